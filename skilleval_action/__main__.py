@@ -1,0 +1,3 @@
+from skilleval_action.cli import main
+
+main()

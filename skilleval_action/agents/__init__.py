@@ -1,0 +1,1 @@
+"""One adapter for each agent: a request in, a typed outcome out. Knows nothing of cases."""

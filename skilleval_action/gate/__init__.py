@@ -1,0 +1,1 @@
+"""Which sessions to run next, the verdict, and intervals. Pure and seeded."""

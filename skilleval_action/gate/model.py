@@ -1,0 +1,130 @@
+"""The gate asks for batches of sessions, is told their results, and decides."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from skilleval_action.settings import GateSettings
+
+Arm = Literal["head", "base", "none"]
+Question = Literal["change", "new", "lift"]
+"""Is head worse than base; is a new skill worse than none; or only what is the lift?"""
+Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured"]
+
+
+@dataclass(frozen=True)
+class CaseShape:
+    weights: tuple[float, ...]
+    """One for each check."""
+    hard: tuple[bool, ...]
+    added: bool = False
+    """The PR added or edited it. It can break, but cannot make up for a drop in base's cases."""
+
+
+@dataclass(frozen=True)
+class Result:
+    score: float | None
+    """None when no attempt gave a gradable answer."""
+    checks: tuple[bool | None, ...] = ()
+    faults: int = 0
+    """Attempts lost to something that the skill can cause, such as a time-out or a crash."""
+    stopped: bool = False
+    """It was not run, and no more will be: the money ran out or the run was stopped."""
+    cost_usd: float | None = None
+    tokens: int | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    question: Question
+    cases: Sequence[CaseShape]
+    settings: GateSettings = field(default_factory=GateSettings)
+    cached: Mapping[Arm, Sequence[Sequence[Result]]] = field(default_factory=dict)
+    """Earlier results of an arm, for each case. They can prompt a closer look, never a red."""
+    comparisons: int = 1
+    """How many trials share the pull request's false-red limit."""
+    measure_lift: bool = True
+    """Whether to ask for the `none` arm where the verdict does not need it."""
+
+
+class Purpose(IntEnum):
+    """Money goes to the lowest first."""
+
+    FIRST_LOOK = 0
+    CONFIRM = 1
+    LIFT = 2
+
+
+class Ask(NamedTuple):
+    arm: Arm
+    case: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    purpose: Purpose
+    asks: Sequence[Ask]
+    """Fresh sessions, in the order to start them: arms interleaved."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% interval, as fractions."""
+
+    delta: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class BrokenCase:
+    case: int
+    before: float | None
+    after: float | None
+    checks: tuple[int, ...]
+    sessions: int
+    """Fresh sessions that confirmed it."""
+    by_faults: bool = False
+
+
+Cause = Literal[
+    "suite", "case", "faults", "lift", "min_pass_rate", "min_lift", "cost", "tokens", "time"
+]
+Obstacle = Literal["invalid_sessions", "stopped", "session_limit", "no_arm_passes"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    pass_rates: Mapping[Arm, float] = field(default_factory=dict)
+    """An arm that was not measured is absent."""
+    change: Interval | None = None
+    lift: Interval | None = None
+    causes: tuple[Cause, ...] = ()
+    """Why it is `regressed`."""
+    broken: tuple[BrokenCase, ...] = ()
+    obstacle: Obstacle | None = None
+    """Why it is `unmeasured`."""
+    sessions_to_finish: int | None = None
+    """When it was cut short: about how many more sessions would settle it."""
+    suspicious: bool = False
+    """When it was cut short: whether a drop looked real."""
+    detectable_drop: float | None = None
+    """The smallest drop of the suite that this gate would usually catch. None if none."""
+
+
+Gate = Generator[Batch, Sequence[Result], Decision]
+"""Send each batch's results back in the order of its asks."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """Sessions that a trial takes, known before it starts."""
+
+    first_look: int
+    likely: float
+    at_most: int
+    lift: int
+    """Of `likely` and `at_most`, the sessions that can be dropped without losing the verdict."""

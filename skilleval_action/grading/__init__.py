@@ -1,0 +1,1 @@
+"""Checks and the judge. Knows nothing of arms."""

@@ -1,0 +1,1 @@
+"""The report model and its views. Knows nothing of GitHub's API."""

@@ -1,0 +1,182 @@
+"""report.json. Rates and deltas are fractions; what was not measured is null."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import Field
+
+from skilleval_action.agents.model import Reason, Step, Usage
+from skilleval_action.content import Frozen
+from skilleval_action.errors import Exit
+from skilleval_action.suites.model import Problem
+
+Arm = Literal["head", "base", "none"]
+Split = Literal["dev", "holdout", "adversarial", "triggers"]
+Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
+
+
+class Delta(Frozen):
+    delta: float
+    low: float
+    high: float
+
+
+class Rate(Frozen):
+    value: float
+    low: float
+    high: float
+
+
+class ArmSummary(Frozen):
+    pass_rate: float | None = None
+    sessions: int = 0
+    """Invalid and reused ones included."""
+    invalid: int = 0
+    invalid_by_reason: Mapping[Reason, int] = {}
+    denials: int = 0
+    mean_cost_usd: float | None = None
+    mean_tokens: float | None = None
+    mean_seconds: float | None = None
+
+
+class CaseArm(Frozen):
+    scores: tuple[float, ...] = ()
+    check_rates: tuple[float | None, ...] = ()
+    invalid: int = 0
+
+
+class CaseReport(Frozen):
+    id: str
+    name: str = ""
+    prompt: str
+    checks: tuple[str, ...]
+    arms: Mapping[Arm, CaseArm] = {}
+    origin: Literal["base", "added", "edited", "removed"] = "base"
+    """What the pull request did to the case."""
+
+
+class Break(Frozen):
+    """A case that is confirmed to have got worse."""
+
+    case: str
+    before: float | None
+    after: float | None
+    checks: tuple[int, ...]
+    """Positions in the case's checks."""
+    sessions: int
+    by_faults: bool = False
+
+
+class CheckResult(Frozen):
+    met: bool | None
+    evidence: str = ""
+
+
+class SessionReport(Frozen):
+    case: str
+    arm: Arm
+    repeat: str
+    reused: bool = False
+    score: float | None = None
+    checks: tuple[CheckResult, ...] = ()
+    reason: Reason | None = None
+    detail: str = ""
+    answer: str = ""
+    steps: tuple[Step, ...] = ()
+    files: Mapping[str, str] = {}
+    triggered: bool | None = None
+    model: str | None = None
+    usage: Usage = Field(default_factory=lambda: Usage())
+    seconds: float = 0
+
+
+class ModelReport(Frozen):
+    kind: str
+    version: str
+    model: str | None = None
+    thinking: str | None = None
+
+
+class Routing(Frozen):
+    precision: Rate | None = None
+    recall: Rate | None = None
+    f1: Rate | None = None
+    false_trigger_rate: Rate | None = None
+
+
+class Acceptance(Frozen):
+    """A maintainer's `/eval accept`."""
+
+    by: str
+    reason: str
+
+
+class SkillReport(Frozen):
+    """One skill, on one split, with one agent. Holdout has no cases, breaks or sessions."""
+
+    name: str
+    path: str
+    verdict: Verdict
+    split: Split = "dev"
+    key: str = ""
+    """A hash of all that the verdict rests on: skill, suite, base and settings."""
+    agent: ModelReport | None = None
+    judge: ModelReport | None = None
+    head_hash: str | None = None
+    base_hash: str | None = None
+    arms: Mapping[Arm, ArmSummary] = {}
+    change: Delta | None = None
+    lift: Delta | None = None
+    regressed_cases: tuple[str, ...] = ()
+    breaks: tuple[Break, ...] = ()
+    why: str = ""
+    """In a sentence: why it is skipped, unmeasured, or red other than by a named case."""
+    notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    not_understood: tuple[str, ...] = ()
+    detectable_drop: float | None = None
+    case_count: int = 0
+    cost_usd: float | None = 0
+    routing: Routing | None = None
+    accepted: Acceptance | None = None
+    holdout_looks: int | None = None
+    diff: str = ""
+    cases: tuple[CaseReport, ...] = ()
+    sessions: tuple[SessionReport, ...] = ()
+
+
+class SessionCounts(Frozen):
+    run: int = 0
+    cached: int = 0
+    invalid: int = 0
+
+
+class Report(Frozen):
+    version: Literal[1] = 1
+    verdict: Literal["pass", "fail", "error"]
+    command: Literal["check", "run", "triggers"] = "check"
+    created: str = ""
+    """ISO 8601, in UTC."""
+    head: str | None = None
+    """A commit; None for the working tree."""
+    base: str | None = None
+    cost_usd: float | None = 0
+    seconds: float = 0
+    sessions: SessionCounts = Field(default_factory=lambda: SessionCounts())
+    notes: tuple[str, ...] = ()
+    skills: tuple[SkillReport, ...] = ()
+
+    @property
+    def exit_status(self) -> Exit:
+        if self.verdict != "error":
+            return Exit.PASS if self.verdict == "pass" else Exit.DROPPED
+        broken = any(p.level == "error" for skill in self.skills for p in skill.problems)
+        return Exit.BAD_INPUT if broken else Exit.UNMEASURED
+
+
+def overall(skills: tuple[SkillReport, ...]) -> Literal["pass", "fail", "error"]:
+    """A confirmed drop outranks what could not be measured. Accepted rows do not block."""
+    open_verdicts = {skill.verdict for skill in skills if skill.accepted is None}
+    if "regressed" in open_verdicts:
+        return "fail"
+    return "error" if "unmeasured" in open_verdicts else "pass"

@@ -1,0 +1,1 @@
+"""Workspaces, the sandbox, concurrency, retries, budget and the store. No statistics."""

@@ -1,0 +1,1 @@
+"""Skills at a revision, changed skills, and their cases. Knows nothing of agents."""

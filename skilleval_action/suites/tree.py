@@ -1,0 +1,115 @@
+"""The files of a repository at one moment, wherever they are kept."""
+
+import bisect
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from skilleval_action.content import File
+from skilleval_action.errors import InputError
+
+MAX_FILE_BYTES = 100_000_000
+MAX_LINK_HOPS = 40
+REGULAR, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+    """Equal for equal content. Empty where only reading the file can tell."""
+
+
+def join(folder: str, path: str) -> str | None:
+    """`path` as seen from `folder`, or None if it leads out of the repository."""
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return None if joined.startswith("/") or joined.split("/")[0] == ".." else joined
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0] or "."
+
+
+def inside(path: str, folder: str) -> bool:
+    return folder in (".", path) or path.startswith(folder + "/")
+
+
+class Tree(ABC):
+    """Paths are POSIX and relative to the root, which is ".". Ignored files do not exist."""
+
+    entries: Mapping[str, Entry]
+
+    @abstractmethod
+    def blob(self, path: str) -> bytes:
+        """An entry's bytes: for a symlink, its target."""
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted(self.entries)
+
+    def under(self, folder: str) -> list[str]:
+        """The entries below a folder, at any depth. Symlinks are not followed."""
+        if folder == ".":
+            return self.paths
+        start, end = (bisect.bisect_left(self.paths, folder + edge) for edge in "/0")
+        return self.paths[start:end]
+
+    def resolve(self, path: str) -> str | None:
+        """The file or folder that `path` names once symlinks are followed, if it is in the tree."""
+        current = join(".", path)
+        for _ in range(MAX_LINK_HOPS):
+            if current is None:
+                return None
+            link = current
+            while link != "." and link not in self.entries:
+                link = parent(link)
+            if link == "." or self.entries[link].mode != SYMLINK:
+                return current if current in self.entries or self.under(current) else None
+            target = self.blob(link).decode(errors="replace")
+            current = join(parent(link), target + current[len(link) :])
+        return None
+
+    def is_file(self, path: str) -> bool:
+        return self.resolve(path) in self.entries
+
+    def file(self, path: str) -> File:
+        real = self.resolve(path)
+        if real is None or real not in self.entries:
+            raise InputError(f"{path}: no such file in the repository.")
+        return File(data=self.blob(real), executable=self.entries[real].mode == EXECUTABLE)
+
+    def walk(self, path: str, _open: tuple[str, ...] = ()) -> dict[str, str]:
+        """Each file at or below `path`, through symlinks: the path it is seen at to its own."""
+        real = self.resolve(path)
+        if real is None or any(inside(folder, real) for folder in _open):
+            return {}
+        if real in self.entries:
+            return {path: real}
+        found: dict[str, str] = {}
+        for entry in self.under(real):
+            seen_at = posixpath.normpath(f"{path}/{entry.removeprefix(real + '/')}")
+            if self.entries[entry].mode == SYMLINK:
+                found |= self.walk(seen_at, (*_open, real))
+            else:
+                found[seen_at] = entry
+        return found
+
+
+def refuse_if_large(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes for a file.")
+
+
+class MemoryTree(Tree):
+    """Files that are in no repository, such as a proposed edit."""
+
+    def __init__(self, files: Mapping[str, File]) -> None:
+        self._files = files
+        self.entries = {
+            path: Entry(EXECUTABLE if file.executable else REGULAR, "")
+            for path, file in files.items()
+        }
+
+    def blob(self, path: str) -> bytes:
+        return self._files[path].data

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.repo import Repo
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+TOOLS = Path(__file__).parent.parent / ".tools" / "node_modules" / ".bin"
+KEPT = ("PATH", "LANG", "LC_", "TMPDIR", "PYTEST_", "HF_", "SSL_", "REQUESTS_CA_BUNDLE")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path_factory):
+    """No test sees the real home folder, a real key or the variables of a CI run."""
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", f"{Path.home()}/.cache/huggingface"))
+    for name in list(os.environ):
+        if not name.startswith(KEPT):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("PATH", str(TOOLS), prepend=os.pathsep)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+
+
+@pytest.fixture
+def repo(clean_environment, tmp_path, monkeypatch):
+    """An empty git repository on `main`, as the current folder."""
+    made = Repo(tmp_path / "repo")
+    monkeypatch.chdir(made.root)
+    return made
