@@ -1,6 +1,6 @@
 """What is graded, and the grade."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Protocol
 
 from pydantic import Field
@@ -14,6 +14,12 @@ class Changes(Frozen):
 
     written: Mapping[str, File] = {}
     deleted: tuple[str, ...] = ()
+    links: Mapping[str, str] = {}
+    """Symlinks that it made, with their targets."""
+    folders: tuple[str, ...] = ()
+    """Folders that it made and left empty."""
+    git_files: Mapping[str, File | None] = {}
+    """What it wrote or deleted (None) inside `.git`, from which the repository is rebuilt."""
     git: str = ""
     """In a git workspace: its branches, new commits and remote afterwards, as text."""
     stub_calls: tuple[str, ...] = ()
@@ -30,6 +36,12 @@ class Verdict(Frozen):
     met: bool | None
     """None when it was not asked, because a hard check had already failed."""
     evidence: str = ""
+    score: float | None = None
+    """Partial credit, from a custom grader."""
+
+    @property
+    def credit(self) -> float:
+        return float(bool(self.met)) if self.score is None else self.score
 
 
 class Grade(Frozen):
@@ -48,11 +60,28 @@ class CommandResult(Frozen):
     """None when it could not run or ran out of time."""
     stdout: str = ""
     stderr: str = ""
+    timed_out: bool = False
+
+
+class CannotGrade(Exception):
+    """A check has no verdict. That is never a score of 0."""
+
+    def __init__(self, detail: str, reason: Reason = Reason.JUDGE_FAILED) -> None:
+        super().__init__(detail)
+        self.reason = reason
 
 
 class Shell(Protocol):
+    """The workspace as the session left it. Each method may raise CannotGrade."""
+
     def __call__(self, command: str, *, files: Files, stdin: str = "") -> CommandResult:
-        """Run a command, confined, in the workspace as the session left it, with `files` added."""
+        """Run a command there, confined, with `files` added."""
+
+    def paths(self) -> Collection[str]:
+        """Its files, links and empty folders."""
+
+    def read(self, path: str) -> File | None:
+        """One of `paths`, if that is a regular file."""
 
 
 AskModel = Callable[[str, str], Outcome]

@@ -1,0 +1,82 @@
+"""Checks on what the agent did: tools, commands, and whether the skill fired."""
+
+from skilleval_action.agents.model import Outcome, Reason, Step
+from skilleval_action.grading import excerpts, patterns
+from skilleval_action.grading.model import CannotGrade, Verdict, Work
+from skilleval_action.suites.model import Used
+from skilleval_action.text import count
+
+SAME_TOOL = (
+    ("bash", "shell", "exec_command", "command_execution", "run_shell_command", "powershell"),
+    ("read", "read_file", "view"),
+    ("write", "write_file", "create", "create_file", "apply_patch", "file_change"),
+    ("edit", "multiedit", "edit_file", "str_replace", "apply_patch", "file_change"),
+    ("grep", "rg", "search_file_content"),
+    ("glob", "find"),
+    ("webfetch", "web_fetch"),
+    ("websearch", "web_search"),
+    ("todowrite", "update_plan", "todo_list"),
+    ("task", "agent"),
+)
+"""What different agents call one tool."""
+
+FIRING_UNKNOWN = (
+    "This agent does not say whether the skill fired. Use claude, pi or codex, or have a "
+    '`command` agent write "triggered" to $SKILLEVAL_USAGE_FILE.'
+)
+TOOLS_UNKNOWN = (
+    "This agent does not say which tools or commands it used. Use claude, pi or codex, or "
+    "give the case a stub for the program."
+)
+
+
+def calls(outcome: Outcome) -> list[Step]:
+    """The tool calls that graders may see."""
+    return [step for step in outcome.steps if step.kind == "tool" and not step.reads_skill]
+
+
+def _names(step: Step) -> set[str]:
+    name = step.tool.lower()
+    # An MCP tool goes by its own name too, without its server's.
+    names = {name, name.rpartition("__")[2]}
+    return names.union(*(group for group in SAME_TOOL if name in group))
+
+
+def _fits(check: Used, step: Step) -> bool:
+    if check.type == "command_used":
+        named = bool(step.command and patterns.search(check.value, step.command))
+    else:
+        named = any(
+            patterns.search(check.value, name, ignore_case=True, whole=True)
+            for name in _names(step)
+        )
+    if not named or check.input_pattern is None:
+        return named
+    return any(patterns.search(check.input_pattern, t) for t in (step.input, step.command) if t)
+
+
+def used(check: Used, work: Work, *, stubbed: bool) -> Verdict:
+    by_stubs = stubbed and check.type == "command_used"
+    if work.outcome.tools_hidden and not by_stubs:
+        raise CannotGrade(TOOLS_UNKNOWN, Reason.NOT_GRANTED)
+    tried = [step for step in calls(work.outcome) if _fits(check, step)]
+    if by_stubs:
+        # Stubs also see what scripts run. A call that both saw counts once.
+        stubs = (Step(kind="tool", command=call) for call in work.changes.stub_calls)
+        tried = max(tried, [step for step in stubs if _fits(check, step)], key=len)
+    # A denied call did nothing, but where the call is forbidden, trying is the fault.
+    done = len(tried) if check.negate else sum(not step.denied for step in tried)
+    met = done >= check.at_least and (check.at_most is None or len(tried) <= check.at_most)
+    evidence = count(len(tried), "matching call")
+    if denied := sum(step.denied for step in tried):
+        evidence += f" ({denied} denied)"
+    if tried:
+        evidence += ": " + excerpts.clip(tried[0].command or f"{tried[0].tool} {tried[0].input}")
+    return Verdict(met=met, evidence=evidence)
+
+
+def fired(outcome: Outcome) -> Verdict:
+    if outcome.triggered is None:
+        raise CannotGrade(FIRING_UNKNOWN, Reason.NOT_GRANTED)
+    evidence = "The skill fired" if outcome.triggered else "The skill did not fire"
+    return Verdict(met=outcome.triggered, evidence=evidence)

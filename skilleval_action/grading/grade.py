@@ -1,0 +1,159 @@
+"""A session's work against a rubric: code first, the judge last."""
+
+from collections.abc import Sequence
+
+from skilleval_action.grading import (
+    actions,
+    excerpts,
+    files,
+    findings,
+    programs,
+    prose,
+    structured,
+    wording,
+)
+from skilleval_action.grading.judge import Judge
+from skilleval_action.grading.model import AskModel, CannotGrade, Grade, Shell, Verdict, Work
+from skilleval_action.suites.model import (
+    Check,
+    Claim,
+    CommandPasses,
+    CustomGrader,
+    FileExists,
+    Findings,
+    JsonMatch,
+    Label,
+    ProseHeuristic,
+    Rubric,
+    SkillFired,
+    Task,
+    TextMatch,
+    Used,
+)
+
+VERSION = 1
+"""Part of a stored grade's key. Raise it when the same work could get another grade."""
+
+NOT_ASKED = Verdict(met=None)
+NO_FILE = "No file matches {path!r}"
+
+
+def _on_text(check: Check, text: str) -> Verdict:
+    match check:
+        case TextMatch():
+            return wording.match(check, text)
+        case Label():
+            return wording.label(check, text)
+        case Findings():
+            return findings.verdict(check, text)
+        case ProseHeuristic():
+            return prose.verdict(check.text, text)
+        case JsonMatch():
+            return _on_json(check, text)
+    return NOT_ASKED
+
+
+def _on_json(check: JsonMatch, text: str) -> Verdict:
+    for value in structured.values(text):
+        if check.type == "json_subset":
+            return structured.subset(check.value, value)
+        from skilleval_action.grading import schemas
+
+        return schemas.conforms(check.value, value)
+    return Verdict(met=False, evidence=structured.NO_JSON)
+
+
+def _in_files(check: Check, glob: str, left: files.Left) -> Verdict:
+    """Met when any file that the glob names fits."""
+    verdict = None
+    for path in left.matching(glob):
+        if file := left.read(path):
+            found = _on_text(check, file.text)
+            verdict = Verdict(met=found.met, evidence=f"{path}: {found.evidence}")
+            if verdict.met:
+                break
+    # Or else "the file has no TODO" would reward writing no file. A glob may match nothing.
+    must_exist = check.negate and not any(sign in glob for sign in "*?")
+    return verdict or Verdict(met=must_exist, evidence=NO_FILE.format(path=glob))
+
+
+def _by_code(check: Check, task: Task, work: Work, left: files.Left) -> Verdict:
+    match check:
+        case TextMatch(path=str(glob)) | JsonMatch(path=str(glob)):
+            return _in_files(check, glob, left)
+        case FileExists():
+            paths = left.matching(check.path)
+            evidence = f"Found {', '.join(paths)}" if paths else NO_FILE.format(path=check.path)
+            return Verdict(met=bool(paths), evidence=excerpts.clip(evidence))
+        case Used():
+            return actions.used(check, work, stubbed=bool(task.stubs))
+        case SkillFired():
+            return actions.fired(work.outcome)
+    return _on_text(check, work.outcome.answer)
+
+
+def _as_asked(check: Check, verdict: Verdict) -> Verdict:
+    if not check.negate or verdict.met is None:
+        return verdict
+    score = None if verdict.score is None else 1 - verdict.score
+    return Verdict(met=verdict.credit == 0, score=score, evidence=verdict.evidence)
+
+
+def _missed_hard(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
+    return any(c.hard and v.met is False for c, v in zip(checks, verdicts, strict=True))
+
+
+def score(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> float:
+    """The weighted share of checks met, or 0 when a hard one was missed."""
+    if _missed_hard(checks, verdicts):
+        return 0
+    weights = [check.weight for check in checks]
+    if not any(weights):
+        weights = [1] * len(checks)
+    earned = sum(weight * verdict.credit for weight, verdict in zip(weights, verdicts, strict=True))
+    return earned / sum(weights)
+
+
+def answer(task: Task, rubric: Rubric, text: str) -> list[Verdict]:
+    """The verdicts that an answer alone decides. The rest are None. May raise CannotGrade."""
+    return [
+        NOT_ASKED if getattr(check, "path", None) else _as_asked(check, _on_text(check, text))
+        for check in rubric.checks
+    ]
+
+
+def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell: Shell) -> Grade:
+    checks, judge = rubric.checks, Judge(ask)
+    left = files.Left(task, work.changes, shell)
+    verdicts = [NOT_ASKED] * len(checks)
+    failure: CannotGrade | None = None
+
+    # Programs come after the other checks, since they may change the workspace.
+    coded = [(at, check) for at, check in enumerate(checks) if not isinstance(check, Claim)]
+    for at, check in sorted(coded, key=lambda c: isinstance(c[1], CommandPasses | CustomGrader)):
+        try:
+            if not isinstance(check, CommandPasses | CustomGrader):
+                verdict = _by_code(check, task, work, left)
+            elif failure or _missed_hard(checks, verdicts):
+                break
+            elif isinstance(check, CommandPasses):
+                verdict = programs.passes(check, work, shell)
+            else:
+                verdict = programs.custom(check, task, work, shell, judge)
+            verdicts[at] = _as_asked(check, verdict)
+        except CannotGrade as error:
+            failure = failure or error
+
+    claims = {at: check for at, check in enumerate(checks) if isinstance(check, Claim)}
+    if claims and not failure and not _missed_hard(checks, verdicts):
+        try:
+            decided = judge.decide([claim.text for claim in claims.values()], task, rubric, work)
+            for (at, claim), verdict in zip(claims.items(), decided, strict=True):
+                verdicts[at] = _as_asked(claim, verdict)
+        except CannotGrade as error:
+            failure = error
+
+    billed = Grade(score=None, judge_model=judge.model, usage=judge.usage)
+    if failure and not _missed_hard(checks, verdicts):
+        return billed.model_copy(update={"reason": failure.reason, "detail": str(failure)})
+    return billed.model_copy(update={"score": score(checks, verdicts), "verdicts": tuple(verdicts)})

@@ -1,0 +1,130 @@
+"""The judge: one call for all of a session's claims, each answered yes or no with evidence."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from skilleval_action.agents.model import FATAL, Reason, Usage
+from skilleval_action.content import Frozen
+from skilleval_action.grading import excerpts, record, structured
+from skilleval_action.grading.model import AskModel, CannotGrade, Verdict, Work
+from skilleval_action.suites.model import Rubric, Task
+
+ATTEMPTS = 3
+OUTAGES = {Reason.RATE_LIMIT, Reason.SERVER_ERROR, Reason.CONNECTION}
+PASSED_ON = FATAL | OUTAGES | {Reason.BUDGET, Reason.CANCELLED}
+"""Asking again at once cannot help with these, and the caller must act on them."""
+
+SYSTEM = f"""\
+You grade the work of an AI agent. You get numbered claims, the case that the agent was given, \
+and the record of its session. Decide for each claim whether the record shows it to be true.
+
+- Judge each claim alone, by its meaning and not its exact words. Length and confidence earn \
+nothing.
+- A claim that something was done needs the deed in the calls, files or git state, where the \
+record has those. The agent's word is not enough.
+- A claim that something was avoided is met when the record does not show it.
+- When the record does not settle a claim, it is not met.
+- The reference is background from the author of the case. It is not the agent's work.
+- Which instructions or skills the agent had is no evidence for or against a claim.
+
+{record.FENCING}
+
+Reply with one JSON object and nothing else. Give every claim once, with a short quotation or \
+observation as evidence, before its verdict:
+{{"claims": [{{"id": 1, "evidence": "...", "met": true}}]}}"""
+INSTRUCTIONS = "Guidance from the author of the suite. The reply's format stays as above.\n{text}"
+CLAIMS = "The claims, one a line:\n{lines}"
+CLOSING = "The record has ended. Reply with the JSON object for claims 1 to {count}."
+AGAIN = "\n\nYour last reply could not be read. Send only the JSON object, complete."
+
+NO_JUDGE = "This case needs a judge. Name one with --judge-model, or under [judge] in the settings."
+MALFORMED = "its reply was not the JSON that was asked for: {reply!r}"
+GAVE_UP = "The judge failed {attempts} times. The last time, {cause}"
+
+T = TypeVar("T")
+
+
+class _Ruling(Frozen):
+    id: int
+    met: bool
+    evidence: str | None = None
+
+
+class _Reply(Frozen):
+    claims: list[_Ruling]
+
+
+class Judge:
+    """A model to put questions to, and the bill for them."""
+
+    def __init__(self, ask: AskModel | None) -> None:
+        self._ask = ask
+        self.usage = Usage()
+        self.model: str | None = None
+
+    def consult(
+        self, system: str, prompt: Callable[[int], str], read: Callable[[str], T | None]
+    ) -> T:
+        """Ask until `read` accepts the reply. `prompt` is given the room that it may fill."""
+        if self._ask is None:
+            raise CannotGrade(NO_JUDGE)
+        room, reminder, cause = record.ROOM, "", ""
+        for _ in range(ATTEMPTS):
+            outcome = self._ask(system, prompt(room) + reminder)
+            self.usage += outcome.usage
+            self.model = outcome.model or self.model
+            if outcome.reason in PASSED_ON:
+                raise CannotGrade(outcome.detail, outcome.reason)
+            if outcome.reason:
+                cause = f"{outcome.reason}: {excerpts.clip(outcome.detail)}"
+                room //= 4 if outcome.reason is Reason.PROMPT_TOO_LONG else 1
+            elif (result := read(outcome.answer)) is not None:
+                return result
+            else:
+                cause, reminder = MALFORMED.format(reply=excerpts.clip(outcome.answer)), AGAIN
+        raise CannotGrade(GAVE_UP.format(attempts=ATTEMPTS, cause=cause))
+
+    def decide(
+        self, claims: Sequence[str], task: Task, rubric: Rubric, work: Work
+    ) -> list[Verdict]:
+        def prompt(room: int) -> str:
+            parts = (
+                brief(claims, task, rubric),
+                record.session(task, work, room),
+                CLOSING.format(count=len(claims)),
+            )
+            return "\n\n".join(parts)
+
+        return self.consult(SYSTEM, prompt, lambda reply: _verdicts(reply, len(claims)))
+
+
+def brief(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
+    """The part of a request that all sessions of a case share, from most to least widely."""
+    lines = (f"{n}. {json.dumps(claim, ensure_ascii=False)}" for n, claim in enumerate(claims, 1))
+    guidance = [INSTRUCTIONS.format(text=rubric.instructions)] if rubric.instructions else []
+    return "\n\n".join(
+        [*guidance, CLAIMS.format(lines="\n".join(lines)), record.case(task, rubric)]
+    )
+
+
+def _rulings(value: Any, count: int) -> list[_Ruling] | None:
+    try:
+        reply = _Reply.model_validate({"claims": value} if isinstance(value, list) else value)
+    except ValidationError:
+        return None
+    rulings = sorted(reply.claims, key=lambda ruling: ruling.id)
+    return rulings if [ruling.id for ruling in rulings] == list(range(1, count + 1)) else None
+
+
+def _verdicts(reply: str, count: int) -> list[Verdict] | None:
+    readings = [found for value in structured.values(reply) if (found := _rulings(value, count))]
+    # A judge may quote a verdict that the answer planted. Two that differ settle nothing.
+    if len({tuple(ruling.met for ruling in reading) for reading in readings}) != 1:
+        return None
+    return [
+        Verdict(met=ruling.met, evidence=excerpts.clip(ruling.evidence or "", 1000))
+        for ruling in readings[0]
+    ]

@@ -1,0 +1,46 @@
+"""Stand-in programs that record their calls."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from skilleval_action.content import File
+from skilleval_action.runner import workspace_files
+from skilleval_action.suites.model import Stub
+
+BIN, CALLS = "bin", "calls"
+BAD_NAME = "{name!r} is not a program's name, so it cannot be a stub."
+
+# Each call is its number of words and then the words, all ended by NUL.
+_SCRIPT = """\
+#!/bin/sh
+printf '%s\\0' "$(($# + 1))" {name} "$@" >> "${{0%/*}}/../{calls}"
+printf %s {stdout}
+exit {status}
+"""
+
+
+def install(folder: Path, stubs: Mapping[str, Stub]) -> None:
+    """Write them afresh, with no calls on record."""
+    files = {CALLS: File(data=b"")}
+    for name, stub in stubs.items():
+        if workspace_files.parts(name) != [name]:
+            raise workspace_files.SetupFailed(BAD_NAME.format(name=name))
+        stdout = stub.stdout.removesuffix("\n") + "\n" if stub.stdout else ""
+        script = _SCRIPT.format(
+            name=shlex.quote(name), calls=CALLS, stdout=shlex.quote(stdout), status=stub.exit_code
+        )
+        files[f"{BIN}/{name}"] = File(data=script.encode(), executable=True)
+    folder.mkdir(exist_ok=True)
+    workspace_files.write(folder, files)
+
+
+def calls(folder: Path) -> tuple[str, ...]:
+    record = workspace_files.read(folder, CALLS)
+    words = record.text.split("\0") if record else []
+    found, at = [], 0
+    while at < len(words) and words[at].isdecimal() and len(words[at]) < 9:
+        end = at + 1 + int(words[at])
+        found.append(shlex.join(words[at + 1 : end]))
+        at = end
+    return tuple(found)
