@@ -171,6 +171,9 @@ T = TypeVar("T", bound=Table)
 def overlay(under: T, over: Table) -> T:
     """`under`, with each key that `over` states."""
     stated = {key: getattr(over, key) for key in over.model_fields_set}
+    if isinstance(under, ModelSettings) and stated.get("kind", under.kind) != under.kind:
+        # One agent's model means nothing to another.
+        stated = {"model": None, "thinking": None} | stated
     return under.model_copy(update=stated)
 
 
@@ -204,9 +207,61 @@ class Settings(Table):
         if (own := self.overrides(skill_path)) is None:
             return self
         tables = ("judge", "gate", "grants", "suite")
-        merged = {name: overlay(getattr(self, name), getattr(own, name)) for name in tables}
+        changed = {name: overlay(getattr(self, name), getattr(own, name)) for name in tables}
         agents = tuple(overlay(agent, own.agent) for agent in self.agent)
-        return self.model_copy(update={**merged, "agent": agents})
+        return self.model_copy(update={**changed, "agent": agents})
+
+
+def merged(under: Settings, over: Settings) -> Settings:
+    """`under`, with each key that `over` states, table by table."""
+    tables = {
+        name: overlay(getattr(under, name), value)
+        for name in over.model_fields_set
+        if isinstance(value := getattr(over, name), Table)
+    }
+    agents = under.agent
+    if "agent" in over.model_fields_set:
+        combined = [overlay(old, new) for new in over.agent for old in under.agent]
+        agents = tuple(agent for i, agent in enumerate(combined) if agent not in combined[:i])
+    return overlay(under, over).model_copy(update={**tables, "agent": agents})
+
+
+def commanded(settings: Settings, options: Settings) -> Settings:
+    """A command line's options win over the file, its overrides by skill included."""
+    skills = {
+        path: own.model_copy(
+            update={
+                "agent": _without(own.agent, options.agent[0]),
+                "judge": _without(own.judge, options.judge),
+            }
+        )
+        for path, own in settings.skills.items()
+    }
+    return merged(settings, options).model_copy(update={"skills": skills})
+
+
+def _without(table: T, stated: Table) -> T:
+    return type(table)(**table.model_dump(include=table.model_fields_set - stated.model_fields_set))
+
+
+def from_options(
+    *,
+    agent: str | None = None,
+    model: str | None = None,
+    judge_model: str | None = None,
+    jobs: int | None = None,
+    max_cost: float | None = None,
+) -> Settings:
+    """Settings that state only what a command line or the action's inputs gave."""
+    kind = {"kind": agent} if agent else {}
+    models = [{**kind, "model": name.strip()} for name in (model or "").split(",") if name.strip()]
+    stated = {
+        "agent": models or kind or None,
+        "judge": {"model": judge_model} if judge_model else None,
+        "jobs": jobs,
+        "max_cost": max_cost,
+    }
+    return validated({key: value for key, value in stated.items() if value is not None}, "option")
 
 
 def validated(data: Mapping[str, Any], source: str) -> Settings:

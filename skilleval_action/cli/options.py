@@ -32,3 +32,12 @@ IncludeHoldout = Annotated[
     bool, typer.Option("--include-holdout", help="Run holdout cases too, showing only aggregates.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+IncludeAdversarial = Annotated[
+    bool, typer.Option("--include-adversarial", help="Run adversarial cases too.")
+]
+Skills = Annotated[
+    list[str] | None, typer.Argument(metavar="SKILL...", help="Skills, by folder or name.")
+]
+All = Annotated[bool, typer.Option("--all", help="Every skill that has evals.")]
+Ids = Annotated[str | None, typer.Option(metavar="1,2,7", help="Only these cases.")]
+Runs = Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Repeats of each case.")]

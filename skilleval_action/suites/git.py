@@ -1,11 +1,12 @@
 """Trees from git: a commit, or the working tree."""
 
 import os
+import posixpath
 import stat
 import subprocess
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from skilleval_action.suites.tree import (
 )
 
 SUBMODULE = "160000"
+WORTH_A_GREP = 50
+MAX_GREP_NEEDLES = 500
 DEFAULT_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 NO_REPOSITORY = "{folder} is not in a git repository. Run this inside one, or run `git init`."
 UNKNOWN_BASE = "--base: git does not know {ref!r}. Name a branch, tag or commit, or fetch it."
@@ -33,18 +36,20 @@ class GitError(InputError):
     """git refused a command."""
 
 
-def _git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
+def _git(
+    folder: Path, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
+) -> str:
     try:
         done = subprocess.run(
             ["git", *args],
             cwd=folder,
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
     except FileNotFoundError:
         raise InputError("git is not installed, or not on PATH.") from None
-    if done.returncode:
+    if done.returncode not in accept:
         raise GitError(f"git {args[0]}: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout)
 
@@ -59,8 +64,10 @@ class Repository:
             raise GitError(NO_REPOSITORY.format(folder=folder)) from None
         self._lock = threading.Lock()
 
-    def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
-        return _git(self.root, *args, env=env)
+    def git(
+        self, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
+    ) -> str:
+        return _git(self.root, *args, env=env, accept=accept)
 
     def records(self, *args: str) -> list[str]:
         """The NUL-separated output of a command that was given `-z`."""
@@ -130,7 +137,7 @@ class Repository:
 
 class CommitTree(Tree):
     def __init__(self, repository: Repository, commit: str) -> None:
-        self._repository = repository
+        self._repository, self._commit = repository, commit
         entries = {}
         for record in repository.records("ls-tree", "-r", "-z", "--full-tree", commit):
             details, path = record.split("\t", 1)
@@ -142,6 +149,16 @@ class CommitTree(Tree):
 
     def blob(self, path: str) -> bytes:
         return self._repository.read_object(self.entries[path].oid, path)
+
+    def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:
+        if len(among) < WORTH_A_GREP or len(needles) > MAX_GREP_NEEDLES:
+            return super().containing(needles, among)
+        kinds = {"*" + posixpath.splitext(path)[1] for path in among}
+        patterns = [f"-e{needle}" for needle in needles]
+        hits = self._repository.git(
+            "grep", "-lzF", "--no-color", *patterns, self._commit, "--", *kinds, accept=(0, 1)
+        )
+        return {hit.removeprefix(self._commit + ":") for hit in hits.split("\0")} & set(among)
 
 
 class FolderTree(Tree):
@@ -184,15 +201,19 @@ def _entries_on_disk(root: Path, paths: Iterable[str]) -> dict[str, Entry]:
     return entries
 
 
+def folder_tree(folder: Path) -> Tree:
+    """A plain folder, whether or not git knows it."""
+    paths = []
+    for directory, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        paths += [str(Path(directory, name).relative_to(folder)) for name in (*folders, *files)]
+    return FolderTree(folder, _entries_on_disk(folder, paths))
+
+
 def open_folder(folder: Path) -> tuple[Path, Tree]:
     """The working tree that `folder` is in, and its root. Outside git, the folder itself."""
     try:
         repository = Repository(folder)
     except GitError:
-        paths = (
-            str(Path(directory, name).relative_to(folder))
-            for directory, folders, files in os.walk(folder)
-            for name in (*folders, *files)
-        )
-        return folder, FolderTree(folder, _entries_on_disk(folder, paths))
+        return folder, folder_tree(folder)
     return repository.root, repository.working_tree()

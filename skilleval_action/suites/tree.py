@@ -1,9 +1,10 @@
 """The files of a repository at one moment, wherever they are kept."""
 
 import bisect
+import os
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -69,6 +70,11 @@ class Tree(ABC):
             target = self.blob(link).decode(errors="replace")
             current = join(parent(link), target + current[len(link) :])
         return None
+
+    def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:
+        """Those of the entries `among` whose content holds any of `needles`."""
+        wanted = [os.fsencode(needle) for needle in needles]
+        return {path for path in among if any(map(self.blob(path).__contains__, wanted))}
 
     def is_file(self, path: str) -> bool:
         return self.resolve(path) in self.entries

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit
+
+
+def command(
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="Compare with the merge base with this. Default: main."),
+    ] = None,
+    include_holdout: options.IncludeHoldout = False,
+    include_adversarial: options.IncludeAdversarial = False,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    judge_model: options.JudgeModel = None,
+    jobs: options.Jobs = None,
+    max_cost: options.MaxCost = None,
+    out: options.Out = options.DEFAULT_OUT,
+    cache: options.Cache = None,
+    no_cache: options.NoCache = False,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+) -> Exit:
+    """Gate the skills that have changed, uncommitted edits included."""
+    from dataclasses import replace
+
+    from skilleval_action.cli import running
+    from skilleval_action.pipeline import plan
+    from skilleval_action.suites import git
+
+    repository = git.Repository(Path.cwd())
+    merge_base, tree = repository.merge_base(base), repository.working_tree()
+    settings = running.load_settings(
+        tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
+    )
+    splits = running.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
+    planned = plan.plan_check(
+        repository.at(merge_base), tree, settings, plan.Scope(splits=splits, files_tree=tree)
+    )
+    return running.evaluate(
+        replace(planned, base=merge_base),
+        settings,
+        cache=running.cache_folder(cache, no_cache),
+        out=out,
+        dry_run=dry_run,
+        yes=yes,
+    )

@@ -1,0 +1,35 @@
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit
+
+
+def command(
+    skills: options.Skills = None,
+    every_skill: options.All = False,
+    ids: options.Ids = None,
+    runs: options.Runs = 3,
+    include_holdout: options.IncludeHoldout = False,
+    include_adversarial: options.IncludeAdversarial = False,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    judge_model: options.JudgeModel = None,
+    jobs: options.Jobs = None,
+    max_cost: options.MaxCost = None,
+    out: options.Out = options.DEFAULT_OUT,
+    cache: options.Cache = None,
+    no_cache: options.NoCache = False,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+) -> Exit:
+    """Benchmark skills against no skill, at fixed repeats."""
+    from skilleval_action.cli import running
+    from skilleval_action.pipeline import benchmark
+    from skilleval_action.pipeline.model import Scope
+
+    tree, paths = running.chosen_skills(skills, every_skill)
+    settings = running.load_settings(
+        tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
+    )
+    splits = running.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
+    plan = benchmark.plan_run(tree, settings, Scope(splits, paths), runs, running.listed(ids))
+    folder = running.cache_folder(cache, no_cache)
+    return running.evaluate(plan, settings, cache=folder, out=out, dry_run=dry_run, yes=yes)

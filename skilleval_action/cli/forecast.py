@@ -1,0 +1,63 @@
+"""The estimate, as it is printed before spending."""
+
+from collections.abc import Iterator
+
+from skilleval_action.pipeline.estimate import Amount, Estimate, Forecast
+from skilleval_action.pipeline.model import Plan
+from skilleval_action.text import count
+
+NOTHING_TO_RUN = "Nothing to run: 0 sessions, $0.00."
+TOO_SMALL = (
+    "  The suite is too small to show a drop. `skilleval power {path}` says what would help."
+)
+CANNOT_AFFORD = "The cap does not cover the first look, which costs {cost}."
+SOURCES = {True: "stored sessions", False: "a guess, until sessions are stored"}
+
+
+def describe(estimate: Estimate, plan: Plan) -> str:
+    lines = [line for forecast in estimate.forecasts for line in _comparison(forecast)]
+    lines += [f"{row.name}: {row.why}" for row in plan.rows]
+    if not estimate.spends:
+        return "\n".join([*lines, NOTHING_TO_RUN])
+    lines += [
+        f"Likely:  {_amount(estimate.likely)}",
+        f"At most: {_amount(estimate.at_most)}",
+        f"The cap is {dollars(estimate.cap)}. Prices and times: "
+        f"{SOURCES[estimate.from_stored_costs]}.",
+    ]
+    if not estimate.affordable:
+        lines.append(CANNOT_AFFORD.format(cost=dollars(estimate.first_look.cost_usd)))
+    return "\n".join(lines)
+
+
+def dollars(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    return f"{max(1, round(seconds))} s" if seconds < 90 else f"{round(seconds / 60):,} min"
+
+
+def _amount(amount: Amount) -> str:
+    sessions = count(amount.sessions, "session")
+    return f"{sessions}, {dollars(amount.cost_usd)}, about {duration(amount.seconds)}"
+
+
+def _comparison(forecast: Forecast) -> Iterator[str]:
+    comparison, size = forecast.comparison, forecast.sessions
+    label = (
+        f"{comparison.name} ({comparison.split}, {comparison.agent.model or comparison.agent.kind})"
+    )
+    cases = count(len(comparison.cases), "case")
+    if not size.at_most and not forecast.regrades:
+        yield f"{label}: {cases}, nothing to run"
+        return
+    arms = ["head", *["base"] * bool(comparison.base), *["none"] * (not comparison.is_routing)]
+    repeats = count(comparison.repeats, "repeat") if comparison.repeats else "repeats as needed"
+    sessions = f"{round(size.likely):,}"
+    if size.at_most > size.likely:
+        sessions += f" likely, {size.at_most:,} at most"
+    regrades = f"; {forecast.regrades:,} stored to judge" if forecast.regrades else ""
+    yield f"{label}: {cases} x {repeats} x {count(len(arms), 'arm')} = {sessions}{regrades}"
+    if forecast.too_small:
+        yield TOO_SMALL.format(path=comparison.path)

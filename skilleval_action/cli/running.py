@@ -1,0 +1,123 @@
+"""What the commands that spend have in common: settings, the estimate, progress and output."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+import typer
+
+from skilleval_action import settings as settings_file
+from skilleval_action.cli import forecast
+from skilleval_action.errors import Exit, InputError
+from skilleval_action.pipeline import trust
+from skilleval_action.pipeline.evaluate import Evaluation
+from skilleval_action.pipeline.model import Plan
+from skilleval_action.pipeline.schedule import Progress
+from skilleval_action.report import files, terminal
+from skilleval_action.report.model import Split
+from skilleval_action.settings import Settings
+from skilleval_action.suites import git, skills
+from skilleval_action.suites.tree import Tree
+from skilleval_action.text import printable
+
+SKILLS_OR_ALL = "Name one or more skills, or pass --all, but not both."
+DECLINED = "Nothing was run."
+UNWRITABLE = "{option}: cannot write to {folder}: {cause}."
+
+
+def load_settings(
+    tree: Tree,
+    *,
+    agent: str | None = None,
+    model: str | None = None,
+    judge_model: str | None = None,
+    jobs: int | None = None,
+    max_cost: float | None = None,
+) -> Settings:
+    """skilleval.toml, under the options that were given."""
+    given = settings_file.from_options(
+        agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
+    )
+    return settings_file.commanded(trust.read_settings(tree), given)
+
+
+def chosen_skills(
+    arguments: Sequence[str] | None, every_skill: bool
+) -> tuple[Tree, tuple[str, ...]]:
+    """The tree that the current folder is in, and the skills' paths: none stands for all."""
+    if bool(arguments) == every_skill:
+        raise InputError(SKILLS_OR_ALL)
+    root, tree = git.open_folder(Path.cwd())
+    return tree, tuple(skills.locate(tree, root, argument) for argument in arguments or ())
+
+
+def splits(first: Split, *, holdout: bool, adversarial: bool = False) -> tuple[Split, ...]:
+    wanted: dict[Split, bool] = {first: True, "holdout": holdout, "adversarial": adversarial}
+    return tuple(split for split in wanted if wanted[split])
+
+
+def listed(with_commas: str | None) -> list[str]:
+    return [item.strip() for item in (with_commas or "").split(",") if item.strip()]
+
+
+def cache_folder(cache: Path | None, no_cache: bool) -> Path | None:
+    return None if no_cache else cache or platformdirs.user_cache_path("skilleval")
+
+
+def agreed(yes: bool) -> bool:
+    """Only a terminal is asked."""
+    return yes or not sys.stdin.isatty() or typer.confirm("Go on?", default=True, err=True)
+
+
+def evaluate(
+    plan: Plan, settings: Settings, *, cache: Path | None, out: Path, dry_run: bool, yes: bool
+) -> Exit:
+    evaluation = Evaluation(plan, settings, cache=cache)
+    estimate = evaluation.estimate()
+    if dry_run or estimate.spends:
+        typer.echo(printable(forecast.describe(estimate, plan)), err=not dry_run)
+    if dry_run:
+        return Exit.BAD_INPUT if any(row.problems for row in plan.rows) else Exit.PASS
+    evaluation.require_keys()
+    _make_sure_of("--out", out)
+    if estimate.spends and cache:
+        _make_sure_of("--cache", cache)
+    if estimate.spends and estimate.affordable and not agreed(yes):
+        typer.echo(DECLINED, err=True)
+        return Exit.UNMEASURED
+    with progress_bar(estimate.likely.sessions) as progress:
+        report = evaluation.run(progress)
+    files.write(report, out)
+    terminal.show(report)
+    return report.exit_status
+
+
+def _make_sure_of(option: str, folder: Path) -> None:
+    """Find out before paying, not after. A folder of ours keeps itself out of git."""
+    try:
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        message = UNWRITABLE.format(option=option, folder=folder, cause=error.strerror)
+        raise InputError(message) from None
+
+
+@contextmanager
+def progress_bar(expected: int) -> Iterator[Progress | None]:
+    if not expected or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = ("Sessions", progress.BarColumn(), progress.MofNCompleteColumn())
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("", total=expected)
+        yield lambda done, asked: bar.update(task, completed=done, total=max(asked, expected))

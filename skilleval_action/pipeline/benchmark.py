@@ -1,0 +1,86 @@
+"""Plans fixed repeats of skills as they are, changed or not: `run` and `triggers`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from skilleval_action.errors import InputError
+from skilleval_action.pipeline import routing
+from skilleval_action.pipeline.model import Comparison, Plan, Scope
+from skilleval_action.pipeline.subject import BROKEN, NO_CASES, NO_EVALS, Subject, gather
+from skilleval_action.report.model import SkillReport, Split
+from skilleval_action.settings import Settings
+from skilleval_action.suites import changes, discovery, skills
+from skilleval_action.suites.model import Case
+from skilleval_action.suites.tree import Tree
+
+DEFAULT_REPEATS = 3
+NO_SKILLS = "No skill here has evals. Start a suite with `skilleval new SKILL`."
+UNKNOWN_IDS = "--ids: no case {ids} to run. A holdout case also needs --include-holdout."
+OWN_PROMPTS = "There is no trigger set, so routing is measured on the suite's own prompts."
+
+
+def plan_run(
+    tree: Tree,
+    settings: Settings,
+    scope: Scope,
+    repeats: int = DEFAULT_REPEATS,
+    ids: Sequence[str] = (),
+) -> Plan:
+    """With no `scope.skills`, every skill that has evals. The split "triggers" runs those."""
+    paths = skills.find(tree)
+    eval_files = discovery.find_evals(tree, paths, settings)
+    named = set(scope.skills)
+    by_name = named - set(paths)
+    parts: list[Comparison | SkillReport] = []
+    for path in paths:
+        chosen = path in named or (by_name and skills.name_of(tree, path) in by_name)
+        if chosen if named else eval_files.get(path):
+            version = changes.read(tree, path, eval_files.get(path, ()), settings)
+            subject = Subject(version, tree, tree, settings.for_skill(path))
+            parts += _plan_skill(subject, scope.splits, ids)
+    plan = gather(replace(p, repeats=repeats) if isinstance(p, Comparison) else p for p in parts)
+    if not parts:
+        raise InputError(NO_SKILLS)
+    _check_ids(plan, ids)
+    return replace(plan, command="triggers" if "triggers" in scope.splits else "run")
+
+
+def _plan_skill(
+    subject: Subject, splits: Sequence[Split], ids: Sequence[str]
+) -> Iterator[Comparison | SkillReport]:
+    version = subject.version
+    if not version.has_evals:
+        yield subject.row(NO_EVALS.format(path=version.path))
+        return
+    problems = subject.problems()
+    if any(problem.level == "error" for problem in problems):
+        yield subject.unmeasured(BROKEN.format(path=version.path), problems)
+        return
+    cases: Sequence[Case] = version.suite.cases
+    if "triggers" in splits:
+        if not version.suite.triggers:
+            subject = replace(subject, notes=(OWN_PROMPTS,))
+        cases = version.suite.triggers or routing.from_prompts(cases)
+    comparisons = [
+        comparison
+        for split in splits
+        for comparison in subject.comparisons(split, "new", _pick(cases, split, ids), problems)
+    ]
+    yield from comparisons
+    if not comparisons:
+        yield subject.row(NO_CASES.format(splits=" or ".join(splits)))
+
+
+def _pick(cases: Sequence[Case], split: Split, ids: Sequence[str]) -> list[Case]:
+    """Naming an adversarial case is a request for it."""
+    wanted = {"holdout"} if split == "holdout" else {"dev" if split == "triggers" else split}
+    if ids and "dev" in wanted:
+        wanted.add("adversarial")
+    return [case for case in cases if case.split in wanted and (not ids or case.id in ids)]
+
+
+def _check_ids(plan: Plan, ids: Sequence[str]) -> None:
+    found = {case.id for comparison in plan.comparisons for case in comparison.cases}
+    broken = any(row.verdict == "unmeasured" for row in plan.rows)
+    if (unknown := [name for name in ids if name not in found]) and not broken:
+        raise InputError(UNKNOWN_IDS.format(ids=", ".join(unknown)))

@@ -1,0 +1,211 @@
+"""One comparison under way: the gate asks for sessions, and they become the runner's jobs."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import Field, ValidationError
+
+from skilleval_action.agents.model import SkillCopy
+from skilleval_action.content import Frozen, digest
+from skilleval_action.gate import fixed, sequential
+from skilleval_action.gate.model import Arm, Ask, CaseShape, Decision, Purpose, Result, Size, Trial
+from skilleval_action.pipeline.model import Comparison
+from skilleval_action.runner.memory import MAX_AGE_SECONDS, Memory
+from skilleval_action.runner.model import Harness, Job, Run
+from skilleval_action.suites.model import Case
+
+MAX_CACHED_A_CASE = 6
+
+
+class Pairing(Frozen):
+    """What a comparison started from, so that running it again asks the very same questions."""
+
+    started: float
+    cached: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """For each group of sessions, the earlier repeats that it leans on."""
+
+
+@dataclass(frozen=True)
+class Step:
+    purpose: Purpose
+    asks: Sequence[Ask]
+    jobs: Sequence[Job]
+
+
+@dataclass(frozen=True)
+class Observation:
+    arm: Arm
+    case: int
+    run: Run
+    purpose: Purpose
+
+
+def as_result(run: Run) -> Result:
+    outcome = run.attempts[-1].outcome if run.attempts and run.score is not None else None
+    return Result(
+        score=run.score,
+        checks=tuple(verdict.met for verdict in run.grade.verdicts) if run.grade else (),
+        faults=run.faults,
+        stopped=run.stopped is not None,
+        cost_usd=outcome.usage.cost_usd if outcome else None,
+        tokens=outcome.usage.tokens if outcome else None,
+        seconds=outcome.seconds if outcome else None,
+    )
+
+
+def shape_of(case: Case, *, added: bool = False) -> CaseShape:
+    checks = case.rubric.checks
+    return CaseShape(tuple(c.weight for c in checks), tuple(c.hard for c in checks), added)
+
+
+class Contest:
+    """Run `step`'s jobs and call `advance`, until there is a `decision`."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        agent: Harness,
+        judge: Harness | None,
+        memory: Memory,
+        shared_by: int,
+    ) -> None:
+        self.comparison, self.agent, self.judge = comparison, agent, judge
+        self._memory, self._shared_by = memory, shared_by
+        self._skills: dict[Arm, SkillCopy | None] = {
+            "head": comparison.head,
+            "base": comparison.base,
+            "none": None,
+        }
+        base = comparison.base and comparison.base.key
+        self._name = digest(agent.info.key, comparison.head.key, base, bool(comparison.repeats))
+        self._mark = f"pairing {self._name} {comparison.split}"
+        self._shapes = [
+            shape_of(case, added=comparison.origins.get(case.id) in ("added", "edited"))
+            for case in comparison.cases
+        ]
+        self._twins = list(self._twin_numbers())
+        self.discarded: list[Observation] = []
+        self.observations: list[Observation] = []
+        self.start()
+
+    def start(self) -> None:
+        """From the beginning, with what the store holds now."""
+        self.discarded += self.observations
+        self.observations = []
+        self.decision: Decision | None = None
+        self._pairing = self._load_pairing()
+        self._prefix = digest(self._name, self.comparison.repeats and self._pairing.started)[:12]
+        self._asked: Counter[Ask] = Counter()
+        self._earlier = self._earlier_step()
+        self.trial = self._trial([self._memory.recall(job) for job in self._earlier.jobs])
+        self._play = self._steps()
+        self.step: Step | None = next(self._play)
+
+    def advance(self, runs: Sequence[Run]) -> None:
+        assert self.step
+        for ask, run in zip(self.step.asks, runs, strict=True):
+            self.observations.append(Observation(ask.arm, ask.case, run, self.step.purpose))
+        try:
+            self.step = self._play.send(runs)
+        except StopIteration as end:
+            self.step, self.decision = None, end.value
+
+    def replay(self) -> None:
+        """Advance as far as the store alone can take it."""
+        while self.step and all(runs := [self._memory.recall(job) for job in self.step.jobs]):
+            self.advance([run for run in runs if run])
+
+    def commit(self) -> None:
+        """Call before spending."""
+        if not self.comparison.private:
+            self._memory.store.set_mark(self._mark, self._pairing.model_dump(mode="json"))
+
+    def size(self) -> Size:
+        if (repeats := self.comparison.repeats) is None:
+            return sequential.size(self.trial)
+        total = len(self._shapes) * repeats * (2 if self.trial.measure_lift else 1)
+        return Size(first_look=total, likely=total, at_most=total, lift=0)
+
+    def stored_sessions(self) -> int:
+        """How many of this comparison's own sessions earlier runs have paid for."""
+        if self.comparison.private:
+            return 0
+        groups = {job.group for _, job in self._sample_jobs(("head", "base", "none"))}
+        repeats = (repeat for group in groups for repeat in self._memory.store.repeats(group))
+        return sum(repeat.startswith(self._prefix) for repeat in repeats)
+
+    def job(self, ask: Ask, repeat: str) -> Job:
+        case = self.comparison.cases[ask.case]
+        judge = self.judge if case.rubric.needs_judge else None
+        return Job(self.agent, judge, self._skills[ask.arm], case, repeat, self.comparison.private)
+
+    def _steps(self) -> Generator[Step, Sequence[Run], Decision]:
+        # Earlier sessions come first: a new check or judge has to grade them.
+        self.trial = self._trial((yield self._earlier))
+        repeats = self.comparison.repeats
+        gate = fixed.decide(self.trial, repeats) if repeats else sequential.decide(self.trial)
+        try:
+            batch = next(gate)
+            while True:
+                runs = yield Step(batch.purpose, batch.asks, [*map(self._fresh, batch.asks)])
+                batch = gate.send([as_result(run) for run in runs])
+        except StopIteration as end:
+            decision: Decision = end.value
+            return decision
+
+    def _fresh(self, ask: Ask) -> Job:
+        self._asked[ask] += 1
+        return self.job(ask, f"{self._prefix}-{self._twins[ask.case]}-{self._asked[ask]}")
+
+    def _twin_numbers(self) -> Iterator[int]:
+        """Cases with one task get sessions of their own, but an edit of checks reuses them."""
+        seen: Counter[tuple[str, bool]] = Counter()
+        for case, shape in zip(self.comparison.cases, self._shapes, strict=True):
+            yield seen[case.task.key, shape.added]
+            seen[case.task.key, shape.added] += 1
+
+    def _trial(self, earlier: Sequence[Run | None]) -> Trial:
+        cached: dict[Arm, list[list[Result]]] = defaultdict(lambda: [[] for _ in self._shapes])
+        for ask, run in zip(self._earlier.asks, earlier, strict=True):
+            if run and run.score is not None:
+                cached[ask.arm][ask.case].append(as_result(run))
+        return Trial(
+            question=self.comparison.question,
+            cases=self._shapes,
+            settings=self.comparison.settings.gate,
+            cached=dict(cached),
+            comparisons=self._shared_by,
+            measure_lift=not self.comparison.is_routing,
+        )
+
+    def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[Ask, Job]]:
+        for arm in arms:
+            for case in range(len(self._shapes)) if self._skills[arm] or arm == "none" else ():
+                yield Ask(arm, case), self.job(Ask(arm, case), "")
+
+    def _earlier_step(self) -> Step:
+        """Stored sessions of other comparisons that this one may lean on."""
+        comparison, cached = self.comparison, self._pairing.cached
+        arms: tuple[Arm, ...] = ("head" if comparison.question == "lift" else "base", "none")
+        asks, jobs = [], []
+        for ask, sample in self._sample_jobs(() if comparison.repeats else arms):
+            if sample.group not in cached:
+                recent = [session.repeat for session in self._memory.recent(sample)]
+                others = [repeat for repeat in recent if not repeat.startswith(self._prefix)]
+                cached[sample.group] = tuple(others[:MAX_CACHED_A_CASE])
+            for job in (self.job(ask, repeat) for repeat in cached[sample.group]):
+                if self._memory.session(job):
+                    asks.append(ask)
+                    jobs.append(job)
+        return Step(Purpose.FIRST_LOOK, asks, jobs)
+
+    def _load_pairing(self) -> Pairing:
+        try:
+            pairing = Pairing.model_validate(self._memory.store.mark(self._mark))
+        except ValidationError:
+            return Pairing(started=time.time())
+        # A verdict stands while its content does. A benchmark is of this week's model.
+        expired = self.comparison.repeats and time.time() - pairing.started > MAX_AGE_SECONDS
+        return Pairing(started=time.time()) if expired else pairing

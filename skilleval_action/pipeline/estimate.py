@@ -1,0 +1,134 @@
+"""Size, duration and cost, before anything is spent."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from skilleval_action.gate.model import Size
+from skilleval_action.pipeline.contest import Contest
+from skilleval_action.pipeline.model import Comparison
+from skilleval_action.runner.budget import Prices, Typical
+from skilleval_action.runner.memory import Memory
+
+NOTHING = Size(first_look=0, likely=0, at_most=0, lift=0)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What is left to do for one comparison."""
+
+    comparison: Comparison
+    sessions: Size
+    regrades: int
+    """Stored sessions that need the judge."""
+    session: Typical
+    grading: Typical
+    too_small: bool = False
+
+    def cost_of(self, sessions: float) -> float | None:
+        """With the judge's share. None is unknown."""
+        parts = ((sessions, self.session), (sessions + self.regrades, self.grading))
+        return total(price.cost_usd and count * price.cost_usd for count, price in parts if count)
+
+    def seconds_of(self, sessions: float) -> float:
+        """One after another."""
+        return sessions * self.session.seconds + (sessions + self.regrades) * self.grading.seconds
+
+
+@dataclass(frozen=True)
+class Amount:
+    sessions: int
+    cost_usd: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    forecasts: Sequence[Forecast]
+    jobs: int
+    cap: float
+
+    @property
+    def first_look(self) -> Amount:
+        return self._amount([forecast.sessions.first_look for forecast in self.forecasts])
+
+    @property
+    def likely(self) -> Amount:
+        return self._amount([forecast.sessions.likely for forecast in self.forecasts])
+
+    @property
+    def at_most(self) -> Amount:
+        return self._amount([forecast.sessions.at_most for forecast in self.forecasts])
+
+    @property
+    def spends(self) -> bool:
+        return any(forecast.sessions.at_most or forecast.regrades for forecast in self.forecasts)
+
+    @property
+    def affordable(self) -> bool:
+        return round(self.first_look.cost_usd or 0, 6) <= self.cap
+
+    @property
+    def from_stored_costs(self) -> bool:
+        return all(forecast.session.samples for forecast in self.forecasts)
+
+    def _amount(self, counts: Sequence[float]) -> Amount:
+        parts = list(zip(self.forecasts, counts, strict=True))
+        sessions = math.ceil(sum(counts))
+        waves = math.ceil(sessions / self.jobs)
+        in_a_row = sum(forecast.seconds_of(count) for forecast, count in parts)
+        return Amount(
+            sessions=sessions,
+            cost_usd=total(forecast.cost_of(count) for forecast, count in parts),
+            seconds=in_a_row * waves / sessions if sessions else in_a_row / self.jobs,
+        )
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    known = list(costs)
+    return None if None in known else sum(filter(None, known))
+
+
+def forecast(contest: Contest, prices: Prices, memory: Memory, *, done: bool) -> Forecast:
+    """`contest` has been replayed as far as the store goes."""
+    comparison = contest.comparison
+    judged = sum(case.rubric.needs_judge for case in comparison.cases) / len(comparison.cases)
+    grading = Typical(cost_usd=0, seconds=0)
+    if contest.judge:
+        call = prices.of(contest.judge, judging=True)
+        cost = call.cost_usd and call.cost_usd * judged
+        grading = Typical(cost_usd=cost, seconds=call.seconds * judged)
+    session = _own_price(contest) or prices.of(contest.agent)
+    if done or contest.step is None:
+        return Forecast(comparison, NOTHING, 0, session, grading)
+    waiting = [job for job in contest.step.jobs if not memory.recall(job)]
+    unanswered = [job for job in waiting if not memory.session(job)]
+    regrades = sum(job.judge is not None for job in waiting) - sum(
+        job.judge is not None for job in unanswered
+    )
+    size, stored = contest.size(), contest.stored_sessions()
+    left = Size(
+        first_look=max(0, size.first_look - stored),
+        likely=max(len(unanswered), size.likely - stored),
+        at_most=max(len(unanswered), size.at_most - stored),
+        lift=size.lift,
+    )
+    return Forecast(comparison, left, regrades, session, grading, contest.too_small)
+
+
+def _own_price(contest: Contest) -> Typical | None:
+    """This skill's stored sessions say more than the agent's average over all skills."""
+    outcomes = [
+        seen.run.attempts[-1].outcome
+        for seen in contest.observations
+        if seen.arm != "none" and seen.run.score is not None
+    ]
+    if not outcomes:
+        return None
+    cost = total(outcome.usage.cost_usd for outcome in outcomes)
+    return Typical(
+        cost_usd=cost and cost / len(outcomes),
+        seconds=fmean(outcome.seconds for outcome in outcomes),
+        samples=len(outcomes),
+    )

@@ -1,0 +1,181 @@
+"""Carries out a plan, and reports on it."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from skilleval_action.content import digest
+from skilleval_action.gate.model import Decision, Purpose
+from skilleval_action.pipeline import estimate, explain, harness, holdout, rows
+from skilleval_action.pipeline.contest import Contest
+from skilleval_action.pipeline.estimate import Estimate, Forecast
+from skilleval_action.pipeline.model import Comparison, Plan
+from skilleval_action.pipeline.schedule import Progress, Schedule
+from skilleval_action.report.model import Report, SessionCounts, SkillReport, overall
+from skilleval_action.runner import session
+from skilleval_action.runner.model import Harness
+from skilleval_action.runner.pool import Pool
+from skilleval_action.runner.store import Store
+from skilleval_action.settings import Settings
+
+CANNOT_TELL = "Routing was not measured: this agent does not tell whether a skill fired."
+LIFT_DROPPED = "Lift was not fully measured: the `none` arm is the first to go when a run is cut."
+
+
+class Evaluation:
+    """Setting it up and estimating are free. Only `run` spends."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        settings: Settings,
+        *,
+        cache: Path | None,
+        environ: Mapping[str, str] = os.environ,
+    ) -> None:
+        self._plan, self._settings, self._environ = plan, settings, environ
+        self._store = Store(cache)
+        self._pool = Pool(self._store, max_cost=settings.max_cost, jobs=settings.jobs)
+        self._harnesses: dict[str, Harness] = {}
+        self.contests = [self._contest(comparison) for comparison in plan.comparisons]
+        self._finished: dict[Contest, SkillReport] = {}
+        for contest in self.contests:
+            contest.replay()
+            if contest.comparison.is_routing and not contest.agent.info.detects_triggers:
+                self._finished[contest] = self._without_routing(contest)
+            elif contest.comparison.private and (row := holdout.kept(self._store, contest)):
+                self._finished[contest] = row
+
+    def estimate(self) -> Estimate:
+        forecasts = [self._forecast(contest) for contest in self.contests]
+        limits = (contest.agent.info.max_jobs for contest in self.contests)
+        jobs = min(filter(None, (self._pool.most_jobs, *limits)))
+        return Estimate(forecasts, jobs, self._settings.max_cost)
+
+    def require_keys(self) -> None:
+        """A run that the store can answer needs none."""
+        for contest in self._open():
+            for needed in filter(None, (contest.agent, contest.judge)):
+                session.require_key(needed)
+
+    def run(self, progress: Progress | None = None) -> Report:
+        started, expected = time.monotonic(), self.estimate()
+        self.require_keys()
+        if expected.affordable:
+            self._spend(expected, progress)
+        measured = [self._finished.get(c) or self._row(c, expected) for c in self.contests]
+        skills = (*measured, *self._plan.rows)
+        return Report(
+            verdict=overall(skills),
+            command=self._plan.command,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            head=self._plan.head,
+            base=self._plan.base,
+            cost_usd=self._pool.spent.cost_usd,
+            seconds=time.monotonic() - started,
+            sessions=_counts(self.contests),
+            notes=self._plan.notes,
+            skills=skills,
+        )
+
+    def _open(self) -> list[Contest]:
+        return [c for c in self.contests if c.step and c not in self._finished]
+
+    def _spend(self, expected: Estimate, progress: Progress | None) -> None:
+        contests, most = self._open(), expected.at_most.cost_usd
+        for contest in contests:
+            contest.commit()
+            if contest.comparison.private:
+                holdout.count_look(self._store, contest.comparison.cases)
+        short = most is None or most > expected.cap
+        with _cancelled_by_signals(self._pool), self._pool:
+            Schedule(self._pool, progress, money_is_short=short).play(contests)
+
+    def _contest(self, comparison: Comparison) -> Contest:
+        settings = comparison.settings
+        key = digest(comparison.agent, settings.grants, comparison.agent_files)
+        if key not in self._harnesses:
+            self._harnesses[key] = session.prepare(
+                comparison.agent, settings.grants, comparison.agent_files, self._environ
+            )
+        agent, judge = self._harnesses[key], None
+        if any(case.rubric.needs_judge for case in comparison.cases):
+            key = digest(key, settings.judge, comparison.judge_files)
+            if key not in self._harnesses:
+                self._harnesses[key] = harness.judge_with(
+                    settings, agent, comparison.judge_files, self._environ
+                )
+            judge = self._harnesses[key]
+        return Contest(comparison, agent, judge, self._pool.memory, self._plan.shared_by)
+
+    def _forecast(self, contest: Contest) -> Forecast:
+        done = contest in self._finished
+        return estimate.forecast(contest, self._pool.prices, self._pool.memory, done=done)
+
+    def _without_routing(self, contest: Contest) -> SkillReport:
+        """Beside a check it is a remark; asked for by name, it is a failure to measure."""
+        row = rows.build(contest, Decision("unmeasured"))
+        verdict = "skipped" if self._plan.command == "check" else "unmeasured"
+        return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL})
+
+    def _row(self, contest: Contest, expected: Estimate) -> SkillReport:
+        comparison, decision = contest.comparison, contest.decision or Decision("unmeasured")
+        row = rows.build(contest, decision)
+        why, notes = "", row.notes
+        if contest.decision is None:
+            why = explain.CANNOT_AFFORD.format(cost=expected.first_look.cost_usd, cap=expected.cap)
+        elif decision.verdict == "unmeasured":
+            why = explain.obstacle(
+                decision, self._forecast(contest), row.sessions, self._pool.halted, expected.cap
+            )
+        elif decision.verdict == "regressed":
+            why = explain.regression(decision, comparison.settings.gate, private=comparison.private)
+        if decision.verdict != "unmeasured" and any(s.run.stopped for s in contest.observations):
+            notes += (LIFT_DROPPED,)
+        row = row.model_copy(update={"why": why, "notes": notes})
+        if comparison.private:
+            looks = holdout.looks(self._store, comparison.cases)
+            row = holdout.veiled(row.model_copy(update={"holdout_looks": looks or None}))
+        self._remember(contest, decision, row)
+        return row
+
+    def _remember(self, contest: Contest, decision: Decision, row: SkillReport) -> None:
+        """A verdict must come out the same next time; a failure to measure must not."""
+        memory = self._pool.memory
+        deciding = [seen.run for seen in contest.observations if seen.purpose != Purpose.LIFT]
+        with suppress(OSError):  # the verdict stands, stored or not
+            if decision.obstacle == "invalid_sessions":
+                memory.release(seen.run for seen in contest.observations)
+            elif decision.verdict != "unmeasured" and contest.comparison.private:
+                holdout.keep(self._store, contest, row)
+            elif decision.verdict != "unmeasured" and not contest.comparison.repeats:
+                memory.settle(deciding)
+
+
+def _counts(contests: Sequence[Contest]) -> SessionCounts:
+    current = [seen.run for contest in contests for seen in contest.observations]
+    discarded = [seen.run for contest in contests for seen in contest.discarded]
+    return SessionCounts(
+        run=sum(len(run.attempts) - run.reused for run in (*current, *discarded)),
+        cached=sum(run.reused for run in current),
+        invalid=sum(len(run.attempts) - (run.score is not None) for run in current),
+    )
+
+
+@contextmanager
+def _cancelled_by_signals(pool: Pool) -> Iterator[None]:
+    """SIGINT and SIGTERM end the sessions, and leave time for a partial report."""
+    signals: Sequence[int] = (signal.SIGINT, signal.SIGTERM)
+    if threading.current_thread() is not threading.main_thread():
+        signals = ()
+    before = {number: signal.signal(number, lambda *_: pool.cancel()) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

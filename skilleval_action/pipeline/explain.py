@@ -1,0 +1,103 @@
+"""A decision's cause, in a sentence."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from skilleval_action.agents.model import Outcome, Reason
+from skilleval_action.gate.model import Cause, Decision
+from skilleval_action.pipeline.estimate import Forecast
+from skilleval_action.report.model import SessionReport
+from skilleval_action.settings import GateSettings
+from skilleval_action.text import count
+
+MAX_DETAIL = 300
+CAUSES: dict[Cause, str] = {
+    "suite": "The pass rate fell by more than run-to-run noise.",
+    "faults": "Its sessions end without an answer more often than they did before.",
+    "lift": "It does worse than no skill at all.",
+    "min_pass_rate": "The pass rate is below the floor of {gate.min_pass_rate:.0%}.",
+    "min_lift": "The lift over no skill is below the floor of {gate.min_lift:.0%}.",
+    "cost": "A session's cost grew by more than the limit of {gate.max_cost_growth:.0%}.",
+    "tokens": "A session's tokens grew by more than the limit of {gate.max_token_growth:.0%}.",
+    "time": "A session's time grew by more than the limit of {gate.max_time_growth:.0%}.",
+}
+HALTS = {
+    Reason.BAD_KEY: "The provider refused the key. Check it with `skilleval doctor`.",
+    Reason.NO_CREDIT: "The provider's account has no credit left.",
+    Reason.UNKNOWN_MODEL: "The provider does not know the model. Check `model` and the judge's.",
+    Reason.DISK_FULL: "The disk is full or cannot be written.",
+    Reason.CANCELLED: "The run was cancelled. Run it again to go on from here.",
+    Reason.JUDGE_FAILED: "The judge cannot be used.",
+}
+OUTAGE = "The model could not be reached ({reason}). Run it again to go on from here."
+HOLDOUT_CASE = "A holdout case got worse."
+OUT_OF_MONEY = "The cost cap of ${cap:.2f} was reached."
+OUT_OF_SESSIONS = "The limit of {limit} (`max_sessions`) was reached."
+LOOKS_REAL = "A drop looks real but is not confirmed."
+TO_FINISH = "Finishing would take about {sessions}{cost}."
+CANNOT_AFFORD = (
+    "Nothing was spent: the first look would cost about ${cost:.2f}, and the cap is ${cap:.2f}. "
+    "Raise it with `--max-cost` or `max_cost`."
+)
+INVALID = "Too few valid sessions: {invalid} of {total} were invalid, most of them by {reason}."
+NO_ARM_PASSES = (
+    "No check was met in any arm, with or without the skill. The cases may need a tool or a "
+    "server that is missing here."
+)
+
+
+def regression(decision: Decision, gate: GateSettings, *, private: bool) -> str:
+    sentences = [CAUSES[cause].format(gate=gate) for cause in decision.causes if cause in CAUSES]
+    if private and "case" in decision.causes:
+        sentences.append(HOLDOUT_CASE)
+    return " ".join(sentences)
+
+
+def obstacle(
+    decision: Decision,
+    forecast: Forecast,
+    sessions: Sequence[SessionReport],
+    halted: Outcome | None,
+    cap: float,
+) -> str:
+    comparison = forecast.comparison
+    if decision.obstacle == "no_arm_passes":
+        return NO_ARM_PASSES
+    if decision.obstacle == "invalid_sessions":
+        return _invalid(sessions, private=comparison.private)
+    if decision.obstacle == "session_limit":
+        limit = count(comparison.settings.gate.max_sessions or len(sessions), "session")
+        sentences = [OUT_OF_SESSIONS.format(limit=limit)]
+    elif halted and halted.reason:
+        cause = HALTS.get(halted.reason) or OUTAGE.format(reason=_words(halted.reason))
+        # A provider's error can quote the request.
+        said = "" if comparison.private else _quoted(halted.detail)
+        return " ".join(filter(None, (cause, said, LOOKS_REAL * decision.suspicious)))
+    else:
+        sentences = [OUT_OF_MONEY.format(cap=cap)]
+    if decision.suspicious:
+        sentences.append(LOOKS_REAL)
+    if more := decision.sessions_to_finish:
+        cost = forecast.cost_of(more)
+        price = f" and ${cost:.2f}" if cost else ""
+        sentences.append(TO_FINISH.format(sessions=count(more, "more session"), cost=price))
+    return " ".join(sentences)
+
+
+def _invalid(sessions: Sequence[SessionReport], *, private: bool) -> str:
+    reasons = Counter(session.reason for session in sessions if session.reason)
+    commonest = max(reasons, key=reasons.__getitem__, default=Reason.UNKNOWN)
+    sentence = INVALID.format(
+        invalid=reasons.total(), total=len(sessions), reason=_words(commonest)
+    )
+    detail = next((s.detail for s in sessions if s.reason == commonest and s.detail), "")
+    return sentence if private else f"{sentence} {_quoted(detail)}".strip()
+
+
+def _words(reason: Reason) -> str:
+    return reason.replace("_", " ")
+
+
+def _quoted(detail: str) -> str:
+    text = " ".join(detail.replace("`", "'").split())[:MAX_DETAIL]
+    return f"`{text}`" if text else ""

@@ -1,0 +1,61 @@
+"""All that is ever stored of holdout: a finished row of aggregates, and a count of looks."""
+
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from skilleval_action.pipeline.contest import Contest
+from skilleval_action.report.model import SkillReport
+from skilleval_action.runner.store import Store
+from skilleval_action.suites.model import Case
+
+FEWEST_FOR_AGGREGATES = 3
+
+
+def looks(store: Store, cases: Sequence[Case]) -> int:
+    """How often the most looked-at of these cases has been run."""
+    return max((_looks_at(store, case) for case in cases), default=0)
+
+
+def count_look(store: Store, cases: Sequence[Case]) -> int:
+    counts = {_looks_key(case): _looks_at(store, case) + 1 for case in cases}
+    for key, count in counts.items():
+        store.set_mark(key, count)
+    return max(counts.values(), default=0)
+
+
+def veiled(row: SkillReport) -> SkillReport:
+    """Without anything that tells of a single case."""
+    hidden: dict[str, object] = {"cases": (), "sessions": (), "breaks": (), "regressed_cases": ()}
+    if row.case_count < FEWEST_FOR_AGGREGATES:
+        hidden |= {"arms": {}, "change": None, "lift": None, "routing": None}
+        hidden |= {"detectable_drop": None}
+    return row.model_copy(update=hidden)
+
+
+def kept(store: Store, contest: Contest) -> SkillReport | None:
+    try:
+        row = SkillReport.model_validate(store.mark(_row_key(contest)))
+    except ValidationError:
+        return None
+    comparison = contest.comparison
+    now = {"cost_usd": 0, "holdout_looks": looks(store, comparison.cases), "path": comparison.path}
+    return row.model_copy(update=now)
+
+
+def keep(store: Store, contest: Contest, row: SkillReport) -> None:
+    store.set_mark(_row_key(contest), row.model_dump(mode="json"))
+
+
+def _row_key(contest: Contest) -> str:
+    judge = contest.judge and contest.judge.info.key
+    return f"holdout {contest.comparison.key} {contest.agent.info.key} {judge}"
+
+
+def _looks_key(case: Case) -> str:
+    return f"holdout looks {case.task.key}"
+
+
+def _looks_at(store: Store, case: Case) -> int:
+    count = store.mark(_looks_key(case))
+    return count if isinstance(count, int) else 0

@@ -1,0 +1,89 @@
+"""Plays all contests at once on one pool. None waits for another's batch."""
+
+import queue
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+
+from skilleval_action.gate.model import Purpose
+from skilleval_action.pipeline.contest import Contest
+from skilleval_action.runner.model import Run
+from skilleval_action.runner.pool import Pool
+
+Progress = Callable[[int, int], None]
+"""Told how many sessions are finished, and how many have been asked for."""
+
+
+class Schedule:
+    def __init__(self, pool: Pool, progress: Progress | None, *, money_is_short: bool) -> None:
+        self._pool, self._progress, self._money_is_short = pool, progress, money_is_short
+        self._finished: queue.SimpleQueue[Contest] = queue.SimpleQueue()
+        self._futures: dict[Contest, list[Future[Run]]] = {}
+        self._outstanding: dict[Contest, int] = {}
+        self._held_back: list[Contest] = []
+        self._restarted: set[Contest] = set()
+        self._done = self._asked = 0
+
+    def play(self, contests: Iterable[Contest]) -> None:
+        for contest in contests:
+            self._send(contest)
+        while self._outstanding or self._held_back:
+            if not self._outstanding:
+                self._money_is_short = False
+                while self._held_back:
+                    self._send(self._held_back.pop(0))
+                continue
+            contest = self._finished.get()
+            self._done += 1
+            if self._progress:
+                self._progress(self._done, self._asked)
+            self._outstanding[contest] -= 1
+            if not self._outstanding[contest]:
+                del self._outstanding[contest]
+                contest.advance([future.result() for future in self._futures.pop(contest)])
+                self._restart_if_model_moved(contest)
+                self._send(contest)
+
+    def _send(self, contest: Contest) -> None:
+        contest.replay()
+        if (step := contest.step) is None:
+            return
+        if step.purpose == Purpose.LIFT and self._money_is_short:
+            # It gets only what every confirmation leaves.
+            self._held_back.append(contest)
+            return
+        futures = {}
+        for index in _longest_first(contest):
+            futures[index] = self._pool.submit(step.jobs[index], step.purpose)
+            futures[index].add_done_callback(lambda _: self._finished.put(contest))
+        self._futures[contest] = [futures[index] for index in sorted(futures)]
+        self._outstanding[contest] = len(futures)
+        self._asked += len(futures)
+
+    def _restart_if_model_moved(self, contest: Contest) -> None:
+        """A fresh session can show that the stored ones came from another model."""
+        memory = self._pool.memory
+        runs = (seen.run for seen in contest.observations if seen.run.reused and seen.run.grade)
+        moved = any(
+            memory.superseded(contest.agent, run.attempts[-1].outcome.model)
+            or (
+                contest.judge
+                and run.grade
+                and memory.superseded(contest.judge, run.grade.judge_model)
+            )
+            for run in runs
+        )
+        if moved and contest not in self._restarted:
+            self._restarted.add(contest)
+            contest.start()
+
+
+def _longest_first(contest: Contest) -> Sequence[int]:
+    """The order to start a step's jobs in. A case's arms stay side by side."""
+    assert contest.step
+    seconds = {
+        seen.case: seen.run.attempts[-1].outcome.seconds
+        for seen in contest.observations
+        if seen.run.attempts and seen.arm != "none"
+    }
+    asks = contest.step.asks
+    return sorted(range(len(asks)), key=lambda index: -seconds.get(asks[index].case, 0))

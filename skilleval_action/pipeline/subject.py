@@ -1,0 +1,92 @@
+"""One skill, and the comparisons or the excuse that it becomes."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from skilleval_action.agents.model import SkillCopy
+from skilleval_action.content import digest
+from skilleval_action.gate.model import Question
+from skilleval_action.pipeline import harness, preflight, routing
+from skilleval_action.pipeline.model import Comparison, Plan
+from skilleval_action.report.model import SkillReport, Split
+from skilleval_action.settings import Settings
+from skilleval_action.suites import changes
+from skilleval_action.suites.changes import Version
+from skilleval_action.suites.model import Case, Problem
+from skilleval_action.suites.skills import Skill
+from skilleval_action.suites.tree import Tree
+
+NO_EVALS = "It has no evals. Start a suite with `skilleval new {path}`."
+NO_CASES = "It has no {splits} cases."
+BROKEN = "The skill or its suite cannot be read. `skilleval validate {path}` shows why."
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One skill, and all that its comparisons have in common."""
+
+    version: Version
+    tree: Tree
+    files_tree: Tree
+    settings: Settings
+    base: Skill | None = None
+    notes: tuple[str, ...] = ()
+
+    def row(self, why: str) -> SkillReport:
+        return SkillReport(
+            name=self.version.name, path=self.version.path, verdict="skipped", why=why
+        )
+
+    def unmeasured(self, why: str, problems: Sequence[Problem] = ()) -> SkillReport:
+        key = digest(self.version.content, self.version.evals, self.base and self.base.files)
+        return self.row(why).model_copy(
+            update={"verdict": "unmeasured", "problems": tuple(problems), "key": key}
+        )
+
+    def problems(self, *, execute: bool = True) -> list[Problem]:
+        version = self.version
+        if version.skill is None:
+            return version.suite.errors
+        return preflight.problems(
+            self.tree, version.path, version.suite, self.settings, os.environ, execute=execute
+        )
+
+    def comparisons(
+        self, split: Split, question: Question, cases: Sequence[Case], problems: Sequence[Problem]
+    ) -> Iterator[Comparison]:
+        """One for each agent."""
+        head, base, settings = self.version.skill, self.base, self.settings
+        assert head
+        if cases and all(case.task.mode == "trigger" for case in cases):
+            names = {head.name, base.name if base else head.name}
+            cases = routing.with_neighbours(cases, self.files_tree, head.path, names)
+        for agent in settings.agent if cases else ():
+            yield Comparison(
+                name=head.name,
+                path=head.path,
+                split=split,
+                question=question,
+                head=SkillCopy(name=head.name, files=head.files),
+                base=SkillCopy(name=base.name, files=base.files) if base else None,
+                cases=tuple(cases),
+                settings=settings,
+                agent=agent,
+                agent_files=harness.named_files(agent, settings.grants, self.files_tree),
+                judge_files=harness.judge_files(settings, agent, self.files_tree),
+                notes=self.notes,
+                problems=tuple(problems),
+                not_understood=self.version.suite.not_understood,
+                diff=changes.diff(base, head) if base else "",
+            )
+
+
+def gather(parts: Iterable[Comparison | SkillReport]) -> Plan:
+    found = list(parts)
+    comparisons = tuple(part for part in found if isinstance(part, Comparison))
+    can_be_red = sum(comparison.question != "lift" for comparison in comparisons)
+    return Plan(
+        comparisons=comparisons,
+        rows=tuple(part for part in found if isinstance(part, SkillReport)),
+        shared_by=max(1, can_be_red),
+    )

@@ -1,0 +1,98 @@
+"""Which stored sessions and grades answer a job."""
+
+import time
+from collections.abc import Iterable
+
+from skilleval_action.content import digest
+from skilleval_action.grading import grade as grading
+from skilleval_action.grading.model import Grade, Work
+from skilleval_action.runner.model import Harness, Job, Run
+from skilleval_action.runner.retries import finished
+from skilleval_action.runner.store import Session, Store
+
+MAX_AGE_SECONDS = 7 * 24 * 3600
+
+
+class Memory:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._models: dict[str, object] = {}
+
+    def recall(self, job: Job) -> Run | None:
+        """The job's result, if nothing is left to do or pay."""
+        session = self.session(job)
+        if session is None or not (session.settled or finished(session.attempts)):
+            return None
+        last, grade = session.attempts[-1], None
+        if last.outcome.reason is None and (grade := self.grade(job, last)) is None:
+            return None
+        return Run(job, session.attempts, grade, reused=len(session.attempts))
+
+    def session(self, job: Job) -> Session | None:
+        session = None if job.private else self.store.session(job.group, job.repeat)
+        return session if session and self._is_current(job.agent, session) else None
+
+    def recent(self, job: Job) -> list[Session]:
+        """Answered sessions of the job's group that may still stand for today's, newest first."""
+        oldest = time.time() - MAX_AGE_SECONDS
+        return [
+            session
+            for session in ([] if job.private else self.store.sessions(job.group))
+            if session.created >= oldest
+            and session.attempts[-1].outcome.reason is None
+            and self._is_current(job.agent, session)
+        ]
+
+    def grade(self, job: Job, work: Work) -> Grade | None:
+        grade = None if job.private else self.store.grade(_grade_key(job, work))
+        if grade and job.judge and self.superseded(job.judge, grade.judge_model):
+            return None
+        return grade
+
+    def keep_session(self, job: Job, attempts: tuple[Work, ...], *, settled: bool = False) -> None:
+        if not job.private:
+            self.store.put_session(job.group, job.repeat, attempts, settled=settled)
+
+    def keep_grade(self, job: Job, work: Work, grade: Grade) -> None:
+        if not job.private:
+            self.store.put_grade(_grade_key(job, work), grade)
+
+    def settle(self, runs: Iterable[Run]) -> None:
+        """Keep a verdict's failed sessions too, or a re-run would be a second roll."""
+        for run in runs:
+            if run.score is not None or run.stopped:
+                continue
+            if run.grade:
+                self.keep_grade(run.job, run.attempts[-1], run.grade)
+            elif run.reused < len(run.attempts):
+                self.keep_session(run.job, run.attempts, settled=True)
+
+    def release(self, runs: Iterable[Run]) -> None:
+        """Let the next run try again the sessions that gave no answer."""
+        for run in runs:
+            if run.attempts and run.attempts[-1].outcome.reason:
+                self.store.forget_session(run.job.group, run.job.repeat)
+
+    def saw(self, harness: Harness, model: str | None) -> None:
+        """Note which model the harness's name for it stands for today."""
+        if model and model != self._model(harness):
+            self._models[harness.info.key] = model
+            self.store.set_mark(f"model {harness.info.key}", model)
+
+    def superseded(self, harness: Harness, model: str | None) -> bool:
+        return model is not None and self._model(harness) not in (None, model)
+
+    def _model(self, harness: Harness) -> object:
+        key = harness.info.key
+        if key not in self._models:
+            self._models[key] = self.store.mark(f"model {key}")
+        return self._models[key]
+
+    def _is_current(self, agent: Harness, session: Session) -> bool:
+        last = session.attempts[-1].outcome
+        return last.reason is not None or not self.superseded(agent, last.model)
+
+
+def _grade_key(job: Job, work: Work) -> str:
+    judge = job.judge.info.key if job.judge and job.case.rubric.needs_judge else None
+    return digest(grading.VERSION, job.group, job.repeat, work, job.case.rubric.key, judge)

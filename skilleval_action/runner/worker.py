@@ -1,0 +1,147 @@
+"""Takes one job through its attempts and its grading."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from skilleval_action.agents.model import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
+from skilleval_action.grading import grade as grading
+from skilleval_action.grading.model import Grade, Work
+from skilleval_action.runner import retries, session, workspace
+from skilleval_action.runner.budget import Budget, Prices, Tab
+from skilleval_action.runner.memory import Memory
+from skilleval_action.runner.model import Harness, Job, Run
+from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, Pace
+
+STOPS = FATAL | {Reason.BUDGET, Reason.CANCELLED}
+LONG_RETRY_AFTER = "The provider asked to wait {asked:.0f} s; the limit is {limit} s."
+OWN_JUDGE = "{model} is both the tested model and the judge. Choose another with --judge-model."
+CANNOT_STORE = "Sessions cannot be stored: {error}"
+
+
+class Shared:
+    """What all of a run's workers have in common."""
+
+    def __init__(self, memory: Memory, prices: Prices, budget: Budget, pace: Pace) -> None:
+        self.memory, self.prices, self.budget, self.pace = memory, prices, budget, pace
+        self.judges = threading.Semaphore(pace.most)
+        self.halted: Outcome | None = None
+
+    def halt(self, reason: Reason, detail: str = "") -> None:
+        self.halted = self.halted or Outcome(reason=reason, detail=detail)
+
+
+class Worker:
+    """It is also the `Control` of the sessions that it starts."""
+
+    def __init__(self, shared: Shared, tab: Tab) -> None:
+        self._shared, self._tab = shared, tab
+        self._paid = Usage()
+
+    def stopped(self) -> Reason | None:
+        if self._shared.halted:
+            return Reason.CANCELLED
+        return Reason.BUDGET if self._shared.budget.exceeded else None
+
+    def spent(self, usd: float) -> None:
+        self._tab.running += usd
+
+    def throttled(self, retry_after: float | None) -> None:
+        if retry_after and retry_after > MAX_RETRY_AFTER_SECONDS:
+            detail = LONG_RETRY_AFTER.format(asked=retry_after, limit=MAX_RETRY_AFTER_SECONDS)
+            self._shared.halt(Reason.RATE_LIMIT, detail)
+        else:
+            self._shared.pace.throttled(retry_after)
+
+    def answer(self, job: Job) -> Run:
+        """The job's session: from the store, from the agent, or begun in one and ended here."""
+        memory = self._shared.memory
+        stored = memory.session(job)
+        attempts = stored.attempts if stored else ()
+        reused, stopped = len(attempts), None
+        failures: list[Reason] = []
+        while not retries.finished(attempts):
+            if stopped := self._wait_for_turn(failures):
+                break
+            work = session.execute(job.agent, job.skill, job.case.task, self)
+            attempts += (work,)
+            self._account(job.agent, work.outcome, judging=False)
+            reason = work.outcome.reason
+            if reason is None or reason in SKILL_FAULTS:
+                with self._storing():
+                    memory.keep_session(job, attempts)
+            if reason:
+                failures.append(reason)
+                stopped = reason if reason in STOPS else None
+                if not retries.worth_another(failures):
+                    break
+        return Run(job, attempts, reused=reused, paid=self._paid, stopped=stopped)
+
+    def grade(self, run: Run) -> Run:
+        if not run.attempts or (work := run.attempts[-1]).outcome.reason:
+            return run
+        job, memory = run.job, self._shared.memory
+        grade = memory.grade(job, work)
+        if grade is None:
+            grade = self._fresh_grade(job, work)
+            if grade.score is not None:
+                with self._storing():
+                    memory.keep_grade(job, work, grade)
+        stopped = grade.reason if grade.reason in STOPS else None
+        return replace(run, grade=grade, paid=self._paid, stopped=stopped)
+
+    def ask(self, harness: Harness, system: str, prompt: str) -> Outcome:
+        failures: list[Reason] = []
+        usage = Usage()
+        while True:
+            with self._shared.judges:
+                if stopped := self._wait_for_turn(failures):
+                    return Outcome(reason=stopped, usage=usage)
+                outcome = session.ask(harness, system, prompt, self)
+            self._account(harness, outcome, judging=True)
+            usage += outcome.usage
+            if outcome.reason in retries.OUTAGES:
+                failures.append(outcome.reason)
+                if retries.worth_another(failures):
+                    continue
+            return outcome.model_copy(update={"usage": usage})
+
+    def _fresh_grade(self, job: Job, work: Work) -> Grade:
+        agent, judge, task = job.agent, job.judge, job.case.task
+        with workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell:
+            ask = (lambda system, prompt: self.ask(judge, system, prompt)) if judge else None
+            grade = grading.grade(task, job.case.rubric, work, ask=ask, shell=shell)
+        # Two names can turn out to be one model only once both have answered.
+        if grade.judge_model and grade.judge_model == work.outcome.model:
+            detail = OWN_JUDGE.format(model=grade.judge_model)
+            self._shared.halt(Reason.JUDGE_FAILED, detail)
+            return Grade(score=None, reason=Reason.CANCELLED, detail=detail, usage=grade.usage)
+        return grade
+
+    def _wait_for_turn(self, failures: list[Reason]) -> Reason | None:
+        until = time.monotonic() + (retries.wait_seconds(failures) if failures else 0)
+        while not self.stopped() and (time.monotonic() < until or self._shared.pace.pause_left):
+            time.sleep(0.05)
+        return self.stopped()
+
+    def _account(self, harness: Harness, outcome: Outcome, *, judging: bool) -> None:
+        shared = self._shared
+        shared.budget.pay(self._tab, outcome.usage)
+        self._paid += outcome.usage
+        if outcome.reason in FATAL:
+            shared.halt(outcome.reason, outcome.detail)
+        elif outcome.reason is None:
+            shared.pace.succeeded()
+            shared.prices.observe(harness, outcome.usage, outcome.seconds, judging=judging)
+            with self._storing():
+                shared.memory.saw(harness, outcome.model)
+
+    @contextmanager
+    def _storing(self) -> Iterator[None]:
+        """Going on without a store would have the rest paid for twice."""
+        try:
+            yield
+        except OSError as error:
+            self._shared.halt(Reason.DISK_FULL, CANNOT_STORE.format(error=error))
