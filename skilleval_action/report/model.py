@@ -1,18 +1,20 @@
 """report.json. Rates and deltas are fractions; what was not measured is null."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_serializer, model_validator
 
 from skilleval_action.agents.model import Reason, Step, Usage
 from skilleval_action.content import Frozen
 from skilleval_action.errors import Exit
+from skilleval_action.gate.model import Cause
 from skilleval_action.suites.model import Problem
 
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]
 Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
+ARMS: tuple[Arm, ...] = ("base", "head", "none")
 
 
 class Delta(Frozen):
@@ -54,6 +56,17 @@ class CaseReport(Frozen):
     origin: Literal["base", "added", "edited", "removed"] = "base"
     """What the pull request did to the case."""
 
+    def arm(self, arm: Arm) -> CaseArm:
+        return self.arms.get(arm) or CaseArm()
+
+    def mean(self, arm: Arm) -> float | None:
+        scores = self.arm(arm).scores
+        return sum(scores) / len(scores) if scores else None
+
+    def check_rate(self, arm: Arm, check: int) -> float | None:
+        rates = self.arm(arm).check_rates
+        return rates[check] if check < len(rates) else None
+
 
 class Break(Frozen):
     """A case that is confirmed to have got worse."""
@@ -88,6 +101,9 @@ class SessionReport(Frozen):
     model: str | None = None
     usage: Usage = Field(default_factory=lambda: Usage())
     seconds: float = 0
+
+    def result(self, check: int) -> CheckResult:
+        return self.checks[check] if check < len(self.checks) else CheckResult(met=None)
 
 
 class ModelReport(Frozen):
@@ -129,6 +145,8 @@ class SkillReport(Frozen):
     lift: Delta | None = None
     regressed_cases: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()
+    causes: tuple[Cause, ...] = ()
+    """The gate's reasons for `regressed`."""
     why: str = ""
     """In a sentence: why it is skipped, unmeasured, or red other than by a named case."""
     notes: tuple[str, ...] = ()
@@ -140,9 +158,27 @@ class SkillReport(Frozen):
     routing: Routing | None = None
     accepted: Acceptance | None = None
     holdout_looks: int | None = None
+    question: str = ""
+    """The suite's `benchmark_question`, if it has one."""
     diff: str = ""
     cases: tuple[CaseReport, ...] = ()
     sessions: tuple[SessionReport, ...] = ()
+
+    def arm(self, arm: Arm) -> ArmSummary:
+        """An arm that did not run has no sessions and no pass rate."""
+        return self.arms.get(arm) or ArmSummary()
+
+    @model_validator(mode="after")
+    def _breaks_name_checks(self) -> Self:
+        sizes = {case.id: len(case.checks) for case in self.cases}
+        for broke in self.breaks:
+            if broke.case in sizes and any(not 0 <= at < sizes[broke.case] for at in broke.checks):
+                raise ValueError("a break names a check that its case does not have")
+        return self
+
+    @field_serializer("arms")
+    def _every_arm(self, _: Mapping[Arm, ArmSummary]) -> Mapping[Arm, ArmSummary]:
+        return {arm: self.arm(arm) for arm in ARMS}
 
 
 class SessionCounts(Frozen):

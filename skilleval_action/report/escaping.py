@@ -1,0 +1,95 @@
+"""Keeps any text inert in GitHub's Markdown: no markup, mention, link or hidden comment."""
+
+import re
+import textwrap
+from itertools import groupby
+
+from skilleval_action.report import lines
+from skilleval_action.report.lines import Line, Span
+from skilleval_action.text import printable
+
+WRAP_AT = 88
+MAX_LINES = 30
+CUT = "[…]"
+
+# GitHub links mentions, references, commits and addresses after it has undone any escapes.
+# Only code is left alone.
+_LINKED = re.compile(r"@|#\d|gh-\d|://|www\.|(?<![a-z0-9])[0-9a-f]{7,40}(?![a-z0-9])", re.I)
+_WORD = re.compile(r"([\w@#](?:[\w@#./:%+~?=&-]*[\w@#/])?|://)")
+_MARKUP = re.compile(r"[\\`*\[\]~#]|\$(?![\d.,]+(?:\s|$))|(?<![^\W_])_|_(?![^\W_])|&(?=\S)")
+_BLOCK_START = re.compile(r"^(\d*)([-+=.)])(?=[-+=\s|:]|$)")
+
+
+class Safe(str):
+    """Markdown that needs no more escaping."""
+
+
+def inline(line: Line) -> Safe:
+    parts = []
+    for strong, run in groupby(line.spans, key=lambda span: span.style == "strong"):
+        text = "".join(map(_markdown, _shielded(Line(tuple(run))).spans))
+        parts.append(f"**{text}**" if strong else text)
+    return Safe(_BLOCK_START.sub(r"\1\\\2", "".join(parts).strip()))
+
+
+def cell(line: Line) -> Safe:
+    # A bar splits a cell even inside code.
+    return Safe(inline(line).replace("|", "\\|"))
+
+
+def summary(line: Line) -> Safe:
+    """For the title of a fold, where Markdown is not read."""
+    return Safe(_shielded(line).__html__())
+
+
+def fence(text: str, language: str = "text") -> Safe:
+    # Markdown caps a fence's length, so a longer run of backticks would close any fence.
+    text = re.sub("`{10,}", "`" * 10, _without_comments(printable(text)))
+    ticks = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return Safe(f"{ticks}{language}\n{text}\n{ticks}")
+
+
+def excerpt(text: str, limit: int) -> Safe:
+    """The start of a long text, wrapped, since a fence scrolls sideways."""
+    text = text.strip()
+    wrapped = [
+        part
+        for line in text[:limit].splitlines()
+        for part in textwrap.wrap(line, WRAP_AT, break_on_hyphens=False) or [""]
+    ]
+    cut = [CUT] if len(text) > limit or len(wrapped) > MAX_LINES else []
+    return fence("\n".join(wrapped[:MAX_LINES] + cut))
+
+
+def _shielded(line: Line) -> Line:
+    """Without emphasis, and with each word that GitHub would link turned into code."""
+    spans = []
+    for text, style in line.spans:
+        if style in ("code", "commit"):
+            spans.append(Span(text, style))
+        elif _LINKED.search(text):
+            spans += _words(text)
+        else:
+            spans.append(Span(text))
+    return lines.of(spans)
+
+
+def _words(text: str) -> list[Span]:
+    parts = _WORD.split(text)
+    # Looking at the next character too finds a `www.` that ends a word.
+    ahead = [part + after[:1] for part, after in zip(parts, [*parts[1:], ""], strict=True)]
+    return [
+        Span(part, "code" if index % 2 and _LINKED.search(ahead[index]) else "plain")
+        for index, part in enumerate(parts)
+    ]
+
+
+def _markdown(span: Span) -> str:
+    if span.style == "code":
+        return "`" + _without_comments(printable(span.text)).replace("`", "'") + "`"
+    return _MARKUP.sub(r"\\\g<0>", span.shown).replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _without_comments(text: str) -> str:
+    """The bot keeps its records in hidden comments, and finds them in the raw text."""
+    return text.replace("<!--", "<! --")

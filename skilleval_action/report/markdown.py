@@ -1,0 +1,89 @@
+"""The pull-request comment."""
+
+import functools
+from typing import NamedTuple
+from urllib.parse import quote
+
+import jinja2
+
+from skilleval_action.report import (
+    diagnostics,
+    escaping,
+    examples,
+    lines,
+    rows,
+    table,
+    templating,
+    verdict,
+)
+from skilleval_action.report.escaping import Safe
+from skilleval_action.report.model import Report
+from skilleval_action.text import printable
+
+
+class Room(NamedTuple):
+    """The most of each thing to show."""
+
+    findings: int = 6
+    open_rows: int = 10
+    rows: int = 1000
+    examples: int = 3
+    answer: int = 1200
+    cases: int = 150
+    items: int = 30
+
+
+# Detail gives way first, then the best rows, then findings. The heading always stays.
+ROOMS = (
+    Room(),
+    Room(examples=2, answer=600, cases=40, items=10),
+    Room(examples=1, answer=400, cases=0, items=5),
+    Room(rows=200, examples=1, answer=400, cases=0, items=5),
+    Room(rows=50, examples=0, cases=0, items=3),
+    Room(findings=3, rows=10, examples=0, cases=0, items=0),
+    Room(findings=1, rows=3, examples=0, cases=0, items=0),
+    Room(findings=0, rows=0, examples=0, cases=0, items=0),
+)
+
+
+def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60_000) -> str:
+    ordered = rows.of(report)
+    heading = verdict.heading(report, ordered)
+    content = {
+        "report": report,
+        "heading": heading,
+        "findings": verdict.findings(ordered),
+        "notes": verdict.notes(report, ordered) + table.routing(report, ordered),
+        "table": table.of(report, ordered),
+        "several": len(ordered) > 1,
+        "examples": [example for row in ordered for example in examples.of(row)],
+        "with_cases": [row for row in ordered if row.skill.cases and row.arms],
+        "invalid": verdict.by_row(ordered, diagnostics.invalid),
+        "diagnostics": verdict.by_row(ordered, diagnostics.brief),
+        "warnings": verdict.by_row(ordered, diagnostics.warnings),
+        "commands": "\n".join(examples.commands(report, ordered)),
+        "footer": lines.join(" · ", table.footer(report, ordered)),
+        "url": report_url and Safe(quote(report_url, safe=":/?#=&%+@")),
+    }
+    for room in ROOMS:
+        text = printable(_template().render(content, room=room)).strip() + "\n"
+        if len(text.encode()) <= max_bytes:
+            return text
+    return text.partition("\n")[0].encode()[:max_bytes].decode(errors="ignore")
+
+
+def _escaped(value: object) -> Safe:
+    """Whatever the template prints passes through here."""
+    if isinstance(value, Safe):
+        return value
+    return escaping.inline(lines.fill("{value}", value=value))
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = templating.environment(finalize=_escaped)
+    environment.globals.update(by_fall=examples.by_fall)
+    environment.filters.update(
+        cell=escaping.cell, summary=escaping.summary, fence=escaping.fence, excerpt=escaping.excerpt
+    )
+    return environment.get_template("comment.md.jinja")

@@ -1,0 +1,105 @@
+"""The report in a terminal: a table, or plain lines when the output is a file or a pipe."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from skilleval_action.report import diagnostics, figures, lines, rows, table, verdict
+from skilleval_action.report.lines import Line, fill
+from skilleval_action.report.model import Report
+from skilleval_action.text import printable
+
+TONES = {"bad": "red", "warn": "yellow", "good": "green", "plain": "default"}
+MARKS = {"bad": "✗", "warn": "!", "good": "✓", "plain": "·"}
+STYLES = {"plain": "", "strong": "bold", "code": "cyan", "commit": "cyan"}
+MAX_CASES = 30
+
+
+def show(report: Report) -> None:
+    console = Console(highlight=False)
+    if console.is_terminal:
+        for part in _parts(report, as_table=True):
+            console.print(part)
+    else:
+        encoding = console.encoding
+        console.file.write(plain(report).encode(encoding, "replace").decode(encoding))
+
+
+def plain(report: Report) -> str:
+    return printable("".join(f"{part}\n" for part in _parts(report, as_table=False)))
+
+
+def _parts(report: Report, as_table: bool) -> Iterator[RenderableType]:
+    ordered = rows.of(report)
+    heading = verdict.heading(report, ordered)
+    tone = heading.state.tone
+    yield Text(printable(f"{MARKS[tone]} {heading.line}"), f"bold {TONES[tone]}")
+    yield from map(_text, verdict.findings(ordered))
+    summary = table.of(report, ordered)
+    if summary.entries:
+        yield from [_table(summary)] if as_table else ["", *_rows(summary), ""]
+    asides = [
+        *verdict.notes(report, ordered),
+        *table.routing(report, ordered),
+        *verdict.by_row(ordered, _invalid),
+        *verdict.by_row(ordered, diagnostics.warnings),
+    ]
+    if report.command != "check":
+        asides += verdict.by_row(ordered, _missed) + verdict.by_row(ordered, diagnostics.brief)
+    yield from (Text.assemble("- ", _text(line)) for line in asides)
+    if footer := table.footer(report, ordered):
+        yield _text(lines.join(" · ", footer), "dim")
+
+
+def _text(line: Line, style: str = "") -> Text:
+    text = Text(style=style)
+    for span in line.spans:
+        # Without colour, nothing else shows where a command ends.
+        quoted = span.style == "code" and " " in span.text
+        text.append(printable(f"`{span.text}`" if quoted else span.shown), STYLES[span.style])
+    return text
+
+
+def _invalid(row: rows.Row) -> list[Line]:
+    return [fill("Invalid: {line}", line=line) for line in diagnostics.invalid(row)]
+
+
+def _missed(row: rows.Row) -> list[Line]:
+    """In a benchmark, the cases that leave something to gain, lowest first."""
+    scored = [(mean, case) for case in row.skill.cases if (mean := case.mean("head")) is not None]
+    return [
+        fill(
+            "Case **{case}** scored {score}.",
+            case=row.case_title(case.id),
+            score=figures.percent(mean),
+        )
+        for mean, case in sorted(scored, key=lambda pair: pair[0])[:MAX_CASES]
+        if mean < 1
+    ]
+
+
+def _table(summary: table.Table) -> Table:
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    drawn.add_column("Skill", overflow="fold")
+    for heading in summary.headings:
+        drawn.add_column(heading.replace(" over no skill", ""), justify="right", overflow="fold")
+    for row, remark, cells in summary.entries:
+        tone = row.state.tone
+        name = Text.assemble((f"{MARKS[tone]} ", TONES[tone]), _text(row.label))
+        if remark:
+            name = Text.assemble(name, "\n  ", _text(remark, TONES[tone]))
+        drawn.add_row(name, *map(_text, cells))
+    return drawn
+
+
+def _rows(summary: table.Table) -> Iterator[str]:
+    for row, remark, cells in summary.entries:
+        values = [
+            f"{heading[0].lower()}{heading[1:].removesuffix(' (95%)')} {cell}".replace("f1", "F1")
+            for heading, cell in zip(summary.headings, cells, strict=True)
+            if str(cell) != figures.MISSING
+        ]
+        yield f"{row.label}: {'; '.join([str(remark or row.state.word), *values])}"

@@ -1,0 +1,190 @@
+"""The verdict in words: the heading, and the findings that explain it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from skilleval_action.gate.model import Cause
+from skilleval_action.report import figures, lines
+from skilleval_action.report.lines import Line, fill
+from skilleval_action.report.model import ARMS, Break, Report, SkillReport
+from skilleval_action.report.rows import Row, State
+from skilleval_action.text import count
+
+ACT = "action needed"
+NO_ACT = "no action needed"
+NOTHING_CHANGED = "No skill changed"
+NOTHING_RAN = "No skill to measure"
+UNEXPLAINED = {"fail": "Quality dropped", "error": "Could not measure"}
+TITLES = {
+    State.REGRESSED: "{names} got worse",
+    State.BROKEN: "Could not measure {names}, because of errors in the files",
+    State.UNMEASURED: "Could not measure {names}",
+    State.WAIVED: "Could not measure {names}, and that was waived",
+    State.ACCEPTED: "{names} got worse, and that was accepted",
+    State.IMPROVED: "{names} improved",
+    State.NEW: "Measured {names} for the first time",
+    State.NO_DROP: "No drop found in {names}",
+    State.EVALS_ONLY: "Only the evals of {names} changed",
+    State.MEASURED: "Results for {names}",
+    State.SKIPPED: "Skipped {names}",
+}
+CAUSE_TITLES: dict[Cause, str] = {
+    "lift": "{names} did worse than no skill",
+    "min_pass_rate": "{names} fell short of the minimum pass rate",
+    "min_lift": "{names} fell short of the minimum lift",
+    "cost": "{names} got more expensive",
+    "tokens": "{names} used more tokens",
+    "time": "{names} got slower",
+}
+FELL = "Case **{case}** fell from {before} to {after}, confirmed on {sessions}."
+FAULTS = "Case **{case}** now ends without an answer more often, confirmed on {sessions}."
+MISSES = "It now misses {checks}."
+SUITE_FELL = "The pass rate fell from {base} to {head}, beyond run-to-run noise."
+SUITE_ROSE = "The pass rate rose from {base} to {head}, beyond run-to-run noise."
+VERDICT_ONLY = "Only the verdict is shown, to keep the holdout cases unseen."
+ACCEPTED = "Accepted by `{by}`: “{reason}”."
+WAIVED = "Waived by `{by}`: “{reason}”. This is not a pass."
+HELPS = "With the skill the pass rate is {head}, against {none} without it."
+UNCLEAR = "That difference is within noise."
+SKIPPED = "Skipped."
+PROBLEM = "`{place}`: {message}"
+MAX_BREAKS = 3
+MORE_BREAKS = "Also broken: {cases}."
+
+_UNSTATED: tuple[Cause, ...] = ("suite",)
+_BLOCKING = {"fail": (State.REGRESSED,), "error": (State.BROKEN, State.UNMEASURED)}
+_UNMEASURED = _BLOCKING["error"]
+_PASSED = (State.IMPROVED, State.NEW, State.NO_DROP, State.EVALS_ONLY)
+
+
+class Heading(NamedTuple):
+    state: State
+    title: Line
+    action: str
+    """Whether anyone must act. Empty for a benchmark that went well."""
+
+    @property
+    def line(self) -> Line:
+        return lines.join(": ", [self.title, fill(self.action)])
+
+
+def heading(report: Report, rows: Sequence[Row]) -> Heading:
+    if report.verdict != "pass":
+        return _blocked(report, rows)
+    action = NO_ACT if report.command == "check" else ""
+    if not rows:
+        return Heading(State.SKIPPED, fill(NOTHING_CHANGED if action else NOTHING_RAN), action)
+    state = rows[0].state
+    named = [row for row in rows if row.state is state]
+    passed = [row for row in rows if row.state in _PASSED]
+    if state is State.NEW and any(row.state is State.NO_DROP for row in passed):
+        state, named = State.NO_DROP, passed
+    return Heading(state, fill(TITLES[state], names=_names(named)), action)
+
+
+def _blocked(report: Report, rows: Sequence[Row]) -> Heading:
+    states = _BLOCKING[report.verdict]
+    named = [row for row in rows if row.state in states]
+    if not named:
+        return Heading(states[-1], fill(UNEXPLAINED[report.verdict]), ACT)
+    state = named[-1].state
+    templates = {
+        CAUSE_TITLES.get(cause) for row in named for cause in row.skill.causes or _UNSTATED
+    }
+    template = (templates.pop() if len(templates) == 1 else None) or TITLES[state]
+    title = fill(template, names=_names(named))
+    if state is State.REGRESSED and (lost := [row for row in rows if row.state in _UNMEASURED]):
+        title = fill("{title}, and {names} could not be measured", title=title, names=_names(lost))
+    return Heading(state, title, ACT)
+
+
+def _names(rows: Sequence[Row]) -> Line:
+    names = list(dict.fromkeys(row.name for row in rows))
+    return lines.names(names) if len(names) <= 2 else fill(count(len(names), "skill"))
+
+
+def findings(rows: Sequence[Row]) -> list[Line]:
+    """What a reader must know, worst first. Rows with the same finding share it."""
+    return by_row(rows, lambda row: explain(row, alone=len(rows) == 1))
+
+
+def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
+    shared = [lines.sentence(note) for note in dict.fromkeys(report.notes) if note.strip()]
+    return shared + by_row(rows, lambda row: map(lines.sentence, row.skill.notes))
+
+
+def by_row(rows: Sequence[Row], find: Callable[[Row], Iterable[Line]]) -> list[Line]:
+    """Each line once, after the skills that it is about, unless the heading has named the skill."""
+    labels: dict[Line, dict[Line, None]] = defaultdict(dict)
+    for row in rows:
+        for line in filter(None, find(row)):
+            labels[line][row.label] = None
+    return [
+        line if len(rows) == 1 else lines.join(": ", [lines.listing(list(about)), line])
+        for line, about in labels.items()
+    ]
+
+
+def explain(row: Row, alone: bool = True) -> Iterator[Line]:
+    """Among several rows, only what the table cannot say."""
+    skill = row.skill
+    for broke in skill.breaks[:MAX_BREAKS]:
+        yield _break(row, broke)
+    if rest := skill.breaks[MAX_BREAKS:]:
+        cases = [fill("case {id}", id=broke.case) for broke in rest]
+        yield fill(MORE_BREAKS, cases=lines.listing(cases, 10))
+    if row.state is State.SKIPPED and not alone:
+        yield lines.join(" ", [fill(SKIPPED), lines.sentence(skill.why)])
+    elif skill.why.strip():
+        yield lines.sentence(skill.why)
+    elif not skill.breaks and (alone or skill.verdict == "regressed"):
+        yield from _movement(skill)
+    if verdict_only(row):
+        yield fill(VERDICT_ONLY)
+    yield from problems(row, "error")
+    if skill.accepted and row.state in (State.ACCEPTED, State.WAIVED):
+        template = WAIVED if row.state is State.WAIVED else ACCEPTED
+        yield fill(template, by=skill.accepted.by, reason=skill.accepted.reason.rstrip(". "))
+
+
+def _movement(skill: SkillReport) -> Iterator[Line]:
+    rates = {arm: figures.percent(skill.arm(arm).pass_rate) for arm in ARMS}
+    if skill.change and skill.verdict == "regressed" and skill.change.high < 0:
+        yield fill(SUITE_FELL, **rates)
+    elif skill.change and skill.verdict == "improved":
+        yield fill(SUITE_ROSE, **rates)
+    elif skill.lift and not skill.change:
+        unclear = skill.lift.low <= 0 <= skill.lift.high
+        yield fill(f"{HELPS} {UNCLEAR}" if unclear else HELPS, **rates)
+
+
+def verdict_only(row: Row) -> bool:
+    skill = row.skill
+    measured = skill.verdict not in ("skipped", "unmeasured")
+    return skill.split == "holdout" and measured and skill.arm("head").pass_rate is None
+
+
+def problems(row: Row, level: str) -> Iterator[Line]:
+    for problem in row.skill.problems:
+        if problem.level == level:
+            place = f"{problem.file}:{problem.line}" if problem.line else problem.file
+            yield fill(PROBLEM, place=place, message=lines.sentence(problem.message))
+
+
+def _break(row: Row, broke: Break) -> Line:
+    fell = fill(
+        FAULTS if broke.by_faults else FELL,
+        case=row.case_title(broke.case),
+        before=figures.percent(broke.before),
+        after=figures.percent(broke.after),
+        sessions=count(broke.sessions, "fresh session"),
+    )
+    case = row.cases.get(broke.case)
+    missed = [text for at, text in enumerate(case.checks if case else ()) if at in broke.checks]
+    checks = lines.listing([quoted(text) for text in missed], 2)
+    return lines.join(" ", [fell, fill(MISSES, checks=checks)]) if missed else fell
+
+
+def quoted(check: str) -> Line:
+    return fill("“{check}”", check=lines.prose(lines.clip(check, 160).rstrip(".")))
