@@ -1,0 +1,42 @@
+"""The production gate as a plain function, for simulators that know nothing of skilleval."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from skilleval_action.gate import sequential
+from skilleval_action.gate.model import Ask, CaseShape, Decision, Result, Trial
+
+Score = Any
+"""A float that also has `.checks`, the result of each check."""
+Run = Callable[[Sequence[tuple[str, int]]], Sequence[Score]]
+
+
+def _result(score: Score) -> Result:
+    return Result(float(score), score.checks)
+
+
+def decide(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> Decision:
+    """`run` scores a batch of (arm, case); `cached` has earlier base scores for each case."""
+    earlier = [[_result(score) for score in case] for case in cached]
+
+    def start(checks: int) -> Any:
+        shapes = [CaseShape((1.0,) * checks, (False,) * checks)] * cases
+        trial = Trial("change", shapes, cached={"base": earlier}, measure_lift=False)
+        return sequential.decide(trial)
+
+    # Only a score tells how many checks a case has. The first batch does not depend on that.
+    asks: Sequence[Ask] = next(start(1)).asks
+    scores = run(asks)
+    gate = start(len(scores[0].checks))
+    assert next(gate).asks == asks
+    try:
+        while True:
+            scores = run(gate.send([_result(score) for score in scores]).asks)
+    except StopIteration as finished:
+        decision: Decision = finished.value
+        return decision
+
+
+def policy(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> bool:
+    """True for a red check."""
+    return decide(run, cases, cached).verdict == "regressed"

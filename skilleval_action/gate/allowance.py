@@ -1,0 +1,35 @@
+"""How a trial divides its false-red limit, and the most that it spends on a doubt."""
+
+import math
+
+from skilleval_action.gate import claims
+from skilleval_action.gate.model import Trial
+
+FAULTS_SHARE = 0.1
+CLAIMS_SHARE = 0.3
+SESSIONS = 48
+SESSIONS_A_CASE = 6
+USUAL_ERROR = 0.05
+
+
+def _error(trial: Trial) -> float:
+    return trial.settings.false_red_rate / max(1, trial.comparisons)
+
+
+def claim_error(trial: Trial) -> float:
+    share = CLAIMS_SHARE if trial.question == "change" else 1
+    return _error(trial) * share / max(1, len(claims.against(trial)))
+
+
+def faults_error(trial: Trial) -> float:
+    return _error(trial) * FAULTS_SHARE
+
+
+def drop_error(trial: Trial) -> float:
+    return _error(trial) * (1 - FAULTS_SHARE - (CLAIMS_SHARE if claims.against(trial) else 0))
+
+
+def sessions(trial: Trial) -> int:
+    """For one doubt. A stricter limit takes more evidence, and gets more sessions."""
+    strictness = max(1, math.log(_error(trial)) / math.log(USUAL_ERROR))
+    return round((SESSIONS + SESSIONS_A_CASE * len(trial.cases)) * strictness)

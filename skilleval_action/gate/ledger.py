@@ -1,0 +1,111 @@
+"""The sessions of one trial: asks for them in a random order and remembers their results."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from skilleval_action.gate.model import Arm, Ask, Batch, Obstacle, Purpose, Result, Trial
+
+T = TypeVar("T")
+Step = Generator[Batch, Sequence[Result], T]
+Order = Mapping[int, Mapping[Arm, int]]
+"""Sessions wanted, by case and arm, the most useful case first."""
+Round = dict[int, dict[Arm, list[Result]]]
+"""The results of one batch, by case and arm."""
+
+ARMS: tuple[Arm, ...] = ("head", "base", "none")
+
+
+def sessions_in(order: Order) -> int:
+    return sum(sum(counts.values()) for counts in order.values())
+
+
+def scores(results: Iterable[Result]) -> list[float]:
+    return [result.score for result in results if result.score is not None]
+
+
+def within(order: Order, sessions: float) -> Order:
+    """The leading cases of an order that fit in so many sessions."""
+    kept = {}
+    for case, counts in order.items():
+        sessions -= sum(counts.values())
+        if sessions < 0:
+            break
+        kept[case] = counts
+    return kept
+
+
+class Ledger:
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.cases = range(len(trial.cases))
+        self.base_cases = [i for i in self.cases if not trial.cases[i].added] or list(self.cases)
+        self.cached: dict[Arm, list[Sequence[Result]]] = {}
+        for arm in ARMS:
+            given = trial.cached.get(arm, ())
+            self.cached[arm] = [given[i] if i < len(given) else () for i in self.cases]
+        self.fresh: dict[Arm, list[list[Result]]] = {a: [[] for _ in self.cases] for a in ARMS}
+        self.survey: dict[Arm, list[list[Result]]] = {a: [[] for _ in self.cases] for a in ARMS}
+        """The fresh results that were not asked for because their own case looked bad."""
+        self.spent = 0
+        self.obstacle: Obstacle | None = None
+        """Why no more sessions can be had."""
+        self.unfinished = 0
+        """Sessions that were wanted and not had."""
+        self._random = random.Random(trial.settings.seed)
+
+    @property
+    def room(self) -> float:
+        return (self.trial.settings.max_sessions or math.inf) - self.spent
+
+    def known(self, arm: Arm, case: int) -> list[Result]:
+        return [*self.cached[arm][case], *self.fresh[arm][case]]
+
+    def missing(self, *arms: Arm) -> Order:
+        """One session for each arm of each case that has no score."""
+        wanted = {i: {a: 1 for a in arms if not scores(self.known(a, i))} for i in self.cases}
+        return {case: counts for case, counts in wanted.items() if counts}
+
+    def sample(self, arm: Arm, case: int) -> tuple[list[float], bool]:
+        """The scores to estimate from, and whether they are cached ones."""
+        if surveyed := scores(self.survey[arm][case]):
+            return surveyed, False
+        if cached := scores(self.cached[arm][case]):
+            return cached, True
+        return scores(self.fresh[arm][case]), False
+
+    def run(self, purpose: Purpose, order: Order, singled_out: Iterable[int] = ()) -> Step[Round]:
+        """Run the order, or none of it if it is over the limit on sessions."""
+        if not order or self.obstacle:
+            return {}
+        if sessions_in(order) > self.room:
+            self.obstacle, self.unfinished = "session_limit", sessions_in(order)
+            return {}
+        asks = self._interleaved(order)
+        results = yield Batch(purpose, asks)
+        chosen = set(singled_out)
+        played: Round = defaultdict(lambda: defaultdict(list))
+        for (arm, case), result in zip(asks, results, strict=True):
+            if result.stopped:
+                self.obstacle = "stopped"
+                self.unfinished += 1
+                continue
+            self.spent += 1
+            played[case][arm].append(result)
+            self.fresh[arm][case].append(result)
+            if case not in chosen:
+                self.survey[arm][case].append(result)
+        if not self.obstacle and not any(r.score is not None or r.faults for r in results):
+            self.obstacle, self.unfinished = "invalid_sessions", len(asks)
+        return played
+
+    def _interleaved(self, order: Order) -> list[Ask]:
+        # A case's sessions start together and chance picks each one's arm, so a bad minute at
+        # the provider favours neither. Only random() is the same in every version of Python.
+        asks: list[Ask] = []
+        for case, counts in order.items():
+            block = [Ask(arm, case) for arm, count in counts.items() for _ in range(count)]
+            asks += sorted(block, key=lambda _: self._random.random())
+        return asks
