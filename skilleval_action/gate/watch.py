@@ -158,14 +158,16 @@ class Watch:
     def broken(self, *, at_least_one: bool) -> list[BrokenCase]:
         """The cases that their own paired sessions show to be worse, the surest first."""
         ranked = _ranked(np.round(self._case_evidence, 6))
-        named = [case for case in ranked if self._named(case)]
-        return [self._describe(case) for case in named or ranked[:at_least_one]]
+        fallen = [case for case in ranked if self._fell(case)]
+        named = [case for case in fallen if self._named(case)]
+        return [self._describe(case) for case in named or fallen[:at_least_one]]
+
+    def _fell(self, case: int) -> bool:
+        base, head = map(_scores, self._paired[case])
+        return bool(base) and intervals.mean(base) - intervals.mean(head) > self._margin + 1e-9
 
     def _named(self, case: int) -> bool:
-        if round(self._case_evidence[case], 6) < NAMING_EVIDENCE:
-            return False
-        base, head = (intervals.mean(_scores(arm)) for arm in self._paired[case])
-        return base - head > self._margin
+        return round(self._case_evidence[case], 6) >= NAMING_EVIDENCE and self._fell(case)
 
     def _describe(self, case: int) -> BrokenCase:
         base, head = self._paired[case]
