@@ -19,7 +19,8 @@ class Frozen(BaseModel):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
         # A cached hash of the original must not pass for the copy's.
-        copy.__dict__.pop("key", None)
+        if "key" not in type(self).model_fields:
+            copy.__dict__.pop("key", None)
         return copy
 
 

@@ -10,9 +10,8 @@ import platformdirs
 import typer
 
 from skilleval_action import settings as settings_file
-from skilleval_action.cli import forecast
 from skilleval_action.errors import Exit, InputError
-from skilleval_action.pipeline import trust
+from skilleval_action.pipeline import forecast, trust
 from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.model import Plan
 from skilleval_action.pipeline.schedule import Progress
@@ -69,7 +68,11 @@ def cache_folder(cache: Path | None, no_cache: bool) -> Path | None:
 
 def agreed(yes: bool) -> bool:
     """Only a terminal is asked."""
-    return yes or not sys.stdin.isatty() or typer.confirm("Go on?", default=True, err=True)
+    return yes or not _at_a_terminal() or typer.confirm("Go on?", default=True, err=True)
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty()
 
 
 def evaluate(
@@ -82,9 +85,9 @@ def evaluate(
     if dry_run:
         return Exit.BAD_INPUT if any(row.problems for row in plan.rows) else Exit.PASS
     evaluation.require_keys()
-    _make_sure_of("--out", out)
+    make_sure_of("--out", out)
     if estimate.spends and cache:
-        _make_sure_of("--cache", cache)
+        make_sure_of("--cache", cache)
     if estimate.spends and estimate.affordable and not agreed(yes):
         typer.echo(DECLINED, err=True)
         return Exit.UNMEASURED
@@ -95,15 +98,14 @@ def evaluate(
     return report.exit_status
 
 
-def _make_sure_of(option: str, folder: Path) -> None:
+def make_sure_of(option: str, folder: Path) -> None:
     """Find out before paying, not after. A folder of ours keeps itself out of git."""
     try:
-        if not folder.is_dir():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
+        files.prepare(folder)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        message = UNWRITABLE.format(option=option, folder=folder, cause=error.strerror)
+    except (OSError, InputError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is a file"
+        message = UNWRITABLE.format(option=option, folder=folder, cause=cause)
         raise InputError(message) from None
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field, ValidationError
 
@@ -14,9 +14,11 @@ from skilleval_action.gate.model import Arm, Ask, CaseShape, Decision, Purpose, 
 from skilleval_action.pipeline.model import Comparison
 from skilleval_action.runner.memory import MAX_AGE_SECONDS, Memory
 from skilleval_action.runner.model import Harness, Job, Run
-from skilleval_action.suites.model import Case
+from skilleval_action.suites.model import Case, Rubric, TextMatch
 
 MAX_CACHED_A_CASE = 6
+PROBE = "probe"
+ANY_ANSWER = Rubric(checks=(TextMatch(type="contains", value="", text="Answers"),))
 
 
 class Pairing(Frozen):
@@ -88,6 +90,7 @@ class Contest:
         self._twins = list(self._twin_numbers())
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
+        self.cannot_tell = False
         self.start()
 
     def start(self) -> None:
@@ -101,14 +104,18 @@ class Contest:
         self._earlier = self._earlier_step()
         self.trial = self._trial([self._memory.recall(job) for job in self._earlier.jobs])
         self._play = self._steps()
-        self.step: Step | None = next(self._play)
+        self.step: Step | None = None
+        self._resume(None)
 
     def advance(self, runs: Sequence[Run]) -> None:
         assert self.step
         for ask, run in zip(self.step.asks, runs, strict=True):
             self.observations.append(Observation(ask.arm, ask.case, run, self.step.purpose))
+        self._resume(runs)
+
+    def _resume(self, runs: Sequence[Run] | None) -> None:
         try:
-            self.step = self._play.send(runs)
+            self.step = next(self._play) if runs is None else self._play.send(runs)
         except StopIteration as end:
             self.step, self.decision = None, end.value
 
@@ -123,10 +130,8 @@ class Contest:
             self._memory.store.set_mark(self._mark, self._pairing.model_dump(mode="json"))
 
     def size(self) -> Size:
-        if (repeats := self.comparison.repeats) is None:
-            return sequential.size(self.trial)
-        total = len(self._shapes) * repeats * (2 if self.trial.measure_lift else 1)
-        return Size(first_look=total, likely=total, at_most=total, lift=0)
+        repeats = self.comparison.repeats
+        return fixed.size(self.trial, repeats) if repeats else sequential.size(self.trial)
 
     def stored_sessions(self) -> int:
         """How many of this comparison's own sessions earlier runs have paid for."""
@@ -142,6 +147,9 @@ class Contest:
         return Job(self.agent, judge, self._skills[ask.arm], case, repeat, self.comparison.private)
 
     def _steps(self) -> Generator[Step, Sequence[Run], Decision]:
+        if self.comparison.is_routing and not (yield from self._agent_tells_triggers()):
+            self.cannot_tell = True
+            return Decision("unmeasured")
         # Earlier sessions come first: a new check or judge has to grade them.
         self.trial = self._trial((yield self._earlier))
         repeats = self.comparison.repeats
@@ -154,6 +162,16 @@ class Contest:
         except StopIteration as end:
             decision: Decision = end.value
             return decision
+
+    def _agent_tells_triggers(self) -> Generator[Step, Sequence[Run], bool]:
+        """Only a session shows whether the user's own program reports that a skill fired."""
+        if self.agent.settings.kind != "command":
+            return self.agent.info.detects_triggers
+        ask = Ask("head", 0)
+        case = self.comparison.cases[0].model_copy(update={"rubric": ANY_ANSWER})
+        [run] = yield Step(Purpose.FIRST_LOOK, [ask], [replace(self.job(ask, PROBE), case=case)])
+        self.discarded.append(self.observations.pop())
+        return run.score is None or run.attempts[-1].outcome.triggered is not None
 
     def _fresh(self, ask: Ask) -> Job:
         self._asked[ask] += 1
@@ -193,7 +211,9 @@ class Contest:
         for ask, sample in self._sample_jobs(() if comparison.repeats else arms):
             if sample.group not in cached:
                 recent = [session.repeat for session in self._memory.recent(sample)]
-                others = [repeat for repeat in recent if not repeat.startswith(self._prefix)]
+                others = [
+                    repeat for repeat in recent if not repeat.startswith((self._prefix, PROBE))
+                ]
                 cached[sample.group] = tuple(others[:MAX_CACHED_A_CASE])
             for job in (self.job(ask, repeat) for repeat in cached[sample.group]):
                 if self._memory.session(job):

@@ -46,9 +46,7 @@ class Evaluation:
         self._finished: dict[Contest, SkillReport] = {}
         for contest in self.contests:
             contest.replay()
-            if contest.comparison.is_routing and not contest.agent.info.detects_triggers:
-                self._finished[contest] = self._without_routing(contest)
-            elif contest.comparison.private and (row := holdout.kept(self._store, contest)):
+            if contest.comparison.private and (row := holdout.kept(self._store, contest)):
                 self._finished[contest] = row
 
     def estimate(self) -> Estimate:
@@ -93,7 +91,7 @@ class Evaluation:
             if contest.comparison.private:
                 holdout.count_look(self._store, contest.comparison.cases)
         short = most is None or most > expected.cap
-        with _cancelled_by_signals(self._pool), self._pool:
+        with cancelled_by_signals(self._pool), self._pool:
             Schedule(self._pool, progress, money_is_short=short).play(contests)
 
     def _contest(self, comparison: Comparison) -> Contest:
@@ -121,9 +119,12 @@ class Evaluation:
         """Beside a check it is a remark; asked for by name, it is a failure to measure."""
         row = rows.build(contest, Decision("unmeasured"))
         verdict = "skipped" if self._plan.command == "check" else "unmeasured"
-        return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL})
+        unknown = {"arms": {}, "cases": (), "routing": None, "notes": ()}
+        return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL, **unknown})
 
     def _row(self, contest: Contest, expected: Estimate) -> SkillReport:
+        if contest.cannot_tell:
+            return self._without_routing(contest)
         comparison, decision = contest.comparison, contest.decision or Decision("unmeasured")
         row = rows.build(contest, decision)
         why, notes = "", row.notes
@@ -168,7 +169,7 @@ def _counts(contests: Sequence[Contest]) -> SessionCounts:
 
 
 @contextmanager
-def _cancelled_by_signals(pool: Pool) -> Iterator[None]:
+def cancelled_by_signals(pool: Pool) -> Iterator[None]:
     """SIGINT and SIGTERM end the sessions, and leave time for a partial report."""
     signals: Sequence[int] = (signal.SIGINT, signal.SIGTERM)
     if threading.current_thread() is not threading.main_thread():

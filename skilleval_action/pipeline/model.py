@@ -55,6 +55,11 @@ class Comparison:
     problems: tuple[Problem, ...] = ()
     not_understood: tuple[str, ...] = ()
     diff: str = ""
+    benchmark_question: str = ""
+
+    @property
+    def evals_only(self) -> bool:
+        return self.question == "lift" and not self.is_routing
 
     @property
     def private(self) -> bool:

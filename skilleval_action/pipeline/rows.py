@@ -11,6 +11,7 @@ from skilleval_action.grading.model import Grade, Work
 from skilleval_action.pipeline.contest import Contest, Observation
 from skilleval_action.pipeline.estimate import total
 from skilleval_action.report.model import (
+    ARMS,
     ArmSummary,
     Break,
     CaseArm,
@@ -24,7 +25,6 @@ from skilleval_action.report.model import (
 )
 from skilleval_action.runner.model import Harness
 
-ARMS: tuple[Arm, ...] = ("head", "base", "none")
 MAX_FILES_SHOWN = 20
 MAX_CHARACTERS_OF_A_FILE = 20_000
 CUT = "\n[cut: {size:,} bytes in all]"
@@ -35,6 +35,7 @@ def build(contest: Contest, decision: Decision) -> SkillReport:
     sessions = [report for seen in contest.observations for report in _sessions(seen)]
     runs = [seen.run for seen in contest.observations]
     judge_models = (run.grade.judge_model for run in runs if run.grade)
+    base = comparison.head if comparison.evals_only else comparison.base
     breaks = tuple(
         Break(**(asdict(broken) | {"case": cases[broken.case].id})) for broken in decision.broken
     )
@@ -47,7 +48,9 @@ def build(contest: Contest, decision: Decision) -> SkillReport:
         agent=_model(contest.agent, (s.model for s in sessions if not s.reason)),
         judge=contest.judge and _model(contest.judge, judge_models),
         head_hash=comparison.head.key,
-        base_hash=comparison.base and comparison.base.key,
+        base_hash=base.key if base else None,
+        causes=decision.causes,
+        question=comparison.benchmark_question,
         arms={
             arm: _arm([s for s in sessions if s.arm == arm], decision.pass_rates.get(arm))
             for arm in ARMS

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from skilleval_action.pipeline.estimate import Amount, Estimate, Forecast
 from skilleval_action.pipeline.model import Plan
+from skilleval_action.report.figures import dollars, duration
 from skilleval_action.text import count
 
 NOTHING_TO_RUN = "Nothing to run: 0 sessions, $0.00."
@@ -30,17 +31,10 @@ def describe(estimate: Estimate, plan: Plan) -> str:
     return "\n".join(lines)
 
 
-def dollars(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:,.2f}"
-
-
-def duration(seconds: float) -> str:
-    return f"{max(1, round(seconds))} s" if seconds < 90 else f"{round(seconds / 60):,} min"
-
-
 def _amount(amount: Amount) -> str:
     sessions = count(amount.sessions, "session")
-    return f"{sessions}, {dollars(amount.cost_usd)}, about {duration(amount.seconds)}"
+    cost = "cost unknown" if amount.cost_usd is None else dollars(amount.cost_usd)
+    return f"{sessions}, {cost}, about {duration(amount.seconds)}"
 
 
 def _comparison(forecast: Forecast) -> Iterator[str]:
