@@ -62,7 +62,7 @@ def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionRepor
         return (session.reason is not None) == (by_faults and is_head), shows, -distance
 
     arms: tuple[Arm, ...] = (row.rival, "head")
-    by_arm = [[s for s in row.skill.sessions if s.case == case.id and s.arm == a] for a in arms]
+    by_arm = [[each for each in row.sessions[case.id] if each.arm == arm] for arm in arms]
     return [max(sessions, key=fitness) for sessions in by_arm if sessions]
 
 

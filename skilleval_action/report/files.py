@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from skilleval_action.errors import InputError
-from skilleval_action.report import benchmark, markdown
+from skilleval_action.report import benchmark, markdown, page
 from skilleval_action.report.model import Report, SessionReport
 
 REPORT = "report.json"
@@ -45,7 +45,7 @@ def prepare(folder: Path) -> None:
 def write(report: Report, folder: Path) -> None:
     prepare(folder)
     benchmarks = benchmark.documents(report)
-    for name in _earlier_benchmarks(folder):
+    for name in (COMMENT, PAGE, *_earlier_benchmarks(folder)):
         (folder / name).unlink(missing_ok=True)
     # The data goes first: sessions were paid for, and every view can be made again from them.
     _replace(folder / SESSIONS, "".join(_session_lines(report)))
@@ -53,6 +53,7 @@ def write(report: Report, folder: Path) -> None:
     for name, document in benchmarks.items():
         _replace(folder / name, _json(document))
     _replace(folder / COMMENT, markdown.render(report))
+    _replace(folder / PAGE, page.render(report))
 
 
 def as_json(report: Report) -> str:

@@ -7,7 +7,14 @@ from functools import cached_property
 
 from skilleval_action.report import lines
 from skilleval_action.report.lines import Line, fill
-from skilleval_action.report.model import Arm, CaseReport, ModelReport, Report, SkillReport
+from skilleval_action.report.model import (
+    Arm,
+    CaseReport,
+    ModelReport,
+    Report,
+    SessionReport,
+    SkillReport,
+)
 
 MAX_NAME = 64
 ARM_NAMES: dict[Arm, str] = {"base": "Before", "head": "After", "none": "No skill"}
@@ -35,7 +42,7 @@ class State(Enum):
         self.tone = tone
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     skill: SkillReport
     state: State
@@ -52,6 +59,14 @@ class Row:
     @cached_property
     def cases(self) -> dict[str, CaseReport]:
         return {case.id: case for case in self.skill.cases}
+
+    @cached_property
+    def sessions(self) -> dict[str, list[SessionReport]]:
+        """By case."""
+        found: dict[str, list[SessionReport]] = {case: [] for case in self.cases}
+        for session in self.skill.sessions:
+            found.setdefault(session.case, []).append(session)
+        return found
 
     @cached_property
     def arms(self) -> dict[Arm, str]:

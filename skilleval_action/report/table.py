@@ -11,6 +11,8 @@ from skilleval_action.report.model import ModelReport, Report, Routing
 from skilleval_action.report.rows import Row, State
 from skilleval_action.text import count
 
+CHANGE = "Change (95%)"
+LIFT = "Lift over no skill (95%)"
 CAUSE_REMARKS: dict[Cause, str] = {
     "case": "a case broke",
     "faults": "more sessions fail to finish",
@@ -114,8 +116,8 @@ _SPENDING: dict[str, Callable[[Row], Line]] = {
 }
 _COLUMNS = {
     "Pass rate": _pass_rate,
-    "Change (95%)": _change,
-    "Lift over no skill (95%)": lambda row: fill(figures.interval(row.skill.lift)),
+    CHANGE: _change,
+    LIFT: lambda row: fill(figures.interval(row.skill.lift)),
     **_SPENDING,
 }
 _ROUTING_COLUMNS = {

@@ -106,12 +106,22 @@ def _names(rows: Sequence[Row]) -> Line:
 
 def findings(rows: Sequence[Row]) -> list[Line]:
     """What a reader must know, worst first. Rows with the same finding share it."""
-    return by_row(rows, lambda row: explain(row, alone=len(rows) == 1))
+    return by_row(rows, lambda row: () if _aside(row, rows) else explain(row, len(rows) == 1))
 
 
 def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
     shared = [lines.sentence(note) for note in dict.fromkeys(report.notes) if note.strip()]
-    return shared + by_row(rows, lambda row: map(lines.sentence, row.skill.notes))
+    skipped = by_row(rows, lambda row: [_skipped(row)] if _aside(row, rows) else ())
+    return shared + by_row(rows, lambda row: map(lines.sentence, row.skill.notes)) + skipped
+
+
+def _aside(row: Row, rows: Sequence[Row]) -> bool:
+    """A skipped skill is only a note, unless there is nothing else to say."""
+    return row.state is State.SKIPPED and rows[0].state is not State.SKIPPED
+
+
+def _skipped(row: Row) -> Line:
+    return lines.join(" ", [fill(SKIPPED), lines.sentence(row.skill.why)])
 
 
 def by_row(rows: Sequence[Row], find: Callable[[Row], Iterable[Line]]) -> list[Line]:
@@ -134,9 +144,7 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     if rest := skill.breaks[MAX_BREAKS:]:
         cases = [fill("case {id}", id=broke.case) for broke in rest]
         yield fill(MORE_BREAKS, cases=lines.listing(cases, 10))
-    if row.state is State.SKIPPED and not alone:
-        yield lines.join(" ", [fill(SKIPPED), lines.sentence(skill.why)])
-    elif skill.why.strip():
+    if skill.why.strip():
         yield lines.sentence(skill.why)
     elif not skill.breaks and (alone or skill.verdict == "regressed"):
         yield from _movement(skill)

@@ -1,0 +1,106 @@
+"""report.html: one file that loads nothing, and shows what a model wrote as text."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from importlib import resources
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from skilleval_action.report import (
+    chart,
+    diagnostics,
+    examples,
+    figures,
+    grid,
+    rows,
+    table,
+    templating,
+    verdict,
+)
+from skilleval_action.report.diagnostics import Diagnostic
+from skilleval_action.report.lines import Line
+from skilleval_action.report.model import Report
+from skilleval_action.report.rows import Row
+
+MAX_DIFF_LINES = 2000
+OPEN_SKILLS = 3
+DIFF_CUT = "[… {number:,} more lines are in report.json]"
+POLICY = (
+    "default-src 'none'; style-src '{style}'; script-src '{script}'; img-src data:; "
+    "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+)
+
+
+class Section(NamedTuple):
+    row: Row
+    diff: list[tuple[str, str]]
+    groups: list[grid.Group]
+    diagnostics: list[Diagnostic]
+    invalid: list[Line]
+    warnings: list[Line]
+
+
+def render(report: Report) -> str:
+    ordered = rows.of(report)
+    style, script = _asset("page.css"), _asset("page.js")
+    environment = templating.environment(autoescape=True)
+    environment.globals.update(tone=chart.tone, level=grid.level, filters=grid.FILTERS)
+    environment.filters.update(duration=figures.duration)
+    sections = [section for section in map(_section, ordered) if any(section[1:])]
+    return environment.get_template("page.html.jinja").render(
+        report=report,
+        heading=verdict.heading(report, ordered),
+        findings=verdict.findings(ordered),
+        notes=verdict.notes(report, ordered) + table.routing(report, ordered),
+        table=table.of(report, ordered),
+        plots={
+            table.CHANGE: ("change", chart.axis([s.change for s in report.skills if s.change])),
+            table.LIFT: ("lift", chart.axis([s.lift for s in report.skills if s.lift])),
+        },
+        sections=sections,
+        anchors={section.row: f"skill-{number}" for number, section in enumerate(sections)},
+        missing=figures.MISSING,
+        open_skills=OPEN_SKILLS,
+        examples=[example for row in ordered for example in examples.of(row)],
+        commands=examples.commands(report, ordered),
+        footer=table.footer(report, ordered),
+        policy=POLICY.format(style=_hash(style), script=_hash(script)),
+        style=style,
+        script=script,
+    )
+
+
+def _section(row: Row) -> Section:
+    found = diagnostics.of(row)
+    return Section(
+        row,
+        list(_diff(row.skill.diff)),
+        grid.of(row, found) if row.arms else [],
+        found,
+        diagnostics.invalid(row),
+        diagnostics.warnings(row),
+    )
+
+
+def _diff(diff: str) -> Iterator[tuple[str, str]]:
+    """Each line with its kind. A removed `--` or `---` is not a file's header."""
+    text = diff.removesuffix("\n").split("\n") if diff else []
+    for index, line in enumerate(text[:MAX_DIFF_LINES]):
+        starts = [each[:4] for each in text[max(index - 1, 0) : index + 2]]
+        if line[:4] in ("--- ", "+++ ") and "--- +++ " in "".join(starts):
+            yield "file", line
+        else:
+            yield {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "same"), line
+    if len(text) > MAX_DIFF_LINES:
+        yield "hunk", DIFF_CUT.format(number=len(text) - MAX_DIFF_LINES)
+
+
+def _asset(name: str) -> Markup:
+    folder = resources.files("skilleval_action.report") / "templates"
+    return Markup((folder / name).read_text(encoding="utf-8"))
+
+
+def _hash(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
