@@ -119,7 +119,7 @@ class Evaluation:
         """Beside a check it is a remark; asked for by name, it is a failure to measure."""
         row = rows.build(contest, Decision("unmeasured"))
         verdict = "skipped" if self._plan.command == "check" else "unmeasured"
-        unknown = {"arms": {}, "cases": (), "routing": None, "notes": ()}
+        unknown: dict[str, object] = {"arms": {}, "cases": (), "routing": None, "notes": ()}
         return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL, **unknown})
 
     def _row(self, contest: Contest, expected: Estimate) -> SkillReport:

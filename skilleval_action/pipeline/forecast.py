@@ -21,8 +21,8 @@ def describe(estimate: Estimate, plan: Plan) -> str:
     if not estimate.spends:
         return "\n".join([*lines, NOTHING_TO_RUN])
     lines += [
-        f"Likely:  {_amount(estimate.likely)}",
-        f"At most: {_amount(estimate.at_most)}",
+        f"Likely:  {amount(estimate.likely)}",
+        f"At most: {amount(estimate.at_most)}",
         f"The cap is {dollars(estimate.cap)}. Prices and times: "
         f"{SOURCES[estimate.from_stored_costs]}.",
     ]
@@ -31,10 +31,10 @@ def describe(estimate: Estimate, plan: Plan) -> str:
     return "\n".join(lines)
 
 
-def _amount(amount: Amount) -> str:
-    sessions = count(amount.sessions, "session")
-    cost = "cost unknown" if amount.cost_usd is None else dollars(amount.cost_usd)
-    return f"{sessions}, {cost}, about {duration(amount.seconds)}"
+def amount(of: Amount) -> str:
+    sessions = count(of.sessions, "session")
+    cost = "cost unknown" if of.cost_usd is None else dollars(of.cost_usd)
+    return f"{sessions}, {cost}, about {duration(of.seconds)}"
 
 
 def _comparison(forecast: Forecast) -> Iterator[str]:

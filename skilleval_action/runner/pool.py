@@ -5,12 +5,13 @@ import heapq
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 
 from skilleval_action.agents.model import Outcome, Reason, Usage
+from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner import retries
 from skilleval_action.runner.budget import Budget, Prices, Tab
 from skilleval_action.runner.memory import Memory
@@ -92,15 +93,26 @@ class Pool:
 
     def ask(self, harness: Harness, system: str, prompt: str) -> Outcome:
         """One reply with no tools and no skills, paid from the budget."""
+        with self._worker(self.prices.of(harness, judging=True).cost_usd) as worker:
+            return worker.ask(harness, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
+
+    def grade(self, job: Job, work: Work) -> Grade:
+        """A fresh grade, paid from the budget. Nothing is read from the store or put there."""
+        with self._worker(self.prices.of_grading(job).cost_usd) as worker:
+            unpaid = Grade(score=None, reason=Reason.BUDGET)
+            return worker.fresh_grade(job, work) if worker else unpaid
+
+    @contextlib.contextmanager
+    def _worker(self, expected: float | None) -> Iterator[Worker | None]:
+        """For the caller's own thread. None when the budget does not cover it."""
         budget = self._shared.budget
-        expected = self.prices.of(harness, judging=True).cost_usd
-        if not budget.affords(expected):
-            return Outcome(reason=Reason.BUDGET)
-        tab = budget.open(expected)
+        with self._changed:
+            tab = budget.open(expected) if budget.affords(expected) else None
         try:
-            return Worker(self._shared, tab).ask(harness, system, prompt)
+            yield Worker(self._shared, tab) if tab else None
         finally:
-            budget.close(tab)
+            if tab:
+                budget.close(tab)
 
     def _dispatch(self) -> None:
         with self._changed:

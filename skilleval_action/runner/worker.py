@@ -9,7 +9,7 @@ from dataclasses import replace
 from skilleval_action.agents.model import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
-from skilleval_action.runner import retries, session, workspace
+from skilleval_action.runner import limits, retries, session, workspace
 from skilleval_action.runner.budget import Budget, Prices, Tab
 from skilleval_action.runner.memory import Memory
 from skilleval_action.runner.model import Harness, Job, Run
@@ -85,7 +85,7 @@ class Worker:
         job, memory = run.job, self._shared.memory
         grade = memory.grade(job, work)
         if grade is None:
-            grade = self._fresh_grade(job, work)
+            grade = self.fresh_grade(job, work)
             if grade.score is not None:
                 with self._storing():
                     memory.keep_grade(job, work, grade)
@@ -108,9 +108,12 @@ class Worker:
                     continue
             return outcome.model_copy(update={"usage": usage})
 
-    def _fresh_grade(self, job: Job, work: Work) -> Grade:
+    def fresh_grade(self, job: Job, work: Work) -> Grade:
         agent, judge, task = job.agent, job.judge, job.case.task
-        with workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell:
+        with (
+            limits.obeying(self),
+            workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell,
+        ):
             ask = (lambda system, prompt: self.ask(judge, system, prompt)) if judge else None
             grade = grading.grade(task, job.case.rubric, work, ask=ask, shell=shell)
         # Two names can turn out to be one model only once both have answered.
