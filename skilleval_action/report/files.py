@@ -92,7 +92,7 @@ def _session_lines(report: Report) -> Iterator[str]:
     for skill in report.skills:
         origin = {"version": VERSION, "skill": skill.path, "split": skill.split}
         for session in skill.sessions:
-            yield json.dumps(origin | session.model_dump()) + "\n"
+            yield json.dumps(origin | session.model_dump(), ensure_ascii=False) + "\n"
 
 
 def _replace(path: Path, text: str) -> None:
@@ -152,7 +152,6 @@ def _completed(session: SessionReport, line: bytes | None) -> SessionReport:
     if line is None:
         raise ValueError(CUT_SHORT)
     whole = SessionReport.model_validate(json.loads(line))
-    same = ("arm", "repeat", "score", "seconds", "usage")
-    if any(getattr(whole, name) != getattr(session, name) for name in same):
+    if whole.model_copy(update={name: getattr(session, name) for name in _BULKY}) != session:
         raise ValueError(OTHER_RUN)
-    return session.model_copy(update={name: getattr(whole, name) for name in _BULKY})
+    return whole

@@ -1,9 +1,9 @@
 """report.json. Rates and deltas are fractions; what was not measured is null."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, FiniteFloat, field_serializer, model_validator
 
 from skilleval_action.agents.model import Reason, Step, Usage
 from skilleval_action.content import Frozen
@@ -14,36 +14,38 @@ from skilleval_action.suites.model import Problem
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]
 Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
+Fraction = Annotated[float, Field(ge=-1.001, le=1.001)]
+"""With room for rounding."""
 ARMS: tuple[Arm, ...] = ("base", "head", "none")
 
 
 class Delta(Frozen):
-    delta: float
-    low: float
-    high: float
+    delta: Fraction
+    low: Fraction
+    high: Fraction
 
 
 class Rate(Frozen):
-    value: float
-    low: float
-    high: float
+    value: Fraction
+    low: Fraction
+    high: Fraction
 
 
 class ArmSummary(Frozen):
-    pass_rate: float | None = None
+    pass_rate: Fraction | None = None
     sessions: int = 0
     """Invalid and reused ones included."""
     invalid: int = 0
     invalid_by_reason: Mapping[Reason, int] = {}
     denials: int = 0
-    mean_cost_usd: float | None = None
-    mean_tokens: float | None = None
-    mean_seconds: float | None = None
+    mean_cost_usd: FiniteFloat | None = None
+    mean_tokens: FiniteFloat | None = None
+    mean_seconds: FiniteFloat | None = None
 
 
 class CaseArm(Frozen):
-    scores: tuple[float, ...] = ()
-    check_rates: tuple[float | None, ...] = ()
+    scores: tuple[Fraction, ...] = ()
+    check_rates: tuple[Fraction | None, ...] = ()
     invalid: int = 0
 
 
@@ -72,8 +74,8 @@ class Break(Frozen):
     """A case that is confirmed to have got worse."""
 
     case: str
-    before: float | None
-    after: float | None
+    before: Fraction | None
+    after: Fraction | None
     checks: tuple[int, ...]
     """Positions in the case's checks."""
     sessions: int
@@ -90,7 +92,7 @@ class SessionReport(Frozen):
     arm: Arm
     repeat: str
     reused: bool = False
-    score: float | None = None
+    score: Fraction | None = None
     checks: tuple[CheckResult, ...] = ()
     reason: Reason | None = None
     detail: str = ""
@@ -100,7 +102,7 @@ class SessionReport(Frozen):
     triggered: bool | None = None
     model: str | None = None
     usage: Usage = Field(default_factory=lambda: Usage())
-    seconds: float = 0
+    seconds: FiniteFloat = 0
 
     def result(self, check: int) -> CheckResult:
         return self.checks[check] if check < len(self.checks) else CheckResult(met=None)
@@ -152,9 +154,9 @@ class SkillReport(Frozen):
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     not_understood: tuple[str, ...] = ()
-    detectable_drop: float | None = None
+    detectable_drop: Fraction | None = None
     case_count: int = 0
-    cost_usd: float | None = 0
+    cost_usd: FiniteFloat | None = 0
     routing: Routing | None = None
     accepted: Acceptance | None = None
     holdout_looks: int | None = None
@@ -196,8 +198,8 @@ class Report(Frozen):
     head: str | None = None
     """A commit; None for the working tree."""
     base: str | None = None
-    cost_usd: float | None = 0
-    seconds: float = 0
+    cost_usd: FiniteFloat | None = 0
+    seconds: FiniteFloat = 0
     sessions: SessionCounts = Field(default_factory=lambda: SessionCounts())
     notes: tuple[str, ...] = ()
     skills: tuple[SkillReport, ...] = ()

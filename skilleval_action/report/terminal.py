@@ -1,9 +1,10 @@
 """The report in a terminal: a table, or plain lines when the output is a file or a pipe."""
 
+import re
 from collections.abc import Iterator
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -17,19 +18,20 @@ MARKS = {"bad": "✗", "warn": "!", "good": "✓", "plain": "·"}
 STYLES = {"plain": "", "strong": "bold", "code": "cyan", "commit": "cyan"}
 MAX_CASES = 30
 
+_STYLE_CODE = re.compile(r"(\x1b\[[\d;]*m)")
+
 
 def show(report: Report) -> None:
     console = Console(highlight=False)
     if console.is_terminal:
-        for part in _parts(report, as_table=True):
-            console.print(part)
+        with console.capture() as drawn:
+            console.print(Group(*_parts(report, as_table=True)))
+        # Wrapping can bring a workflow command to the start of a line.
+        parts = _STYLE_CODE.split(drawn.get())
+        text = "".join(part if at % 2 else printable(part) for at, part in enumerate(parts))
     else:
-        encoding = console.encoding
-        console.file.write(plain(report).encode(encoding, "replace").decode(encoding))
-
-
-def plain(report: Report) -> str:
-    return printable("".join(f"{part}\n" for part in _parts(report, as_table=False)))
+        text = printable("".join(f"{part}\n" for part in _parts(report, as_table=False)))
+    console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
 
 
 def _parts(report: Report, as_table: bool) -> Iterator[RenderableType]:

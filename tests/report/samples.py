@@ -222,3 +222,41 @@ STATES = {
     "run": report(FIRST, command="run", base=None),
     "triggers": report(TRIGGERS, command="triggers", base=None),
 }
+
+
+def saying(text):
+    """A report in which all that a pull request, a skill or a model can write is `text`."""
+    step = Step(kind="tool", tool=text, input=text, command=text, text=text)
+    said = {"answer": text, "detail": text, "model": text, "steps": (step,), "files": {text: text}}
+    sessions = tuple(
+        changed(
+            each, case=text, checks=tuple(changed(c, evidence=text) for c in each.checks), **said
+        )
+        for each in BROKE.sessions
+        if each.case == "7"
+    )
+    model = ModelReport(kind=text, version=text, model=text, thinking=text)
+    row = changed(
+        BROKE,
+        name=text,
+        path=text,
+        agent=model,
+        judge=model,
+        why=text,
+        notes=(text,),
+        diff=text,
+        problems=tuple(changed(problem, file=text, message=text) for problem in PROBLEMS),
+        not_understood=(text,),
+        regressed_cases=(text,),
+        breaks=(changed(BROKE.breaks[0], case=text),),
+        cases=(changed(BROKE.cases[2], id=text, name=text, prompt=text, checks=(text,) * 3),),
+        sessions=sessions,
+    )
+    waived = changed(OUTAGE, accepted=Acceptance(by=text, reason=text))
+    return report(row, waived, notes=(text,), head=text, base=text), report(row)
+
+
+def many(skills):
+    """One red row, last, among rows that passed."""
+    rows = [changed(FINE, name=f"skill-{n:03}", path=f"skills/{n}") for n in range(skills - 1)]
+    return report(*rows, BROKE)
