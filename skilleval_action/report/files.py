@@ -48,12 +48,12 @@ def write(report: Report, folder: Path) -> None:
     for name in (COMMENT, PAGE, *_earlier_benchmarks(folder)):
         (folder / name).unlink(missing_ok=True)
     # The data goes first: sessions were paid for, and every view can be made again from them.
-    _replace(folder / SESSIONS, "".join(_session_lines(report)))
-    _replace(folder / REPORT, _json(_lean(report) | {"benchmarks": list(benchmarks)}))
+    replace(folder / SESSIONS, "".join(_session_lines(report)))
+    replace(folder / REPORT, _json(_lean(report) | {"benchmarks": list(benchmarks)}))
     for name, document in benchmarks.items():
-        _replace(folder / name, _json(document))
-    _replace(folder / COMMENT, markdown.render(report))
-    _replace(folder / PAGE, page.render(report))
+        replace(folder / name, _json(document))
+    replace(folder / COMMENT, markdown.render(report))
+    replace(folder / PAGE, page.render(report))
 
 
 def as_json(report: Report) -> str:
@@ -95,7 +95,7 @@ def _session_lines(report: Report) -> Iterator[str]:
             yield json.dumps(origin | session.model_dump(), ensure_ascii=False) + "\n"
 
 
-def _replace(path: Path, text: str) -> None:
+def replace(path: Path, text: str) -> None:
     """A reader never sees half a file, and a symlink left in the folder is not followed."""
     partial = path.with_name(f".{path.name}.partial")
     partial.unlink(missing_ok=True)

@@ -76,7 +76,7 @@ def _section(row: Row) -> Section:
     found = diagnostics.of(row)
     return Section(
         row,
-        list(_diff(row.skill.diff)),
+        list(diff_lines(row.skill.diff)),
         grid.of(row, found) if row.arms else [],
         found,
         diagnostics.invalid(row),
@@ -84,7 +84,7 @@ def _section(row: Row) -> Section:
     )
 
 
-def _diff(diff: str) -> Iterator[tuple[str, str]]:
+def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
     """Each line with its kind. A removed `--` or `---` is not a file's header."""
     text = diff.removesuffix("\n").split("\n") if diff else []
     for index, line in enumerate(text[:MAX_DIFF_LINES]):
