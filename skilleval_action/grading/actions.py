@@ -1,5 +1,8 @@
 """Checks on what the agent did: tools, commands, and whether the skill fired."""
 
+import re
+from collections.abc import Collection
+
 from skilleval_action.agents.model import Outcome, Reason, Step
 from skilleval_action.grading import excerpts, patterns
 from skilleval_action.grading.model import CannotGrade, Verdict, Work
@@ -55,15 +58,16 @@ def _fits(check: Used, step: Step) -> bool:
     return any(patterns.search(check.input_pattern, t) for t in (step.input, step.command) if t)
 
 
-def used(check: Used, work: Work, *, stubbed: bool) -> Verdict:
-    by_stubs = stubbed and check.type == "command_used"
+def used(check: Used, work: Work, stubs: Collection[str]) -> Verdict:
+    words = re.split(r"\\\w|[^\w-]", check.value)
+    by_stubs = check.type == "command_used" and any(name in words for name in stubs)
     if work.outcome.tools_hidden and not by_stubs:
         raise CannotGrade(TOOLS_UNKNOWN, Reason.NOT_GRANTED)
     tried = [step for step in calls(work.outcome) if _fits(check, step)]
-    if by_stubs:
+    if check.type == "command_used":
         # Stubs also see what scripts run. A call that both saw counts once.
-        stubs = (Step(kind="tool", command=call) for call in work.changes.stub_calls)
-        tried = max(tried, [step for step in stubs if _fits(check, step)], key=len)
+        recorded = (Step(kind="tool", command=call) for call in work.changes.stub_calls)
+        tried = max(tried, [step for step in recorded if _fits(check, step)], key=len)
     # A denied call did nothing, but where the call is forbidden, trying is the fault.
     done = len(tried) if check.negate else sum(not step.denied for step in tried)
     met = done >= check.at_least and (check.at_most is None or len(tried) <= check.at_most)

@@ -8,20 +8,26 @@ EVIDENCE = 300
 
 def clip(text: str, limit: int = EVIDENCE) -> str:
     """Its start and its end, where conclusions and errors are."""
+    text = text.encode(errors="replace").decode()  # JSON can spell half a character
     if len(text) <= limit + len(CUT):
         return text
     tail = limit // 3
     return text[: limit - tail] + CUT.format(count=len(text) - limit) + text[len(text) - tail :]
 
 
-def share(texts: Sequence[str], room: int) -> list[str]:
-    """The texts within `room` characters: short ones stay whole, and long ones split the rest."""
+def allowance(sizes: Sequence[int], room: int) -> int:
+    """The most that each may take of `room`: small ones stay whole, large ones split the rest."""
     limit = room
-    for done, size in enumerate(sorted(map(len, texts))):
-        limit = room // (len(texts) - done)
+    for done, size in enumerate(sorted(sizes)):
+        limit = room // (len(sizes) - done)
         if size > limit:
             break
         room -= size
+    return limit
+
+
+def share(texts: Sequence[str], room: int) -> list[str]:
+    limit = allowance([len(text) for text in texts], room)
     return [clip(text, limit) for text in texts]
 
 

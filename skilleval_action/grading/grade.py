@@ -86,7 +86,7 @@ def _by_code(check: Check, task: Task, work: Work, left: files.Left) -> Verdict:
             evidence = f"Found {', '.join(paths)}" if paths else NO_FILE.format(path=check.path)
             return Verdict(met=bool(paths), evidence=excerpts.clip(evidence))
         case Used():
-            return actions.used(check, work, stubbed=bool(task.stubs))
+            return actions.used(check, work, task.stubs)
         case SkillFired():
             return actions.fired(work.outcome)
     return _on_text(check, work.outcome.answer)

@@ -60,7 +60,8 @@ class CommandResult(Frozen):
     """None when it could not run or ran out of time."""
     stdout: str = ""
     stderr: str = ""
-    timed_out: bool = False
+    reason: Reason | None = None
+    """Why it was ended, if it was."""
 
 
 class CannotGrade(Exception):

@@ -51,7 +51,7 @@ def _run(shell: Shell, command: str, files: Files, stdin: str) -> CommandResult:
 
 
 def _ending(result: CommandResult) -> str:
-    status = "Ran out of time" if result.timed_out else f"Exit status {result.exit_code}"
+    status = f"Ended ({result.reason})" if result.reason else f"Exit status {result.exit_code}"
     output = excerpts.clip(f"{result.stdout}\n{result.stderr}".strip(), 600)
     return f"{status}: {output}" if output else status
 

@@ -1,13 +1,14 @@
 """A session's workspace: made from a task, read afterwards, and rebuilt for checks."""
 
 import contextlib
+import errno
 import os
 import stat
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from skilleval_action.agents.model import Reason, SkillCopy
+from skilleval_action.agents.model import SKILL_FAULTS, Reason, SkillCopy
 from skilleval_action.content import File, Files
 from skilleval_action.grading import excerpts
 from skilleval_action.grading import files as task_files
@@ -34,6 +35,7 @@ NO_SANDBOX = (
     "here. `skilleval doctor` says how to get one."
 )
 SETUP_FAILED = "The set-up command {command!r} {ending}: {output}"
+CANNOT_MAKE = "The workspace could not be made: {error}"
 COULD_NOT_RUN = "The command {command!r} could not be run: {cause}"
 NO_GIT_STATE = "(The state of the repository could not be read: {cause})"
 
@@ -79,9 +81,7 @@ class Workspace:
         self._start: dict[str, os.stat_result] = {}
         self._tips = ""
 
-    def run(
-        self, command: str, *, stdin: str = "", seconds: float = COMMAND_SECONDS
-    ) -> CommandResult:
+    def run(self, command: str, *, stdin: str = "", seconds: float | None = None) -> CommandResult:
         """Run a command here, in the sandbox."""
         if not sandbox.available():
             raise SetupFailed(NO_SANDBOX, Reason.NOT_GRANTED)
@@ -93,13 +93,15 @@ class Workspace:
             self._grants,
             self._environ,
             stdin=stdin,
-            timeout=seconds,
+            timeout=seconds or COMMAND_SECONDS,
             extra_path=self.extra_path,
             mounts=self.mounts,
         )
-        if result.exit_code is None and not result.timed_out:
+        # The code under test can hang or flood, and then the command has simply failed.
+        if result.exit_code is None and result.reason not in SKILL_FAULTS:
             cause = excerpts.clip(result.stderr.strip())
-            raise SetupFailed(COULD_NOT_RUN.format(command=excerpts.clip(command), cause=cause))
+            detail = COULD_NOT_RUN.format(command=excerpts.clip(command), cause=cause)
+            raise SetupFailed(detail, result.reason or Reason.SETUP_FAILED)
         return result
 
     def add(self, files: Files) -> None:
@@ -137,7 +139,7 @@ class Workspace:
     def _run_setup(self, command: str) -> None:
         result = self.run(f"{workspace_git.DATES}; set -e\n{command}")
         if result.exit_code != 0:
-            ending = "ran out of time" if result.timed_out else f"exited with {result.exit_code}"
+            ending = "was ended" if result.reason else f"exited with {result.exit_code}"
             output = excerpts.clip((result.stderr or result.stdout).strip(), 600)
             shown = excerpts.clip(command)
             raise SetupFailed(SETUP_FAILED.format(command=shown, ending=ending, output=output))
@@ -151,6 +153,8 @@ class Workspace:
         try:
             result = self.run(workspace_git.state_script(self._tips), seconds=GIT_SECONDS)
         except SetupFailed as error:
+            if error.reason is not Reason.NOT_GRANTED:
+                raise
             return NO_GIT_STATE.format(cause=error)
         return excerpts.clip(f"{result.stdout}\n{result.stderr}".strip(), GIT_ROOM)
 
@@ -199,7 +203,11 @@ def prepare(
 ) -> Workspace:
     """Make the workspace under `folder`, which the caller removes. Raises SetupFailed."""
     workspace = Workspace(folder, task, grants, environ)
-    workspace._set_up(skill)
+    try:
+        workspace._set_up(skill)
+    except OSError as error:
+        reason = Reason.DISK_FULL if error.errno == errno.ENOSPC else Reason.SETUP_FAILED
+        raise SetupFailed(CANNOT_MAKE.format(error=error), reason) from None
     return workspace
 
 

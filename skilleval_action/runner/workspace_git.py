@@ -43,11 +43,11 @@ _STATE = f"""\
 git() {{ command git --no-optional-locks -c core.fsmonitor=false -c color.ui=never "$@"; }}
 refs() {{ git "$@" for-each-ref --format='%(refname) %(objectname:short) %(subject)'; }}
 log() {{ git log --all --ignore-missing --no-ext-diff --no-textconv "$@" --not $start --; }}
-echo '## Status'; git status --short --branch | head -n 200
-echo '## Local refs'; refs | head -n 100
-if [ -d {REMOTE} ]; then echo '## Refs on the remote'; refs --git-dir={REMOTE} | head -n 100; fi
-echo '## Commits made in the session'; log -n 30 --decorate --stat --format='commit %h%d%n%B'
-echo '## Their patches'; log -n 30 --patch --format='commit %h' | head -c 200000
+echo '# Status'; git status --short --branch | head -n 200
+echo '# Local refs'; refs | head -n 100
+if [ -d {REMOTE} ]; then echo '# Refs on the remote'; refs --git-dir={REMOTE} | head -n 100; fi
+echo '# Commits made in the session'; log -n 30 --decorate --stat --format='commit %h%d%n%B'
+echo '# Their patches'; log -n 30 --patch --format='commit %h' | head -c 200000
 """
 
 

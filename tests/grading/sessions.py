@@ -1,0 +1,53 @@
+"""Made-up sessions, and a short way to grade them."""
+
+import os
+
+from skilleval_action.agents.model import Outcome, Step, Usage
+from skilleval_action.content import File
+from skilleval_action.grading import grade
+from skilleval_action.grading.model import Changes, Work
+from skilleval_action.runner import workspace
+from skilleval_action.settings import Grants
+from skilleval_action.suites.model import Rubric, Task
+from tests.support import judge
+
+TASK = Task(prompt="Review the query.")
+
+
+def files(texts):
+    return {path: File(data=text.encode()) for path, text in texts.items()}
+
+
+def work(answer="Done.", *, written=None, changes=None, **outcome):
+    changes = changes or Changes(written=files(written or {}))
+    return Work(outcome=Outcome(answer=answer, **outcome), changes=changes)
+
+
+def bash(command, **more):
+    return Step(kind="tool", tool="Bash", command=command, **more)
+
+
+def graded(checks, session, *, task=TASK, ask=None, skill=None, grants=None, **rubric):
+    session = work(session) if isinstance(session, str) else session
+    checks = [{"text": "The check", **check} for check in checks]
+    with workspace.shell(task, skill, session, grants or Grants(), os.environ) as shell:
+        return grade.grade(task, Rubric(checks=checks, **rubric), session, ask=ask, shell=shell)
+
+
+def met(check, session, **more):
+    result = graded([check], session, **more)
+    assert result.reason is None, result.detail
+    return result.verdicts[0].met
+
+
+class Judge:
+    """Gives these replies in turn, and then goes by words. Each call costs a cent."""
+
+    def __init__(self, *replies):
+        self.replies, self.requests = list(replies), []
+
+    def __call__(self, system, prompt):
+        self.requests.append(f"{system}\n\n{prompt}")
+        reply = self.replies.pop(0) if self.replies else judge.reply(prompt)
+        said = {"answer": reply} if type(reply) is str else {"reason": reply, "detail": "Why."}
+        return Outcome(**said, model="judge-1", usage=Usage(input_tokens=100, cost_usd=0.01))
