@@ -36,7 +36,7 @@ class GitError(InputError):
     """git refused a command."""
 
 
-def _git(
+def run(
     folder: Path, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
 ) -> str:
     try:
@@ -57,7 +57,7 @@ def _git(
 class Repository:
     def __init__(self, folder: Path) -> None:
         try:
-            self.root = Path(_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n"))
+            self.root = Path(run(folder, "rev-parse", "--show-toplevel").removesuffix("\n"))
         except GitError as error:
             if "not a git repository" not in str(error):
                 raise
@@ -67,7 +67,7 @@ class Repository:
     def git(
         self, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
     ) -> str:
-        return _git(self.root, *args, env=env, accept=accept)
+        return run(self.root, *args, env=env, accept=accept)
 
     def records(self, *args: str) -> list[str]:
         """The NUL-separated output of a command that was given `-z`."""
