@@ -90,6 +90,10 @@ class CustomGrader(BaseCheck):
     case: JsonValue = None
     """The case as its author wrote it, for the grader to read."""
 
+    @property
+    def asks_judge(self) -> bool:
+        return self.protocol == "mjs" and isinstance(self.case, dict) and "claims" in self.case
+
 
 class Findings(BaseCheck):
     """One check on a JSON report of findings (`expected_json`)."""
@@ -143,6 +147,8 @@ class Stub(Frozen):
 
     stdout: str = ""
     exit_code: int = 0
+    program: File | None = None
+    """Run with the call's arguments, instead of printing `stdout`."""
 
 
 class Task(Frozen):
@@ -186,7 +192,10 @@ class Rubric(Frozen):
 
     @property
     def needs_judge(self) -> bool:
-        return any(isinstance(check, Claim) for check in self.checks)
+        return any(
+            isinstance(check, Claim) or (isinstance(check, CustomGrader) and check.asks_judge)
+            for check in self.checks
+        )
 
 
 class Needs(Frozen):
@@ -206,6 +215,10 @@ class Case(Frozen):
     file: str
     line: int | None = None
     split: Split = "dev"
+    split_stated: bool = False
+    """False when `dev` is only the default."""
+    split_file: str = ""
+    """The split.json that assigns its split, whether or not it exists."""
     tags: tuple[str, ...] = ()
     task: Task
     rubric: Rubric
@@ -226,16 +239,35 @@ class Problem(Frozen):
     line: int | None = None
 
 
+class Skipped(Frozen):
+    """A case that cannot run."""
+
+    id: str
+    file: str
+    split: Split
+    reason: str
+
+
 class Suite(Frozen):
     cases: tuple[Case, ...] = ()
     """Runnable cases of all splits, each with at least one check."""
     triggers: tuple[Case, ...] = ()
     """Cases in `trigger` mode, each with one `SkillFired` check."""
+    ground_truth_cases: tuple[Case, ...] = ()
+    """Cases for the skill's own check command alone. No model runs them."""
+    skipped: tuple[Skipped, ...] = ()
     problems: tuple[Problem, ...] = ()
     not_understood: tuple[str, ...] = ()
     """Keys and check types that were left out, for the report."""
+    question: str = ""
+    """What the suite is meant to find out, if it says."""
     files: frozenset[str] = frozenset()
     """Its eval, fixture and grader files in the repository: never part of the skill."""
+
+    @property
+    def counted(self) -> list[Case | Skipped]:
+        """Every case that is not a trigger case, whether or not a model can run it."""
+        return [*self.cases, *self.ground_truth_cases, *self.skipped]
 
     @property
     def errors(self) -> list[Problem]:

@@ -1,0 +1,108 @@
+"""Every check that is free, made before anything is paid for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from skilleval_action.grading import grade, patterns
+from skilleval_action.grading.model import CannotGrade, Verdict
+from skilleval_action.pipeline import ground_truth
+from skilleval_action.runner import session
+from skilleval_action.settings import Settings
+from skilleval_action.suites import validation
+from skilleval_action.suites.model import (
+    Case,
+    Check,
+    Claim,
+    JsonMatch,
+    Problem,
+    Suite,
+    TextMatch,
+    Used,
+)
+from skilleval_action.suites.tree import Tree
+
+UNUSABLE = "check {number} cannot be used. {cause}"
+UNUSABLE_CAUSE = "Its regex or JSON Schema is not valid."
+GOOD_FAILS = "known-good answer {answer} fails check {number}{text}. Mend the check or the answer."
+BAD_PASSES = "known-bad answer {answer} passes every check. Add one that it fails."
+EMPTY_PASSES = "an empty answer passes every check. Add one that asks for something."
+NEEDS = "it cannot be measured without {needs}. Grant that in skilleval.toml."
+
+
+def _unusable(check: Check) -> str | None:
+    if isinstance(check, TextMatch) and check.type == "regex":
+        return patterns.problem(check.value)
+    if isinstance(check, Used):
+        return patterns.problem(check.value) or patterns.problem(check.input_pattern or "")
+    if isinstance(check, JsonMatch) and check.type == "json_schema":
+        from skilleval_action.grading import schemas
+
+        return schemas.problem(check.value)
+    return None
+
+
+def _passes(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
+    return all(v.met for c, v in zip(checks, verdicts, strict=True) if c.weight or c.hard)
+
+
+def _answers(case: Case) -> Iterator[Problem]:
+    """Known answers, against the checks that an answer alone decides."""
+    checks = case.rubric.checks
+    for index, answer in enumerate(case.good_answers, 1):
+        met = [verdict.met for verdict in grade.answer(case.task, case.rubric, answer)]
+        if False in met:
+            at = met.index(False)
+            text = "" if case.split == "holdout" else f" ({checks[at].text[:200]})"
+            message = GOOD_FAILS.format(answer=index, number=at + 1, text=text)
+            yield validation.about(case, message, error=True)
+    for index, answer in enumerate(case.bad_answers, 1):
+        if _passes(checks, grade.answer(case.task, case.rubric, answer)):
+            yield validation.about(case, BAD_PASSES.format(answer=index), error=True)
+    if not any(map(_wants_text, checks)) and _passes(
+        checks, grade.answer(case.task, case.rubric, "")
+    ):
+        yield validation.about(case, EMPTY_PASSES)
+
+
+def _wants_text(check: Check) -> bool:
+    """Spares most cases a grading."""
+    return isinstance(check, Claim) or (check.type == "contains" and not check.negate)
+
+
+def _graders(case: Case) -> list[Problem]:
+    def unusable(number: int, cause: str) -> Problem:
+        cause = UNUSABLE_CAUSE if case.split == "holdout" else cause
+        return validation.about(case, UNUSABLE.format(number=number, cause=cause), error=True)
+
+    for number, check in enumerate(case.rubric.checks, 1):
+        if cause := _unusable(check):
+            return [unusable(number, cause)]
+    try:
+        return list(_answers(case))
+    except CannotGrade as error:
+        cause = UNUSABLE_CAUSE if case.split == "holdout" else str(error)
+        return [validation.about(case, cause, error=True)]
+
+
+def _needs(suite: Suite, settings: Settings) -> Iterator[Problem]:
+    for case in suite.cases:
+        if missing := session.missing_needs(settings.grants, case):
+            yield validation.about(case, NEEDS.format(needs=", ".join(missing)))
+
+
+def problems(
+    tree: Tree,
+    skill_path: str,
+    suite: Suite,
+    settings: Settings,
+    environ: Mapping[str, str],
+    *,
+    execute: bool = True,
+) -> list[Problem]:
+    """All of them, the suite's own included. Without `execute`, no repository code is run."""
+    settings = settings.for_skill(skill_path)
+    found = validation.problems(tree, skill_path, suite, settings)
+    for case in suite.cases:
+        found += _graders(case)
+    found += _needs(suite, settings)
+    found += ground_truth.problems(tree, skill_path, suite, settings, environ, execute=execute)
+    return found

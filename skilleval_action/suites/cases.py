@@ -1,0 +1,246 @@
+"""From a case in the native format to the case model."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from skilleval_action.content import File
+from skilleval_action.suites import documents, fixtures, frontmatter, model, native, prompts, values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.source import Source
+
+EXPECTED = "The expected output, as the case's author describes it:\n{text}"
+MATCHES_EXPECTED = "The response does what this describes: {text}"
+EMPTY_PROMPT = "`prompt` is empty."
+NO_CHECKS = "it has no check that can be scored. Add `assertions` or `expected_output`."
+NO_WEIGHT = "its checks' weights must be 0 or more, and not all 0."
+UNRESOLVED = "its prompt has a placeholder with no value. Set it in [suite.placeholders]"
+BAD_STUB = "a stub's name must be a program's name, without a folder"
+NOT_A_SKILL = "one of `other_skills` has no SKILL.md"
+NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
+NOT_A_LABEL = "a `label` check's `value` must be one of its `labels`."
+
+CHECK_NOTES = frozenset({"id", "name", "metadata"})
+_SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|sh|[mc]?js|ts|rb|pl)\b")
+_CHECK: TypeAdapter[model.Check] = TypeAdapter(model.Check)
+_FILES: TypeAdapter[tuple[native.FileEntry, ...]] = TypeAdapter(native.FileEntries)
+_NO_NEEDS = model.Needs()
+_VERBS = {
+    "equals": ("equals", "does not equal"),
+    "contains": ("contains", "does not contain"),
+    "regex": ("matches", "does not match"),
+    "label": ("is labelled", "is not labelled"),
+    "json_subset": ("holds the expected JSON", "does not hold this JSON"),
+    "json_schema": ("fits the JSON Schema", "does not fit the JSON Schema"),
+    "file_exists": ("exists", "does not exist"),
+    "command": ("passes", "fails"),
+    "grader": ("passes", "fails"),
+    "tool_used": ("uses the tool", "does not use the tool"),
+    "command_used": ("runs", "does not run"),
+    "skill_fired": ("uses the skill", "does not use the skill"),
+}
+
+
+class CannotRun(Fault):
+    """The case is well formed, and is left out."""
+
+
+@dataclass
+class Draft:
+    """A case in the native format, and where it was read."""
+
+    source: Source
+    line: int | None
+    fields: values.Fields
+    id: str = ""
+    split: model.Split | None = None
+    split_file: str = ""
+    unknown_keys: list[str] = field(default_factory=list)
+
+
+def _describe(check: values.Fields) -> str:
+    kind = check["type"]
+    verb = _VERBS.get(kind, (kind, f"not {kind}"))[bool(check.get("negate"))]
+    subject = check.get("path") or check.get("command")
+    value = "" if kind.startswith("json") or "value" not in check else f' "{check["value"]}"'
+    return f"`{subject}` {verb}{value}" if subject else f"{verb.capitalize()}{value}"
+
+
+def check_entries(check: values.Fields, source: Source) -> tuple[native.FileEntry, ...]:
+    """A command's own files: those that it lists, else the suite's scripts that it names."""
+    if "files" in check:
+        return _FILES.validate_python(check["files"])
+    named = _SCRIPT.findall(values.text(check.get("command"), "command"))
+    found = {name: source.find(name, source.reading.skill, source.folder) for name in named}
+    return tuple(
+        native.FileEntry(path=name, source=source.from_skill(path))
+        for name, path in found.items()
+        if path and ".." not in name and fixtures.TEST_FOLDER.search(source.from_skill(path))
+    )
+
+
+def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
+    if isinstance(written, str):
+        return model.Claim(text=prompts.fill(written, known))
+    check = {"type": "claim", **written}
+    if check["type"] in ("command", "grader"):
+        entries = check_entries(check, draft.source)
+        command = values.text(check.get("command"), "command")
+        check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
+    if check["type"] == "grader" and "case" not in check:
+        hidden = ("assertions", "files", "split", "tags")
+        stated = {key: value for key, value in draft.fields.items() if key not in hidden}
+        check["case"] = documents.plain(stated) | {"id": draft.id}
+    if "text" not in check and check["type"] != "claim":
+        check["text"] = _describe(check)
+    for key in ("text", "value") if known else ():
+        if isinstance(check.get(key), str):
+            check[key] = prompts.fill(check[key], known)
+    try:
+        built = _CHECK.validate_python(check)
+    except ValidationError as error:
+        raise Fault(f"in a `{check['type']}` check, {native.fault(error, skip=1)}") from None
+    draft.unknown_keys += sorted(check.keys() - built.__dict__.keys() - CHECK_NOTES)
+    if built.type in ("contains", "regex") and not check["value"]:
+        raise Fault(NO_VALUE.format(type=built.type))
+    if isinstance(built, model.Label) and built.value not in built.labels:
+        raise Fault(NOT_A_LABEL)
+    return built
+
+
+def _rubric(case: native.Case, draft: Draft, known: Mapping[str, str]) -> model.Rubric:
+    checks = [_check(written, draft, known) for written in case.assertions]
+    expected = prompts.fill(case.expected_output, known).strip()
+    if not checks and expected:
+        checks, expected = [model.Claim(text=MATCHES_EXPECTED.format(text=expected))], ""
+    if not checks and case.eval_type != "analyzer_regression":
+        raise CannotRun(NO_CHECKS)
+    weights = [check.weight for check in checks]
+    if weights and not (min(weights) >= 0 and 0 < sum(weights) < float("inf")):
+        raise Fault(NO_WEIGHT)
+    context = values.paragraphs(expected and EXPECTED.format(text=expected), case.judge_context)
+    return model.Rubric(checks=tuple(checks), context=context, instructions=case.judge_instructions)
+
+
+def _other_skill(name: str, source: Source) -> tuple[str, dict[str, File]]:
+    folder = source.find(name.removesuffix("SKILL.md"))
+    walked = source.reading.tree.walk(folder) if folder else {}
+    files = {
+        path: source.reading.file(real)
+        for seen_at, real in walked.items()
+        if not fixtures.TEST_FOLDER.match(path := seen_at.removeprefix(f"{folder}/"))
+    }
+    if "SKILL.md" not in files:
+        raise Fault(NOT_A_SKILL, quote=name)
+    return frontmatter.read(files["SKILL.md"].text).name or posixpath.basename(name), files
+
+
+def _workspace(case: native.Case, source: Source) -> values.Fields:
+    """The task's fields that only some cases have."""
+    stated: values.Fields = {}
+    if case.git:
+        history = tuple(
+            model.Commit(
+                message=commit.message,
+                files=fixtures.place(commit.files, "", source, by_arm=False).files,
+            )
+            for commit in case.git.history
+        )
+        stated["git"] = model.GitWorkspace(**dict(case.git) | {"history": history})
+    for name, stub in (case.stubs or {}).items():
+        if not re.fullmatch(r"\w[\w.+-]*", name):
+            raise Fault(BAD_STUB, quote=name)
+        entries = [native.FileEntry(path=name, source=stub.source)] if stub.source else []
+        program = fixtures.place(entries, "", source, by_arm=False).files.get(name)
+        stated.setdefault("stubs", {})[name] = model.Stub(
+            stdout=stub.stdout, exit_code=stub.exit_code, program=program
+        )
+    if case.other_skills:
+        stated["other_skills"] = dict(_other_skill(name, source) for name in case.other_skills)
+    return stated
+
+
+def _is_trigger(case: native.Case) -> bool:
+    graded = case.assertions or case.expected_output
+    return case.eval_type == "routing_trigger" or (case.should_trigger is not None and not graded)
+
+
+def spoken(case: native.Case, known: Mapping[str, str]) -> list[str]:
+    return [prompts.fill(turn, known) for turn in (*case.prior_turns, case.prompt)]
+
+
+def _task(case: native.Case, source: Source, known: Mapping[str, str]) -> model.Task:
+    turns = spoken(case, known)
+    mode: model.Mode = "forced"
+    if _is_trigger(case):
+        mode = "trigger"
+    elif case.should_trigger is False:
+        mode = "installed"
+    else:
+        bare = [prompts.without_invocation(turn, source.names) for turn in turns]
+        mode = "installed" if case.eval_type == "blind_e2e" and bare == turns else "forced"
+        turns = bare
+    placed = fixtures.Placed()
+    if case.files:
+        placed = fixtures.place(case.files, "\n".join(turns), source)
+    said = "\n".join((case.preamble, case.context, *case.prior_turns, case.prompt))
+    if missing := prompts.unresolved(said, known):
+        raise CannotRun(UNRESOLVED, quote=", ".join(missing))
+    if known:
+        filled = {key: prompts.fill(getattr(case, key), known) for key in ("preamble", "context")}
+        case = case.model_copy(update=filled)
+    *prior_turns, prompt = prompts.compose(turns, case, placed)
+    return model.Task(
+        prompt=prompt,
+        prior_turns=tuple(prior_turns),
+        mode=mode,
+        fixtures=placed.files,
+        skill_fixtures=placed.from_skill,
+        setup_commands=case.setup,
+        no_tools=case.no_tools,
+        denial_is_invalid=case.denial_is_invalid,
+        timeout=case.timeout,
+        max_turns=case.max_turns,
+        **{"stubs": {}, "other_skills": {}, **_workspace(case, source)},
+    )
+
+
+def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
+    try:
+        case = native.Case.model_validate(draft.fields)
+        draft.unknown_keys += case.model_extra or ()
+        if not case.prompt.strip() and case.eval_type != "analyzer_regression":
+            raise Fault(EMPTY_PROMPT)
+        task = _task(case, draft.source, placeholders)
+        should_trigger = case.should_trigger
+        if task.mode == "trigger":
+            should_trigger = should_trigger is not False
+            fired = _check({"type": "skill_fired", "negate": not should_trigger}, draft, {})
+            rubric = model.Rubric(checks=(fired,))
+        else:
+            rubric = _rubric(case, draft, placeholders)
+        return model.Case(
+            id=draft.id,
+            name=case.name,
+            file=draft.source.path,
+            line=draft.line,
+            split=draft.split or "dev",
+            split_stated=draft.split is not None,
+            split_file=draft.split_file,
+            tags=case.tags,
+            task=task,
+            rubric=rubric,
+            should_trigger=should_trigger,
+            needs=model.Needs(**dict(case.needs)) if case.needs else _NO_NEEDS,
+            good_answers=case.good_answers,
+            bad_answers=case.bad_answers,
+            ground_truth=case.ground_truth,
+            why_hard=case.why_hard,
+            source=case.source,
+        )
+    except ValidationError as error:
+        raise native.fault(error) from None

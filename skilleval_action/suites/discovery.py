@@ -1,0 +1,227 @@
+"""Which eval files belong to which skill. Files are opened only where their paths do not say."""
+
+import fnmatch
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from skilleval_action.errors import InputError
+from skilleval_action.settings import Settings
+from skilleval_action.suites import documents, formats, frontmatter, layouts, skills, values
+from skilleval_action.suites.tree import Tree, inside, parent
+
+SKILL_KEYS = ("skill_name", "skill", "skills", "target_skills", "expected_skill", "skill_file")
+_HOLDERS = ("setup", "environment", "default_test", "vars")
+_SAYS_PROMPT = re.compile(rb"prompt|query|question|task|input|instruction|checklist|trigger")
+_GLOB = re.compile(r"[*?\[]")
+
+
+def stated_skills(value: Any) -> list[str]:
+    """The names of the skills that a file or a case says that it tests."""
+    if not isinstance(value, dict):
+        return []
+    found = []
+    for key, item in value.items():
+        if values.snake(key) in _HOLDERS:
+            found += stated_skills(item)
+        elif values.snake(key) in SKILL_KEYS:
+            paths = [path for path in values.listed(item) if isinstance(path, str)]
+            found += [
+                path.removesuffix("SKILL.md").rstrip("/").rpartition("/")[2] for path in paths
+            ]
+    return found
+
+
+def named_by(tree: Tree, pattern: str) -> list[str]:
+    """The eval files that a file, folder or glob in the settings names."""
+    pattern = posixpath.normpath(pattern)
+    if pattern in tree.entries:
+        return [pattern]
+    fixed = _GLOB.split(pattern)[0]
+    folder = pattern if fixed == pattern else parent(fixed)
+    return (
+        [
+            path
+            for path in tree.under(folder)
+            if layouts.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
+            and any(
+                fnmatch.fnmatchcase(path, glob.replace("**/", "*"))
+                for glob in (pattern, f"{pattern}/*")
+            )
+        ]
+        if folder != "." or fixed != "."
+        else []
+    )
+
+
+class _Finder:
+    def __init__(self, tree: Tree, wanted: Collection[str]) -> None:
+        self.tree = tree
+        # All of them, so that a file is not given to one skill because its own was not asked for.
+        self.skills = frozenset({*skills.find(tree), *wanted})
+        self.by_folder: dict[str, list[str]] = defaultdict(list)
+        for skill in sorted(self.skills):
+            self.by_folder[posixpath.basename(skill)].append(skill)
+        self.names = frozenset(self.by_folder)
+
+    @cached_property
+    def by_frontmatter(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for skill in sorted(self.skills):
+            if self.tree.is_file(main := f"{skill}/{skills.MAIN_FILE}"):
+                found[frontmatter.read(self.tree.file(main).text).name].append(skill)
+        return found
+
+    def owner(self, path: str) -> str | None:
+        return next((folder for folder in skills.ancestors(path) if folder in self.skills), None)
+
+    def candidates(self) -> Iterator[tuple[str, bool]]:
+        """Each file that may hold cases, and whether its path is enough to think so."""
+        for path in self.tree.paths:
+            if not path.endswith((*documents.SUFFIXES, "/prompt.md")):
+                continue
+            owner = self.owner(path)
+            local = path.removeprefix(f"{owner}/")
+            if not layouts.may_hold_cases(local, self.names) or self._inside_a_case(path):
+                continue
+            folders = local.split("/")[:-1]
+            named = layouts.is_named_as_evals(path)
+            # In a skill, references/evals/ is ordinary content.
+            places = folders[:1] if owner else folders
+            if any(map(layouts.EVAL_FOLDER.fullmatch, places)):
+                yield path, True
+            elif path.endswith(".md"):
+                continue
+            elif any(map(layouts.TEST_FOLDER.fullmatch, places)):
+                if named or layouts.TEST_FOLDER.fullmatch(folders[-1]) or folders[-1] in self.names:
+                    yield path, named and layouts.stem(path).startswith("eval")
+            elif named and not (owner and folders):
+                yield path, bool(owner) and layouts.stem(path) in ("eval", "evals")
+
+    def _inside_a_case(self, path: str) -> bool:
+        entries, folder = self.tree.entries, parent(path)
+        name = posixpath.basename(path)
+        if name == "prompt.md":
+            stands_alone = not {f"{folder}/case.yaml", f"{folder}/case.yml"} & entries.keys()
+            return not (stands_alone and self.tree.under(f"{folder}/graders"))
+        if (
+            posixpath.basename(folder) == "tasks"
+            and f"{parent(folder)}/eval.yaml".removeprefix("./") in entries
+        ):
+            return True
+        return name not in layouts.CASE_FILES and any(
+            f"{above}/{marker}" in entries
+            for above in skills.ancestors(path)
+            for marker in ("case.yaml", "criteria.json")
+            if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(above))
+        )
+
+    def document(self, path: str) -> Any:
+        """The file's data if it is in a known format. None if it is not, or is broken."""
+        try:
+            data = self.tree.file(path).data
+            if path.endswith(".md"):
+                return frontmatter.read(documents.decode(data)).fields
+            parsed = documents.parse(path, data) if _SAYS_PROMPT.search(data) else None
+        except InputError:
+            return None
+        return parsed if formats.detect(parsed) else None
+
+    def _nearest(self, found: Iterable[str], path: str) -> list[str]:
+        """Of skills with one name, the one whose path has most in common with the file's."""
+        parts = set(path.split("/"))
+        return sorted(found, key=lambda skill: -len(parts.intersection(skill.split("/"))))[:1]
+
+    def _by_path(self, path: str) -> list[str]:
+        *folders, _ = path.split("/")
+        places = [layouts.stem(path), *reversed(folders)]
+        plain = [
+            p for p in places if not (layouts.EVAL_FOLDER.fullmatch(p) and p == layouts.subject(p))
+        ]
+        for name in (name for place in plain for name in (place, layouts.subject(place))):
+            if name in self.by_folder:
+                return self._nearest(self.by_folder[name], path)
+        return []
+
+    def _by_content(self, path: str) -> list[str]:
+        data = self.document(path)
+        top = data if isinstance(data, dict) else {}
+        cases = (
+            data if isinstance(data, list) else [c for v in top.values() for c in values.listed(v)]
+        )
+        per_case = [stated_skills(case) for case in cases]
+        # Of the skills that a case lists, the first is under test.
+        names = stated_skills(top)[:1] or dict.fromkeys(n[0] for n in per_case if n)
+        if not names and posixpath.basename(path) in layouts.CASE_FILES:
+            words = set(re.findall(r"[\w-]+", values.prose([top.get("tags"), top.get("graders")])))
+            names = list(words & self.names) if len(words & self.names) == 1 else []
+        return [
+            skill
+            for name in names
+            for skill in self._nearest(self.by_folder.get(name) or self.by_frontmatter[name], path)
+        ]
+
+    def _by_prefix(self, path: str) -> list[str]:
+        name = layouts.stem(
+            parent(path) if posixpath.basename(path) in layouts.CASE_FILES else path
+        )
+        for cut in reversed([match.start() for match in re.finditer("[-_.]", name)]):
+            if found := self.by_folder.get(name[:cut].replace("_", "-")):
+                return self._nearest(found, path)
+        return []
+
+    def _only_skill_near(self, path: str) -> list[str]:
+        homes = [
+            parent(folder)
+            for folder in skills.ancestors(path)
+            if layouts.EVAL_FOLDER.fullmatch(name := posixpath.basename(folder))
+            or layouts.TEST_FOLDER.fullmatch(name)
+        ]
+        home = homes[-1] if homes else parent(path)
+        near = [skill for skill in self.skills if inside(skill, home)]
+        # A copy that is installed for an agent, in .claude/skills for one, is not a second skill.
+        shown = [skill for skill in near if not skill.startswith(".")]
+        return next((found for found in (near, shown) if len(found) == 1), [])
+
+    def assign(self, path: str) -> list[str]:
+        owner = self.owner(path)
+        if owner and (owner != "." or len(self.skills) == 1):
+            return [owner]
+        for match in (self._by_path, self._by_content, self._by_prefix, self._only_skill_near):
+            if found := match(path):
+                return found
+        return [owner] if owner else []
+
+
+def survey(
+    tree: Tree, skill_paths: Collection[str], settings: Settings
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Each skill's eval files, and the eval files that belong to no skill."""
+    finder = _Finder(tree, skill_paths)
+    found: dict[str, list[str]] = {skill: [] for skill in skill_paths}
+    strays = []
+    chosen = {path: True for glob in settings.suite.evals for path in named_by(tree, glob)}
+    for path, likely in chosen.items() if settings.suite.evals else finder.candidates():
+        if not likely and finder.document(path) is None:
+            continue
+        owners = finder.assign(path)
+        for skill in filter(found.__contains__, owners):
+            found[skill].append(path)
+        if not owners and (layouts.is_named_as_evals(path) or finder.document(path) is not None):
+            strays.append(path)
+    for skill in finder.skills:
+        if (own := settings.overrides(skill)) and own.suite.evals:
+            named = sorted({path for glob in own.suite.evals for path in named_by(tree, glob)})
+            strays = [path for path in strays if path not in named]
+            if skill in found:
+                found[skill] = named
+    return found, strays
+
+
+def find_evals(
+    tree: Tree, skill_paths: Collection[str], settings: Settings
+) -> dict[str, list[str]]:
+    return survey(tree, skill_paths, settings)[0]

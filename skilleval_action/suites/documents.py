@@ -1,0 +1,199 @@
+"""JSON, JSON Lines and YAML as plain data that remembers its lines, within limits."""
+
+import json
+import math
+import re
+from typing import Any
+
+import yaml
+
+from skilleval_action.errors import InputError
+
+MAX_BYTES = 20_000_000
+MAX_DEPTH = 64
+MAX_ALIASED = 20_000_000
+"""Characters that YAML aliases may expand to."""
+SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
+
+TOO_LARGE = f"larger than the limit of {MAX_BYTES:,} bytes. Split it into several files."
+TOO_DEEP = f"nested more than the limit of {MAX_DEPTH} levels deep."
+TOO_ALIASED = f"its YAML aliases expand past the limit of {MAX_ALIASED:,} characters."
+NOT_UTF8 = "not UTF-8 text. Save it as UTF-8."
+REPEATED_KEY = "an object that starts here has the same key twice. Keep one."
+
+_JSON_STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?')
+_BRACKET = re.compile(r"[\[\]{}]")
+_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Fault(InputError):
+    """What is wrong in an eval file. The text quotes nothing that a holdout case must hide."""
+
+    def __init__(self, cause: str, line: int | None = None, *, quote: str = "") -> None:
+        super().__init__(cause)
+        self.line = line
+        self.quote = quote
+        """The offending text, to show unless the case is holdout."""
+
+
+class Located(dict[str, Any]):
+    __slots__ = ("line",)
+    line: int
+
+
+class Spelled(str):
+    """A scalar such as `1.10` or `no`: text where text is wanted, else its `value`."""
+
+    value: Any
+
+
+def _spelled(text: str, value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return text
+    if json.dumps(value) == text:
+        return value
+    spelled = Spelled(text)
+    spelled.value = value
+    return spelled
+
+
+def plain(value: Any) -> Any:
+    """As an ordinary JSON value."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value.value if isinstance(value, Spelled) else value
+
+
+def line_of(value: object) -> int | None:
+    return getattr(value, "line", None)
+
+
+def decode(data: bytes) -> str:
+    if len(data) > MAX_BYTES:
+        raise Fault(TOO_LARGE)
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise Fault(NOT_UTF8, data.count(b"\n", 0, error.start) + 1) from None
+
+
+def parse(path: str, data: bytes) -> Any:
+    text = decode(data)
+    if path.endswith(".jsonl"):
+        lines = enumerate(text.split("\n"), 1)
+        return [_parse_json(line, number) for number, line in lines if line.strip()]
+    return _parse_json(text, 1) if path.endswith(".json") else parse_yaml(text)
+
+
+def _object_lines(text: str, line: int) -> list[int]:
+    """The line that each object opens on, in the order in which they close."""
+    bare = _JSON_STRING.sub("", text)
+    opened, closed, position = [], [], 0
+    for match in _BRACKET.finditer(bare):
+        bracket = match[0]
+        if bracket in "[{":
+            line += bare.count("\n", position, match.start())
+            position = match.start()
+            opened.append(line)
+            if len(opened) > MAX_DEPTH:
+                raise Fault(TOO_DEEP, line)
+        elif opened:
+            start = opened.pop()
+            if bracket == "}":
+                closed.append(start)
+    return closed
+
+
+def _parse_json(text: str, first_line: int) -> Any:
+    lines = iter(_object_lines(text, first_line))
+
+    def locate(pairs: list[tuple[str, Any]]) -> Located:
+        located = Located(pairs)
+        located.line = next(lines)
+        if len(located) < len(pairs):
+            raise Fault(REPEATED_KEY, located.line)
+        return located
+
+    try:
+        return json.loads(
+            text,
+            object_pairs_hook=locate,
+            parse_float=lambda number: _spelled(number, float(number)),
+            parse_constant=str,
+        )
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}."
+        raise Fault(cause, first_line + error.lineno - 1) from None
+    except ValueError:
+        raise Fault("not valid JSON: a number is too long.") from None
+
+
+class _Loader(_SafeLoader):  # type: ignore[misc]
+    def located(self, node: yaml.MappingNode) -> Located:
+        located = Located()
+        located.line = node.start_mark.line + 1
+        keys = [self.construct_scalar(key) for key, _ in node.value]
+        if len(set(keys)) < len(keys):
+            raise Fault(REPEATED_KEY, located.line)
+        self.flatten_mapping(node)
+        located.update((key.value, self.construct_object(value)) for key, value in node.value)
+        return located
+
+    def spelled(self, node: yaml.ScalarNode) -> Any:
+        text = self.construct_scalar(node)
+        # YAML 1.1 alone reads `no`, `12:30` and `010` as false, 750 and 8.
+        if text.lower() in ("true", "false"):
+            return _spelled(text, text.lower() == "true")
+        if not re.fullmatch(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d+)?", text):
+            return text
+        return _spelled(text, int(text) if text.lstrip("+-").isdigit() else float(text))
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.located)
+for _tag in ("bool", "int", "float", "timestamp", "value", "binary", "set", "omap", "pairs"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.spelled)
+
+
+def _refuse_bombs(text: str) -> None:
+    """Walks the events, since building a deep document would overflow libyaml's stack."""
+    anchored: dict[str, tuple[int, int]] = {}
+    opened: list[tuple[str | None, int]] = []
+    deepest = [0]
+    size = 0
+    for event in yaml.parse(text, _SafeLoader):
+        line = event.start_mark.line + 1 if event.start_mark else None
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            deepest.append(len(opened))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, start), depth = opened.pop(), deepest.pop()
+            anchored[anchor or ""] = (size - start, depth - len(opened))
+            deepest[-1] = max(deepest[-1], depth)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor or ""] = (len(event.value) + 8, 0)
+            size += len(event.value) + 8
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise Fault(TOO_DEEP, line)
+            length, height = anchored.get(event.anchor or "", (0, 0))
+            size += length
+            deepest[-1] = max(deepest[-1], len(opened) + height)
+            if size > MAX_ALIASED:
+                raise Fault(TOO_ALIASED, line)
+        if deepest[-1] > MAX_DEPTH:
+            raise Fault(TOO_DEEP, line)
+
+
+def parse_yaml(text: str) -> Any:
+    try:
+        _refuse_bombs(text)
+        documents = [found for found in yaml.load_all(text, _Loader) if found is not None]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise Fault(f"not valid YAML: {error.problem}.", line) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise Fault("not valid YAML: it holds a control character.") from None
+    return documents[0] if len(documents) == 1 else documents

@@ -1,0 +1,280 @@
+"""A skill's eval files as cases in the native format, each with its id and split."""
+
+import hashlib
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from skilleval_action.errors import InputError
+from skilleval_action.suites import (
+    discovery,
+    documents,
+    formats,
+    layouts,
+    native,
+    sidecars,
+    values,
+)
+from skilleval_action.suites.cases import CannotRun, Draft
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.formats import family, hints, plugin
+from skilleval_action.suites.model import Problem, Skipped, Split
+from skilleval_action.suites.source import Reading, Source
+from skilleval_action.suites.tree import join, parent
+
+MAX_CASES = 10_000
+TOO_MANY = f"more than the limit of {MAX_CASES:,} cases in one file."
+UNKNOWN_FORMAT = (
+    'no cases were found in it. A suite is {"evals": [{"prompt": "...", "assertions": ["..."]}]}.'
+)
+NO_CASES_YET = "it has no cases yet."
+REPEATED_ID = "its id is also used on line {line}. Give each case its own."
+NO_SUCH_HOLDOUT = "`holdout_evals` lists {ids}, which no case has as its id."
+
+ABOUT_THE_FILE = frozenset(
+    {native.VERSION_KEY, "$schema", "skill_name", "skill", "skills", "name", "description"}
+    | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
+)
+_HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
+T = TypeVar("T")
+
+
+@dataclass
+class Drafts:
+    reading: Reading
+    cases: list[Draft] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    unknown_keys: dict[str, list[str]] = field(default_factory=dict)
+    """Top-level keys that were not understood, by file."""
+    _sidecars: dict[str, Any] = field(default_factory=dict)
+
+    def warn(self, path: str, message: str, line: int | None = None) -> None:
+        self.problems.append(Problem(level="warning", file=path, message=message, line=line))
+
+    def refuse(self, path: str, error: InputError) -> None:
+        message, line = worded(error, private=False), getattr(error, "line", None)
+        self.problems.append(Problem(level="error", file=path, message=message, line=line))
+
+    def leave_out(self, draft: Draft, error: InputError) -> None:
+        reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
+        split, case = draft.split or "dev", label(draft.id, draft.split)
+        self.skipped.append(Skipped(id=draft.id, file=file, split=split, reason=reason))
+        if isinstance(error, CannotRun):
+            self.warn(file, f"{case} is not run: {reason}", draft.line)
+        else:
+            message = f"{case}: {reason}"
+            self.problems.append(
+                Problem(level="error", file=file, message=message, line=draft.line)
+            )
+
+    def sidecar(self, path: str, read: Callable[[Any], T]) -> T | None:
+        """None if it is broken."""
+        if path not in self._sidecars:
+            self._sidecars[path] = {}
+            if path in self.reading.tree.entries:
+                self.reading.used.add(path)
+                try:
+                    data = self.reading.tree.file(path).data
+                    self._sidecars[path] = read(documents.parse(path, data))
+                except InputError as error:
+                    self._sidecars[path] = None
+                    self.refuse(path, error)
+        found: T | None = self._sidecars[path]
+        return found
+
+
+def label(case_id: str, split: Split | None) -> str:
+    """A holdout case's id may be made from its name, which may give its prompt away."""
+    return "a holdout case" if split == "holdout" else f"case {case_id}"
+
+
+def worded(error: InputError, *, private: bool) -> str:
+    if not isinstance(error, Fault):
+        return "a file that it names cannot be read." if private else str(error)
+    cause = str(error).removesuffix(".")
+    return f"{cause}." if private or not error.quote else f"{cause}: {error.quote[:200]}"
+
+
+def _own_id(entry: Any, fields: values.Fields) -> str:
+    stated = entry if isinstance(entry, dict) else {}
+    own = fields.get("id", stated.get("id"))
+    if own is None or isinstance(own, dict | list):
+        return ""
+    return values.text(own, "id").strip()
+
+
+def _made_id(fields: values.Fields, *, by_name: bool) -> str:
+    """Never the position, or a new case would change the ids after it."""
+    if by_name and (
+        slug := re.sub(r"\W+", "-", str(fields.get("name", "")).lower())[:60].strip("-")
+    ):
+        return slug
+    said = repr([fields.get(key) for key in ("prompt", "prior_turns", "context", "files")])
+    return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
+
+
+def _name_cases(drafts: list[Draft], source: Source, one_case: bool) -> None:
+    in_folder = posixpath.basename(source.path) in layouts.CASE_FILES
+    stem = posixpath.basename(source.folder) if in_folder else layouts.stem(source.path)
+    by_name = [draft.id or _made_id(draft.fields, by_name=True) for draft in drafts]
+    uses, seen = Counter(by_name), Counter[str]()
+    main = layouts.is_main(source.path, source.reading.names)
+    home = parent(source.folder) if in_folder else source.folder
+    for draft, name in zip(drafts, by_name, strict=True):
+        if not draft.id:
+            name = name if uses[name] == 1 else _made_id(draft.fields, by_name=False)
+            seen[name] += 1
+            name += f"-{seen[name]}" if seen[name] > 1 else ""
+        draft.id = name if main else stem if one_case else f"{stem}/{name}"
+        draft.split_file = posixpath.normpath(f"{home}/{layouts.SPLIT_FILE}")
+
+
+def _stated_split(entry: Any, source: Source) -> Split | None:
+    places = (entry, source.top.get("defaults"), source.top)
+    stated = (
+        value
+        for place in places
+        if isinstance(place, dict)
+        for key, value in place.items()
+        if key.lower() == "split" and value is not None
+    )
+    if (name := next(stated, None)) is None:
+        return None
+    # A split that is misspelt may have been meant as holdout.
+    return native.SPLIT_NAMES.get(values.snake(str(name)), "holdout")
+
+
+def _held_out(source: Source) -> set[str]:
+    config = values.fields(source.top.get("benchmark_config"), "benchmark_config")
+    stated = config.get("holdout_evals", source.top.get("holdout_evals"))
+    return {case.strip() for case in values.texts(stated, "holdout_evals")}
+
+
+def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:
+    splits = found.sidecar(draft.split_file, sidecars.splits)
+    if splits is None:
+        draft.split = "holdout"
+    elif splits and draft.split is None:
+        alone = sum(parent(path) == draft.source.folder for path in found.reading.eval_files) == 1
+        draft.split = splits.get(draft.id) or (splits.get(own_id) if alone else None)
+    path = f"{draft.source.folder}/{layouts.KNOWN_ANSWERS_FILE}".removeprefix("./")
+    if known := found.sidecar(path, sidecars.known_answers):
+        for key in ("good_answers", "bad_answers"):
+            stated = values.listed(draft.fields.get(key))
+            added = [answer for answer in known.get((draft.id, key), ()) if answer not in stated]
+            values.extend(draft.fields, key, added)
+
+
+def _for_this_skill(entries: list[Any], source: Source) -> list[Any]:
+    """One file outside the skills may hold the cases of several."""
+    if source.reading.skill != "." and source.path.startswith(f"{source.reading.skill}/"):
+        return entries
+    stated = [discovery.stated_skills(entry) for entry in entries]
+    ours = [not source.names.isdisjoint(names) for names in stated]
+    if not any(ours):
+        return entries
+    return [
+        entry for entry, names, own in zip(entries, stated, ours, strict=True) if own or not names
+    ]
+
+
+def _in_holdout_folder(source: Source) -> bool:
+    folders = source.path.removeprefix(f"{source.reading.skill}/").split("/")[:-1]
+    places = (*folders, layouts.stem(source.path))
+    return any(_HOLDOUT_FOLDER.fullmatch(name) for name in places if name not in source.names)
+
+
+def _draft(entry: Any, source: Source, reader: formats.Reader) -> tuple[Draft, InputError | None]:
+    try:
+        fields, fault = reader.translate(entry, source), None
+    except InputError as error:
+        fields, fault = {"prompt": repr(entry)}, error
+    line, split = documents.line_of(entry), _stated_split(entry, source)
+    return Draft(source, line, fields, _own_id(entry, fields), split), fault
+
+
+def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
+    entries = reader.entries(source)
+    if len(entries) > MAX_CASES:
+        raise Fault(TOO_MANY)
+    one_case = bool(entries) and entries[0] is source.data
+    translated = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
+    drafts = [draft for draft, _ in translated]
+    own_ids, held_out = [draft.id for draft in drafts], _held_out(source)
+    if missing := held_out.difference(own_ids):
+        found.warn(source.path, NO_SUCH_HOLDOUT.format(ids=", ".join(sorted(missing))))
+    _name_cases(drafts, source, one_case)
+    if not source.is_native:
+        hints.apply([draft.fields for draft in drafts], source)
+    all_held_out = _in_holdout_folder(source)
+    first: dict[str, Draft] = {}
+    for (draft, fault), own_id in zip(translated, own_ids, strict=True):
+        if all_held_out or own_id in held_out:
+            draft.split = "holdout"
+        _add_sidecars(draft, own_id, found)
+        if (earlier := first.setdefault(draft.id, draft)) is not draft:
+            fault = Fault(REPEATED_ID.format(line=earlier.line or 1))
+        if fault:
+            found.leave_out(draft, fault)
+        else:
+            found.cases.append(draft)
+    if not entries:
+        found.warn(source.path, NO_CASES_YET)
+    if not one_case:
+        known = reader.TOP_KEYS | ABOUT_THE_FILE
+        found.unknown_keys[source.path] = [key for key in source.top if key not in known]
+
+
+def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
+    if path.endswith(plugin.PROMPT_FILE):
+        return Source(reading, path, {}), plugin
+    source = Source(reading, path, documents.parse(path, reading.tree.file(path).data))
+    if source.is_native:
+        if values.number(source.top[native.VERSION_KEY], native.VERSION_KEY) > native.VERSION:
+            raise Fault(sidecars.TOO_NEW)
+        return source, family
+    reader = formats.detect(source.data)
+    if reader is None and layouts.is_main(path, reading.names):
+        if not isinstance(source.data, list) or (
+            not source.data and not path.endswith((".json", ".jsonl"))
+        ):
+            raise Fault(UNKNOWN_FORMAT)
+        return source, family
+    return source, reader
+
+
+def _replaced(source: Source) -> list[str | None]:
+    names = values.texts(source.top.get("replaces"), "replaces") if source.is_native else []
+    return [join(source.reading.skill, name) for name in names]
+
+
+def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
+    found = Drafts(reading)
+    native_path = join(reading.skill, native.PATH)
+    replaced: set[str | None] = set()
+    for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
+        if path in replaced:
+            continue
+        try:
+            source, reader = _open(path, reading)
+            replaced.update(_replaced(source))
+            if reader is not None:
+                _translate(source, reader, found)
+                found.sources.append(source)
+            elif layouts.is_named_as_evals(path):
+                raise Fault(UNKNOWN_FORMAT)
+            else:
+                found.warn(path, UNKNOWN_FORMAT)
+        except InputError as error:
+            found.refuse(path, error)
+    taken: set[str] = set()
+    for draft in found.cases:
+        if draft.id in taken:
+            draft.id = f"{draft.source.path}/{draft.id}"
+        taken.add(draft.id)
+    return found

@@ -1,0 +1,147 @@
+"""Which files a case's workspace holds, and where they land."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from skilleval_action.content import File
+from skilleval_action.suites import native
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.source import NOT_FOUND, Source
+from skilleval_action.suites.tree import inside, join, parent
+
+MAX_FILES = 20_000
+TOO_MANY = f"its fixtures pass the limit of {MAX_FILES:,} files."
+INCOMPLETE = "each of `files` needs a `source`, or a `path` and its `content`."
+OUTSIDE = "a file must land inside the workspace, and not in .git"
+CLASH = "two of its files land on the same path"
+
+TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|[\w-]*fixtures?_*)/")
+INSTRUCTIONS = re.compile(r"SKILL\.md$|(references?|scripts)(/|$)")
+ROOTED = r"(?:~/|/workspace/|/)"
+"""How a prompt that was written for another tool's container starts a path."""
+_CONTAINER = re.compile(r"^(?:\.\./)*(?:.*/)?(?:evals?|files|fixtures?)/|^(?:\.\./)+")
+
+
+@dataclass
+class Placed:
+    files: dict[str, File] = field(default_factory=dict)
+    from_skill: dict[str, str] = field(default_factory=dict)
+    """Workspace path to a path in the skill."""
+    listed: list[str] = field(default_factory=list)
+    """The files and folders that the agent should know of."""
+
+    def add(self, path: str, file: File, executable: bool) -> None:
+        file = File(data=file.data, executable=True) if executable else file
+        if self.files.setdefault(path, file) != file:
+            raise Fault(CLASH, quote=path)
+        if len(self.files) > MAX_FILES:
+            raise Fault(TOO_MANY)
+
+
+def _named_in(prompt: str, written: str) -> str | None:
+    """The path that the prompt gives to this file, if it names it."""
+    name = posixpath.basename(written)
+    if name not in prompt:
+        return None
+    pattern = rf"(?<![\w./~-])({ROOTED}|\./)?((?:[\w.-]+/){{0,20}}{re.escape(name)})(?![\w-]|\.\w)"
+    found = [match[2] for match in re.finditer(pattern, prompt, re.ASCII) if join(".", match[2])]
+    if "." not in name:
+        # A bare word in a sentence is no path.
+        found = [path for path in found if "/" in path]
+    exact = [path for path in found if f"/{written}".endswith(f"/{path}")]
+    return max(exact or found, key=len, default=None)
+
+
+def _is_own(path: str, entry: native.FileEntry, source: Source) -> bool:
+    skill = source.reading.skill
+    if not inside(path, skill):
+        return False
+    name = path.removeprefix(f"{skill}/")
+    if TEST_FOLDER.search(name) and not INSTRUCTIONS.match(name):
+        return False
+    return entry.path is None or bool(INSTRUCTIONS.match(name))
+
+
+def locate(
+    entries: Sequence[native.FileEntry], prompt: str, source: Source
+) -> list[tuple[str, str | None]]:
+    """For each entry: where it lands, and the file or folder of the repository that it is."""
+    located: list[tuple[str, str | None]] = []
+    for entry in entries:
+        if entry.content is not None and entry.path and not entry.source:
+            located.append((entry.path, None))
+            continue
+        if not (written := entry.source or entry.path) or entry.content is not None:
+            raise Fault(INCOMPLETE)
+        if (found := source.find(written)) is None:
+            raise Fault(NOT_FOUND, quote=written)
+        written = posixpath.normpath(written.strip().replace("\\", "/"))
+        short = _CONTAINER.sub("", written)
+        located.append((entry.path or _named_in(prompt, written) or short, found))
+    uses = Counter(landing for landing, _ in set(located))
+    # before/app.py and after/app.py both answer to "app.py", so each keeps its own path.
+    return [
+        (source.from_skill(found).replace("../", ""), found)
+        if found and uses[landing] > 1 and not entry.path
+        else (landing, found)
+        for entry, (landing, found) in zip(entries, located, strict=True)
+    ]
+
+
+def _in_workspace(path: str) -> str:
+    landing = join(".", path.replace("\\", "/"))
+    if landing is None or "\0" in landing or ".git" in landing.lower().split("/"):
+        raise Fault(OUTSIDE, quote=path)
+    return landing
+
+
+def _refuse_clashes(paths: Iterable[str]) -> None:
+    taken = set(paths)
+    for path in taken:
+        folder = path
+        while folder != ".":
+            folder = parent(folder)
+            if folder in taken:
+                raise Fault(CLASH, quote=folder)
+    if "." in taken:
+        raise Fault(INCOMPLETE)
+
+
+def _contents(found: str, landing: str, source: Source) -> list[tuple[str, str, str]]:
+    """Each file of a file or folder: where it lands, where it is seen, and where it really is."""
+    walked = source.reading.tree.walk(found)
+    if len(walked) > MAX_FILES:
+        raise Fault(TOO_MANY)
+    if found in walked:
+        return [(landing, found, walked[found])]
+    return [
+        (_in_workspace(f"{landing}/{seen_at.removeprefix(f'{found}/')}"), seen_at, real)
+        for seen_at, real in walked.items()
+        # An eval file holds the answers.
+        if real not in source.reading.eval_files
+    ]
+
+
+def place(
+    entries: Sequence[native.FileEntry], prompt: str, source: Source, *, by_arm: bool = True
+) -> Placed:
+    """With `by_arm`, the skill's own files are left for each arm to supply."""
+    placed, reading = Placed(), source.reading
+    for entry, (landing, found) in zip(entries, locate(entries, prompt, source), strict=True):
+        landing = _in_workspace(landing)
+        if found is None:
+            placed.add(landing, File(data=(entry.content or "").encode()), entry.executable)
+        for path, seen_at, real in _contents(found, landing, source) if found else ():
+            if not _is_own(seen_at, entry, source):
+                reading.used.add(seen_at)
+            elif by_arm:
+                placed.from_skill[path] = source.from_skill(seen_at)
+                continue
+            placed.add(path, reading.file(real), entry.executable)
+        if landing != "." and not (found and INSTRUCTIONS.match(source.from_skill(found))):
+            placed.listed.append(landing)
+    _refuse_clashes([*placed.files, *placed.from_skill])
+    return placed

@@ -1,0 +1,315 @@
+"""The evals.json family: a list of cases, or one case, under any of the usual names.
+
+The other readers reshape their cases and hand them to `translate`.
+"""
+
+import re
+from typing import Any
+
+from skilleval_action.suites import native, values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.formats import checks
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+NOT_A_CASE = "each case must be an object with a `prompt`."
+NOT_A_LIST = "`{key}` must be a list of cases."
+NO_PROMPT = "it has no `prompt`."
+COVERS = "The response covers this: {item}"
+INPUT_NOTES = "Inputs:\n{notes}"
+BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
+
+CONTAINERS = (
+    *("evals", "cases", "test_cases", "tests", "tasks", "expects", "scenarios"),
+    *("evaluations", "eval_cases"),
+)
+SHARED = ("preamble", "judge_instructions", "timeout", "max_turns", "split")
+"""Case keys that also stand at the top of a file."""
+TOP_KEYS = frozenset(
+    {*CONTAINERS, *SHARED, "defaults", "triggers", "replaces", "benchmark_question"}
+)
+PROMPT_KEYS = (
+    *("prompt", "query", "question", "task", "input", "instruction", "user_prompt"),
+    *("user_message", "user_input", "turns"),
+)
+CHECK_KEYS = (
+    *("assertions", "expectations", "expected_behavior", "expected_behaviors", "claims"),
+    *("success_criteria", "criteria", "evaluation_criteria", "checks", "checklist"),
+    *("graders", "assert", "validators", "rubric", "judge"),
+)
+ANSWER_KEYS = frozenset({*CHECK_KEYS, "expected_output", "expected", "expect", "should_trigger"})
+RENAMED = {
+    "eval_id": "id",
+    "eval_name": "name",
+    "title": "name",
+    "input_files": "files",
+    "fixtures": "files",
+    "workspace": "files",
+    "app_description": "context",
+    "reference": "judge_context",
+    "expected_outcome": "expected_output",
+    "expected_answer": "expected_output",
+    "timeout_seconds": "timeout",
+    "expect_activation": "should_trigger",
+}
+KEYWORD_LISTS = {
+    "output_contains": "icontains",
+    "output_contains_any": "icontains_any",
+    "output_not_contains": "not_icontains",
+    "must_contain": "icontains",
+    "must_not_contain": "not_icontains",
+    "expect_tools": "tool_used",
+    "reject_tools": "not_tool_used",
+}
+TAG_KEYS = ("category", "group", "topic")
+NOTE_KEYS = frozenset(
+    {*TAG_KEYS, "description", "difficulty", "complexity", "tier", "risk", "slug", "trap", "note"}
+    | {"notes", "language", "reason", "confidence", "version", "variant", "skill", "skills"}
+    | {"skill_name", "target_skills", "expected_skill", "mode", "comment", "rationale", "runs"}
+)
+_UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+_NATIVE_KEYS = frozenset(native.Case.model_fields)
+_LONGEST_TIMEOUT = 10_000
+"""Seconds. A larger bare number is in milliseconds."""
+
+
+def _is_case(value: Any) -> bool:
+    keys = values.keys(value)
+    return not keys.isdisjoint(PROMPT_KEYS) and not keys.isdisjoint(ANSWER_KEYS)
+
+
+def matches(data: Any) -> bool:
+    if isinstance(data, list):
+        return any(map(_is_case, data))
+    if not isinstance(data, dict):
+        return False
+    top = {values.snake(key): value for key, value in data.items()}
+    if not top.keys().isdisjoint(("evals", "triggers", native.VERSION_KEY)) or _is_case(data):
+        return True
+    return any(_is_case(case) for key in CONTAINERS for case in values.listed(top.get(key)))
+
+
+def is_one_case(source: Source) -> bool:
+    return not source.top.keys().isdisjoint(PROMPT_KEYS) and "evals" not in source.top
+
+
+def entries(source: Source) -> list[Any]:
+    if isinstance(source.data, list):
+        return values.listed(source.data)
+    if is_one_case(source):
+        return [source.data]
+    found = []
+    for key in (*CONTAINERS, "triggers"):
+        if not isinstance(cases := source.top.get(key, []), list):
+            raise Fault(NOT_A_LIST.format(key=key))
+        found += values.listed(cases)
+    return found
+
+
+def fields(entry: Any) -> Fields:
+    if not isinstance(entry, dict):
+        raise Fault(NOT_A_CASE)
+    return values.fields(entry, "the case")
+
+
+def _or_file(value: Any, source: Source) -> Any:
+    """Some suites give a file's path in place of its text."""
+    if source.is_native or not isinstance(value, str) or not value.endswith((".md", ".txt")):
+        return value
+    return source.text(source.require(value)) if re.fullmatch(r"\S+", value) else value
+
+
+def _prompt(case: Fields, source: Source) -> None:
+    prompt = values.take(case, *PROMPT_KEYS)
+    if isinstance(prompt, dict) and not source.is_native:
+        parts = values.fields(prompt, "prompt")
+        prompt = values.take(parts, *PROMPT_KEYS, "description")
+        case.update(parts)
+    if isinstance(prompt, list) and prompt and not source.is_native:
+        turns = [turn.get("prompt") if isinstance(turn, dict) else turn for turn in prompt]
+        *case["prior_turns"], prompt = values.texts(turns, "turns") or [""]
+    if prompt is None and values.snake(str(case.get("eval_type"))) != "analyzer_regression":
+        raise Fault(NO_PROMPT)
+    case["prompt"] = _or_file(values.text(prompt, "prompt"), source)
+    for key in ("context", "judge_context"):
+        if key in case:
+            case[key] = values.prose(case[key])
+
+
+def _expected(case: Fields, source: Source) -> list[Any]:
+    """Checks from `expected`, which may be a reference answer, keywords or named lists."""
+    expected, items = case.pop("expected", None), list[Any]()
+    if isinstance(expected, dict):
+        case.update(values.fields(expected, "expected"))
+        items += values.listed(case.pop("outcomes", None))
+    elif isinstance(expected, list):
+        for item in values.listed(expected):
+            if isinstance(item, dict):
+                items.append(item)
+            elif " " in (keyword := values.text(item, "expected")):
+                items.append(COVERS.format(item=keyword))
+            else:
+                items.append({"type": "icontains", "value": keyword})
+    elif expected is not None:
+        key = "judge_context" if "expected_output" in case else "expected_output"
+        case[key] = values.paragraphs(case.get(key, ""), values.prose(_or_file(expected, source)))
+    for key in sorted(case.keys() & KEYWORD_LISTS.keys()):
+        words = values.listed(case.pop(key))
+        groups = [words] if key.endswith("_any") and words else words
+        items += [{"type": KEYWORD_LISTS[key], "value": group} for group in groups]
+    return items
+
+
+def _check_items(case: Fields, source: Source) -> list[Any]:
+    items = []
+    for key in CHECK_KEYS:
+        if (stated := case.pop(key, None)) is None:
+            continue
+        if isinstance(stated, dict) and not values.keys(stated).isdisjoint(("rubric", "criteria")):
+            inner = values.fields(stated, key)
+            items += values.listed(values.take(inner, "rubric", "criteria"))
+            background = values.prose(list(inner.values()))
+            case["judge_context"] = values.paragraphs(case.get("judge_context", ""), background)
+        else:
+            items += values.listed(stated)
+    return items + _expected(case, source)
+
+
+def _checks(case: Fields, source: Source) -> None:
+    if isinstance(case.get("ground_truth"), str) and not source.is_native:
+        case.setdefault("expected_output", case.pop("ground_truth"))
+    if "expected_output" in case:
+        case["expected_output"] = values.prose(case["expected_output"])
+    scored = []
+    for item in _check_items(case, source):
+        try:
+            scored += checks.translate(item, source)
+        except checks.NoEquivalent:
+            values.extend(case, "unscored", [item])
+    if scored:
+        case["assertions"] = scored
+
+
+def _file_entry(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return values.text(entry, "files")
+    found = values.fields(entry, "files")
+    names = {"path": ("path", "dest", "name", "filename"), "source": ("source", "src")}
+    stated = {key: values.take(found, *others) for key, others in names.items()}
+    if "x" in str(found.pop("chmod", "")):
+        found["executable"] = True
+    if "content" in found:
+        found["content"] = values.text(found["content"], "content")
+    return {key: value for key, value in stated.items() if value is not None} | found
+
+
+def _files(case: Fields, source: Source) -> None:
+    stated = case.pop("files", None)
+    if isinstance(stated, dict) and values.keys(stated).isdisjoint(("path", "source", "src")):
+        stated = [{"path": path, "content": content} for path, content in stated.items()]
+    found = [_file_entry(entry) for entry in values.listed(stated)]
+    notes = [
+        entry
+        for entry in found
+        if isinstance(entry, str) and not source.is_native and _is_remark(entry, source)
+    ]
+    if notes:
+        case.setdefault("prompt_suffix", INPUT_NOTES.format(notes="\n".join(notes)))
+    values.extend(case, "files", [entry for entry in found if entry not in notes])
+
+
+def _is_remark(entry: str, source: Source) -> bool:
+    """A sentence or an address where a file's name would be."""
+    if entry.startswith(("http://", "https://")):
+        return True
+    wordy = entry.count(" ") > 1 and not re.search(r"\.\w{1,6}$", entry.strip())
+    return wordy and source.find(entry) is None
+
+
+def _setup(case: Fields) -> None:
+    commands = []
+    for step in values.listed(case.pop("setup")):
+        if not isinstance(step, dict):
+            commands.append(step)
+            continue
+        parts = values.fields(step, "setup")
+        parts.pop("action", None)
+        commands += values.listed(values.take(parts, "command", "commands", "run"))
+        values.extend(case, "files", values.listed(parts.pop("files", None)))
+        case.update({f"setup.{key}": value for key, value in parts.items()})
+    values.extend(case, "setup", commands)
+
+
+def _timeout(case: Fields, source: Source) -> None:
+    stated = case.pop("timeout", None) or f"{case.pop('timeout_ms', 0)}ms"
+    if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|)", str(stated).strip())):
+        raise Fault(BAD_TIMEOUT)
+    seconds = float(match[1]) * _UNITS[match[2]]
+    in_ms = seconds >= _LONGEST_TIMEOUT and not match[2] and not source.is_native
+    case["timeout"] = seconds / 1000 if in_ms else seconds
+
+
+def _labels(case: Fields) -> None:
+    tags = case.pop("tags", None)
+    if isinstance(tags, dict):
+        tags = [tag for group in tags.values() for tag in values.listed(group)]
+    tags = values.texts(tags, "tags") + [case[k] for k in TAG_KEYS if isinstance(case.get(k), str)]
+    values.extend(case, "tags", list(dict.fromkeys(tags)))
+    if notes := {key: case.pop(key) for key in list(case) if key in NOTE_KEYS}:
+        own = case.get("metadata", {})
+        case["metadata"] = notes | (own if isinstance(own, dict) else {"metadata": own})
+
+
+def _defaults(source: Source) -> Fields:
+    shared = {key: source.top[key] for key in SHARED if key in source.top}
+    stated = values.fields(source.top.get("defaults"), "defaults")
+    # Another tool's defaults are mostly about its own runner.
+    return shared | {key: stated[key] for key in stated if source.is_native or key in _NATIVE_KEYS}
+
+
+def normalise(case: Fields, source: Source) -> Fields:
+    """`case` with the native format's keys and values. Keys that are unknown stay."""
+    for key in [key for key in case if key in RENAMED]:
+        if RENAMED[key] not in case:
+            case[RENAMED[key]] = case.pop(key)
+    if "defaults" in source.top or not source.top.keys().isdisjoint(SHARED):
+        case = _defaults(source) | case
+    _prompt(case, source)
+    _checks(case, source)
+    if "setup" in case:
+        _setup(case)
+    if "files" in case:
+        _files(case, source)
+    if "timeout" in case or "timeout_ms" in case:
+        _timeout(case, source)
+    if "should_trigger" in case:
+        case["should_trigger"] = values.flag(case["should_trigger"], "should_trigger")
+    if "tags" in case or not NOTE_KEYS.isdisjoint(case):
+        _labels(case)
+    return case
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    case = fields(entry)
+    if entry is source.data:
+        case.pop(native.VERSION_KEY, None)
+    if not source.is_native:
+        _routing(case, entry, source)
+    return normalise(case, source)
+
+
+def _routing(case: Fields, entry: Fields, source: Source) -> None:
+    """The ways in which suites say that the skill is only offered, or must stay out."""
+    if "expected_skill" in entry and entry["expected_skill"] is None:
+        case.setdefault("should_trigger", False)
+    if str(case.get("mode")).lower() == "offered":
+        case.setdefault("eval_type", "blind_e2e")
+    if "skill_expected" in case:
+        case.setdefault("should_trigger", case.pop("skill_expected"))
+    if isinstance(case.get("trajectory"), dict):
+        path = values.fields(case.pop("trajectory"), "trajectory")
+        if "skill_triggered" in path:
+            case["should_trigger"] = path.pop("skill_triggered")
+        values.extend(case, "expect_tools", values.listed(path.pop("called", None)))
+        values.extend(case, "reject_tools", values.listed(path.pop("forbidden", None)))
+        case.update({f"trajectory.{key}": value for key, value in path.items()})

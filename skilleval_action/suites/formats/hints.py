@@ -1,0 +1,145 @@
+"""What the cases of another tool's file imply, and the native format states."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from skilleval_action.suites import values
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+UNCLEAR_POLARITY = "claim of unclear polarity"
+PULL_REQUEST = "https://github.com/example/project/pull/1\n"
+PENDING_CHANGE = "Work in progress: {context}\n"
+
+_STAYS_OUT = re.compile(r"\bskill (?:should|must) ?(?:not|n't) (?:trigger|activate|fire)", re.I)
+_NEGATIVE_TAG = re.compile(r"(?:non|no|not|should.not|negative).?trigger(?:ing)?", re.I)
+_DOES_GIT = re.compile(
+    r"\bgh pr create\b|\bgit (?:push|fetch|ls-remote|commit)\b\S* (?:was|is) run"
+    r"|\b(?:git|new) (?:branch|commit) (?:was|is) created|\b(?:was|were|is|are) pushed\b"
+    r"|\b(?:creates|opens) an? (?:git worktree|(?:draft )?(?:PR|pull request))\b"
+    r"|\b(?:PR|pull request) (?:was|is) (?:created|opened)",
+    re.I,
+)
+_ABOUT_PENDING_WORK = re.compile(r"\b(?:changes?|ship|commit|push|PR|pull request)\b", re.I)
+_FILE_NAME = re.compile(r"(?<![\w./-])(?:[\w-]+/)+(?:[\w-]+\.[a-z]{1,5}\b|(?![\w-]))")
+_MCP_TOOL = re.compile(r"\bmcp__([\w-]+?)__|\b(?:Uses|Calls|using) ([A-Z]\w+):[a-z]+[-_][a-z]")
+_MCP_NOTE = re.compile(r"\brequires?\b[^.]{0,300}?\b([\w-]+-mcp|mcp-[\w-]+)\b")
+_DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.I)
+_VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]+)(?![\w:-])")
+_ALWAYS_SET = {"HOME", "PATH", "PWD", "TMPDIR", "RANDOM", "BASH_SOURCE", "USER", "OLDPWD"}
+
+
+def _claims(case: Fields) -> list[str]:
+    return [
+        check if isinstance(check, str) else check["text"]
+        for check in case.get("assertions", ())
+        if isinstance(check, str) or "type" not in check
+    ]
+
+
+def _need(case: Fields, kind: str, names: Iterable[str]) -> None:
+    if names := sorted(set(names)):
+        needs = case["needs"] = dict(values.mapping(case.get("needs"), "needs"))
+        values.extend(
+            needs, kind, [name for name in names if name not in values.listed(needs.get(kind))]
+        )
+
+
+def _is_skill_check(check: Any) -> bool:
+    if not isinstance(check, dict) or check.get("type") != "skill_fired":
+        return False
+    return bool(check.get("negate")) or check.get("weight") == 0
+
+
+def _routing(cases: list[Fields]) -> None:
+    some_forced = any("force_skill_invocation" in case for case in cases)
+    for case in cases:
+        if some_forced and not values.flag(case.pop("force_skill_invocation", False), "force"):
+            case.setdefault("eval_type", "blind_e2e")
+        if _STAYS_OUT.search(case.get("expected_output", "")) or any(
+            map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))
+        ):
+            case.setdefault("should_trigger", False)
+        checks = case.get("assertions", ())
+        for check in filter(_is_skill_check, checks):
+            case.setdefault("eval_type", "blind_e2e")
+            case.setdefault("should_trigger", not check.get("negate"))
+        if checks and all(map(_is_skill_check, checks)):
+            del case["assertions"]
+
+
+def _polarity(cases: list[Fields]) -> None:
+    """Some runners invert a negative case's checks. One that a positive case shares may be such."""
+    negative = [case for case in cases if case.get("should_trigger") is False]
+    if not negative:
+        return
+    positive = [case for case in cases if case.get("should_trigger") is not False]
+    shared = {claim for case in positive for claim in _claims(case) if not _DENIAL.search(claim)}
+    for case in negative:
+        claims = _claims(case)
+        if shared.isdisjoint(claims):
+            continue
+        # Once some are inverted, the rest may be too.
+        unclear = [{"type": UNCLEAR_POLARITY, "text": claim} for claim in claims]
+        values.extend(case, "unscored", unclear)
+        case["assertions"] = [c for c in case["assertions"] if isinstance(c, dict) and "type" in c]
+
+
+def _pending_files(context: str) -> list[Fields]:
+    """Stand-ins for the uncommitted work that a case describes and does not supply."""
+    names = [name + "notes.md" * name.endswith("/") for name in _FILE_NAME.findall(context)]
+    content = PENDING_CHANGE.format(context=context)
+    return [{"path": name, "content": content} for name in dict.fromkeys(names or ["notes.md"])]
+
+
+def _git(cases: list[Fields], claims: list[str]) -> None:
+    doing_git = sum(bool(_DOES_GIT.search(text)) for text in claims if _may_name_git(text))
+    if doing_git * 2 < len(cases) and not any("stage_files" in case for case in cases):
+        return
+    for case in cases:
+        staged = values.flag(case.pop("stage_files", False), "stage_files")
+        if "git" in case or (
+            "should_trigger" in case and case.keys().isdisjoint(("assertions", "expected_output"))
+        ):
+            continue
+        pending = _ABOUT_PENDING_WORK.search(case["prompt"])
+        case["git"] = {"fixtures": "staged" if staged else "untracked" if pending else "committed"}
+        case["stubs"] = {"gh": PULL_REQUEST} | values.mapping(case.get("stubs"), "stubs")
+        if pending and case.get("context") and "files" not in case:
+            case["files"] = _pending_files(case["context"])
+
+
+def _may_name_git(text: str) -> bool:
+    lower = text.lower()
+    return any(
+        word in lower for word in ("git", "pr ", " pr", "push", "pull", "new branch", "commit")
+    )
+
+
+def _needs(case: Fields, claims: str, servers: list[str]) -> None:
+    if "mcp__" in claims or ":" in claims:
+        wanted = (line for line in claims.split("\n") if not _DENIAL.search(line))
+        named = [match for line in wanted for match in _MCP_TOOL.findall(line)]
+        servers = servers + [(tool or server).lower() for tool, server in named]
+    if claims or "expected_output" in case:
+        _need(case, "mcp_servers", servers)
+    if "setup" in case:
+        script = "\n".join(values.texts(case["setup"], "setup"))
+        used = set(_VARIABLE.findall(script)) - _ALWAYS_SET
+        if "<<" not in script:
+            _need(case, "env", used - set(re.findall(r"\b(\w+)(?:=| in )", script)))
+    # Tools that the suite's own runner fakes.
+    faked = [tool for tool in values.listed(case.get("tools")) if isinstance(tool, dict)]
+    _need(case, "tools", [str(tool["name"]) for tool in faked if "name" in tool])
+
+
+def apply(cases: list[Fields], source: Source) -> None:
+    notes = values.prose([source.top.get(key) for key in ("note", "notes", "description")])
+    servers = _MCP_NOTE.findall(notes)
+    claims = ["\n".join(_claims(case)) for case in cases]
+    _routing(cases)
+    _git(cases, claims)
+    _polarity(cases)
+    for case, text in zip(cases, claims, strict=True):
+        _needs(case, text, servers)

@@ -1,0 +1,87 @@
+"""cases.jsonl: `input`, `setup`, and `claims` or `expect`, with judge.md and grader.mjs beside."""
+
+import posixpath
+from typing import Any
+
+from skilleval_action.suites import documents, values
+from skilleval_action.suites.formats import family
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+GRADER, JUDGE = "grader.mjs", "judge.md"
+GRADER_TEXT = "Passes grader.mjs"
+_OWN_KEYS = ("claims", "expect", "why_hard", "setup")
+_EXPECT_TYPES = {"equals", "contains", "not_contains", "regex", "not_regex", "file_exists"}
+_EXPECT_TYPES |= {"json_schema", "json_subset", "command", "exact", "matches"}
+
+TOP_KEYS: frozenset[str] = frozenset()
+entries = family.entries
+
+
+def matches(data: Any) -> bool:
+    return isinstance(data, list) and any(
+        "input" in (keys := values.keys(case)) and not keys.isdisjoint(_OWN_KEYS) for case in data
+    )
+
+
+def _expect(expect: Any) -> list[Any]:
+    if isinstance(expect, list):
+        return [check for item in values.listed(expect) for check in _expect(item)]
+    if not isinstance(expect, dict):
+        return [{"type": "contains", "value": values.text(expect, "expect")}]
+    keys = values.keys(expect)
+    if keys <= _EXPECT_TYPES:
+        return [{"type": key, "value": value} for key, value in expect.items()]
+    if keys == {"type", "value"}:
+        return [expect]
+    return [{"type": "json_subset", "value": expect}]
+
+
+def _is_tested(name: str, source: Source) -> bool:
+    folder = posixpath.normpath(name.removesuffix("SKILL.md"))
+    return posixpath.basename(folder) in source.names or source.find(folder) == source.reading.skill
+
+
+def _setup(case: Fields, source: Source) -> None:
+    setup = values.fields(case.pop("setup", None), "setup")
+    if fixture := values.text(setup.pop("fixture", None), "fixture"):
+        folder = source.beside(f"fixtures/{fixture}") or source.require(fixture)
+        landing = posixpath.basename(folder) if source.reading.tree.is_file(folder) else "."
+        values.extend(case, "files", [{"path": landing, "source": source.from_skill(folder)}])
+    skills = values.texts(setup.pop("skills", None), "skills")
+    others = [source.require(name) for name in skills if not _is_tested(name, source)]
+    values.extend(case, "other_skills", [source.from_skill(path) for path in others])
+    values.extend(case, "prior_turns", values.listed(setup.pop("prior_turns", None)))
+    if setup:
+        case["setup"] = setup
+
+
+def _grader(entry: Fields, path: str, source: Source) -> Fields:
+    modules = [
+        file
+        for file in source.reading.tree.under(source.folder)
+        if posixpath.dirname(file) == posixpath.dirname(path) and file.endswith((".mjs", JUDGE))
+    ]
+    return {
+        "type": "grader",
+        "protocol": "mjs",
+        "command": GRADER,
+        "text": GRADER_TEXT,
+        "files": [{"path": posixpath.basename(m), "source": source.from_skill(m)} for m in modules],
+        "case": documents.plain(entry),
+    }
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    case = family.fields(entry)
+    _setup(case, source)
+    if judge := source.beside(JUDGE):
+        case["judge_instructions"] = source.text(judge)
+    expect = case.pop("expect", None)
+    if grader := source.beside(GRADER):
+        if "claims" in source.text(grader):
+            case.pop("claims", None)
+        values.extend(case, "assertions", [_grader(entry, grader, source)])
+    elif expect is not None:
+        values.extend(case, "assertions", _expect(expect))
+    return family.normalise(case, source)

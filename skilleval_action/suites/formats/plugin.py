@@ -1,0 +1,100 @@
+"""`claude plugin eval`: a folder for each case, with case.yaml or prompt.md, and graders."""
+
+import posixpath
+import re
+from typing import Any
+
+from skilleval_action.suites import frontmatter, values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.formats import checks, family
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+PROMPT_FILE = "prompt.md"
+TOP_KEYS: frozenset[str] = frozenset()
+_ABOUT_ITS_RUNNER = ("schema_version", "allowed_tools", "model", "plugins")
+
+
+def matches(data: Any) -> bool:
+    keys = values.keys(data)
+    own = "execution" in keys or ("schema_version" in keys and "name" in keys)
+    return own and keys.isdisjoint(family.CONTAINERS)
+
+
+def entries(source: Source) -> list[Any]:
+    return [source.data]
+
+
+def _markdown(path: str, body_key: str, source: Source) -> Fields:
+    header = frontmatter.read(source.text(path))
+    if header.error and header.error != frontmatter.MISSING:
+        raise Fault(f"{path}: {header.error}")
+    body = header.body.strip()
+    return ({body_key: body} if body else {}) | values.fields(header.fields, path)
+
+
+def _regex(grader: Fields) -> Fields:
+    target, match = grader.pop("target", "last_message"), grader.pop("match", "contains")
+    if isinstance(target, dict) and "path" in target:
+        grader["path"] = target["path"]
+    elif target != "last_message":
+        raise checks.NoEquivalent
+    if match not in ("contains", "not_contains"):
+        raise checks.NoEquivalent
+    if "pattern" not in grader:
+        grader["pattern"] = grader.pop("criteria", None)
+    return grader | {"negate": match == "not_contains"}
+
+
+def _tool_used(grader: Fields, source: Source) -> Fields:
+    tool = values.text(grader.pop("tool", None), "tool")
+    given = values.text(grader.pop("input_match", None), "input_match")
+    least, most = grader.pop("min", None), grader.pop("max", None)
+    never = most is not None and values.number(most, "max") == 0
+    if tool == "Skill":
+        if given and not never and not any(name in given for name in source.names):
+            raise checks.NoEquivalent
+        return grader | checks.skill_use(fires=not never)
+    bounds = {"negate": True} if never else {"at_least": least, "at_most": most}
+    return grader | {"value": re.escape(tool), "input_pattern": given or None} | bounds
+
+
+def _grader(grader: Fields, source: Source) -> Fields:
+    kind = values.snake(str(grader.get("type")))
+    if kind == "regex":
+        return _regex(grader)
+    if kind == "tool_used":
+        return _tool_used(grader, source)
+    if kind == "file_exists":
+        return grader | {"negate": not values.flag(grader.pop("exists", True), "exists")}
+    if kind == "baseline":
+        raise checks.NoEquivalent
+    return grader
+
+
+def _workspace(case: Fields, source: Source) -> None:
+    context = values.fields(case.pop("context", None), "context")
+    for folder in values.texts(context.pop("add_dirs", None), "add_dirs"):
+        values.extend(case, "files", [source.from_skill(source.require(folder))])
+    if script := values.text(context.pop("scaffold_script", None), "scaffold_script"):
+        values.extend(case, "setup", [source.text(source.require(script))])
+    case.update({f"context.{key}": value for key, value in context.items()})
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    case = family.fields(entry)
+    case |= values.fields(case.pop("execution", None), "execution")
+    if prompt := source.beside(PROMPT_FILE):
+        case |= _markdown(prompt, "prompt", source)
+    graders = [values.fields(item, "graders") for item in values.listed(case.pop("graders", None))]
+    for path in source.reading.tree.under(posixpath.join(source.folder, "graders")):
+        if path.endswith(".md"):
+            graders.append(_markdown(path, "criteria", source))
+    for grader in graders:
+        try:
+            values.extend(case, "assertions", [_grader(dict(grader), source)])
+        except checks.NoEquivalent:
+            values.extend(case, "unscored", [grader])
+    _workspace(case, source)
+    case["metadata"] = {key: case.pop(key) for key in _ABOUT_ITS_RUNNER if key in case}
+    return family.normalise(case | {"eval_type": "blind_e2e"}, source)

@@ -1,0 +1,84 @@
+"""promptfoo's tests, where they need no JavaScript."""
+
+import re
+from typing import Any
+
+from skilleval_action.suites import values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.formats import family
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+UNCLEAR_PROMPT = (
+    "a program builds its prompt, and it is unclear which of its `vars` the user says. "
+    "Name that one `prompt`."
+)
+TOP_KEYS = frozenset({"tests", "prompts", "providers", "default_test", "evaluate_options"})
+_FILE = "file://"
+_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+
+
+def matches(data: Any) -> bool:
+    if {"tests", "providers"} <= values.keys(data):
+        return True
+    tests = values.listed(data.get("tests") if isinstance(data, dict) else data)
+    return any("vars" in values.keys(test) for test in tests)
+
+
+def entries(source: Source) -> list[Any]:
+    found = []
+    for test in values.listed(source.top.get("tests") if source.top else source.data):
+        if isinstance(test, str):
+            included = source.document(source.require(test.removeprefix(_FILE)))
+            found += [dict(values.mapping(item, "tests")) for item in values.listed(included)]
+        else:
+            found.append(test)
+    return found
+
+
+def _value(value: Any, source: Source) -> str:
+    text = values.prose(value)
+    return source.text(source.require(text.removeprefix(_FILE))) if text.startswith(_FILE) else text
+
+
+def _filled(text: str, variables: Fields, source: Source) -> str:
+    return _VARIABLE.sub(
+        lambda match: _value(variables[match[1]], source) if match[1] in variables else match[0],
+        text,
+    )
+
+
+def _prompt(own: Fields, variables: Fields, source: Source) -> str:
+    """The suite's one template. Several are arms, and a program is what adds the skill."""
+    templates = values.listed(source.top.get("prompts"))
+    template = templates[0] if len(templates) == 1 and isinstance(templates[0], str) else _FILE
+    if not template.startswith(_FILE) or template.endswith((".txt", ".md")):
+        template = _value(template, source)
+        if not any("SKILL.md" in str(variables.get(n)) for n in _VARIABLE.findall(template)):
+            return _filled(template, variables, source)
+    said = [key for key in own if values.snake(key) in (*family.PROMPT_KEYS, "message", "request")]
+    if len(said or own) != 1:
+        raise Fault(UNCLEAR_PROMPT)
+    return _value(own[next(iter(said or own))], source)
+
+
+def _check(item: Any, variables: Fields, source: Source) -> Fields:
+    check = values.fields(item, "assert")
+    if isinstance(check.get("value"), str):
+        check["value"] = _filled(check["value"], variables, source)
+    if check.get("type") in ("is-json", "contains-json"):
+        check |= {"type": "json_schema", "value": check.get("value", {})}
+    return check
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    case = family.fields(entry)
+    default = values.fields(source.top.get("default_test"), "defaultTest")
+    own = values.mapping(case.pop("vars", None), "vars")
+    variables = values.mapping(default.get("vars"), "vars") | own
+    stated = values.listed(default.get("assert")) + values.listed(case.get("assert"))
+    case["assert"] = [_check(item, variables, source) for item in stated]
+    case["prompt"] = _prompt(own, variables, source)
+    if "description" in case:
+        case["name"] = case.pop("description")
+    return family.normalise(case, source)

@@ -1,0 +1,54 @@
+"""skillgrade: tasks with an instruction, a workspace, and weighted shell or rubric graders."""
+
+import posixpath
+from typing import Any
+
+from skilleval_action.suites import values
+from skilleval_action.suites.formats import family
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+GRADER_TEXT = "Passes the task's own grader"
+TOP_KEYS = frozenset({"tasks", "defaults"})
+
+
+def matches(data: Any) -> bool:
+    tasks = values.listed(data.get("tasks")) if isinstance(data, dict) else []
+    return any({"instruction", "graders"} <= values.keys(task) for task in tasks)
+
+
+def entries(source: Source) -> list[Any]:
+    return values.listed(source.top.get("tasks"))
+
+
+def _grader(item: Any, source: Source) -> Any:
+    grader = values.fields(item, "graders")
+    if values.snake(str(grader.get("type"))) != "deterministic":
+        return item
+    command = values.text(grader.pop("run", None), "run")
+    named = {word.removeprefix("./").partition("/")[0] for word in command.split() if "/" in word}
+    folders = [name for name in sorted(named) if "grader" in name and source.beside(name)]
+    files = [{"path": name, "source": source.from_skill(source.require(name))} for name in folders]
+    stated = {"type": "grader", "protocol": "skillgrade", "command": command, "case": None}
+    return {"text": GRADER_TEXT} | grader | stated | {"files": files}
+
+
+def _workspace(case: Fields, source: Source) -> None:
+    for item in values.listed(case.pop("workspace", None)):
+        entry = values.fields(item, "workspace") if isinstance(item, dict) else {"src": item}
+        found = source.require(values.text(entry.get("src"), "src"))
+        landing = values.text(entry.get("dest"), "dest") or posixpath.basename(found)
+        if landing.startswith("/") and posixpath.basename(posixpath.dirname(landing)) == "bin":
+            name = posixpath.basename(landing)
+            program = {"source": source.from_skill(found)}
+            case["stubs"] = values.mapping(case.get("stubs"), "stubs") | {name: program}
+            continue
+        landing = landing.removeprefix("/workspace").lstrip("/") or "."
+        values.extend(case, "files", [entry | {"src": source.from_skill(found), "dest": landing}])
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    case = family.fields(entry)
+    case["graders"] = [_grader(item, source) for item in values.listed(case.get("graders"))]
+    _workspace(case, source)
+    return family.normalise(case, source)

@@ -1,0 +1,55 @@
+"""waza: eval.yaml with shared graders, and tasks that are inline or in files of their own."""
+
+import fnmatch
+from typing import Any
+
+from skilleval_action.suites import values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.formats import family
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.tree import join
+from skilleval_action.suites.values import Fields
+
+NO_TASKS = "a pattern in `tasks` matches no file"
+TOP_KEYS = frozenset({"tasks", "graders", "config", "metrics"})
+
+
+def matches(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return False
+    return any(
+        "inputs" in values.keys(task)
+        or (isinstance(task, str) and task.endswith((".yaml", ".yml")))
+        for task in values.listed(data.get("tasks"))
+    )
+
+
+def _task_files(pattern: str, source: Source) -> list[Any]:
+    glob = (join(source.folder, pattern) or "").replace("**/", "")
+    if not (paths := fnmatch.filter(source.reading.tree.under(source.folder), glob)):
+        raise Fault(NO_TASKS, quote=pattern)
+    # As plain objects, since their lines are not this file's.
+    return [dict(values.mapping(source.document(path), path)) for path in paths]
+
+
+def entries(source: Source) -> list[Any]:
+    return [
+        entry
+        for task in values.listed(source.top.get("tasks"))
+        for entry in (_task_files(task, source) if isinstance(task, str) else [task])
+    ]
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    case = family.fields(entry)
+    case |= values.fields(case.pop("inputs", None), "inputs")
+    # Its runner does not show this to the agent, and it often names the answer.
+    if "context" in case:
+        case["metadata"] = {"context": case.pop("context")}
+    values.extend(case, "graders", values.listed(source.top.get("graders")))
+    config = values.fields(source.top.get("config"), "config")
+    if "timeout_seconds" in config:
+        case.setdefault("timeout_seconds", config["timeout_seconds"])
+    if "should_trigger" in (expected := values.fields(case.get("expected"), "expected")):
+        case["should_trigger"] = expected["should_trigger"]
+    return family.normalise(case, source)

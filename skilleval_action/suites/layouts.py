@@ -1,0 +1,63 @@
+"""What a path alone says of an eval file."""
+
+import posixpath
+import re
+
+from skilleval_action.suites import documents
+
+SPLIT_FILE = "split.json"
+KNOWN_ANSWERS_FILE = "known-answers.json"
+EVAL_FOLDER = re.compile(r"\.?(?:[\w-]+[-_])?eval(?:s|uations?)?")
+TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?")
+CASE_FILES = frozenset({"case.yaml", "case.yml", "prompt.md", "criteria.json"})
+"""Each stands for the folder that it is in."""
+
+_DATA_FOLDER = re.compile(
+    r"[\w-]*fixtures?_*|files|inputs|outputs?|expected|testdata|graders|mocks|node_modules"
+    r"|[\w-]*results|runs|reports?|iteration[-_]?\d+|[\w-]*workspaces?|with(?:out)?_skill"
+    r"|\d{4}-?\d\d-?\d\d.*|\.github|skilleval-report"
+)
+_DATA_FILE = re.compile(
+    r"split|known-answers|benchmark|grading.*|timing|eval_metadata|evals-snapshot|summary|report"
+    r"|feedback|history|metrics|(?:.*[-_.])?(?:results?|schema|baseline|config|lock)|package"
+    r"|tsconfig|hillclimb|\..*"
+)
+_MAIN_STEM = re.compile(r"evals?|cases|promptfooconfig|.+[-_.]evals?")
+_EVAL_STEM = re.compile(r"evals[-_.].+|(?:eval|train|validation)_queries|.*trigger.*")
+_AFFIX = re.compile(r"^(?:evals?|triggers?)[-_.]|(?:[-_.](?:evals?|triggers?|tests?|cases))+$")
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def subject(name: str) -> str:
+    """`sql-review` from `sql-review-evals`."""
+    return _AFFIX.sub("", name)
+
+
+def is_named_as_evals(path: str) -> bool:
+    name = stem(path)
+    named = _MAIN_STEM.fullmatch(name) or _EVAL_STEM.fullmatch(name)
+    return bool(named) or posixpath.basename(path) in CASE_FILES
+
+
+def is_main(path: str, names: frozenset[str]) -> bool:
+    """Named as a suite's one file usually is."""
+    name = stem(path)
+    return name in names or bool(_MAIN_STEM.fullmatch(name) and _is_about(name, names))
+
+
+def _is_about(name: str, names: frozenset[str]) -> bool:
+    about = re.sub(r"[-_.]evals?$", "", name)
+    return about == name or about in names
+
+
+def may_hold_cases(path: str, skill_names: frozenset[str]) -> bool:
+    """`path` is from the skill's folder, or from the root for a file outside every skill."""
+    *folders, name = path.split("/")
+    if not name.endswith(documents.SUFFIXES) and name != "prompt.md":
+        return False
+    if any(_DATA_FOLDER.fullmatch(folder) and folder not in skill_names for folder in folders):
+        return False
+    return stem(name) in skill_names or not _DATA_FILE.fullmatch(stem(name))

@@ -1,0 +1,183 @@
+"""The native format, as it is written. Every other format is first translated into it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from skilleval_action.suites import documents, values
+from skilleval_action.suites.model import Split
+
+VERSION_KEY, VERSION = "skilleval", 1
+PATH = "evals/evals.json"
+SPLIT_NAMES: Mapping[str, Split] = {
+    "dev": "dev",
+    "train": "dev",
+    "holdout": "holdout",
+    "hold_out": "holdout",
+    "test": "holdout",
+    "adversarial": "adversarial",
+}
+_WORDING = {
+    "dict_type": "must be an object with keys",
+    "model_type": "must be an object with keys",
+    "string_type": "must be text",
+    "tuple_type": "must be a list",
+    "missing": "is missing",
+    "extra_forbidden": "is not a known key",
+}
+
+
+def _enum(value: Any) -> Any:
+    return values.snake(value) if isinstance(value, str) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(values.listed)]
+Json = Annotated[Any, BeforeValidator(documents.plain)]
+
+
+class Written(BaseModel):
+    model_config = ConfigDict(
+        defer_build=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class FileEntry(Written):
+    path: str | None = None
+    """Where it lands in the workspace. By default, where the prompt names it."""
+    source: str | None = None
+    """A file or folder of the repository, from the skill's folder."""
+    content: str | None = None
+    """The file's text, instead of a source."""
+    executable: bool = False
+
+
+def _entries(value: Any) -> list[Any]:
+    return [{"source": item} if isinstance(item, str) else item for item in values.listed(value)]
+
+
+FileEntries = Annotated[
+    tuple[FileEntry, ...], BeforeValidator(_entries, json_schema_input_type=list[str | FileEntry])
+]
+
+
+class Commit(Written):
+    message: str
+    files: FileEntries = ()
+
+
+class Git(Written):
+    branch: str = "main"
+    history: tuple[Commit, ...] = ()
+    """Commits, oldest first."""
+    fixtures: Annotated[Literal["committed", "staged", "untracked"], BeforeValidator(_enum)] = (
+        "committed"
+    )
+    """The state that the case's `files` are in."""
+
+
+def _git(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    return {} if values.flag(value, "git") else None
+
+
+class Stub(Written):
+    stdout: str = ""
+    exit_code: int = Field(default=0, ge=0, le=255)
+    source: str | None = None
+    """A script of the repository to run instead."""
+
+
+def _stub(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"stdout": values.text(value, "stubs")}
+
+
+class Needs(Written):
+    tools: Texts = ()
+    programs: Texts = ()
+    env: Texts = ()
+    hosts: Texts = ()
+    mcp_servers: Texts = ()
+
+
+class Case(Written):
+    model_config = ConfigDict(extra="allow")
+
+    id: Annotated[str, BeforeValidator(str, json_schema_input_type=str | int)] = ""
+    """Unique in its file. By default it is made from the name or the prompt."""
+    name: str = ""
+    prompt: str
+    """What the user says."""
+    prior_turns: Texts = ()
+    """What the user said before, in order. Only the last turn is graded."""
+    preamble: str = ""
+    """Text that opens the conversation."""
+    context: str = ""
+    """The situation, told to the agent before the prompt."""
+    prompt_suffix: str = ""
+    """Text that follows the prompt and its files."""
+    files: FileEntries = ()
+    """What the workspace holds."""
+    inline_files: bool = False
+    """Also quote the files' text in the prompt."""
+    setup: Texts = ()
+    """Shell commands that prepare the workspace."""
+    git: Annotated[Git | None, BeforeValidator(_git, json_schema_input_type=bool | Git)] = None
+    """Make the workspace a git repository with a local `origin`."""
+    stubs: (
+        dict[str, Annotated[Stub, BeforeValidator(_stub, json_schema_input_type=str | Stub)]] | None
+    ) = None
+    """Stand-in programs that record their calls: each name with what it prints."""
+    other_skills: Texts = ()
+    """Folders of skills to install in every arm."""
+    no_tools: bool = False
+    denial_is_invalid: bool = False
+    """A session in which any tool was denied is not graded."""
+    timeout: float | None = Field(default=None, gt=0, le=86_400)
+    """In seconds."""
+    max_turns: int | None = Field(default=None, ge=1)
+    eval_type: Annotated[
+        Literal["forced_skill_quality", "blind_e2e", "routing_trigger", "analyzer_regression"],
+        BeforeValidator(_enum),
+    ] = "forced_skill_quality"
+    """Force the skill, only install it, ask only whether it fires, or use no model."""
+    should_trigger: bool | None = None
+    """When false, the skill is installed and not forced."""
+    split: Annotated[
+        Literal["dev", "train", "holdout", "test", "adversarial"] | None, BeforeValidator(_enum)
+    ] = None
+    tags: Texts = ()
+    assertions: tuple[Any, ...] = ()
+    """A string is a yes or no claim for the judge. An object with a `type` is checked by code."""
+    unscored: tuple[Any, ...] = ()
+    """Checks of another tool that have no equivalent. They are reported, and never scored."""
+    expected_output: str = ""
+    """Shown to the judge. With no assertions, it is the one claim."""
+    judge_context: str = ""
+    judge_instructions: str = ""
+    needs: Needs | None = None
+    """What the case cannot be done without."""
+    good_answers: Texts = ()
+    """Answers that must pass."""
+    bad_answers: Texts = ()
+    """Answers that must fail."""
+    ground_truth: Json = None
+    """Facts for the skill's own check command."""
+    why_hard: str = ""
+    source: str = ""
+    """Where the case came from."""
+    metadata: Any = None
+    """Anything. It is never read."""
+
+
+def fault(error: ValidationError, *, skip: int = 0) -> documents.Fault:
+    """The first cause, without the value, which may be a holdout case's."""
+    first = error.errors(include_input=False)[0]
+    where = ".".join(part for part in first["loc"][skip:] if isinstance(part, str))
+    cause = _WORDING.get(first["type"]) or first["msg"].replace("Input should", "must")
+    return documents.Fault(f"`{where}` {cause}.")

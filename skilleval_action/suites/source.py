@@ -1,0 +1,109 @@
+"""One eval file of one skill, and the way from it to the files that it names."""
+
+import posixpath
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from skilleval_action.content import File
+from skilleval_action.suites import documents, native, values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.tree import Tree, join, parent
+
+MAX_FIXTURE_BYTES = 200_000_000
+TOO_MANY_BYTES = f"the suite's fixtures pass the limit of {MAX_FIXTURE_BYTES:,} bytes."
+NOT_FOUND = "a file that it names is not in the repository, or git ignores it"
+
+
+@dataclass
+class Reading:
+    """What the eval files of one skill share while they are read."""
+
+    tree: Tree
+    skill: str
+    names: frozenset[str]
+    """What the skill is called: by its folder and by its frontmatter."""
+    eval_files: frozenset[str]
+    used: set[str] = field(default_factory=set)
+    """Fixtures, graders and the like, which are no part of the skill."""
+    _files: dict[str, File] = field(default_factory=dict)
+    _size: int = 0
+
+    def file(self, path: str) -> File:
+        if path not in self._files:
+            if self._size <= MAX_FIXTURE_BYTES:
+                self._files[path] = self.tree.file(path)
+                self._size += len(self._files[path].data)
+            if self._size > MAX_FIXTURE_BYTES:
+                raise Fault(TOO_MANY_BYTES)
+        return self._files[path]
+
+
+@dataclass
+class Source:
+    reading: Reading
+    path: str
+    data: Any
+
+    @cached_property
+    def folder(self) -> str:
+        return parent(self.path)
+
+    @cached_property
+    def top(self) -> values.Fields:
+        """The file's top-level keys."""
+        return values.fields(self.data, "the file") if isinstance(self.data, dict) else {}
+
+    @cached_property
+    def is_native(self) -> bool:
+        """It says so, and so nothing about it is inferred."""
+        return native.VERSION_KEY in self.top
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """What its prompts may call the skill."""
+        stated = self.top.get("skill_name") or self.top.get("skill")
+        return self.reading.names | ({stated} if isinstance(stated, str) else set())
+
+    def find(self, name: str, *bases: str) -> str | None:
+        """The file or folder that the suite means by `name`."""
+        folder, tree = self.folder, self.reading.tree
+        usual = (
+            self.reading.skill,
+            folder,
+            parent(folder),
+            f"{folder}/fixtures",
+            f"{folder}/files",
+        )
+        for base in bases or (*usual, "."):
+            path = join(base, name.strip().replace("\\", "/"))
+            if path is not None and (path in tree.entries or tree.resolve(path) is not None):
+                return path
+        return None
+
+    def beside(self, name: str) -> str | None:
+        return self.find(name, self.folder)
+
+    def require(self, name: str) -> str:
+        if (path := self.beside(name) or self.find(name)) is None:
+            raise Fault(NOT_FOUND, quote=name)
+        return path
+
+    def from_skill(self, path: str) -> str:
+        """A path of the repository as the native format writes it."""
+        return posixpath.relpath(f"/{path}", f"/{self.reading.skill}")
+
+    def text(self, path: str) -> str:
+        """Another file that is part of the suite."""
+        self.reading.used.add(path)
+        try:
+            return documents.decode(self.reading.file(path).data)
+        except Fault as fault:
+            raise Fault(f"a file that it names is {fault}", quote=path) from None
+
+    def document(self, path: str) -> Any:
+        self.reading.used.add(path)
+        try:
+            return documents.parse(path, self.reading.file(path).data)
+        except Fault as fault:
+            raise Fault(f"{path}:{fault.line or 1}: {fault}") from None
