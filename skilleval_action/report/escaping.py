@@ -18,6 +18,7 @@ _LINKED = re.compile(r"@|#\d|gh-\d|://|www\.|(?<![a-z0-9])[0-9a-f]{7,40}(?![a-z0
 _WORD = re.compile(r"([\w@#](?:[\w@#./:%+~?=&-]*[\w@#/])?|://)")
 _MARKUP = re.compile(r"[\\`*\[\]~#]|\$(?![\d.,]+(?:\s|$))|(?<![^\W_])_|_(?![^\W_])|&(?=\S)")
 _BLOCK_START = re.compile(r"^(\d*)([-+=.)])(?=[-+=\s|:]|$)")
+_INSIDE_FIGURE = re.compile(r"\d (?:to|of) [\d+−]|% →")
 
 
 class Safe(str):
@@ -33,8 +34,10 @@ def inline(line: Line) -> Safe:
 
 
 def cell(line: Line) -> Safe:
+    # On a phone a cell should wrap between figures, not inside one.
+    text = _INSIDE_FIGURE.sub(lambda found: found[0].replace(" ", "\u00a0"), inline(line))
     # A bar splits a cell even inside code.
-    return Safe(inline(line).replace("|", "\\|"))
+    return Safe(text.replace("|", "\\|"))
 
 
 def summary(line: Line) -> Safe:

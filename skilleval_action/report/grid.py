@@ -77,7 +77,7 @@ def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> E
     )
     positions = {id(session): index for index, session in enumerate(row.sessions[case.id])}
     return Entry(
-        text=row.case_title(case.id) if check is None else case.checks[check],
+        text=row.case_title(case.id, or_prompt=False) if check is None else case.checks[check],
         rates=list(rates.values()),
         flags=[*flags, f"{invalid:,} invalid"] if invalid else flags,
         filters=" ".join(name for name, match in matches.items() if match),
@@ -89,7 +89,7 @@ def _pack(row: Row, case: CaseReport) -> str:
     """Deflated, so that a browser opens thousands of transcripts without reading one."""
     data = {
         "skill": str(row.label),
-        "title": row.case_title(case.id),
+        "title": row.case_title(case.id, or_prompt=False),
         "prompt": case.prompt,
         "checks": case.checks,
         "arms": row.arms,

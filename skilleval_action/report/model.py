@@ -136,6 +136,8 @@ class SkillReport(Frozen):
     path: str
     verdict: Verdict
     split: Split = "dev"
+    against: str = ""
+    """What base is, such as a release's tag, where it is not the report's own base."""
     key: str = ""
     """A hash of all that the verdict rests on: skill, suite, base and settings."""
     agent: ModelReport | None = None

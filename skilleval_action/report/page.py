@@ -46,7 +46,9 @@ def render(report: Report) -> str:
     ordered = rows.of(report)
     style, script = _asset("page.css"), _asset("page.js")
     environment = templating.environment(autoescape=True)
-    environment.globals.update(tone=chart.tone, level=grid.level, filters=grid.FILTERS)
+    environment.globals.update(
+        tone=chart.tone, level=grid.level, filters=grid.FILTERS, power=table.power
+    )
     environment.filters.update(duration=figures.duration)
     sections = [section for section in map(_section, ordered) if any(section[1:])]
     return environment.get_template("page.html.jinja").render(

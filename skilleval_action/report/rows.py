@@ -1,6 +1,6 @@
 """A report's rows as every view presents them: worst first, each with a state and a label."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -17,6 +17,7 @@ from skilleval_action.report.model import (
 )
 
 MAX_NAME = 64
+MAX_HINT = 40
 ARM_NAMES: dict[Arm, str] = {"base": "Before", "head": "After", "none": "No skill"}
 WITH_SKILL = "With skill"
 
@@ -49,7 +50,7 @@ class Row:
     name: str
     """The skill's name, or its path where two skills share the name."""
     variant: str
-    """What tells it from the skill's other rows: its split and its model."""
+    """What tells it from the skill's other rows: its split, model and base."""
 
     @cached_property
     def label(self) -> Line:
@@ -79,29 +80,41 @@ class Row:
         """The arm that head is judged against."""
         return "base" if "base" in self.arms else "none"
 
-    def case_title(self, case_id: str) -> str:
+    def case_title(self, case_id: str, or_prompt: bool = True) -> str:
+        """Its id and name. A bare number says nothing, so the prompt's start stands in."""
         case = self.cases.get(case_id)
-        name = case.name if case and case.name != case_id else ""
-        return ", ".join(lines.clip(part, MAX_NAME) for part in (case_id, name) if part) or "?"
+        name = case.name if case else ""
+        if case and not name and or_prompt and case_id[-1:].isdigit():
+            name = lines.clip(case.prompt, MAX_HINT)
+        parts = dict.fromkeys(lines.clip(part, MAX_NAME) for part in (case_id, name))
+        return ", ".join(filter(None, parts)) or "?"
 
 
 def of(report: Report) -> list[Row]:
     paths = Counter(name for name, _ in {(skill.name, skill.path) for skill in report.skills})
-    agents = {skill.agent for skill in report.skills if skill.agent}
-    several_agents = len({model_name(agent) for agent in agents}) > 1
+    agents: dict[tuple[str, str], set[ModelReport]] = defaultdict(set)
+    for skill in report.skills:
+        agents[skill.path, skill.split].update([skill.agent] if skill.agent else [])
     rows = []
     for skill in report.skills:
-        split = skill.split if skill.split not in ("dev", report.command) else ""
-        model = model_name(skill.agent) if several_agents and skill.agent else ""
+        variants = (
+            skill.split if skill.split not in ("dev", report.command) else "",
+            _distinction(skill.agent, agents[skill.path, skill.split]) if skill.agent else "",
+            skill.against and f"against {skill.against}",
+        )
         name = skill.name if paths[skill.name] == 1 and skill.name.strip() else skill.path
-        variant = ", ".join(filter(None, (split, lines.clip(model, MAX_NAME))))
+        variant = ", ".join(lines.clip(part, MAX_NAME) for part in variants if part)
         rows.append(Row(skill, _state(skill, report), lines.clip(name, MAX_NAME), variant))
     order = list(State)
     return sorted(rows, key=lambda row: (order.index(row.state), _change(row), row.name))
 
 
-def model_name(model: ModelReport) -> str:
-    return " ".join(filter(None, (model.kind, model.model, model.thinking)))
+def _distinction(agent: ModelReport, among: set[ModelReport]) -> str:
+    """Only what differs between the agents that ran the same cases."""
+    differing = [
+        f for f in ("kind", "model", "thinking") if len({getattr(a, f) for a in among}) > 1
+    ]
+    return " ".join(filter(None, (getattr(agent, field) for field in differing)))
 
 
 def _change(row: Row) -> float:

@@ -28,7 +28,7 @@ ROUTING = (
     "{label}: recall {recall}, precision {precision}, F1 {f1}, false triggers {false_trigger_rate}."
 )
 DETECTABLE = "{label} could have shown a drop of {drop} or more"
-ALL_DETECTABLE = "each passing skill could have shown a drop of {drop} or more"
+ALL_DETECTABLE = "{number} of the passes could each have shown a drop of {drop} or more"
 UNDETECTABLE = "{labels} had too few sessions to show a drop of any size reliably"
 WORKING_TREE = "working tree"
 
@@ -161,7 +161,7 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
         parts.append(fill(f"{count(counts.run, 'session')} run, {counts.cached:,} reused"))
     if len(ran) > 1:
         parts.append(fill(f"total cost {figures.dollars(report.cost_usd)}"))
-    return [*parts, *_power(rows)]
+    return [*parts, *power(rows)]
 
 
 def _revision(name: str | None) -> Line:
@@ -178,14 +178,14 @@ def _model(model: ModelReport) -> Line:
     return fill("`{model}` ({details})", model=model.model, details=details)
 
 
-def _power(rows: Sequence[Row]) -> Iterator[Line]:
+def power(rows: Sequence[Row]) -> Iterator[Line]:
     passed = [
         row for row in rows if row.state in (State.NO_DROP, State.IMPROVED) and row.skill.change
     ]
     drops = [(row, drop) for row in passed if (drop := row.skill.detectable_drop) is not None]
     if len(drops) > lines.NAMED:
         worst = max(drop for _, drop in drops)
-        yield fill(ALL_DETECTABLE, drop=count(round(worst * 100), "point"))
+        yield fill(ALL_DETECTABLE, number=len(drops), drop=count(round(worst * 100), "point"))
     else:
         for row, drop in drops:
             yield fill(DETECTABLE, label=row.label, drop=count(round(drop * 100), "point"))

@@ -13,6 +13,7 @@ from skilleval_action.text import count
 
 ACT = "action needed"
 NO_ACT = "no action needed"
+NOT_REQUIRED = "this does not block the check"
 NOTHING_CHANGED = "No skill changed"
 NOTHING_RAN = "No skill to measure"
 UNEXPLAINED = {"fail": "Quality dropped", "error": "Could not measure"}
@@ -76,6 +77,8 @@ def heading(report: Report, rows: Sequence[Row]) -> Heading:
     if not rows:
         return Heading(State.SKIPPED, fill(NOTHING_CHANGED if action else NOTHING_RAN), action)
     state = rows[0].state
+    if state is State.REGRESSED or state in _UNMEASURED:
+        action = NOT_REQUIRED
     named = [row for row in rows if row.state is state]
     passed = [row for row in rows if row.state in _PASSED]
     if state is State.NEW and any(row.state is State.NO_DROP for row in passed):
@@ -106,7 +109,11 @@ def _names(rows: Sequence[Row]) -> Line:
 
 def findings(rows: Sequence[Row]) -> list[Line]:
     """What a reader must know, worst first. Rows with the same finding share it."""
-    return by_row(rows, lambda row: () if _aside(row, rows) else explain(row, len(rows) == 1))
+    found = {row: list(explain(row, len(rows) == 1)) for row in rows if not _aside(row, rows)}
+    troubled = [row for row in rows if row.state.tone in ("bad", "warn")]
+    if [row for row in found if found[row]] == troubled and not any(r.variant for r in troubled):
+        rows = troubled
+    return by_row(rows, lambda row: found.get(row, ()))
 
 
 def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
@@ -150,10 +157,11 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
         yield from _movement(skill)
     if verdict_only(row):
         yield fill(VERDICT_ONLY)
-    yield from problems(row, "error")
     if skill.accepted and row.state in (State.ACCEPTED, State.WAIVED):
         template = WAIVED if row.state is State.WAIVED else ACCEPTED
-        yield fill(template, by=skill.accepted.by, reason=skill.accepted.reason.rstrip(". "))
+        reason = lines.prose(skill.accepted.reason.rstrip(". "))
+        yield fill(template, by=skill.accepted.by, reason=reason)
+    yield from problems(row, "error")
 
 
 def _movement(skill: SkillReport) -> Iterator[Line]:

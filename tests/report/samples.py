@@ -243,6 +243,7 @@ def saying(text):
         agent=model,
         judge=model,
         why=text,
+        against=text,
         notes=(text,),
         diff=text,
         problems=tuple(changed(problem, file=text, message=text) for problem in PROBLEMS),

@@ -37,7 +37,7 @@ class Rendered(HTMLParser):
 
 
 def unfolded(state):
-    return markdown.render(STATES[state]).partition("<details>")[0]
+    return markdown.render(STATES[state]).partition("<details>")[0].replace("\u00a0", " ")
 
 
 HEADINGS = {
@@ -84,7 +84,7 @@ def test_the_heading_gives_the_result_and_whether_to_act(state, heading):
         ("verdict_only", "Only the verdict is shown"),
         ("routing", "recall 90% (60 to 98)"),
         ("triggers", "| Recall (95%) | F1 (95%) | False triggers (95%) |"),
-        ("models", "model-large-20260101"),
+        ("models", "`changelog` (`model-large-20260101`)"),
         ("unknown_cost", "| 0 (−11 to +11) | – | unknown |"),
         ("new", "| 89% | +44 (+12 to +70) | $0.24 |"),
     ],
@@ -170,13 +170,26 @@ def test_the_footer_says_what_was_compared_and_what_could_be_seen():
     ],
 )
 def test_rounding_keeps_an_intervals_sign_and_width(change, shown):
-    assert shown in markdown.render(report(changed(FINE, change=change)))
+    assert shown.replace(" to ", "\u00a0to\u00a0") in markdown.render(
+        report(changed(FINE, change=change))
+    )
 
 
 def test_skills_that_share_a_name_are_shown_by_path():
     text = markdown.render(report(FINE, changed(FINE, path="other/changelog")))
     assert "`other/changelog`" in text
     assert "`skills/changelog`" in text
+
+
+def test_rows_against_another_base_say_so():
+    text = markdown.render(report(FINE, changed(FINE, against="v1.2")))
+    assert "`changelog` (against v1.2)" in text
+
+
+def test_a_case_with_only_a_number_is_named_by_its_prompt():
+    cases = tuple(changed(case, name="") for case in BROKE.cases)
+    text = markdown.render(report(changed(BROKE, cases=cases)))
+    assert "Case **7, Review this query (missing index): SELE…** fell" in text
 
 
 def test_one_cause_is_given_once_for_all_the_skills_that_share_it():

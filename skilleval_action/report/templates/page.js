@@ -7,6 +7,7 @@ const dialog = one("#compare");
 const search = one("#search");
 const STEP_NAMES = { user: "User", assistant: "Agent" };
 const OPEN_FILES = 3;
+const loaded = new Promise((done) => document.addEventListener("DOMContentLoaded", done));
 let shownLine = null;
 
 function element(name, className, ...children) {
@@ -30,7 +31,9 @@ function fold(title, open, ...children) {
 }
 
 async function unpack(group) {
-  const bytes = Uint8Array.from(atob(one("script", group).textContent), (c) => c.charCodeAt(0));
+  await loaded;
+  const packed = atob(document.getElementById(group.dataset.sessions).textContent);
+  const bytes = Uint8Array.from(packed, (character) => character.charCodeAt(0));
   const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Response(inflated).json();
 }
