@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal, Protocol, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field
 
@@ -65,6 +65,11 @@ FATAL = frozenset({Reason.BAD_KEY, Reason.NO_CREDIT, Reason.UNKNOWN_MODEL, Reaso
 """Every other session would meet these too, so they stop the run."""
 
 
+class Fault(NamedTuple):
+    reason: Reason
+    detail: str = ""
+
+
 class SkillCopy(Frozen):
     """A skill as an agent gets it: without its evals or results."""
 
@@ -113,13 +118,15 @@ class Step(Frozen):
 
 class Outcome(Frozen):
     answer: str = ""
-    """All that the agent said in the last turn."""
+    """All that the agent said after the case's prompt."""
     reason: Reason | None = None
     """Set when the session is invalid."""
     detail: str = ""
     steps: tuple[Step, ...] = ()
     triggered: bool | None = None
     """Whether the skill fired. None where the agent cannot tell."""
+    tools_hidden: bool = False
+    """The agent may have used tools that `steps` does not show."""
     model: str | None = None
     """The exact model that answered."""
     usage: Usage = Field(default_factory=lambda: Usage())
@@ -139,6 +146,8 @@ class AgentInfo(Frozen):
     """A guess for an ordinary session with this model, until there are stored costs."""
     detects_triggers: bool
     max_jobs: int | None = None
+    notes: tuple[str, ...] = ()
+    """What a report should say about how the agent ran, such as that it had no sandbox."""
 
 
 class Control(Protocol):

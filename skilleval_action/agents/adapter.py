@@ -1,0 +1,206 @@
+"""What the adapters of claude, pi and codex have in common."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skilleval_action.agents import install, tools
+from skilleval_action.agents.endpoints import Endpoint
+from skilleval_action.agents.model import Fault, Step
+from skilleval_action.settings import McpServer
+
+Event = dict[str, Any]
+PATIENCE_MS = 86_400_000
+"""The relay answers only when the model has finished, and the session has its own time-out."""
+
+_READERS = re.compile(
+    r"\s*(cat|cd|echo|find|grep|head|less|ls|nl|printf|pwd|rg|sed|tail|tree|wc)\b"
+)
+
+
+@dataclass(frozen=True)
+class InstalledSkill:
+    folder: Path
+    declared_name: str
+    """The frontmatter's, which may not be the folder's."""
+    offered: bool
+    """Whether its frontmatter lets the model choose it."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """One session, as an adapter is told of it. Paths are as the agent sees them."""
+
+    model: str
+    thinking: str | None
+    system: str
+    judging: bool
+    """Then `system` replaces the agent's own system prompt."""
+    tools: tuple[str, ...]
+    mcp_servers: Mapping[str, McpServer]
+    confined: bool
+    workspace: Path
+    config: Path
+    skills: Path
+    """Holds a folder for each skill."""
+    skill: InstalledSkill | None
+    other_skills: tuple[Path, ...]
+    forced: bool
+    relay_url: str
+    oauth: bool
+    environ: Mapping[str, str]
+    """The user's, to read settings from. The agent never gets it."""
+    variables: tuple[str, ...]
+    """Names of the variables that the agent does get."""
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        return tools.kinds(self.tools)
+
+
+@dataclass(frozen=True)
+class Program:
+    """How to start an agent: its arguments are files in or under `folders`."""
+
+    argv: tuple[Path, ...]
+    files: Mapping[str, Path]
+    """All that it needs, by a name that is the same on every machine."""
+
+
+class Adapter(ABC):
+    """Turns a brief into command lines, and the agent's events into steps."""
+
+    kind: ClassVar[str]
+    default_model: ClassVar[str]
+    thinking_levels: ClassVar[tuple[str, ...]]
+    loads_skills_with: ClassVar[str | None]
+    """The kind of tool without which it cannot choose a skill by itself."""
+
+    def __init__(self, brief: Brief) -> None:
+        self.brief = brief
+        self.steps: list[Step] = []
+        self.fired = False
+        self.finished = False
+        """The agent has said that its turn is over."""
+        self.fault: Fault | None = None
+        self.cost_usd: float | None = None
+        """The agent's own count, for models that are not in the price list."""
+        self.calls: dict[str, int] = {}
+
+    @classmethod
+    @abstractmethod
+    def url(cls, model: str, environ: Mapping[str, str]) -> str:
+        """Where the model is served. Needs no key."""
+
+    @classmethod
+    @abstractmethod
+    def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
+        """Raises InputError when there are no credentials."""
+
+    @classmethod
+    @abstractmethod
+    def key_variable(cls, model: str, key: str) -> str: ...
+
+    @classmethod
+    @abstractmethod
+    def judge_for(cls, model: str) -> str | None: ...
+
+    @classmethod
+    @abstractmethod
+    def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
+        """Those of the granted tools that it has, and can safely be given."""
+
+    @classmethod
+    def exact_model(cls, model: str, environ: Mapping[str, str]) -> str:
+        return model
+
+    @classmethod
+    def settings(cls, model: str, environ: Mapping[str, str]) -> Mapping[str, Any]:
+        """Whatever else of the user's can affect a session. No secrets."""
+        return {}
+
+    @classmethod
+    def program(cls, environ: Mapping[str, str]) -> Program:
+        found = install.program(cls.kind, environ)
+        if found.suffix != ".js":
+            return Program((found,), {cls.kind: found})
+        node = install.program("pi", environ, "node")
+        packages = [folder for folder in found.parents if folder.name == "node_modules"]
+        files = {"node": node, "node_modules": packages[-1] if packages else found.parent}
+        return Program((node, found), files)
+
+    @abstractmethod
+    def files(self) -> Mapping[Path, str | Path]:
+        """The text of each file that it needs, or the target of a link."""
+
+    @abstractmethod
+    def environ(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def arguments(self, *, resume: bool) -> list[str]: ...
+
+    @abstractmethod
+    def invocation(self, skill: InstalledSkill) -> str:
+        """What a user types to force the skill."""
+
+    @abstractmethod
+    def proof(self, skill: InstalledSkill) -> str:
+        """Text that is in the first request only if the skill is loaded, or offered."""
+
+    @abstractmethod
+    def read(self, event: Event) -> None: ...
+
+    def is_tested_model(self, requested: str) -> bool:
+        """Only some agents let a skill choose another model."""
+        return True
+
+    def said(self, text: str) -> None:
+        if text.strip():
+            self.steps.append(Step(kind="assistant", text=text))
+
+    def called(self, call_id: str, tool: str, given: object, command: str | None = None) -> None:
+        text = json.dumps(given, ensure_ascii=False)
+        reads = self._reads_skill(tool, text, command)
+        if reads and self.brief.skill:
+            self.fired |= f"{self.brief.skill.folder.name}/SKILL.md" in text or (
+                str(self.brief.skill.folder) in text and "SKILL.md" in (command or "")
+            )
+        self.calls[call_id] = len(self.steps)
+        step = Step(kind="tool", tool=tool, input=text, command=command, reads_skill=reads)
+        self.steps.append(step)
+
+    def amend(self, call_id: str, **fields: object) -> Step | None:
+        if (index := self.calls.get(call_id)) is None:
+            return None
+        self.steps[index] = self.steps[index].model_copy(update=fields)
+        return self.steps[index]
+
+    def _reads_skill(self, tool: str, given: str, command: str | None) -> bool:
+        """Running one of the skill's scripts is work, not reading."""
+        for other in self.brief.other_skills:
+            given = given.replace(f"{other}/", "")
+        if str(self.brief.skills.parent) not in given:
+            return False
+        if command is None:
+            return tools.kind(tool) == "read"
+        return "SKILL.md" in command or all(map(_READERS.match, re.split(r"[;&|\n]+", command)))
+
+
+def text_of(content: object) -> str:
+    """From a string or a list of content blocks."""
+    if isinstance(content, list):
+        return "\n".join(block["text"] for block in content if block.get("type") == "text")
+    return str(content or "")
+
+
+def mcp_config(servers: Mapping[str, McpServer], **extra: object) -> str:
+    def entry(server: McpServer) -> dict[str, object]:
+        if server.url:
+            return {"type": "http", "url": server.url}
+        return {"command": server.command[0], "args": server.command[1:]}
+
+    return json.dumps({"mcpServers": {name: entry(s) | extra for name, s in servers.items()}})

@@ -1,0 +1,282 @@
+"""Claude Code."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from skilleval_action.agents import adapter, clouds, endpoints, tools
+from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill
+from skilleval_action.agents.endpoints import Endpoint
+from skilleval_action.agents.model import Fault, Reason
+from skilleval_action.errors import InputError
+
+PLUGIN = "local"
+"""Skills come in a plugin: the one way that works with every other source of settings off."""
+ALIASES = {
+    "sonnet": "claude-sonnet-5-6",
+    "opus": "claude-opus-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+TOOLS = {
+    "read": ("Read", "Glob", "Grep"),
+    "write": ("Write", "Edit"),
+    "shell": ("Bash",),
+    "web": ("WebFetch", "WebSearch"),
+}
+SETTINGS = {
+    "disableAllHooks": True,
+    "disableSkillShellExecution": True,
+    "disableBundledSkills": True,
+    "enabledPlugins": {"cc-plugin-plugin-authoring@builtin": False},
+    "skipWebFetchPreflight": True,
+}
+SWITCHES = (
+    *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_AUTO_MEMORY"),
+    *("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "CLAUDE_CODE_NO_MODEL_FALLBACK"),
+)
+TIMEOUTS = (
+    *("API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"),
+)
+PASSED = (
+    *(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL" for alias in ALIASES),
+    *("ANTHROPIC_BETAS", "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS", "DISABLE_PROMPT_CACHING"),
+    *("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "MAX_THINKING_TOKENS"),
+)
+PASSED_FOR_CLOUD = {
+    "BEDROCK": ("AWS_REGION",),
+    "VERTEX": ("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
+}
+KEY_VARIABLES = "ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or CLAUDE_CODE_OAUTH_TOKEN"
+
+SEVERAL_MODELS = "model: {model!r} does not name one model. Use sonnet, opus, haiku or a full ID."
+DENIED = "{tool} was denied, although {why}."
+
+_OWN_TOOLS = {name for names in tools.BY_KIND.values() for name in names if name[0].isupper()}
+
+
+def _is_on(environ: Mapping[str, str], name: str) -> bool:
+    return endpoints.first(environ, name).lower() in ("1", "true", "yes", "on")
+
+
+def _cloud(environ: Mapping[str, str]) -> str | None:
+    return next((c for c in PASSED_FOR_CLOUD if _is_on(environ, f"CLAUDE_CODE_USE_{c}")), None)
+
+
+def _login(environ: Mapping[str, str]) -> str | None:
+    keys = ("claudeAiOauth", "accessToken")
+    folder = endpoints.user_folder(environ, "CLAUDE_CONFIG_DIR", ".claude")
+    token = endpoints.stored(folder / ".credentials.json", *keys)
+    if sys.platform == "darwin" and not token:
+        argv = ["security", "find-generic-password", "-s", "Claude Code-credentials", "-w"]
+        token = endpoints.inside(subprocess.run(argv, capture_output=True).stdout, *keys)
+    return token and str(token)
+
+
+def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
+    cloud = _cloud(environ)
+    token = endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN")
+    if cloud and _is_on(environ, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
+        return Endpoint(url, endpoints.bearer(token) if token else {})
+    if cloud:
+        return (clouds.bedrock if cloud == "BEDROCK" else clouds.vertex)(environ)
+    key = endpoints.first(environ, "ANTHROPIC_API_KEY")
+    if token:
+        return Endpoint(url, endpoints.bearer(token) | ({"x-api-key": key} if key else {}))
+    if key:
+        return endpoints.anthropic_key(url, key)
+    if login := endpoints.first(environ, "CLAUDE_CODE_OAUTH_TOKEN") or _login(environ):
+        return Endpoint(url, endpoints.bearer(login), oauth=True)
+    raise endpoints.no_key("claude", KEY_VARIABLES, "claude auth login")
+
+
+class Claude(Adapter):
+    kind = "claude"
+    default_model = ALIASES["sonnet"]
+    thinking_levels = ("off", "low", "medium", "high", "xhigh", "max")
+    loads_skills_with = None
+
+    @classmethod
+    def url(cls, model: str, environ: Mapping[str, str]) -> str:
+        if cloud := _cloud(environ):
+            return (clouds.bedrock_url if cloud == "BEDROCK" else clouds.vertex_url)(environ)
+        return endpoints.base_url(environ, "ANTHROPIC_BASE_URL", endpoints.ANTHROPIC_URL)
+
+    @classmethod
+    def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
+        found = _credentials(cls.url(model, environ), environ)
+        lines = environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+        pairs = (line.split(":", 1) for line in lines if ":" in line)
+        custom = {name.strip().lower(): value.strip() for name, value in pairs}
+        return replace(found, headers={**found.headers, **custom})
+
+    @classmethod
+    def key_variable(cls, model: str, key: str) -> str:
+        oauth = key.strip().startswith(endpoints.OAUTH_PREFIX)
+        return "CLAUDE_CODE_OAUTH_TOKEN" if oauth else "ANTHROPIC_API_KEY"
+
+    @classmethod
+    def judge_for(cls, model: str) -> str:
+        return "sonnet" if "haiku" in model.lower() else "haiku"
+
+    @classmethod
+    def exact_model(cls, model: str, environ: Mapping[str, str]) -> str:
+        alias, bracket, window = model.lower().partition("[")
+        if alias in ("default", "best", "opusplan"):
+            raise InputError(SEVERAL_MODELS.format(model=model))
+        if _cloud(environ):  # each cloud has its own IDs, which claude finds from an alias
+            alias = next((short for short, full in ALIASES.items() if full == alias), alias)
+        if alias not in ALIASES:
+            return model
+        override = endpoints.first(environ, f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
+        return (override or (alias if _cloud(environ) else ALIASES[alias])) + bracket + window
+
+    @classmethod
+    def settings(cls, model: str, environ: Mapping[str, str]) -> dict[str, str]:
+        names = (*PASSED, *PASSED_FOR_CLOUD.get(_cloud(environ) or "", ()))
+        return {name: environ[name] for name in names if environ.get(name)}
+
+    @classmethod
+    def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
+        unsafe = () if confined else ("shell", "web")
+        return tuple(name for name in granted if tools.kind(name) not in unsafe)
+
+    def files(self) -> dict[Path, str]:
+        brief = self.brief
+        return {
+            brief.config / "system.md": brief.system,
+            brief.config / "servers.json": adapter.mcp_config(brief.mcp_servers),
+            brief.skills.parent / ".claude-plugin" / "plugin.json": json.dumps({"name": PLUGIN}),
+        }
+
+    def environ(self) -> dict[str, str]:
+        brief = self.brief
+        variables = {
+            **self.settings(brief.model, brief.environ),
+            **dict.fromkeys(SWITCHES, "1"),
+            **dict.fromkeys(TIMEOUTS, str(adapter.PATIENCE_MS)),
+            "CLAUDE_CONFIG_DIR": str(brief.config),
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_SUBAGENT_MODEL": brief.model,
+            "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1",
+        }
+        if not brief.oauth:  # this header changes with the prompt, which spoils the prompt cache
+            variables["CLAUDE_CODE_ATTRIBUTION_HEADER"] = "0"
+        if brief.judging:
+            variables["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
+        if brief.thinking == "off":
+            variables["MAX_THINKING_TOKENS"] = "0"
+        if cloud := _cloud(brief.environ):
+            switches = (f"CLAUDE_CODE_USE_{cloud}", f"CLAUDE_CODE_SKIP_{cloud}_AUTH")
+            url = {f"ANTHROPIC_{cloud}_BASE_URL": brief.relay_url}
+            return variables | dict.fromkeys(switches, "1") | url
+        key = "CLAUDE_CODE_OAUTH_TOKEN" if brief.oauth else "ANTHROPIC_API_KEY"
+        return variables | {"ANTHROPIC_BASE_URL": brief.relay_url, key: endpoints.STAND_IN_KEY}
+
+    def arguments(self, *, resume: bool) -> list[str]:
+        brief = self.brief
+        arguments = [
+            "--print",
+            "--output-format=stream-json",
+            "--verbose",
+            f"--model={brief.model}",
+        ]
+        arguments += ["--setting-sources=", f"--settings={json.dumps(SETTINGS)}"]
+        arguments += ["--strict-mcp-config", f"--mcp-config={brief.config / 'servers.json'}"]
+        if brief.system:
+            option = "--system-prompt-file" if brief.judging else "--append-system-prompt-file"
+            arguments += [f"{option}={brief.config / 'system.md'}"]
+        if brief.thinking and brief.thinking != "off":
+            arguments += [f"--effort={brief.thinking}"]
+        if not brief.judging:
+            arguments += [f"--plugin-dir={brief.skills.parent}"]
+        return arguments + self._permissions() + (["--continue"] if resume else [])
+
+    def _rules(self) -> list[str]:
+        """The granted tools in Claude's own words, patterns such as `Bash(git *)` included."""
+        rules = (
+            ["Skill"] if self.brief.tools or not (self.brief.forced or self.brief.judging) else []
+        )
+        for name in self.brief.tools:
+            kind = tools.kind(name)
+            rules += TOOLS[kind] if kind and tools.bare(name) not in _OWN_TOOLS else [name]
+        return list(dict.fromkeys(rules))
+
+    def _permissions(self) -> list[str]:
+        brief, rules = self.brief, self._rules()
+        names = dict.fromkeys(tools.bare(r) for r in rules if not r.startswith(tools.MCP_PREFIX))
+        arguments = [f"--tools={','.join(names)}"]
+        if brief.confined and all(rule == tools.bare(rule) for rule in rules):
+            return [*arguments, "--permission-mode=bypassPermissions"]
+        rules += [tools.MCP_PREFIX + name for name in brief.mcp_servers]
+        arguments += ["--permission-mode=dontAsk", f"--allowedTools={','.join(rules)}"]
+        arguments += [f"--add-dir={brief.skills.parent}"]
+        return arguments if brief.confined else [*arguments, "--restricted"]
+
+    def invocation(self, skill: InstalledSkill) -> str:
+        # The short form would lose to a built-in command of the same name, such as /init.
+        return f"/{PLUGIN}:{skill.folder.name}"
+
+    def proof(self, skill: InstalledSkill) -> str:
+        if self.brief.forced:
+            return f"Base directory for this skill: {skill.folder}"
+        return f"- {PLUGIN}:{skill.folder.name}"
+
+    def is_tested_model(self, requested: str) -> bool:
+        wanted, requested = self.brief.model.lower().partition("[")[0], requested.lower()
+        return wanted in requested if wanted in ALIASES else wanted == requested
+
+    def read(self, event: Event) -> None:
+        if event["type"] == "result":
+            self._read_result(event)
+        elif event["type"] in ("assistant", "user") and not event.get("error"):
+            content = event["message"]["content"]
+            for block in content if isinstance(content, list) else ():
+                self._read_block(event, block)
+
+    def _read_block(self, event: Event, block: Event) -> None:
+        from_subagent = event.get("parent_tool_use_id")
+        if block["type"] == "tool_use":
+            given = block["input"]
+            command = str(given.get("command")) if block["name"] == "Bash" else None
+            self.called(block["id"], block["name"], given, command)
+            if block["name"] == "Skill" and self._is_the_skill(str(given.get("skill"))):
+                self.amend(block["id"], reads_skill=True)
+                self.fired = True
+        elif block["type"] == "tool_result":
+            self.amend(block["tool_use_id"], text=adapter.text_of(block.get("content")))
+        elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
+            self.said(block["text"])
+
+    def _is_the_skill(self, name: str) -> bool:
+        skill = self.brief.skill
+        short = name.strip().removeprefix("/").removeprefix(f"{PLUGIN}:")
+        return bool(skill and short in (skill.folder.name, skill.declared_name))
+
+    def _read_result(self, result: Event) -> None:
+        self.finished = True
+        models = result.get("modelUsage", {}).values()
+        if models and all(model.get("costBasis") == "list" for model in models):
+            self.cost_usd = result["total_cost_usd"]
+        if result.get("is_error"):
+            text = result.get("result") or " ".join(result.get("errors", ()))
+            too_long = result.get("terminal_reason") in ("prompt_too_long", "blocking_limit")
+            self.fault = Fault(Reason.PROMPT_TOO_LONG if too_long else Reason.UNKNOWN, text)
+        for denial in result.get("permission_denials", ()):
+            self._read_denial(denial)
+
+    def _read_denial(self, denial: Event) -> None:
+        step, tool = self.amend(denial["tool_use_id"], denied=True), denial["tool_name"]
+        given = denial["tool_input"]
+        target = self.brief.workspace / (given.get("file_path") or given.get("path") or ".")
+        inside = ".." not in target.parts and target.is_relative_to(self.brief.workspace)
+        if step and step.reads_skill and tool != "Bash":
+            why = "the skill cannot be read without it"
+        elif tool in self._rules() and inside:
+            why = "it is granted"
+        else:
+            return
+        self.fault = self.fault or Fault(Reason.DENIED, DENIED.format(tool=tool, why=why))

@@ -1,0 +1,180 @@
+"""OpenAI's Codex CLI."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from skilleval_action.agents import adapter, endpoints, install, tools
+from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill, Program
+from skilleval_action.agents.endpoints import Endpoint
+from skilleval_action.agents.model import Fault, Reason
+from skilleval_action.settings import McpServer
+
+FEATURES_OFF = (
+    *("apps", "hooks", "image_generation", "plugins", "remote_plugin", "daemon_auto_start"),
+    *("skill_mcp_dependency_install", "shell_snapshot", "api_key_model_discovery"),
+    *("enable_request_compression", "unbounded_connection_retries"),
+)
+KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
+
+
+class Codex(Adapter):
+    kind = "codex"
+    default_model = "gpt-6.2-sol"
+    thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+    loads_skills_with = "shell"
+
+    @classmethod
+    def url(cls, model: str, environ: Mapping[str, str]) -> str:
+        return endpoints.base_url(environ, "OPENAI_BASE_URL", endpoints.OPENAI_URL)
+
+    @classmethod
+    def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
+        login = endpoints.user_folder(environ, "CODEX_HOME", ".codex") / "auth.json"
+        key = endpoints.first(environ, *KEY_VARIABLES) or endpoints.stored(login, "OPENAI_API_KEY")
+        if key:
+            return Endpoint(cls.url(model, environ), endpoints.bearer(key))
+        if token := endpoints.stored(login, "tokens", "access_token"):
+            url = endpoints.base_url(environ, "OPENAI_BASE_URL", f"{endpoints.CHATGPT_URL}/codex")
+            account = {"chatgpt-account-id": endpoints.stored(login, "tokens", "account_id") or ""}
+            return Endpoint(url, endpoints.bearer(token) | account)
+        raise endpoints.no_key("codex", " or ".join(KEY_VARIABLES), "codex login")
+
+    @classmethod
+    def key_variable(cls, model: str, key: str) -> str:
+        return "OPENAI_API_KEY"
+
+    @classmethod
+    def judge_for(cls, model: str) -> str:
+        return cls.default_model if model == "gpt-6-luna" else "gpt-6-luna"
+
+    @classmethod
+    def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
+        # It reads files only through its shell.
+        readable = "shell" in tools.kinds(granted)
+        kinds = ("write", "shell", "web", *(("read",) if readable else ()))
+        return tuple(name for name in granted if confined and tools.kind(name) in kinds)
+
+    @classmethod
+    def program(cls, environ: Mapping[str, str]) -> Program:
+        """The native program, without the launcher that npm puts before it, which needs Node."""
+        found = install.program(cls.kind, environ)
+        if found.suffix == ".js":
+            package = found.parent.parent
+            places = (package / "node_modules" / "@openai", package.parent)
+            natives = (p for place in places for p in place.glob("codex-*/vendor/*/bin/codex"))
+            found = next(natives, found)
+        whole = (found.parent.parent / "codex-package.json").exists()
+        return Program((found,), {cls.kind: found.parent.parent if whole else found})
+
+    def files(self) -> dict[Path, str | Path]:
+        brief = self.brief
+        return {
+            brief.config / "config.toml": tomli_w.dumps(self._config()),
+            brief.config / "system.md": brief.system,
+            brief.config / "skills": brief.skills,
+        }
+
+    def _config(self) -> dict[str, Any]:
+        brief, kinds = self.brief, self.brief.kinds
+        provider = {
+            "name": "relay",
+            "base_url": brief.relay_url,
+            "wire_api": "responses",
+            "request_max_retries": 0,
+            "stream_max_retries": 0,
+            "stream_idle_timeout_ms": adapter.PATIENCE_MS,
+        }
+        features = {"shell_tool": "shell" in kinds, "view_image": "read" in kinds}
+        config: dict[str, Any] = {
+            "model": brief.model,
+            "model_provider": "relay",
+            "model_providers": {"relay": provider},
+            "approval_policy": "never",
+            # Tools are given only inside our own sandbox.
+            "sandbox_mode": "danger-full-access" if kinds & {"write", "shell"} else "read-only",
+            "web_search": "live" if "web" in kinds else "disabled",
+            # A login shell would reset PATH, and lose the stubs and granted programs.
+            "allow_login_shell": False,
+            "shell_environment_policy": {"inherit": "all", "ignore_default_excludes": True},
+            "project_doc_max_bytes": 0,
+            "projects": {str(brief.workspace): {"trust_level": "untrusted"}},
+            "analytics": {"enabled": False},
+            "skills": {"bundled": {"enabled": False}},
+            "features": dict.fromkeys(FEATURES_OFF, False) | features,
+            "mcp_servers": {name: self._server(s) for name, s in brief.mcp_servers.items()},
+        }
+        if brief.thinking:
+            config["model_reasoning_effort"] = brief.thinking
+        if brief.system and brief.judging:
+            config["model_instructions_file"] = str(brief.config / "system.md")
+        elif brief.system:
+            config["developer_instructions"] = brief.system
+        return config
+
+    def _server(self, server: McpServer) -> dict[str, Any]:
+        common = {"required": True, "default_tools_approval_mode": "approve"}
+        if server.url:
+            return common | {"url": server.url}
+        program, *arguments = server.command
+        passed = list(self.brief.variables)
+        return common | {"command": program, "args": arguments, "env_vars": passed}
+
+    def environ(self) -> dict[str, str]:
+        return {"CODEX_HOME": str(self.brief.config)}
+
+    def arguments(self, *, resume: bool) -> list[str]:
+        turn = ["resume", "--last"] if resume else []
+        return ["exec", "--json", "--skip-git-repo-check", *turn, "-"]
+
+    def invocation(self, skill: InstalledSkill) -> str:
+        return f"${skill.declared_name}"
+
+    def proof(self, skill: InstalledSkill) -> str:
+        return f"<path>{skill.folder}/" if self.brief.forced else f"/{skill.folder.name}/SKILL.md)"
+
+    def read(self, event: Event) -> None:
+        if event["type"] in ("turn.completed", "turn.failed"):
+            self.finished = True
+            if error := event.get("error"):
+                self.fault = Fault(Reason.UNKNOWN, error["message"])
+        elif event["type"] in ("item.started", "item.completed"):
+            self._read_item(event["item"], done=event["type"] == "item.completed")
+
+    def _read_item(self, item: Event, *, done: bool) -> None:
+        # Each turn numbers its items from 0.
+        call_id = f"{sum(step.kind == 'user' for step in self.steps)}:{item['id']}"
+        if item["type"] == "agent_message" and done:
+            self.said(item["text"])
+        elif call := _call(item):
+            if call_id not in self.calls:
+                self.called(call_id, *call)
+            result = (item.get("result") or {}).get("content") or item.get("error")
+            text = item.get("aggregated_output") or adapter.text_of(result)
+            self.amend(call_id, text=text, denied=item.get("status") == "declined")
+
+
+def _call(item: Event) -> tuple[str, object, str | None] | None:
+    match item["type"]:
+        case "command_execution":
+            command = _unwrapped(item["command"])
+            return "exec_command", {"cmd": command}, command
+        case "file_change":
+            return "apply_patch", {"changes": item["changes"]}, None
+        case "mcp_tool_call":
+            return f"{tools.MCP_PREFIX}{item['server']}__{item['tool']}", item["arguments"], None
+        case "web_search":
+            return "web_search", {"query": item["query"]}, None
+    return None
+
+
+def _unwrapped(command: str) -> str:
+    """`ls` from `/usr/bin/bash -c ls`."""
+    try:
+        _, option, inner = shlex.split(command)
+    except ValueError:
+        return command
+    return inner if option in ("-c", "-lc") else command

@@ -1,0 +1,137 @@
+"""The agents' pinned versions: installs them, and finds the ones that are installed.
+
+`python -m skilleval_action.agents.install FOLDER [KIND...]` fills FOLDER/node_modules/.bin.
+"""
+
+import fcntl
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from skilleval_action.agents import endpoints
+from skilleval_action.errors import Exit, InputError
+
+TOOLS_VARIABLE = "SKILLEVAL_TOOLS"
+"""Names a folder in which the pinned version is installed when a session first needs it."""
+PINS = {
+    "claude": {"@anthropic-ai/claude-code": "2.1.358"},
+    "pi": {"@earendil-works/pi-coding-agent": "1.11.0", "node": "22.24.0"},
+    "codex": {"@openai/codex": "0.177.4"},
+}
+INSTALL_SECONDS = 600
+VERSION_SECONDS = 20
+
+NOT_FOUND = (
+    "{kind} is not on PATH. Install it with `npm install -g {package}@{version}`, "
+    f"or set {TOOLS_VARIABLE} to a folder for skilleval to install it in."
+)
+NO_NPM = "Installing {kind} needs npm. Install Node.js, or put {kind} on PATH."
+FAILED = "npm could not install {kind}: {error}"
+NO_VERSION = "`{program} --version` gave no version: {output}. Install it again."
+USAGE = f"usage: python -m skilleval_action.agents.install FOLDER [{' | '.join(PINS)}]..."
+
+
+def pinned(kind: str) -> tuple[str, str]:
+    """The package and its version."""
+    return next(iter(PINS[kind].items()))
+
+
+def install(kind: str, folder: Path) -> Path:
+    """Gives the folder of programs. Quick when there is nothing to do, as for `command`."""
+    folder = folder.absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        wanted = [f"{name}@{version}" for name, version in PINS.get(kind, {}).items()]
+        # Written last, so that an install that was cut short is done again.
+        receipt = folder / f".{kind}"
+        if wanted and (not receipt.exists() or receipt.read_text().split() != wanted):
+            _npm(kind, folder, wanted)
+            receipt.write_text(" ".join(wanted))
+    return folder / "node_modules" / ".bin"
+
+
+def _npm(kind: str, folder: Path, packages: list[str]) -> None:
+    if not (npm := shutil.which("npm")):
+        raise InputError(NO_NPM.format(kind=kind))
+    options = ["--save-exact", "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
+    # Packages run scripts as they install, and have no business with the run's keys.
+    environ = {
+        name: value
+        for name, value in os.environ.items()
+        if not re.search("KEY|TOKEN|SECRET", name) or name.upper().startswith(("NPM_", "NODE_"))
+    }
+    try:
+        subprocess.run(
+            [npm, "install", "--prefix", folder, *options, *packages],
+            cwd=folder,
+            env=environ,
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=INSTALL_SECONDS,
+        )
+    except subprocess.SubprocessError as error:
+        said = error.stderr if isinstance(error, subprocess.CalledProcessError) else str(error)
+        raise InputError(FAILED.format(kind=kind, error=said.strip()[:1000])) from None
+
+
+def version(kind: str, environ: Mapping[str, str]) -> str:
+    """Of the program that `program` will give. Nothing is installed."""
+    if endpoints.first(environ, TOOLS_VARIABLE):
+        return pinned(kind)[1]
+    found = program(kind, environ)
+    for folder in found.parents:
+        if endpoints.stored(folder / "package.json", "name") == pinned(kind)[0]:
+            return str(endpoints.stored(folder / "package.json", "version"))
+    return _asked_version(found, environ.get("PATH", os.defpath))
+
+
+@functools.cache
+def _asked_version(found: Path, path: str) -> str:
+    try:
+        done = subprocess.run(
+            [found, "--version"],
+            env={"PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=VERSION_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(NO_VERSION.format(program=found, output=error)) from None
+    if number := re.search(r"\d+\.\d+\.\d+\S*", done.stdout):
+        return number[0]
+    raise InputError(NO_VERSION.format(program=found, output=(done.stdout + done.stderr)[:200]))
+
+
+def program(kind: str, environ: Mapping[str, str], name: str | None = None) -> Path:
+    """The real path of an agent, or of the program `name` that comes with it."""
+    path = environ.get("PATH", os.defpath)
+    if folder := endpoints.first(environ, TOOLS_VARIABLE):
+        path = str(install(kind, Path(folder)))
+    if found := shutil.which(name or kind, path=path):
+        return Path(found).resolve()
+    package, wanted = (name, PINS[kind][name]) if name else pinned(kind)
+    raise InputError(NOT_FOUND.format(kind=name or kind, package=package, version=wanted))
+
+
+def main(arguments: list[str]) -> Exit:
+    try:
+        if not arguments or not set(arguments[1:]) <= {*PINS, "command", "local"}:
+            raise InputError(USAGE)
+        folders = [install(kind, Path(arguments[0])) for kind in arguments[1:] or PINS]
+    except (InputError, OSError) as error:
+        print(error, file=sys.stderr)
+        return Exit.BAD_INPUT
+    print(folders[0])
+    return Exit.PASS
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

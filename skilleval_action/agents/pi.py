@@ -1,0 +1,199 @@
+"""The pi coding agent."""
+
+import json
+import string
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skilleval_action.agents import adapter, endpoints, tools
+from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill
+from skilleval_action.agents.endpoints import Endpoint
+from skilleval_action.agents.model import Fault, Reason
+from skilleval_action.errors import InputError
+
+PROVIDERS = {
+    "anthropic": (endpoints.ANTHROPIC_URL, "ANTHROPIC_API_KEY"),
+    "openai": (endpoints.OPENAI_URL, "OPENAI_API_KEY"),
+    "google": ("https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
+    "deepseek": ("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+    "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "together": ("https://api.together.ai/v1", "TOGETHER_API_KEY"),
+    "xai": ("https://api.x.ai/v1", "XAI_API_KEY"),
+    "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+}
+JUDGES = {
+    "anthropic": ("claude-haiku-5-5", "claude-sonnet-5-6"),
+    "openai": ("gpt-6-luna", "gpt-6.2-sol"),
+}
+TOOLS = {"read": ("read", "grep", "find", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
+SETTINGS = {
+    "retry": {"enabled": False, "provider": {"timeoutMs": adapter.PATIENCE_MS}},
+    "httpIdleTimeoutMs": 0,
+    "cacheWarming": "off",
+    "transport": "sse",
+}
+DISCOVERY_OFF = (
+    *("--no-skills", "--no-context-files", "--no-extensions", "--no-prompt-templates"),
+    *("--no-themes", "--no-approve", "--offline"),
+)
+
+UNKNOWN_PROVIDER = (
+    "model: write {model!r} as PROVIDER/MODEL, with a provider from your ~/.pi/agent/models.json "
+    f"or one of: {', '.join(PROVIDERS)}."
+)
+
+
+def _split(model: str) -> tuple[str, str]:
+    if "/" in model:
+        provider, _, name = model.partition("/")
+        return provider, name
+    makers = {"claude": "anthropic", "gpt": "openai", "gemini": "google"}
+    return makers.get(model.partition("-")[0], ""), model
+
+
+def _users_file(environ: Mapping[str, str], name: str, *keys: str) -> dict[str, Any]:
+    folder = endpoints.user_folder(environ, "PI_CODING_AGENT_DIR", ".pi/agent")
+    value = endpoints.stored(folder / name, *keys)
+    return value if isinstance(value, dict) else {}
+
+
+def _custom(model: str, environ: Mapping[str, str]) -> dict[str, Any]:
+    return _users_file(environ, "models.json", "providers", _split(model)[0])
+
+
+def _expanded(value: object, environ: Mapping[str, str]) -> str:
+    """`$NAME` is a variable. `!command` is left out, as is a value whose variable is unset."""
+    try:
+        text = string.Template(str(value or "")).substitute(environ)
+    except (KeyError, ValueError):
+        return ""
+    return "" if text.startswith("!") else text.strip()
+
+
+class Pi(Adapter):
+    kind = "pi"
+    default_model = "anthropic/claude-sonnet-5-6"
+    thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+    loads_skills_with = "read"
+
+    @classmethod
+    def url(cls, model: str, environ: Mapping[str, str]) -> str:
+        provider = _split(model)[0]
+        if custom := _custom(model, environ).get("baseUrl"):
+            return endpoints.checked_url(str(custom), f"baseUrl of {provider} in models.json")
+        if provider not in PROVIDERS:
+            raise InputError(UNKNOWN_PROVIDER.format(model=model))
+        return endpoints.base_url(environ, f"{provider.upper()}_BASE_URL", PROVIDERS[provider][0])
+
+    @classmethod
+    def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
+        provider, url, custom = _split(model)[0], cls.url(model, environ), _custom(model, environ)
+        if provider == "anthropic" and (token := endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN")):
+            return Endpoint(url, endpoints.bearer(token))
+        login, variable = _users_file(environ, "auth.json", provider), cls.key_variable(model, "")
+        oauth = ("ANTHROPIC_OAUTH_TOKEN",) if provider == "anthropic" else ()
+        stored = (custom.get("apiKey"), login.get("key"), login.get("access"))
+        key = endpoints.first(environ, *oauth, variable)
+        if not (key := key or next(filter(None, (_expanded(v, environ) for v in stored)), "")):
+            raise endpoints.no_key(f"pi's provider {provider}", variable, "/login")
+        if provider == "anthropic" or custom.get("api") == "anthropic-messages":
+            found = endpoints.anthropic_key(url, key)
+        elif provider == "google" or custom.get("api") == "google-generative-ai":
+            found = Endpoint(url, {"x-goog-api-key": key})
+        else:
+            found = Endpoint(url, endpoints.bearer(key))
+        more = {
+            name.lower(): _expanded(v, environ) for name, v in custom.get("headers", {}).items()
+        }
+        return Endpoint(url, {**found.headers, **more}, oauth=found.oauth)
+
+    @classmethod
+    def key_variable(cls, model: str, key: str) -> str:
+        provider = _split(model)[0]
+        usual = f"{provider.upper().replace('-', '_')}_API_KEY"
+        return PROVIDERS[provider][1] if provider in PROVIDERS else usual
+
+    @classmethod
+    def judge_for(cls, model: str) -> str | None:
+        provider, name = _split(model)
+        others = (judge for judge in JUDGES.get(provider, ()) if judge != name)
+        return next((f"{provider}/{judge}" for judge in others), None)
+
+    @classmethod
+    def settings(cls, model: str, environ: Mapping[str, str]) -> dict[str, Any]:
+        def public(table: Mapping[str, Any]) -> dict[str, Any]:
+            return {k: v for k, v in table.items() if k not in ("baseUrl", "apiKey", "headers")}
+
+        custom = public(_custom(model, environ))
+        if "models" in custom:
+            custom["models"] = [public(entry) for entry in custom["models"]]
+        if "modelOverrides" in custom:
+            custom["modelOverrides"] = {k: public(v) for k, v in custom["modelOverrides"].items()}
+        return custom
+
+    @classmethod
+    def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
+        # Even its `read` reaches any file, so only the sandbox makes its tools safe.
+        return tuple(name for name in granted if confined and tools.kind(name) in TOOLS)
+
+    def files(self) -> dict[Path, str]:
+        brief = self.brief
+        key = (f"{endpoints.OAUTH_PREFIX}-" if brief.oauth else "") + endpoints.STAND_IN_KEY
+        provider = self.settings(brief.model, brief.environ)
+        provider |= {"baseUrl": brief.relay_url, "apiKey": key}
+        models = {"providers": {_split(brief.model)[0]: provider}}
+        return {
+            brief.config / "system.md": brief.system,
+            brief.config / "models.json": json.dumps(models),
+            brief.config / "settings.json": json.dumps(SETTINGS),
+            brief.config / "mcp.json": adapter.mcp_config(brief.mcp_servers, exposure="direct"),
+        }
+
+    def environ(self) -> dict[str, str]:
+        return {"PI_CODING_AGENT_DIR": str(self.brief.config)}
+
+    def arguments(self, *, resume: bool) -> list[str]:
+        brief = self.brief
+        arguments = ["--print", "--mode", "json", "--model", "/".join(_split(brief.model))]
+        arguments += [*DISCOVERY_OFF, "--skill", str(brief.skills)]
+        # With a shell it gets the four tools that its users have by default.
+        unneeded = TOOLS["read"][1:] if "shell" in brief.kinds else ()
+        names = [n for k in TOOLS if k in brief.kinds for n in TOOLS[k] if n not in unneeded]
+        if brief.mcp_servers:
+            arguments += ["--extension", "builtin:mcp"]
+            names += [f"{tools.MCP_PREFIX}*"]
+        arguments += ["--tools", ",".join(names)] if names else ["--no-tools"]
+        if brief.system:
+            option = "--system-prompt" if brief.judging else "--append-system-prompt"
+            arguments += [option, str(brief.config / "system.md")]
+        if brief.thinking:
+            arguments += ["--thinking", brief.thinking]
+        return arguments + (["--continue"] if resume else [])
+
+    def invocation(self, skill: InstalledSkill) -> str:
+        return f"/skill:{skill.declared_name}"
+
+    def proof(self, skill: InstalledSkill) -> str:
+        return f'location="{skill.folder}/' if self.brief.forced else f"<location>{skill.folder}/"
+
+    def read(self, event: Event) -> None:
+        if event["type"] == "agent_end":
+            self.finished = True
+        elif event["type"] == "tool_execution_end":
+            self.amend(event["toolCallId"], text=adapter.text_of(event["result"]["content"]))
+        elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
+            self._read_message(event["message"])
+
+    def _read_message(self, message: Event) -> None:
+        for block in message["content"]:
+            if block["type"] == "text":
+                self.said(block["text"])
+            elif block["type"] == "toolCall":
+                given = block["arguments"]
+                command = str(given.get("command")) if block["name"] == "bash" else None
+                self.called(block["id"], block["name"], given, command)
+        if cost := message["usage"]["cost"]["total"]:
+            self.cost_usd = (self.cost_usd or 0) + cost
+        failed = message["stopReason"] in ("error", "aborted")
+        self.fault = Fault(Reason.UNKNOWN, message.get("errorMessage", "")) if failed else None

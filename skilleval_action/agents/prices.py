@@ -1,0 +1,92 @@
+"""What tokens cost. The price list takes 0.3 s to load, so it is loaded as late as can be."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from skilleval_action.agents.model import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+ORDINARY_SESSION = {
+    "input_tokens": 150_000,
+    "cache_read_tokens": 115_000,
+    "cache_write_tokens": 30_000,
+    "output_tokens": 5_000,
+}
+USUAL_GUESSES_USD = {
+    "claude-sonnet-5-6": 0.15,
+    "claude-opus-5-6": 0.29,
+    "claude-haiku-5-5": 0.04,
+    "gpt-6.2-sol": 0.15,
+    "gpt-6-luna": 0.01,
+}
+"""The price of ORDINARY_SESSION, so that a check with nothing to run loads no list."""
+UNKNOWN = Usage(input_tokens=None, output_tokens=None, cost_usd=None)
+
+_EXTRACTORS = {
+    "messages": ("anthropic", "default"),
+    "responses": ("openai", "responses"),
+    "chat": ("openai", "chat"),
+    "gemini": ("google", "default"),
+}
+
+
+def session_guess(model: str) -> float | None:
+    return USUAL_GUESSES_USD.get(_listed_name(model)) or of_tokens(model, **ORDINARY_SESSION)
+
+
+def of_tokens(model: str, input_tokens: int, output_tokens: int, **cached: int) -> float | None:
+    import genai_prices
+
+    tokens = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens, **cached)
+    found = _price(tokens, [_listed_name(model)], None)
+    return float(found.total_price) if found else None
+
+
+def _listed_name(model: str) -> str:
+    """Without pi's `provider/` or claude's `[1m]`."""
+    return re.sub(r"\[.*", "", model.rpartition("/")[2])
+
+
+def usage(api: str, reported: Mapping[str, Any], models: Iterable[str], url: str) -> Usage:
+    """From the usage that one response of that API reported. The first known model prices it."""
+    import genai_prices
+
+    provider, flavour = _EXTRACTORS[api]
+    try:
+        response = {"usage": reported, "usageMetadata": reported}
+        tokens = genai_prices.extract_usage(
+            response, provider_id=provider, api_flavor=flavour
+        ).usage
+    except ValueError:
+        return UNKNOWN
+    found = _price(tokens, models, url)
+    return Usage(
+        input_tokens=int(tokens.input_tokens or 0),
+        output_tokens=int(tokens.output_tokens or 0),
+        cost_usd=float(found.total_price) if found else None,
+    )
+
+
+def differ(one: str, other: str) -> bool:
+    """Whether two names are known to be different models. A gateway's own names are not known."""
+    if one == other:
+        return False
+    import genai_prices
+
+    first, second = (_price(genai_prices.Usage(), [name], None) for name in (one, other))
+    same_list = first and second and first.provider.id == second.provider.id
+    return bool(first and second and same_list and first.model.id != second.model.id)
+
+
+def _price(tokens: object, models: Iterable[str], url: str | None) -> "PriceCalculation | None":
+    import genai_prices
+
+    for model in models:
+        for where in dict.fromkeys((url, None)):
+            with contextlib.suppress(LookupError, ValueError):
+                return genai_prices.calc_price(tokens, model, provider_api_url=where)
+    return None

@@ -1,0 +1,64 @@
+"""Lays out a session's skills on disk, the way a Claude plugin holds them."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from skilleval_action.agents.model import SkillCopy
+from skilleval_action.content import File, Files, write_files
+from skilleval_action.suites.model import Task
+
+FOLDER = "library"
+MAIN_FILE = "SKILL.md"
+_PLUGIN_SETTINGS = (
+    *(".claude-plugin", "hooks/hooks.json", "monitors", "settings.json", ".mcp.json", ".lsp.json"),
+)
+"""Two levels above a skill, these would configure the agent, or make it run commands."""
+_HIDDEN_FROM_USERS = re.compile(rb"^user-invocable:.*\n", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Library:
+    root: Path
+    skills: Path
+    """Holds a folder for each skill."""
+    skill: Path | None
+    others: tuple[Path, ...]
+
+
+def lay_out(folder: Path, skill: SkillCopy | None, task: Task) -> Library:
+    """A file at `../../docs/a.md` lands where a link from the skill's folder expects it."""
+    copies = {_folder_name(name): files for name, files in task.other_skills.items()}
+    others = list(copies)
+    own = skill and _folder_name(skill.name)
+    if skill and own:
+        copies[own] = _invocable(skill.files) if task.mode == "forced" else skill.files
+    paths = (posixpath.normpath(path) for files in copies.values() for path in files)
+    climb = max((path.split("/").count("..") for path in paths), default=0)
+    plugin = Path(FOLDER, *["up"] * (climb - 2))
+    placed = {
+        posixpath.normpath(f"{plugin}/skills/{name}/{path}"): file
+        for name, files in copies.items()
+        for path, file in files.items()
+    }
+    barred = tuple(f"{plugin}/{name}/" for name in _PLUGIN_SETTINGS)
+    skills = folder / plugin / "skills"
+    skills.mkdir(parents=True)
+    write_files({p: f for p, f in placed.items() if not f"{p}/".startswith(barred)}, folder)
+    rest = tuple(skills / name for name in others if name != own)
+    return Library(folder / FOLDER, skills, skills / own if own else None, rest)
+
+
+def _folder_name(name: str) -> str:
+    """One word that is safe as a path, and that can be typed as a command."""
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] or "skill"
+
+
+def _invocable(files: Files) -> Files:
+    """A skill that only the model may choose could not be forced otherwise."""
+    if (main := files.get(MAIN_FILE)) is None:
+        return files
+    head, fence, body = main.data.partition(b"\n---")
+    data = _HIDDEN_FROM_USERS.sub(b"", head + fence) + body if fence else main.data
+    return {**files, MAIN_FILE: File(data=data)}

@@ -1,0 +1,96 @@
+"""The time and the disk that a session may use."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+
+from skilleval_action.agents.model import Control, Fault, Reason
+
+MAX_FOLDER_BYTES = 1_000_000_000
+MAX_FOLDER_FILES = 100_000
+MIN_FREE_BYTES = 1_000_000
+MEASURE_SECONDS = 0.5
+
+TIMED_OUT = "No result after {seconds:g} s. Raise `timeout` in the settings if it needs longer."
+TOO_MUCH_OUTPUT = "It printed more than the limit of {limit:,} bytes."
+TOO_LARGE = "It wrote more than the limit of {size:,} bytes or {files:,} files."
+DISK_FULL = "No space is left in {folder}. Free some, or point TMPDIR at another disk."
+
+_control: ContextVar[Control | None] = ContextVar("control", default=None)
+
+
+@contextlib.contextmanager
+def obeying(control: Control) -> Iterator[None]:
+    """Whatever this thread runs meanwhile ends as soon as `control` says so."""
+    token = _control.set(control)
+    try:
+        yield
+    finally:
+        _control.reset(token)
+
+
+def too_much_output(limit: int) -> Fault:
+    return Fault(Reason.OUTPUT_LIMIT, TOO_MUCH_OUTPUT.format(limit=limit))
+
+
+def disk_full(folder: Path) -> Fault:
+    return Fault(Reason.DISK_FULL, DISK_FULL.format(folder=folder))
+
+
+class Watch:
+    """Says when the work in a folder must end, and remembers why."""
+
+    def __init__(self, folder: Path, timeout: float) -> None:
+        self.fault: Fault | None = None
+        self._folder, self._timeout, self._control = folder, timeout, _control.get()
+        self._started = time.monotonic()
+        self._measure_at = self._started + MEASURE_SECONDS
+        self._excused = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return max(0, time.monotonic() - self._started - self._excused)
+
+    def excuse(self, seconds: float) -> None:
+        """Time lost to the provider's faults is not the skill's."""
+        self._excused += seconds
+
+    def check(self) -> Fault | None:
+        self.fault = self.fault or self._new_fault()
+        return self.fault
+
+    def check_disk(self) -> Fault | None:
+        full = shutil.disk_usage(self._folder).free < MIN_FREE_BYTES
+        return disk_full(self._folder.parent) if full else None
+
+    def _new_fault(self) -> Fault | None:
+        if self._control and (reason := self._control.stopped()):
+            return Fault(reason)
+        if self.seconds > self._timeout:
+            return Fault(Reason.TIMEOUT, TIMED_OUT.format(seconds=self._timeout))
+        if (began := time.monotonic()) < self._measure_at:
+            return None
+        if _too_large(self._folder):
+            detail = TOO_LARGE.format(size=MAX_FOLDER_BYTES, files=MAX_FOLDER_FILES)
+            return Fault(Reason.WORKSPACE_LIMIT, detail)
+        # Measuring a large folder must not take more than a tenth of the time.
+        self._measure_at = began + max(MEASURE_SECONDS, 10 * (time.monotonic() - began))
+        return self.check_disk()
+
+
+def _too_large(folder: Path) -> bool:
+    size, files, waiting = 0, 0, [str(folder)]
+    while waiting:
+        with contextlib.suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                files += 1
+                size += entry.stat(follow_symlinks=False).st_size
+                if size > MAX_FOLDER_BYTES or files > MAX_FOLDER_FILES:
+                    return True
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+    return False

@@ -1,0 +1,31 @@
+"""The `local` agent: a small model with no tools, which gets the skill as its system prompt."""
+
+from skilleval_action.agents import local
+from skilleval_action.agents.model import Fault, Reason, Step
+from skilleval_action.runner import library
+from skilleval_action.runner.conversation import Speaker, Stage
+from skilleval_action.suites import frontmatter
+
+FIXTURE = "The file {path}:\n{text}"
+
+
+class LocalSpeaker(Speaker):
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        local.load(str(self.model))  # before the session's clock starts
+        main = stage.skill and stage.skill.files.get(library.MAIN_FILE)
+        body = frontmatter.read(main.text).body.strip() if main else ""
+        files = (FIXTURE.format(path=p, text=f.text) for p, f in stage.task.fixtures.items())
+        self._system = "\n\n".join(filter(None, (stage.system, body, *files)))
+
+    def answer(self, prompt: str, *, first: bool) -> Fault | None:
+        messages = [{"role": "system", "content": self._system}] if self._system else []
+        messages += [{"role": step.kind, "content": step.text} for step in self.steps]
+        try:
+            text, usage = local.reply(str(self.model), messages)
+        except ValueError as error:
+            too_long = "length" in str(error)
+            return Fault(Reason.PROMPT_TOO_LONG if too_long else Reason.UNKNOWN, str(error))
+        self.usage += usage
+        self.steps.append(Step(kind="assistant", text=text))
+        return None

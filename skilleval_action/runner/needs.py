@@ -1,0 +1,129 @@
+"""What a case needs, set against what the settings grant and what this machine has."""
+
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+
+from skilleval_action.agents import adapters, tools
+from skilleval_action.errors import InputError
+from skilleval_action.runner import programs, proxy, sandbox
+from skilleval_action.runner.model import Harness
+from skilleval_action.settings import Grants
+from skilleval_action.suites.model import Case, Task
+
+TOOL = "the tool {name} (grants.tools)"
+PROGRAM = "the program {name} (grants.programs)"
+VARIABLE = "the variable {name} (grants.env)"
+HOST = "the host {name} (grants.hosts)"
+SERVER = "the MCP server {name} (grants.mcp_servers)"
+NOT_INSTALLED = "the program {name}, which is granted but not installed"
+NOT_SET = "the variable {name}, which is granted but not set"
+SANDBOX = "a sandbox, for {what} (`skilleval doctor` says how to get one)"
+UNUSABLE = "{what}, which {agent} does not have with these settings"
+
+
+def missing(grants: Grants, case: Case, agent: Harness | None = None) -> list[str]:
+    """With `agent`, also what is granted and yet not to be had."""
+    needs, kind = case.needs, agent and agent.settings.kind
+    absent = [
+        VARIABLE.format(name=name) for name in needs.env if not _is_passed(name, grants, agent)
+    ]
+    if agent:
+        unset = (n for n in needs.env if _is_passed(n, grants, agent) and not agent.environ.get(n))
+        absent += [NOT_SET.format(name=name) for name in unset]
+    if kind == "command":  # it brings its own tools, and is not confined
+        return absent
+    absent += _not_granted(grants, case)
+    if agent and not absent:
+        wanted = tools.kinds(needs.tools) | ({"shell"} if needs.programs else set())
+        absent += [_lacking(agent, f"the {k} tool") for k in sorted(wanted - _kinds(agent))]
+    return absent
+
+
+def _is_passed(name: str, grants: Grants, agent: Harness | None) -> bool:
+    return name in (*grants.env, *(agent.settings.env if agent else ()))
+
+
+def _not_granted(grants: Grants, case: Case) -> Iterator[str]:
+    needs, kinds = case.needs, tools.kinds(tools.granted(grants.tools))
+    servers = [name.split("__")[1] for name in needs.tools if name.startswith(tools.MCP_PREFIX)]
+    named = {*(Path(program).name for program in grants.programs), *case.task.stubs}
+    for name in needs.tools:
+        if tools.kind(name) not in (None, *kinds):
+            yield TOOL.format(name=name)
+    for name in needs.programs:
+        if name not in named and not programs.in_system(name):
+            yield PROGRAM.format(name=name)
+    for name in needs.hosts:
+        if not _is_reachable(name, grants):
+            yield HOST.format(name=name)
+    for name in dict.fromkeys((*needs.mcp_servers, *servers)):
+        if name not in grants.mcp_servers:
+            yield SERVER.format(name=name)
+
+
+def _is_reachable(host: str, grants: Grants) -> bool:
+    try:
+        return any(granted.covers(proxy.parse(host)) for granted in proxy.granted(grants))
+    except InputError:
+        return False
+
+
+def missing_here(agent: Harness, task: Task) -> list[str]:
+    """What the task and the settings themselves ask for, and this agent cannot be given here."""
+    grants, kind = agent.grants, agent.settings.kind
+    if kind == "local":
+        asked = {"triggers": task.mode == "trigger", "a shell": bool(task.git or task.stubs)}
+        return [_lacking(agent, what) for what, wanted in asked.items() if wanted]
+    servers = [server.command[0] for server in grants.mcp_servers.values() if server.command]
+    absent = [
+        NOT_INSTALLED.format(name=name)
+        for name in (*grants.programs, *(servers if kind != "command" else ()))
+        if posixpath.normpath(name) not in agent.files and not programs.locate(name, agent.environ)
+    ]
+    if kind == "command":
+        return absent
+    wanted = set[str]()
+    if not task.no_tools:
+        wanted |= {"shell"} if task.git or task.stubs else set()
+        wanted |= {"read"} if task.fixtures and _kinds_granted(agent) & {"read"} else set()
+        if not sandbox.available():
+            wanted |= tools.kinds(grants.tools or ()) & {"shell", "web"}
+            wanted |= {"shell"} if grants.programs and "shell" in _kinds_granted(agent) else set()
+            absent += [SANDBOX.format(what="MCP servers")] if grants.mcp_servers else []
+    if task.mode != "forced" and (loader := adapters.BY_KIND[kind].loads_skills_with):
+        wanted.add(loader)
+    return absent + [_lacking(agent, f"the {k} tool") for k in sorted(wanted - _kinds(agent))]
+
+
+def _kinds_granted(agent: Harness) -> frozenset[str]:
+    return tools.kinds(tools.granted(agent.grants.tools))
+
+
+def _kinds(agent: Harness) -> frozenset[str]:
+    if not (adapter := adapters.BY_KIND.get(agent.settings.kind)):
+        return frozenset()
+    granted = tools.granted(agent.grants.tools)
+    return tools.kinds(adapter.usable(granted, confined=sandbox.available()))
+
+
+def _lacking(agent: Harness, what: str) -> str:
+    if agent.settings.kind in adapters.BY_KIND and not sandbox.available():
+        return SANDBOX.format(what=what)
+    return UNUSABLE.format(what=what, agent=agent.settings.kind)
+
+
+def model_secrets(agent: Harness) -> list[str]:
+    if not (adapter := adapters.BY_KIND.get(agent.settings.kind)):
+        return []
+    try:
+        return adapter.endpoint(str(agent.info.model), agent.environ).secrets
+    except InputError:
+        return []
+
+
+def variables(agent: Harness) -> tuple[str, ...]:
+    """Those that claude, pi or codex gets. One that holds the model key is left to the relay."""
+    held_back = set(model_secrets(agent))
+    names = dict.fromkeys((*agent.grants.env, *agent.settings.env))
+    return tuple(name for name in names if agent.environ.get(name, "").strip() not in held_back)

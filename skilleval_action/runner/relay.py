@@ -1,0 +1,253 @@
+"""Stands between an agent and its model: holds the key, counts the cost, and rides out faults.
+
+A response is passed on only when it is whole, so one that breaks off can be asked for again
+without the agent noticing, and every agent meets the provider's faults in the same way.
+"""
+
+import contextlib
+import json
+import random
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from http.server import BaseHTTPRequestHandler
+
+import requests
+import urllib3
+
+from skilleval_action.agents import endpoints, faults, prices, wire
+from skilleval_action.agents.endpoints import Endpoint
+from skilleval_action.agents.model import FATAL, Control, Fault, Reason, Usage
+from skilleval_action.runner.limits import Watch
+from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS
+
+RETRIES_AT_FIRST = 2
+RETRIES_LATER = 7
+"""More, since giving up would throw away what the session has paid for."""
+FIRST_WAIT_SECONDS = 0.25
+CONNECT_SECONDS = 10
+MAX_BODY_BYTES = 64_000_000
+CHUNK_BYTES = 65_536
+
+NOT_SERVED = "skilleval's relay serves model requests only."
+NOT_GRANTED = "skilleval's relay refuses {tools}, which the settings do not grant."
+UNREACHABLE = "{host} could not be reached: {error}"
+NOT_SIGNED = "The request could not be signed: {error}"
+
+_NOT_FORWARDED = {
+    *("host", "connection", "content-length", "transfer-encoding", "accept-encoding", "upgrade"),
+    *("authorization", "proxy-authorization", "x-api-key", "x-goog-api-key", "cookie"),
+}
+
+
+@dataclass
+class _Exchange:
+    """One try at one request."""
+
+    request: wire.Request
+    body: bytes
+    status: int = 502
+    headers: Mapping[str, str] = field(default_factory=dict)
+    data: bytearray = field(default_factory=bytearray)
+    heard_at: float = field(default_factory=time.monotonic)
+    stream: urllib3.HTTPResponse | None = None
+    fault: Fault | None = None
+
+
+class Relay:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        control: Control,
+        watch: Watch,
+        admit: Callable[[wire.Request], Fault | None],
+        *,
+        search: bool = False,
+    ) -> None:
+        self.path = f"/{secrets.token_hex(12)}"
+        """Without a sandbox any local program can reach the port, but not know this."""
+        self.usage = Usage()
+        self.models: list[tuple[str, str]] = []
+        """For each whole answer: the model asked for, and the one that says it answered."""
+        self.fault: Fault | None = None
+        """Why the session cannot go on."""
+        self.last_fault: Fault | None = None
+        """Of the latest request, which the agent may yet recover from."""
+        self._endpoint, self._control, self._watch, self._admit = endpoint, control, watch, admit
+        self._allowed = {"search"} if search else set()
+        self._client = requests.Session()
+        self._client.auth = lambda request: request  # or ~/.netrc would replace the key
+        self._lock, self._closed = threading.RLock(), threading.Event()
+        self._open: dict[int, _Exchange] = {}
+
+    @property
+    def silent_seconds(self) -> float:
+        """How long the provider has kept a request waiting without a word."""
+        with self._lock:
+            return max((time.monotonic() - e.heard_at for e in self._open.values()), default=0)
+
+    def serve(self, connection: socket.socket) -> None:
+        _Handler(connection, ("", 0), self)  # type: ignore[arg-type]
+
+    def close(self) -> None:
+        """Break off the requests in flight, and count what they have cost so far."""
+        with self._lock:
+            self._closed.set()
+            for exchange in list(self._open.values()):
+                self._settle(exchange)
+                if exchange.stream:
+                    with contextlib.suppress(OSError, ValueError, RuntimeError):
+                        exchange.stream.shutdown()
+        self._client.close()
+
+    def forward(
+        self, target: str, headers: Mapping[str, str], body: bytes
+    ) -> tuple[int, str, bytes]:
+        """Gives the status, content type and body of the answer."""
+        route = target.removeprefix(self.path)
+        request = wire.request(route.partition("?")[0], body) if route != target else None
+        if request is None:
+            return _refusal(404, NOT_SERVED)
+        if barred := request.remote_tools - self._allowed:
+            return _refusal(400, NOT_GRANTED.format(tools=", ".join(sorted(barred))))
+        self.fault = self.fault or self._stopped() or self._admit(request)
+        retries, waited = RETRIES_LATER if self.models else RETRIES_AT_FIRST, 0
+        while not self.fault:
+            began, exchange = time.monotonic(), _Exchange(request, body)
+            self._send(exchange, route, headers)
+            fault = self.last_fault = exchange.fault
+            if not fault or fault.reason not in FATAL | faults.PASSING:
+                kind = exchange.headers.get("content-type", "application/json")
+                return exchange.status, kind, self._without_secrets(exchange)
+            wait = self._wait_after(exchange, waited)
+            if fault.reason in FATAL or waited == retries or wait > MAX_RETRY_AFTER_SECONDS:
+                self.fault = fault
+                break
+            self._watch.excuse(time.monotonic() - began + wait)
+            self._closed.wait(wait)
+            self.fault, waited = self.fault or self._stopped(), waited + 1
+        return _refusal(400, self.fault.detail or self.fault.reason)
+
+    def _stopped(self) -> Fault | None:
+        reason = self._control.stopped() or (Reason.CANCELLED if self._closed.is_set() else None)
+        return Fault(reason) if reason else None
+
+    def _wait_after(self, exchange: _Exchange, waited: int) -> float:
+        asked = _retry_after(exchange.headers.get("retry-after", ""))
+        if exchange.fault and exchange.fault.reason == Reason.RATE_LIMIT:
+            self._control.throttled(asked)
+        return max(asked or 0, FIRST_WAIT_SECONDS * 2.0**waited * random.uniform(0.75, 1.25))
+
+    def _send(self, exchange: _Exchange, route: str, headers: Mapping[str, str]) -> None:
+        endpoint, url = self._endpoint, self._endpoint.url + route
+        kept = {
+            name.lower(): v for name, v in headers.items() if name.lower() not in _NOT_FORWARDED
+        }
+        kept |= {"accept-encoding": "identity", **endpoint.headers}
+        try:
+            kept |= endpoint.sign(url, exchange.body) if endpoint.sign else {}
+        except Exception as error:  # each cloud's library has its own errors
+            exchange.fault = Fault(Reason.BAD_KEY, NOT_SIGNED.format(error=error))
+            return
+        with self._lock:
+            self._open[id(exchange)] = exchange
+        try:
+            with self._client.post(
+                url,
+                exchange.body,
+                headers=kept,
+                stream=True,
+                allow_redirects=False,
+                timeout=(CONNECT_SECONDS, None),
+            ) as response:
+                self._receive(exchange, response)
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            host = endpoints.identity(endpoint.url).partition(":")[0]
+            text = UNREACHABLE.format(host=host, error=_first_cause(error))
+            exchange.fault = None if exchange.stream else Fault(Reason.CONNECTION, text)
+        self._settle(exchange)
+
+    def _receive(self, exchange: _Exchange, response: requests.Response) -> None:
+        exchange.status, exchange.headers = response.status_code, response.headers
+        exchange.stream = response.raw
+        while not self._closed.is_set() and len(exchange.data) < MAX_BODY_BYTES:
+            if not (chunk := response.raw.read1(CHUNK_BYTES, decode_content=True)):
+                break
+            exchange.data += chunk
+            exchange.heard_at = time.monotonic()
+
+    def _settle(self, exchange: _Exchange) -> None:
+        """Read and pay for an exchange, once."""
+        request = exchange.request
+        with self._lock:
+            if not self._open.pop(id(exchange), None):
+                return
+            if request.counts_tokens or not exchange.stream:
+                return
+            answer = wire.response(exchange.status, bytes(exchange.data))
+            exchange.fault = answer.fault
+            if answer.fault and answer.fault.reason == Reason.UNKNOWN_MODEL and self.models:
+                # The tested model has answered, so this is no reason to stop the whole run.
+                exchange.fault = answer.fault._replace(reason=Reason.UNKNOWN)
+            if answer.complete:
+                self.models.append((request.model, answer.model or request.model))
+            if answer.begun:
+                billed = wire.billed(request, len(exchange.body), answer)
+                models = filter(None, (answer.model, request.model))
+                usage = prices.usage(request.api, billed, models, self._endpoint.url)
+                self.usage += usage
+                if usage.cost_usd:
+                    self._control.spent(usage.cost_usd)
+
+    def _without_secrets(self, exchange: _Exchange) -> bytes:
+        """Some providers repeat the key in an error."""
+        data = bytes(exchange.data)
+        for secret in self._endpoint.secrets if exchange.fault else ():
+            data = data.replace(secret.encode(), b"*" * len(secret))
+        return data
+
+
+def _refusal(status: int, text: str) -> tuple[int, str, bytes]:
+    error = {"type": "error", "error": {"type": "invalid_request_error", "message": text}}
+    return status, "application/json", json.dumps(error).encode()
+
+
+def _retry_after(header: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        return max(0.0, float(header))
+    with contextlib.suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    return None
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    wbufsize = -1
+    server: Relay  # type: ignore[assignment]
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+    def do_POST(self) -> None:
+        length = self.headers.get("content-length", "")
+        if length.isdecimal() and int(length) <= MAX_BODY_BYTES:
+            body = self.rfile.read(int(length))
+            status, kind, data = self.server.forward(self.path, dict(self.headers), body)
+        else:
+            status, kind, data = _refusal(413, NOT_SERVED)
+            self.close_connection = True
+        self.send_response(status)
+        self.send_header("content-type", kind)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)

@@ -1,0 +1,230 @@
+"""The bubblewrap sandbox: an allow-list of files at fixed paths, and no network of its own."""
+
+import contextlib
+import functools
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skilleval_action.agents.model import Reason
+from skilleval_action.grading.model import CommandResult
+from skilleval_action.runner import limits, listener, process, programs, proxy, scratch, secrets
+from skilleval_action.settings import Grants
+
+ROOT = Path("/session")
+"""Where the folder that holds the workspace appears, so that no request names a random path."""
+PROGRAMS = Path("/opt/programs")
+PROXY_PORT = 18_418
+LOOPBACK = ("localhost", "127.0.0.1")
+PROXY_VARIABLES = {
+    **dict.fromkeys(
+        ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{PROXY_PORT}"
+    ),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK)),
+    "NODE_USE_ENV_PROXY": "1",
+}
+PROBE_SECONDS = 10
+
+NOT_LINUX = "The sandbox needs Linux. Run skilleval in a Linux container or virtual machine."
+NOT_INSTALLED = "The sandbox needs bubblewrap and socat: sudo apt-get install bubblewrap socat"
+REFUSED = (
+    "bubblewrap cannot start ({error}). On Ubuntu: sudo sysctl -w "
+    "kernel.apparmor_restrict_unprivileged_userns=0. A container must allow user namespaces."
+)
+
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+    *("--hostname", "sandbox", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
+)
+_IDENTITY = {
+    "passwd": f"agent:x:1000:1000:Agent:{ROOT}/home:/bin/bash\n",
+    "group": "agent:x:1000:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n",
+}
+# Starts one socat for each pair of addresses before `--`, and the program once all of them listen.
+_BRIDGES = """
+while [ "$1" != -- ]; do
+  { /run/socat -d -d "$1" "$2" </dev/null 2>&1 >/dev/null & } |
+    { while read -r line; do case $line in *listening*) break;; esac; done; }
+  shift 2
+done
+shift
+exec "$@"
+"""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that a sandbox holds besides the system. The folders lie beside the workspace."""
+
+    workspace: Path
+    home: Path
+    writable: Sequence[Path] = ()
+    extra_path: Sequence[Path] = ()
+    read_only: Mapping[Path, Path] = field(default_factory=dict)
+    """By path inside."""
+    ports: Mapping[int, Path] = field(default_factory=dict)
+    """Loopback ports inside, each of which leads to a Unix socket outside."""
+
+    def inside(self, path: Path) -> Path:
+        folder = self.workspace.parent
+        return ROOT / path.relative_to(folder) if path.is_relative_to(folder) else path
+
+
+def available() -> bool:
+    return problem() is None
+
+
+def problem() -> str | None:
+    """Why there is no sandbox, and how to get one."""
+    if sys.platform != "linux":
+        return NOT_LINUX
+    bwrap = shutil.which("bwrap")
+    return _probe(bwrap) if bwrap and shutil.which("socat") else NOT_INSTALLED
+
+
+@functools.cache
+def _probe(bwrap: str) -> str | None:
+    argv = [bwrap, *_ISOLATION, *_system(), "/bin/sh", "-c", ":"]
+    try:
+        tried = subprocess.run(argv, capture_output=True, text=True, timeout=PROBE_SECONDS, env={})
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return REFUSED.format(error=error)
+    return REFUSED.format(error=tried.stderr.strip()) if tried.returncode else None
+
+
+def run(
+    argv: Sequence[str],
+    workspace: Path,
+    home: Path,
+    grants: Grants,
+    environ: Mapping[str, str],
+    *,
+    stdin: str = "",
+    timeout: float,
+    extra_path: Sequence[Path] = (),
+    mounts: Sequence[Path] = (),
+) -> CommandResult:
+    """Run a repository's code. Without a sandbox nothing is run, and `stderr` says why."""
+    if why := problem():
+        return CommandResult(exit_code=None, stderr=why, reason=Reason.NOT_GRANTED)
+    watch = limits.Watch(workspace, timeout)
+    with confined(Contents(workspace, home, mounts, extra_path), grants, environ) as box:
+        done = process.run(box.command(argv, {}), stdin, watch.check)
+    fault = limits.too_much_output(process.MAX_OUTPUT_BYTES) if done.overflowed else watch.fault
+    stderr = f"{fault.detail}\n{done.stderr}".strip() if fault else done.stderr
+    scrubber = secrets.Scrubber(environ, grants.env)
+    return CommandResult(
+        exit_code=done.exit_code,
+        stdout=scrubber.text(done.stdout),
+        stderr=scrubber.text(stderr),
+        reason=fault.reason if fault else None,
+    )
+
+
+@dataclass(frozen=True)
+class Box:
+    """Makes the commands that run in one place."""
+
+    prefix: Sequence[str]
+    cwd: Path
+    environ: Mapping[str, str]
+    owns: Path | None = None
+
+    def command(self, argv: Sequence[str], environ: Mapping[str, str]) -> process.Command:
+        merged = {**self.environ, **environ}
+        return process.Command([*self.prefix, *argv], self.cwd, merged, self.owns)
+
+
+def passed(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: environ[name] for name in names if name in environ}
+
+
+def unconfined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> Box:
+    """A session's own folders and environment, and nothing to keep a program within them."""
+    folder = contents.workspace.parent
+    for needed in (contents.home, folder / "tmp"):
+        needed.mkdir(exist_ok=True)
+    granted = [program.parent for program in programs.granted(grants, environ).values()]
+    path = [*contents.extra_path, *granted, environ.get("PATH", programs.SYSTEM_PATH)]
+    variables = _variables(contents.home, folder / "tmp", path) | passed(grants.env, environ)
+    return Box((), contents.workspace, variables, owns=folder)
+
+
+@contextlib.contextmanager
+def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> Iterator[Box]:
+    with contextlib.ExitStack() as stack:
+        private = stack.enter_context(scratch.folder())
+        tmp = contents.workspace.parent / "tmp"
+        for needed in (contents.home, tmp):
+            needed.mkdir(exist_ok=True)
+        for name, text in _IDENTITY.items():
+            (private / name).write_text(text)
+        path = [*map(contents.inside, contents.extra_path), PROGRAMS, programs.SYSTEM_PATH]
+        variables = _variables(contents.inside(contents.home), Path("/tmp"), path)
+        ports = dict(contents.ports)
+        if hosts := proxy.granted(grants):
+            ports[PROXY_PORT] = private / "proxy"
+            serve = functools.partial(proxy.serve, hosts)
+            stack.enter_context(listener.serving(serve, ports[PROXY_PORT]))
+            variables |= PROXY_VARIABLES
+        files = {Path("/etc", name): private / name for name in _IDENTITY}
+        files |= {Path(f"/run/{port}"): socket for port, socket in ports.items()}
+        files[Path("/run/socat")] = Path(shutil.which("socat") or "socat")
+        prefix = [
+            *(shutil.which("bwrap") or "bwrap", *_ISOLATION, *_system()),
+            *("--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm"),
+            *_granted_programs(grants, environ),
+            *_mounts(contents, files),
+            *("--remount-ro", "/dev", "--remount-ro", "/"),
+            *("--chdir", contents.inside(contents.workspace)),
+            *("/bin/sh", "-c", _BRIDGES, "sandbox", *_bridges(ports, hosts), "--"),
+        ]
+        # The sandbox's own HOME, PATH and proxy win over granted variables of the same name.
+        variables = passed(grants.env, environ) | variables
+        yield Box([str(part) for part in prefix], contents.workspace, variables)
+
+
+def _variables(home: Path, tmp: Path, path: Sequence[Path | str]) -> dict[str, str]:
+    folders = ":".join(map(str, path))
+    return {"HOME": str(home), "TMPDIR": str(tmp), "PATH": folders, "LANG": "C.UTF-8"}
+
+
+@functools.cache
+def _system() -> list[str]:
+    options = []
+    for path in programs.SYSTEM:
+        if path.is_symlink() and not path.is_relative_to("/etc"):
+            options += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            options += ["--ro-bind", str(path), str(path)]
+    return options
+
+
+def _granted_programs(grants: Grants, environ: Mapping[str, str]) -> Iterator[Path | str]:
+    for name, program in programs.granted(grants, environ).items():
+        for path in programs.files_of(program):
+            yield from ("--ro-bind", path, path)
+        yield from ("--symlink", program.resolve(), PROGRAMS / name)
+
+
+def _mounts(contents: Contents, files: Mapping[Path, Path]) -> Iterator[Path | str]:
+    for path in contents.extra_path:
+        yield from ("--ro-bind", path, contents.inside(path))
+    for path in (contents.workspace, contents.home, *contents.writable):
+        yield from ("--bind", path, contents.inside(path))
+    for inside, outside in {**files, **contents.read_only}.items():
+        yield from ("--ro-bind", outside, inside)
+
+
+def _bridges(ports: Mapping[int, Path], hosts: Sequence[proxy.Host]) -> Iterator[str]:
+    targets = {port: f"UNIX-CONNECT:/run/{port}" for port in ports}
+    # Programs do not use a proxy for loopback, so a granted local port is forwarded as it is.
+    for name, port in hosts:
+        if name in LOOPBACK and port:
+            targets[port] = f"PROXY:127.0.0.1:{name}:{port},proxyport={PROXY_PORT}"
+    for port, target in targets.items():
+        yield from (f"TCP4-LISTEN:{port},bind=127.0.0.1,fork,nodelay,backlog=64", target)

@@ -1,0 +1,121 @@
+"""One attempt by one agent at one task, from an empty folder to a scrubbed result."""
+
+import contextlib
+import errno
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from skilleval_action.agents import adapters
+from skilleval_action.agents.model import Control, Fault, Outcome, Reason, SkillCopy
+from skilleval_action.errors import InputError
+from skilleval_action.grading.model import CannotGrade, Work
+from skilleval_action.runner import (
+    conversation,
+    library,
+    limits,
+    needs,
+    sandbox,
+    scratch,
+    secrets,
+    workspace,
+)
+from skilleval_action.runner.command_speaker import CommandSpeaker
+from skilleval_action.runner.conversation import Speaker, Stage
+from skilleval_action.runner.local_speaker import LocalSpeaker
+from skilleval_action.runner.model import Harness
+from skilleval_action.runner.needs import missing as missing_needs
+from skilleval_action.runner.preparation import prepare
+from skilleval_action.settings import ModelSettings
+from skilleval_action.suites.model import Task
+
+__all__ = [
+    "ask",
+    "default_judge",
+    "execute",
+    "key_variable",
+    "missing_needs",
+    "prepare",
+    "require_key",
+]
+
+NEEDS = "It needs {things}."
+NO_LOCAL_JUDGE = "The local model is too small to judge. Choose another kind for [judge]."
+
+
+def require_key(harness: Harness) -> None:
+    """Raises InputError, naming the variable to set."""
+    if adapter := adapters.BY_KIND.get(harness.settings.kind):
+        adapter.endpoint(str(harness.info.model), harness.environ)
+
+
+def key_variable(settings: ModelSettings, key: str) -> str | None:
+    """The variable in which that agent expects this key."""
+    adapter = adapters.BY_KIND.get(settings.kind)
+    return adapter.key_variable(settings.model or adapter.default_model, key) if adapter else None
+
+
+def default_judge(agent: ModelSettings) -> ModelSettings | None:
+    """The same kind of agent, so that one key serves both, with another model."""
+    adapter = adapters.BY_KIND.get(agent.kind)
+    model = adapter and adapter.judge_for(agent.model or adapter.default_model)
+    return ModelSettings(kind=agent.kind, model=model) if model else None
+
+
+def execute(harness: Harness, skill: SkillCopy | None, task: Task, control: Control) -> Work:
+    """Thread-safe. A fault is an outcome with a reason, never an exception."""
+    return _attempt(harness, skill, task, control, None)
+
+
+def ask(harness: Harness, system: str, prompt: str, control: Control) -> Outcome:
+    """One reply, with no tools and no skills."""
+    if harness.settings.kind == "local":
+        return Outcome(reason=Reason.JUDGE_FAILED, detail=NO_LOCAL_JUDGE)
+    return _attempt(harness, None, Task(prompt=prompt, no_tools=True), control, system).outcome
+
+
+def _attempt(
+    harness: Harness, skill: SkillCopy | None, task: Task, control: Control, system: str | None
+) -> Work:
+    if absent := needs.missing_here(harness, task):
+        detail = NEEDS.format(things="; ".join(absent))
+        return Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail))
+    outcome, changes = Outcome(), None
+    try:
+        with limits.obeying(control), scratch.folder() as folder:
+            skills = library.lay_out(folder, skill, task)
+            place = workspace.prepare(folder, task, skill, harness.grants, harness.environ)
+            contents = sandbox.Contents(place.path, folder / "home", place.mounts, place.extra_path)
+            with _speaker(
+                Stage(harness, skill, task, skills, contents, control, system)
+            ) as speaker:
+                outcome = conversation.hold(speaker)
+            if not outcome.reason and task.mode != "trigger" and system is None:
+                changes = place.changes()
+    except (CannotGrade, InputError, OSError) as error:
+        reason, detail = _fault(error)
+        outcome = outcome.model_copy(update={"reason": reason, "detail": detail})
+    granted = (*harness.settings.env, *harness.grants.env)
+    scrubber = secrets.Scrubber(harness.environ, granted, needs.model_secrets(harness))
+    work = Work(outcome=scrubber.outcome(outcome))
+    return work.model_copy(update={"changes": scrubber.changes(changes)}) if changes else work
+
+
+@contextlib.contextmanager
+def _speaker(stage: Stage) -> Iterator[Speaker]:
+    kind = stage.harness.settings.kind
+    if kind in adapters.BY_KIND:
+        from skilleval_action.runner.cli_speaker import CliSpeaker  # its HTTP client loads slowly
+
+        with contextlib.ExitStack() as stack:
+            yield CliSpeaker(stage, stack)
+    else:
+        yield CommandSpeaker(stage) if kind == "command" else LocalSpeaker(stage)
+
+
+def _fault(error: Exception) -> Fault:
+    if isinstance(error, CannotGrade):
+        return Fault(error.reason, str(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return limits.disk_full(Path(tempfile.gettempdir()))
+    return Fault(Reason.SETUP_FAILED, str(error))
