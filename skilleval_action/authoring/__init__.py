@@ -1,0 +1,1 @@
+"""Starting a suite, adding to it and splitting it."""

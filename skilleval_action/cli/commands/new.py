@@ -1,0 +1,245 @@
+import dataclasses
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit, InputError
+
+if TYPE_CHECKING:
+    from skilleval_action.authoring.entries import Entry
+    from skilleval_action.authoring.project import Project
+    from skilleval_action.authoring.transcripts import Transcript
+
+DEFAULT_CASES, DEFAULT_TRIGGERS = 20, 10
+
+NO_SKILL = "Name a skill, as in `skilleval new skills/NAME`."
+INSTALL_ALONE = "--install-skill takes a folder and no SKILL."
+INSTALLED = "Installed {folder}. Ask your agent to build evals for a skill, or to hillclimb one."
+NEEDS_PROMPT = (
+    "--claim, --contains, --file, --why-hard and --tag describe a case: give its --prompt too."
+)
+NEEDS_CHECK = (
+    "--prompt needs at least one --claim or --contains, which say what a good answer does."
+)
+ONE_PROMPT = "Give one --prompt at a time."
+BLANK = "--prompt, --claim, --contains and trigger queries cannot be empty."
+ONE_WAY = "Add by hand or draft with a model, one at a time."
+NEEDS_DRAFT = "--cases, --triggers, --agent and --model are for drafting: add --draft."
+NOTHING_TO_DRAFT = "--cases and --triggers are both 0, so there is nothing to draft."
+ESTIMATE = (
+    "Draft {wanted} with {model}: {requests}, about {tokens:,} tokens, {cost}. The cap is {cap}."
+)
+SENDS = "The skill's text{transcripts} will be sent to that model."
+OVER_CAP = "That is over the cap, so nothing was drafted. Raise --max-cost, or lower --cases."
+DECLINED = "Nothing was drafted."
+LEFT_OUT = "Left out: {reasons}."
+FAILED = "Drafting stopped: {cause}"
+SPENT = "Cost: {cost}."
+UNREVIEWED = "A model wrote the new ones. Read each, then keep, change or delete it."
+
+
+def _texts(help_text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="TEXT", help=help_text)
+    return option
+
+
+def command(
+    skill: Annotated[str | None, typer.Argument(help="The skill's folder or name.")] = None,
+    prompt: Annotated[list[str] | None, _texts("Add a case with this request.")] = None,
+    claim: Annotated[list[str] | None, _texts("A fact about a good answer, for the judge.")] = None,
+    contains: Annotated[list[str] | None, _texts("Exact text that a good answer has.")] = None,
+    file: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="A file that the agent gets.")
+    ] = None,
+    why_hard: Annotated[str, _texts("What makes the case hard.")] = "",
+    source: Annotated[str, _texts("Where it came from: transcript, ticket, hand, model.")] = "hand",
+    tag: Annotated[list[str] | None, _texts("A tag for the case.")] = None,
+    should_trigger: Annotated[list[str] | None, _texts("A request that needs the skill.")] = None,
+    should_not_trigger: Annotated[list[str] | None, _texts("A request that does not.")] = None,
+    draft: Annotated[bool, typer.Option("--draft", help="Have a model draft cases.")] = False,
+    transcript: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Draft from this log, ticket or folder of them."),
+    ] = None,
+    cases: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, max=100, help=f"Cases to draft. Default: {DEFAULT_CASES}."
+        ),
+    ] = None,
+    triggers: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, max=50, help=f"Queries to draft. Default: {DEFAULT_TRIGGERS}."
+        ),
+    ] = None,
+    review: Annotated[
+        bool, typer.Option("--review", help="Only write the page of inputs again.")
+    ] = False,
+    install_skill: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Put the eval-hillclimb skill in DIR (.claude/skills)."),
+    ] = None,
+    agent: options.Agent = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="ID", help="The model that drafts. Default: the agent's.")
+    ] = None,
+    max_cost: options.MaxCost = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be added or spent, and stop.")
+    ] = False,
+    yes: options.Yes = False,
+) -> Exit:
+    """Start a skill's suite or add to it, by hand or with a model's drafts.
+
+    With no options, a terminal is asked for cases. Nothing is ever overwritten.
+    """
+    from skilleval_action.authoring import adding, bundle, project, transcripts
+
+    if install_skill and not (skill or dry_run):
+        adding.say(INSTALLED.format(folder=bundle.install(install_skill)))
+        return Exit.PASS
+    if install_skill or skill is None:
+        raise InputError(INSTALL_ALONE if install_skill else NO_SKILL)
+    opened = project.find(Path.cwd(), skill)
+    opened.require_readable()
+    texts = (prompt, claim, contains, should_trigger, should_not_trigger)
+    if not all(text.strip() for given in texts for text in given or ()):
+        raise InputError(BLANK)
+    entries = _case(opened, prompt, claim, contains, file, tag, why_hard, source)
+    entries += _triggers(should_trigger, True, source) + _triggers(
+        should_not_trigger, False, source
+    )
+
+    if draft or transcript:
+        from skilleval_action.cli import running
+
+        if entries or review:
+            raise InputError(ONE_WAY)
+        settings = running.load_settings(opened.tree, agent=agent, model=model, max_cost=max_cost)
+        return _draft(
+            dataclasses.replace(opened, settings=settings),
+            transcripts.read(transcript or ()),
+            DEFAULT_CASES if cases is None else cases,
+            DEFAULT_TRIGGERS if triggers is None else triggers,
+            dry_run,
+            yes,
+        )
+    if (cases, triggers, agent, model) != (None,) * 4:
+        raise InputError(NEEDS_DRAFT)
+    _by_hand(opened, entries, review=review, ask=not (review or yes), dry_run=dry_run)
+    return Exit.PASS
+
+
+def _by_hand(
+    project: "Project", entries: list["Entry"], *, review: bool, ask: bool, dry_run: bool
+) -> None:
+    from skilleval_action.authoring import adding
+
+    if entries:
+        project = adding.store(project, entries, dry_run=dry_run)
+    elif ask and not dry_run and sys.stdin.isatty():
+        project = adding.ask(project)
+    elif not review:
+        project = adding.start(project, dry_run=dry_run)
+    if not dry_run:
+        adding.conclude(project)
+
+
+def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Entry"]:
+    from skilleval_action.authoring.entries import NewTrigger
+
+    return [NewTrigger(query=text, should_trigger=wanted, source=source) for text in queries or ()]
+
+
+def _case(
+    project: "Project",
+    prompts: list[str] | None,
+    claims: list[str] | None,
+    contains: list[str] | None,
+    files: list[Path] | None,
+    tags: list[str] | None,
+    why_hard: str,
+    source: str,
+) -> list["Entry"]:
+    from skilleval_action.authoring import entries
+
+    if not prompts:
+        if claims or contains or files or tags or why_hard:
+            raise InputError(NEEDS_PROMPT)
+        return []
+    if len(prompts) > 1:
+        raise InputError(ONE_PROMPT)
+    if not (claims or contains):
+        raise InputError(NEEDS_CHECK)
+    case = entries.NewCase(
+        prompt=prompts[0],
+        files=tuple(entries.fixture(project, path) for path in files or ()),
+        claims=tuple(claims or ()),
+        contains=tuple(contains or ()),
+        tags=tuple(tags or ()),
+        why_hard=why_hard,
+        source=source,
+    )
+    return [case]
+
+
+def _draft(
+    project: "Project",
+    given: Sequence["Transcript"],
+    cases: int,
+    triggers: int,
+    dry_run: bool,
+    yes: bool,
+) -> Exit:
+    from skilleval_action.authoring import adding, drafting, editing
+    from skilleval_action.cli import running
+    from skilleval_action.pipeline.evaluate import cancelled_by_signals
+    from skilleval_action.report.figures import dollars
+    from skilleval_action.runner import session
+    from skilleval_action.runner.pool import Pool
+    from skilleval_action.runner.store import Store
+    from skilleval_action.text import count
+
+    if not cases and not triggers:
+        raise InputError(NOTHING_TO_DRAFT)
+    # Find out before paying whether the drafts could be stored.
+    editing.rehearse(project, [])
+    drafter = drafting.Drafter(project, given, cases, triggers)
+    harness, cap = drafting.author(project, os.environ), project.settings.max_cost
+    tokens, cost = drafter.estimate(harness.info)
+    estimate = ESTIMATE.format(
+        wanted=adding.amounts(cases, triggers),
+        model=harness.info.model or f"the {harness.info.kind} agent",
+        requests=count(len(drafter.batches), "request"),
+        tokens=tokens,
+        cost="cost unknown" if cost is None else dollars(cost),
+        cap=dollars(cap),
+    )
+    sends = SENDS.format(transcripts=f" and {count(len(given), 'transcript')}" if given else "")
+    adding.say(estimate, sends, err=not dry_run)
+    if dry_run:
+        return Exit.PASS
+    session.require_key(harness)
+    if (cost or 0) > cap or not running.agreed(yes):
+        adding.say(OVER_CAP if (cost or 0) > cap else DECLINED, err=True)
+        return Exit.UNMEASURED
+
+    with Pool(Store(None), max_cost=cap) as pool, cancelled_by_signals(pool):
+        drafted = drafter.run(partial(pool.ask, harness))
+    if drafted.entries:
+        adding.conclude(adding.store(project, drafted.entries))
+        adding.say(UNREVIEWED)
+    reasons = ", ".join(f"{number} {why}" for why, number in drafted.dropped.items())
+    adding.say(reasons and LEFT_OUT.format(reasons=reasons))
+    adding.say(SPENT.format(cost=dollars(pool.spent.cost_usd)))
+    if drafted.failure or not drafted.entries:
+        adding.say(drafted.failure and FAILED.format(cause=drafted.failure), err=True)
+        return Exit.UNMEASURED
+    return Exit.PASS
