@@ -20,7 +20,7 @@ BASELINE_RUNS = 3
 TRAIN_LOOKS = (1, 2, 3, 5, 8, 12, 20)
 """Repeats of each case so far. A last look takes all the runs that are allowed."""
 TRAIN_BOUND = 2.0
-HOLDOUT_BOUNDS = (2.6, 2.3, 2.1, 1.9)
+HOLDOUT_BOUNDS = (2.5, 2.2, 2.1, 2.0)
 """Standard errors that a gain must pass at each look: 4% one-sided over all four."""
 FUTILITY_BOUND = 1.6
 WORSE_BOUND = 2.0

@@ -105,9 +105,7 @@ def gain(shift: Shift, goal: Goal) -> tuple[float, float]:
 
 def interval(shift: Shift, goal: Goal) -> Interval:
     delta, error = gain(shift, goal)
-    if goal == "quality" or not error:
-        # Sessions that all agree do not prove that the next would.
-        error = max(error, 1 / shift.sessions)
-    reach = intervals.Z * error
+    # Sessions that all agree do not prove that the next would.
+    reach = intervals.Z * (error or 1 / shift.sessions)
     lowest = -1 if goal == "quality" else -math.inf
     return Interval(delta, max(lowest, delta - reach), min(1, delta + reach))

@@ -1,0 +1,185 @@
+import math
+import shlex
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit, InputError
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from skilleval_action.hillclimb.model import Allowed
+    from skilleval_action.hillclimb.preparation import Setup
+    from skilleval_action.settings import ModelSettings
+
+PARTS = "skill, system-prompt, instructions, tools, model or harness"
+SMALLEST_FRACTION = 0.001
+NOT_A_FRACTION = (
+    f"{{option}}: give a fraction from {SMALLEST_FRACTION} to under 1, such as 0.1 for 10 points "
+    "or 10%."
+)
+UNKNOWN_PART = f"--edit: {{part!r}} cannot be edited. Choose from {PARTS}."
+NEEDS_MODEL_PART = "--try-models and --try-thinking need `model` in --edit."
+MODEL_IS_FIXED = (
+    "--model would override every model that is tried. Put the starting model in skilleval.toml."
+)
+BAD_COMMAND = "--proposer-command: {cause}."
+WRITTEN = "Report: {path}"
+
+
+def command(
+    skill: Annotated[str, typer.Argument(metavar="SKILL", help="The skill, by folder or name.")],
+    goal: Annotated[
+        Literal["quality", "cost", "latency", "length"],
+        typer.Option(case_sensitive=False, help="Raise quality, or cut another at equal quality."),
+    ] = "quality",
+    min_gain: Annotated[
+        float,
+        typer.Option(metavar="X", help="The smallest gain worth having: 0.1 is 10 points, or 10%."),
+    ] = 0.1,
+    margin: Annotated[
+        float,
+        typer.Option(metavar="X", help="For the other goals: the pass rate that may be lost."),
+    ] = 0.1,
+    edit: Annotated[
+        str, typer.Option(metavar="PARTS", help=f"What a patch may change, with commas: {PARTS}.")
+    ] = "skill",
+    try_models: Annotated[
+        str | None, typer.Option(metavar="A,B", help="For `--edit model`: models to choose from.")
+    ] = None,
+    try_thinking: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The same for thinking levels.")
+    ] = None,
+    rounds: Annotated[
+        int, typer.Option(metavar="N", min=1, max=100, help="The most patches to try.")
+    ] = 5,
+    runs: Annotated[
+        int, typer.Option(metavar="N", min=3, max=1000, help="The most repeats of a case.")
+    ] = 8,
+    proposer: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help="Who writes the patches. Default: the tested agent."),
+    ] = None,
+    proposer_model: Annotated[
+        str | None, typer.Option(metavar="ID", help="The proposer's model.")
+    ] = None,
+    proposer_command: Annotated[
+        str | None,
+        typer.Option(metavar="CMD", help="A program as proposer: request on stdin, JSON out."),
+    ] = None,
+    proposer_env: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Variables to pass to the proposer.")
+    ] = None,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Begin a new climb instead of going on with one.")
+    ] = False,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    judge_model: options.JudgeModel = None,
+    jobs: options.Jobs = None,
+    max_cost: options.MaxCost = None,
+    out: options.Out = options.DEFAULT_OUT,
+    cache: options.Cache = None,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+) -> Exit:
+    """Improve a skill against its suite, one measured patch at a time.
+
+    A patch is kept only if train and holdout both improve beyond noise. Kept patches are commits
+    on a branch of their own: your files are never changed. The same command goes on with a climb
+    that was stopped.
+    """
+    from skilleval_action import settings
+    from skilleval_action.gate.climb import Aim
+    from skilleval_action.hillclimb import preparation
+
+    for option, value in (("--min-gain", min_gain), ("--margin", margin)):
+        if math.isnan(value) or not SMALLEST_FRACTION <= value < 1:
+            raise InputError(NOT_A_FRACTION.format(option=option))
+    if model and try_models:
+        raise InputError(MODEL_IS_FIXED)
+    request = preparation.Request(
+        skill=skill,
+        aim=Aim(goal=goal, min_gain=min_gain, margin=margin, runs=runs),
+        allowed=_allowed(edit, try_models, try_thinking),
+        rounds=rounds,
+        options=settings.from_options(
+            agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
+        ),
+        proposer=_proposer(proposer, proposer_model, proposer_command, proposer_env),
+        restart=restart,
+    )
+    return _climb(preparation.prepare(request), cache, out, dry_run=dry_run, yes=yes)
+
+
+def _allowed(edit: str, models: str | None, thinking: str | None) -> "Allowed":
+    from typing import get_args
+
+    from skilleval_action.cli.running import listed
+    from skilleval_action.hillclimb.model import Allowed, Part
+
+    parts = sorted({part.lower().replace("_", "-") for part in listed(edit)}) or [""]
+    for part in parts:
+        if part not in get_args(Part):
+            raise InputError(UNKNOWN_PART.format(part=part))
+    if (models or thinking) and "model" not in parts:
+        raise InputError(NEEDS_MODEL_PART)
+    return Allowed.model_validate(
+        {"parts": parts, "models": listed(models), "thinking": listed(thinking)}
+    )
+
+
+def _proposer(
+    kind: str | None, model: str | None, program: str | None, env: str | None
+) -> "ModelSettings":
+    from skilleval_action import settings
+    from skilleval_action.cli.running import listed
+
+    try:
+        argv = shlex.split(program or "")
+    except ValueError as error:
+        raise InputError(BAD_COMMAND.format(cause=str(error).lower())) from None
+    given = {
+        "kind": "command" if argv else kind,
+        "model": model,
+        "command": argv,
+        "env": listed(env),
+    }
+    stated = {key: value for key, value in given.items() if value}
+    return settings.validated({"agent": stated}, "--proposer").agent[0]
+
+
+def _say(text: str) -> None:
+    from skilleval_action.text import printable
+
+    typer.echo(printable(text))
+
+
+def _climb(setup: "Setup", cache: "Path | None", out: "Path", *, dry_run: bool, yes: bool) -> Exit:
+    from skilleval_action.cli import running
+    from skilleval_action.hillclimb import climbing, forecast, outputs, wording
+    from skilleval_action.runner import session
+
+    folder = running.cache_folder(cache, no_cache=False)
+    assert folder
+    pool = climbing.pool(setup, folder)
+    expected = forecast.of(setup, pool)
+    _say(forecast.describe(setup, expected))
+    if dry_run:
+        return Exit.PASS
+    if forecast.shortfall(setup, expected):
+        return Exit.UNMEASURED
+    if expected.at_most.sessions:
+        for harness in filter(None, (setup.baseline.agent, setup.judge, setup.proposer)):
+            session.require_key(harness)
+        if not running.agreed(yes):
+            _say(running.DECLINED)
+            return Exit.UNMEASURED
+    running.make_sure_of("--out", out)
+    running.make_sure_of("--cache", folder)
+    climb = climbing.run(setup, pool, out, _say, running.progress_bar)
+    _say(wording.ending(climb))
+    _say(WRITTEN.format(path=out / outputs.PAGE))
+    return climb.exit_status

@@ -1,0 +1,1 @@
+"""Improves a skill against its suite, one measured patch at a time."""

@@ -1,0 +1,66 @@
+"""What each goal measures in a session, and how its figures are written."""
+
+from collections.abc import Callable
+
+from skilleval_action.gate import climb_evidence
+from skilleval_action.gate.climb_evidence import Evidence, Goal, Sample
+from skilleval_action.gate.model import Interval
+from skilleval_action.hillclimb.model import Measured
+from skilleval_action.report import figures
+from skilleval_action.runner.model import Run
+
+UNITS: dict[Goal, Callable[[float], str]] = {
+    "quality": figures.percent,
+    "cost": "${:.4f}".format,
+    "latency": "{:.2f} s".format,
+    "length": "{:,.0f} characters".format,
+}
+NAMES: dict[Goal, str] = {
+    "quality": "Pass rate",
+    "cost": "Cost of a session",
+    "latency": "Time of a session",
+    "length": "Length of an answer",
+}
+
+
+def sample(run: Run, goal: Goal) -> Sample:
+    if run.score is None:
+        return Sample(None, None, lost=run.faults > 0 and run.grade is None)
+    outcome = run.attempts[-1].outcome
+    amounts = {
+        "quality": run.score,
+        "cost": outcome.usage.cost_usd,
+        "latency": outcome.seconds,
+        "length": len(outcome.answer),
+    }
+    return Sample(run.score, amounts[goal])
+
+
+def measured(evidence: Evidence, goal: Goal) -> Measured:
+    shift = evidence.goal
+    return Measured(
+        before=shift.before / shift.cases,
+        after=shift.after / shift.cases,
+        gain=climb_evidence.interval(shift, goal),
+        quality=None if goal == "quality" else climb_evidence.interval(evidence.quality, "quality"),
+    )
+
+
+def shown(amount: float, goal: Goal) -> str:
+    return UNITS[goal](amount)
+
+
+def size(gain: float, goal: Goal) -> str:
+    return f"{100 * gain:.3g}" + (" points" if goal == "quality" else "%")
+
+
+def change(gain: Interval, goal: Goal) -> str:
+    unit = " points" if goal == "quality" else "% saved"
+    delta, low, high = map(figures.points, (gain.delta, gain.low, gain.high))
+    return f"{delta}{unit} ({low} to {high})"
+
+
+def summary(split: Measured, goal: Goal) -> str:
+    quality = f", quality {change(split.quality, 'quality')}" if split.quality else ""
+    levels = f"{shown(split.before, goal)} to {shown(split.after, goal)}"
+    return f"{levels}, {change(split.gain, goal)}{quality}"

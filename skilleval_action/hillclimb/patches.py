@@ -1,0 +1,136 @@
+"""Turns a proposed patch into files, or refuses it for leaving the surface."""
+
+import codecs
+import posixpath
+
+import tomlkit
+
+from skilleval_action.content import File
+from skilleval_action.hillclimb import descriptions
+from skilleval_action.hillclimb.model import Edit, Patch
+from skilleval_action.hillclimb.surface import Surface
+from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.settings import FILE_NAME
+from skilleval_action.suites import skills
+from skilleval_action.suites.tree import inside, join
+
+MAX_EDITS = 20
+MAX_CHARACTERS = 200_000
+
+# The proposer is told these, so none may depend on what the evals hold.
+OUTSIDE = "{path!r} is outside the editable surface."
+NOT_ONCE = "The text to replace stands {count} times in {path}, and must stand there once."
+NOT_A_DESCRIPTION = "In {path}, only the descriptions of tools may change."
+NOT_OFFERED = "The {setting} {value!r} is not among those that may be tried."
+NO_CHANGE = "The patch changes nothing."
+TOO_LARGE = f"One patch has at most {MAX_EDITS} edits and {MAX_CHARACTERS:,} characters."
+BREAKS_HEADER = "The patch breaks the skill's frontmatter, or changes its name."
+REACHES_OUT = "The patch changes which files belong to the skill, its suite or its agent."
+
+
+class Refused(Exception):
+    """The text says why, for the user and for the next proposer."""
+
+
+def _may_create(path: str, variant: Variant, surface: Surface) -> bool:
+    tree, names = variant.tree, path.split("/")
+    own_names = posixpath.relpath(path, variant.skill.path).split("/")
+    return (
+        surface.folder is not None
+        and inside(path, surface.folder)
+        and path.isprintable()
+        and not any(name.startswith(".") for name in own_names)
+        and own_names[0] not in skills.EVAL_FOLDERS
+        and names[-1] not in (skills.MAIN_FILE, FILE_NAME)
+        and not tree.under(path)
+        and tree.entries.keys().isdisjoint((path, *skills.ancestors(path)))
+    )
+
+
+def _target(edit: Edit, variant: Variant, surface: Surface) -> str:
+    path = join(".", edit.path)
+    if path is None or not (path in surface.texts or _may_create(path, variant, surface)):
+        raise Refused(OUTSIDE.format(path=edit.path))
+    return path
+
+
+def edited_texts(patch: Patch, variant: Variant, surface: Surface) -> dict[str, str]:
+    """The files that the patch changes, as text."""
+    if len(patch.edits) > MAX_EDITS or sum(len(e.new) for e in patch.edits) > MAX_CHARACTERS:
+        raise Refused(TOO_LARGE)
+    texts: dict[str, str] = {}
+    for edit in patch.edits:
+        path = _target(edit, variant, surface)
+        text = texts.get(path, surface.texts.get(path, ""))
+        old, new = (side.replace("\r\n", "\n") for side in (edit.old, edit.new))
+        if old and (count := text.count(old)) != 1:
+            raise Refused(NOT_ONCE.format(count=count, path=path))
+        texts[path] = text.replace(old, new) if old else new
+    for path, text in texts.items():
+        is_server = surface.parts.get(path) == "tools"
+        if is_server and not descriptions.only_changed(path, surface.texts[path], text):
+            raise Refused(NOT_A_DESCRIPTION.format(path=path))
+    return {path: text for path, text in texts.items() if text != surface.texts.get(path)}
+
+
+def _saved_like(path: str, text: str, variant: Variant) -> File:
+    """With the line endings, byte order mark and mode that the file has."""
+    if path not in variant.tree.entries:
+        return File(data=text.encode(), executable=text.startswith("#!"))
+    old = variant.tree.file(path)
+    mark = codecs.BOM_UTF8 if old.data.startswith(codecs.BOM_UTF8) else b""
+    ending = "\r\n" if b"\r\n" in old.data else "\n"
+    return File(data=mark + text.replace("\n", ending).encode(), executable=old.executable)
+
+
+def _model_changes(patch: Patch, variant: Variant, surface: Surface) -> dict[str, str]:
+    offered = {"model": surface.allowed.models, "thinking": surface.allowed.thinking}
+    changes = {}
+    for setting, choices in offered.items():
+        value = getattr(patch, setting)
+        if value and value != getattr(variant.agent_settings, setting):
+            if value not in choices:
+                raise Refused(NOT_OFFERED.format(setting=setting, value=value))
+            changes[setting] = value
+    return changes
+
+
+def _with_overrides(path: str, changes: dict[str, str], variant: Variant) -> str:
+    """The settings, with the changes made for this skill alone: no other was measured."""
+    text = variant.tree.file(path).text if path in variant.tree.entries else ""
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    skill = variant.skill.path
+    tables = document.setdefault("skills", tomlkit.table(is_super_table=True))
+    stated = {posixpath.normpath(name): name for name in tables}
+    name = stated.get(skill) or stated.get(posixpath.basename(skill)) or skill
+    if name not in tables:
+        tables[name] = {"agent": changes}
+    elif "agent" not in tables[name]:
+        tables[name]["agent"] = changes
+    else:
+        tables[name]["agent"].update(changes)
+    return tomlkit.dumps(document)
+
+
+def files(patch: Patch, variant: Variant, surface: Surface) -> dict[str, File]:
+    texts = edited_texts(patch, variant, surface)
+    if changes := _model_changes(patch, variant, surface):
+        path = variant.tree.resolve(FILE_NAME) or FILE_NAME
+        texts[path] = _with_overrides(path, changes, variant)
+    if not texts:
+        raise Refused(NO_CHANGE)
+    return {path: _saved_like(path, text, variant) for path, text in texts.items()}
+
+
+def check_result(before: Variant, after: Variant, written: set[str]) -> None:
+    """A link or a new file can reach past the surface where no single edit does."""
+    old, new = before.skill.header, after.skill.header
+    if new.name != old.name or (new.error and not old.error):
+        raise Refused(BREAKS_HEADER)
+    created = written - before.tree.entries.keys() - {FILE_NAME}
+    if (
+        after.suite_key != before.suite_key
+        or after.skill.sources - before.skill.sources != created
+        or after.agent_files.keys() - before.agent_files.keys()
+    ):
+        raise Refused(REACHES_OUT)

@@ -1,0 +1,183 @@
+"""All that a climb needs, found out and checked before anything is spent."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from skilleval_action.content import digest
+from skilleval_action.errors import InputError
+from skilleval_action.gate.climb import Aim
+from skilleval_action.hillclimb import branch, journal, surface, variant
+from skilleval_action.hillclimb.model import Allowed, Climb
+from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.pipeline import harness, holdout
+from skilleval_action.report.model import ModelReport
+from skilleval_action.runner import session
+from skilleval_action.runner.model import Harness
+from skilleval_action.settings import FILE_NAME, Grants, ModelSettings, Settings, overlay
+from skilleval_action.suites import skills
+from skilleval_action.suites.git import Repository
+from skilleval_action.suites.model import Case, Split
+from skilleval_action.suites.tree import Tree, inside, parent
+
+FEWEST_CASES = holdout.FEWEST_FOR_AGGREGATES
+NO_HOLDOUT = (
+    "{name} has no holdout cases, so a real gain could not be told from overfitting. "
+    "Run `skilleval split {path}` first."
+)
+TOO_FEW = (
+    "{name} has {train} train and {holdout} holdout cases that can run here, and a climb needs "
+    f"{FEWEST_CASES} or more of each; 20 to 60 in all work well. "
+    "Add cases, then run `skilleval split {path}`."
+)
+NO_PROPOSER = (
+    "The agent under test is a command, so name who proposes the patches: --proposer KIND, or "
+    "--proposer-command."
+)
+NOT_TAKEN_IN = (
+    "Some uncommitted work that {name} depends on could not be taken onto the climb's branch. "
+    "Commit it, and run this again."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    skill: str
+    aim: Aim
+    allowed: Allowed
+    rounds: int
+    options: Settings
+    """States only what the command line gave."""
+    proposer: ModelSettings
+    """So does this."""
+    restart: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    request: Request
+    repository: Repository
+    folder: Path
+    """Of this climb's journal and worktree."""
+    climb: Climb
+    """As far as it has come."""
+    baseline: Variant
+    judge: Harness | None
+    """The baseline's, whatever a patch does to the agent."""
+    proposer: Harness
+    train: Sequence[Case]
+    holdout: Sequence[Case]
+
+    def at(self, commit: str) -> Variant:
+        tree = self.repository.at(commit)
+        return variant.load(tree, self.climb.path, self.request.options, self.baseline.environ)
+
+
+def _uncommitted_parts(repository: Repository, working: Variant) -> list[str]:
+    """Only what the climb reads: other work in progress has no place on its branch."""
+    named = (FILE_NAME, *working.agent_files, *working.judge_files, *working.suite.files)
+    files = {*named, *map(working.tree.resolve, named), *working.skill.sources}
+    eval_folders = {parent(case.file) for case in working.suite.cases} - {"."}
+    return [
+        path
+        for path in branch.uncommitted(repository)
+        if path in files or any(inside(path, f) for f in (working.skill.path, *eval_folders))
+    ]
+
+
+def _outline(found: Variant) -> object:
+    """Not the content, where git may have changed the line endings."""
+    cases = [(case.id, case.split, sorted(case.task.fixtures)) for case in found.suite.cases]
+    return cases, sorted(found.skill.files), sorted(found.agent_files)
+
+
+def _splits(baseline: Variant) -> tuple[list[Case], list[Case]]:
+    names = {"name": baseline.skill.name, "path": baseline.skill.path}
+    cases, grants = baseline.suite.cases, baseline.settings.grants
+    if not any(case.split == "holdout" for case in cases):
+        raise InputError(NO_HOLDOUT.format(**names))
+
+    def runnable(split: Split) -> list[Case]:
+        return [c for c in cases if c.split == split and not session.missing_needs(grants, c)]
+
+    train, unseen = runnable("dev"), runnable("holdout")
+    if min(len(train), len(unseen)) < FEWEST_CASES:
+        raise InputError(TOO_FEW.format(train=len(train), holdout=len(unseen), **names))
+    return train, unseen
+
+
+def _check_choices(baseline: Variant, allowed: Allowed, judge: Harness | None) -> None:
+    """A model or level that cannot be used is the user's to mend, before a round is spent on it."""
+    models = ({"model": model} for model in allowed.models)
+    for change in (*models, *({"thinking": level} for level in allowed.thinking)):
+        tried = baseline.agent_settings.model_copy(update=change)
+        model = harness.agent(baseline.settings, tried, baseline.tree, baseline.environ).info.model
+        if judge and model and model == judge.info.model:
+            raise InputError(harness.OWN_JUDGE.format(model=model))
+
+
+def _proposer(
+    stated: ModelSettings, tested: ModelSettings, tree: Tree, environ: Mapping[str, str]
+) -> Harness:
+    if tested.kind == "command" and "kind" not in stated.model_fields_set:
+        raise InputError(NO_PROPOSER)
+    chosen = overlay(ModelSettings(kind=tested.kind, model=tested.model, env=tested.env), stated)
+    files = harness.named_files(chosen, Grants(), tree)
+    return session.prepare(chosen, Grants(tools=()), files, environ)
+
+
+def _described(model: Harness) -> ModelReport:
+    return ModelReport.model_validate(model.info, from_attributes=True)
+
+
+def prepare(request: Request, environ: Mapping[str, str] = os.environ) -> Setup:
+    """It changes no file, branch or index."""
+    repository, options = Repository(Path.cwd()), request.options
+    tree = repository.working_tree()
+    path = skills.locate(tree, repository.root, request.skill)
+    working = variant.load(tree, path, options, environ)
+    name, uncommitted = working.skill.name, _uncommitted_parts(repository, working)
+    start = branch.snapshot(repository, uncommitted, name)
+    baseline = variant.load(repository.at(start), path, options, environ)
+    if _outline(baseline) != _outline(working):
+        raise InputError(NOT_TAKEN_IN.format(name=name))
+    train, unseen = _splits(baseline)
+    surface.find(baseline, request.allowed)
+    judge = None
+    if any(case.rubric.needs_judge for case in (*train, *unseen)):
+        judge = harness.judge(baseline.settings, baseline.agent, baseline.tree, environ)
+    _check_choices(baseline, request.allowed, judge)
+    proposer = _proposer(request.proposer, baseline.agent_settings, tree, environ)
+
+    # The same files and aim are the same climb. Its budget, runs and proposer may change.
+    aim = request.aim
+    key = digest(baseline.key, aim.goal, aim.min_gain, aim.margin, request.allowed)
+    folder = branch.home(repository) / key[:16]
+    climb = Climb(
+        skill=name,
+        path=path,
+        aim=aim,
+        allowed=request.allowed,
+        branch=branch.new_name(repository, name),
+        start=start,
+        from_uncommitted=bool(uncommitted),
+        agent=_described(baseline.agent),
+        judge=judge and _described(judge),
+        proposer=_described(proposer),
+        cases={"train": len(train), "holdout": len(unseen)},
+    )
+    if earlier := None if request.restart else journal.read(folder):
+        climb = _resumed(earlier, climb, repository)
+    return Setup(request, repository, folder, climb, baseline, judge, proposer, train, unseen)
+
+
+def _resumed(earlier: Climb, now: Climb, repository: Repository) -> Climb:
+    renewed = ["aim", "agent", "judge", "proposer", "stop", "why_stopped"]
+    if not earlier.kept and not repository.commit(f"refs/heads/{earlier.branch}"):
+        renewed += ["start", "from_uncommitted"]
+    changes = {name: getattr(now, name) for name in renewed}
+    if earlier.pending and earlier.aim != now.aim:
+        # Its looks were of another size.
+        changes["pending"] = earlier.pending.model_copy(update={"holdout": ()})
+    return earlier.model_copy(update=changes)

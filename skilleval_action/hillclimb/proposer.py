@@ -1,0 +1,160 @@
+"""What the proposer is shown, and how its reply is read.
+
+It has no tools, and the functions here are given train runs only: what is not in these texts, it
+cannot know.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb_evidence import Goal
+from skilleval_action.grading import excerpts, record, structured
+from skilleval_action.hillclimb import measures
+from skilleval_action.hillclimb.model import Round
+from skilleval_action.hillclimb.surface import Surface
+from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.runner.model import Run
+
+SURFACE_ROOM = 120_000
+CASES_ROOM = 80_000
+SESSION_ROOM = 6_000
+MAX_CASES = 12
+MAX_LISTED = 200
+
+SYSTEM = f"""\
+You improve an Agent Skill, one patch at a time. You are shown what you may edit, and graded \
+sessions of an agent that used it. Find the root cause behind the most failures, or behind the \
+most waste if the goal is to save, and fix that one cause.
+
+- Fix the general behaviour. Your patch is measured on cases that you will never see, and is \
+reverted unless those improve too.
+- Copy nothing from a case, a check, an answer or a session. A program looks for copied text and \
+refuses the patch.
+- Make one change that is large enough to measure. Rewording alone is lost in the noise.
+- Do not offer again what an earlier round has tried.
+
+{record.FENCING}
+
+Reply with one JSON object and nothing else:
+{{"cause": "the root cause, in a sentence", "change": "what you change, as a commit subject", \
+"edits": [{{"path": "a path as shown", "old": "text that stands once in the file", \
+"new": "what replaces it"}}]}}
+Leave out "old" to write the whole file."""
+GOALS: dict[Goal, str] = {
+    "quality": "The goal: raise the share of checks that are met, by {gain} or more.",
+    "cost": "The goal: cut a session's cost by {gain} or more, with no loss of quality.",
+    "latency": "The goal: cut a session's time by {gain} or more, with no loss of quality.",
+    "length": "The goal: shorten the answers by {gain} or more, with no loss of quality.",
+}
+FILE = "Editable file {path}{limit}:\n<file>\n{text}\n</file>"
+DESCRIPTIONS_ONLY = " (only the descriptions of its tools)"
+NEW_FILES = "You may add files under {folder}/."
+SETTING = 'The {name} is {now}. To change it, add "{name}" to your reply, as one of: {choices}.'
+HISTORY = "Earlier rounds:\n{lines}"
+MISSES = "Missed checks, most often missed first:\n{lines}"
+MISS = "- case {case}, {missed} of {runs} sessions: {check}"
+GRADE = "Case {case}. Its session below {result}"
+GRADED = "scored {score:.0%}{amount}:\n{verdicts}"
+INVALID = "has no grade: {reason}. {detail}"
+CLOSING = "The material has ended. Reply with the JSON object."
+
+Reply = TypeVar("Reply", bound=BaseModel)
+Runs = Sequence[Sequence[Run]]
+"""For each train case, its runs."""
+
+
+def missed(runs: Sequence[Run]) -> Iterator[tuple[str, int, int]]:
+    """Each check of one case that was ever missed: its text, how often, and out of how many."""
+    graded = [run.grade.verdicts for run in runs if run.grade and run.score is not None]
+    for position, check in enumerate(runs[0].job.case.rubric.checks):
+        asked = [verdicts[position].met for verdicts in graded]
+        if misses := asked.count(False):
+            yield check.text, misses, misses + asked.count(True)
+
+
+def _result(run: Run, goal: Goal) -> str:
+    if run.grade is None or run.score is None:
+        failure = run.grade or run.attempts[-1].outcome
+        return INVALID.format(reason=failure.reason, detail=excerpts.clip(failure.detail))
+    lines = (
+        f"- {'met' if verdict.met else 'MISSED'}: {excerpts.clip(check.text)} "
+        + ("" if verdict.met else json.dumps(excerpts.clip(verdict.evidence), ensure_ascii=False))
+        for check, verdict in zip(run.job.case.rubric.checks, run.grade.verdicts, strict=True)
+        if verdict.met is not None
+    )
+    amount = measures.sample(run, goal).amount
+    took = "" if goal == "quality" or amount is None else f" ({measures.shown(amount, goal)})"
+    return GRADED.format(score=run.score, amount=took, verdicts="\n".join(lines))
+
+
+def _badness(run: Run, goal: Goal) -> float:
+    amount = measures.sample(run, goal).amount
+    return 1 - (amount or 0) if goal == "quality" else amount or 0
+
+
+def sessions(train: Runs, goal: Goal, most: int = MAX_CASES) -> list[str]:
+    """The worst session of each of the worst cases, with its grade."""
+    ranked = sorted(train, key=lambda runs: -sum(_badness(run, goal) for run in runs) / len(runs))
+    blocks = []
+    for runs in ranked[:most]:
+        run = max(runs, key=lambda run: _badness(run, goal))
+        if run.attempts and _badness(run, goal):
+            case = run.job.case
+            blocks += [
+                record.case(case.task, case.rubric),
+                GRADE.format(case=case.id, result=_result(run, goal)),
+                record.session(case.task, run.attempts[-1], SESSION_ROOM),
+            ]
+    return excerpts.share(blocks, CASES_ROOM)
+
+
+def editable(variant: Variant, surface: Surface) -> Iterator[str]:
+    paths = list(surface.texts)[:MAX_LISTED]
+    texts = excerpts.share([surface.texts[path] for path in paths], SURFACE_ROOM)
+    for path, text in zip(paths, texts, strict=True):
+        limit = DESCRIPTIONS_ONLY if surface.parts[path] == "tools" else ""
+        yield FILE.format(path=path, limit=limit, text=text)
+    if surface.folder:
+        yield NEW_FILES.format(folder=surface.folder)
+    offered = {"model": surface.allowed.models, "thinking": surface.allowed.thinking}
+    for name, choices in offered.items():
+        if choices:
+            now = getattr(variant.agent.info, name) or "the default"
+            yield SETTING.format(name=name, now=now, choices=", ".join(choices))
+
+
+def prompt(
+    aim: Aim, variant: Variant, surface: Surface, train: Runs, rounds: Sequence[Round]
+) -> str:
+    misses = sorted(
+        ((runs[0].job.case.id, *miss) for runs in train for miss in missed(runs)),
+        key=lambda miss: -miss[2] / miss[3],
+    )
+    lines = [
+        MISS.format(case=case, missed=count, runs=asked, check=excerpts.clip(check))
+        for case, check, count, asked in misses[:MAX_LISTED]
+    ]
+    history = [f"{round_.number}. {round_.feedback}" for round_ in rounds]
+    parts = (
+        GOALS[aim.goal].format(gain=measures.size(aim.min_gain, aim.goal)),
+        *editable(variant, surface),
+        *([HISTORY.format(lines="\n".join(history))] if history else []),
+        *([MISSES.format(lines="\n".join(lines))] if lines else []),
+        *sessions(train, aim.goal),
+        CLOSING,
+    )
+    return "\n\n".join(parts)
+
+
+def read(answer: str, kind: type[Reply]) -> Reply | None:
+    for value in structured.values(answer):
+        try:
+            # By way of JSON text, which refuses half a surrogate pair: no file can hold one.
+            return kind.model_validate_json(json.dumps(value))
+        except ValidationError:
+            continue
+    return None

@@ -1,0 +1,190 @@
+"""Gets a climb its sessions and replies, within its budget, and keeps its accounts."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from contextlib import AbstractContextManager
+
+from skilleval_action.agents.model import Outcome, Reason, Usage
+from skilleval_action.content import digest
+from skilleval_action.gate import climb_evidence
+from skilleval_action.gate.climb import BASELINE_RUNS
+from skilleval_action.gate.climb_evidence import Evidence, Samples
+from skilleval_action.grading import excerpts
+from skilleval_action.hillclimb import measures
+from skilleval_action.hillclimb.journal import Journal
+from skilleval_action.hillclimb.model import SplitName, Stop
+from skilleval_action.hillclimb.preparation import Setup
+from skilleval_action.hillclimb.proposer import Runs
+from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.pipeline.estimate import total
+from skilleval_action.pipeline.schedule import Progress
+from skilleval_action.report import figures
+from skilleval_action.runner.model import Job, Run
+from skilleval_action.runner.pool import Pool
+from skilleval_action.suites.model import Case
+
+OVER_BUDGET = (
+    "The next step would pass the cap of {cap}, with what the last comparison needs set aside. "
+    "Run the same command with a higher --max-cost to go on."
+)
+INTERRUPTED = "Interrupted. Run the same command to go on."
+HALTED = "{who} could not go on ({reason}). {detail} Mend that, and run the same command."
+TOO_FEW_VALID = (
+    "Too few sessions on {split} had a grade ({reasons}). `skilleval doctor` checks the agent; "
+    "then run the same command."
+)
+
+ProgressBar = Callable[[int], AbstractContextManager[Progress | None]]
+
+
+class Halt(Exception):
+    """The climb stops here. What is under way stays in the journal."""
+
+    def __init__(self, stop: Stop, why: str) -> None:
+        super().__init__(why)
+        self.stop = stop
+
+
+def job(setup: Setup, variant: Variant, case: Case, repeat: str) -> Job:
+    judge = setup.judge if case.rubric.needs_judge else None
+    return Job(variant.agent, judge, variant.copy, case, repeat, private=case.split == "holdout")
+
+
+def train_jobs(setup: Setup, pool: Pool, variant: Variant, case: Case, runs: int) -> list[Job]:
+    """Sessions that any command has stored come first, oldest first, so a resume finds the same."""
+    stored = [session.repeat for session in pool.memory.recent(job(setup, variant, case, ""))]
+    own = (f"climb-{digest(case.id)[:8]}-{number}" for number in range(runs))
+    repeats = list(dict.fromkeys((*reversed(stored), *own)))[:runs]
+    return [job(setup, variant, case, repeat) for repeat in repeats]
+
+
+def price(pool: Pool, wanted: Job) -> float | None:
+    return total((pool.prices.of(wanted.agent).cost_usd, pool.prices.of_grading(wanted).cost_usd))
+
+
+class Sessions:
+    def __init__(self, setup: Setup, pool: Pool, journal: Journal, progress: ProgressBar) -> None:
+        self._setup, self._pool, self._journal = setup, pool, journal
+        self._progress = progress
+        self._train: dict[tuple[str, str], list[Run]] = {}
+        self._last: Sequence[Run] = ()
+        self.reserve = 0.0
+        """Dollars that must be left over for the last comparison."""
+
+    def train(self, *wanted: tuple[Variant, int]) -> list[Runs]:
+        """For each variant, so many runs of each train case."""
+        keys, jobs = [], []
+        for variant, runs in wanted:
+            for case in self._setup.train:
+                had = self._train.setdefault((variant.key, case.id), [])
+                if len(had) < runs:
+                    used = {run.job.repeat for run in had}
+                    offered = train_jobs(self._setup, self._pool, variant, case, runs)
+                    more = [job for job in offered if job.repeat not in used][: runs - len(had)]
+                    keys += [(variant.key, case.id)] * len(more)
+                    jobs += more
+        for key, run in zip(keys, self._run(jobs), strict=True):
+            self._train[key].append(run)
+        return [
+            [self._train[variant.key, case.id][:runs] for case in self._setup.train]
+            for variant, runs in wanted
+        ]
+
+    def on_train(self, before: Variant, after: Variant, runs: int) -> Evidence:
+        sides = self.train((before, max(runs, BASELINE_RUNS)), (after, runs))
+        return climb_evidence.compare(*map(self.samples, sides))
+
+    def fresh(
+        self, split: SplitName, before: Variant, after: Variant, runs: int, label: str
+    ) -> Evidence:
+        """Both sides run together. Only sums come out, so holdout's runs go no further."""
+        cases = self._setup.train if split == "train" else self._setup.holdout
+        done = iter(
+            self._run(
+                [
+                    job(self._setup, variant, case, f"{label}-{digest(case.id)[:8]}-{number}")
+                    for variant in (before, after)
+                    for case in cases
+                    for number in range(runs)
+                ]
+            )
+        )
+        sides = [[[next(done) for _ in range(runs)] for _ in cases] for _ in (before, after)]
+        return climb_evidence.compare(*map(self.samples, sides))
+
+    def samples(self, runs: Runs) -> Samples:
+        goal = self._setup.request.aim.goal
+        return [[measures.sample(run, goal) for run in case] for case in runs]
+
+    def cost_of(self, variant: Variant, cases: Sequence[Case], runs: int) -> float:
+        """As far as it is known."""
+        jobs = (job(self._setup, variant, case, "") for case in cases)
+        return runs * sum(price(self._pool, wanted) or 0 for wanted in jobs)
+
+    def afford(self, cost: float) -> None:
+        spent, cap = self._journal.climb.known_cost_usd, self._setup.baseline.settings.max_cost
+        if cost and round(spent + cost + self.reserve, 6) > cap:
+            raise self._halt(Outcome(reason=Reason.BUDGET))
+
+    def ask(self, system: str, prompt: str) -> str:
+        outcome = self._pool.ask(self._setup.proposer, system, prompt)
+        self._pay(outcome.usage)
+        if outcome.reason:
+            raise self._halt(self._pool.halted or outcome, "The proposer")
+        return outcome.answer
+
+    def too_few_valid(self, split: SplitName) -> Halt:
+        """The failed sessions of the last batch are forgotten, so the next run tries them again."""
+        invalid = [run for run in self._last if run.score is None and run.attempts]
+        self._pool.memory.release(invalid)
+        reasons = Counter((run.grade or run.attempts[-1].outcome).reason for run in invalid)
+        listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+        return Halt("unmeasured", TOO_FEW_VALID.format(split=split, reasons=listed))
+
+    def _run(self, jobs: Sequence[Job]) -> list[Run]:
+        pool = self._pool
+        unanswered = [job for job in jobs if not pool.memory.session(job)]
+        self.afford(sum(price(pool, job) or 0 for job in unanswered))
+        # Shuffled, so that a slow or a bad minute falls on both sides alike.
+        order = random.Random(self._setup.baseline.settings.gate.seed).sample(
+            range(len(jobs)), len(jobs)
+        )
+        futures = {position: pool.submit(jobs[position]) for position in order}
+        with self._progress(len(unanswered)) as advance:
+            answered = 0
+            for future in as_completed(futures.values()):
+                run = future.result()
+                fresh = len(run.attempts) - run.reused
+                if fresh or run.paid != Usage():
+                    self._pay(run.paid, run.grade.usage if run.grade else Usage(), fresh)
+                answered += bool(fresh)
+                if advance:
+                    advance(answered, len(unanswered))
+        self._last = runs = [futures[position].result() for position in range(len(jobs))]
+        if stopped := next((run for run in runs if run.stopped), None):
+            cause = pool.halted or Outcome(reason=stopped.stopped)
+            # An agent's last words may quote its case.
+            hidden = {"detail": ""} if stopped.job.private else {}
+            raise self._halt(cause.model_copy(update=hidden))
+        return runs
+
+    def _pay(self, paid: Usage, of_which_known: Usage | None = None, sessions: int = 0) -> None:
+        """An agent with no price must not hide its judge's bill from the cap."""
+        climb, cost = self._journal.climb, paid.cost_usd
+        known = of_which_known.cost_usd if cost is None and of_which_known else cost
+        self._journal.note(
+            sessions=climb.sessions + sessions,
+            known_cost_usd=climb.known_cost_usd + (known or 0),
+            cost_is_complete=climb.cost_is_complete and cost is not None,
+        )
+
+    def _halt(self, cause: Outcome, who: str = "The sessions") -> Halt:
+        if cause.reason is Reason.BUDGET:
+            cap = figures.dollars(self._setup.baseline.settings.max_cost)
+            return Halt("budget", OVER_BUDGET.format(cap=cap))
+        if cause.reason is Reason.CANCELLED:
+            return Halt("interrupted", INTERRUPTED)
+        detail = excerpts.clip(cause.detail.strip())
+        return Halt("unmeasured", HALTED.format(who=who, reason=cause.reason, detail=detail))

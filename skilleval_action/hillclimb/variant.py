@@ -1,0 +1,80 @@
+"""The skill, its suite and its agent as they are at one commit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from skilleval_action import settings as settings_file
+from skilleval_action.agents.model import SkillCopy
+from skilleval_action.content import Files, digest
+from skilleval_action.errors import InputError
+from skilleval_action.pipeline import harness, trust
+from skilleval_action.runner.model import Harness
+from skilleval_action.settings import AgentSettings, Settings
+from skilleval_action.suites import changes, discovery, skills
+from skilleval_action.suites.model import Case, Suite
+from skilleval_action.suites.skills import Skill
+from skilleval_action.suites.tree import Tree
+
+BROKEN = "{file}: {message} (`skilleval validate {path}` lists every problem.)"
+NO_EVALS = "{path} has no evals to climb against. Start a suite with `skilleval new {path}`."
+SEVERAL_AGENTS = "A climb tests one model, and the settings name {count}. Choose one with --model."
+
+
+@dataclass(frozen=True)
+class Variant:
+    tree: Tree
+    settings: Settings
+    """With the command line's options and the skill's overrides applied."""
+    skill: Skill
+    suite: Suite
+    environ: Mapping[str, str]
+
+    @property
+    def agent_settings(self) -> AgentSettings:
+        return self.settings.agent[0]
+
+    @cached_property
+    def agent(self) -> Harness:
+        return harness.agent(self.settings, self.agent_settings, self.tree, self.environ)
+
+    @cached_property
+    def agent_files(self) -> Files:
+        return harness.named_files(self.agent_settings, self.settings.grants, self.tree)
+
+    @cached_property
+    def judge_files(self) -> Files:
+        return harness.judge_files(self.settings, self.agent_settings, self.tree)
+
+    @cached_property
+    def copy(self) -> SkillCopy:
+        return SkillCopy(name=self.skill.name, files=self.skill.files)
+
+    @cached_property
+    def suite_key(self) -> str:
+        cases: Sequence[Case] = (*self.suite.cases, *self.suite.triggers)
+        return digest([(case.id, case.split, case.task.key, case.rubric.key) for case in cases])
+
+    @cached_property
+    def key(self) -> str:
+        """Of all that a climb from here would rest on."""
+        settings = self.settings
+        return digest(
+            *(self.skill.path, self.copy.key, self.suite_key, self.agent_files, self.judge_files),
+            *(self.agent_settings, settings.judge, settings.grants),
+        )
+
+
+def load(tree: Tree, path: str, options: Settings, environ: Mapping[str, str]) -> Variant:
+    """`options` states what the command line gave, which wins over the tree's settings."""
+    settings = settings_file.commanded(trust.read_settings(tree), options).for_skill(path)
+    if len(settings.agent) > 1:
+        raise InputError(SEVERAL_AGENTS.format(count=len(settings.agent)))
+    eval_files = discovery.find_evals(tree, skills.find(tree), settings).get(path)
+    if not eval_files:
+        raise InputError(NO_EVALS.format(path=path))
+    version = changes.read(tree, path, eval_files, settings)
+    for problem in version.suite.errors:
+        raise InputError(BROKEN.format(file=problem.file, message=problem.message, path=path))
+    assert version.skill
+    return Variant(tree, settings, version.skill, version.suite, environ)

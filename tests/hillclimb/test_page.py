@@ -1,0 +1,61 @@
+import pytest
+
+from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.model import Interval
+from skilleval_action.hillclimb import outputs
+from skilleval_action.hillclimb.model import Allowed, Climb, Failure, Final, Measured, Round
+from skilleval_action.report.model import ModelReport
+from tests.report.test_page import browser  # noqa: F401
+
+HOSTILE = '</pre><img src="https://example.com/x" onerror="alert(1)"> @team'
+
+
+def finished(text, goal="quality", gain=0.2):
+    split = Measured(before=0.6, after=0.8, gain=Interval(gain, gain - 0.1, gain + 0.1))
+    splits, model = {"train": split, "holdout": split}, ModelReport(kind="pi", version="1")
+    words = {"why": text, "cause": text, "change": text, "diff": f"+{text}\n"}
+    return Climb(
+        skill=text,
+        path="skills/x",
+        aim=Aim(goal=goal),
+        allowed=Allowed(),
+        branch="hillclimb/x",
+        start="a" * 40,
+        agent=model,
+        proposer=model,
+        cases={"train": 20, "holdout": 10},
+        rounds=(
+            Round(number=1, verdict="refused", **words),
+            Round(number=2, verdict="kept", commit="b" * 40, splits=splits, **words),
+        ),
+        final=Final(commit="b" * 40, runs={"train": 3, "holdout": 4}, splits=splits),
+        failures=(Failure(kind="real_gap", case=text, check=text, why=text),),
+    )
+
+
+def test_what_a_model_wrote_stays_text(tmp_path):
+    outputs.write(finished(HOSTILE), tmp_path)
+    assert "<img" not in (tmp_path / outputs.PAGE).read_text()
+    outside_fences = "".join((tmp_path / outputs.LOG).read_text().split("```")[::2])
+    assert "<img" not in outside_fences
+    assert " @team" not in outside_fences
+
+
+def test_a_cost_that_grew_many_times_over_is_reported_whole(tmp_path):
+    climb = finished("Plain", "cost", gain=-4)
+    outputs.write(climb, tmp_path)
+    assert "−400% saved (−410 to −390)" in (tmp_path / outputs.PAGE).read_text()
+    assert Climb.model_validate_json((tmp_path / outputs.RECORD).read_text()) == climb
+
+
+@pytest.mark.slow
+def test_the_page_loads_nothing_and_fits_a_phone(tmp_path, browser):  # noqa: F811
+    outputs.write(finished(HOSTILE), tmp_path)
+    address = (tmp_path / outputs.PAGE).as_uri()
+    page, events = browser.new_page(viewport={"width": 375, "height": 700}), []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))
+    page.goto(address)
+    assert events == [address]
+    assert page.locator("circle").count() == 4
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
