@@ -107,7 +107,7 @@ def _always_fails(row: Row) -> Iterator[Diagnostic]:
         if len(scores) > 1 and not any((*scores, *case.arm("none").scores)):
             places.append(Place(case.id))
     if places:
-        ids = lines.listing([fill("{id}", id=place.case) for place in places], 6)
+        ids = lines.listing([fill("{id}", id=row.case_name(place.case)) for place in places], 6)
         cases = fill("Case {ids}" if len(places) == 1 else "Cases {ids}", ids=ids)
         line = fill(ALWAYS_FAILS, cases=cases)
         yield Diagnostic("Always fails", line, "always fails", tuple(places))
@@ -120,7 +120,9 @@ def _checks(
     found = [(case, at) for case in cases for at in range(len(case.checks)) if test(case, at)]
     if found:
         case, at = found[0]
-        example = fill("{check} in case {id}", check=verdict.quoted(case.checks[at]), id=case.id)
+        example = fill(
+            "{check} in case {id}", check=verdict.quoted(case.checks[at]), id=row.case_name(case.id)
+        )
         total = count(sum(len(case.checks) for case in cases), "check")
         several = fill(f"{len(found):,} of {total}, such as {{example}},", example=example)
         line = fill(template, checks=example if len(found) == 1 else several)
@@ -169,7 +171,7 @@ def _tokens(row: Row) -> Iterator[Diagnostic]:
         line = fill(
             TOKENS,
             lift=figures.points(lift.delta),
-            extra=f"{abs(extra):,} {'fewer' if extra < 0 else 'more'}",
+            extra=f"{abs(extra):,} {'fewer' if extra < 0 else 'more'}" if extra else "no more",
             head=f"{head:,.0f}",
             none=f"{none:,.0f}",
         )

@@ -80,10 +80,16 @@ class Row:
         """The arm that head is judged against."""
         return "base" if "base" in self.arms else "none"
 
+    def case_name(self, case_id: str) -> str:
+        """As short as will do. A trigger query's id is made up, and nobody knows it."""
+        return self.case_title(case_id) if self.skill.split == "triggers" else case_id
+
     def case_title(self, case_id: str, or_prompt: bool = True) -> str:
         """Its id and name. A bare number says nothing, so the prompt's start stands in."""
         case = self.cases.get(case_id)
         name = case.name if case else ""
+        if case and not name and self.skill.split == "triggers":
+            return f"“{lines.clip(case.prompt, MAX_NAME)}”"
         if case and not name and or_prompt and case_id[-1:].isdigit():
             name = lines.clip(case.prompt, MAX_HINT)
         parts = dict.fromkeys(lines.clip(part, MAX_NAME) for part in (case_id, name))

@@ -73,7 +73,7 @@ def remark(row: Row) -> Line:
     if skill.verdict == "regressed":
         broken = skill.regressed_cases
         if broken:
-            one = fill("case {id} broke", id=lines.clip(broken[0], 24))
+            one = fill("case {id} broke", id=lines.clip(row.case_name(broken[0]), 24))
             said.append(one if len(broken) == 1 else fill(f"{len(broken)} cases broke"))
         causes = [cause for cause in skill.causes if not (broken and cause == "case")]
         said += [fill(CAUSE_REMARKS[cause]) for cause in causes if cause in CAUSE_REMARKS]
@@ -151,7 +151,7 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
         noun = "split" if len(splits) == 1 else "splits"
         parts.append(fill("{names} {noun}", names=lines.listing(splits, 4), noun=noun))
     if looks := max((row.skill.holdout_looks or 0 for row in rows), default=0):
-        parts.append(fill(f"holdout looked at {count(looks, 'time')}"))
+        parts.append(fill(f"{count(looks, 'look')} at holdout so far"))
     for role in ("agent", "judge"):
         models = dict.fromkeys(_model(m) for row in ran if (m := getattr(row.skill, role)))
         if models:

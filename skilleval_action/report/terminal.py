@@ -16,7 +16,8 @@ from skilleval_action.text import printable
 TONES = {"bad": "red", "warn": "yellow", "good": "green", "plain": "default"}
 MARKS = {"bad": "✗", "warn": "!", "good": "✓", "plain": "·"}
 STYLES = {"plain": "", "strong": "bold", "code": "cyan", "commit": "cyan"}
-MAX_CASES = 30
+MAX_CASES = 10
+MISSED = "Case **{case}** scored {score}, and missed {check}."
 
 _STYLE_CODE = re.compile(r"(\x1b\[[\d;]*m)")
 
@@ -69,31 +70,28 @@ def _invalid(row: rows.Row) -> list[Line]:
     return [fill("Invalid: {line}", line=line) for line in diagnostics.invalid(row)]
 
 
-def _missed(row: rows.Row) -> list[Line]:
-    """In a benchmark, the cases that leave something to gain, lowest first."""
+def _missed(row: rows.Row) -> Iterator[Line]:
+    """In a benchmark, the cases that leave most to gain, each with its weakest check."""
     scored = [(mean, case) for case in row.skill.cases if (mean := case.mean("head")) is not None]
-    return [
-        fill(
-            "Case **{case}** scored {score}.",
-            case=row.case_title(case.id),
-            score=figures.percent(mean),
-        )
-        for mean, case in sorted(scored, key=lambda pair: pair[0])[:MAX_CASES]
-        if mean < 1
-    ]
+    for mean, case in sorted(scored, key=lambda pair: pair[0])[:MAX_CASES]:
+        rates = zip(case.arm("head").check_rates, case.checks, strict=False)
+        if missed := [(rate, text) for rate, text in rates if rate is not None and rate < 1]:
+            title, check = row.case_title(case.id), verdict.quoted(min(missed)[1])
+            yield fill(MISSED, case=title, score=figures.percent(mean), check=check)
 
 
 def _table(summary: table.Table) -> Table:
-    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
+    drawn.add_column(min_width=1, no_wrap=True)
     drawn.add_column("Skill", overflow="fold")
     for heading in summary.headings:
         drawn.add_column(heading.replace(" over no skill", ""), justify="right", overflow="fold")
     for row, remark, cells in summary.entries:
         tone = row.state.tone
-        name = Text.assemble((f"{MARKS[tone]} ", TONES[tone]), _text(row.label))
+        name = _text(row.label)
         if remark:
-            name = Text.assemble(name, "\n  ", _text(remark, TONES[tone]))
-        drawn.add_row(name, *map(_text, cells))
+            name = Text.assemble(name, "\n", _text(remark, TONES[tone]))
+        drawn.add_row(Text(MARKS[tone], TONES[tone]), name, *map(_text, cells))
     return drawn
 
 

@@ -40,6 +40,7 @@ CAUSE_TITLES: dict[Cause, str] = {
 }
 FELL = "Case **{case}** fell from {before} to {after}, confirmed on {sessions}."
 FAULTS = "Case **{case}** now ends without an answer more often, confirmed on {sessions}."
+MORE_FAULTS = "Its sessions end without an answer more often than before."
 MISSES = "It now misses {checks}."
 SUITE_FELL = "The pass rate fell from {base} to {head}, beyond run-to-run noise."
 SUITE_ROSE = "The pass rate rose from {base} to {head}, beyond run-to-run noise."
@@ -149,11 +150,11 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     for broke in skill.breaks[:MAX_BREAKS]:
         yield _break(row, broke)
     if rest := skill.breaks[MAX_BREAKS:]:
-        cases = [fill("case {id}", id=broke.case) for broke in rest]
+        cases = [fill("case {id}", id=row.case_name(broke.case)) for broke in rest]
         yield fill(MORE_BREAKS, cases=lines.listing(cases, 10))
     if skill.why.strip():
         yield lines.sentence(skill.why)
-    elif not skill.breaks and (alone or skill.verdict == "regressed"):
+    elif alone or skill.verdict == "regressed":
         yield from _movement(skill)
     if verdict_only(row):
         yield fill(VERDICT_ONLY)
@@ -166,13 +167,15 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
 
 def _movement(skill: SkillReport) -> Iterator[Line]:
     rates = {arm: figures.percent(skill.arm(arm).pass_rate) for arm in ARMS}
-    if skill.change and skill.verdict == "regressed" and skill.change.high < 0:
+    if skill.change and "suite" in skill.causes:
         yield fill(SUITE_FELL, **rates)
     elif skill.change and skill.verdict == "improved":
         yield fill(SUITE_ROSE, **rates)
     elif skill.lift and not skill.change:
         unclear = skill.lift.low <= 0 <= skill.lift.high
         yield fill(f"{HELPS} {UNCLEAR}" if unclear else HELPS, **rates)
+    if "faults" in skill.causes and not any(broke.by_faults for broke in skill.breaks):
+        yield fill(MORE_FAULTS)
 
 
 def verdict_only(row: Row) -> bool:

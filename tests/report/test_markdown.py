@@ -151,7 +151,7 @@ def test_the_footer_says_what_was_compared_and_what_could_be_seen():
     for part in (
         "abc1234 against def5678",
         "dev and holdout splits",
-        "holdout looked at 2 times",
+        "2 looks at holdout so far",
         "agent `model-small-20260101` (claude 2.1.0)",
         "judge `model-large-20260101`",
         "10 sessions run, 4 reused",

@@ -27,6 +27,12 @@ def test_a_pipe_gets_one_plain_line_for_each_row(capsys):
     ) in printed
 
 
+def test_a_benchmark_names_what_was_missed(capsys):
+    terminal.show(STATES["run"])
+    expected = "Case 1, scope scored 89%, and missed “Does not rewrite the query”."
+    assert expected in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("state", STATES)
 def test_every_state_fits_80_columns(on_a_terminal, capsys, state):
     terminal.show(STATES[state])
