@@ -29,8 +29,8 @@ MORE = "[... {count:,} more {things} cut ...]"
 
 # Where a session's skills are installed, in the sandbox or outside it.
 _SKILL_FOLDER = re.compile(
-    r"(?<![\w./-])(?:/session|(?:/[\w.-]+){0,9}/skilleval-\w+)"
-    r"(?!/workspace/)(?:/[\w.-]+){0,3}?(?:/skills)+/[\w.-]+"
+    r"(?<![\w./-])(?:\.\.(?=/library/)|/session|(?:/[\w.-]+){0,9}/skilleval-\w+)"
+    r"(?!/workspace/)(?:/[\w.-]+){0,5}?/skills/[\w.-]+"
 )
 _BY_PRODUCT = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.venv|venv|\.\w+_cache)/")
 

@@ -8,16 +8,22 @@ from skilleval_action.content import File
 from skilleval_action.runner import workspace_files
 from skilleval_action.suites.model import Stub
 
-BIN, CALLS = "bin", "calls"
+BIN, PROGRAMS, CALLS = "bin", "programs", "calls"
 BAD_NAME = "{name!r} is not a program's name, so it cannot be a stub."
 
 # Each call is its number of words and then the words, all ended by NUL.
 _SCRIPT = """\
 #!/bin/sh
 printf '%s\\0' "$(($# + 1))" {name} "$@" >> "${{0%/*}}/../{calls}"
-printf %s {stdout}
-exit {status}
+{answer}
 """
+
+
+def _answer(name: str, stub: Stub) -> str:
+    if stub.program:
+        return f'exec "${{0%/*}}"/../{PROGRAMS}/{shlex.quote(name)} "$@"'
+    stdout = stub.stdout.removesuffix("\n") + "\n" if stub.stdout else ""
+    return f"printf %s {shlex.quote(stdout)}\nexit {stub.exit_code}"
 
 
 def install(folder: Path, stubs: Mapping[str, Stub]) -> None:
@@ -26,10 +32,9 @@ def install(folder: Path, stubs: Mapping[str, Stub]) -> None:
     for name, stub in stubs.items():
         if workspace_files.parts(name) != [name]:
             raise workspace_files.SetupFailed(BAD_NAME.format(name=name))
-        stdout = stub.stdout.removesuffix("\n") + "\n" if stub.stdout else ""
-        script = _SCRIPT.format(
-            name=shlex.quote(name), calls=CALLS, stdout=shlex.quote(stdout), status=stub.exit_code
-        )
+        script = _SCRIPT.format(name=shlex.quote(name), calls=CALLS, answer=_answer(name, stub))
+        if stub.program:
+            files[f"{PROGRAMS}/{name}"] = File(data=stub.program.data, executable=True)
         files[f"{BIN}/{name}"] = File(data=script.encode(), executable=True)
     folder.mkdir(exist_ok=True)
     workspace_files.write(folder, files)

@@ -146,7 +146,7 @@ def test_the_request_is_the_same_with_and_without_the_skill():
         Step(kind="user", text="/sql-review Review the query."),
         Step(kind="tool", tool="Skill", input='{"skill": "sql-review"}', reads_skill=True),
         bash("cat SKILL.md", text="Always name the index", reads_skill=True),
-        bash("python /session/skills/skills/sql-review/scripts/lint.py"),
+        bash("python /session/library/skills/sql-review/scripts/lint.py"),
     )
     without = (Step(kind="user", text=task.prompt), bash("python ./scripts/lint.py"))
     head = work("Fine.", steps=with_skill, triggered=True, model="a", seconds=9)

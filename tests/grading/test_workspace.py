@@ -129,6 +129,13 @@ def test_stubs_answer_and_record_their_calls(tmp_path):
     assert made.changes() == Changes(stub_calls=("gh pr create --body 'a\nb' ''", "kubectl"))
 
 
+def test_a_stub_can_be_a_program_of_the_suite(tmp_path):
+    program = File(data=b'#!/bin/sh\ncat > "$1"; exit 4')
+    made = prepare(tmp_path, stubs={"lint": Stub(program=program)})
+    assert act(made, "echo fine | lint 'a b' || echo $?") == "4\n"
+    assert made.changes() == Changes(written=files({"a b": "fine\n"}), stub_calls=("lint 'a b'",))
+
+
 @pytest.mark.parametrize(
     ("fixtures", "status", "commits"),
     [

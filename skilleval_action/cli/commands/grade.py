@@ -1,0 +1,159 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit, InputError
+
+if TYPE_CHECKING:
+    from skilleval_action.regrading.model import Result
+    from skilleval_action.regrading.regrade import Regrade
+    from skilleval_action.suites.tree import Tree
+
+QUESTION = "Your verdict (agree, good, bad, the numbers graded wrongly, skip or quit)"
+OVER_CAP = "That is over the cap, so nothing was run. Raise --max-cost, or pick cases with --ids."
+NOT_TEXT = "--verdicts: {file} is not UTF-8 text. Save it as UTF-8."
+
+
+class Against(StrEnum):
+    BASE = "base"
+    NONE = "none"
+
+
+def command(
+    skills: options.Skills = None,
+    every_skill: options.All = False,
+    ids: options.Ids = None,
+    twice: Annotated[
+        bool, typer.Option("--twice", help="Grade again, and list the claims that flip.")
+    ] = False,
+    pairwise: Annotated[
+        bool, typer.Option("--pairwise", help="Have the judge pick the better of two, blind.")
+    ] = False,
+    against: Annotated[
+        Against | None,
+        typer.Option(case_sensitive=False, help="The arm for --pairwise. Default: base if stored."),
+    ] = None,
+    review: Annotated[
+        bool, typer.Option("--review", help="Show some verdicts, and ask for your own.")
+    ] = False,
+    verdict: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID=agree", help="Record yours: agree, good, bad, or 2,3 as wrong."),
+    ] = None,
+    verdicts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Record verdicts, one ID=... a line.")
+    ] = None,
+    known: Annotated[
+        bool, typer.Option("--known", help="Grade the known-good and known-bad answers too.")
+    ] = False,
+    stronger: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Check that this model's stored sessions score higher."),
+    ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="Base is the merge base with this. Default: main."),
+    ] = None,
+    as_json: options.Json = False,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    judge_model: options.JudgeModel = None,
+    jobs: options.Jobs = None,
+    max_cost: options.MaxCost = None,
+    cache: options.Cache = None,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+) -> Exit:
+    """Regrade stored sessions against the present suite, and check the grader. Runs no agent."""
+    from skilleval_action.cli import running
+    from skilleval_action.regrading import review as reviewing
+    from skilleval_action.regrading import stored, view
+    from skilleval_action.regrading.regrade import Regrade
+    from skilleval_action.regrading.study import Questions
+    from skilleval_action.runner.pool import Pool
+    from skilleval_action.runner.store import Store
+    from skilleval_action.text import printable
+
+    said = reviewing.entries([*_lines(verdicts), *(verdict or ())])
+    tree, paths = running.chosen_skills(skills, every_skill)
+    settings = running.load_settings(
+        tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
+    )
+    root, earlier = _root_and_base(base)
+    folder = running.cache_folder(cache, no_cache=False)
+    regrade = Regrade(
+        stored.targets(tree, earlier, paths, settings, running.listed(ids)),
+        Questions(twice, pairwise or bool(against), against, stronger, known, review),
+        Pool(Store(folder), max_cost=settings.max_cost, jobs=settings.jobs),
+        root,
+    )
+    bill = regrade.desk.bill()
+    if dry_run or bill.judge_calls:
+        typer.echo(view.estimate(bill, settings.max_cost), err=not dry_run)
+    if dry_run:
+        typer.echo(printable("\n".join(regrade.missing)), nl=bool(regrade.missing))
+        return Exit.PASS
+    regrade.record(said)
+    if (bill.cost_usd or 0) > settings.max_cost:
+        typer.echo(OVER_CAP, err=True)
+        return Exit.UNMEASURED
+    regrade.desk.require_keys()
+    if bill.gradings and folder:
+        running.make_sure_of("--cache", folder)
+    if bill.judge_calls and not running.agreed(yes):
+        typer.echo(running.DECLINED, err=True)
+        return Exit.UNMEASURED
+    with running.progress_bar(bill.gradings) as progress:
+        regrade.desk.run(progress)
+    result = regrade.result()
+    if review and not as_json and not result.failures and sys.stdin.isatty():
+        result = _interview(regrade, result)
+    typer.echo(result.as_json() if as_json else printable(view.render(result)))
+    return result.exit_status
+
+
+def _lines(file: Path | None) -> list[str]:
+    try:
+        return file.read_text(encoding="utf-8-sig").splitlines() if file else []
+    except UnicodeDecodeError:
+        raise InputError(NOT_TEXT.format(file=file)) from None
+
+
+def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
+    from skilleval_action.suites import git
+
+    root = Path.cwd()
+    try:
+        repository = git.Repository(root)
+        root = repository.root
+        return root, repository.at(repository.merge_base(ref))
+    except InputError:
+        if ref:
+            raise
+        return root, None
+
+
+def _interview(regrade: "Regrade", result: "Result") -> "Result":
+    """Each verdict is recorded as it is given, so that leaving early loses none."""
+    from skilleval_action.regrading import view
+    from skilleval_action.text import printable
+
+    answers = [shown for skill in result.skills for shown in skill.review or ()]
+    for shown in answers:
+        typer.echo(printable(view.answer(shown)))
+        while (said := typer.prompt(QUESTION).strip().lower()) not in ("skip", "quit"):
+            try:
+                regrade.record({shown.id: said})
+                break
+            except InputError as error:
+                typer.echo(printable(str(error)))
+        typer.echo()
+        if said == "quit":
+            break
+    after = regrade.result()
+    skills = tuple(skill.model_copy(update={"review": None}) for skill in after.skills)
+    return after.model_copy(update={"skills": skills}) if answers else after

@@ -1,0 +1,1 @@
+"""Grades stored sessions again, and checks the grader. It runs no agent."""

@@ -1,0 +1,66 @@
+"""Known-good and known-bad answers, put through the whole grader, judge included."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from skilleval_action.agents.model import Outcome
+from skilleval_action.grading.model import Work
+from skilleval_action.regrading import review
+from skilleval_action.regrading.model import Known, Misgraded
+from skilleval_action.regrading.opinions import Book
+from skilleval_action.regrading.scores import Grades
+from skilleval_action.regrading.stored import Item, Target
+from skilleval_action.suites.model import Case, Check, CustomGrader
+
+NEED_A_SESSION = ("file_exists", "command", "tool_used", "command_used", "skill_fired")
+
+
+@dataclass(frozen=True)
+class Example:
+    good: bool
+    item: Item | None
+    """None when no check can be made on it."""
+    whole: bool = True
+    """Every check of the case is made."""
+
+
+def _reads_only_the_answer(check: Check) -> bool:
+    if isinstance(check, CustomGrader):
+        return check.protocol == "mjs"
+    return check.type not in NEED_A_SESSION and not getattr(check, "path", None)
+
+
+def _alone(target: Target, case: Case, text: str, good: bool) -> Example:
+    checks = tuple(filter(_reads_only_the_answer, case.rubric.checks))
+    cut = case.model_copy(update={"rubric": case.rubric.model_copy(update={"checks": checks})})
+    item = Item("known", target.job(cut, None, "known"), Work(outcome=Outcome(answer=text)))
+    return Example(good, item if checks else None, whole=checks == case.rubric.checks)
+
+
+def examples(target: Target, stored: Sequence[Item], book: Book) -> Iterator[Example]:
+    sessions = {(item.case.id, item.key): item for item in stored}
+    for case in target.cases:
+        reviewed = book.on(case)
+        for own in reviewed:
+            if item := sessions.get((case.id, own.session)):
+                yield Example(own.good, item)
+            elif own.needs_session:
+                yield Example(own.good, None)
+            else:
+                yield _alone(target, case, own.answer, own.good)
+        taken = {(own.answer, own.good) for own in reviewed}
+        for good, texts in ((True, case.good_answers), (False, case.bad_answers)):
+            yield from (_alone(target, case, t, good) for t in texts if (t, good) not in taken)
+
+
+def summary(known: Sequence[Example], grades: Grades) -> Known:
+    right, wrong = 0, []
+    for example in known:
+        if example.item and (grade := grades.get(example.item)):
+            shown = review.answer(example.item, grade)
+            passes = all(ruling.met for ruling in shown.verdicts)
+            if passes == example.good:
+                right += 1
+            elif example.good or example.whole:  # a check that was left out might catch a bad one
+                wrong.append(Misgraded(**dict(shown), good=example.good))
+    return Known(right=right, undecided=len(known) - right - len(wrong), wrong=tuple(wrong))

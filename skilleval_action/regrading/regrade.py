@@ -1,0 +1,51 @@
+"""One run of `skilleval grade`. Setting it up is free; only `desk.run` spends."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from skilleval_action.errors import InputError
+from skilleval_action.regrading import review
+from skilleval_action.regrading.desk import Desk
+from skilleval_action.regrading.model import Result
+from skilleval_action.regrading.opinions import Book
+from skilleval_action.regrading.stored import Target
+from skilleval_action.regrading.study import Questions, Study
+from skilleval_action.runner.pool import Pool
+
+UNKNOWN_ANSWER = (
+    "No graded answer has the id {id!r}. Ids change when the checks do: list them again with "
+    "--review, and the same options. Nothing was recorded."
+)
+
+
+class Regrade:
+    def __init__(self, targets: Sequence[Target], asked: Questions, pool: Pool, root: Path) -> None:
+        self.desk, self._book = Desk(pool), Book(root)
+        studies = [Study(target, asked, self.desk, self._book) for target in targets]
+        self.missing = tuple(filter(None, (study.lacks() for study in studies)))
+        self._studies = [study for study in studies if not study.lacks()]
+        for study in self._studies:
+            study.order()
+
+    def record(self, verdicts: Mapping[str, str]) -> None:
+        """What a person said of graded answers, by id. All of it is recorded, or none."""
+        graded = {
+            review.answer(item, grade).id: (item, grade)
+            for study in self._studies
+            for item, grade in study.grades.items()
+        }
+        opinions = []
+        for name, said in verdicts.items():
+            if name not in graded:
+                raise InputError(UNKNOWN_ANSWER.format(id=name))
+            item, grade = graded[name]
+            opinions.append((item.case, review.opinion(item, grade, said)))
+        self._book.record(opinions)
+
+    def result(self) -> Result:
+        return Result(
+            skills=tuple(study.result() for study in self._studies),
+            cost_usd=self.desk.pool.spent.cost_usd,
+            failures=self.desk.failures(),
+            missing=self.missing,
+        )

@@ -1,0 +1,127 @@
+"""A person checks the grader: a sample of graded answers, their own verdicts, and agreement."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from skilleval_action.content import digest
+from skilleval_action.errors import InputError
+from skilleval_action.grading import actions
+from skilleval_action.grading.model import Changes, Grade
+from skilleval_action.regrading.model import Agreement, Answer, Ruling, tally
+from skilleval_action.regrading.opinions import Book, Opinion
+from skilleval_action.regrading.scores import Grades
+from skilleval_action.regrading.stored import Item
+
+SAMPLE = 8
+CHOICES = "agree, good, bad, or the numbers of the checks that were graded wrongly, such as 2,3"
+BAD_VERDICT = f"{{said!r}} is not a verdict. Say {CHOICES}."
+NO_SUCH_CHECK = "Answer {id} has no verdict number {number}."
+NOT_AN_ENTRY = "{entry!r}: write ID=VERDICT, such as 3fa9c2d1=agree."
+DISPUTED = "case {case}: {what}"
+WHOLE = {True: "a good answer fails", False: "a bad answer passes"}
+
+
+def _passes(grade: Grade) -> bool:
+    return all(verdict.met for verdict in grade.verdicts)
+
+
+def answer(item: Item, grade: Grade) -> Answer:
+    """It does not name the arm. Its id changes with the verdicts, so `agree` is never stale."""
+    checks = item.case.rubric.checks
+    rulings = tuple(
+        Ruling(number=number, check=check.text, met=verdict.met, evidence=verdict.evidence)
+        for number, (check, verdict) in enumerate(zip(checks, grade.verdicts, strict=True), 1)
+    )
+    return Answer(
+        id=digest(item.key, item.case.id, [(r.check, r.met) for r in rulings])[:8],
+        case=item.case.id,
+        prompt=item.case.task.prompt,
+        answer=item.work.outcome.answer,
+        files_written=tuple(item.work.changes.written),
+        score=grade.score or 0,
+        verdicts=rulings,
+    )
+
+
+def _work(item: Item) -> tuple[object, ...]:
+    return item.case.id, item.work.outcome.answer, item.key if _needs_session(item) else None
+
+
+def _needs_session(item: Item) -> bool:
+    return item.work.changes != Changes() or bool(actions.calls(item.work.outcome))
+
+
+def sample(grades: Grades, book: Book) -> list[Item]:
+    """Answers not yet reviewed, spread over the cases, with passes and failures alike."""
+    seen = {_work(item) for item, _ in _reviewed(grades, book)}
+    unseen = {_work(item): item for item in sorted(grades, key=lambda item: item.key)}
+    waiting = [item for work, item in unseen.items() if work not in seen]
+    chosen: list[Item] = []
+    while waiting and len(chosen) < SAMPLE:
+        cases = Counter(item.case.id for item in chosen)
+        results = Counter(_passes(grades[item]) for item in chosen)
+        chosen.append(min(waiting, key=lambda i: (results[_passes(grades[i])], cases[i.case.id])))
+        waiting.remove(chosen[-1])
+    return chosen
+
+
+def entries(lines: Iterable[str]) -> dict[str, str]:
+    """What was said of each answer, from ID=VERDICT lines."""
+    found = {}
+    for line in filter(None, (line.partition("#")[0].strip() for line in lines)):
+        name, equals, said = line.partition("=")
+        if not equals:
+            raise InputError(NOT_AN_ENTRY.format(entry=line))
+        found[name.strip().lower()] = said
+    return found
+
+
+def _own_verdicts(shown: Answer, said: str) -> dict[str, bool]:
+    graded = {ruling.number: ruling for ruling in shown.verdicts if ruling.met is not None}
+    if said == "good":
+        return {ruling.check: True for ruling in shown.verdicts}
+    if said == "bad":
+        return {}
+    if said != "agree" and not re.fullmatch(r"[0-9]{1,6}(?:[ ,]+[0-9]{1,6})*", said):
+        raise InputError(BAD_VERDICT.format(said=said))
+    wrong = set(map(int, re.findall(r"\d+", said)))
+    for number in sorted(wrong - graded.keys()):
+        raise InputError(NO_SUCH_CHECK.format(id=shown.id, number=number))
+    return {ruling.check: ruling.met != (number in wrong) for number, ruling in graded.items()}
+
+
+def opinion(item: Item, grade: Grade, said: str) -> Opinion:
+    said = said.strip().lower()
+    checks = _own_verdicts(answer(item, grade), said)
+    return Opinion(
+        case=item.case.id,
+        answer=item.work.outcome.answer,
+        good=said != "bad" and all(checks.values()),
+        session=item.key,
+        needs_session=_needs_session(item),
+        checks=checks,
+    )
+
+
+def _reviewed(grades: Grades, book: Book) -> Iterator[tuple[Item, Opinion]]:
+    for item in grades:
+        yield from ((item, found) for found in book.on(item.case) if found.session == item.key)
+
+
+def agreement(grades: Grades, book: Book) -> Agreement | None:
+    """Of today's grades with all that has been recorded, where the session is still stored."""
+    answers, disputed = [], []
+    verdicts: list[bool] = []
+    for item, own in _reviewed(grades, book):
+        rulings = [r for r in answer(item, grades[item]).verdicts if r.met is not None]
+        same = {r.check: r.met == own.checks[r.check] for r in rulings if r.check in own.checks}
+        answers.append(_passes(grades[item]) == own.good)
+        verdicts += same.values()
+        differing = [check for check in same if not same[check]]
+        for what in differing or ([] if answers[-1] else [WHOLE[own.good]]):
+            disputed.append(DISPUTED.format(case=item.case.id, what=what))
+    if not answers:
+        return None
+    disputes = tuple(dict.fromkeys(disputed))
+    return Agreement(answers=tally(answers), verdicts=tally(verdicts), disputed=disputes)

@@ -1,0 +1,48 @@
+"""Pass rates of stored sessions, and the differences between their arms."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+from skilleval_action.gate import intervals
+from skilleval_action.gate.ledger import Ledger
+from skilleval_action.gate.model import Result, Trial
+from skilleval_action.grading.model import Grade
+from skilleval_action.pipeline.contest import shape_of
+from skilleval_action.regrading.model import Scores
+from skilleval_action.regrading.stored import Item
+from skilleval_action.report.model import Delta
+from skilleval_action.suites.model import Case
+
+Grades = Mapping[Item, Grade]
+"""Only those that have a score."""
+
+
+def _by_case(grades: Grades, arm: str) -> dict[str, list[float]]:
+    found = defaultdict(list)
+    for item, grade in grades.items():
+        if item.arm == arm and grade.score is not None:
+            found[item.case.id].append(grade.score)
+    return found
+
+
+def arms(grades: Grades) -> dict[str, Scores]:
+    found = {}
+    for arm in ("head", "base", "none", "stronger"):
+        if samples := _by_case(grades, arm):
+            means = {case: fmean(sample) for case, sample in samples.items()}
+            sessions = sum(map(len, samples.values()))
+            found[arm] = Scores(pass_rate=fmean(means.values()), sessions=sessions, cases=means)
+    return found
+
+
+def difference(grades: Grades, cases: Sequence[Case], arm: str, less: str) -> Delta | None:
+    """Over the cases that both have. The interval allows for sessions of different days."""
+    first, second = (
+        [[Result(score) for score in samples.get(case.id, ())] for case in cases]
+        for samples in (_by_case(grades, arm), _by_case(grades, less))
+    )
+    trial = Trial("change", [*map(shape_of, cases)], cached={"head": first, "base": second})
+    interval = intervals.difference(Ledger(trial), "base", range(len(cases)))
+    return Delta(**asdict(interval)) if interval else None

@@ -1,0 +1,119 @@
+"""The stored sessions that belong to a skill's present suite."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from skilleval_action.agents.model import SkillCopy
+from skilleval_action.content import digest
+from skilleval_action.errors import InputError
+from skilleval_action.grading.model import Work
+from skilleval_action.pipeline import harness
+from skilleval_action.runner.memory import Memory
+from skilleval_action.runner.model import Harness, Job
+from skilleval_action.settings import AgentSettings, Settings
+from skilleval_action.suites import changes, discovery, skills
+from skilleval_action.suites.model import Case
+from skilleval_action.suites.skills import Skill
+from skilleval_action.suites.tree import Tree
+
+BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
+NO_CASES = "{path} has no cases to grade, holdout aside. Start a suite with `skilleval new {path}`."
+UNKNOWN_IDS = "--ids: no case {ids} to grade. Holdout cases are never stored."
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One answer to grade."""
+
+    arm: str
+    job: Job
+    work: Work
+
+    @property
+    def case(self) -> Case:
+        return self.job.case
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.job.group, self.job.repeat, self.work)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One skill with one agent."""
+
+    path: str
+    head: SkillCopy
+    base: SkillCopy | None
+    cases: Sequence[Case]
+    tree: Tree
+    settings: Settings
+    chosen: AgentSettings
+
+    @cached_property
+    def agent(self) -> Harness:
+        return harness.agent(self.settings, self.chosen, self.tree, os.environ)
+
+    @cached_property
+    def judge(self) -> Harness:
+        return harness.judge(self.settings, self.agent, self.tree, os.environ)
+
+    def job(self, case: Case, skill: SkillCopy | None, repeat: str) -> Job:
+        return Job(self.agent, self.judge if case.rubric.needs_judge else None, skill, case, repeat)
+
+    def items(self, memory: Memory) -> list[Item]:
+        arms = {"head": self.head, **({"base": self.base} if self.base else {}), "none": None}
+        return [
+            item
+            for case in self.cases
+            for arm, skill in arms.items()
+            for item in _answered(arm, self.job(case, skill, ""), memory)
+        ]
+
+    def items_by(self, model: str, memory: Memory) -> list[Item]:
+        """Head's sessions with another model, to be graded by the same judge."""
+        chosen = self.chosen.model_copy(update={"model": model})
+        other = harness.agent(self.settings, chosen, self.tree, os.environ)
+        jobs = [replace(self.job(case, self.head, ""), agent=other) for case in self.cases]
+        if any(job.judge and job.judge.info.model == other.info.model for job in jobs):
+            raise InputError(harness.OWN_JUDGE.format(model=model))
+        return [item for job in jobs for item in _answered("stronger", job, memory)]
+
+
+def _answered(arm: str, sample: Job, memory: Memory) -> Iterator[Item]:
+    for repeat in memory.store.repeats(sample.group):
+        job = replace(sample, repeat=repeat)
+        session = memory.session(job)
+        if session and (work := session.attempts[-1]).outcome.reason is None:
+            yield Item(arm, job, work)
+
+
+def _copy(skill: Skill) -> SkillCopy:
+    return SkillCopy(name=skill.name, files=skill.files)
+
+
+def targets(
+    tree: Tree, base: Tree | None, paths: Sequence[str], settings: Settings, ids: Sequence[str]
+) -> list[Target]:
+    """With no paths, every skill that has evals."""
+    eval_files = discovery.find_evals(tree, skills.find(tree), settings)
+    changed = changes.find(base, tree, settings) if base else []
+    earlier = {c.head.path: c.base.skill for c in changed if c.head and c.base}
+    found = []
+    for path in dict.fromkeys(paths or (path for path, files in eval_files.items() if files)):
+        version = changes.read(tree, path, eval_files.get(path, ()), settings)
+        for problem in version.suite.errors:
+            raise InputError(BROKEN.format(file=problem.file, message=problem.message, path=path))
+        assert version.skill
+        visible = [case for case in version.suite.cases if case.split != "holdout"]
+        if paths and not visible:
+            raise InputError(NO_CASES.format(path=path))
+        head, old, own = _copy(version.skill), earlier.get(path), settings.for_skill(path)
+        before = _copy(old) if old and _copy(old).key != head.key else None
+        if cases := [case for case in visible if not ids or case.id in ids]:
+            found += [Target(path, head, before, cases, tree, own, agent) for agent in own.agent]
+    if unknown := sorted(set(ids) - {case.id for target in found for case in target.cases}):
+        raise InputError(UNKNOWN_IDS.format(ids=", ".join(unknown)))
+    return found
