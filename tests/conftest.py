@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.project import Project
 from tests.support.repo import Repo
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -34,3 +35,9 @@ def repo(clean_environment, tmp_path, monkeypatch):
     made = Repo(tmp_path / "repo")
     monkeypatch.chdir(made.root)
     return made
+
+
+@pytest.fixture
+def project(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("STAGE", str(tmp_path))
+    return Project(repo, tmp_path)

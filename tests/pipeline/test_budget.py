@@ -1,0 +1,108 @@
+"""No surprise bills."""
+
+import re
+
+import pytest
+
+from skilleval_action.cli import running
+from tests.support.project import SETTINGS, TOPICS, but, skill, suite
+
+
+@pytest.fixture
+def priced(project):
+    """Sessions cost $0.10, and the store knows it."""
+    project.set(cost=0.1)
+    project.repo.write(skill(0))
+    project.run("run", "demo", "--ids", "alpha", "--runs", "1")
+    project.served()
+    return project
+
+
+def test_dry_run_prints_the_estimate_and_spends_nothing(priced):
+    result = priced.run("run", "demo", "--runs", "3", "--dry-run")
+    assert (result.exit_code, result.report, priced.served()) == (0, None, [])
+    assert "4 cases x 3 repeats x 2 arms = 22" in result.stdout
+    assert "At most: 22 sessions, $2.20" in result.stdout
+
+
+def test_estimate_bounds_what_is_spent_and_is_zero_afterwards(priced):
+    priced.repo.write(skill(2, knows=but("beta")))
+    estimate = priced.check("--dry-run").stdout
+    at_most = int(re.search(r"At most: (\d+) sessions", estimate)[1])
+    result, served = priced.check(), len(priced.served())
+    assert 0 < served <= at_most
+    assert result.report["cost_usd"] == pytest.approx(0.1 * served)
+    assert "Nothing to run" in priced.check("--dry-run").stdout
+
+
+def test_unknown_cost_is_not_zero(project):
+    project.repo.write(skill(2))
+    assert "cost unknown" in project.check("--dry-run").stdout
+    result = project.check()
+    assert (result.report["cost_usd"], result.row["cost_usd"]) == (None, None)
+
+
+def test_first_look_that_cannot_be_afforded_spends_nothing(priced):
+    priced.repo.write(skill(2))
+    result = priced.check("--max-cost", "0.2")
+    assert (result.exit_code, priced.served()) == (3, [])
+    assert "--max-cost" in result.row["why"]
+
+
+def test_cap_holds_when_the_price_is_first_learnt(project):
+    project.set(cost=1)
+    project.repo.write(skill(2))
+    result = project.check("--max-cost", "2.5")
+    assert (result.exit_code, result.report["cost_usd"], len(project.served())) == (3, 2, 2)
+
+
+def test_suspected_drop_without_money_is_unmeasured_and_goes_on_later(priced):
+    priced.repo.write(skill(2, knows=but("beta")))
+    result = priced.check("--max-cost", "1")
+    assert (result.exit_code, result.row["verdict"]) == (3, "unmeasured")
+    assert result.report["cost_usd"] <= 1 + 1e-9
+    assert re.search(r"looks real.*Finishing would take about \d+ more .* \$", result.row["why"])
+    paid = len(priced.served())
+    result = priced.check()
+    assert result.exit_code == 1
+    assert result.report["sessions"]["cached"] >= paid
+
+
+def test_none_arm_is_the_first_to_go(project):
+    project.set(cost=0.1)
+    project.on_main(skill(1, path="other") | suite(path="other"))
+    project.repo.write(skill(2) | skill(3, path="other", knows=but("beta")))
+    project.check("--no-cache")
+    deciding = [line for line in project.served() if not line.startswith("none")]
+    result = project.check("--max-cost", 0.1 * len(deciding) + 0.01)
+    assert sorted(project.served()) == sorted(deciding)
+    rows = result.report["skills"]
+    assert [(row["verdict"], row["lift"]) for row in rows] == [
+        ("regressed", None),
+        ("no_drop", None),
+    ]
+
+
+def test_limit_on_sessions_by_skill(project):
+    project.on_main({"skilleval.toml": SETTINGS + "[skills.demo.gate]\nmax_sessions = 10"})
+    project.repo.write(skill(2, knows=but("beta")))
+    result = project.check()
+    assert (result.exit_code, "max_sessions" in result.row["why"]) == (3, True)
+    assert len(project.served()) <= 10
+
+
+@pytest.mark.parametrize("floor", ["min_pass_rate", "min_lift"])
+def test_floor_makes_an_unchanged_poor_skill_red(project, floor):
+    project.on_main(
+        {"skilleval.toml": f"{SETTINGS}[gate]\n{floor} = 0.9", **skill(1, knows=TOPICS[:2])}
+    )
+    project.repo.write(skill(2, knows=TOPICS[:2]))
+    result = project.check()
+    assert (result.exit_code, "floor of 90%" in result.row["why"]) == (1, True)
+
+
+def test_a_terminal_is_asked_first(project, monkeypatch):
+    monkeypatch.setattr(running, "_at_a_terminal", lambda: True)
+    project.repo.write(skill(2))
+    assert (project.run("check", stdin="n\n").exit_code, project.served()) == (3, [])
+    assert project.check("--yes").exit_code == 0
