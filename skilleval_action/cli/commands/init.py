@@ -1,0 +1,84 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit, InputError
+
+OWN_SETTINGS = "Kept {path}, as it is yours."
+OPTIONS_UNUSED = (
+    "{path} exists, and init never rewrites it. Set the agent, model, judge or cap there."
+)
+RAISE_CAP = " Its max_cost of {cap:g} would not cover that confirmation: {proposed:g} would."
+
+
+def command(
+    action: Annotated[
+        str | None,
+        typer.Option(metavar="OWNER/REPO@REF", help="Where the workflows get the action from."),
+    ] = None,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    judge_model: options.JudgeModel = None,
+    max_cost: Annotated[
+        float | None,
+        typer.Option(metavar="USD", help="The cap on a run. Default: enough to confirm a drop."),
+    ] = None,
+    secret: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The secret that holds the model key.")
+    ] = None,
+    shards: Annotated[
+        int, typer.Option(metavar="N", min=1, max=256, help="Spread a check over up to N runners.")
+    ] = 1,
+    baseline: Annotated[
+        bool,
+        typer.Option("--baseline", help="Also measure the default branch, on pushes and weekly."),
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace workflows that differ.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing.")] = False,
+) -> Exit:
+    """Set up a repository: write the workflows and skilleval.toml, and list what is left to do."""
+    from skilleval_action.cli import running
+    from skilleval_action.github import scaffold, survey, workflows
+    from skilleval_action.settings import FILE_NAME
+    from skilleval_action.suites.git import Repository
+    from skilleval_action.text import printable
+
+    repository = Repository(Path.cwd())
+    root, tree = repository.root, repository.working_tree()
+    has_settings = (root / FILE_NAME).exists()
+    if has_settings and (agent or model or judge_model or max_cost is not None):
+        raise InputError(OPTIONS_UNUSED.format(path=FILE_NAME))
+    settings = running.load_settings(
+        tree, agent=agent, model=model, judge_model=judge_model, max_cost=max_cost
+    )
+    choices = workflows.Choices(
+        action=action or workflows.ACTION,
+        secret=secret or scaffold.secret_for(settings.agent[0]),
+        branch=scaffold.default_branch(repository),
+        tags=settings.release.tags,
+        shards=shards,
+        baseline=baseline,
+    )
+    found = survey.take(tree, settings)
+    typer.echo(printable("\n".join(found.lines)) + "\n")
+
+    def may_replace(name: str) -> bool:
+        asks = sys.stdin.isatty() and not dry_run
+        return force or (asks and typer.confirm(f"{name} differs. Replace it?"))
+
+    for name, text in workflows.render(choices).items():
+        typer.echo(scaffold.write(root, name, text, may_replace, dry_run))
+    if has_settings:
+        advice = RAISE_CAP.format(cap=settings.max_cost, proposed=found.cap)
+        too_low = settings.max_cost < found.needed_usd
+        typer.echo(OWN_SETTINGS.format(path=FILE_NAME) + advice * too_low)
+    else:
+        text = survey.settings_file(settings, found.cap if max_cost is None else max_cost)
+        typer.echo(scaffold.write(root, FILE_NAME, text, may_replace, dry_run))
+    typer.echo("\nLeft to do:")
+    for number, step in enumerate(scaffold.left_to_do(tree, choices), 1):
+        typer.echo(printable(f"  {number}. {step}"))
+    return Exit.PASS

@@ -1,0 +1,1 @@
+"""The GitHub Action and its bot: events, records, the comment and statuses."""

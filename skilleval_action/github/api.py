@@ -1,0 +1,183 @@
+"""The requests that the bot makes, each with the permission that it needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import requests
+from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
+from github.IssueComment import IssueComment
+from github.Repository import Repository
+
+from skilleval_action.github.context import Context
+from skilleval_action.github.model import Pull
+
+State = Literal["pending", "success", "failure", "error"]
+
+ACTIONS_BOT = "github-actions[bot]"
+MAX_DESCRIPTION = 140
+MAX_CONTEXT = 255
+MAX_RATE_LIMIT_WAIT = 90
+DENIED = "Could not {doing}: the token lacks `{permission}`. Add it to the job's `permissions`."
+BAD_TOKEN = "Could not {doing}: GitHub refused the token. Check the action's `token` input."
+FAILED = "Could not {doing}: {cause}. Re-run the job."
+
+
+class ApiError(Exception):
+    """A request failed. The text says which, and what to do."""
+
+
+class Denied(ApiError):
+    """The token lacks a permission, so asking again is no use."""
+
+
+class Comment(NamedTuple):
+    id: int
+    author: str
+    body: str
+
+
+class Status(NamedTuple):
+    context: str
+    state: str
+    description: str
+    anchor: str
+    """What follows `#` in its link."""
+
+
+class Run(NamedTuple):
+    id: int
+    finished: bool
+    passed: bool
+
+
+@contextmanager
+def _request(doing: str, permission: str) -> Iterator[None]:
+    try:
+        yield
+    except GithubException as error:
+        if error.status == 401:
+            raise ApiError(BAD_TOKEN.format(doing=doing)) from None
+        limited = isinstance(error, RateLimitExceededException)
+        if error.status in (403, 404) and not limited:
+            raise Denied(DENIED.format(doing=doing, permission=permission)) from None
+        cause = "the rate limit is spent" if limited else f"GitHub answered {error.status}"
+        raise ApiError(FAILED.format(doing=doing, cause=cause)) from None
+    except requests.RequestException:
+        raise ApiError(FAILED.format(doing=doing, cause="GitHub is not answering")) from None
+
+
+def _comment(comment: IssueComment) -> Comment:
+    return Comment(comment.id, comment.user.login if comment.user else "", comment.body)
+
+
+class Api:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._github = self._connect("GET", "PATCH", "POST")
+        self._repository: Repository = self._github.get_repo(context.repository)
+
+    def _connect(self, *repeatable: str) -> Github:
+        token = self._context.input("token")
+        return Github(
+            auth=Auth.Token(token) if token else None,
+            base_url=self._context.runner("GITHUB_API_URL"),
+            lazy=True,
+            per_page=100,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+            retry=GithubRetry(
+                total=3,
+                backoff_factor=0.5,
+                allowed_methods=repeatable,
+                status_forcelist=[429, 500, 502, 503, 504],
+                max_rate_limit_wait=MAX_RATE_LIMIT_WAIT,
+            ),
+        )
+
+    @cached_property
+    def login(self) -> str:
+        """Whose comments are the bot's."""
+        if stated := self._context.input("comment-author"):
+            return stated
+        if not self._context.input("token").startswith(("ghp_", "gho_", "github_pat_")):
+            return ACTIONS_BOT
+        with _request("ask whose the token is", "metadata: read"):
+            return self._github.get_user().login
+
+    def pull(self, number: int) -> Pull:
+        with _request("read the pull request", "pull-requests: read"):
+            return Pull.of(self._repository.get_pull(number).raw_data)
+
+    def merged_by(self, commit: str) -> int | None:
+        """The pull request that brought a commit in."""
+        with _request("find the commit's pull request", "pull-requests: read"):
+            pulls = self._repository.get_commit(commit).get_pulls()
+            return next((pull.number for pull in pulls if pull.merged_at), None)
+
+    def merged_with_accept(self, since: datetime) -> list[int]:
+        """Candidates only: anyone can write these words."""
+        query = (
+            f"repo:{self._context.repository} is:pr is:merged merged:>={since:%Y-%m-%d} "
+            'in:comments "eval accept"'
+        )
+        with _request("search for accepted changes", "pull-requests: read"):
+            return [issue.number for issue in self._github.search_issues(query)]
+
+    def can_write(self, login: str) -> bool:
+        with _request("look up the commenter's permission", "metadata: read"):
+            return self._repository.get_collaborator_permission(login) in ("admin", "write")
+
+    def comments(self, number: int) -> Iterator[Comment]:
+        with _request("read the comments", "pull-requests: read"):
+            yield from map(_comment, self._repository.get_issue(number).get_comments())
+
+    def create_comment(self, number: int, body: str) -> Comment:
+        # Sent once only: a request that is answered 502 may have made its comment.
+        repository = self._connect("GET").get_repo(self._context.repository)
+        with _request("post a comment", "pull-requests: write"):
+            return _comment(repository.get_issue(number).create_comment(body))
+
+    def edit_comment(self, number: int, comment: int, body: str) -> None:
+        with _request("update the comment", "pull-requests: write"):
+            self._repository.get_issue(number).get_comment(comment).edit(body)
+
+    def react(self, number: int, comment: int) -> None:
+        with _request("react to the command", "pull-requests: write"):
+            self._repository.get_issue(number).get_comment(comment).create_reaction("eyes")
+
+    def statuses(self, commit: str) -> Iterator[Status]:
+        """Newest first, superseded ones included."""
+        with _request("read the records", "statuses: read"):
+            for status in self._repository.get_commit(commit).get_statuses():
+                anchor = (status.target_url or "").partition("#")[2]
+                yield Status(status.context, status.state, status.description or "", anchor)
+
+    def set_status(
+        self, commit: str, context: str, state: State, description: str, anchor: str = ""
+    ) -> None:
+        # GitHub refuses a description with a character beyond the Basic Multilingual Plane.
+        plain = "".join(c for c in " ".join(description.split()) if c <= "\uffff")
+        link = self._context.run_url + (anchor and "#" + anchor)
+        with _request("record the result in a commit status", "statuses: write"):
+            self._repository.get_commit(commit).create_status(
+                state, link, plain[:MAX_DESCRIPTION], context[:MAX_CONTEXT]
+            )
+
+    def latest_run(self, workflow: str, pull: Pull) -> Run | None:
+        with _request(f"find the run of {workflow}", "actions: write"):
+            runs = self._repository.get_workflow(workflow).get_runs(
+                event="pull_request", head_sha=pull.head, branch=pull.head_ref
+            )
+            return next(
+                (Run(r.id, r.status == "completed", r.conclusion == "success") for r in runs), None
+            )
+
+    def rerun(self, run: int) -> None:
+        # WorkflowRun.rerun hides why it failed.
+        with _request("re-run the check", "actions: write"):
+            self._github.requester.requestJsonAndCheck(
+                "POST", f"/repos/{self._context.repository}/actions/runs/{run}/rerun"
+            )

@@ -1,0 +1,100 @@
+"""Reads a comment as an /eval command."""
+
+import re
+from typing import Literal, cast
+
+from skilleval_action.content import Frozen
+from skilleval_action.report.model import Split
+
+HELP = """\
+| Comment | What it does |
+|---|---|
+| `/eval` | Measures what the check still needs |
+| `/eval holdout` | Runs the holdout cases, and shows only totals |
+| `/eval adversarial` | Runs the adversarial cases |
+| `/eval triggers` | Checks that the skill fires when it should, and only then |
+| `/eval budget 25` | Sets the cap on each run of this pull request, in US dollars |
+| `/eval accept <reason>` | Accepts the drops shown, and waives what could not be measured |
+| `/eval help` | Shows this |
+
+Add skill names to run only those, and a commit's SHA to run exactly that commit: \
+`/eval holdout my-skill <SHA>`. A fork's pull request needs the full SHA. \
+Commands are for people with write permission, and go on the comment's first line."""
+NO_REASON = "Say why: `/eval accept <reason>`. The reason is kept with the result."
+NO_AMOUNT = "Give the cap in US dollars, from 0 to 10000, as in `/eval budget 25`."
+TWO_COMMITS = "Name one commit only."
+NOT_A_COMMAND = "That is not a command that I know."
+
+MAX_BUDGET = 10_000
+MAX_REASON = 300
+SPLITS = ("dev", "holdout", "adversarial", "triggers")
+_SHA = re.compile(r"[0-9a-f]{7,40}", re.IGNORECASE)
+_AMOUNT = re.compile(r"\$?([0-9]+(?:\.[0-9]+)?)(?:\$|usd)?", re.IGNORECASE)
+
+
+class Misuse(Exception):
+    """A command that cannot be carried out. The text is Markdown, and is the bot's reply."""
+
+
+class Command(Frozen):
+    verb: Literal["run", "budget", "accept"] = "run"
+    split: Split | None = None
+    """None is every split that the pull request requires."""
+    skills: tuple[str, ...] = ()
+    sha: str | None = None
+    usd: float | None = None
+    reason: str = ""
+
+
+def with_help(problem: str) -> Misuse:
+    return Misuse(f"{problem}\n\n{HELP}")
+
+
+def is_for_us(body: str) -> bool:
+    """Only a comment's very start counts, so a quote or a code block is never a command."""
+    return re.match(r"/evals?(?![\w/-])", body, re.IGNORECASE) is not None
+
+
+def parse(body: str) -> Command:
+    line, _, below = body.partition("\n")
+    start, *words = line.split()
+    verb = words[0].lower().rstrip(":") if words else ""
+    if start.lower() != "/eval":
+        raise with_help(NOT_A_COMMAND)
+    if verb == "help":
+        raise Misuse(HELP)
+    if verb == "accept":
+        return _accept(words[1:], below)
+    words = [word.strip("`") for word in " ".join(words).replace(",", " , ").split()]
+    if verb == "budget":
+        amount = _AMOUNT.fullmatch(words[1]) if words[1:] else None
+        rest = [word for word in words[2:] if word.lower() != "usd"]
+        if not amount or float(amount[1]) > MAX_BUDGET or not all(map(_SHA.fullmatch, rest)):
+            raise Misuse(NO_AMOUNT)
+        return Command(verb="budget", usd=float(amount[1]), sha=_one_commit(rest))
+    split = cast(Split, words.pop(0).lower().rstrip(":")) if verb in SPLITS else None
+    skills = tuple(word for word in words if word != "," and not _SHA.fullmatch(word))
+    return Command(split=split, skills=skills, sha=_one_commit(words))
+
+
+def written(command: Command) -> str:
+    """The comment that gives a command, without any word of the commenter's own."""
+    verb = {"run": command.split, "budget": f"budget {command.usd or 0:g}", "accept": "accept"}
+    reason = "<reason>" if command.verb == "accept" else ""
+    return " ".join(filter(None, ("/eval", verb[command.verb], command.sha, reason)))
+
+
+def _one_commit(words: list[str]) -> str | None:
+    commits = {word.lower() for word in words if _SHA.fullmatch(word)}
+    if len(commits) > 1:
+        raise Misuse(TWO_COMMITS)
+    return commits.pop() if commits else None
+
+
+def _accept(words: list[str], below: str) -> Command:
+    # Only a full SHA is taken for one: "defaced" is hexadecimal too.
+    sha = _one_commit([word for word in (w.strip("`") for w in words[:1]) if len(word) == 40])
+    reason = " ".join(words[1:] if sha else words) or " ".join(below.split())
+    if not reason:
+        raise Misuse(NO_REASON)
+    return Command(verb="accept", sha=sha, reason=reason[:MAX_REASON])

@@ -1,0 +1,101 @@
+"""What the runner and action.yml say through the environment."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from skilleval_action import settings
+from skilleval_action.errors import InputError
+
+NOT_ON_GITHUB = (
+    "{name} is not set. `skilleval github` is what the action runs; "
+    "on your own machine, use `skilleval check`."
+)
+BAD_COST = "The action's `max-cost` input is {given!r}. Give US dollars, such as 10 or 2.50."
+CHOICES = ("agent", "model", "judge-model", "max-cost", "holdout-path")
+
+
+def _variable(name: str) -> str:
+    return "SKILLEVAL_" + name.upper().replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Context:
+    environ: Mapping[str, str]
+
+    def runner(self, name: str) -> str:
+        if not (value := self.environ.get(name)):
+            raise InputError(NOT_ON_GITHUB.format(name=name))
+        return value
+
+    def input(self, name: str) -> str:
+        """One of the action's inputs, which action.yml maps to a variable."""
+        return self.environ.get(_variable(name), "").strip()
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """The inputs that shape a plan. The order carries them, so that every runner agrees."""
+        return {name: self.environ.get(name, "") for name in map(_variable, CHOICES)}
+
+    def with_choices(self, choices: Mapping[str, str]) -> "Context":
+        return Context({**self.environ, **choices})
+
+    @property
+    def for_agents(self) -> dict[str, str]:
+        """Without the action's secrets, and with a folder to install the pinned agent in."""
+        hidden = (_variable("token"), _variable("api-key"))
+        tools = Path(self.runner("RUNNER_TOOL_CACHE"), "skilleval", "agents")
+        kept = {name: value for name, value in self.environ.items() if name not in hidden}
+        return {"SKILLEVAL_TOOLS": str(tools)} | kept
+
+    @cached_property
+    def event(self) -> Any:
+        return json.loads(Path(self.runner("GITHUB_EVENT_PATH")).read_bytes())
+
+    @property
+    def repository(self) -> str:
+        return self.runner("GITHUB_REPOSITORY")
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.runner("GITHUB_WORKSPACE"))
+
+    @property
+    def attempt(self) -> int:
+        return int(self.environ.get("GITHUB_RUN_ATTEMPT") or 1)
+
+    @property
+    def run_url(self) -> str:
+        server, run = self.runner("GITHUB_SERVER_URL"), self.runner("GITHUB_RUN_ID")
+        return f"{server}/{self.repository}/actions/runs/{run}"
+
+    @property
+    def folder(self) -> Path:
+        """For this job's files. It is outside the checkout, where a pull request can put none."""
+        return Path(self.runner("RUNNER_TEMP"), "skilleval")
+
+    @property
+    def exchange(self) -> Path:
+        """What one stage leaves for the next. Between runners it travels as artifacts."""
+        return self.folder / "exchange"
+
+    @property
+    def cache(self) -> Path:
+        return Path.home() / ".cache" / "skilleval-action" / self.repository
+
+    def defaults(self) -> settings.Settings:
+        """The settings that the inputs give. The base commit's file wins over them."""
+        given = self.input("max-cost")
+        try:
+            max_cost = float(given.removeprefix("$")) if given else None
+        except ValueError:
+            raise InputError(BAD_COST.format(given=given)) from None
+        return settings.from_options(
+            agent=self.input("agent"),
+            model=self.input("model"),
+            judge_model=self.input("judge-model"),
+            max_cost=max_cost,
+        )

@@ -1,0 +1,88 @@
+"""Which duty an event sets, on which commit. A commenter's permission is checked here."""
+
+import re
+import secrets
+
+from skilleval_action.errors import InputError
+from skilleval_action.github import commands, log
+from skilleval_action.github.api import Api, ApiError, Denied
+from skilleval_action.github.context import Context
+from skilleval_action.github.model import Duty, Order, Pull, Request
+
+MODES = ("", "auto", "release")
+BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto` or `release`."
+UNSUPPORTED = (
+    "skilleval does not run on `{event}`. Use pull_request, merge_group, issue_comment, push, "
+    "schedule, release or workflow_dispatch: `skilleval init` writes the workflows."
+)
+NOT_QUEUED = "The merge group's branch, {ref!r}, names no pull request."
+NOT_A_COMMAND = "This comment is not a command, so there is nothing to do."
+NOT_ALLOWED = "{login} does not have write permission, so the command is ignored."
+MERGED = "The pull request is merged, so there is nothing to check."
+CLOSED = "This pull request is closed, so there is nothing to measure."
+
+
+def read(context: Context, api: Api) -> Order:
+    name, mode = context.runner("GITHUB_EVENT_NAME"), context.input("mode").lower()
+    if mode not in MODES:
+        raise InputError(BAD_MODE.format(mode=mode))
+    order = Order(
+        id=secrets.token_hex(4), inputs=context.choices, head=context.runner("GITHUB_SHA")
+    )
+    on_tag = name == "push" and context.runner("GITHUB_REF").startswith("refs/tags/")
+    if name == "pull_request":
+        return _pull_request(order, Pull.of(context.event["pull_request"]))
+    if name == "merge_group":
+        return _queue(order, api, context.event["merge_group"]["head_ref"])
+    if name == "issue_comment":
+        return _comment(order, context, api)
+    if name not in ("push", "schedule", "release", "workflow_dispatch"):
+        raise InputError(UNSUPPORTED.format(event=name))
+    releasing = mode == "release" or on_tag or name in ("release", "workflow_dispatch")
+    return order.model_copy(update={"duty": Duty.RELEASE if releasing else Duty.BASELINE})
+
+
+def live(api: Api, pull: Pull) -> Pull:
+    """A payload is as old as the event, and a label that a workflow adds starts no run."""
+    try:
+        return api.pull(pull.number)
+    except Denied as error:
+        log.annotate("warning", str(error))
+        return pull
+
+
+def _pull_request(order: Order, pull: Pull) -> Order:
+    if pull.merged_as:
+        log.say(MERGED)
+        return order
+    return order.model_copy(update={"duty": Duty.CHECK, "pull": pull, "head": pull.head})
+
+
+def _queue(order: Order, api: Api, ref: str) -> Order:
+    if not (match := re.search(r"/pr-(\d+)-[0-9a-f]+$", ref)):
+        raise InputError(NOT_QUEUED.format(ref=ref))
+    pull = api.pull(int(match[1]))
+    return order.model_copy(update={"duty": Duty.QUEUE, "pull": pull, "head": pull.head})
+
+
+def _comment(order: Order, context: Context, api: Api) -> Order:
+    issue, comment = context.event["issue"], context.event["comment"]
+    login, body = comment["user"]["login"], comment["body"]
+    new_on_a_pull = context.event["action"] == "created" and "pull_request" in issue
+    if not new_on_a_pull or comment["user"]["type"] == "Bot" or not commands.is_for_us(body):
+        log.say(NOT_A_COMMAND)
+        return order
+    if not api.can_write(login):
+        log.say(NOT_ALLOWED.format(login=login))
+        return order
+    try:
+        api.react(issue["number"], comment["id"])
+    except ApiError as error:
+        log.annotate("warning", str(error))
+    pull = api.pull(issue["number"])
+    order = order.model_copy(update={"duty": Duty.COMMAND, "pull": pull, "head": pull.head})
+    try:
+        request = Request(command=commands.parse(body), by=login, at=comment["created_at"])
+    except commands.Misuse as misuse:
+        return order.model_copy(update={"reply": str(misuse)})
+    return order.model_copy(update={"request": request} if pull.open else {"reply": CLOSED})

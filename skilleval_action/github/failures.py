@@ -1,0 +1,22 @@
+"""Turns what a stage raised into words that are safe to publish."""
+
+import traceback
+
+from skilleval_action.errors import InputError
+from skilleval_action.github import log
+from skilleval_action.github.api import ApiError
+from skilleval_action.github.model import Failure
+
+CANCELLED = "The run was cancelled. Re-run the job: it goes on where it stopped."
+UNEXPECTED = "skilleval met a fault of its own ({kind}). The job's log shows where."
+
+
+def describe(error: BaseException) -> Failure:
+    if isinstance(error, InputError | ApiError):
+        return Failure(message=str(error), bad_input=isinstance(error, InputError))
+    if isinstance(error, KeyboardInterrupt):
+        return Failure(message=CANCELLED)
+    # The place and not the text, which could quote a holdout case or a key.
+    log.say("".join(traceback.format_tb(error.__traceback__)))
+    kind = error.strerror if isinstance(error, OSError) else None
+    return Failure(message=UNEXPECTED.format(kind=kind or type(error).__name__))

@@ -1,0 +1,54 @@
+"""The `run` stage's work: one shard of an order."""
+
+from skilleval_action.github import log, planning
+from skilleval_action.github.commits import Checkout
+from skilleval_action.github.context import Context
+from skilleval_action.github.model import Order, Result, Shard
+from skilleval_action.pipeline import forecast
+from skilleval_action.pipeline.evaluate import Evaluation
+from skilleval_action.pipeline.model import Comparison, Plan
+from skilleval_action.report.model import SkillReport
+from skilleval_action.runner import session
+
+PROGRESS = "{done} of {asked} sessions so far"
+PROGRESS_EVERY = 10
+
+
+def measure(context: Context, order: Order, shard: Shard) -> Result:
+    target = order.target
+    assert target
+    planner = planning.Planner(context, Checkout(context), target)
+    parts = planning.distinct([*planner.required(target), *planner.optional(target)])
+    comparisons = [p for p in parts if isinstance(p, Comparison) and p.key in shard.keys]
+    # With a sandbox, which the planning step may lack, validation can find more.
+    broken = {p.path: p for p in parts if isinstance(p, SkillReport) and p.verdict == "unmeasured"}
+    plan = Plan(
+        comparisons=tuple(comparisons),
+        rows=tuple(
+            broken[row.path].model_copy(update={"key": row.key, "split": row.split})
+            for row in order.rows
+            if row.key in shard.keys and row.path in broken
+        ),
+        shared_by=order.shared_by,
+        command="check" if target.benchmark is None else "run",
+    )
+    environ = context.for_agents
+    if key := context.input("api-key"):
+        for one in comparisons:
+            if (name := session.key_variable(one.agent, key)) and not environ.get(name):
+                environ[name] = key
+    settings = planner.settings.model_copy(update={"max_cost": shard.max_cost})
+    evaluation = Evaluation(plan, settings, cache=context.cache, environ=environ)
+    estimate = evaluation.estimate()
+    log.say(forecast.describe(estimate, plan))
+    looked_at = tuple(
+        one.comparison.path
+        for one in estimate.forecasts
+        if one.comparison.private and one.sessions.at_most and estimate.affordable
+    )
+    return Result(order=order.id, report=evaluation.run(_progress), looked_at=looked_at)
+
+
+def _progress(done: int, asked: int) -> None:
+    if done and done % PROGRESS_EVERY == 0:
+        log.say(PROGRESS.format(done=done, asked=asked))

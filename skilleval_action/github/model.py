@@ -1,0 +1,153 @@
+"""What the stages of one run hand on to each other. None of it holds a holdout case."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import Field
+
+from skilleval_action.content import Frozen
+from skilleval_action.github.commands import Command
+from skilleval_action.github.ledger import Budget, Ledger
+from skilleval_action.report.model import Report, SkillReport, Split
+
+DEPENDABOT = "dependabot[bot]"
+
+
+class Pull(Frozen):
+    number: int
+    head: str
+    head_ref: str
+    base_ref: str
+    labels: frozenset[str]
+    """In lower case."""
+    fork: bool
+    """Its runs get no secrets and its content is not trusted. So it is with Dependabot's."""
+    open: bool
+    merged_as: str | None
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """From an event's payload or the API's answer."""
+        head, base = data["head"], data["base"]
+        # The repository of a fork that was deleted is null.
+        ours = head["repo"] and head["repo"]["full_name"] == base["repo"]["full_name"]
+        return cls(
+            number=data["number"],
+            head=head["sha"],
+            head_ref=head["ref"],
+            base_ref=base["ref"],
+            labels=frozenset(label["name"].lower() for label in data["labels"]),
+            fork=not ours or data["user"]["login"] == DEPENDABOT,
+            open=data["state"] == "open",
+            merged_as=data["merge_commit_sha"] if data["merged_at"] else None,
+        )
+
+
+class Baseline(Frozen):
+    """What a release compares skills with."""
+
+    commit: str | None
+    """None before the first release."""
+    name: str
+    paths: tuple[str, ...] = ()
+    """The skills that it is for. Empty for all that no other baseline names."""
+
+
+class Target(Frozen):
+    """All that a runner needs to make the same plan again."""
+
+    head: str
+    base: str
+    """The trusted commit."""
+    merge: str | None
+    """What is measured. None when GitHub has not merged these two, so that we must."""
+    fork: bool = False
+    baselines: tuple[Baseline, ...] = ()
+    """Only a release has any."""
+    extra_splits: tuple[Split, ...] = ()
+    """Not required, but asked for now or earlier."""
+    benchmark: tuple[str, ...] | None = None
+    """Skills to measure as they are, instead of a change. Empty for all."""
+
+
+class Duty(StrEnum):
+    NOTHING = "nothing"
+    CHECK = "check"
+    COMMAND = "command"
+    QUEUE = "queue"
+    RELEASE = "release"
+    BASELINE = "baseline"
+
+
+class Request(Frozen):
+    """A maintainer's command."""
+
+    command: Command
+    by: str
+    at: datetime
+
+
+class Failure(Frozen):
+    message: str
+    bad_input: bool = False
+
+
+class Shard(Frozen):
+    keys: tuple[str, ...]
+    max_cost: float
+
+
+class Order(Frozen):
+    """What the `plan` stage decided."""
+
+    duty: Duty = Duty.NOTHING
+    id: str = ""
+    head: str = ""
+    """The commit that the verdict is about."""
+    pull: Pull | None = None
+    request: Request | None = None
+    inputs: Mapping[str, str] = {}
+    target: Target | None = None
+    release_label: str = ""
+    known: Ledger = Field(default_factory=lambda: Ledger())
+    rows: tuple[SkillReport, ...] = ()
+    """Each row to show, as it stands if there is neither a record nor a result for it."""
+    decided: tuple[SkillReport, ...] = ()
+    """Rows that a maintainer has just accepted or asked for."""
+    budget: Budget | None = None
+    shards: tuple[Shard, ...] = ()
+    shared_by: int = 1
+    distributed: bool = False
+    """The shards run on other runners."""
+    notes: tuple[str, ...] = ()
+    reply: str = ""
+    """An answer to a command that could not be carried out, in Markdown."""
+    failure: Failure | None = None
+
+    @property
+    def release(self) -> bool:
+        return bool(self.target and self.target.baselines)
+
+    @property
+    def keyless(self) -> bool:
+        """A fork's own run: it can read and validate, and no more."""
+        return self.duty is Duty.CHECK and bool(self.pull and self.pull.fork)
+
+    @property
+    def hands_over(self) -> bool:
+        """The pull request's own job carries the command out, as only it can store sessions."""
+        if not (self.request and self.pull) or self.pull.fork or self.head != self.pull.head:
+            return False
+        return self.request.command.split != "holdout"
+
+
+class Result(Frozen):
+    """What one shard measured."""
+
+    order: str
+    report: Report
+    looked_at: tuple[str, ...] = ()
+    """The skills whose holdout it ran."""
+    failure: Failure | None = None

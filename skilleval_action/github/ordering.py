@@ -1,0 +1,160 @@
+"""The `plan` stage's work: what the check requires, what is on record, and what is left to run."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from skilleval_action.content import digest
+from skilleval_action.github import (
+    comment,
+    events,
+    log,
+    planning,
+    releases,
+    sharding,
+    targets,
+    wishes,
+)
+from skilleval_action.github.api import Api, Denied
+from skilleval_action.github.commits import Checkout
+from skilleval_action.github.context import Context
+from skilleval_action.github.ledger import Ledger
+from skilleval_action.github.model import Duty, Order, Target
+from skilleval_action.github.planning import Part, Planner
+from skilleval_action.pipeline.model import Comparison
+from skilleval_action.report.model import SkillReport, Split
+
+LOST = "The run that was to measure it did not finish. Re-run the job: it goes on where it stopped."
+WAITING = "It has not been measured yet."
+FORK_WAITING = "It waits for a maintainer."
+WORKFLOW_EDITED = (
+    "This pull request edits `{path}`, which runs this check. It could change what the check "
+    "does, so review that edit before you trust the result."
+)
+BUDGET = "`{by}` set the cap for this pull request to ${usd:,.2f} a run."
+
+T = TypeVar("T", Order, Target)
+
+
+def _but(record: T, **changes: object) -> T:
+    return record.model_copy(update=changes)
+
+
+def complete(context: Context, api: Api, order: Order) -> Order:
+    checkout = Checkout(context)
+    if order.duty is Duty.CHECK and order.pull:
+        order = _but(order, pull=events.live(api, order.pull))
+    target = targets.find(context, checkout, order)
+    order = order if order.duty is Duty.QUEUE else _but(order, head=target.head)
+    planner = Planner(context, checkout, target)
+    settings = planner.settings
+    if order.duty is Duty.BASELINE:
+        target = _but(target, benchmark=_to_benchmark(context, checkout, target))
+    elif not order.pull or releases.is_release(order.pull, settings.release):
+        found = releases.baselines(
+            api, checkout, target.base, settings.release, tagged=not order.pull
+        )
+        target = _but(target, baselines=found)
+    order = _but(order, target=target, release_label=settings.release.label.lower())
+    if order.keyless and context.input("holdout-path"):
+        order, parts = _without_holdout_folder(api, order, target, planner)
+    else:
+        order, parts = _with_records(api, order, target, planner)
+    waiting = FORK_WAITING if target.fork else WAITING
+    order = _but(order, rows=tuple(planning.as_row(part, waiting) for part in parts))
+    if order.request:
+        order = wishes.grant(order, order.request, parts)
+    elif order.duty is Duty.RELEASE and (reason := context.input("accept")):
+        order = wishes.accept_release(order, context.runner("GITHUB_TRIGGERING_ACTOR"), reason)
+    return _with_notes(_with_shards(context, order, parts, planner), planner)
+
+
+def _to_benchmark(context: Context, checkout: Checkout, target: Target) -> tuple[str, ...] | None:
+    """A schedule measures every skill, and a push those that it changed."""
+    before = context.event.get("before", "")
+    if not before.strip("0"):
+        return ()
+    changed = Planner(context, checkout, _but(target, base=before)).changes("dev")
+    return tuple({part.path for part in changed if part.key}) or None
+
+
+def _known(api: Api, order: Order) -> Ledger:
+    try:
+        if order.pull:
+            return comment.read(api, order.pull.number).ledger
+        return releases.records(api, order.head) if order.duty is Duty.RELEASE else Ledger()
+    except Denied as error:
+        log.annotate("warning", str(error))
+        return Ledger()
+
+
+def _with_records(
+    api: Api, order: Order, target: Target, planner: Planner
+) -> tuple[Order, list[Part]]:
+    required = planner.required(target)
+    known = _known(api, order) if required else Ledger()
+    command = order.request and order.request.command
+    splits: set[Split] = {record.row.split for record in known.records}
+    splits |= {command.split} if command and command.split else set()
+    target = _but(target, extra_splits=tuple(sorted(splits - {"dev"})) if order.pull else ())
+    asked = [
+        part
+        for part in planner.optional(target)
+        if known.get(part.key) or (command and command.split and wishes.covers(command, part))
+    ]
+    return _but(order, target=target, known=known), planning.distinct([*required, *asked])
+
+
+def _without_holdout_folder(
+    api: Api, order: Order, target: Target, planner: Planner
+) -> tuple[Order, list[Part]]:
+    """A fork's run cannot have the folder, so it goes by what was shown for this very commit."""
+    known = _known(api, order)
+    parts = planner.changes("dev")
+    if known.head == order.head and known.release == order.release:
+        parts += [record.row for record in known.records if record.current]
+    elif order.release:
+        key = digest(order.head)
+        parts.append(
+            SkillReport(name="release", path=".", verdict="unmeasured", why=FORK_WAITING, key=key)
+        )
+    return _but(order, known=known), planning.distinct(parts)
+
+
+def _with_shards(context: Context, order: Order, parts: Sequence[Part], planner: Planner) -> Order:
+    comparisons = [part for part in parts if isinstance(part, Comparison)]
+    due = [one for one in comparisons if _is_due(order, one)]
+    budget = order.budget or order.known.budget
+    settings = planner.settings.model_copy(update={"max_cost": budget.usd} if budget else {})
+    shared_by = max(1, sum(one.question != "lift" for one in comparisons))
+    given = context.input("shards")
+    shards = sharding.deal(
+        due, settings, sharding.most_shards(given), shared_by, context.for_agents
+    )
+    keys = {one.key for one in due}
+    rows = (row.model_copy(update={"why": LOST}) if row.key in keys else row for row in order.rows)
+    return _but(
+        order, rows=tuple(rows), shards=shards, shared_by=shared_by, distributed=bool(given)
+    )
+
+
+def _is_due(order: Order, comparison: Comparison) -> bool:
+    if order.keyless or order.hands_over or order.known.settles(comparison.key):
+        return False
+    if any(row.key == comparison.key for row in order.decided):
+        return False
+    if order.request:
+        command = order.request.command
+        runs = command.verb == "run" or (command.verb == "budget" and command.sha is not None)
+        if not runs or not wishes.covers(command, comparison):
+            return False
+        if command.split:
+            return True
+    # Holdout is looked at only by name, or for a release.
+    return order.release or not comparison.private
+
+
+def _with_notes(order: Order, planner: Planner) -> Order:
+    notes = [WORKFLOW_EDITED.format(path=path) for path in planner.edited_workflows()]
+    if budget := order.budget or order.known.budget:
+        notes.append(BUDGET.format(by=budget.by, usd=budget.usd))
+    return _but(order, notes=tuple(notes))

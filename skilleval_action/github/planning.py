@@ -1,0 +1,129 @@
+"""What a target requires. Every stage and every runner that asks gets the same comparisons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from skilleval_action.errors import InputError
+from skilleval_action.github.commits import Checkout
+from skilleval_action.github.context import Context
+from skilleval_action.github.model import Baseline, Target
+from skilleval_action.pipeline import benchmark, plan
+from skilleval_action.pipeline.model import Comparison, Plan, Scope
+from skilleval_action.report.model import SkillReport, Split
+from skilleval_action.suites import git
+from skilleval_action.suites.tree import MemoryTree, Tree
+
+NO_HOLDOUT_FOLDER = (
+    "The `holdout-path` input names {path!r}, which is missing or empty. "
+    "Check it out in a step before this action."
+)
+AGAINST = "For the release, this compares with {name}."
+FIRST_RELEASE = "There is no earlier release, so the skill counts as new."
+NO_HOLDOUT = (
+    "It has no holdout cases, so the release is gated on its dev cases. "
+    "`skilleval split {path}` sets some aside."
+)
+
+Part = Comparison | SkillReport
+
+
+class Planner:
+    def __init__(self, context: Context, checkout: Checkout, target: Target) -> None:
+        self._context, self._checkout, self._fork = context, checkout, target.fork
+        self.base = checkout.at(checkout.obtain(target.base))
+        merge = target.merge and checkout.obtain(target.merge)
+        self.head = checkout.at(merge or checkout.merge(target.base, target.head))
+        self.settings = plan.trusted_settings(self.base, self.head, self._fork, context.defaults())
+
+    def required(self, target: Target) -> list[Part]:
+        if target.benchmark is not None:
+            scope = Scope(skills=target.benchmark)
+            return _parts(benchmark.plan_run(self.head, self.settings, scope))
+        released = [part for one in target.baselines for part in self._since(one, target.baselines)]
+        return distinct([*released, *self.changes("dev")])
+
+    def optional(self, target: Target) -> list[Part]:
+        """A release requires holdout and adversarial already."""
+        splits = [s for s in target.extra_splits if s == "triggers" or not target.baselines]
+        parts = self.changes(*splits) if splits else []
+        return [part for part in parts if isinstance(part, Comparison) or part.verdict != "skipped"]
+
+    def changes(self, *splits: Split) -> list[Part]:
+        return _parts(plan.plan_check(self.base, self.head, self.settings, self._scope(splits)))
+
+    def edited_workflows(self) -> list[str]:
+        """Those that use skilleval, or did."""
+        trees = (self.base, self.head)
+        return [
+            path
+            for path in sorted({path for tree in trees for path in tree.under(".github/workflows")})
+            if self.base.entries.get(path) != self.head.entries.get(path)
+            and any(path in t.entries and b"skilleval" in t.blob(path).lower() for t in trees)
+        ]
+
+    def _scope(self, splits: Sequence[Split]) -> Scope:
+        hidden = self._hidden if "holdout" in splits else None
+        return Scope(splits=tuple(splits), fork=self._fork, holdout_tree=hidden)
+
+    @cached_property
+    def _hidden(self) -> Tree | None:
+        if not (path := self._context.input("holdout-path")):
+            return None
+        tree = git.folder_tree(self._context.workspace / path)
+        if not tree.entries:
+            raise InputError(NO_HOLDOUT_FOLDER.format(path=path))
+        return tree
+
+    def _since(self, baseline: Baseline, baselines: Sequence[Baseline]) -> Iterator[Part]:
+        """The skills that changed since a release, under the suites that are trusted today."""
+        commit = baseline.commit and self._checkout.obtain(baseline.commit)
+        earlier = self._checkout.at(commit) if commit else MemoryTree({})
+        scope = self._scope(("holdout", "adversarial", "dev"))
+        scope = replace(scope, skills=baseline.paths, trusted_tree=self.base)
+        elsewhere = {path for other in baselines if other != baseline for path in other.paths}
+        found = plan.plan_check(earlier, self.head, self.settings, scope)
+        yield from (row for row in found.rows if row.path not in elsewhere)
+        held_out = {one.path for one in found.comparisons if one.private}
+        against = AGAINST.format(name=baseline.name) if commit else FIRST_RELEASE
+        for one in found.comparisons:
+            stands_in = one.split in ("dev", "triggers")
+            if (
+                one.question == "lift"
+                or one.path in elsewhere
+                or (stands_in and one.path in held_out)
+            ):
+                continue
+            advice = [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
+            yield replace(one, notes=(*one.notes, against, *advice))
+
+
+def _parts(found: Plan) -> list[Part]:
+    return [*found.comparisons, *found.rows]
+
+
+def distinct(parts: Sequence[Part]) -> list[Part]:
+    """Where two plans ask for the same, the first stands. A measured skill is not also skipped."""
+    measured = {part.path for part in parts if part.key}
+    first: dict[tuple[str, str], Part] = {}
+    for part in parts:
+        if part.key or part.path not in measured:
+            first.setdefault((part.path, part.key), part)
+    return list(first.values())
+
+
+def as_row(part: Part, why: str) -> SkillReport:
+    """The row that stands for a comparison until it is measured."""
+    if isinstance(part, SkillReport):
+        return part
+    return SkillReport(
+        name=part.name,
+        path=part.path,
+        split=part.split,
+        key=part.key,
+        verdict="unmeasured",
+        why=why,
+        notes=part.notes,
+        problems=part.problems,
+        case_count=len(part.cases),
+    )

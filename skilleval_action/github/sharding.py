@@ -1,0 +1,58 @@
+"""Deals comparisons out to runners by estimated time, and the one budget with them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from skilleval_action.errors import InputError
+from skilleval_action.github.model import Shard
+from skilleval_action.pipeline.model import Comparison, Plan
+from skilleval_action.settings import Settings
+
+MAX_SHARDS = 256
+BAD_SHARDS = f"The action's `shards` input is {{given!r}}. Use a number from 1 to {MAX_SHARDS}."
+
+
+def most_shards(given: str) -> int:
+    if given and not (given.isdecimal() and 1 <= int(given) <= MAX_SHARDS):
+        raise InputError(BAD_SHARDS.format(given=given))
+    return int(given or 1)
+
+
+def deal(
+    comparisons: Sequence[Comparison],
+    settings: Settings,
+    most: int,
+    shared_by: int,
+    environ: Mapping[str, str],
+) -> tuple[Shard, ...]:
+    if not comparisons:
+        return ()
+    if most == 1:
+        return (Shard(keys=tuple(one.key for one in comparisons), max_cost=settings.max_cost),)
+    from skilleval_action.pipeline.evaluate import Evaluation
+
+    plan = Plan(comparisons=tuple(comparisons), shared_by=shared_by)
+    forecasts = Evaluation(plan, settings, cache=None, environ=environ).estimate().forecasts
+    costs = [forecast.cost_of(forecast.sessions.first_look) for forecast in forecasts]
+    # Copies of a skill have one key, and its splits and agents share stored sessions.
+    keys: dict[str, list[str]] = defaultdict(list)
+    seconds: dict[str, float] = defaultdict(float)
+    weight: dict[str, float] = defaultdict(float)
+    for forecast, cost in zip(forecasts, costs, strict=True):
+        skill = forecast.comparison.head.key
+        keys[skill].append(forecast.comparison.key)
+        seconds[skill] += forecast.seconds_of(forecast.sessions.likely)
+        # By the first look's cost, so that every shard can afford its own if the run can.
+        weight[skill] += cost if cost and all(costs) else forecast.sessions.first_look or 1
+    hands: list[list[str]] = [[] for _ in range(min(most, len(keys)))]
+    for skill in sorted(keys, key=lambda skill: -seconds[skill]):
+        min(hands, key=lambda hand: (sum(seconds[one] for one in hand), len(hand))).append(skill)
+    return tuple(
+        Shard(
+            keys=tuple(key for skill in hand for key in keys[skill]),
+            max_cost=settings.max_cost
+            * sum(weight[skill] for skill in hand)
+            / sum(weight.values()),
+        )
+        for hand in hands
+    )

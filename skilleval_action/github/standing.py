@@ -1,0 +1,133 @@
+"""Where a pull request stands: this run's results, laid over the records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
+
+from skilleval_action.errors import Exit
+from skilleval_action.github.ledger import Ledger, blocks
+from skilleval_action.github.model import Duty, Failure, Order, Result
+from skilleval_action.report import merging
+from skilleval_action.report.model import Report, SkillReport, overall
+from skilleval_action.runner.store import Store
+from skilleval_action.text import count
+
+FORK = (
+    "A run for a fork or for Dependabot has no model key. A maintainer who has read this commit "
+    "can measure it by commenting `/eval {head}`."
+)
+RECORDED = "On record for this same content, and not paid for again: {results}."
+
+
+@dataclass(frozen=True)
+class Standing:
+    report: Report
+    ledger: Ledger
+    news: tuple[SkillReport, ...]
+    """The rows that this run measured, accepted or asked for."""
+    failure: Failure | None
+
+    @property
+    def exit_status(self) -> Exit:
+        status = self.report.exit_status
+        bad_input = status == Exit.UNMEASURED and self.failure and self.failure.bad_input
+        return Exit.BAD_INPUT if bad_input else status
+
+
+def keep_details(store: Store, results: Sequence[Result]) -> None:
+    """A record has no room for answers and evidence. While the cache lasts, it has them."""
+    for row in (row for result in results for row in result.report.skills):
+        if row.split != "holdout" and row.verdict != "unmeasured":
+            store.set_mark(f"row {row.key}", row.model_dump(mode="json"))
+
+
+def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Store) -> Standing:
+    now = datetime.now(UTC)
+    due = {key for shard in order.shards for key in shard.keys}
+    fresh = {row.key: row for row in order.rows if row.key in due}
+    fresh |= {row.key: row for result in results for row in result.report.skills}
+    wanted = [*order.rows, *_added_meanwhile(order, known)]
+    unrecorded = (row for row in wanted if row.key and not known.get(row.key))
+    ledger = known.with_rows([*unrecorded, *fresh.values(), *order.decided], now)
+    ledger = ledger.with_look(order.id, (path for one in results for path in one.looked_at))
+    ledger = ledger.but(budget=order.budget or ledger.budget)
+
+    rows = tuple(_shown(row, ledger, fresh.get(row.key), store) for row in wanted)
+    reused = [r for r in rows if r.key and r.key not in fresh and r.verdict != "unmeasured"]
+    notes = list(order.notes)
+    if order.failure:
+        notes.insert(0, order.failure.message)
+    if order.pull and order.pull.fork and any(map(_awaits_a_run, rows)):
+        notes.insert(0, FORK.format(head=order.head))
+    if reused:
+        notes.append(RECORDED.format(results=count(len(reused), "result")))
+
+    spent = merging.merge([r.report for r in results]) if results else Report(verdict="pass")
+    cached = spent.sessions.cached + sum(arm.sessions for r in reused for arm in r.arms.values())
+    verdict = overall(rows)
+    all_in = len(results) == len(order.shards)
+    report = Report(
+        verdict="error" if order.failure and verdict == "pass" else verdict,
+        command="run" if order.duty is Duty.BASELINE else "check",
+        created=now.isoformat(timespec="seconds"),
+        head=order.head or None,
+        base=order.target.base if order.target and order.pull else None,
+        cost_usd=spent.cost_usd if all_in else None,
+        seconds=spent.seconds,
+        sessions=spent.sessions.model_copy(update={"cached": cached}),
+        notes=tuple(notes),
+        skills=rows,
+    )
+    failure = next(filter(None, (order.failure, *(one.failure for one in results))), None)
+    return Standing(report, ledger, (*fresh.values(), *order.decided), failure)
+
+
+def _awaits_a_run(row: SkillReport) -> bool:
+    broken = any(problem.level == "error" for problem in row.problems)
+    return blocks(row) and row.verdict == "unmeasured" and not broken
+
+
+def _added_meanwhile(order: Order, known: Ledger) -> list[SkillReport]:
+    """What a command found about this same commit while this run was under way."""
+    if not order.rows or (known.head, known.release) != (order.head, order.release):
+        return []
+    planned = {row.key for row in order.rows}
+    return [
+        record.row
+        for record in known.records
+        if record.current and record.row.key not in planned and not order.known.get(record.row.key)
+    ]
+
+
+def _shown(
+    row: SkillReport, ledger: Ledger, fresh: SkillReport | None, store: Store
+) -> SkillReport:
+    if not row.key:
+        return row
+    recorded = ledger.about(row)
+    detailed = fresh or (
+        row if row.verdict == "unmeasured" == recorded.verdict and row.problems else None
+    )
+    detailed = detailed or _details(store, row.key)
+    base = detailed if detailed and detailed.verdict == recorded.verdict else recorded
+    looks = len(ledger.looks.get(row.path, ())) if row.split == "holdout" else 0
+    return base.model_copy(
+        update={
+            "name": row.name,
+            "path": row.path,
+            "accepted": recorded.accepted,
+            "holdout_looks": looks or None,
+            "notes": tuple(dict.fromkeys((*row.notes, *base.notes))),
+        }
+    )
+
+
+def _details(store: Store, key: str) -> SkillReport | None:
+    try:
+        row = SkillReport.model_validate(store.mark(f"row {key}"))
+    except ValidationError:
+        return None
+    sessions = tuple(session.model_copy(update={"reused": True}) for session in row.sessions)
+    return row.model_copy(update={"sessions": sessions})

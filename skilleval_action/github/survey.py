@@ -1,0 +1,90 @@
+"""What `init` finds in a repository, and the settings that it proposes."""
+
+import math
+import os
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import tomli_w
+
+from skilleval_action.errors import InputError
+from skilleval_action.pipeline import benchmark
+from skilleval_action.pipeline.evaluate import Evaluation
+from skilleval_action.pipeline.model import Plan, Scope
+from skilleval_action.settings import Settings
+from skilleval_action.suites import skills
+from skilleval_action.suites.tree import Tree
+from skilleval_action.text import count
+
+HEADER = "# Settings for skilleval. A pull request is checked under its base branch's copy.\n"
+NO_SKILLS = "Found no SKILL.md yet. The check passes until a pull request changes one."
+FOUND = "Found {skills}, {with_cases} with cases to run."
+NO_EVALS = "no evals: `skilleval new {path}` starts a suite"
+COVERS = "Confirming a drop in {path}, the dearest skill, may cost ${cost:,.2f}."
+UNKNOWN_PRICE = "This agent has no known price, so the limit on sessions bounds a run."
+MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Survey:
+    lines: list[str]
+    needed_usd: float
+    """What the dearest skill's confirmation may cost. 0 when that is not known."""
+
+    @property
+    def cap(self) -> float:
+        """Never under the default, since prices are guesses until sessions are stored."""
+        return max(math.ceil(self.needed_usd), Settings().max_cost)
+
+
+def take(tree: Tree, settings: Settings) -> Survey:
+    paths = skills.find(tree)
+    if not paths:
+        return Survey([NO_SKILLS], 0)
+    plan = benchmark.plan_run(tree, settings, Scope())
+    ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
+    told = {path: NO_EVALS.format(path=path) for path in paths}
+    told |= {row.path: row.why for row in plan.rows} | ready
+    lines = [FOUND.format(skills=count(len(paths), "skill"), with_cases=len(ready))]
+    lines += [f"  {path}: {told[path]}" for path in paths[:MOST_LISTED]]
+    lines += [f"  and {len(paths) - MOST_LISTED:,} more"] if paths[MOST_LISTED:] else []
+    try:
+        costs = _confirmations(plan, settings)
+    except InputError as error:
+        return Survey([*lines, str(error)], 0)
+    if not costs:
+        return Survey([*lines, UNKNOWN_PRICE] if ready else lines, 0)
+    dearest = max(costs, key=costs.__getitem__)
+    return Survey([*lines, COVERS.format(path=dearest, cost=costs[dearest])], costs[dearest])
+
+
+def _confirmations(plan: Plan, settings: Settings) -> dict[str, float]:
+    """By skill, the most that a pull request that edits only that skill can spend."""
+    edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
+    costs: dict[str, float] = defaultdict(float)
+    # With a tools folder, the pinned agent need not be installed to be priced.
+    with tempfile.TemporaryDirectory() as tools:
+        evaluation = Evaluation(
+            Plan(comparisons=tuple(edits), shared_by=len(settings.agent)),
+            settings,
+            cache=None,
+            environ={**os.environ, "SKILLEVAL_TOOLS": tools},
+        )
+        for forecast in evaluation.estimate().forecasts:
+            if cost := forecast.cost_of(forecast.sessions.at_most):
+                costs[forecast.comparison.path] += cost
+    return costs
+
+
+def settings_file(settings: Settings, cap: float) -> str:
+    agents = [
+        agent.model_dump(include={"kind", "model"}, exclude_none=True) for agent in settings.agent
+    ]
+    tables: dict[str, object] = {
+        "max_cost": int(cap) if cap == int(cap) else cap,
+        "agent": agents if agents[1:] else agents[0],
+    }
+    if settings.judge.model:
+        tables["judge"] = {"model": settings.judge.model}
+    return HEADER + tomli_w.dumps(tables)

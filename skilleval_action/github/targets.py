@@ -1,0 +1,49 @@
+"""Which commits an order is about."""
+
+from skilleval_action.github import commands
+from skilleval_action.github.commits import Checkout
+from skilleval_action.github.context import Context
+from skilleval_action.github.model import Duty, Order, Pull, Target
+from skilleval_action.suites.git import GitError
+
+NEEDS_FULL_SHA = (
+    "This pull request's author can push at any moment, so name the commit that you have read, "
+    "in full. It is now at `{head}`:\n\n```\n{command}\n```"
+)
+NOT_IN_PULL = "`{sha}` is not a commit of this pull request, which is now at `{head}`."
+
+
+def find(context: Context, checkout: Checkout, order: Order) -> Target:
+    sha = context.runner("GITHUB_SHA")
+    if (pull := order.pull) is None:
+        # An annotated tag's SHA is not its commit's.
+        commit = checkout.git("rev-parse", checkout.obtain(sha) + "^{commit}").strip()
+        return Target(head=commit, base=commit, merge=commit)
+    if order.duty is Duty.QUEUE:
+        base = context.event["merge_group"]["base_sha"]
+        return Target(head=sha, base=base, merge=sha, fork=pull.fork)
+    head = _named(checkout, pull, order.request.command) if order.request else order.head
+    # A re-run is given its first attempt's merge. Commands use today's, and the two must agree.
+    first_attempt = order.duty is Duty.CHECK and context.attempt == 1
+    offered = sha if first_attempt else f"refs/pull/{pull.number}/merge"
+    base, merge = checkout.test_merge(pull, head, offered)
+    return Target(head=head, base=base, merge=merge, fork=pull.fork)
+
+
+def _named(checkout: Checkout, pull: Pull, command: commands.Command) -> str:
+    sha = command.sha or ""
+    if pull.fork and len(sha) < len(pull.head) and (sha or command.verb == "run"):
+        words = commands.written(command.model_copy(update={"sha": pull.head}))
+        raise commands.Misuse(NEEDS_FULL_SHA.format(head=pull.head, command=words))
+    if pull.head.startswith(sha):
+        return pull.head
+    try:
+        if pull.fork:
+            # It may have been force-pushed away. It is still the one that was asked for.
+            return checkout.obtain(sha)
+        checkout.obtain_history(pull.head)
+        if (commit := checkout.commit(sha)) and checkout.contains(pull.head, commit):
+            return commit
+    except GitError:
+        pass
+    raise commands.Misuse(NOT_IN_PULL.format(sha=sha, head=pull.head))

@@ -1,0 +1,83 @@
+"""What a maintainer's command does to an order."""
+
+from collections.abc import Sequence
+
+from skilleval_action.github import commands
+from skilleval_action.github.commands import Command, Misuse
+from skilleval_action.github.ledger import Budget, blocks
+from skilleval_action.github.model import Order, Request
+from skilleval_action.github.planning import Part
+from skilleval_action.report import escaping, lines
+from skilleval_action.report.model import Acceptance, SkillReport
+
+REQUESTED = "`{by}` asked for it, and the pull request's own job has yet to measure it."
+NOT_CHANGED = (
+    "{name} is not a command, nor a changed skill with something to run. Changed: {names}."
+)
+NO_SKILLS = "This pull request changes no skill, so there is nothing to measure."
+NO_CASES = "No changed skill has {split} cases."
+SPLIT_ADVICE = " `skilleval split SKILL` sets some aside."
+NOTHING_BLOCKS = "There is nothing to accept: nothing blocks this pull request as it is now."
+NOT_SEEN = (
+    "Nothing was accepted: what blocks this pull request now had not been shown when you wrote. "
+    "Say it again once you have read the result. To waive what has not been measured, name the "
+    "commit: `/eval accept {head} <reason>`."
+)
+
+
+def covers(command: Command, part: Part) -> bool:
+    named = {name.lower().rstrip("/") for name in command.skills}
+    ours = not named or bool(named & {part.name.lower(), part.path.lower()})
+    return ours and command.split in (None, part.split)
+
+
+def grant(order: Order, request: Request, parts: Sequence[Part]) -> Order:
+    command = request.command
+    if command.verb == "accept":
+        return order.model_copy(update={"decided": _accepted(order, request)})
+    _check_names(command, parts)
+    if command.usd is not None:
+        return order.model_copy(update={"budget": Budget(usd=command.usd, by=request.by)})
+    asked = [row for row in order.rows if row.key and covers(command, row)]
+    if command.split and not asked and not any(row.problems for row in order.rows):
+        advice = SPLIT_ADVICE if command.split == "holdout" else ""
+        raise Misuse(NO_CASES.format(split=command.split) + advice)
+    if not order.hands_over:
+        return order
+    why = {"why": REQUESTED.format(by=request.by)}
+    return order.model_copy(update={"decided": tuple(row.model_copy(update=why) for row in asked)})
+
+
+def accept_release(order: Order, by: str, reason: str) -> Order:
+    """Only people with write permission can start a workflow by hand."""
+    acceptance = Acceptance(by=by, reason=reason[: commands.MAX_REASON])
+    recorded = (order.known.about(row) for row in order.rows if order.known.get(row.key))
+    accepted = (row.model_copy(update={"accepted": acceptance}) for row in recorded if blocks(row))
+    return order.model_copy(update={"decided": tuple(accepted)})
+
+
+def _check_names(command: Command, parts: Sequence[Part]) -> None:
+    for name in command.skills:
+        one = Command(skills=(name,))
+        if not any(covers(one, part) for part in parts):
+            names = lines.names(sorted({part.name for part in parts}) or ["none"])
+            problem = lines.fill(NOT_CHANGED, name=lines.names([name]), names=names)
+            raise commands.with_help(escaping.inline(problem))
+    if not parts:
+        raise Misuse(NO_SKILLS)
+
+
+def _accepted(order: Order, request: Request) -> tuple[SkillReport, ...]:
+    """A push can come between the comment and this run, so only what had been shown is accepted."""
+
+    def seen(row: SkillReport) -> bool:
+        record = order.known.get(row.key)
+        shown = record is not None and record.since <= request.at
+        return shown or (request.command.sha is not None and row.verdict == "unmeasured")
+
+    blocking = [row for row in map(order.known.about, order.rows) if blocks(row)]
+    acceptance = Acceptance(by=request.by, reason=request.command.reason)
+    accepted = tuple(r.model_copy(update={"accepted": acceptance}) for r in blocking if seen(r))
+    if not accepted:
+        raise Misuse(NOT_SEEN.format(head=order.head) if blocking else NOTHING_BLOCKS)
+    return accepted

@@ -1,0 +1,109 @@
+"""Pull requests whose own run has no key and cannot write."""
+
+from tests.support.github_project import STRANGER, evals, skill, suite, text
+from tests.support.github_runner import run
+
+HARMLESS, HARMFUL = text("sql", "GOOD, reworded"), text("sql", "Bad")
+
+
+def test_a_fork_gets_to_green_and_stays_green_through_a_rebase_and_the_queue(project):
+    pull = project.open(HARMLESS, fork=True)
+    command, check = f"/eval {pull['head']['sha']}", project.check(pull)
+    waiting = run(project, check)
+    assert (waiting.status, waiting.sessions, project.github.comments) == (3, [], [])
+    assert f"`{command}`" in waiting.summary and command in waiting.log
+    assert "::warning" not in waiting.log
+
+    assert run(project, project.say(pull, command, STRANGER)).sessions == []
+    for vague in ("/eval", command[:16]):
+        assert run(project, project.say(pull, vague)).sessions == []
+        assert command in project.replies(pull)[-1]
+
+    assert run(project, project.say(pull, command)).status == 0
+    assert project.states(pull["head"]["sha"]) == ["pending", "success"]
+    assert project.github.reruns == [check.id]
+    assert run(project, check).status == 0
+
+    project.commit("main", {"README.md": "Main moves on"})
+    project.rebase(pull)
+    for job in (project.check(pull), project.queue(pull)):
+        ended = run(project, job)
+        assert (ended.status, ended.sessions) == (0, [])
+
+
+def test_only_the_named_commit_runs_whatever_is_pushed_in_between(project):
+    pull = project.open(HARMLESS, fork=True)
+    read = pull["head"]["sha"]
+    command = project.say(pull, f"/eval {read}")
+    swapped = project.push(pull, HARMFUL)
+    check = project.check(pull)
+    run(project, check)
+    assert run(project, command).verdicts == [("sql", "dev", "no_drop")]
+    assert (project.states(read), project.states(swapped)) == (["pending", "success"], [])
+    assert "has moved on" in project.comment(pull)
+    assert run(project, check).status == 3
+
+
+def test_a_forks_suite_agent_and_settings_do_not_count(project):
+    own = evals("sql", suite("easy", wants="Answer")) | {"agent.sh": 'echo GOOD; touch "$LAB/ran"'}
+    pull = project.open(HARMFUL | own | {"skilleval.toml": "[gate]\nmargin = 0.99"}, fork=True)
+    check = project.check(pull)
+    run(project, check)
+    ended = run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
+    assert ended.status == 1
+    assert all(session.startswith("sql dev") for session in ended.sessions)
+    assert not (project.lab / "ran").exists()
+    assert run(project, check).status == 1
+
+    run(project, project.say(pull, "/eval accept intended"))
+    assert run(project, check).status == 0
+
+
+def test_a_forks_new_skill_runs_its_cases_without_its_commands(project):
+    cases = suite("fresh")
+    cases[0]["assertions"].append({"type": "command", "command": "false"})
+    cases[1]["setup"] = ["true"]
+    pull = project.open(skill("fresh", cases=cases), fork=True)
+    run(project, project.check(pull))
+    ended = run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
+    assert ended.verdicts == [("fresh", "dev", "new")]
+    assert ended.report["skills"][0]["arms"]["head"]["pass_rate"] == 1
+    assert set(ended.sessions) == {"fresh dev 0", "fresh dev 2"}
+
+
+def test_a_fork_is_validated_for_free_and_passes_when_it_changes_no_skill(project):
+    broken = project.open(HARMLESS | {"skills/sql/evals/evals.json": "{"}, fork=True)
+    ended = run(project, project.check(broken))
+    assert ended.status == 2 and "file=skills/sql/evals/evals.json" in ended.log
+    assert run(project, project.check(project.open({"README.md": "Hi"}, fork=True))).status == 0
+
+
+def test_dependabot_waits_like_a_fork_and_can_be_waived_by_commit(project):
+    pull = project.open(HARMLESS, author="dependabot[bot]")
+    check = project.check(pull)
+    assert f"/eval {pull['head']['sha']}" in run(project, check).summary
+    waived = run(project, project.say(pull, f"/eval accept {pull['head']['sha']} a version bump"))
+    assert waived.sessions == []
+    assert run(project, check).status == 0
+
+
+def test_a_rerun_and_a_command_agree_after_main_changed_the_suite(project):
+    pull = project.open(HARMLESS, fork=True)
+    check = project.check(pull)
+    run(project, check)
+    project.commit("main", evals("sql", suite("sql", cases=4)))
+    project.test_merge(pull)
+    run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
+    assert run(project, check).status == 0
+
+
+def test_the_queue_measures_a_combination_that_no_record_covers(make_project):
+    project = make_project(skill("sql", "GOOD\n\none\n\ntwo\n\nthree\n\nGOOD"))
+    first = project.open(text("sql", "Gone\n\none\n\ntwo\n\nthree\n\nGOOD"))
+    second = project.open(text("sql", "GOOD\n\none\n\ntwo\n\nthree\n\nGone"))
+    assert run(project, project.check(second)).status == 0
+    project.merge(first)
+    assert run(project, project.queue(second)).status == 1
+    assert "got worse" in project.comment(second)
+    again = run(project, project.queue(second))
+    assert (again.status, again.sessions) == (1, [])
