@@ -1,5 +1,6 @@
 """Every check that is free, made before anything is paid for."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from skilleval_action.grading import grade, patterns
@@ -7,7 +8,7 @@ from skilleval_action.grading.model import CannotGrade, Verdict
 from skilleval_action.pipeline import ground_truth
 from skilleval_action.runner import session
 from skilleval_action.settings import Settings
-from skilleval_action.suites import validation
+from skilleval_action.suites import drafts, validation
 from skilleval_action.suites.model import (
     Case,
     Check,
@@ -25,7 +26,7 @@ UNUSABLE_CAUSE = "Its regex or JSON Schema is not valid."
 GOOD_FAILS = "known-good answer {answer} fails check {number}{text}. Mend the check or the answer."
 BAD_PASSES = "known-bad answer {answer} passes every check. Add one that it fails."
 EMPTY_PASSES = "an empty answer passes every check. Add one that asks for something."
-NEEDS = "it cannot be measured without {needs}. Grant that in skilleval.toml."
+NEEDS = "{cases} cannot be measured without {needs}. Grant that in skilleval.toml."
 
 
 def _unusable(check: Check) -> str | None:
@@ -84,9 +85,18 @@ def _graders(case: Case) -> list[Problem]:
 
 
 def _needs(suite: Suite, settings: Settings) -> Iterator[Problem]:
+    if all(agent.kind == "command" for agent in settings.agent):
+        return  # It brings its own tools.
+    lacking: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in suite.cases:
-        if missing := session.missing_needs(settings.grants, case):
-            yield validation.about(case, NEEDS.format(needs=", ".join(missing)))
+        if case.needs.model_fields_set and (
+            missing := session.missing_needs(settings.grants, case)
+        ):
+            lacking[tuple(missing)].append(case)
+    for needs, cases in lacking.items():
+        named = ", ".join(dict.fromkeys(drafts.label(case.id, case.split) for case in cases))
+        message = NEEDS.format(cases=named, needs=", ".join(needs))
+        yield Problem(level="warning", file=cases[0].file, line=cases[0].line, message=message)
 
 
 def problems(

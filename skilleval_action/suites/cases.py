@@ -28,6 +28,9 @@ CHECK_NOTES = frozenset({"id", "name", "metadata"})
 _SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|sh|[mc]?js|ts|rb|pl)\b")
 _CHECK: TypeAdapter[model.Check] = TypeAdapter(model.Check)
 _FILES: TypeAdapter[tuple[native.FileEntry, ...]] = TypeAdapter(native.FileEntries)
+_NOT_FOR_GRADERS = {"assertions", "files", "git", "stubs", "other_skills", "split", "tags"}
+_NOT_FOR_GRADERS |= {"good_answers", "bad_answers"}
+_IMPLIED_TOOLS = {"file_exists": "write", "command_used": "shell"}
 _NO_NEEDS = model.Needs()
 _VERBS = {
     "equals": ("equals", "does not equal"),
@@ -59,6 +62,8 @@ class Draft:
     id: str = ""
     split: model.Split | None = None
     split_file: str = ""
+    known_answers: Mapping[str, list[str]] = field(default_factory=dict)
+    """More good and bad answers, from known-answers.json."""
     unknown_keys: list[str] = field(default_factory=list)
 
 
@@ -92,8 +97,8 @@ def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
         command = values.text(check.get("command"), "command")
         check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
     if check["type"] == "grader" and "case" not in check:
-        hidden = ("assertions", "files", "split", "tags")
-        stated = {key: value for key, value in draft.fields.items() if key not in hidden}
+        case = native.Case.model_validate(draft.fields)
+        stated = case.model_dump(exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
         check["case"] = documents.plain(stated) | {"id": draft.id}
     if "text" not in check and check["type"] != "claim":
         check["text"] = _describe(check)
@@ -209,6 +214,19 @@ def _task(case: native.Case, source: Source, known: Mapping[str, str]) -> model.
     )
 
 
+def _needs(case: native.Case, rubric: model.Rubric) -> model.Needs:
+    """What the case states, and the tools without which a check could never be met."""
+    implied = [
+        _IMPLIED_TOOLS[check.type]
+        for check in rubric.checks
+        if check.type in _IMPLIED_TOOLS and not check.negate
+    ]
+    if not (case.needs or implied):
+        return _NO_NEEDS
+    stated = dict(case.needs or native.Needs())
+    return model.Needs(**stated | {"tools": tuple(dict.fromkeys([*stated["tools"], *implied]))})
+
+
 def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
     try:
         case = native.Case.model_validate(draft.fields)
@@ -235,9 +253,9 @@ def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
             task=task,
             rubric=rubric,
             should_trigger=should_trigger,
-            needs=model.Needs(**dict(case.needs)) if case.needs else _NO_NEEDS,
-            good_answers=case.good_answers,
-            bad_answers=case.bad_answers,
+            needs=_needs(case, rubric),
+            good_answers=(*case.good_answers, *draft.known_answers.get("good_answers", ())),
+            bad_answers=(*case.bad_answers, *draft.known_answers.get("bad_answers", ())),
             ground_truth=case.ground_truth,
             why_hard=case.why_hard,
             source=case.source,

@@ -38,7 +38,7 @@ class Fault(InputError):
 
 class Located(dict[str, Any]):
     __slots__ = ("line",)
-    line: int
+    line: int | None
 
 
 class Spelled(str):

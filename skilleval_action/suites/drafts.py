@@ -12,6 +12,7 @@ from skilleval_action.errors import InputError
 from skilleval_action.suites import (
     discovery,
     documents,
+    fixtures,
     formats,
     layouts,
     native,
@@ -163,11 +164,8 @@ def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:
         alone = sum(parent(path) == draft.source.folder for path in found.reading.eval_files) == 1
         draft.split = splits.get(draft.id) or (splits.get(own_id) if alone else None)
     path = f"{draft.source.folder}/{layouts.KNOWN_ANSWERS_FILE}".removeprefix("./")
-    if known := found.sidecar(path, sidecars.known_answers):
-        for key in ("good_answers", "bad_answers"):
-            stated = values.listed(draft.fields.get(key))
-            added = [answer for answer in known.get((draft.id, key), ()) if answer not in stated]
-            values.extend(draft.fields, key, added)
+    known = found.sidecar(path, sidecars.known_answers) or {}
+    draft.known_answers = known.get(draft.id, {})
 
 
 def _for_this_skill(entries: list[Any], source: Source) -> list[Any]:
@@ -225,9 +223,16 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
             found.cases.append(draft)
     if not entries:
         found.warn(source.path, NO_CASES_YET)
-    if not one_case:
-        known = reader.TOP_KEYS | ABOUT_THE_FILE
-        found.unknown_keys[source.path] = [key for key in source.top if key not in known]
+    held = set(map(id, entries))
+    source.case_keys = frozenset(
+        key
+        for key, value in source.top.items()
+        if one_case
+        or key in ("evals", "triggers")
+        or held.intersection(map(id, values.listed(value)))
+    )
+    known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys
+    found.unknown_keys[source.path] = [key for key in source.top if key not in known]
 
 
 def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
@@ -248,15 +253,21 @@ def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
     return source, reader
 
 
-def _replaced(source: Source) -> list[str | None]:
+def _replaced(source: Source) -> list[str]:
+    """Files of an earlier suite. They hold answers, so they are still no part of the skill."""
     names = values.texts(source.top.get("replaces"), "replaces") if source.is_native else []
-    return [join(source.reading.skill, name) for name in names]
+    paths = (source.find(name, source.reading.skill) for name in names)
+    found = [
+        path for path in paths if path and not fixtures.INSTRUCTIONS.match(source.from_skill(path))
+    ]
+    source.reading.used.update(found)
+    return found
 
 
 def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
     found = Drafts(reading)
     native_path = join(reading.skill, native.PATH)
-    replaced: set[str | None] = set()
+    replaced: set[str] = set()
     for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
         if path in replaced:
             continue

@@ -55,14 +55,13 @@ def _named_in(prompt: str, written: str) -> str | None:
     return max(exact or found, key=len, default=None)
 
 
-def _is_own(path: str, entry: native.FileEntry, source: Source) -> bool:
+def is_own(path: str, source: Source) -> bool:
+    """Whether a file is the skill's, and so differs between arms."""
     skill = source.reading.skill
     if not inside(path, skill):
         return False
     name = path.removeprefix(f"{skill}/")
-    if TEST_FOLDER.search(name) and not INSTRUCTIONS.match(name):
-        return False
-    return entry.path is None or bool(INSTRUCTIONS.match(name))
+    return bool(INSTRUCTIONS.match(name) or not TEST_FOLDER.search(name))
 
 
 def locate(
@@ -135,7 +134,7 @@ def place(
         if found is None:
             placed.add(landing, File(data=(entry.content or "").encode()), entry.executable)
         for path, seen_at, real in _contents(found, landing, source) if found else ():
-            if not _is_own(seen_at, entry, source):
+            if not is_own(seen_at, source):
                 reading.used.add(seen_at)
             elif by_arm:
                 placed.from_skill[path] = source.from_skill(seen_at)

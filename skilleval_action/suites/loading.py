@@ -9,13 +9,18 @@ from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings, SuiteSettings
 from skilleval_action.suites import cases, drafts, frontmatter, layouts, skills, values
 from skilleval_action.suites.cases import Draft
+from skilleval_action.suites.formats import hints
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.source import Reading
 from skilleval_action.suites.tree import Tree
 from skilleval_action.text import count
 
 UNKNOWN_KEY = "key `{key}` was not understood, and has no effect{where}."
-UNSCORED = "{what} cannot be checked here, and is not scored{where}."
+UNSCORED = "a check of type `{type}` was not understood, and is not scored{where}."
+UNCLEAR = (
+    "a negative case has claims that positive cases have too, so it is unclear whether they "
+    "must hold or fail. They are not scored{where}. Word them as what must be true."
+)
 NOTHING_RUNS = "none of the skill's cases can run, so nothing would be measured."
 
 
@@ -55,7 +60,8 @@ def _not_understood(found: drafts.Drafts, built: list[Draft]) -> dict[str, list[
             where = f" ({count(len(lines), 'case')})" if lines else ""
             message = UNKNOWN_KEY.format(key=name, where=where)
             if table is checks:
-                message = UNSCORED.format(what=f"check `{name}`", where=where)
+                form = UNCLEAR if name == hints.UNCLEAR_POLARITY else UNSCORED
+                message = form.format(type=name, where=where)
             line = lines[0] if lines else None
             problem = Problem(level="warning", file=path, message=message, line=line)
             warnings[f"{noun} {name}"].append(problem)

@@ -24,7 +24,8 @@ _ORDER = re.compile(
 _MEANS = re.compile(rf",? (?:using|with|via) (?:the )?{_CALL}{_NOUN}")
 # In other places `/data` may be a path, and `$data` a variable.
 _MENTION = re.compile(
-    rf"(?<![\w/.~}}:*-])(?=`?[/$]\w+-|\S{{1,130}}{_NOUN}|(?<=[Rr]un )|(?<=[Uu]se )|(?<=sing )){_CALL}"
+    r"(?<![\w/.~}:*-])"
+    rf"(?=`?[/$]\w{{1,64}}-|\S{{1,130}}{_NOUN}|(?<=[Rr]un )|(?<=[Uu]se )|(?<=sing )){_CALL}"
 )
 _TEMPLATE_WORDS = frozenset({"else", "end", "this"})
 

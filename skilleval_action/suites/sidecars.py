@@ -1,6 +1,5 @@
 """Files beside a suite that add to its cases, so that the suite itself need not be edited."""
 
-from collections import defaultdict
 from typing import Any
 
 from skilleval_action.suites import native, values
@@ -33,13 +32,12 @@ def splits(data: Any) -> dict[str, Split]:
     return found
 
 
-def known_answers(data: Any) -> dict[tuple[str, str], list[str]]:
-    """known-answers.json: answers, by case id and the key that they add to."""
-    found = defaultdict(list)
+def known_answers(data: Any) -> dict[str, dict[str, list[str]]]:
+    """known-answers.json: by case id, the answers to add to `good_answers` and `bad_answers`."""
+    found: dict[str, dict[str, list[str]]] = {}
     for stated in values.listed(_versioned(data).get("answers")):
         entry = values.fields(stated, "answers")
         key = "good_answers" if values.flag(entry.get("good"), "good") else "bad_answers"
-        found[values.text(entry.get("case"), "case"), key].append(
-            values.text(entry.get("answer"), "answer")
-        )
+        answers = found.setdefault(values.text(entry.get("case"), "case"), {})
+        answers.setdefault(key, []).append(values.text(entry.get("answer"), "answer"))
     return found

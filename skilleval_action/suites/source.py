@@ -44,6 +44,8 @@ class Source:
     reading: Reading
     path: str
     data: Any
+    case_keys: frozenset[str] = frozenset()
+    """The top-level keys that hold its cases, once they are known."""
 
     @cached_property
     def folder(self) -> str:

@@ -6,16 +6,17 @@ The other readers reshape their cases and hand them to `translate`.
 import re
 from typing import Any
 
-from skilleval_action.suites import native, values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites import documents, native, values
+from skilleval_action.suites.documents import Fault, Located
 from skilleval_action.suites.formats import checks
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
 NOT_A_CASE = "each case must be an object with a `prompt`."
-NOT_A_LIST = "`{key}` must be a list of cases."
+NOT_A_LIST = "`evals` must be a list of cases."
+NO_POLARITY = "it needs `should_trigger`: true or false."
 NO_PROMPT = "it has no `prompt`."
-COVERS = "The response covers this: {item}"
+COVERS = "The response covers this, or it is true of it: {item}"
 INPUT_NOTES = "Inputs:\n{notes}"
 BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
 
@@ -25,9 +26,13 @@ CONTAINERS = (
 )
 SHARED = ("preamble", "judge_instructions", "timeout", "max_turns", "split")
 """Case keys that also stand at the top of a file."""
-TOP_KEYS = frozenset(
-    {*CONTAINERS, *SHARED, "defaults", "triggers", "replaces", "benchmark_question"}
-)
+TOP_KEYS = frozenset({*SHARED, "evals", "defaults", "triggers", "replaces", "benchmark_question"})
+TRIGGER_GROUPS = {
+    "should_trigger_prompts": True,
+    "should_not_trigger_prompts": False,
+    "should_trigger": True,
+    "should_not_trigger": False,
+}
 PROMPT_KEYS = (
     *("prompt", "query", "question", "task", "input", "instruction", "user_prompt"),
     *("user_message", "user_input", "turns"),
@@ -89,21 +94,49 @@ def matches(data: Any) -> bool:
     return any(_is_case(case) for key in CONTAINERS for case in values.listed(top.get(key)))
 
 
-def is_one_case(source: Source) -> bool:
-    return not source.top.keys().isdisjoint(PROMPT_KEYS) and "evals" not in source.top
+class Trigger(Located):
+    """A case that asks only whether the skill fires, and takes none of the file's defaults."""
+
+
+def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
+    """Queries from a list, or from lists named for whether they should trigger."""
+    if isinstance(stated, dict):
+        groups = values.fields(stated, "triggers")
+        return [
+            entry
+            for key, fires in TRIGGER_GROUPS.items()
+            for entry in trigger_entries(values.listed(groups.get(key)), fires)
+        ]
+    found = []
+    for query in values.listed(stated):
+        said = query if isinstance(query, dict) else {"prompt": query, "should_trigger": True}
+        entry = Trigger(said if polarity is None else said | {"should_trigger": polarity})
+        entry.line = documents.line_of(query)
+        found.append(entry)
+    return found
 
 
 def entries(source: Source) -> list[Any]:
     if isinstance(source.data, list):
         return values.listed(source.data)
-    if is_one_case(source):
+    if "evals" not in source.top and not source.top.keys().isdisjoint(PROMPT_KEYS):
         return [source.data]
-    found = []
-    for key in (*CONTAINERS, "triggers"):
-        if not isinstance(cases := source.top.get(key, []), list):
-            raise Fault(NOT_A_LIST.format(key=key))
-        found += values.listed(cases)
-    return found
+    if not isinstance(source.top.get("evals", []), list):
+        raise Fault(NOT_A_LIST)
+    lists = {key: values.listed(source.top[key]) for key in CONTAINERS if key in source.top}
+    holding = (cases for key, cases in lists.items() if key == "evals" or any(map(_is_case, cases)))
+    return [case for cases in holding for case in cases] + trigger_entries(
+        source.top.get("triggers")
+    )
+
+
+def trigger(entry: Any, source: Source) -> Fields:
+    case = fields(entry)
+    if "should_trigger" not in case:
+        raise Fault(NO_POLARITY)
+    if "text" in case:
+        case["prompt"] = case.pop("text")
+    return normalise(case | {"eval_type": "routing_trigger"}, source, defaults=False)
 
 
 def fields(entry: Any) -> Fields:
@@ -262,17 +295,18 @@ def _labels(case: Fields) -> None:
 
 def _defaults(source: Source) -> Fields:
     shared = {key: source.top[key] for key in SHARED if key in source.top}
-    stated = values.fields(source.top.get("defaults"), "defaults")
-    # Another tool's defaults are mostly about its own runner.
-    return shared | {key: stated[key] for key in stated if source.is_native or key in _NATIVE_KEYS}
+    for key, value in values.fields(source.top.get("defaults"), "defaults").items():
+        # Another tool's defaults are mostly about its own runner.
+        shared[key if source.is_native or key in _NATIVE_KEYS else f"defaults.{key}"] = value
+    return shared
 
 
-def normalise(case: Fields, source: Source) -> Fields:
+def normalise(case: Fields, source: Source, *, defaults: bool = True) -> Fields:
     """`case` with the native format's keys and values. Keys that are unknown stay."""
     for key in [key for key in case if key in RENAMED]:
         if RENAMED[key] not in case:
             case[RENAMED[key]] = case.pop(key)
-    if "defaults" in source.top or not source.top.keys().isdisjoint(SHARED):
+    if defaults and ("defaults" in source.top or not source.top.keys().isdisjoint(SHARED)):
         case = _defaults(source) | case
     _prompt(case, source)
     _checks(case, source)
@@ -290,6 +324,8 @@ def normalise(case: Fields, source: Source) -> Fields:
 
 
 def translate(entry: Any, source: Source) -> Fields:
+    if isinstance(entry, Trigger):
+        return trigger(entry, source)
     case = fields(entry)
     if entry is source.data:
         case.pop(native.VERSION_KEY, None)

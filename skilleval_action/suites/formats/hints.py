@@ -8,7 +8,9 @@ from skilleval_action.suites import values
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
-UNCLEAR_POLARITY = "claim of unclear polarity"
+UNCLEAR_POLARITY = "unclear_polarity"
+FAKED_TOOLS = "eval-tools"
+"""The MCP server that must stand in for tools that a suite's own runner fakes."""
 PULL_REQUEST = "https://github.com/example/project/pull/1\n"
 PENDING_CHANGE = "Work in progress: {context}\n"
 
@@ -23,6 +25,7 @@ _DOES_GIT = re.compile(
 )
 _ABOUT_PENDING_WORK = re.compile(r"\b(?:changes?|ship|commit|push|PR|pull request)\b", re.I)
 _FILE_NAME = re.compile(r"(?<![\w./-])(?:[\w-]+/)+(?:[\w-]+\.[a-z]{1,5}\b|(?![\w-]))")
+_TAKEN_BRANCH = re.compile(r"['\"`](\w[\w./-]*)['\"`] (?:already )?exists on (?:origin|the remote)")
 _MCP_TOOL = re.compile(r"\bmcp__([\w-]+?)__|\b(?:Uses|Calls|using) ([A-Z]\w+):[a-z]+[-_][a-z]")
 _MCP_NOTE = re.compile(r"\brequires?\b[^.]{0,300}?\b([\w-]+-mcp|mcp-[\w-]+)\b")
 _DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.I)
@@ -93,28 +96,26 @@ def _pending_files(context: str) -> list[Fields]:
     return [{"path": name, "content": content} for name in dict.fromkeys(names or ["notes.md"])]
 
 
-def _git(cases: list[Fields], claims: list[str]) -> None:
-    doing_git = sum(bool(_DOES_GIT.search(text)) for text in claims if _may_name_git(text))
-    if doing_git * 2 < len(cases) and not any("stage_files" in case for case in cases):
+def _git_workspace(case: Fields) -> None:
+    staged = values.flag(case.pop("stage_files", False), "stage_files")
+    if "git" in case or case.keys().isdisjoint(("assertions", "expected_output")):
         return
-    for case in cases:
-        staged = values.flag(case.pop("stage_files", False), "stage_files")
-        if "git" in case or (
-            "should_trigger" in case and case.keys().isdisjoint(("assertions", "expected_output"))
-        ):
-            continue
-        pending = _ABOUT_PENDING_WORK.search(case["prompt"])
-        case["git"] = {"fixtures": "staged" if staged else "untracked" if pending else "committed"}
-        case["stubs"] = {"gh": PULL_REQUEST} | values.mapping(case.get("stubs"), "stubs")
-        if pending and case.get("context") and "files" not in case:
-            case["files"] = _pending_files(case["context"])
+    pending, context = _ABOUT_PENDING_WORK.search(case["prompt"]), case.get("context", "")
+    case["git"] = {"fixtures": "staged" if staged else "untracked" if pending else "committed"}
+    case["stubs"] = {"gh": PULL_REQUEST} | values.mapping(case.get("stubs"), "stubs")
+    if pending and context and "files" not in case:
+        case["files"] = _pending_files(context)
+    taken = _TAKEN_BRANCH.findall(context)
+    values.extend(case, "setup", [f"git push -q origin HEAD:refs/heads/{name}" for name in taken])
 
 
-def _may_name_git(text: str) -> bool:
-    lower = text.lower()
-    return any(
-        word in lower for word in ("git", "pr ", " pr", "push", "pull", "new branch", "commit")
+def _does_git(claims: str) -> bool:
+    # The words first, since the pattern is slow.
+    lower = claims.lower()
+    named = (
+        "git" in lower or "push" in lower or "PR" in claims or "pull r" in lower or "new " in lower
     )
+    return named and bool(_DOES_GIT.search(claims))
 
 
 def _needs(case: Fields, claims: str, servers: list[str]) -> None:
@@ -129,9 +130,8 @@ def _needs(case: Fields, claims: str, servers: list[str]) -> None:
         used = set(_VARIABLE.findall(script)) - _ALWAYS_SET
         if "<<" not in script:
             _need(case, "env", used - set(re.findall(r"\b(\w+)(?:=| in )", script)))
-    # Tools that the suite's own runner fakes.
-    faked = [tool for tool in values.listed(case.get("tools")) if isinstance(tool, dict)]
-    _need(case, "tools", [str(tool["name"]) for tool in faked if "name" in tool])
+    if any("returns" in values.keys(tool) for tool in values.listed(case.get("tools"))):
+        _need(case, "mcp_servers", [FAKED_TOOLS])
 
 
 def apply(cases: list[Fields], source: Source) -> None:
@@ -139,7 +139,9 @@ def apply(cases: list[Fields], source: Source) -> None:
     servers = _MCP_NOTE.findall(notes)
     claims = ["\n".join(_claims(case)) for case in cases]
     _routing(cases)
-    _git(cases, claims)
+    if 2 * sum(map(_does_git, claims)) >= len(cases) or any("stage_files" in c for c in cases):
+        for case in cases:
+            _git_workspace(case)
     _polarity(cases)
     for case, text in zip(cases, claims, strict=True):
         _needs(case, text, servers)

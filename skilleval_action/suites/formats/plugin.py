@@ -12,7 +12,6 @@ from skilleval_action.suites.values import Fields
 
 PROMPT_FILE = "prompt.md"
 TOP_KEYS: frozenset[str] = frozenset()
-_ABOUT_ITS_RUNNER = ("schema_version", "allowed_tools", "model", "plugins")
 
 
 def matches(data: Any) -> bool:
@@ -96,5 +95,5 @@ def translate(entry: Any, source: Source) -> Fields:
         except checks.NoEquivalent:
             values.extend(case, "unscored", [grader])
     _workspace(case, source)
-    case["metadata"] = {key: case.pop(key) for key in _ABOUT_ITS_RUNNER if key in case}
+    case.pop("schema_version", None)
     return family.normalise(case | {"eval_type": "blind_e2e"}, source)

@@ -13,7 +13,7 @@ UNCLEAR_PROMPT = (
     "a program builds its prompt, and it is unclear which of its `vars` the user says. "
     "Name that one `prompt`."
 )
-TOP_KEYS = frozenset({"tests", "prompts", "providers", "default_test", "evaluate_options"})
+TOP_KEYS = frozenset({"tests", "prompts", "default_test"})
 _FILE = "file://"
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 

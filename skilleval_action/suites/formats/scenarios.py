@@ -8,7 +8,7 @@ from skilleval_action.suites.formats import family
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
-TOP_KEYS = frozenset({"scenarios", "stimuli", "defaults", "environment", "graders", "scoring"})
+TOP_KEYS = frozenset({"scenarios", "stimuli", "defaults", "environment", "graders"})
 
 
 def matches(data: Any) -> bool:

@@ -11,7 +11,7 @@ from skilleval_action.suites.tree import join
 from skilleval_action.suites.values import Fields
 
 NO_TASKS = "a pattern in `tasks` matches no file"
-TOP_KEYS = frozenset({"tasks", "graders", "config", "metrics"})
+TOP_KEYS = frozenset({"tasks", "graders", "config"})
 
 
 def matches(data: Any) -> bool:
@@ -43,13 +43,11 @@ def entries(source: Source) -> list[Any]:
 def translate(entry: Any, source: Source) -> Fields:
     case = family.fields(entry)
     case |= values.fields(case.pop("inputs", None), "inputs")
-    # Its runner does not show this to the agent, and it often names the answer.
+    # Labels for the task, which often name the answer.
     if "context" in case:
-        case["metadata"] = {"context": case.pop("context")}
+        case["inputs.context"] = case.pop("context")
     values.extend(case, "graders", values.listed(source.top.get("graders")))
     config = values.fields(source.top.get("config"), "config")
     if "timeout_seconds" in config:
         case.setdefault("timeout_seconds", config["timeout_seconds"])
-    if "should_trigger" in (expected := values.fields(case.get("expected"), "expected")):
-        case["should_trigger"] = expected["should_trigger"]
     return family.normalise(case, source)
