@@ -27,7 +27,7 @@ docs: .venv/dev.stamp
 
 # requirements.lock is what the action installs; constraints.txt pins the tools as well.
 lock: $(BIN)/uv
-	$(COMPILE) --generate-hashes --output-file requirements.lock
+	$(COMPILE) --extra cloud --generate-hashes --output-file requirements.lock
 	$(COMPILE) --all-extras --group dev --no-annotate --constraint requirements.lock \
 		--output-file constraints.txt
 
@@ -37,7 +37,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable . --group dev
+	$(INSTALL) --editable ".[cloud]" --group dev
 	@touch $@
 
 .venv/local.stamp: pyproject.toml constraints.txt | $(BIN)/uv

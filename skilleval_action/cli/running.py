@@ -23,6 +23,7 @@ from skilleval_action.suites.tree import Tree
 from skilleval_action.text import printable
 
 SKILLS_OR_ALL = "Name one or more skills, or pass --all, but not both."
+FULL_REPORT = "Full report: {page}"
 DECLINED = "Nothing was run."
 UNWRITABLE = "{option}: cannot write to {folder}: {cause}."
 
@@ -95,6 +96,8 @@ def evaluate(
         report = evaluation.run(progress)
     files.write(report, out)
     terminal.show(report)
+    if any(row.sessions for row in report.skills):
+        typer.echo(printable(FULL_REPORT.format(page=out / files.PAGE)), err=True)
     return report.exit_status
 
 

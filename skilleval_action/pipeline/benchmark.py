@@ -6,7 +6,7 @@ from dataclasses import replace
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline import routing
 from skilleval_action.pipeline.model import Comparison, Plan, Scope
-from skilleval_action.pipeline.subject import BROKEN, NO_CASES, NO_EVALS, Subject, gather
+from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, Subject, gather
 from skilleval_action.report.model import SkillReport, Split
 from skilleval_action.settings import Settings
 from skilleval_action.suites import changes, discovery, skills
@@ -54,7 +54,7 @@ def _plan_skill(
         return
     problems = subject.problems()
     if any(problem.level == "error" for problem in problems):
-        yield subject.unmeasured(BROKEN.format(path=version.path), problems)
+        yield subject.unmeasured(problems=problems)
         return
     cases: Sequence[Case] = version.suite.cases
     if "triggers" in splits:

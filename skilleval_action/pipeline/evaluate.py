@@ -68,6 +68,7 @@ class Evaluation:
             self._spend(expected, progress)
         measured = [self._finished.get(c) or self._row(c, expected) for c in self.contests]
         skills = (*measured, *self._plan.rows)
+        agent_notes = (note for c in self.contests for note in c.agent.info.notes)
         return Report(
             verdict=overall(skills),
             command=self._plan.command,
@@ -77,7 +78,7 @@ class Evaluation:
             cost_usd=self._pool.spent.cost_usd,
             seconds=time.monotonic() - started,
             sessions=_counts(self.contests),
-            notes=self._plan.notes,
+            notes=(*self._plan.notes, *dict.fromkeys(agent_notes)),
             skills=skills,
         )
 

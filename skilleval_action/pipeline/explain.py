@@ -12,9 +12,6 @@ from skilleval_action.text import count
 
 MAX_DETAIL = 300
 CAUSES: dict[Cause, str] = {
-    "suite": "The pass rate fell by more than run-to-run noise.",
-    "faults": "Its sessions end without an answer more often than they did before.",
-    "lift": "It does worse than no skill at all.",
     "min_pass_rate": "The pass rate is below the floor of {gate.min_pass_rate:.0%}.",
     "min_lift": "The lift over no skill is below the floor of {gate.min_lift:.0%}.",
     "cost": "A session's cost grew by more than the limit of {gate.max_cost_growth:.0%}.",

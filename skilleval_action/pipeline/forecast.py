@@ -17,7 +17,9 @@ SOURCES = {True: "stored sessions", False: "a guess, until sessions are stored"}
 
 def describe(estimate: Estimate, plan: Plan) -> str:
     lines = [line for forecast in estimate.forecasts for line in _comparison(forecast)]
-    lines += [f"{row.name}: {row.why}" for row in plan.rows]
+    for row in plan.rows:
+        errors = [f"{p.file}: {p.message}" for p in row.problems if p.level == "error"]
+        lines += errors or [f"{row.name}: {row.why}"]
     if not estimate.spends:
         return "\n".join([*lines, NOTHING_TO_RUN])
     lines += [

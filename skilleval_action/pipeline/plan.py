@@ -6,7 +6,7 @@ from dataclasses import replace
 from skilleval_action.gate.model import Question
 from skilleval_action.pipeline import routing, trust
 from skilleval_action.pipeline.model import Comparison, Origins, Plan, Scope
-from skilleval_action.pipeline.subject import BROKEN, NO_CASES, NO_EVALS, Subject, gather
+from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, Subject, gather
 from skilleval_action.pipeline.trust import trusted_settings
 from skilleval_action.report.model import SkillReport
 from skilleval_action.settings import Settings
@@ -63,7 +63,7 @@ def _plan_change(
     hidden = _hidden_suite(version.path, settings, scope)
     problems = [*subject.problems(execute=not scope.fork), *hidden.errors]
     if any(problem.level == "error" for problem in problems):
-        return [subject.unmeasured(BROKEN.format(path=version.path), problems)]
+        return [subject.unmeasured(problems=problems)]
     evals_only = change.base is not None and change.base.content == version.content
     if scope.fork and evals_only:
         return [subject.row(FORK_EVALS_ONLY)]

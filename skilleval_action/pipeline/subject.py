@@ -19,7 +19,6 @@ from skilleval_action.suites.tree import Tree
 
 NO_EVALS = "It has no evals. Start a suite with `skilleval new {path}`."
 NO_CASES = "It has no {splits} cases."
-BROKEN = "The skill or its suite cannot be read. `skilleval validate {path}` shows why."
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Subject:
             name=self.version.name, path=self.version.path, verdict="skipped", why=why
         )
 
-    def unmeasured(self, why: str, problems: Sequence[Problem] = ()) -> SkillReport:
+    def unmeasured(self, why: str = "", problems: Sequence[Problem] = ()) -> SkillReport:
         key = digest(self.version.content, self.version.evals, self.base and self.base.files)
         return self.row(why).model_copy(
             update={"verdict": "unmeasured", "problems": tuple(problems), "key": key}
@@ -77,6 +76,7 @@ class Subject:
                 notes=self.notes,
                 problems=tuple(problems),
                 not_understood=self.version.suite.not_understood,
+                benchmark_question=self.version.suite.question,
                 diff=changes.diff(base, head) if base else "",
             )
 

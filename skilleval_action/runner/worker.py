@@ -61,6 +61,9 @@ class Worker:
         stored = memory.session(job)
         attempts = stored.attempts if stored else ()
         reused, stopped = len(attempts), None
+        if not stored and (absent := session.missing_needs(job.agent.grants, job.case, job.agent)):
+            detail = session.NEEDS.format(things="; ".join(absent))
+            return Run(job, (Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail)),))
         failures: list[Reason] = []
         while not retries.finished(attempts):
             if stopped := self._wait_for_turn(failures):

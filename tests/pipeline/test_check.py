@@ -51,7 +51,7 @@ def test_new_skill_that_does_harm_is_red(project):
     project.repo.write(skill(2, path="other") | suite(*refuses, path="other"))
     result = project.check()
     assert (result.exit_code, result.row["verdict"]) == (1, "regressed")
-    assert "worse than no skill" in result.row["why"]
+    assert result.row["causes"] == ["lift"]
 
 
 def test_deleted_skill_and_skill_without_evals_are_skipped(project):
@@ -93,6 +93,14 @@ def test_outage_is_unmeasured_and_the_next_run_recovers(project):
     assert result.report["sessions"]["invalid"] == len(project.served())
     project.set(outage=None)
     assert project.check().exit_code == 0
+
+
+def test_case_that_needs_what_is_not_granted_is_unmeasured_and_never_starts(project):
+    project.on_main(suite(case("alpha"), case("beta", needs={"programs": ["no-such-program"]})))
+    project.repo.write(skill(2))
+    result = project.check()
+    assert (result.exit_code, "no-such-program" in result.row["why"]) == (3, True)
+    assert {line.split()[1] for line in project.served()} == {"alpha"}
 
 
 def test_confirmed_drop_outranks_a_broken_suite(project):
