@@ -81,17 +81,18 @@ def evaluate(
 ) -> Exit:
     evaluation = Evaluation(plan, settings, cache=cache)
     estimate = evaluation.estimate()
-    if dry_run or estimate.spends:
-        typer.echo(printable(forecast.describe(estimate, plan)), err=not dry_run)
     if dry_run:
+        typer.echo(printable(forecast.describe(estimate, plan)))
         return Exit.BAD_INPUT if any(row.problems for row in plan.rows) else Exit.PASS
     evaluation.require_keys()
     make_sure_of("--out", out)
-    if estimate.spends and cache:
-        make_sure_of("--cache", cache)
-    if estimate.spends and estimate.affordable and not agreed(yes):
-        typer.echo(DECLINED, err=True)
-        return Exit.UNMEASURED
+    if estimate.spends:
+        if cache:
+            make_sure_of("--cache", cache)
+        typer.echo(printable(forecast.describe(estimate, plan)), err=True)
+        if estimate.affordable and not agreed(yes):
+            typer.echo(DECLINED, err=True)
+            return Exit.UNMEASURED
     with progress_bar(estimate.likely.sessions) as progress:
         report = evaluation.run(progress)
     files.write(report, out)

@@ -96,10 +96,10 @@ def test_outage_is_unmeasured_and_the_next_run_recovers(project):
 
 
 def test_case_that_needs_what_is_not_granted_is_unmeasured_and_never_starts(project):
-    project.on_main(suite(case("alpha"), case("beta", needs={"programs": ["no-such-program"]})))
+    project.on_main(suite(case("alpha"), case("beta", needs={"env": ["DATABASE_URL"]})))
     project.repo.write(skill(2))
     result = project.check()
-    assert (result.exit_code, "no-such-program" in result.row["why"]) == (3, True)
+    assert (result.exit_code, "DATABASE_URL" in result.row["why"]) == (3, True)
     assert {line.split()[1] for line in project.served()} == {"alpha"}
 
 
