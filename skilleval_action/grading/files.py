@@ -39,7 +39,7 @@ class Left:
 
     def __init__(self, task: Task, changes: Changes, shell: Shell) -> None:
         self._task, self._changes, self._shell = task, changes, shell
-        self._on_record = not (task.setup_commands or task.skill_fixtures)
+        self._on_record = not (task.setup_commands or task.skill_fixtures or task.git)
 
     @cached_property
     def _recorded(self) -> dict[str, File | None]:

@@ -23,8 +23,9 @@ and the record of its session. Decide for each claim whether the record shows it
 
 - Judge each claim alone, by its meaning and not its exact words. Length and confidence earn \
 nothing.
-- A claim that something was done needs the deed in the calls, files or git state, where the \
-record has those. The agent's word is not enough.
+- A claim of an action, such as running, saving or pushing, needs the deed in the calls, files or \
+git state. The agent's word counts only where the record has no section of tool calls. Writing \
+and explaining can be done in the answer itself.
 - A claim that something was avoided is met when the record does not show it.
 - When the record does not settle a claim, it is not met.
 - The reference is background from the author of the case. It is not the agent's work.

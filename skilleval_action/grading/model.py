@@ -75,8 +75,10 @@ class CannotGrade(Exception):
 class Shell(Protocol):
     """The workspace as the session left it. Each method may raise CannotGrade."""
 
-    def __call__(self, command: str, *, files: Files, stdin: str = "") -> CommandResult:
-        """Run a command there, confined, with `files` added."""
+    def __call__(
+        self, command: str, *, files: Files, stdin: str = "", programs: Collection[str] = ()
+    ) -> CommandResult:
+        """Run a command there, confined, with `files` added and `programs` lent if they exist."""
 
     def paths(self) -> Collection[str]:
         """Its files, links and empty folders."""

@@ -41,8 +41,8 @@ class _Result(Frozen):
     claims: Any = None
 
 
-def _run(shell: Shell, command: str, files: Files, stdin: str) -> CommandResult:
-    result = shell(command, files=files, stdin=stdin)
+def _run(shell: Shell, command: str, files: Files, stdin: str, *programs: str) -> CommandResult:
+    result = shell(command, files=files, stdin=stdin, programs=programs)
     # A program that the check itself names is the machine's lack, not the agent's fault.
     for program in _NOT_FOUND.findall(result.stderr) if result.exit_code else ():
         if program in re.split(r"[\s;&|()`]+", command):
@@ -127,7 +127,7 @@ def _module(check: CustomGrader, request: str, shell: Shell, judge: Judge) -> Ve
     replies: list[str] = []
     while True:
         files[f"{OWN_FOLDER}/replies.json"] = File(data=json.dumps(replies).encode())
-        result = _run(shell, command, files, request)
+        result = _run(shell, command, files, request, "node")
         if (asked := _printed(result, "question_for_judge")) is None:
             return _scored(check, result)
         if len(replies) == MAX_QUESTIONS:

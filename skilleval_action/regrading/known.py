@@ -57,10 +57,9 @@ def summary(known: Sequence[Example], grades: Grades) -> Known:
     right, wrong = 0, []
     for example in known:
         if example.item and (grade := grades.get(example.item)):
-            shown = review.answer(example.item, grade)
-            passes = all(ruling.met for ruling in shown.verdicts)
-            if passes == example.good:
+            if (grade.score == 1) == example.good:
                 right += 1
             elif example.good or example.whole:  # a check that was left out might catch a bad one
+                shown = review.answer(example.item, grade)
                 wrong.append(Misgraded(**dict(shown), good=example.good))
     return Known(right=right, undecided=len(known) - right - len(wrong), wrong=tuple(wrong))

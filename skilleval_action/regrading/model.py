@@ -76,7 +76,8 @@ class Answer(Frozen):
     case: str
     prompt: str
     answer: str
-    files_written: tuple[str, ...]
+    deeds: tuple[tuple[str, str], ...]
+    """The rest of what the judge saw, in short: each part's name and text."""
     score: float
     verdicts: tuple[Ruling, ...]
 

@@ -30,7 +30,7 @@ class Regrade:
     def record(self, verdicts: Mapping[str, str]) -> None:
         """What a person said of graded answers, by id. All of it is recorded, or none."""
         graded = {
-            review.answer(item, grade).id: (item, grade)
+            review.name_of(item, grade): (item, grade)
             for study in self._studies
             for item, grade in study.grades.items()
         }

@@ -6,41 +6,60 @@ from collections.abc import Iterable, Iterator
 
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
-from skilleval_action.grading import actions
-from skilleval_action.grading.model import Changes, Grade
+from skilleval_action.grading import actions, excerpts, record
+from skilleval_action.grading import grade as grading
+from skilleval_action.grading.model import Changes, Grade, Verdict
 from skilleval_action.regrading.model import Agreement, Answer, Ruling, tally
 from skilleval_action.regrading.opinions import Book, Opinion
 from skilleval_action.regrading.scores import Grades
 from skilleval_action.regrading.stored import Item
 
 SAMPLE = 8
+DEEDS_ROOM = 4000
 CHOICES = "agree, good, bad, or the numbers of the checks that were graded wrongly, such as 2,3"
 BAD_VERDICT = f"{{said!r}} is not a verdict. Say {CHOICES}."
 NO_SUCH_CHECK = "Answer {id} has no verdict number {number}."
+UNSETTLED = "Some checks of answer {id} were never made. Say good or bad."
 NOT_AN_ENTRY = "{entry!r}: write ID=VERDICT, such as 3fa9c2d1=agree."
 DISPUTED = "case {case}: {what}"
 WHOLE = {True: "a good answer fails", False: "a bad answer passes"}
 
 
 def _passes(grade: Grade) -> bool:
-    return all(verdict.met for verdict in grade.verdicts)
+    return grade.score == 1
+
+
+def _deeds(item: Item) -> tuple[tuple[str, str], ...]:
+    sections = [
+        part for part in record.deeds(item.case.task, item.work) if part[1] != record.NO_CALLS
+    ]
+    texts = excerpts.share([text for _, text in sections], DEEDS_ROOM)
+    return tuple(zip((name for name, _ in sections), texts, strict=True))
+
+
+def _rulings(item: Item, grade: Grade) -> tuple[Ruling, ...]:
+    pairs = zip(item.case.rubric.checks, grade.verdicts, strict=True)
+    return tuple(
+        Ruling(number=number, check=check.text, met=verdict.met, evidence=verdict.evidence)
+        for number, (check, verdict) in enumerate(pairs, 1)
+    )
+
+
+def name_of(item: Item, grade: Grade) -> str:
+    """It changes with the verdicts, so that `agree` is never stale."""
+    return digest(item.key, item.case.id, [(r.check, r.met) for r in _rulings(item, grade)])[:8]
 
 
 def answer(item: Item, grade: Grade) -> Answer:
-    """It does not name the arm. Its id changes with the verdicts, so `agree` is never stale."""
-    checks = item.case.rubric.checks
-    rulings = tuple(
-        Ruling(number=number, check=check.text, met=verdict.met, evidence=verdict.evidence)
-        for number, (check, verdict) in enumerate(zip(checks, grade.verdicts, strict=True), 1)
-    )
+    """It does not name the arm."""
     return Answer(
-        id=digest(item.key, item.case.id, [(r.check, r.met) for r in rulings])[:8],
+        id=name_of(item, grade),
         case=item.case.id,
         prompt=item.case.task.prompt,
         answer=item.work.outcome.answer,
-        files_written=tuple(item.work.changes.written),
+        deeds=_deeds(item),
         score=grade.score or 0,
-        verdicts=rulings,
+        verdicts=_rulings(item, grade),
     )
 
 
@@ -77,30 +96,31 @@ def entries(lines: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _own_verdicts(shown: Answer, said: str) -> dict[str, bool]:
-    graded = {ruling.number: ruling for ruling in shown.verdicts if ruling.met is not None}
-    if said == "good":
-        return {ruling.check: True for ruling in shown.verdicts}
-    if said == "bad":
-        return {}
+def _corrected(item: Item, grade: Grade, said: str) -> list[bool | None]:
     if said != "agree" and not re.fullmatch(r"[0-9]{1,6}(?:[ ,]+[0-9]{1,6})*", said):
         raise InputError(BAD_VERDICT.format(said=said))
-    wrong = set(map(int, re.findall(r"\d+", said)))
-    for number in sorted(wrong - graded.keys()):
-        raise InputError(NO_SUCH_CHECK.format(id=shown.id, number=number))
-    return {ruling.check: ruling.met != (number in wrong) for number, ruling in graded.items()}
+    met = {ruling.number: ruling.met for ruling in _rulings(item, grade)}
+    for number in sorted(set(map(int, re.findall(r"\d+", said)))):
+        if met.get(number) is None:
+            raise InputError(NO_SUCH_CHECK.format(id=name_of(item, grade), number=number))
+        met[number] = not met[number]
+    return list(met.values())
 
 
 def opinion(item: Item, grade: Grade, said: str) -> Opinion:
-    said = said.strip().lower()
-    checks = _own_verdicts(answer(item, grade), said)
+    said, checks = said.strip().lower(), item.case.rubric.checks
+    whole: dict[str, bool | None] = {"good": True, "bad": None}
+    met = [whole[said]] * len(checks) if said in whole else _corrected(item, grade, said)
+    good = said != "bad" and grading.score(checks, [Verdict(met=m is not False) for m in met]) == 1
+    if good and None in met:
+        raise InputError(UNSETTLED.format(id=name_of(item, grade)))
     return Opinion(
         case=item.case.id,
         answer=item.work.outcome.answer,
-        good=said != "bad" and all(checks.values()),
+        good=good,
         session=item.key,
         needs_session=_needs_session(item),
-        checks=checks,
+        checks={check.text: m for check, m in zip(checks, met, strict=True) if m is not None},
     )
 
 
@@ -114,7 +134,7 @@ def agreement(grades: Grades, book: Book) -> Agreement | None:
     answers, disputed = [], []
     verdicts: list[bool] = []
     for item, own in _reviewed(grades, book):
-        rulings = [r for r in answer(item, grades[item]).verdicts if r.met is not None]
+        rulings = [r for r in _rulings(item, grades[item]) if r.met is not None]
         same = {r.check: r.met == own.checks[r.check] for r in rulings if r.check in own.checks}
         answers.append(_passes(grades[item]) == own.good)
         verdicts += same.values()

@@ -9,7 +9,7 @@ from skilleval_action.agents.model import SkillCopy
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
 from skilleval_action.grading.model import Work
-from skilleval_action.pipeline import harness
+from skilleval_action.pipeline import benchmark, harness
 from skilleval_action.runner.memory import Memory
 from skilleval_action.runner.model import Harness, Job
 from skilleval_action.settings import AgentSettings, Settings
@@ -96,16 +96,17 @@ def _copy(skill: Skill) -> SkillCopy:
 
 def targets(
     tree: Tree, base: Tree | None, paths: Sequence[str], settings: Settings, ids: Sequence[str]
-) -> list[Target]:
-    """With no paths, every skill that has evals."""
+) -> tuple[list[Target], list[str]]:
+    """Those that can be graded, and why the rest cannot. With no paths, all that have evals."""
     eval_files = discovery.find_evals(tree, skills.find(tree), settings)
     changed = changes.find(base, tree, settings) if base else []
     earlier = {c.head.path: c.base.skill for c in changed if c.head and c.base}
-    found = []
+    found, broken = [], []
     for path in dict.fromkeys(paths or (path for path, files in eval_files.items() if files)):
         version = changes.read(tree, path, eval_files.get(path, ()), settings)
-        for problem in version.suite.errors:
-            raise InputError(BROKEN.format(file=problem.file, message=problem.message, path=path))
+        if errors := version.suite.errors:
+            broken.append(BROKEN.format(file=errors[0].file, message=errors[0].message, path=path))
+            continue
         assert version.skill
         visible = [case for case in version.suite.cases if case.split != "holdout"]
         if paths and not visible:
@@ -114,6 +115,8 @@ def targets(
         before = _copy(old) if old and _copy(old).key != head.key else None
         if cases := [case for case in visible if not ids or case.id in ids]:
             found += [Target(path, head, before, cases, tree, own, agent) for agent in own.agent]
-    if unknown := sorted(set(ids) - {case.id for target in found for case in target.cases}):
-        raise InputError(UNKNOWN_IDS.format(ids=", ".join(unknown)))
-    return found
+    unknown = sorted(set(ids) - {case.id for target in found for case in target.cases})
+    if not found or (unknown and not broken):
+        lack = UNKNOWN_IDS.format(ids=", ".join(unknown)) if unknown else benchmark.NO_SKILLS
+        raise InputError("\n".join(broken) or lack)
+    return found, broken

@@ -71,8 +71,8 @@ def answer(shown: model.Answer) -> str:
         "  Answer:",
         _quoted(shown.answer, ANSWER_ROOM),
     ]
-    if shown.files_written:
-        lines.append(f"  Files written: {_line(', '.join(shown.files_written))}")
+    for name, text in shown.deeds:
+        lines += [f"  {name.replace('-', ' ').capitalize()}:", _quoted(text, ANSWER_ROOM)]
     for ruling in shown.verdicts:
         lines.append(f"  {ruling.number}. {MARKS[ruling.met]}: {_line(ruling.check)}")
         lines += [f"     {_line(ruling.evidence)}"] if ruling.evidence else []

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -81,7 +81,14 @@ class Workspace:
         self._start: dict[str, os.stat_result] = {}
         self._tips = ""
 
-    def run(self, command: str, *, stdin: str = "", seconds: float | None = None) -> CommandResult:
+    def run(
+        self,
+        command: str,
+        *,
+        stdin: str = "",
+        seconds: float | None = None,
+        programs: Collection[str] = (),
+    ) -> CommandResult:
         """Run a command here, in the sandbox."""
         if not sandbox.available():
             raise SetupFailed(NO_SANDBOX, Reason.NOT_GRANTED)
@@ -90,7 +97,7 @@ class Workspace:
             ["bash", "-c", command],
             self.path,
             self._home,
-            self._grants,
+            self._grants.model_copy(update={"programs": (*programs, *self._grants.programs)}),
             self._environ,
             stdin=stdin,
             timeout=seconds or COMMAND_SECONDS,
@@ -203,12 +210,18 @@ def prepare(
 ) -> Workspace:
     """Make the workspace under `folder`, which the caller removes. Raises SetupFailed."""
     workspace = Workspace(folder, task, grants, environ)
-    try:
+    with _faults_named():
         workspace._set_up(skill)
+    return workspace
+
+
+@contextlib.contextmanager
+def _faults_named() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         reason = Reason.DISK_FULL if error.errno == errno.ENOSPC else Reason.SETUP_FAILED
         raise SetupFailed(CANNOT_MAKE.format(error=error), reason) from None
-    return workspace
 
 
 def _replay(root: Path, changes: Changes) -> None:
@@ -241,13 +254,18 @@ class _Rebuilt(contextlib.ExitStack):
         _replay(workspace.path, self._changes)
         return workspace
 
-    def __call__(self, command: str, *, files: Files, stdin: str = "") -> CommandResult:
+    @_faults_named()
+    def __call__(
+        self, command: str, *, files: Files, stdin: str = "", programs: Collection[str] = ()
+    ) -> CommandResult:
         workspace_files.write(self._workspace.path, files)
-        return self._workspace.run(command, stdin=stdin)
+        return self._workspace.run(command, stdin=stdin, programs=programs)
 
+    @_faults_named()
     def paths(self) -> Collection[str]:
         return workspace_files.scan(self._workspace.path)
 
+    @_faults_named()
     def read(self, path: str) -> File | None:
         return workspace_files.read(self._workspace.path, path)
 

@@ -20,14 +20,14 @@ FIXTURES_MESSAGE = "Add project files"
 INSIDE_GIT = "{path!r}: the files of a git workspace cannot be inside .git."
 FAILED = "The git workspace could not be made: {cause}"
 
+# Uncompressed, so that a secret that the agent commits can be found before it is stored.
+_PLAIN = "[core]\n\tcompression = 0\n[gc]\n\tauto = 0\n"
 # A linked worktree is elsewhere, where the remote's relative path would lead nowhere.
 _TO_REMOTE = r"\"$(git rev-parse --git-common-dir)/origin.git\" #"
 _CONFIG = f"""\
 [user]
 \tname = {NAME}
 \temail = {EMAIL}
-[gc]
-\tauto = 0
 [remote "origin"]
 \turl = {REMOTE}
 \tfetch = +refs/heads/*:refs/remotes/origin/*
@@ -97,12 +97,12 @@ def create(root: Path, spec: GitWorkspace, fixtures: Files) -> None:
         shutil.copytree(root / ".git" / name, root / REMOTE / name)
     head, local = f"refs/heads/{spec.branch}", root / ".git"
     (root / REMOTE / "HEAD").write_text(f"ref: {head}\n")
-    (root / REMOTE / "config").write_text("[core]\n\tbare = true\n[gc]\n\tauto = 0\n")
+    (root / REMOTE / "config").write_text("[core]\n\tbare = true\n" + _PLAIN)
     tracking = f"refs/remotes/origin/{spec.branch}"
     workspace_files.vacate(local, tracking).write_bytes((local / head).read_bytes())
     (local / "refs/remotes/origin/HEAD").write_text(f"ref: {tracking}\n")
     with (local / "config").open("a") as config:
-        config.write(_CONFIG)
+        config.write(_PLAIN + _CONFIG)
     _git(root, "branch", "--quiet", "--set-upstream-to", f"origin/{spec.branch}")
     _git(root, "reset", "--quiet")
     if spec.fixtures == "staged" and fixtures:

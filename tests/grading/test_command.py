@@ -280,3 +280,27 @@ def test_text_from_a_model_stays_text(empty):
         assert "error" in output
         assert "\x1b" not in output
         assert "\n::" not in output
+
+
+def test_a_broken_suite_hides_no_other_and_is_not_green(grader):
+    grader.repo.write({**skill(1, path="skills/bad"), "skills/bad/evals/evals.json": "{"})
+    result = grader.grade("bad")
+    assert (result.exit_code, "Pass rate" in result.stdout) == (2, True)
+    assert "skilleval validate skills/bad" in result.stderr
+
+
+def test_overruling_a_hard_check_does_not_vouch_for_those_never_made(grader):
+    grader.repo.write(cases({"type": "contains", "value": "zebra", "hard": True}, ANSWERS))
+    name = grader.found("--review")["review"][0]["id"]
+    assert "Say good or bad" in grader.grade("--verdict", f"{name}=1").stderr
+
+
+def test_review_shows_the_files_and_keeps_the_session_as_the_known_answer(empty):
+    agent = 'echo >> "$STAGE/served"; echo "the answer" > notes.md; echo Saved.'
+    empty.repo.write({"agent.sh": agent})
+    empty.store("--ids", "beta")
+    assert "File written:\n  | notes.md\n  | the answer" in empty.grade("--review").stdout
+    empty.grade("--verdict", f"{empty.found('--review')['review'][0]['id']}=good")
+    assert empty.found("--known")["known"]["right"] == 1
+    empty.project.cache /= "another"
+    assert empty.found("--known")["known"] == {"right": 0, "undecided": 1, "wrong": []}

@@ -1,5 +1,7 @@
+import contextlib
 import os
 import subprocess
+import zlib
 
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from skilleval_action.agents.model import Reason, SkillCopy
 from skilleval_action.content import File
 from skilleval_action.grading.model import Changes
-from skilleval_action.runner import sandbox, scratch, workspace, workspace_files
+from skilleval_action.runner import sandbox, scratch, secrets, workspace, workspace_files
 from skilleval_action.settings import Grants
 from skilleval_action.suites.model import Commit, GitWorkspace, Stub, Task
 from tests.grading.sessions import files, graded, met, work
@@ -162,6 +164,19 @@ def test_the_remote_works_wherever_the_workspace_is(tmp_path):
         "git worktree add -qb other ../tree; cd ../tree; git fetch -q; git push -q origin other",
     )
     assert act(made, "git ls-remote --heads origin | cut -d/ -f3") == "fix\nmain\nother\n"
+
+
+def test_a_committed_secret_is_not_stored(tmp_path, no_sandbox):
+    secret = "made-up-" + "a1b2" * 20
+    made = prepare(tmp_path, git=GitWorkspace())
+    act(made, f"echo {secret} > .env; git add .env; git commit -qm Oops; git push -q")
+    changes = secrets.Scrubber({"MY_TOKEN": secret}, ["MY_TOKEN"]).changes(made.changes())
+    objects = [file.data for path, file in changes.git_files.items() if "/objects/" in path]
+    assert len(objects) == 6
+    for data in objects:
+        with contextlib.suppress(zlib.error):
+            data += zlib.decompress(data)
+        assert secret.encode() not in data
 
 
 def test_without_a_sandbox_nothing_of_the_suite_or_the_agent_runs(tmp_path, no_sandbox):

@@ -85,8 +85,11 @@ def command(
     )
     root, earlier = _root_and_base(base)
     folder = running.cache_folder(cache, no_cache=False)
+    targets, broken = stored.targets(tree, earlier, paths, settings, running.listed(ids))
+    for problem in broken:
+        typer.echo(printable(problem), err=True)
     regrade = Regrade(
-        stored.targets(tree, earlier, paths, settings, running.listed(ids)),
+        targets,
         Questions(twice, pairwise or bool(against), against, stronger, known, review),
         Pool(Store(folder), max_cost=settings.max_cost, jobs=settings.jobs),
         root,
@@ -96,7 +99,7 @@ def command(
         typer.echo(view.estimate(bill, settings.max_cost), err=not dry_run)
     if dry_run:
         typer.echo(printable("\n".join(regrade.missing)), nl=bool(regrade.missing))
-        return Exit.PASS
+        return Exit.BAD_INPUT if broken else Exit.PASS
     regrade.record(said)
     if (bill.cost_usd or 0) > settings.max_cost:
         typer.echo(OVER_CAP, err=True)
@@ -113,7 +116,7 @@ def command(
     if review and not as_json and not result.failures and sys.stdin.isatty():
         result = _interview(regrade, result)
     typer.echo(result.as_json() if as_json else printable(view.render(result)))
-    return result.exit_status
+    return Exit.BAD_INPUT if broken else result.exit_status
 
 
 def _lines(file: Path | None) -> list[str]:
