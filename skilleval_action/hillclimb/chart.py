@@ -33,7 +33,7 @@ class Chart(NamedTuple):
 
 def of(climb: Climb) -> Chart | None:
     rows: list[tuple[str, str, Mapping[SplitName, Measured]]] = [
-        (f"Round {round_.number}", round_.verdict, round_.splits) for round_ in climb.rounds
+        (str(round_.number), round_.verdict, round_.splits) for round_ in climb.rounds
     ]
     if climb.confirmation:
         rows.append(("Final", "fresh", climb.confirmation.splits))

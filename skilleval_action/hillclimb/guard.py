@@ -12,6 +12,7 @@ from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.surface import Surface
 from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.suites.git import GitError
 from skilleval_action.text import printable
 
 MAX_SUBJECT = 100
@@ -43,6 +44,9 @@ def build(patch: Patch, setup: Setup, tip: str, current: Variant, surface: Surfa
     try:
         variant = setup.at(commit)
         patches.check_result(current, variant, set(files))
+        variant.validate()
+    except GitError:
+        raise
     except InputError:
         # The error may quote an eval file.
         raise Refused(patches.REACHES_OUT) from None

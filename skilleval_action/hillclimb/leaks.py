@@ -4,6 +4,7 @@ Texts are compared as words, so case, punctuation and line breaks hide nothing. 
 files said before the patch is never a copy: transcripts quote the skill all the time.
 """
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -37,7 +38,7 @@ def _words(text: str) -> Words:
 
 
 def _runs(words: Words, length: int) -> Iterator[Words]:
-    return zip(*(words[start:] for start in range(length)), strict=False)
+    return zip(*(itertools.islice(words, start, None) for start in range(length)), strict=False)
 
 
 def _leaves(value: JsonValue) -> Iterator[str]:
@@ -97,9 +98,18 @@ class Copies:
     """The text holds something that only holdout has, so none of it may be shown."""
 
 
-def _phrases(texts: Iterable[str], lengths: Iterable[int]) -> set[Words]:
-    split = [_words(text) for text in texts]
-    return {run for length in lengths for words in split for run in _runs(words, length)}
+def _new_phrases(before: Iterable[str], after: Iterable[str]) -> set[Words]:
+    """Every run of up to RUN words that `after` has and `before` has not."""
+    old, new = [_words(text) for text in before], [_words(text) for text in after]
+    phrases = {run for words in new for run in _runs(words, RUN)}
+    phrases.difference_update(*(_runs(words, RUN) for words in old))
+    # A new short run lies within a new long one, unless its whole text is short.
+    holders = (*phrases, *(words for words in new if len(words) < RUN))
+    for length in range(1, RUN):
+        short = {run for words in holders for run in _runs(words, length)}
+        short.difference_update(*(_runs(words, length) for words in old))
+        phrases |= short
+    return phrases
 
 
 def _stands_out(words: Words) -> bool:
@@ -115,12 +125,11 @@ def find(
     sessions: Iterable[Work],
 ) -> Copies:
     """What `after` has of the cases and of the train `sessions`, and `before` had not."""
-    lengths = range(1, RUN + 1)
-    new = _phrases(after, lengths) - _phrases(before, lengths)
+    new = _new_phrases(before, after)
     stated = [_statements(case) for case in (*train, *holdout)]
 
     def long_copies(statements: Sequence[set[Words]], texts: Iterable[str]) -> set[Words]:
-        sources = (*set().union(*statements), *map(_words, set(texts)))
+        sources = itertools.chain(*statements, map(_words, set(texts)))
         return set().union(*(new.intersection(_runs(words, RUN)) for words in sources))
 
     seen = [text for case in train for text in _material(case)]

@@ -51,7 +51,7 @@ def shown(amount: float, goal: Goal) -> str:
 
 
 def size(gain: float, goal: Goal) -> str:
-    return f"{100 * gain:.3g}" + (" points" if goal == "quality" else "%")
+    return f"{round(100 * gain, 1):g}" + (" points" if goal == "quality" else "%")
 
 
 def change(gain: Interval, goal: Goal) -> str:

@@ -25,7 +25,7 @@ NOT_OFFERED = "The {setting} {value!r} is not among those that may be tried."
 NO_CHANGE = "The patch changes nothing."
 TOO_LARGE = f"One patch has at most {MAX_EDITS} edits and {MAX_CHARACTERS:,} characters."
 BREAKS_HEADER = "The patch breaks the skill's frontmatter, or changes its name."
-REACHES_OUT = "The patch changes which files belong to the skill, its suite or its agent."
+REACHES_OUT = "The patch breaks the skill, or changes which files it, its suite or its agent use."
 
 
 class Refused(Exception):

@@ -142,6 +142,7 @@ def prepare(request: Request, environ: Mapping[str, str] = os.environ) -> Setup:
     baseline = variant.load(repository.at(start), path, options, environ)
     if _outline(baseline) != _outline(working):
         raise InputError(NOT_TAKEN_IN.format(name=name))
+    baseline.validate()
     train, unseen = _splits(baseline)
     surface.find(baseline, request.allowed)
     judge = None

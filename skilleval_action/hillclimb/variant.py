@@ -8,11 +8,11 @@ from skilleval_action import settings as settings_file
 from skilleval_action.agents.model import SkillCopy
 from skilleval_action.content import Files, digest
 from skilleval_action.errors import InputError
-from skilleval_action.pipeline import harness, trust
+from skilleval_action.pipeline import harness, preflight, trust
 from skilleval_action.runner.model import Harness
 from skilleval_action.settings import AgentSettings, Settings
 from skilleval_action.suites import changes, discovery, skills
-from skilleval_action.suites.model import Case, Suite
+from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree
 
@@ -64,6 +64,16 @@ class Variant:
             *(self.agent_settings, settings.judge, settings.grants),
         )
 
+    def validate(self) -> None:
+        path = self.skill.path
+        arguments = self.tree, path, self.suite, self.settings, self.environ
+        _raise_errors(preflight.problems(*arguments, execute=False), path)
+
+
+def _raise_errors(problems: Sequence[Problem], path: str) -> None:
+    if error := next((problem for problem in problems if problem.level == "error"), None):
+        raise InputError(BROKEN.format(file=error.file, message=error.message, path=path))
+
 
 def load(tree: Tree, path: str, options: Settings, environ: Mapping[str, str]) -> Variant:
     """`options` states what the command line gave, which wins over the tree's settings."""
@@ -74,7 +84,6 @@ def load(tree: Tree, path: str, options: Settings, environ: Mapping[str, str]) -
     if not eval_files:
         raise InputError(NO_EVALS.format(path=path))
     version = changes.read(tree, path, eval_files, settings)
-    for problem in version.suite.errors:
-        raise InputError(BROKEN.format(file=problem.file, message=problem.message, path=path))
+    _raise_errors(version.suite.problems, path)
     assert version.skill
     return Variant(tree, settings, version.skill, version.suite, environ)

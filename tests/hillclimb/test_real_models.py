@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import pytest
 
@@ -65,3 +66,25 @@ def test_claude_as_proposer_is_sent_nothing_of_holdout(hill, monkeypatch):
         assert TRAIN[0] in sent
         assert not [word for word in HOLDOUT_WORDS if word in sent]
         assert request.tools == []
+
+
+def test_a_cheaper_model_is_kept_only_if_quality_holds(hill, monkeypatch):
+    models = {"tested": "claude-opus-4-5", "poor": "claude-haiku-4-5", "good": "claude-sonnet-4-5"}
+    hill.repo.commit({"skilleval.toml": f'[agent]\nmodel = "{models["tested"]}"\n'})
+    hill.proposes(*({"change": "Use less", "model": models[name]} for name in ("poor", "good")))
+    aim = ("--goal", "cost", "--margin", 0.45, "--runs", 3, "--rounds", 2, "--max-cost", 100)
+    choices = ("--edit", "model", "--try-models", f"{models['poor']},{models['good']}")
+
+    def answer(request):
+        return "No." if request.model == models["poor"] else "Note: done. Regards"
+
+    with ModelServer(answer) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        hill.climb(*aim, *choices)
+
+    record = hill.record
+    assert (hill.verdicts, record["advice"]) == (["worse", "kept"], "merge")
+    assert record["final"]["splits"]["holdout"]["gain"]["delta"] == pytest.approx(0.4)
+    settings = tomllib.loads(hill.repo.git("show", f"{record['branch']}:skilleval.toml"))
+    assert settings["skills"] == {"skills/notes": {"agent": {"model": models["good"]}}}
