@@ -28,8 +28,9 @@ FIRING_UNKNOWN = (
     '`command` agent write "triggered" to $SKILLEVAL_USAGE_FILE.'
 )
 TOOLS_UNKNOWN = (
-    "This agent does not say which tools or commands it used. Use claude, pi or codex, or "
-    "give the case a stub for the program."
+    "This agent does not say which tools or commands it used. Use claude, pi or codex, give "
+    'the case a stub for the program, or have a `command` agent write "tool_calls" to '
+    "$SKILLEVAL_USAGE_FILE."
 )
 
 

@@ -103,6 +103,12 @@ def _missed_hard(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
     return any(c.hard and v.met is False for c, v in zip(checks, verdicts, strict=True))
 
 
+def _is_indicator(check: Check, checks: Sequence[Check]) -> bool:
+    """It only reports whether the skill fired, so the score does not wait for it."""
+    idle = isinstance(check, SkillFired) and not (check.weight or check.hard)
+    return idle and any(other.weight for other in checks)
+
+
 def score(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> float:
     """The weighted share of checks met, or 0 when a hard one was missed."""
     if _missed_hard(checks, verdicts):
@@ -142,7 +148,7 @@ def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell
                 verdict = programs.custom(check, task, work, shell, judge)
             verdicts[at] = _as_asked(check, verdict)
         except CannotGrade as error:
-            failure = failure or error
+            failure = failure or (None if _is_indicator(check, checks) else error)
 
     claims = {at: check for at, check in enumerate(checks) if isinstance(check, Claim)}
     if claims and not failure and not _missed_hard(checks, verdicts):

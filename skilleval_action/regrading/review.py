@@ -112,7 +112,7 @@ def opinion(item: Item, grade: Grade, said: str) -> Opinion:
     whole: dict[str, bool | None] = {"good": True, "bad": None}
     met = [whole[said]] * len(checks) if said in whole else _corrected(item, grade, said)
     good = said != "bad" and grading.score(checks, [Verdict(met=m is not False) for m in met]) == 1
-    if good and None in met:
+    if good and any(m is None and (c.weight or c.hard) for c, m in zip(checks, met, strict=True)):
         raise InputError(UNSETTLED.format(id=name_of(item, grade)))
     return Opinion(
         case=item.case.id,

@@ -368,6 +368,8 @@ def has(value, **more):
         ([has("a", hard=True, weight=0), has("b"), has("z")], 0.5),
         ([has("a", hard=True, weight=0)], 1),
         ([{"type": "skill_fired"}, has("z", hard=True)], 0),
+        ([{"type": "skill_fired", "weight": 0}, has("a")], 1),
+        ([{"type": "skill_fired", "weight": 0}], None),
     ],
 )
 def test_score(checks, score):
