@@ -11,12 +11,10 @@ import typer
 
 from skilleval_action import settings as settings_file
 from skilleval_action.errors import Exit, InputError
-from skilleval_action.pipeline import forecast, trust
-from skilleval_action.pipeline.evaluate import Evaluation
-from skilleval_action.pipeline.model import Plan
-from skilleval_action.pipeline.schedule import Progress
+from skilleval_action.pipeline import summary, trust
+from skilleval_action.pipeline.model import Plan, Progress
 from skilleval_action.report import files, terminal
-from skilleval_action.report.model import Split
+from skilleval_action.report.model import Report, Split
 from skilleval_action.settings import Settings
 from skilleval_action.suites import git, skills
 from skilleval_action.suites.tree import Tree
@@ -79,6 +77,12 @@ def _at_a_terminal() -> bool:
 def evaluate(
     plan: Plan, settings: Settings, *, cache: Path | None, out: Path, dry_run: bool, yes: bool
 ) -> Exit:
+    if not plan.comparisons and not dry_run:
+        return _publish(summary.report(plan), out)
+    # The gate and the runner load only when there is something to measure.
+    from skilleval_action.pipeline import forecast
+    from skilleval_action.pipeline.evaluate import Evaluation
+
     evaluation = Evaluation(plan, settings, cache=cache)
     estimate = evaluation.estimate()
     if dry_run:
@@ -95,6 +99,10 @@ def evaluate(
             return Exit.UNMEASURED
     with progress_bar(estimate.likely.sessions) as progress:
         report = evaluation.run(progress)
+    return _publish(report, out)
+
+
+def _publish(report: Report, out: Path) -> Exit:
     files.write(report, out)
     terminal.show(report)
     if any(row.sessions for row in report.skills):

@@ -75,7 +75,7 @@ class Estimate:
 
     def _amount(self, counts: Sequence[float]) -> Amount:
         parts = list(zip(self.forecasts, counts, strict=True))
-        sessions = math.ceil(sum(counts))
+        sessions = sum(map(math.ceil, counts))
         waves = math.ceil(sessions / self.jobs)
         in_a_row = sum(forecast.seconds_of(count) for forecast, count in parts)
         return Amount(

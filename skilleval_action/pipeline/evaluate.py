@@ -6,17 +6,16 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from skilleval_action.content import digest
 from skilleval_action.gate.model import Decision, Purpose
-from skilleval_action.pipeline import estimate, explain, harness, holdout, rows
+from skilleval_action.pipeline import estimate, explain, harness, holdout, rows, summary
 from skilleval_action.pipeline.contest import Contest
 from skilleval_action.pipeline.estimate import Estimate, Forecast
-from skilleval_action.pipeline.model import Comparison, Plan
-from skilleval_action.pipeline.schedule import Progress, Schedule
-from skilleval_action.report.model import Report, SessionCounts, SkillReport, overall
+from skilleval_action.pipeline.model import Comparison, Plan, Progress
+from skilleval_action.pipeline.schedule import Schedule
+from skilleval_action.report.model import Report, SessionCounts, SkillReport
 from skilleval_action.runner import session
 from skilleval_action.runner.model import Harness
 from skilleval_action.runner.pool import Pool
@@ -67,20 +66,14 @@ class Evaluation:
         if expected.affordable:
             self._spend(expected, progress)
         measured = [self._finished.get(c) or self._row(c, expected) for c in self.contests]
-        skills = (*measured, *self._plan.rows)
-        agent_notes = (note for c in self.contests for note in c.agent.info.notes)
-        return Report(
-            verdict=overall(skills),
-            command=self._plan.command,
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
-            head=self._plan.head,
-            base=self._plan.base,
-            cost_usd=self._pool.spent.cost_usd,
-            seconds=time.monotonic() - started,
-            sessions=_counts(self.contests),
-            notes=(*self._plan.notes, *dict.fromkeys(agent_notes)),
-            skills=skills,
-        )
+        agent_notes = (note for contest in self.contests for note in contest.agent.info.notes)
+        totals = {
+            "cost_usd": self._pool.spent.cost_usd,
+            "seconds": time.monotonic() - started,
+            "sessions": _counts(self.contests),
+            "notes": (*self._plan.notes, *dict.fromkeys(agent_notes)),
+        }
+        return summary.report(self._plan, measured).model_copy(update=totals)
 
     def _open(self) -> list[Contest]:
         return [c for c in self.contests if c.step and c not in self._finished]

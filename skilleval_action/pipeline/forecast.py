@@ -1,5 +1,6 @@
 """The estimate, as it is printed before spending."""
 
+import math
 from collections.abc import Iterator
 
 from skilleval_action.pipeline.estimate import Amount, Estimate, Forecast
@@ -50,7 +51,7 @@ def _comparison(forecast: Forecast) -> Iterator[str]:
         return
     arms = ["head", *["base"] * bool(comparison.base), *["none"] * (not comparison.is_routing)]
     repeats = count(comparison.repeats, "repeat") if comparison.repeats else "repeats as needed"
-    sessions = f"{round(size.likely):,}"
+    sessions = f"{math.ceil(size.likely):,}"
     if size.at_most > size.likely:
         sessions += f" likely, {size.at_most:,} at most"
     regrades = f"; {forecast.regrades:,} stored to judge" if forecast.regrades else ""

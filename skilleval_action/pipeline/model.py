@@ -1,6 +1,6 @@
 """What is to be measured, settled before anything is spent."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -15,6 +15,8 @@ from skilleval_action.suites.tree import Tree
 
 Origin = Literal["base", "added", "edited", "removed"]
 Origins = Mapping[str, Origin]
+Progress = Callable[[int, int], None]
+"""Told how many sessions are finished, and how many have been asked for."""
 
 
 @dataclass(frozen=True)

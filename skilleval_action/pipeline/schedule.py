@@ -1,16 +1,14 @@
 """Plays all contests at once on one pool. None waits for another's batch."""
 
 import queue
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 
 from skilleval_action.gate.model import Purpose
 from skilleval_action.pipeline.contest import Contest
+from skilleval_action.pipeline.model import Progress
 from skilleval_action.runner.model import Run
 from skilleval_action.runner.pool import Pool
-
-Progress = Callable[[int, int], None]
-"""Told how many sessions are finished, and how many have been asked for."""
 
 
 class Schedule:

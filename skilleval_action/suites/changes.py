@@ -2,21 +2,19 @@
 
 import difflib
 import posixpath
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import FILE_NAME, Settings
-from skilleval_action.suites import discovery, loading, skills
+from skilleval_action.suites import skills, touched
 from skilleval_action.suites.model import Problem, Suite
 from skilleval_action.suites.skills import Skill
-from skilleval_action.suites.tree import SYMLINK, Tree, parent
+from skilleval_action.suites.tree import Tree
 
 RENAME_SIMILARITY = 0.5
 MAX_DIFF_BYTES = 200_000
 BAD_DEPENDENCY = "depends_on of {path}: {name!r} is not in the repository."
-
-EvalFiles = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,11 @@ class Change:
     head: Version | None
     """None for a deleted one."""
 
+    @property
+    def names(self) -> set[str]:
+        version = self.head or self.base
+        return {version.name, version.path} if version else set()
+
 
 def read(
     tree: Tree,
@@ -59,6 +62,8 @@ def read(
     settings: Settings,
     exclude: Collection[str] = (),
 ) -> Version:
+    from skilleval_action.suites import loading  # it loads every format's reader
+
     suite = loading.load(tree, path, list(eval_files), settings)
     problems = [
         Problem(level="error", file=FILE_NAME, message=BAD_DEPENDENCY.format(path=path, name=name))
@@ -74,85 +79,34 @@ def read(
     return Version(path, skill, suite, has_evals=bool(eval_files))
 
 
-def changed_paths(base: Tree, head: Tree) -> set[str]:
-    def same(path: str) -> bool:
-        before, after = base.entries.get(path), head.entries.get(path)
-        if before is None or after is None or before.mode != after.mode:
-            return False
-        if before.oid and after.oid:
-            return before.oid == after.oid
-        try:
-            return base.blob(path) == head.blob(path)
-        except InputError:
-            return False
-
-    unlike = base.entries.items() ^ head.entries.items()
-    unknown = (path for path, entry in head.entries.items() if not entry.oid)
-    return {path for path in {*dict(unlike), *unknown} if not same(path)}
-
-
 def find(base: Tree, head: Tree, settings: Settings) -> list[Change]:
-    changed = changed_paths(base, head)
-    if not changed:
+    suspects = touched.find(base, head, settings)
+    if not suspects.skills and not suspects.eval_files:
         return []
-    base_evals = discovery.find_evals(base, skills.find(base), settings)
-    head_evals = discovery.find_evals(head, skills.find(head), settings)
-    before, after = set(skills.find(base)), set(skills.find(head))
-    touched = (before ^ after) | _touched(base, head, changed, base_evals, head_evals, settings)
-    touched |= _reaching_out(base, head, changed, (before & after) - touched, settings)
+    from skilleval_action.suites import discovery  # it loads every format's reader
 
-    old = {p: read(base, p, base_evals.get(p, ()), settings) for p in sorted(touched & before)}
+    before, after = set(skills.find(base)), set(skills.find(head))
+    base_evals = discovery.find_evals(base, before, settings)
+    head_evals = discovery.find_evals(head, after, settings)
+    paths = suspects.skills | {
+        path
+        for path in before & after
+        if base_evals[path] != head_evals[path]
+        or suspects.eval_files.intersection(base_evals[path])
+    }
+    old = {path: read(base, path, base_evals[path], settings) for path in sorted(paths & before)}
     gone = {path: version for path, version in old.items() if path not in after}
     changes = []
-    for path in sorted(touched & after):
+    for path in sorted(paths & after):
         # What was an eval on base is never skill content, whatever the pull request calls it.
         hidden = old[path].suite.files if path in old else ()
-        new = read(head, path, head_evals.get(path, ()), settings, hidden)
-        changes.append(Change(old.get(path), new))
-    changes = list(_with_renames(changes, gone))
-    return [change for change in changes if _differs(change)]
+        changes.append(Change(old.get(path), read(head, path, head_evals[path], settings, hidden)))
+    return [change for change in _with_renames(changes, gone) if _differs(change)]
 
 
 def _differs(change: Change) -> bool:
     base, head = change.base, change.head
     return not base or not head or base.content != head.content or base.evals != head.evals
-
-
-def _touched(
-    base: Tree,
-    head: Tree,
-    changed: set[str],
-    base_evals: EvalFiles,
-    head_evals: EvalFiles,
-    settings: Settings,
-) -> set[str]:
-    """Folders with a changed file, and skills whose evals may have changed."""
-    folders = {folder for path in changed for folder in skills.ancestors(path)}
-    names = {posixpath.basename(path) for path in changed}
-    mentioning = base.containing(names, {file for files in base_evals.values() for file in files})
-    return folders | {
-        path
-        for path in {*base_evals, *head_evals}
-        if (files := base_evals.get(path, ())) != head_evals.get(path, ())
-        or any(f in changed or f in mentioning or parent(f) in folders - {"."} for f in files)
-    }
-
-
-def _reaching_out(
-    base: Tree, head: Tree, changed: set[str], others: set[str], settings: Settings
-) -> set[str]:
-    """Those of `others` that take in a changed file by a link, a symlink or `depends_on`."""
-    files = [file for path in others for file in base.under(path)]
-    ways_out = base.containing([skills.WAY_OUT], [f for f in files if f.endswith(".md")])
-    ways_out |= {file for file in files if base.entries[file].mode == SYMLINK}
-    suspects = {folder for file in ways_out for folder in skills.ancestors(file)} & others
-    suspects |= {path for path in others if settings.overrides(path)}
-    return {
-        path
-        for path in suspects
-        if (listed := skills.listing(base, path, settings)) != skills.listing(head, path, settings)
-        or not changed.isdisjoint(listed.values())
-    }
 
 
 def _with_renames(changes: list[Change], gone: dict[str, Version]) -> Iterator[Change]:

@@ -54,8 +54,9 @@ class Skill:
 
 def find(tree: Tree) -> list[str]:
     """Every skill's folder. A SKILL.md among another skill's evals is a fixture."""
-    folders = {parent(path) for path in tree.entries if posixpath.basename(path) == MAIN_FILE}
-    evals = {join(owner, name) for owner in (*folders, ".") for name in EVAL_FOLDERS}
+    ending = f"/{MAIN_FILE}"
+    folders = {parent(path) for path in tree.entries if path.endswith(ending) or path == MAIN_FILE}
+    evals = {f"{owner}/{name}" for owner in folders for name in EVAL_FOLDERS} | EVAL_FOLDERS
     return sorted(folder for folder in folders if evals.isdisjoint(ancestors(folder)))
 
 

@@ -1,0 +1,20 @@
+"""The report around a plan's rows."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from skilleval_action.pipeline.model import Plan
+from skilleval_action.report.model import Report, SkillReport, overall
+
+
+def report(plan: Plan, measured: Sequence[SkillReport] = ()) -> Report:
+    skills = (*measured, *plan.rows)
+    return Report(
+        verdict=overall(skills),
+        command=plan.command,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        head=plan.head,
+        base=plan.base,
+        notes=plan.notes,
+        skills=skills,
+    )
