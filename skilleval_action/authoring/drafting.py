@@ -117,8 +117,9 @@ class Drafter:
             if not offered:
                 drafted.failure = NO_JSON
                 break
-            for build, fields in offered:
-                self._consider(drafted, build, fields, outcome.model)
+            entries = [self._entry(kind, fields, outcome.model) for kind, fields in offered]
+            drafted.dropped.update(filter(None, map(self._objection, entries)))
+            self._admit(drafted, [new for new in entries if new and not self._objection(new)])
         return drafted
 
     def _request(self, batch: Batch, drafted: Sequence[Entry]) -> str:
@@ -134,15 +135,19 @@ class Drafter:
         listing = ["\n".join([KNOWN, *known])] if known else []
         return "\n\n".join([self._material, *listing, ORDER.format(**batch._asdict())])
 
-    def _consider(
-        self, drafted: Drafted, kind: type[Entry], fields: Any, model: str | None
-    ) -> None:
-        entry = self._entry(kind, fields, model)
-        objection = self._objection(entry, drafted.entries) if entry else MALFORMED
-        if entry and not objection:
-            drafted.entries.append(entry)
-        else:
-            drafted.dropped[objection] += 1
+    def _admit(self, drafted: Drafted, entries: Sequence[Entry]) -> None:
+        """All at once if they fit, since each try reads the whole suite. Else one by one."""
+        try:
+            editing.rehearse(self._project, [*drafted.entries, *entries])
+            drafted.entries += entries
+        except InputError as error:
+            if len(entries) == 1:
+                drafted.dropped[
+                    REPEATED if isinstance(error, editing.Repeated) else UNRUNNABLE
+                ] += 1
+                return
+            for entry in entries:
+                self._admit(drafted, [entry])
 
     def _entry(self, kind: type[Entry], fields: Any, model: str | None) -> Entry | None:
         if not isinstance(fields, dict):
@@ -163,7 +168,9 @@ class Drafter:
             return None
         return entry.model_copy(update={"tags": tuple(dict.fromkeys((*entry.tags, TAG)))})
 
-    def _objection(self, entry: Entry, earlier: Sequence[Entry]) -> str:
+    def _objection(self, entry: Entry | None) -> str:
+        if entry is None:
+            return MALFORMED
         text = "\n".join(text for _, text in entry.texts())
         if isinstance(entry, NewCase) and not entry.why_hard.strip():
             return NO_REASON
@@ -171,12 +178,6 @@ class Drafter:
             return SECRET
         if not self._addresses.isdisjoint(_EMAIL.findall(text.lower())):
             return PERSONAL
-        try:
-            editing.rehearse(self._project, [*earlier, entry])
-        except editing.Repeated:
-            return REPEATED
-        except InputError:
-            return UNRUNNABLE
         return ""
 
 

@@ -17,7 +17,7 @@ from skilleval_action.suites.model import Suite
 from skilleval_action.suites.tree import REGULAR, Entry, Tree
 
 BROKEN = (
-    "{file}: {message} Nothing was written: mend the suite first. "
+    "{where}: {message} Nothing was written: mend the suite first. "
     "`skilleval validate {path}` lists all of its problems."
 )
 LEADS_OUT = "{path} leads out of the repository, so nothing was written."
@@ -58,9 +58,8 @@ class Project:
 
     def require_readable(self) -> None:
         for problem in self.suite.errors:
-            raise InputError(
-                BROKEN.format(file=problem.file, message=problem.message, path=self.path)
-            )
+            where = f"{problem.file}:{problem.line}" if problem.line else problem.file
+            raise InputError(BROKEN.format(where=where, message=problem.message, path=self.path))
 
     def in_skill(self, name: str) -> str:
         return posixpath.normpath(f"{self.path}/{name}")

@@ -1,6 +1,7 @@
 """Reads the conversations, tickets and notes that cases are drafted from."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,11 @@ MAX_CHARACTERS = 300_000
 SUFFIXES = (".jsonl", ".json", ".md", ".txt")
 SPEAKERS = {"user": "User", "human": "User", "assistant": "Assistant"}
 TEXT_BLOCKS = ("text", "input_text", "output_text")
+# Agents put their own context, such as the user's instruction files, into user messages.
+INJECTED = re.compile(
+    r"\s*(?:<(?:system-reminder|environment_context|user_instructions|skill)>"
+    r"|<(?:bash|local-command)-std(?:out|err)>|# AGENTS\.md instructions)"
+)
 
 NOT_FOUND = "--transcript: {path} does not exist."
 EMPTY_FOLDER = "--transcript: {path} holds no " + ", ".join(SUFFIXES) + " file."
@@ -100,7 +106,7 @@ def _turns(record: Any) -> Iterator[str]:
         value = pending.pop()
         if isinstance(value, list):
             pending += reversed(value)
-        elif not isinstance(value, dict) or value.get("isMeta") or value.get("isSidechain"):
+        elif not isinstance(value, dict) or _is_machinery(value):
             continue
         elif "role" not in value:
             pending += reversed(value.values())
@@ -108,9 +114,16 @@ def _turns(record: Any) -> Iterator[str]:
             yield f"{speaker}: {said}"
 
 
+def _is_machinery(record: dict[str, Any]) -> bool:
+    is_copy = str(record.get("type")).startswith(("api-request", "compacted"))
+    return is_copy or bool(record.get("isMeta") or record.get("isSidechain"))
+
+
 def _said(message: dict[str, Any]) -> str:
     content = message.get("content")
+    texts = [content]
     if isinstance(content, list):
-        blocks = (b for b in content if isinstance(b, dict) and b.get("type") in TEXT_BLOCKS)
-        content = "\n".join(str(block.get("text", "")) for block in blocks)
-    return content.strip() if isinstance(content, str) else ""
+        texts = [
+            b.get("text") for b in content if isinstance(b, dict) and b.get("type") in TEXT_BLOCKS
+        ]
+    return "\n".join(t for t in texts if isinstance(t, str) and not INJECTED.match(t)).strip()

@@ -92,8 +92,8 @@ def test_unfit_drafts_are_left_out_and_counted(notes, model, tmp_path, token):
 
     assert [draft["prompt"] for draft in notes.json()["evals"]] == ["Draft 1."]
     assert (
-        "Left out: 1 already in the suite, 1 with no why_hard, 1 with what looks like a secret, "
-        "1 with an email address from a transcript, 2 that could not be run, 2 incomplete."
+        "Left out: 1 with no why_hard, 1 with what looks like a secret, 1 with an email address "
+        "from a transcript, 2 incomplete, 1 already in the suite, 2 that could not be run."
     ) in result.stdout
 
 

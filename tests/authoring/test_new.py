@@ -28,7 +28,7 @@ def test_a_case_and_trigger_queries_come_from_options(notes, tmp_path):
     result = notes.new(
         *CASE,
         *("--contains", "deck", "--file", tmp_path / "call.txt", "--tag", "owners"),
-        *("--why-hard", "The owner is implied", "--source", "ticket: 88"),
+        *("--name", "the deck", "--why-hard", "The owner is implied", "--source", "ticket: 88"),
         *("--should-trigger", "Who does what?", "--should-not-trigger", "Book a room"),
     )
 
@@ -40,7 +40,14 @@ def test_a_case_and_trigger_queries_come_from_options(notes, tmp_path):
     assert case.task.fixtures["call.txt"].text == "Ana: I will.\n"
     assert [query.should_trigger for query in suite.triggers] == [True, False]
     assert not suite.problems
-    for shown in ("Ana sends", "ticket: 88", "The owner is implied", "I will", "Book a room"):
+    for shown in (
+        "Case 1: the deck",
+        "Ana sends",
+        "ticket: 88",
+        "The owner is implied",
+        "I will",
+        "Book a room",
+    ):
         assert shown in notes.page
 
 

@@ -30,6 +30,9 @@ LOGS = {
         {"type": "user", "isMeta": True, "message": message("user", "Caveat")},
         {"type": "user", "message": {"role": "user", "content": "Sum it up"}},
         {"type": "user", "message": message("user", "ls output", "tool_result")},
+        {"type": "user", "message": message("user", "<system-reminder>Mail</system-reminder>")},
+        {"type": "api-request-blob", "message": message("user", "Sum it up")},
+        {"type": "assistant", "message": message("assistant", None)},
         {"type": "assistant", "message": message("assistant", "Done")},
     ),
     "pi": lines(
@@ -39,6 +42,8 @@ LOGS = {
     ),
     "codex": lines(
         {"type": "response_item", "payload": message("developer", "Rules", "input_text")},
+        {"payload": message("user", "<environment_context>cwd", "input_text")},
+        {"payload": message("user", "# AGENTS.md instructions for /app", "input_text")},
         {"type": "response_item", "payload": message("user", "Sum it up", "input_text")},
         {"type": "response_item", "payload": message("assistant", "Done", "output_text")},
     ),

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,9 +21,7 @@ DEFAULT_CASES, DEFAULT_TRIGGERS = 20, 10
 NO_SKILL = "Name a skill, as in `skilleval new skills/NAME`."
 INSTALL_ALONE = "--install-skill takes a folder and no SKILL."
 INSTALLED = "Installed {folder}. Ask your agent to build evals for a skill, or to hillclimb one."
-NEEDS_PROMPT = (
-    "--claim, --contains, --file, --why-hard and --tag describe a case: give its --prompt too."
-)
+NEEDS_PROMPT = "--claim, --file and the other options that describe a case need its --prompt too."
 NEEDS_CHECK = (
     "--prompt needs at least one --claim or --contains, which say what a good answer does."
 )
@@ -57,6 +55,7 @@ def command(
     file: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="A file that the agent gets.")
     ] = None,
+    name: Annotated[str, _texts("A few words by which reports call the case.")] = "",
     why_hard: Annotated[str, _texts("What makes the case hard.")] = "",
     source: Annotated[str, _texts("Where it came from: transcript, ticket, hand, model.")] = "hand",
     tag: Annotated[list[str] | None, _texts("A tag for the case.")] = None,
@@ -112,7 +111,17 @@ def command(
     texts = (prompt, claim, contains, should_trigger, should_not_trigger)
     if not all(text.strip() for given in texts for text in given or ()):
         raise InputError(BLANK)
-    entries = _case(opened, prompt, claim, contains, file, tag, why_hard, source)
+    entries = _case(
+        opened,
+        prompt or [],
+        file or [],
+        claims=claim or (),
+        contains=contains or (),
+        tags=tag or (),
+        name=name,
+        why_hard=why_hard,
+        source=source,
+    )
     entries += _triggers(should_trigger, True, source) + _triggers(
         should_not_trigger, False, source
     )
@@ -159,35 +168,20 @@ def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Ent
 
 
 def _case(
-    project: "Project",
-    prompts: list[str] | None,
-    claims: list[str] | None,
-    contains: list[str] | None,
-    files: list[Path] | None,
-    tags: list[str] | None,
-    why_hard: str,
-    source: str,
+    project: "Project", prompts: list[str], files: list[Path], **fields: Any
 ) -> list["Entry"]:
     from skilleval_action.authoring import entries
 
     if not prompts:
-        if claims or contains or files or tags or why_hard:
+        if files or any(value for key, value in fields.items() if key != "source"):
             raise InputError(NEEDS_PROMPT)
         return []
     if len(prompts) > 1:
         raise InputError(ONE_PROMPT)
-    if not (claims or contains):
+    if not (fields["claims"] or fields["contains"]):
         raise InputError(NEEDS_CHECK)
-    case = entries.NewCase(
-        prompt=prompts[0],
-        files=tuple(entries.fixture(project, path) for path in files or ()),
-        claims=tuple(claims or ()),
-        contains=tuple(contains or ()),
-        tags=tuple(tags or ()),
-        why_hard=why_hard,
-        source=source,
-    )
-    return [case]
+    fixtures = tuple(entries.fixture(project, path) for path in files)
+    return [entries.NewCase(prompt=prompts[0], files=fixtures, **fields)]
 
 
 def _draft(
