@@ -33,10 +33,14 @@ SPREAD = (
     "A case's score moves by about {session} from one session to the next, and the pass rate of "
     "one run of the suite by about {suite} (standard deviations)."
 )
-STEADY = "Repeats of the same case got the same score."
+STEADY = "With this version of the skill, repeats of a case got the same score."
 ALWAYS_FAILS = (
     "{cases} scored 0 in every session. Read the transcripts: the prompt may be ambiguous, or a "
     "check wrong."
+)
+MISROUTED = (
+    "{wrong} of {total} queries went the wrong way at least once. An agent chooses a skill by its "
+    "`description`, so say there when to use it, and when not."
 )
 FREE = "{checks} passed in every session without the skill too, and so cannot show its lift."
 FLAKY = "{checks} passed in some sessions of the same version and failed in others."
@@ -64,6 +68,8 @@ class Diagnostic(NamedTuple):
 
 def of(row: Row) -> list[Diagnostic]:
     finders = (_always_fails, _flaky, _free, _no_headroom, _spread, _tokens)
+    if row.skill.split == "triggers":
+        return list(_misrouted(row))
     return [found for find in finders for found in find(row)]
 
 
@@ -107,10 +113,17 @@ def _always_fails(row: Row) -> Iterator[Diagnostic]:
         if len(scores) > 1 and not any((*scores, *case.arm("none").scores)):
             places.append(Place(case.id))
     if places:
-        ids = lines.listing([fill("{id}", id=row.case_name(place.case)) for place in places], 6)
+        ids = lines.listing([fill("{id}", id=place.case) for place in places], 6)
         cases = fill("Case {ids}" if len(places) == 1 else "Cases {ids}", ids=ids)
         line = fill(ALWAYS_FAILS, cases=cases)
         yield Diagnostic("Always fails", line, "always fails", tuple(places))
+
+
+def _misrouted(row: Row) -> Iterator[Diagnostic]:
+    cases = row.skill.cases
+    if places := [Place(case.id) for case in cases if min(case.arm("head").scores, default=1) < 1]:
+        line = fill(MISROUTED, wrong=f"{len(places):,}", total=f"{len(cases):,}")
+        yield Diagnostic("Misrouted", line, "misrouted", tuple(places))
 
 
 def _checks(
@@ -120,9 +133,7 @@ def _checks(
     found = [(case, at) for case in cases for at in range(len(case.checks)) if test(case, at)]
     if found:
         case, at = found[0]
-        example = fill(
-            "{check} in case {id}", check=verdict.quoted(case.checks[at]), id=row.case_name(case.id)
-        )
+        example = fill("{check} in case {id}", check=lines.quoted(case.checks[at]), id=case.id)
         total = count(sum(len(case.checks) for case in cases), "check")
         several = fill(f"{len(found):,} of {total}, such as {{example}},", example=example)
         line = fill(template, checks=example if len(found) == 1 else several)
@@ -149,7 +160,7 @@ def _flaky(row: Row) -> Iterator[Diagnostic]:
 
 def _no_headroom(row: Row) -> Iterator[Diagnostic]:
     rate = row.skill.arm("head").pass_rate
-    if rate is not None and rate >= NO_HEADROOM_FROM and row.skill.split != "triggers":
+    if rate is not None and rate >= NO_HEADROOM_FROM:
         yield Diagnostic("No headroom", fill(NO_HEADROOM, rate=figures.percent(rate)))
 
 

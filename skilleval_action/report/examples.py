@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from skilleval_action.report import breaks
 from skilleval_action.report.model import Arm, CaseReport, Report, SessionReport
 from skilleval_action.report.rows import Row, State
 
@@ -19,10 +20,11 @@ class Example(NamedTuple):
 
 
 def of(row: Row) -> list[Example]:
-    """One for each broken case. Where the suite fell as a whole, the case that fell most."""
-    if row.skill.verdict != "regressed":
+    """One for each way that cases broke or, if none did, for the case that fell most."""
+    if row.skill.verdict != "regressed" or not row.arms:
         return []
-    fallen = [(row.cases[b.case], b.checks) for b in row.skill.breaks if b.case in row.cases]
+    worst_of_each = [broken[0] for broken in breaks.by_kind(row).values()]
+    fallen = [(row.cases[b.case], b.checks) for b in worst_of_each if b.case in row.cases]
     if not fallen and row.cases:
         worst = by_fall(row)[0]
         fallen = [(worst, fallen_checks(row, worst))] if fall(row, worst) > 0 else []

@@ -13,6 +13,7 @@ from skilleval_action.text import printable
 
 MAX_VALUE = 200
 MAX_PROSE = 1000
+MAX_QUOTE = 160
 NAMED = 3
 
 Style = Literal["plain", "code", "strong", "commit"]
@@ -77,6 +78,10 @@ def prose(text: str, limit: int = MAX_PROSE) -> Line:
 def sentence(text: str) -> Line:
     text = text.strip()
     return prose(text if not text or text.endswith((".", "?", "!", ":")) else f"{text}.")
+
+
+def quoted(check: str) -> Line:
+    return fill("“{check}”", check=prose(clip(check, MAX_QUOTE).rstrip(".")))
 
 
 def join(separator: str, parts: Iterable[Line]) -> Line:

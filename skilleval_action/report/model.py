@@ -8,12 +8,13 @@ from pydantic import Field, FiniteFloat, field_serializer, model_validator
 from skilleval_action.agents.model import Reason, Step, Usage
 from skilleval_action.content import Frozen
 from skilleval_action.errors import Exit
-from skilleval_action.gate.model import Cause
+from skilleval_action.gate import model as gate
 from skilleval_action.suites.model import Problem
 
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]
 Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
+Cause = gate.Cause | Literal["needless"]
 Fraction = Annotated[float, Field(ge=-1.001, le=1.001)]
 """With room for rounding."""
 ARMS: tuple[Arm, ...] = ("base", "head", "none")
@@ -150,7 +151,7 @@ class SkillReport(Frozen):
     regressed_cases: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()
     causes: tuple[Cause, ...] = ()
-    """The gate's reasons for `regressed`."""
+    """The reasons for `regressed`."""
     why: str = ""
     """In a sentence: why it is skipped, unmeasured, or red other than by a named case."""
     notes: tuple[str, ...] = ()

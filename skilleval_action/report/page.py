@@ -1,11 +1,13 @@
 """report.html: one file that loads nothing, and shows what a model wrote as text."""
 
 import base64
+import functools
 import hashlib
 from collections.abc import Iterator
 from importlib import resources
 from typing import NamedTuple
 
+import jinja2
 from markupsafe import Markup
 
 from skilleval_action.report import (
@@ -45,13 +47,8 @@ class Section(NamedTuple):
 def render(report: Report) -> str:
     ordered = rows.of(report)
     style, script = _asset("page.css"), _asset("page.js")
-    environment = templating.environment(autoescape=True)
-    environment.globals.update(
-        tone=chart.tone, level=grid.level, filters=grid.FILTERS, power=table.power
-    )
-    environment.filters.update(duration=figures.duration)
     sections = [section for section in map(_section, ordered) if any(section[1:])]
-    return environment.get_template("page.html.jinja").render(
+    return _template().render(
         report=report,
         heading=verdict.heading(report, ordered),
         findings=verdict.findings(ordered),
@@ -72,6 +69,16 @@ def render(report: Report) -> str:
         style=style,
         script=script,
     )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = templating.environment(autoescape=True)
+    environment.globals.update(
+        tone=chart.tone, level=grid.level, filters=grid.FILTERS, power=table.power
+    )
+    environment.filters.update(duration=figures.duration)
+    return environment.get_template("page.html.jinja")
 
 
 def _section(row: Row) -> Section:

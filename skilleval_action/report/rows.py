@@ -91,7 +91,7 @@ class Row:
         if case and not name and self.skill.split == "triggers":
             return f"“{lines.clip(case.prompt, MAX_NAME)}”"
         if case and not name and or_prompt and case_id[-1:].isdigit():
-            name = lines.clip(case.prompt, MAX_HINT)
+            name = f"“{lines.clip(case.prompt, MAX_HINT)}”"
         parts = dict.fromkeys(lines.clip(part, MAX_NAME) for part in (case_id, name))
         return ", ".join(filter(None, parts)) or "?"
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from skilleval_action.gate.model import Cause
 from skilleval_action.report import figures, lines, verdict
 from skilleval_action.report.lines import Line, Span, fill
-from skilleval_action.report.model import ModelReport, Report, Routing
+from skilleval_action.report.model import Cause, ModelReport, Report, Routing
 from skilleval_action.report.rows import Row, State
 from skilleval_action.text import count
 
@@ -19,6 +18,7 @@ CAUSE_REMARKS: dict[Cause, str] = {
     "lift": "worse than no skill",
     "min_pass_rate": "below the minimum pass rate",
     "min_lift": "below the minimum lift",
+    "needless": "may be needless now",
     "cost": "costs more",
     "tokens": "uses more tokens",
     "time": "slower",

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from skilleval_action.report import diagnostics, figures, lines, verdict
+from skilleval_action.report import diagnostics, figures, lines
 from skilleval_action.text import count
 
 
@@ -21,7 +21,7 @@ def environment(**options: Any) -> jinja2.Environment:
     made.filters.update(
         percent=figures.percent,
         prose=lines.prose,
-        quoted=verdict.quoted,
+        quoted=lines.quoted,
         reason=diagnostics.reason_text,
     )
     return made

@@ -76,7 +76,7 @@ def _missed(row: rows.Row) -> Iterator[Line]:
     for mean, case in sorted(scored, key=lambda pair: pair[0])[:MAX_CASES]:
         rates = zip(case.arm("head").check_rates, case.checks, strict=False)
         if missed := [(rate, text) for rate, text in rates if rate is not None and rate < 1]:
-            title, check = row.case_title(case.id), verdict.quoted(min(missed)[1])
+            title, check = row.case_title(case.id), lines.quoted(min(missed)[1])
             yield fill(MISSED, case=title, score=figures.percent(mean), check=check)
 
 

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from skilleval_action.gate.model import Cause
-from skilleval_action.report import figures, lines
+from skilleval_action.report import breaks, figures, lines
 from skilleval_action.report.lines import Line, fill
-from skilleval_action.report.model import ARMS, Break, Report, SkillReport
+from skilleval_action.report.model import ARMS, Cause, Report, SkillReport
 from skilleval_action.report.rows import Row, State
 from skilleval_action.text import count
 
@@ -34,14 +33,12 @@ CAUSE_TITLES: dict[Cause, str] = {
     "lift": "{names} did worse than no skill",
     "min_pass_rate": "{names} fell short of the minimum pass rate",
     "min_lift": "{names} fell short of the minimum lift",
+    "needless": "{names} may be needless now",
     "cost": "{names} got more expensive",
     "tokens": "{names} used more tokens",
     "time": "{names} got slower",
 }
-FELL = "Case **{case}** fell from {before} to {after}, confirmed on {sessions}."
-FAULTS = "Case **{case}** now ends without an answer more often, confirmed on {sessions}."
 MORE_FAULTS = "Its sessions end without an answer more often than before."
-MISSES = "It now misses {checks}."
 SUITE_FELL = "The pass rate fell from {base} to {head}, beyond run-to-run noise."
 SUITE_ROSE = "The pass rate rose from {base} to {head}, beyond run-to-run noise."
 VERDICT_ONLY = "Only the verdict is shown, to keep the holdout cases unseen."
@@ -51,8 +48,6 @@ HELPS = "With the skill the pass rate is {head}, against {none} without it."
 UNCLEAR = "That difference is within noise."
 SKIPPED = "Skipped."
 PROBLEM = "`{place}`: {message}"
-MAX_BREAKS = 3
-MORE_BREAKS = "Also broken: {cases}."
 
 _UNSTATED: tuple[Cause, ...] = ("suite",)
 _BLOCKING = {"fail": (State.REGRESSED,), "error": (State.BROKEN, State.UNMEASURED)}
@@ -147,11 +142,7 @@ def by_row(rows: Sequence[Row], find: Callable[[Row], Iterable[Line]]) -> list[L
 def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     """Among several rows, only what the table cannot say."""
     skill = row.skill
-    for broke in skill.breaks[:MAX_BREAKS]:
-        yield _break(row, broke)
-    if rest := skill.breaks[MAX_BREAKS:]:
-        cases = [fill("case {id}", id=row.case_name(broke.case)) for broke in rest]
-        yield fill(MORE_BREAKS, cases=lines.listing(cases, 10))
+    yield from breaks.sentences(row)
     if skill.why.strip():
         yield lines.sentence(skill.why)
     elif alone or skill.verdict == "regressed":
@@ -189,21 +180,3 @@ def problems(row: Row, level: str) -> Iterator[Line]:
         if problem.level == level:
             place = f"{problem.file}:{problem.line}" if problem.line else problem.file
             yield fill(PROBLEM, place=place, message=lines.sentence(problem.message))
-
-
-def _break(row: Row, broke: Break) -> Line:
-    fell = fill(
-        FAULTS if broke.by_faults else FELL,
-        case=row.case_title(broke.case),
-        before=figures.percent(broke.before),
-        after=figures.percent(broke.after),
-        sessions=count(broke.sessions, "fresh session"),
-    )
-    case = row.cases.get(broke.case)
-    missed = [text for at, text in enumerate(case.checks if case else ()) if at in broke.checks]
-    checks = lines.listing([quoted(text) for text in missed], 2)
-    return lines.join(" ", [fell, fill(MISSES, checks=checks)]) if missed else fell
-
-
-def quoted(check: str) -> Line:
-    return fill("“{check}”", check=lines.prose(lines.clip(check, 160).rstrip(".")))

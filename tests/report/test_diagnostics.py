@@ -1,7 +1,7 @@
 import pytest
 
 from skilleval_action.report import diagnostics, rows
-from tests.report.samples import BROKE, FINE, OUTAGE, measured, report
+from tests.report.samples import BROKE, FINE, OUTAGE, changed, measured, report
 
 
 def found(skill):
@@ -41,6 +41,12 @@ def test_lift_is_set_against_its_tokens():
     assert "+36 points of lift for 2,000 more tokens" in str(
         found(BROKE)["Lift for its tokens"].line
     )
+
+
+def test_wrong_routing_points_to_the_description():
+    (only,) = found(changed(BROKE, split="triggers")).values()
+    assert str(only.line).startswith("3 of 4 queries went the wrong way")
+    assert "description" in str(only.line)
 
 
 def test_nothing_is_made_up_for_a_skill_that_was_not_measured():

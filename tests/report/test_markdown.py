@@ -189,7 +189,20 @@ def test_rows_against_another_base_say_so():
 def test_a_case_with_only_a_number_is_named_by_its_prompt():
     cases = tuple(changed(case, name="") for case in BROKE.cases)
     text = markdown.render(report(changed(BROKE, cases=cases)))
-    assert "Case **7, Review this query (missing index): SELE…** fell" in text
+    assert "Case **7, “Review this query (missing index): SELE…”** fell" in text
+
+
+def test_cases_that_broke_alike_are_told_once_and_the_largest_fall_first():
+    (seven,) = BROKE.breaks
+    five = changed(seven, case="5", before=1, after=0.5, sessions=8)
+    two = changed(seven, case="2", before=1, after=0, checks=(1,))
+    text = markdown.render(report(changed(BROKE, breaks=(seven, five, two))))
+    first, second = text.split("\n\n")[1:3]
+    assert first.startswith("Case **2, n+1 queries** fell from 100% to 0%")
+    assert second.startswith(
+        "Cases **5** and **7** fell from 97% to 56% on average, confirmed on 20 fresh sessions."
+    )
+    assert text.count("an answer before and after") == 2
 
 
 def test_one_cause_is_given_once_for_all_the_skills_that_share_it():
