@@ -89,7 +89,7 @@ def _next_number(project: Project, file: str) -> int:
     if splits := _sidecar(project, posixpath.join(beside, layouts.SPLIT_FILE)):
         ids += sidecars.splits(splits)
     if answers := _sidecar(project, posixpath.join(beside, layouts.KNOWN_ANSWERS_FILE)):
-        ids += (case_id for case_id, _ in sidecars.known_answers(answers))
+        ids += sidecars.known_answers(answers)
     numbers = (re.fullmatch(r"(?:added/)?(\d{1,7})", case_id) for case_id in ids)
     return 1 + max((int(number[1]) for number in numbers if number), default=0)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ INJECTED = re.compile(
 NOT_FOUND = "--transcript: {path} does not exist."
 EMPTY_FOLDER = "--transcript: {path} holds no " + ", ".join(SUFFIXES) + " file."
 EMPTY = "--transcript: {path} is empty."
+IN_SUITE = "--transcript: {path} is part of the suite, whose holdout cases must not be sent."
 NOT_TEXT = "--transcript: {path} is not UTF-8 text. Save it as UTF-8."
 TOO_LARGE = f"--transcript: {{path}} is larger than the limit of {MAX_FILE_BYTES:,} bytes."
 TOO_LONG = (
@@ -36,10 +37,12 @@ class Transcript(NamedTuple):
     text: str
 
 
-def read(paths: Sequence[Path]) -> list[Transcript]:
+def read(paths: Sequence[Path], suite_files: Collection[Path] = ()) -> list[Transcript]:
     found = []
     room = MAX_CHARACTERS
     for path in dict.fromkeys(file for given in paths for file in _files(given)):
+        if path.resolve() in suite_files:
+            raise InputError(IN_SUITE.format(path=path))
         passages = _passages(path)
         text = "\n\n".join(passage for _, passage in passages)
         room -= len(text)

@@ -135,6 +135,12 @@ def test_a_secret_is_not_sent(notes, model, token, file):
     assert f"{file}: line 2" in result.stderr
 
 
+def test_the_suite_cannot_be_sent_as_a_transcript(notes, model):
+    notes.write_cases([1], split="holdout")
+    assert "part of the suite" in notes.new("--transcript", notes.evals).stderr
+    assert not model.requests
+
+
 def test_other_files_and_cases_with_a_secret_are_not_sent(notes, model, token):
     notes.repo.write({"skills/notes/a.md": token, "skills/notes/b.md": "Dates are ISO."})
     notes.write_cases([1], prompt=token)

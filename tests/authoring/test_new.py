@@ -92,6 +92,13 @@ def test_a_new_case_does_not_inherit_the_split_of_a_removed_one(notes):
     assert notes.splits["4"] == "dev"
 
 
+def test_a_new_case_does_not_inherit_the_known_answers_of_a_removed_one(notes):
+    notes.write_cases([1])
+    notes.write({"known-answers.json": {"answers": [{"case": "12", "answer": "A", "good": True}]}})
+    notes.new(*CASE)
+    assert list(notes.splits) == ["1", "13"]
+
+
 def test_commands_that_run_at_once_lose_no_case(notes):
     runs = [
         subprocess.Popen(

@@ -132,9 +132,10 @@ def command(
         if entries or review:
             raise InputError(ONE_WAY)
         settings = running.load_settings(opened.tree, agent=agent, model=model, max_cost=max_cost)
+        suite_files = {(opened.root / path).resolve() for path in opened.suite.files}
         return _draft(
             dataclasses.replace(opened, settings=settings),
-            transcripts.read(transcript or ()),
+            transcripts.read(transcript or (), suite_files),
             DEFAULT_CASES if cases is None else cases,
             DEFAULT_TRIGGERS if triggers is None else triggers,
             dry_run,
