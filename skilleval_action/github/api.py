@@ -8,10 +8,13 @@ from typing import Literal, NamedTuple
 
 import requests
 from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
+from github.CommitStatus import CommitStatus
 from github.IssueComment import IssueComment
+from github.PaginatedList import PaginatedList
 from github.Repository import Repository
 
 from skilleval_action.github.context import Context
+from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.model import Pull
 
 State = Literal["pending", "success", "failure", "error"]
@@ -23,14 +26,6 @@ MAX_RATE_LIMIT_WAIT = 90
 DENIED = "Could not {doing}: the token lacks `{permission}`. Add it to the job's `permissions`."
 BAD_TOKEN = "Could not {doing}: GitHub refused the token. Check the action's `token` input."
 FAILED = "Could not {doing}: {cause}. Re-run the job."
-
-
-class ApiError(Exception):
-    """A request failed. The text says which, and what to do."""
-
-
-class Denied(ApiError):
-    """The token lacks a permission, so asking again is no use."""
 
 
 class Comment(NamedTuple):
@@ -150,8 +145,10 @@ class Api:
 
     def statuses(self, commit: str) -> Iterator[Status]:
         """Newest first, superseded ones included."""
+        # Commit.get_statuses uses a legacy route, which GitHub no longer describes.
+        url = f"/repos/{self._context.repository}/commits/{commit}/statuses"
         with _request("read the records", "statuses: read"):
-            for status in self._repository.get_commit(commit).get_statuses():
+            for status in PaginatedList(CommitStatus, self._github.requester, url, None):
                 anchor = (status.target_url or "").partition("#")[2]
                 yield Status(status.context, status.state, status.description or "", anchor)
 

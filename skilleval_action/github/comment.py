@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from skilleval_action.content import digest
 from skilleval_action.github import ledger as ledgers
 from skilleval_action.github import log
-from skilleval_action.github.api import Api, ApiError, Comment, Denied, State
+from skilleval_action.github.api import Api, Comment, State
+from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.ledger import Ledger
 
 MARKER = "<!-- skilleval "

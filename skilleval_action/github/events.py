@@ -5,8 +5,9 @@ import secrets
 
 from skilleval_action.errors import InputError
 from skilleval_action.github import commands, log
-from skilleval_action.github.api import Api, ApiError, Denied
+from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
+from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.model import Duty, Order, Pull, Request
 
 MODES = ("", "auto", "release")
@@ -85,4 +86,8 @@ def _comment(order: Order, context: Context, api: Api) -> Order:
         request = Request(command=commands.parse(body), by=login, at=comment["created_at"])
     except commands.Misuse as misuse:
         return order.model_copy(update={"reply": str(misuse)})
-    return order.model_copy(update={"request": request} if pull.open else {"reply": CLOSED})
+    if not pull.open:
+        return order.model_copy(update={"reply": CLOSED})
+    named = request.command.sha or ""
+    head = named if len(named) == len(pull.head) else pull.head
+    return order.model_copy(update={"request": request, "head": head})

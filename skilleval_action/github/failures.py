@@ -1,14 +1,21 @@
-"""Turns what a stage raised into words that are safe to publish."""
+"""What a stage can raise, and words for it that are safe to publish."""
 
 import traceback
 
 from skilleval_action.errors import InputError
 from skilleval_action.github import log
-from skilleval_action.github.api import ApiError
 from skilleval_action.github.model import Failure
 
 CANCELLED = "The run was cancelled. Re-run the job: it goes on where it stopped."
 UNEXPECTED = "skilleval met a fault of its own ({kind}). The job's log shows where."
+
+
+class ApiError(Exception):
+    """A request failed. The text says which, and what to do."""
+
+
+class Denied(ApiError):
+    """The token lacks a permission, so asking again is no use."""
 
 
 def describe(error: BaseException) -> Failure:

@@ -86,6 +86,10 @@ def blocks(row: SkillReport) -> bool:
     return row.verdict in ("regressed", "unmeasured") and row.accepted is None
 
 
+def is_broken(row: SkillReport) -> bool:
+    return any(problem.level == "error" for problem in row.problems)
+
+
 def _rank(row: SkillReport) -> int:
     """When two runs report on the same content, the higher stands. A waiver covers no drop."""
     accepted = row.accepted is not None

@@ -9,6 +9,7 @@ from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.model import Comparison, Plan
 from skilleval_action.report.model import SkillReport
 from skilleval_action.runner import session
+from skilleval_action.settings import Settings
 
 PROGRESS = "{done} of {asked} sessions so far"
 PROGRESS_EVERY = 10
@@ -32,11 +33,7 @@ def measure(context: Context, order: Order, shard: Shard) -> Result:
         shared_by=order.shared_by,
         command="check" if target.benchmark is None else "run",
     )
-    environ = context.for_agents
-    if key := context.input("api-key"):
-        for one in comparisons:
-            if (name := session.key_variable(one.agent, key)) and not environ.get(name):
-                environ[name] = key
+    environ = _with_key(context, planner.settings)
     settings = planner.settings.model_copy(update={"max_cost": shard.max_cost})
     evaluation = Evaluation(plan, settings, cache=context.cache, environ=environ)
     estimate = evaluation.estimate()
@@ -47,6 +44,15 @@ def measure(context: Context, order: Order, shard: Shard) -> Result:
         if one.comparison.private and one.sessions.at_most and estimate.affordable
     )
     return Result(order=order.id, report=evaluation.run(_progress), looked_at=looked_at)
+
+
+def _with_key(context: Context, settings: Settings) -> dict[str, str]:
+    """The key goes to one provider only: the first agent's that takes one, or else the judge's."""
+    environ, key = context.for_agents, context.input("api-key")
+    names = (session.key_variable(one, key) for one in (*settings.agent, settings.judge))
+    if key and (name := next(filter(None, names), None)) and not environ.get(name):
+        environ[name] = key
+    return environ
 
 
 def _progress(done: int, asked: int) -> None:

@@ -121,7 +121,7 @@ class Order(Frozen):
     shared_by: int = 1
     distributed: bool = False
     """The shards run on other runners."""
-    notes: tuple[str, ...] = ()
+    edited_workflows: tuple[str, ...] = ()
     reply: str = ""
     """An answer to a command that could not be carried out, in Markdown."""
     failure: Failure | None = None

@@ -14,9 +14,10 @@ from skilleval_action.github import (
     targets,
     wishes,
 )
-from skilleval_action.github.api import Api, Denied
+from skilleval_action.github.api import Api
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
+from skilleval_action.github.failures import Denied
 from skilleval_action.github.ledger import Ledger
 from skilleval_action.github.model import Duty, Order, Target
 from skilleval_action.github.planning import Part, Planner
@@ -26,11 +27,6 @@ from skilleval_action.report.model import SkillReport, Split
 LOST = "The run that was to measure it did not finish. Re-run the job: it goes on where it stopped."
 WAITING = "It has not been measured yet."
 FORK_WAITING = "It waits for a maintainer."
-WORKFLOW_EDITED = (
-    "This pull request edits `{path}`, which runs this check. It could change what the check "
-    "does, so review that edit before you trust the result."
-)
-BUDGET = "`{by}` set the cap for this pull request to ${usd:,.2f} a run."
 
 T = TypeVar("T", Order, Target)
 
@@ -65,7 +61,8 @@ def complete(context: Context, api: Api, order: Order) -> Order:
         order = wishes.grant(order, order.request, parts)
     elif order.duty is Duty.RELEASE and (reason := context.input("accept")):
         order = wishes.accept_release(order, context.runner("GITHUB_TRIGGERING_ACTOR"), reason)
-    return _with_notes(_with_shards(context, order, parts, planner), planner)
+    order = _but(order, edited_workflows=tuple(planner.edited_workflows()))
+    return _with_shards(context, order, parts, planner)
 
 
 def _to_benchmark(context: Context, checkout: Checkout, target: Target) -> tuple[str, ...] | None:
@@ -151,10 +148,3 @@ def _is_due(order: Order, comparison: Comparison) -> bool:
             return True
     # Holdout is looked at only by name, or for a release.
     return order.release or not comparison.private
-
-
-def _with_notes(order: Order, planner: Planner) -> Order:
-    notes = [WORKFLOW_EDITED.format(path=path) for path in planner.edited_workflows()]
-    if budget := order.budget or order.known.budget:
-        notes.append(BUDGET.format(by=budget.by, usd=budget.usd))
-    return _but(order, notes=tuple(notes))

@@ -1,7 +1,7 @@
 """What a target requires. Every stage and every runner that asks gets the same comparisons."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 from skilleval_action.errors import InputError
@@ -18,7 +18,6 @@ NO_HOLDOUT_FOLDER = (
     "The `holdout-path` input names {path!r}, which is missing or empty. "
     "Check it out in a step before this action."
 )
-AGAINST = "For the release, this compares with {name}."
 FIRST_RELEASE = "There is no earlier release, so the skill counts as new."
 NO_HOLDOUT = (
     "It has no holdout cases, so the release is gated on its dev cases. "
@@ -26,6 +25,11 @@ NO_HOLDOUT = (
 )
 
 Part = Comparison | SkillReport
+
+
+@dataclass(frozen=True)
+class _ForRelease(Comparison):
+    against: str = ""
 
 
 class Planner:
@@ -85,7 +89,6 @@ class Planner:
         found = plan.plan_check(earlier, self.head, self.settings, scope)
         yield from (row for row in found.rows if row.path not in elsewhere)
         held_out = {one.path for one in found.comparisons if one.private}
-        against = AGAINST.format(name=baseline.name) if commit else FIRST_RELEASE
         for one in found.comparisons:
             stands_in = one.split in ("dev", "triggers")
             if (
@@ -94,8 +97,10 @@ class Planner:
                 or (stands_in and one.path in held_out)
             ):
                 continue
-            advice = [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
-            yield replace(one, notes=(*one.notes, against, *advice))
+            notes = [*one.notes] if commit else [*one.notes, FIRST_RELEASE]
+            notes += [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
+            stated = {field.name: getattr(one, field.name) for field in fields(one)}
+            yield _ForRelease(**stated | {"notes": tuple(notes)}, against=baseline.name)
 
 
 def _parts(found: Plan) -> list[Part]:
@@ -123,6 +128,7 @@ def as_row(part: Part, why: str) -> SkillReport:
         key=part.key,
         verdict="unmeasured",
         why=why,
+        against=part.against if isinstance(part, _ForRelease) else "",
         notes=part.notes,
         problems=part.problems,
         case_count=len(part.cases),

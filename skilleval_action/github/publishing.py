@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 
 from skilleval_action.github import comment, events, log, releases
-from skilleval_action.github.api import Api, ApiError, Denied, State
+from skilleval_action.github.api import Api, State
 from skilleval_action.github.context import Context
+from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.ledger import Ledger
 from skilleval_action.github.model import Duty, Failure, Order, Pull
 from skilleval_action.github.standing import Standing
@@ -14,7 +15,6 @@ from skilleval_action.report.model import Report
 
 STATES: dict[str, State] = {"pass": "success", "fail": "failure", "error": "error"}
 RERUN_WAITS = (2, 3, 5, 10, 10, 15, 15)
-MEASURING = "Measuring, for {by}"
 HANDED_OVER = "The pull request's own job goes on from here"
 MOVED_ON = "The pull request has moved on to `{head}` since."
 LABELLED = "The release label was added during this run. Re-run the job to gate the release."
@@ -67,10 +67,10 @@ class Publisher:
     def _check(self, pull: Pull) -> None:
         order = self._order
         now = events.live(self._api, pull)
-        if order.target and not order.release and order.release_label in now.labels:
+        if _labelled_since(order, now):
             order = order.model_copy(update={"failure": Failure(message=LABELLED)})
             self.standing = self._work_out(order, order.known)
-        self._write(order, now, STATES, yields=True)
+        self._write(order, now, STATES)
 
     def _command(self, pull: Pull) -> None:
         order = self._order
@@ -81,7 +81,7 @@ class Publisher:
         else:
             now = events.live(self._api, pull)
             waiting: dict[str, State] = {"error": "pending"} if order.hands_over else {}
-            self._write(order, now, STATES | waiting, yields=False)
+            self._write(order, now, STATES | waiting)
             if cause := self._rerun(now):
                 self._api.create_comment(pull.number, _safe(RERUN_BY_HAND.format(cause=cause)))
                 if waiting and self.standing.report.verdict == "error":
@@ -104,7 +104,7 @@ class Publisher:
     def _set_status(self, state: State, description: str) -> None:
         self._api.set_status(self._order.head, comment.CONTEXT, state, description)
 
-    def _write(self, order: Order, now: Pull, states: dict[str, State], *, yields: bool) -> None:
+    def _write(self, order: Order, now: Pull, states: dict[str, State]) -> None:
         """Reads the records again first: a command may have added to them during a long run."""
         sticky = comment.read(self._api, now.number)
         # Records that could not be written or read back are still this run's to go by.
@@ -112,10 +112,16 @@ class Publisher:
         self.standing = standing = self._work_out(order, known)
         report, ledger = standing.report, standing.ledger
         moved_on = now.head != order.head
-        worth_a_comment = standing.news if moved_on else report.skills or order.failure
-        if not (sticky.comment or worth_a_comment) or (moved_on and yields and not standing.news):
+        if order.duty is Duty.COMMAND:
+            labelled = known.release and _labelled_since(order, now)
+            superseded = known.head == now.head and (moved_on or labelled)
+        else:
+            superseded = moved_on
+            if superseded and not standing.learned:
+                return
+        if not (sticky.comment or report.skills or order.failure):
             return
-        if moved_on and sticky.comment and (yields or known.head == now.head):
+        if superseded and sticky.comment:
             text = sticky.text
         else:
             notes = [MOVED_ON.format(head=now.head[:7])] if moved_on else []
@@ -142,6 +148,10 @@ class Publisher:
         except ApiError as error:
             return str(error)
         return STILL_RUNNING
+
+
+def _labelled_since(order: Order, now: Pull) -> bool:
+    return bool(order.target) and not order.release and order.release_label in now.labels
 
 
 def _safe(text: str) -> str:

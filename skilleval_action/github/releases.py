@@ -14,7 +14,7 @@ from skilleval_action.report.model import Acceptance, SkillReport, Verdict
 from skilleval_action.settings import ReleaseSettings
 
 CONTEXT = "skilleval/release"
-ACCEPTED_VERSION = "the version accepted in pull request {number}"
+ACCEPTED_VERSION = "accepted pull request {number}"
 RECORDED = "An earlier run on this commit found that."
 
 
@@ -39,9 +39,7 @@ def baselines(
         # A tag that failed its gate was no release, or tagging again would be a way to green.
         states = (status.state for status in api.statuses(commit) if status.context == CONTEXT)
         if next(states, "success") == "success":
-            return Baseline(commit=commit, name=f"`{tag}`"), *_accepted(
-                api, checkout, commit, trusted
-            )
+            return Baseline(commit=commit, name=tag), *_accepted(api, checkout, commit, trusted)
         passed_over.append(tag)
     return (Baseline(commit=None, name=""),)
 

@@ -12,6 +12,9 @@ from skilleval_action.suites.git import DEFAULT_BASES, GitError, Repository
 from skilleval_action.suites.tree import Tree
 
 CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+ITS_ACTION = r"- uses: (?!actions/)(\./[\w./-]*|\S+@[\w./-]+).*\s+with:\s+api-key:"
+ITS_SECRET = r"api-key: \$\{\{ secrets\.(\w+) "
+ITS_SHARDS = r"shards: ([0-9]{1,3})\b"
 KEPT = "Kept {path}, which differs. --force replaces it."
 PLACEHOLDER = (
     "Say where the action is published: run `skilleval init --force --action OWNER/REPO@SHA`. "
@@ -39,6 +42,13 @@ def secret_for(agent: ModelSettings) -> str:
     return {"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY"}.get(
         agent.kind, "MODEL_API_KEY"
     )
+
+
+def earlier_choice(tree: Tree, pattern: str) -> str | None:
+    """What the workflows that are there say, so that running `init` again undoes nothing."""
+    paths = (f"{workflows.FOLDER}/{name}" for name in (workflows.CHECK, workflows.COMMANDS))
+    found = re.search(pattern, "\n".join(tree.file(p).text for p in paths if tree.is_file(p)))
+    return found[1] if found else None
 
 
 def write(root: Path, name: str, text: str, replace: Callable[[str], bool], dry_run: bool) -> str:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 
 from skilleval_action.errors import Exit
-from skilleval_action.github.ledger import Ledger, blocks
+from skilleval_action.github.ledger import Ledger, blocks, is_broken
 from skilleval_action.github.model import Duty, Failure, Order, Result
 from skilleval_action.report import merging
 from skilleval_action.report.model import Report, SkillReport, overall
@@ -18,6 +18,11 @@ FORK = (
     "A run for a fork or for Dependabot has no model key. A maintainer who has read this commit "
     "can measure it by commenting `/eval {head}`."
 )
+WORKFLOW_EDITED = (
+    "This pull request edits `{path}`, which runs this check. It could change what the check "
+    "does, so review that edit before you trust the result."
+)
+BUDGET = "`{by}` set the cap for this pull request to ${usd:,.2f} a run."
 RECORDED = "On record for this same content, and not paid for again: {results}."
 
 
@@ -28,6 +33,11 @@ class Standing:
     news: tuple[SkillReport, ...]
     """The rows that this run measured, accepted or asked for."""
     failure: Failure | None
+
+    @property
+    def learned(self) -> bool:
+        """Whether there is a verdict to keep, or a look at holdout to count."""
+        return any(row.verdict != "unmeasured" or row.split == "holdout" for row in self.news)
 
     @property
     def exit_status(self) -> Exit:
@@ -56,7 +66,9 @@ def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Stor
 
     rows = tuple(_shown(row, ledger, fresh.get(row.key), store) for row in wanted)
     reused = [r for r in rows if r.key and r.key not in fresh and r.verdict != "unmeasured"]
-    notes = list(order.notes)
+    notes = [WORKFLOW_EDITED.format(path=path) for path in order.edited_workflows]
+    if ledger.budget:
+        notes.append(BUDGET.format(by=ledger.budget.by, usd=ledger.budget.usd))
     if order.failure:
         notes.insert(0, order.failure.message)
     if order.pull and order.pull.fork and any(map(_awaits_a_run, rows)):
@@ -85,8 +97,7 @@ def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Stor
 
 
 def _awaits_a_run(row: SkillReport) -> bool:
-    broken = any(problem.level == "error" for problem in row.problems)
-    return blocks(row) and row.verdict == "unmeasured" and not broken
+    return blocks(row) and row.verdict == "unmeasured" and not is_broken(row)
 
 
 def _added_meanwhile(order: Order, known: Ledger) -> list[SkillReport]:
@@ -107,16 +118,14 @@ def _shown(
     if not row.key:
         return row
     recorded = ledger.about(row)
-    detailed = fresh or (
-        row if row.verdict == "unmeasured" == recorded.verdict and row.problems else None
-    )
-    detailed = detailed or _details(store, row.key)
+    detailed = fresh or (row if is_broken(row) else _details(store, row.key))
     base = detailed if detailed and detailed.verdict == recorded.verdict else recorded
     looks = len(ledger.looks.get(row.path, ())) if row.split == "holdout" else 0
     return base.model_copy(
         update={
             "name": row.name,
             "path": row.path,
+            "against": row.against,
             "accepted": recorded.accepted,
             "holdout_looks": looks or None,
             "notes": tuple(dict.fromkeys((*row.notes, *base.notes))),

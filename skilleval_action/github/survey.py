@@ -5,11 +5,13 @@ import os
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import tomli_w
 
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline import benchmark
+from skilleval_action.pipeline.estimate import Estimate
 from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.model import Plan, Scope
 from skilleval_action.settings import Settings
@@ -21,7 +23,8 @@ HEADER = "# Settings for skilleval. A pull request is checked under its base bra
 NO_SKILLS = "Found no SKILL.md yet. The check passes until a pull request changes one."
 FOUND = "Found {skills}, {with_cases} with cases to run."
 NO_EVALS = "no evals: `skilleval new {path}` starts a suite"
-COVERS = "Confirming a drop in {path}, the dearest skill, may cost ${cost:,.2f}."
+COVERS = "Confirming a drop in {path}, the dearest skill, may cost ${cost:,.2f}, {source}."
+SOURCES = {True: "at the prices of stored sessions", False: "at a guess"}
 UNKNOWN_PRICE = "This agent has no known price, so the limit on sessions bounds a run."
 MOST_LISTED = 20
 
@@ -38,7 +41,7 @@ class Survey:
         return max(math.ceil(self.needed_usd), Settings().max_cost)
 
 
-def take(tree: Tree, settings: Settings) -> Survey:
+def take(tree: Tree, settings: Settings, cache: Path | None) -> Survey:
     paths = skills.find(tree)
     if not paths:
         return Survey([NO_SKILLS], 0)
@@ -50,31 +53,33 @@ def take(tree: Tree, settings: Settings) -> Survey:
     lines += [f"  {path}: {told[path]}" for path in paths[:MOST_LISTED]]
     lines += [f"  and {len(paths) - MOST_LISTED:,} more"] if paths[MOST_LISTED:] else []
     try:
-        costs = _confirmations(plan, settings)
+        estimate = _confirmations(plan, settings, cache)
     except InputError as error:
         return Survey([*lines, str(error)], 0)
+    costs: dict[str, float] = defaultdict(float)
+    for forecast in estimate.forecasts:
+        if cost := forecast.cost_of(forecast.sessions.at_most):
+            costs[forecast.comparison.path] += cost
     if not costs:
         return Survey([*lines, UNKNOWN_PRICE] if ready else lines, 0)
     dearest = max(costs, key=costs.__getitem__)
-    return Survey([*lines, COVERS.format(path=dearest, cost=costs[dearest])], costs[dearest])
+    source = SOURCES[estimate.from_stored_costs]
+    lines.append(COVERS.format(path=dearest, cost=costs[dearest], source=source))
+    return Survey(lines, costs[dearest])
 
 
-def _confirmations(plan: Plan, settings: Settings) -> dict[str, float]:
-    """By skill, the most that a pull request that edits only that skill can spend."""
+def _confirmations(plan: Plan, settings: Settings, cache: Path | None) -> Estimate:
+    """For each skill, as if a pull request edited only that one."""
     edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
-    costs: dict[str, float] = defaultdict(float)
     # With a tools folder, the pinned agent need not be installed to be priced.
     with tempfile.TemporaryDirectory() as tools:
         evaluation = Evaluation(
             Plan(comparisons=tuple(edits), shared_by=len(settings.agent)),
             settings,
-            cache=None,
+            cache=cache,
             environ={**os.environ, "SKILLEVAL_TOOLS": tools},
         )
-        for forecast in evaluation.estimate().forecasts:
-            if cost := forecast.cost_of(forecast.sessions.at_most):
-                costs[forecast.comparison.path] += cost
-    return costs
+        return evaluation.estimate()
 
 
 def settings_file(settings: Settings, cap: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from skilleval_action.github import commands
 from skilleval_action.github.commands import Command, Misuse
-from skilleval_action.github.ledger import Budget, blocks
+from skilleval_action.github.ledger import Budget, blocks, is_broken
 from skilleval_action.github.model import Order, Request
 from skilleval_action.github.planning import Part
 from skilleval_action.report import escaping, lines
@@ -39,7 +39,7 @@ def grant(order: Order, request: Request, parts: Sequence[Part]) -> Order:
     if command.usd is not None:
         return order.model_copy(update={"budget": Budget(usd=command.usd, by=request.by)})
     asked = [row for row in order.rows if row.key and covers(command, row)]
-    if command.split and not asked and not any(row.problems for row in order.rows):
+    if command.split and not asked and not any(map(is_broken, order.rows)):
         advice = SPLIT_ADVICE if command.split == "holdout" else ""
         raise Misuse(NO_CASES.format(split=command.split) + advice)
     if not order.hands_over:

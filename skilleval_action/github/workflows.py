@@ -14,6 +14,8 @@ ACTION = f"{NO_OWNER}/skilleval-action@v{__version__}"
 """Where the action is published. `init --action` overrides it."""
 FOLDER = ".github/workflows"
 CHECK = "skilleval.yml"
+COMMANDS = "skilleval-commands.yml"
+BASELINE = "skilleval-baseline.yml"
 # zizmor would have `$/`, which actionlint and act do not know yet.
 LOCAL = " # zizmor: ignore[self-repository]"
 BAD_ACTION = "--action: {action!r} is not OWNER/REPO@REF, or ./PATH for a copy in this repository."
@@ -54,9 +56,9 @@ def render(choices: Choices) -> dict[str, str]:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    names = [CHECK, "skilleval-commands.yml", "skilleval-release.yml"]
+    names = [CHECK, COMMANDS, "skilleval-release.yml"]
     names += ["skilleval-shards.yml"] if choices.shards > 1 else []
-    names += ["skilleval-baseline.yml"] if choices.baseline else []
+    names += [BASELINE] if choices.baseline else []
     values = vars(choices) | {
         "action": choices.action + (LOCAL if choices.action.startswith("./") else ""),
         "local": LOCAL,

@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 from skilleval_action.github import comment
+from tests.support.downloads import TOOLS
 from tests.support.github_project import KEY, SESSION_COST, SETTINGS, evals, skill, suite, text
 from tests.support.github_runner import Runner, run
 from tests.support.github_server import BOT, Fault
+from tests.support.model_server import ModelServer
 
 HARMLESS, HARMFUL = text("sql", "GOOD, reworded"), text("sql", "Bad")
 
@@ -227,3 +229,16 @@ def test_the_agent_gets_neither_the_token_nor_the_key_input(project):
     assert runner.stage() == 0
     seen = (project.lab / "environment").read_text()
     assert KEY not in seen and runner.environ["SKILLEVAL_TOKEN"] not in seen
+
+
+@pytest.mark.slow
+def test_the_key_input_reaches_the_provider_through_the_real_agent(make_project):
+    project = make_project(skill("sql", cases=suite("sql", cases=1)) | {"skilleval.toml": ""})
+    with ModelServer(lambda request: "GOOD") as provider:
+        variables = provider.environ()
+        key = variables.pop("ANTHROPIC_API_KEY")
+        runner = Runner(project, project.check(project.open(HARMLESS)), api_key=key, tools=TOOLS)
+        runner.environ |= variables
+        assert runner.stage() == 0, runner.log
+    assert any("GOOD, reworded" in request.text for request in provider.requests)
+    assert key not in runner.log + str(project.github.requests)

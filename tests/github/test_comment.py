@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilleval_action.github import comment, ledger
-from skilleval_action.github.api import Api, ApiError, Denied
+from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
+from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.ledger import Ledger
 from skilleval_action.report import markdown
 from skilleval_action.report.model import Acceptance, ArmSummary, Delta, Report, SkillReport

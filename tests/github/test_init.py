@@ -1,6 +1,5 @@
 import math
 import re
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -17,7 +16,7 @@ from tests.support.repo import skilleval
 CHECK = ".github/workflows/skilleval.yml"
 
 
-def test_it_finds_the_skills_writes_the_files_and_lists_what_is_left(repo):
+def test_it_finds_the_skills_writes_the_files_and_lists_what_is_left(repo, monkeypatch, tmp_path):
     repo.commit(skill("sql", cases=suite("sql", cases=12)) | text("bare", "No evals"))
     result = skilleval("init", "--action", ACTION)
     assert result.exit_code == 0
@@ -29,12 +28,10 @@ def test_it_finds_the_skills_writes_the_files_and_lists_what_is_left(repo):
     cap = tomllib.loads((repo.root / "skilleval.toml").read_text())["max_cost"]
     repo.commit()
     repo.write(text("sql", "Edited"))
-    estimate = (
-        skilleval("check", "--dry-run", "--no-cache").output if shutil.which("claude") else None
-    )
-    needed = re.search(r"may cost \$([\d.]+\d)", result.output)[1]
-    assert cap == max(10, math.ceil(float(needed)))
-    assert estimate is None or re.search(rf"At most: .*\${needed}", estimate)
+    monkeypatch.setenv("SKILLEVAL_TOOLS", str(tmp_path / "tools"))
+    estimate = skilleval("check", "--dry-run", "--no-cache").output
+    at_most = float(re.search(r"At most: .*\$([\d.]+)", estimate)[1])
+    assert cap == math.ceil(at_most) > 10
 
 
 def test_it_overwrites_nothing_unasked(repo):
@@ -64,6 +61,14 @@ def test_choices_reach_the_files_from_any_folder_of_an_empty_repository(repo, mo
     assert '["trunk"]' in (repo.root / workflows.FOLDER / "skilleval-baseline.yml").read_text()
     agents = tomllib.loads((repo.root / "skilleval.toml").read_text())["agent"]
     assert agents == [{"kind": "codex", "model": "a"}, {"kind": "codex", "model": "b"}]
+
+
+def test_running_it_again_keeps_the_earlier_choices(repo):
+    skilleval("init", "--action", ACTION, "--secret=OURS", "--shards=3", "--baseline")
+    repo.commit()
+    again = skilleval("init", "--force")
+    assert repo.git("status", "--porcelain") == ""
+    assert again.output.count("is up to date") == 5 and workflows.NO_OWNER not in again.output
 
 
 @pytest.mark.parametrize("option", ["--action=no-ref/here", "--secret=A B", "--agent=nobody"])

@@ -56,7 +56,7 @@ def test_the_release_label_gates_all_that_changed_since_the_tag(released):
     project.label(pull, "Release")
     ended = run(project, unlabelled)
     assert ended.verdicts == [("docs", "dev", "no_drop"), ("sql", "holdout", "regressed")]
-    assert "`v1`" in project.comment(pull)
+    assert "against v1" in project.comment(pull)
     assert "`skilleval split skills/docs`" in project.comment(pull)
 
     other = run(project, project.label(pull, "documentation"))
@@ -97,7 +97,7 @@ def test_a_release_compares_with_the_latest_accepted_version(released):
     project.commit("main", text("sql", "Rewritten, with RARE"))
     ended = run(project, project.tag("v2"))
     assert ended.verdicts == [("sql", "holdout", "improved")]
-    assert "accepted in pull request 1" in ended.summary
+    assert "accepted pull request 1" in ended.summary
 
 
 def test_a_red_tag_stays_red_and_is_no_baseline_until_it_is_accepted(released):

@@ -179,7 +179,6 @@ class GitHubServer(State):
         return {"id": next(self.ids), **request.body}
 
     @route("GET", "~/commits/*/statuses", "statuses")
-    @route("GET", "~/statuses/*", "statuses")
     def _statuses(self, request, sha):
         return [status for status in reversed(self.statuses) if status["sha"] == sha]
 

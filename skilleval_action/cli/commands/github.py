@@ -1,3 +1,4 @@
+import importlib
 import os
 from enum import StrEnum
 from typing import Annotated
@@ -20,8 +21,11 @@ def command(
     ] = None,
 ) -> Exit:
     """Do what the current GitHub event calls for. This is what the action runs."""
-    from skilleval_action.github import stages
     from skilleval_action.github.context import Context
 
     context = Context(os.environ)
-    return max(stages.STAGES[name](context) for name in ([stage] if stage else Stage))
+    for name in [stage] if stage else Stage:
+        # Each stage is a process of its own in the action, so it imports only what it needs.
+        module = importlib.import_module(f"skilleval_action.github.stages.{name}")
+        status: Exit = module.perform(context)
+    return status

@@ -30,8 +30,9 @@ def command(
         str | None, typer.Option(metavar="NAME", help="The secret that holds the model key.")
     ] = None,
     shards: Annotated[
-        int, typer.Option(metavar="N", min=1, max=256, help="Spread a check over up to N runners.")
-    ] = 1,
+        int | None,
+        typer.Option(metavar="N", min=1, max=256, help="Spread a check over up to N runners."),
+    ] = None,
     baseline: Annotated[
         bool,
         typer.Option("--baseline", help="Also measure the default branch, on pushes and weekly."),
@@ -54,15 +55,16 @@ def command(
     settings = running.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, max_cost=max_cost
     )
+    secret = secret or scaffold.earlier_choice(tree, scaffold.ITS_SECRET)
     choices = workflows.Choices(
-        action=action or workflows.ACTION,
+        action=action or scaffold.earlier_choice(tree, scaffold.ITS_ACTION) or workflows.ACTION,
         secret=secret or scaffold.secret_for(settings.agent[0]),
         branch=scaffold.default_branch(repository),
         tags=settings.release.tags,
-        shards=shards,
-        baseline=baseline,
+        shards=shards or int(scaffold.earlier_choice(tree, scaffold.ITS_SHARDS) or 1),
+        baseline=baseline or tree.is_file(f"{workflows.FOLDER}/{workflows.BASELINE}"),
     )
-    found = survey.take(tree, settings)
+    found = survey.take(tree, settings, running.cache_folder(None, no_cache=False))
     typer.echo(printable("\n".join(found.lines)) + "\n")
 
     def may_replace(name: str) -> bool:

@@ -1,0 +1,51 @@
+"""Decides what is to be measured. It spends nothing."""
+
+import json
+
+from skilleval_action.errors import Exit
+from skilleval_action.github import (
+    comment,
+    events,
+    exchange,
+    failures,
+    log,
+    ordering,
+)
+from skilleval_action.github.api import Api
+from skilleval_action.github.commands import Misuse
+from skilleval_action.github.context import Context
+from skilleval_action.github.failures import ApiError
+from skilleval_action.github.model import Duty, Failure, Order
+
+MEASURING = "Measuring, for {by}"
+
+
+def perform(context: Context) -> Exit:
+    exchange.start(context)
+    api, order = Api(context), Order(duty=Duty.CHECK)
+    try:
+        order = events.read(context, api)
+        if order.duty is not Duty.NOTHING and not order.reply:
+            unfinished = Failure(message=exchange.NO_ORDER)
+            exchange.put_order(context, order.model_copy(update={"failure": unfinished}))
+            order = ordering.complete(context, api, order)
+    except Misuse as misuse:
+        order = order.model_copy(update={"reply": str(misuse)})
+    except Exception as error:
+        order = order.model_copy(update={"failure": failures.describe(error)})
+    exchange.put_order(context, order)
+    if order.request and order.shards:
+        try:
+            description = MEASURING.format(by=order.request.by)
+            api.set_status(order.head, comment.CONTEXT, "pending", description)
+        except ApiError as error:
+            # What could not be recorded is not worth paying for.
+            order = order.model_copy(update={"failure": Failure(message=str(error)), "shards": ()})
+            exchange.put_order(context, order)
+    log.set_outputs(
+        context,
+        run=json.dumps(bool(order.shards)),
+        restore=json.dumps(not order.keyless and any(row.key for row in order.rows)),
+        shards=json.dumps(list(range(1, len(order.shards) + 1))),
+    )
+    return Exit.PASS
