@@ -56,15 +56,19 @@ def cpu_seconds(work, *arguments):
 
 def browse(browser, path):
     with browser.new_page() as tab:
+        tools = tab.context.new_cdp_session(tab)
+        tools.send("Performance.enable")
         tab.goto(path.as_uri())
         opened = tab.evaluate(PAINTED)
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        cpu = next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
         start = tab.evaluate("() => (document.querySelector('.case').click(), performance.now())")
         tab.wait_for_function("() => document.querySelector('dialog').open")
-        return opened, tab.evaluate(PAINTED) - start / 1000
+        return opened, cpu, tab.evaluate(PAINTED) - start / 1000
 
 
 def main():
-    print("| Skills | Sessions | Write (CPU) | Read (CPU) | Page | Opens | Click | Open, ratio |")
+    print("| Skills | Sessions | Write (CPU) | Read (CPU) | Page | Opens | Opens (CPU) | Click |")
     print("|--:|--:|--:|--:|--:|--:|--:|--:|")
     smallest = None
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as name:
@@ -74,12 +78,13 @@ def main():
             report = made_up(*shape)
             write, read = cpu_seconds(files.write, report, folder), cpu_seconds(files.read, folder)
             times = [browse(browser, folder / files.PAGE) for _ in range(3)]
-            opened, click = map(statistics.median, zip(*times, strict=True))
-            smallest = smallest or opened
+            opened, cpu, click = map(statistics.median, zip(*times, strict=True))
+            smallest = smallest or cpu
             size = (folder / files.PAGE).stat().st_size / 1e6
             print(
                 f"| {shape[0]} | {report.sessions.run:,} | {write:.2f} s | {read:.2f} s | "
-                f"{size:.1f} MB | {opened:.2f} s | {click:.2f} s | {opened / smallest:.1f} |"
+                f"{size:.1f} MB | {opened:.2f} s | {cpu:.2f} s, {cpu / smallest:.1f}× | "
+                f"{click:.2f} s |"
             )
 
 

@@ -39,12 +39,13 @@ CAUSE_TITLES: dict[Cause, str] = {
     "time": "{names} got slower",
 }
 MORE_FAULTS = "Its sessions end without an answer more often than before."
-SUITE_FELL = "The pass rate fell from {base} to {head}, beyond run-to-run noise."
+SUITE_FELL = "The suite's pass rate fell from {base} to {head}, beyond run-to-run noise."
 SUITE_ROSE = "The pass rate rose from {base} to {head}, beyond run-to-run noise."
 VERDICT_ONLY = "Only the verdict is shown, to keep the holdout cases unseen."
 ACCEPTED = "Accepted by `{by}`: “{reason}”."
 WAIVED = "Waived by `{by}`: “{reason}”. This is not a pass."
 HELPS = "With the skill the pass rate is {head}, against {none} without it."
+FIRED = "The skill fired in {wanted} of the sessions that call for it, and {unwanted} of the rest."
 UNCLEAR = "That difference is within noise."
 SKIPPED = "Skipped."
 PROBLEM = "`{place}`: {message}"
@@ -145,7 +146,7 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     yield from breaks.sentences(row)
     if skill.why.strip():
         yield lines.sentence(skill.why)
-    elif alone or skill.verdict == "regressed":
+    if {"suite", "faults", "lift"} & {*skill.causes} or (alone and not skill.why.strip()):
         yield from _movement(skill)
     if verdict_only(row):
         yield fill(VERDICT_ONLY)
@@ -165,6 +166,9 @@ def _movement(skill: SkillReport) -> Iterator[Line]:
     elif skill.lift and not skill.change:
         unclear = skill.lift.low <= 0 <= skill.lift.high
         yield fill(f"{HELPS} {UNCLEAR}" if unclear else HELPS, **rates)
+    elif (routing := skill.routing) and routing.recall and routing.false_trigger_rate:
+        wanted, unwanted = routing.recall.value, routing.false_trigger_rate.value
+        yield fill(FIRED, wanted=figures.percent(wanted), unwanted=figures.percent(unwanted))
     if "faults" in skill.causes and not any(broke.by_faults for broke in skill.breaks):
         yield fill(MORE_FAULTS)
 

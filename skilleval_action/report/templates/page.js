@@ -17,6 +17,10 @@ function element(name, className, ...children) {
   return made;
 }
 
+function prose(text) {
+  return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? element("code", "", part) : part));
+}
+
 function button(text, className, pressed, onClick) {
   const made = element("button", className, text);
   made.setAttribute("aria-pressed", pressed);
@@ -45,7 +49,8 @@ function checkList(data, session, chosen) {
     const icon = element("span", `icon ${kind}`, mark);
     icon.setAttribute("role", "img");
     icon.setAttribute("aria-label", word);
-    const text = element("div", "", data.checks[index], evidence && element("small", "", evidence));
+    const because = evidence && element("small", "", ...prose(evidence));
+    const text = element("div", "", ...prose(data.checks[index]), because);
     return element("li", index === chosen ? `chosen ${kind}` : "", icon, text);
   });
   return element("ul", "checks", ...items);
