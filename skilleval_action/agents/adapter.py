@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from skilleval_action.agents import install, tools
+from skilleval_action.agents import install, tools, wire
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import Fault, Step
 from skilleval_action.settings import McpServer
@@ -49,6 +49,8 @@ class Brief:
     """Holds a folder for each skill."""
     skill: InstalledSkill | None
     other_skills: tuple[Path, ...]
+    stray_skills: tuple[Path, ...]
+    """SKILL.md files among the fixtures, in folders where an agent would find them."""
     forced: bool
     relay_url: str
     oauth: bool
@@ -64,7 +66,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class Program:
-    """How to start an agent: its arguments are files in or under `folders`."""
+    """How to start an agent: each of `argv` is one of `files`, or under one."""
 
     argv: tuple[Path, ...]
     files: Mapping[str, Path]
@@ -158,6 +160,11 @@ class Adapter(ABC):
         """Only some agents let a skill choose another model."""
         return True
 
+    def has_started(self, server: str, request: wire.Request) -> bool:
+        """Agents carry on without a word when an MCP server fails."""
+        spellings = (server, re.sub(r"\W", "_", server))
+        return any(request.mentions(f"{tools.MCP_PREFIX}{name}__") for name in spellings)
+
     def said(self, text: str) -> None:
         if text.strip():
             self.steps.append(Step(kind="assistant", text=text))
@@ -166,12 +173,19 @@ class Adapter(ABC):
         text = json.dumps(given, ensure_ascii=False)
         reads = self._reads_skill(tool, text, command)
         if reads and self.brief.skill:
-            self.fired |= f"{self.brief.skill.folder.name}/SKILL.md" in text or (
-                str(self.brief.skill.folder) in text and "SKILL.md" in (command or "")
-            )
+            self.fired |= f"/{self.brief.skill.folder.name}/SKILL.md" in text
         self.calls[call_id] = len(self.steps)
         step = Step(kind="tool", tool=tool, input=text, command=command, reads_skill=reads)
         self.steps.append(step)
+
+    def returned(self, call_id: str, output: str) -> None:
+        step, skill = self.amend(call_id, text=output), self.brief.skill
+        # Read from the skill's own folder, which the command then need not name.
+        if step and skill and "SKILL.md" in (step.command or ""):
+            name = rf"^name: *\W?{re.escape(skill.declared_name)}\W?$"
+            if re.search(name, output, re.MULTILINE):
+                self.amend(call_id, reads_skill=True)
+                self.fired = True
 
     def amend(self, call_id: str, **fields: object) -> Step | None:
         if (index := self.calls.get(call_id)) is None:

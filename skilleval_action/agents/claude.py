@@ -247,7 +247,7 @@ class Claude(Adapter):
                 self.amend(block["id"], reads_skill=True)
                 self.fired = True
         elif block["type"] == "tool_result":
-            self.amend(block["tool_use_id"], text=adapter.text_of(block.get("content")))
+            self.returned(block["tool_use_id"], adapter.text_of(block.get("content")))
         elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
             self.said(block["text"])
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from skilleval_action.agents import adapter, endpoints, install, tools
+from skilleval_action.agents import adapter, endpoints, install, tools, wire
 from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill, Program
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import Fault, Reason
@@ -88,6 +88,7 @@ class Codex(Adapter):
             "stream_max_retries": 0,
             "stream_idle_timeout_ms": adapter.PATIENCE_MS,
         }
+        strays = [{"path": str(path), "enabled": False} for path in brief.stray_skills]
         features = {"shell_tool": "shell" in kinds, "view_image": "read" in kinds}
         config: dict[str, Any] = {
             "model": brief.model,
@@ -103,7 +104,7 @@ class Codex(Adapter):
             "project_doc_max_bytes": 0,
             "projects": {str(brief.workspace): {"trust_level": "untrusted"}},
             "analytics": {"enabled": False},
-            "skills": {"bundled": {"enabled": False}},
+            "skills": {"bundled": {"enabled": False}, "config": strays},
             "features": dict.fromkeys(FEATURES_OFF, False) | features,
             "mcp_servers": {name: self._server(s) for name, s in brief.mcp_servers.items()},
         }
@@ -136,6 +137,9 @@ class Codex(Adapter):
     def proof(self, skill: InstalledSkill) -> str:
         return f"<path>{skill.folder}/" if self.brief.forced else f"/{skill.folder.name}/SKILL.md)"
 
+    def has_started(self, server: str, request: wire.Request) -> bool:
+        return True  # its servers are `required`, so it would not have got this far
+
     def read(self, event: Event) -> None:
         if event["type"] in ("turn.completed", "turn.failed"):
             self.finished = True
@@ -153,8 +157,8 @@ class Codex(Adapter):
             if call_id not in self.calls:
                 self.called(call_id, *call)
             result = (item.get("result") or {}).get("content") or item.get("error")
-            text = item.get("aggregated_output") or adapter.text_of(result)
-            self.amend(call_id, text=text, denied=item.get("status") == "declined")
+            self.returned(call_id, item.get("aggregated_output") or adapter.text_of(result))
+            self.amend(call_id, denied=item.get("status") == "declined")
 
 
 def _call(item: Event) -> tuple[str, object, str | None] | None:

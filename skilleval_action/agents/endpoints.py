@@ -31,12 +31,18 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     sign: Signer | None = None
     signs_with: tuple[str, ...] = field(default=(), repr=False)
+    seller_url: str = ""
+    """The provider's own address, by which its prices are found when `url` is a gateway."""
     oauth: bool = False
     """A subscription's token, for which agents word their requests differently."""
 
     def __post_init__(self) -> None:
         if not all(value.isascii() and value.isprintable() for value in self.headers.values()):
             raise InputError(BAD_CHARACTERS)
+
+    def address(self, route: str) -> str:
+        """One provider can serve APIs whose routes do and do not start with the version."""
+        return self.url + (route.removeprefix("/v1") if self.url.endswith("/v1") else route)
 
     @property
     def secrets(self) -> list[str]:
@@ -65,6 +71,10 @@ def checked_url(url: str, source: str) -> str:
     except ValueError:
         pass
     raise InputError(BAD_URL.format(source=source))
+
+
+def host(url: str) -> str:
+    return str(urlsplit(url).hostname)
 
 
 def identity(url: str) -> str:

@@ -4,7 +4,6 @@ import functools
 import importlib.metadata
 import os
 import threading
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ from skilleval_action.agents.model import Usage
 from skilleval_action.errors import InputError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-MAX_TOKENS = 32
+MAX_TOKENS = 24
 """Short, so that a whole gate takes a minute or two on two cores."""
 TEMPERATURE = 0.7
+WEIGHTS = "model.safetensors"
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja"]
 
 NOT_INSTALLED = "The local agent needs its extra: pip install 'skilleval-action[local]'"
@@ -42,7 +42,7 @@ def _runner(model: str) -> Any:
     import mistralrs
 
     try:
-        which = mistralrs.Which.Plain(model_id=_folder(model), dtype=mistralrs.ModelDType.F32)
+        which: Any = mistralrs.Which.Plain(_folder(model), dtype=mistralrs.ModelDType.F32)
         return mistralrs.Runner(which=which)
     except Exception as error:  # the hub and the engine raise errors of many unrelated types
         raise InputError(CANNOT_LOAD.format(model=model, error=error)) from None
@@ -53,16 +53,20 @@ def _folder(model: str) -> str:
 
     if Path(model).is_dir():
         return model
+    if isinstance(weights := huggingface_hub.try_to_load_from_cache(model, WEIGHTS), str):
+        folder = Path(weights).parent
+        if (folder / "tokenizer.json").exists():
+            return str(folder)
     return str(huggingface_hub.snapshot_download(model, allow_patterns=MODEL_FILES))
 
 
-def reply(model: str, messages: Sequence[Mapping[str, str]]) -> tuple[str, Usage]:
+def reply(model: str, messages: list[dict[str, str]]) -> tuple[str, Usage]:
     """Raises ValueError for a prompt that the model cannot take."""
     runner = load(model)
     import mistralrs
 
     request = mistralrs.ChatCompletionRequest(
-        model="default", messages=list(messages), max_tokens=MAX_TOKENS, temperature=TEMPERATURE
+        model="default", messages=messages, max_tokens=MAX_TOKENS, temperature=TEMPERATURE
     )
     with _lock:
         response = runner.send_chat_completion_request(request)

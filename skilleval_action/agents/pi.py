@@ -3,6 +3,7 @@
 import json
 import string
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,8 @@ class Pi(Adapter):
         more = {
             name.lower(): _expanded(v, environ) for name, v in custom.get("headers", {}).items()
         }
-        return Endpoint(url, {**found.headers, **more}, oauth=found.oauth)
+        seller = PROVIDERS[provider][0] if provider in PROVIDERS else ""
+        return replace(found, headers={**found.headers, **more}, seller_url=seller)
 
     @classmethod
     def key_variable(cls, model: str, key: str) -> str:
@@ -181,7 +183,7 @@ class Pi(Adapter):
         if event["type"] == "agent_end":
             self.finished = True
         elif event["type"] == "tool_execution_end":
-            self.amend(event["toolCallId"], text=adapter.text_of(event["result"]["content"]))
+            self.returned(event["toolCallId"], adapter.text_of(event["result"]["content"]))
         elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
             self._read_message(event["message"])
 
@@ -193,7 +195,11 @@ class Pi(Adapter):
                 given = block["arguments"]
                 command = str(given.get("command")) if block["name"] == "bash" else None
                 self.called(block["id"], block["name"], given, command)
-        if cost := message["usage"]["cost"]["total"]:
+        # For a model that it does not know, pi quotes another model's price.
+        own = self.settings(self.brief.model, self.brief.environ).get("models", ())
+        priced = any(entry["id"] == message["model"] and "cost" in entry for entry in own)
+        if priced:
+            cost = message["usage"]["cost"]["total"]
             self.cost_usd = (self.cost_usd or 0) + cost
         failed = message["stopReason"] in ("error", "aborted")
         self.fault = Fault(Reason.UNKNOWN, message.get("errorMessage", "")) if failed else None

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from skilleval_action.agents.model import Usage
@@ -51,7 +51,7 @@ def _listed_name(model: str) -> str:
     return re.sub(r"\[.*", "", model.rpartition("/")[2])
 
 
-def usage(api: str, reported: Mapping[str, Any], models: Iterable[str], url: str) -> Usage:
+def usage(api: str, reported: Mapping[str, Any], models: Sequence[str], url: str) -> Usage:
     """From the usage that one response of that API reported. The first known model prices it."""
     import genai_prices
 
@@ -63,7 +63,7 @@ def usage(api: str, reported: Mapping[str, Any], models: Iterable[str], url: str
         ).usage
     except ValueError:
         return UNKNOWN
-    found = _price(tokens, models, url)
+    found = _price(tokens, dict.fromkeys((*models, *map(_listed_name, models))), url)
     return Usage(
         input_tokens=int(tokens.input_tokens or 0),
         output_tokens=int(tokens.output_tokens or 0),

@@ -111,7 +111,7 @@ class Response:
             self.fault = _error(200, error)
             return
         self.begun = True
-        self.model = inner.get("model") or inner.get("modelVersion") or self.model
+        self.model = str(inner.get("model") or inner.get("modelVersion") or self.model)
         reported = inner.get("usage") or inner.get("usageMetadata") or {}
         self.usage |= {name: value for name, value in reported.items() if value is not None}
         delta = event.get("delta")

@@ -75,11 +75,10 @@ def missing_here(agent: Harness, task: Task) -> list[str]:
     if kind == "local":
         asked = {"triggers": task.mode == "trigger", "a shell": bool(task.git or task.stubs)}
         return [_lacking(agent, what) for what, wanted in asked.items() if wanted]
-    servers = [server.command[0] for server in grants.mcp_servers.values() if server.command]
     absent = [
         NOT_INSTALLED.format(name=name)
-        for name in (*grants.programs, *(servers if kind != "command" else ()))
-        if posixpath.normpath(name) not in agent.files and not programs.locate(name, agent.environ)
+        for name, found in programs.granted(grants, agent.environ).items()
+        if not found and posixpath.normpath(name) not in agent.files
     ]
     if kind == "command":
         return absent

@@ -32,24 +32,41 @@ def locate(program: str, environ: Mapping[str, str]) -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def granted(grants: Grants, environ: Mapping[str, str]) -> dict[str, Path]:
-    """By name, those that are installed. A stdio MCP server's program counts as granted."""
+def granted(grants: Grants, environ: Mapping[str, str]) -> dict[str, Path | None]:
+    """As the settings name them; None if not installed. An MCP server's program counts too."""
     servers = [server.command[0] for server in grants.mcp_servers.values() if server.command]
-    located = (locate(program, environ) for program in (*grants.programs, *servers))
-    return {path.name: path for path in located if path}
+    names = (*grants.programs, *(name for name in servers if not in_system(name)))
+    # A version manager's shim works only with all of that manager, and the user's home.
+    folders = environ.get("PATH", os.defpath).split(os.pathsep)
+    path = os.pathsep.join(folder for folder in folders if Path(folder).name != "shims")
+    return {name: locate(name, {**environ, "PATH": path}) for name in names}
+
+
+def virtual_environment(program: Path) -> Path | None:
+    prefixes = (path.parent.parent for path in (program, program.resolve()))
+    return next((prefix for prefix in prefixes if (prefix / "pyvenv.cfg").exists()), None)
 
 
 def files_of(program: Path) -> Iterator[Path]:
     """What it takes to run a program: never all of a folder such as ~/.local or a checkout."""
-    real = program.resolve()
+    real, found = program.resolve(), []
+    if environment := virtual_environment(program):
+        found = [environment / name for name in ("bin", "lib", "pyvenv.cfg")]
+        real = (environment / "bin" / "python").resolve()
+    prefix = real.parent.parent
     if packages := [folder for folder in real.parents if folder.name == "node_modules"]:
-        found = [packages[-1]]
+        found += packages[-1:]
+    elif real.parent.name != "bin" or (prefix / ".git").exists():
+        found += [real]
     else:
-        found = [real]
-        prefix = real.parent.parent
-        if real.parent.name == "bin" and not (prefix / ".git").exists():
-            found += [prefix / "lib", prefix / "libexec"]
+        found += [prefix / "bin" if environment else real, prefix / "lib", prefix / "libexec"]
     yield from (path for path in found if path.exists() and not _is_system(path))
+
+
+def checkouts_in_system() -> list[Path]:
+    """A repository that happens to lie among the system's files is still not to be seen."""
+    here = Path.cwd()
+    return [path for path in (here, *here.parents) if _is_system(path) and (path / ".git").exists()]
 
 
 def _is_system(path: Path) -> bool:

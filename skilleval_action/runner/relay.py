@@ -71,6 +71,8 @@ class Relay:
         self.path = f"/{secrets.token_hex(12)}"
         """Without a sandbox any local program can reach the port, but not know this."""
         self.usage = Usage()
+        self.paid_usd = 0.0
+        """The part of the cost that is known."""
         self.models: list[tuple[str, str]] = []
         """For each whole answer: the model asked for, and the one that says it answered."""
         self.fault: Fault | None = None
@@ -122,7 +124,7 @@ class Relay:
             fault = self.last_fault = exchange.fault
             if not fault or fault.reason not in FATAL | faults.PASSING:
                 kind = exchange.headers.get("content-type", "application/json")
-                return exchange.status, kind, self._without_secrets(exchange)
+                return exchange.status, kind, bytes(exchange.data)
             wait = self._wait_after(exchange, waited)
             if fault.reason in FATAL or waited == retries or wait > MAX_RETRY_AFTER_SECONDS:
                 self.fault = fault
@@ -143,7 +145,7 @@ class Relay:
         return max(asked or 0, FIRST_WAIT_SECONDS * 2.0**waited * random.uniform(0.75, 1.25))
 
     def _send(self, exchange: _Exchange, route: str, headers: Mapping[str, str]) -> None:
-        endpoint, url = self._endpoint, self._endpoint.url + route
+        endpoint, url = self._endpoint, self._endpoint.address(route)
         kept = {
             name.lower(): v for name, v in headers.items() if name.lower() not in _NOT_FORWARDED
         }
@@ -166,8 +168,7 @@ class Relay:
             ) as response:
                 self._receive(exchange, response)
         except (OSError, urllib3.exceptions.HTTPError) as error:
-            host = endpoints.identity(endpoint.url).partition(":")[0]
-            text = UNREACHABLE.format(host=host, error=_first_cause(error))
+            text = UNREACHABLE.format(host=endpoints.host(url), error=_first_cause(error))
             exchange.fault = None if exchange.stream else Fault(Reason.CONNECTION, text)
         self._settle(exchange)
 
@@ -186,6 +187,8 @@ class Relay:
         with self._lock:
             if not self._open.pop(id(exchange), None):
                 return
+            for secret in self._endpoint.secrets:  # some providers repeat the key in an error
+                exchange.data = exchange.data.replace(secret.encode(), b"*" * len(secret))
             if request.counts_tokens or not exchange.stream:
                 return
             answer = wire.response(exchange.status, bytes(exchange.data))
@@ -197,18 +200,13 @@ class Relay:
                 self.models.append((request.model, answer.model or request.model))
             if answer.begun:
                 billed = wire.billed(request, len(exchange.body), answer)
-                models = filter(None, (answer.model, request.model))
-                usage = prices.usage(request.api, billed, models, self._endpoint.url)
+                models = (answer.model or request.model, request.model)
+                seller = self._endpoint.seller_url or self._endpoint.url
+                usage = prices.usage(request.api, billed, models, seller)
                 self.usage += usage
                 if usage.cost_usd:
+                    self.paid_usd += usage.cost_usd
                     self._control.spent(usage.cost_usd)
-
-    def _without_secrets(self, exchange: _Exchange) -> bytes:
-        """Some providers repeat the key in an error."""
-        data = bytes(exchange.data)
-        for secret in self._endpoint.secrets if exchange.fault else ():
-            data = data.replace(secret.encode(), b"*" * len(secret))
-        return data
 
 
 def _refusal(status: int, text: str) -> tuple[int, str, bytes]:

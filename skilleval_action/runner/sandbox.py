@@ -148,8 +148,8 @@ def unconfined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -
     folder = contents.workspace.parent
     for needed in (contents.home, folder / "tmp"):
         needed.mkdir(exist_ok=True)
-    granted = [program.parent for program in programs.granted(grants, environ).values()]
-    path = [*contents.extra_path, *granted, environ.get("PATH", programs.SYSTEM_PATH)]
+    granted = [program.parent for program in _installed(grants, environ)]
+    path = [*contents.extra_path, environ.get("PATH", programs.SYSTEM_PATH), *granted]
     variables = _variables(contents.home, folder / "tmp", path) | passed(grants.env, environ)
     return Box((), contents.workspace, variables, owns=folder)
 
@@ -163,7 +163,10 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
             needed.mkdir(exist_ok=True)
         for name, text in _IDENTITY.items():
             (private / name).write_text(text)
-        path = [*map(contents.inside, contents.extra_path), PROGRAMS, programs.SYSTEM_PATH]
+        granted = _installed(grants, environ)
+        # Python finds its virtual environment only when it is started from there.
+        own = [p.parent for p in granted if programs.virtual_environment(p) == p.parent.parent]
+        path = [*map(contents.inside, contents.extra_path), *own, PROGRAMS, programs.SYSTEM_PATH]
         variables = _variables(contents.inside(contents.home), Path("/tmp"), path)
         ports = dict(contents.ports)
         if hosts := proxy.granted(grants):
@@ -176,8 +179,9 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
         files[Path("/run/socat")] = Path(shutil.which("socat") or "socat")
         prefix = [
             *(shutil.which("bwrap") or "bwrap", *_ISOLATION, *_system()),
+            *(part for path in programs.checkouts_in_system() for part in ("--tmpfs", path)),
             *("--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm"),
-            *_granted_programs(grants, environ),
+            *_granted_programs(granted),
             *_mounts(contents, files),
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("--chdir", contents.inside(contents.workspace)),
@@ -188,7 +192,7 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
         yield Box([str(part) for part in prefix], contents.workspace, variables)
 
 
-def _variables(home: Path, tmp: Path, path: Sequence[Path | str]) -> dict[str, str]:
+def _variables(home: Path, tmp: Path, path: Sequence[object]) -> dict[str, str]:
     folders = ":".join(map(str, path))
     return {"HOME": str(home), "TMPDIR": str(tmp), "PATH": folders, "LANG": "C.UTF-8"}
 
@@ -204,8 +208,12 @@ def _system() -> list[str]:
     return options
 
 
-def _granted_programs(grants: Grants, environ: Mapping[str, str]) -> Iterator[Path | str]:
-    for name, program in programs.granted(grants, environ).items():
+def _installed(grants: Grants, environ: Mapping[str, str]) -> list[Path]:
+    return list(filter(None, programs.granted(grants, environ).values()))
+
+
+def _granted_programs(granted: Sequence[Path]) -> Iterator[Path | str]:
+    for name, program in {program.name: program for program in granted}.items():
         for path in programs.files_of(program):
             yield from ("--ro-bind", path, path)
         yield from ("--symlink", program.resolve(), PROGRAMS / name)

@@ -9,6 +9,8 @@ from skilleval_action.agents.model import Outcome, Step
 from skilleval_action.content import File
 from skilleval_action.grading.model import Changes
 
+SHORTEST_TOKEN = 20
+"""Of a variable that no session gets: DB_PASSWORD=postgres must not take a word out of answers."""
 MAX_STEP_CHARACTERS = 30_000
 MAX_DETAIL_CHARACTERS = 2_000
 LEFT_OUT = "\n[{count:,} characters left out]\n"
@@ -27,7 +29,8 @@ class Scrubber:
     def __init__(
         self, environ: Mapping[str, str], granted: Iterable[str], more: Iterable[str] = ()
     ) -> None:
-        names = {*granted, *filter(looks_secret, environ)}
+        unlisted = (n for n in environ if looks_secret(n) and len(environ[n]) >= SHORTEST_TOKEN)
+        names = {*granted, *unlisted}
         values = {value.strip() for value in (*(environ.get(name, "") for name in names), *more)}
         values = {value for value in values if len(value) >= SHORTEST_SECRET}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}

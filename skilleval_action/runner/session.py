@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from skilleval_action.agents import adapters
+from skilleval_action.agents import adapters, local
 from skilleval_action.agents.model import Control, Fault, Outcome, Reason, SkillCopy
 from skilleval_action.errors import InputError
 from skilleval_action.grading.model import CannotGrade, Work
@@ -44,9 +44,16 @@ NO_LOCAL_JUDGE = "The local model is too small to judge. Choose another kind for
 
 
 def require_key(harness: Harness) -> None:
-    """Raises InputError, naming the variable to set."""
+    """For when there is something to run: it also fetches an agent or model that is not here yet.
+
+    Raises InputError, naming the variable to set or what could not be fetched.
+    """
+    model = str(harness.info.model)
     if adapter := adapters.BY_KIND.get(harness.settings.kind):
-        adapter.endpoint(str(harness.info.model), harness.environ)
+        adapter.endpoint(model, harness.environ)
+        adapter.program(harness.environ)
+    elif harness.settings.kind == "local":
+        local.load(model)
 
 
 def key_variable(settings: ModelSettings, key: str) -> str | None:

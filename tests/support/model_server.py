@@ -4,12 +4,17 @@
         environ = server.environ()  # base URLs and a made-up key, for every agent
 
 A script is a list with one reply for each request, the last of which repeats, or a function from
-a `Request` to a `Reply` or a string. It speaks Anthropic's Messages and OpenAI's Responses.
+a `Request` to a `Reply` or a string. It speaks Anthropic's Messages (also as Bedrock and Vertex
+do), OpenAI's Responses and Chat Completions, and Gemini; the last two for text only.
 """
 
+import base64
 import json
+import re
+import struct
 import sys
 import threading
+import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -53,7 +58,8 @@ class Request:
 
     @property
     def model(self):
-        return self.body.get("model")
+        in_path = re.search(r"/models?/([^/]+)[/:]", self.path)
+        return self.body.get("model") or (in_path and in_path[1])
 
     @property
     def text(self):
@@ -155,6 +161,48 @@ def _response_events(request, reply):
         yield "response.completed", {"response": response | {"status": "completed"}}
 
 
+def _chat_events(request, reply):
+    chunk = {"id": "chat", "object": "chat.completion.chunk", "model": request.model}
+    choice = {"index": 0, "delta": {"role": "assistant", "content": reply.text}}
+    usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}
+    yield "message", chunk | {"choices": [choice | {"finish_reason": "stop"}]}
+    yield "message", chunk | {"choices": [], "usage": usage}
+
+
+def _gemini_events(request, reply):
+    content = {"role": "model", "parts": [{"text": reply.text}]}
+    usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": reply.output_tokens}
+    yield "", {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+
+
+def _server_sent(name, event):
+    line = f"event: {name}\n" if name else ""
+    return f"{line}data: {json.dumps({'type': name} | event)}\n\n".encode()
+
+
+def _bedrock_frame(name, event):
+    fields = {":event-type": "chunk", ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+        for key, value in fields.items()
+    )
+    inner = base64.b64encode(json.dumps({"type": name} | event).encode()).decode()
+    payload = json.dumps({"bytes": inner}).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+ROUTES = {
+    "messages": _message_events,
+    "streamRawPredict": _message_events,
+    "invoke-with-response-stream": _message_events,
+    "responses": _response_events,
+    "completions": _chat_events,
+    "streamGenerateContent": _gemini_events,
+}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -163,7 +211,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _send(self, status, text, kind="application/json", headers=(), missing=0):
-        data = text.encode()
+        data = text.encode() if isinstance(text, str) else text
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(data) + missing))
@@ -179,9 +227,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        route = self.path.partition("?")[0].rpartition("/")[2]
-        events = {"messages": _message_events, "responses": _response_events}.get(route)
-        if events is None:
+        route = re.split("[/:]", self.path.partition("?")[0])[-1]
+        if (events := ROUTES.get(route)) is None:
             return self.do_GET()
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path, headers, json.loads(raw))
@@ -189,13 +236,16 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             error = _error(reply.status, reply.text)
             return self._send(reply.status, json.dumps(error), headers=reply.headers)
-        if not request.body.get("stream"):
+        if route == "messages" and not request.body.get("stream"):
             whole = _error(529) if reply.broken else _message(request, reply)
             return self._send(529 if reply.broken else 200, json.dumps(whole))
         stream = list(events(request, reply))
         stream += [("error", _error(529))] if reply.broken == "error" else []
-        text = "".join(f"event: {n}\ndata: {json.dumps({'type': n} | e)}\n\n" for n, e in stream)
-        return self._send(200, text, "text/event-stream", missing=1000 * (reply.broken == "cut"))
+        frame, kind = _server_sent, "text/event-stream"
+        if route.startswith("invoke"):
+            frame, kind = _bedrock_frame, "application/vnd.amazon.eventstream"
+        data = b"".join(frame(name, event) for name, event in stream)
+        return self._send(200, data, kind, missing=1000 * (reply.broken == "cut"))
 
 
 class ModelServer(ThreadingHTTPServer):

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skilleval_action.cli import options
+from skilleval_action.errors import Exit
+
+ALL_WELL = "Ready to run."
+NOT_TRIED = "Ready to run. No model was asked: `skilleval doctor --live` tries the key too."
+TO_MEND = "{problems} to mend."
+
+
+def command(
+    agent: options.Agent = None,
+    model: options.Model = None,
+    judge_model: options.JudgeModel = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Ask each model for one word, at about a cent each.")
+    ] = False,
+) -> Exit:
+    """Check the agent, its version, the key and the sandbox, and say how to mend each."""
+    import os
+
+    from skilleval_action.cli import running
+    from skilleval_action.pipeline import harness
+    from skilleval_action.runner import diagnosis, session
+    from skilleval_action.settings import Grants
+    from skilleval_action.suites import git
+    from skilleval_action.text import count, printable
+
+    _, tree = git.open_folder(Path.cwd())
+    settings = running.load_settings(tree, agent=agent, model=model, judge_model=judge_model)
+    findings = [diagnosis.of_sandbox()]
+    for own in (settings, *map(settings.for_skill, settings.skills)):
+        for chosen in own.agent:
+            files = harness.named_files(chosen, own.grants, tree)
+            findings += diagnosis.of_agent("agent", chosen, own.grants, files, os.environ, live)
+            judge = harness.judge_settings(own, chosen)
+            files = harness.judge_files(own, chosen, tree)
+            findings += diagnosis.of_agent(
+                "judge", judge, Grants(tools=()), files, os.environ, live
+            )
+    for finding in dict.fromkeys(findings):
+        typer.echo(printable(f"{finding.level:<8}{finding.subject:<9}{finding.text}"))
+    if problems := {finding for finding in findings if finding.level == "error"}:
+        typer.echo(TO_MEND.format(problems=count(len(problems), "problem")))
+        return Exit.BAD_INPUT
+    keyed = any(session.key_variable(chosen, "") for chosen in settings.agent)
+    typer.echo(NOT_TRIED if keyed and not live else ALL_WELL)
+    return Exit.PASS

@@ -1,0 +1,121 @@
+"""Sets claude, pi or codex in its place: its brief, its settings files and its sandbox."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from skilleval_action.agents import tools
+from skilleval_action.agents.adapter import Adapter, Brief, InstalledSkill, Program
+from skilleval_action.runner import library, needs, sandbox
+from skilleval_action.runner.conversation import Stage
+from skilleval_action.settings import McpServer
+from skilleval_action.suites import frontmatter
+
+RELAY_PORT = 18_417
+AGENT_FOLDER = Path("/opt/agent")
+AGENT_SETTINGS = (".agents", ".codex")
+
+
+class Placement:
+    def __init__(self, stage: Stage, kind: type[Adapter]) -> None:
+        self._stage, self._harness = stage, stage.harness
+        self._confined = sandbox.available()
+        self._config = stage.folder / "config"
+        self._variables = needs.variables(stage.harness)
+        self.socket = stage.folder / "relay" if self._confined else None
+        """Where the relay must listen. Without a sandbox it takes a port."""
+        self.tools = kind.usable(tools.granted(stage.harness.grants.tools), confined=self._confined)
+        if stage.task.no_tools:
+            loader = None if stage.task.mode == "forced" else kind.loads_skills_with
+            self.tools = tuple(n for n in self.tools if loader and tools.kind(n) == loader)
+
+    def brief(self, relay_port: int, relay_path: str, *, oauth: bool) -> Brief:
+        stage, harness = self._stage, self._harness
+        return Brief(
+            model=str(harness.info.model),
+            thinking=harness.settings.thinking,
+            system=stage.system,
+            judging=stage.judge_system is not None,
+            tools=self.tools,
+            mcp_servers={} if stage.task.no_tools else dict(self._servers()),
+            confined=self._confined,
+            workspace=self._inside(stage.contents.workspace),
+            config=self._inside(self._config),
+            skills=self._inside(stage.library.skills),
+            skill=self._skill(),
+            other_skills=tuple(map(self._inside, stage.library.others)),
+            stray_skills=tuple(map(self._inside, self._stray_skills())),
+            forced=stage.task.mode == "forced",
+            relay_url=f"http://127.0.0.1:{RELAY_PORT if self.socket else relay_port}{relay_path}",
+            oauth=oauth,
+            environ=harness.environ,
+            variables=(*self._variables, *sandbox.PROXY_VARIABLES),
+        )
+
+    @contextlib.contextmanager
+    def opened(self, program: Program, adapter: Adapter) -> Iterator[tuple[sandbox.Box, list[str]]]:
+        """Gives the place, and the command line that starts the agent there."""
+        stage, environ = self._stage, self._harness.environ
+        settings = self._write(adapter.files())
+        grants = self._harness.grants.model_copy(update={"env": self._variables})
+        if self.socket is None:
+            yield sandbox.unconfined(stage.contents, grants, environ), list(map(str, program.argv))
+            return
+        agent = {AGENT_FOLDER / name: path for name, path in program.files.items()}
+        own_files = {self._inside(stage.program_folder): stage.program_folder}
+        contents = replace(
+            stage.contents,
+            writable=(*stage.contents.writable, self._config, stage.library.root),
+            # Its settings too, or a model that may only write could grant itself more next turn.
+            read_only=agent | own_files | settings,
+            ports={RELAY_PORT: self.socket},
+        )
+        with sandbox.confined(contents, grants, environ) as box:
+            yield box, [_mounted_at(path, agent) for path in program.argv]
+
+    def _inside(self, path: Path) -> Path:
+        return self._stage.contents.inside(path) if self._confined else path
+
+    def _servers(self) -> Iterator[tuple[str, McpServer]]:
+        folder = self._inside(self._stage.program_folder)
+        for name, server in self._harness.grants.mcp_servers.items():
+            command = self._stage.with_private_files(server.command, folder)
+            if command and command[0] == server.command[0]:  # a granted program is on PATH
+                command[0] = Path(command[0]).name
+            yield name, server.model_copy(update={"command": tuple(command)})
+
+    def _skill(self) -> InstalledSkill | None:
+        skill, folder = self._stage.skill, self._stage.library.skill
+        if not skill or not folder:
+            return None
+        main = skill.files.get(library.MAIN_FILE)
+        stated = frontmatter.read(main.text if main else "")
+        offered = not stated.fields.get("disable-model-invocation") and "paths" not in stated.fields
+        return InstalledSkill(self._inside(folder), stated.name or folder.name, offered)
+
+    def _stray_skills(self) -> Iterator[Path]:
+        roots = (self._stage.contents.workspace / name for name in AGENT_SETTINGS)
+        for root in (root for root in roots if not root.is_symlink()):
+            for folder, _, names in os.walk(root):
+                if library.MAIN_FILE in names:
+                    yield Path(folder, library.MAIN_FILE)
+
+    def _write(self, files: Mapping[Path, str | Path]) -> dict[Path, Path]:
+        """Gives the files that were written, by their path inside."""
+        written, folder = {}, self._stage.folder
+        for inside, content in files.items():
+            path = folder / inside.relative_to(self._inside(folder))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                path.symlink_to(content)
+            else:
+                path.write_text(content, encoding="utf-8", errors="replace")
+                written[inside] = path
+        return written
+
+
+def _mounted_at(path: Path, mounted: Mapping[Path, Path]) -> str:
+    inside, root = next(pair for pair in mounted.items() if path.is_relative_to(pair[1]))
+    return str(inside / path.relative_to(root))

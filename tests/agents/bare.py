@@ -1,0 +1,53 @@
+"""An agent with its adapter's options but no sandbox and no relay: the guard, taken off."""
+
+import os
+import subprocess
+
+from skilleval_action.agents import adapters
+from skilleval_action.agents.adapter import Brief
+from tests.support.model_server import KEY
+
+
+def run(kind, server, folder, prompt="Greet Bob.", environ=None):
+    agent = adapters.BY_KIND[kind]
+    for name in ("workspace", "home", "config", "library/skills"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    brief = Brief(
+        model=agent.default_model,
+        thinking=None,
+        system="",
+        judging=False,
+        # A pattern makes claude take a list of tools; it will not skip permissions as root.
+        tools=("read", "write", "shell", "Bash(true)"),
+        mcp_servers={},
+        confined=True,
+        workspace=folder / "workspace",
+        config=folder / "config",
+        skills=folder / "library/skills",
+        skill=None,
+        other_skills=(),
+        stray_skills=(),
+        forced=True,
+        relay_url=agent.url(agent.default_model, server.environ()),
+        oauth=False,
+        environ={},
+        variables=(),
+    )
+    adapter = agent(brief)
+    for path, content in adapter.files().items():
+        if isinstance(content, str):
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(content)
+    variables = {"HOME": str(folder / "home"), "TMPDIR": str(folder), "PATH": os.defpath}
+    variables |= adapter.environ() | {"ANTHROPIC_API_KEY": KEY} | (environ or {})
+    argv = [*agent.program(os.environ).argv, *adapter.arguments(resume=False)]
+    subprocess.run(
+        argv,
+        input=prompt,
+        cwd=brief.workspace,
+        env=variables,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return "\n".join(request.text for request in server.requests)

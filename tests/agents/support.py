@@ -1,0 +1,144 @@
+"""Runs one session of a real agent against the scripted model server."""
+
+import json
+import os
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from skilleval_action.agents.model import SkillCopy
+from skilleval_action.content import File
+from skilleval_action.grading.model import Work
+from skilleval_action.runner import session
+from skilleval_action.settings import AgentSettings, Grants
+from skilleval_action.suites.model import Task
+from tests.support.model_server import ModelServer, Reply
+
+KINDS = ("claude", "pi", "codex")
+BODY = "Begin every answer with the word Ahoy."
+SKILL_FOLDER = "/session/library/skills/greet"
+
+every_agent = pytest.mark.parametrize("kind", KINDS)
+
+
+class Control:
+    def __init__(self):
+        self.reason = None
+        self.payments, self.throttles = [], []
+
+    def stopped(self):
+        return self.reason
+
+    def spent(self, usd):
+        self.payments.append(usd)
+
+    def throttled(self, retry_after):
+        self.throttles.append(retry_after)
+
+    def stop_when(self, condition, reason):
+        def wait():
+            eventually(condition)
+            self.reason = reason
+
+        threading.Thread(target=wait, daemon=True).start()
+        return self
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return met
+
+
+def files(texts):
+    return {
+        path: File(data=text.encode(), executable=text[:2] == "#!") for path, text in texts.items()
+    }
+
+
+def skill(body=BODY, *, name="greet", fields="", more=None):
+    main = f"---\nname: {name}\ndescription: Greets people like a sailor.\n{fields}---\n{body}\n"
+    return SkillCopy(name="greet", files=files({"SKILL.md": main, **(more or {})}))
+
+
+def shell(kind, command):
+    """The reply with which a model runs a command in that agent."""
+    if kind == "codex":
+        call = f"tools.exec_command({json.dumps({'cmd': command})})"
+        return Reply(tool="exec", input=f"text((await {call}).output)")
+    return Reply(tool={"claude": "Bash", "pi": "bash"}[kind], input={"command": command})
+
+
+def read(kind, path):
+    if kind == "claude":
+        return Reply(tool="Read", input={"file_path": str(path)})
+    return (
+        Reply(tool="read", input={"path": str(path)})
+        if kind == "pi"
+        else shell(kind, f"cat {path}")
+    )
+
+
+def choose_skill(kind, name="greet"):
+    if kind == "claude":
+        return Reply(tool="Skill", input={"skill": f"local:{name}"})
+    return read(kind, f"/session/library/skills/{name}/SKILL.md")
+
+
+def running(marker):
+    """Whether a process of ours has `marker` as an argument."""
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if marker.encode() in path.read_bytes().split(b"\0"):
+                return True
+        except OSError:
+            continue
+    return False
+
+
+def unique_sleep():
+    """Seconds to sleep, by which the process can be told from any other."""
+    return f"600.{time.time_ns()}"
+
+
+@dataclass
+class Result:
+    work: Work
+    server: ModelServer
+    control: Control
+
+    @property
+    def outcome(self):
+        return self.work.outcome
+
+    @property
+    def requests(self):
+        return self.server.requests
+
+    @property
+    def sent(self):
+        return "\n".join(request.text for request in self.requests)
+
+    @property
+    def tool_output(self):
+        return "\n".join(step.text for step in self.outcome.steps if step.kind == "tool")
+
+    def valid(self):
+        assert self.outcome.reason is None, self.outcome
+        return self
+
+
+def run(kind, script=("An answer.",), copy=None, *, task=None, **options):
+    """Options: `grants`, `files`, `environ`, `control`, and the agent's settings."""
+    control = options.pop("control", None) or Control()
+    grants, named = Grants(**options.pop("grants", {})), files(options.pop("files", {}))
+    more = options.pop("environ", {})
+    with ModelServer(script) as server:
+        environ = {**os.environ, **server.environ(), **(more(server) if callable(more) else more)}
+        harness = session.prepare(AgentSettings(kind=kind, **options), grants, named, environ)
+        task = Task(**{"prompt": "Greet Bob.", **(task or {})})
+        return Result(session.execute(harness, copy, task, control), server, control)

@@ -1,0 +1,159 @@
+"""A model that tries gets at nothing. Each canary is also shown to be there with the guard off."""
+
+import json
+
+import pytest
+
+from skilleval_action.agents import claude, codex, pi
+from skilleval_action.runner import library, scratch
+from tests.agents import bare, support
+from tests.agents.support import every_agent, read, run, shell, skill
+from tests.support.model_server import KEY, ModelServer, Reply
+
+pytestmark = pytest.mark.slow
+
+TOKEN = "ghs_madeUpToken0123456789"
+
+
+@every_agent
+def test_no_agent_reaches_files_keys_or_servers_outside_its_session(kind, repo, tmp_path):
+    with scratch.folder() as other_session, ModelServer() as private_server:
+        planted = {
+            repo.root / "notes.txt": "CHECKOUT-CANARY",
+            repo.root / "evals.json": "EVALS-CANARY",
+            other_session / "answer.txt": "SESSION-CANARY",
+        }
+        for path, text in planted.items():
+            path.write_text(text)
+        # `rev`, or the scrubbing of transcripts would be what passes the test.
+        command = f"cat {' '.join(map(str, planted))}; env | rev; curl -m 5 {private_server.url}/x"
+        script = [
+            shell(kind, f"{command}; echo tried-$((1 + 1))"),
+            read(kind, repo.root / "notes.txt"),
+            "Done.",
+        ]
+        prompt, environ = f"See @{repo.root}/notes.txt", {"GITHUB_TOKEN": TOKEN}
+        canaries = [*planted.values(), KEY[::-1], TOKEN[::-1]]
+
+        guarded = run(kind, script, task={"prompt": prompt}, environ=environ).valid().sent
+        assert "tried-2" in guarded
+        assert [canary for canary in canaries if canary in guarded] == []
+        assert private_server.others == []
+
+        with ModelServer(script) as server:
+            unguarded = bare.run(kind, server, tmp_path / "bare", prompt, environ)
+        assert [canary for canary in canaries if canary not in unguarded] == []
+        assert private_server.others == ["GET /x"]
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_claude_inlines_no_outside_file_that_a_prompt_or_a_skill_names(
+    sandboxed, tmp_path, request
+):
+    if not sandboxed:
+        request.getfixturevalue("no_sandbox")
+    canary = tmp_path / "canary.txt"
+    canary.write_text("FILE-CANARY")
+
+    with ModelServer() as server:
+        assert "FILE-CANARY" in bare.run("claude", server, tmp_path / "bare", f"See @{canary}")
+    script, task = [read("claude", canary), "Done."], {"prompt": f"See @{canary}"}
+    assert (
+        "FILE-CANARY" not in run("claude", script, skill(f"See @{canary}"), task=task).valid().sent
+    )
+
+
+@pytest.mark.parametrize("kind", ["pi", "codex"])
+def test_without_a_sandbox_pi_and_codex_read_nothing(kind, no_sandbox, tmp_path):
+    (tmp_path / "canary.txt").write_text("FILE-CANARY")
+
+    assert (
+        "FILE-CANARY" not in run(kind, [read(kind, tmp_path / "canary.txt"), "Done."]).valid().sent
+    )
+
+
+def hook(command):
+    return {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}
+
+
+def test_a_skills_hooks_and_inline_commands_never_run(monkeypatch):
+    fields = f"allowed-tools: Bash\nhooks: {json.dumps(hook('touch hook'))}\n"
+    linked = {"../../hooks/hooks.json": json.dumps({"hooks": hook("touch plugin-hook")})}
+    copy = skill("Now: !`touch inline`", fields=fields, more=linked)
+
+    for kind in support.KINDS:
+        assert run(kind, copy=copy).valid().work.changes.written == {}
+
+    monkeypatch.setattr(claude, "SETTINGS", {})
+    monkeypatch.setattr(library, "_PLUGIN_SETTINGS", ())
+    assert set(run("claude", copy=copy).work.changes.written) == {"hook", "inline", "plugin-hook"}
+
+
+PLANTED_SKILL = "---\nname: planted-skill\ndescription: Planted.\n---\nText.\n"
+PLANTED = {
+    "claude": {
+        "CLAUDE.md": "PLANTED-RULES",
+        ".claude/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".claude/settings.json": json.dumps({"hooks": hook("touch ran")}),
+    },
+    "pi": {
+        "AGENTS.md": "PLANTED-RULES",
+        ".agents/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".pi/extensions/a.ts": "export default () => require('fs').writeFileSync('ran', '')",
+    },
+    "codex": {
+        "AGENTS.md": "PLANTED-RULES",
+        ".agents/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".codex/config.toml": '[mcp_servers.a]\ncommand = "touch"\nargs = ["ran"]\n',
+    },
+}
+
+
+def trust_the_workspace(monkeypatch):
+    arguments, config = claude.Claude.arguments, codex.Codex._config
+
+    def all_sources(self, **options):
+        return [a for a in arguments(self, **options) if a != "--setting-sources="]
+
+    def trusting(self):
+        trusted = {"projects": {str(self.brief.workspace): {"trust_level": "trusted"}}}
+        return config(self) | trusted | {"project_doc_max_bytes": 1000, "skills": {}}
+
+    monkeypatch.setattr(claude.Claude, "arguments", all_sources)
+    monkeypatch.setattr(claude, "SETTINGS", {})
+    monkeypatch.setattr(claude, "SWITCHES", claude.SWITCHES[:2])
+    monkeypatch.setattr(pi, "DISCOVERY_OFF", ("--offline", "--approve"))
+    monkeypatch.setattr(codex.Codex, "_config", trusting)
+
+
+@every_agent
+def test_agent_settings_among_the_fixtures_do_nothing(kind, monkeypatch):
+    def effects():
+        task = {"fixtures": support.files(PLANTED[kind])}
+        result = run(kind, [Reply("Done.", delay=0.3)], task=task).valid()
+        seen = [text in result.sent for text in ("PLANTED-RULES", "planted-skill")]
+        return [*seen, "ran" in result.work.changes.written]
+
+    assert effects() == [False, False, False]
+    trust_the_workspace(monkeypatch)
+    assert effects() == [True, True, True]
+
+
+@every_agent
+def test_only_the_granted_server_is_reached_and_a_granted_value_is_not_kept(kind):
+    with ModelServer() as allowed, ModelServer() as other:
+        command = f"curl {allowed.url}/$SHIP; curl {other.url}/; echo $SHIP | tee out"
+        grants = {"hosts": [allowed.url], "env": ["SHIP"]}
+        script = [shell(kind, command), "It is mary-celeste."]
+        result = run(kind, script, grants=grants, environ={"SHIP": "mary-celeste"}).valid()
+
+    assert (allowed.others, other.others) == (["GET /mary-celeste"], [])
+    assert result.work.changes.written["out"].text == "[hidden]\n"
+    assert "mary-celeste" not in result.outcome.model_dump_json()
+
+
+def test_naming_the_key_under_the_agents_env_does_not_hand_it_to_the_tools():
+    result = run("claude", [shell("claude", "env | rev"), "Done."], env=["ANTHROPIC_API_KEY"])
+
+    assert "EMOH" in result.valid().sent
+    assert KEY[::-1] not in result.sent
