@@ -3,6 +3,8 @@
 import functools
 import importlib
 import pkgutil
+import sys
+import traceback
 from collections.abc import Callable
 from typing import Annotated
 
@@ -40,6 +42,8 @@ def _with_exit_status(command: Callable[..., Exit]) -> Callable[..., None]:
         except (InputError, OSError) as error:
             typer.echo(printable(f"skilleval: {error}"), err=True)
             status = Exit.BAD_INPUT
+        except typer.Abort:
+            status = Exit.UNMEASURED
         raise typer.Exit(status)
 
     return wrapper
@@ -62,4 +66,9 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
-    build()(prog_name="skilleval")
+    try:
+        build()(prog_name="skilleval")
+    except Exception:
+        # Python's own status for a crash is 1, which here would read as "quality dropped".
+        traceback.print_exc()
+        sys.exit(Exit.UNMEASURED)
