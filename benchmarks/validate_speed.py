@@ -16,21 +16,7 @@ from typing import Any
 import yaml
 
 CASES = 20
-WORDS = [
-    "index",
-    "query",
-    "table",
-    "column",
-    "lock",
-    "plan",
-    "join",
-    "filter",
-    "cache",
-    "report",
-    "explains",
-    "names",
-    "avoids",
-]
+WORDS = ["index", "query", "table", "column", "lock", "plan", "join", "filter", "cache", "report"]
 SHAPES = {
     "claims": (10, 1000),
     "code checks": (1000,),

@@ -1,17 +1,22 @@
 """The free checks over a whole repository, for `validate`."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from skilleval_action.content import Frozen
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline import preflight
 from skilleval_action.settings import FILE_NAME, Settings
-from skilleval_action.suites import discovery, loading, skills
+from skilleval_action.suites import discovery, git, loading, skills
 from skilleval_action.suites.model import Problem
 from skilleval_action.suites.tree import Tree, inside
+
+MAX_WORKERS = 4
+SKILLS_FOR_A_WORKER = 100
 
 NO_SUCH_PATH = "{path}: no such file, folder or skill."
 IGNORED = "{path}: git ignores it, so it is no part of the repository."
@@ -45,21 +50,62 @@ class Audit(Frozen):
         return [*(p for skill in self.skills for p in skill.problems), *self.problems]
 
 
-def _skill(
-    tree: Tree, path: str, eval_files: Sequence[str], settings: Settings, environ: Mapping[str, str]
-) -> SkillAudit:
-    suite = loading.load(tree, path, eval_files, settings)
-    cases = suite.counted
-    return SkillAudit(
-        path=path,
-        cases=len(cases),
-        triggers=len(suite.triggers),
-        not_run=len(suite.skipped),
-        splits=Counter(case.split for case in cases),
-        files=Counter([case.file for case in cases] + [case.file for case in suite.triggers]),
-        not_understood=suite.not_understood,
-        problems=tuple(preflight.problems(tree, path, suite, settings, environ)),
-    )
+class _OnDisk(git.FolderTree):
+    """Nothing is compared here, so the files need not come through git, which is slower."""
+
+    def blob(self, path: str) -> bytes:
+        try:
+            return super().blob(path)
+        except InputError:  # A sparse checkout leaves files out.
+            return _through_git(self, os.getpid()).blob(path)
+
+
+@functools.lru_cache(maxsize=1)
+def _through_git(tree: _OnDisk, _process: int) -> Tree:
+    """Processes cannot share a pipe to git."""
+    return git.open_folder(tree.root)[1]
+
+
+@dataclass(frozen=True)
+class _Auditor:
+    tree: Tree
+    evals: Mapping[str, Sequence[str]]
+    settings: Settings
+    environ: Mapping[str, str]
+
+    def skill(self, path: str) -> SkillAudit:
+        suite = loading.load(self.tree, path, self.evals[path], self.settings)
+        cases = suite.counted
+        return SkillAudit(
+            path=path,
+            cases=len(cases),
+            triggers=len(suite.triggers),
+            not_run=len(suite.skipped),
+            splits=Counter(case.split for case in cases),
+            files=Counter([case.file for case in cases] + [case.file for case in suite.triggers]),
+            not_understood=suite.not_understood,
+            problems=tuple(preflight.problems(self.tree, path, suite, self.settings, self.environ)),
+        )
+
+    def skills(self, paths: Sequence[str]) -> tuple[SkillAudit, ...]:
+        workers = min(os.cpu_count() or 1, MAX_WORKERS, len(paths) // SKILLS_FOR_A_WORKER)
+        if workers < 2:
+            return tuple(map(self.skill, paths))
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        # The first builds the models' validators, which the forks then inherit.
+        first = self.skill(paths[0])
+        fork = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(workers, fork, _inherited.append, (self,)) as pool:
+            return (first, *pool.map(_in_worker, paths[1:], chunksize=20))
+
+
+_inherited: list[_Auditor] = []
+
+
+def _in_worker(path: str) -> SkillAudit:
+    return _inherited[0].skill(path)
 
 
 def _in_repository(tree: Tree, root: Path, argument: str) -> str:
@@ -102,6 +148,7 @@ def _concerned(
 def run(
     root: Path, tree: Tree, arguments: Sequence[str], settings: Settings, environ: Mapping[str, str]
 ) -> Audit:
+    tree = _OnDisk(root, tree.entries)
     paths = {_in_repository(tree, root, argument): argument for argument in arguments} or {".": "."}
     evals, strays = discovery.survey(tree, skills.find(tree), settings)
     chosen = sorted(set(_concerned(tree, paths, evals, settings)))
@@ -110,6 +157,6 @@ def run(
     if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))
     return Audit(
-        skills=tuple(_skill(tree, path, evals[path], settings, environ) for path in chosen),
+        skills=_Auditor(tree, evals, settings, environ).skills(chosen),
         problems=tuple(Problem(level="warning", file=file, message=STRAY) for file in strays),
     )

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from skilleval_action.content import File
-from skilleval_action.suites import documents, fixtures, frontmatter, model, native, prompts, values
+from skilleval_action.errors import InputError
+from skilleval_action.suites import fixtures, frontmatter, model, native, prompts, values
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.source import Source
 
@@ -62,6 +63,8 @@ class Draft:
     id: str = ""
     split: model.Split | None = None
     split_file: str = ""
+    fault: InputError | None = None
+    """Why it could not be translated."""
     known_answers: Mapping[str, list[str]] = field(default_factory=dict)
     """More good and bad answers, from known-answers.json."""
     unknown_keys: list[str] = field(default_factory=list)
@@ -98,8 +101,8 @@ def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
         check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
     if check["type"] == "grader" and "case" not in check:
         case = native.Case.model_validate(draft.fields)
-        stated = case.model_dump(exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
-        check["case"] = documents.plain(stated) | {"id": draft.id}
+        stated = case.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
+        check["case"] = stated | {"id": draft.id}
     if "text" not in check and check["type"] != "claim":
         check["text"] = _describe(check)
     for key in ("text", "value") if known else ():
@@ -228,6 +231,8 @@ def _needs(case: native.Case, rubric: model.Rubric) -> model.Needs:
 
 
 def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
+    if draft.fault:
+        raise draft.fault
     try:
         case = native.Case.model_validate(draft.fields)
         draft.unknown_keys += case.model_extra or ()

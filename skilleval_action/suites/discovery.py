@@ -208,6 +208,8 @@ def survey(
         if not likely and finder.document(path) is None:
             continue
         owners = finder.assign(path)
+        if not owners and chosen and len(finder.skills) == 1:
+            owners = list(finder.skills)
         for skill in filter(found.__contains__, owners):
             found[skill].append(path)
         if not owners and (layouts.is_named_as_evals(path) or finder.document(path) is not None):

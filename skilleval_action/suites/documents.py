@@ -19,9 +19,11 @@ TOO_LARGE = f"larger than the limit of {MAX_BYTES:,} bytes. Split it into severa
 TOO_DEEP = f"nested more than the limit of {MAX_DEPTH} levels deep."
 TOO_ALIASED = f"its YAML aliases expand past the limit of {MAX_ALIASED:,} characters."
 NOT_UTF8 = "not UTF-8 text. Save it as UTF-8."
+HALF_A_CHARACTER = "a `\\u` escape is half of a character. Complete it or remove it."
 REPEATED_KEY = "an object that starts here has the same key twice. Keep one."
 
 _JSON_STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?')
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]))", re.IGNORECASE)
 _BRACKET = re.compile(r"[\[\]{}]")
 _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -108,6 +110,9 @@ def _object_lines(text: str, line: int) -> list[int]:
 
 def _parse_json(text: str, first_line: int) -> Any:
     lines = iter(_object_lines(text, first_line))
+    for escape in _ESCAPE.finditer(text) if "\\u" in text else ():
+        if escape[1]:
+            raise Fault(HALF_A_CHARACTER, first_line + text.count("\n", 0, escape.start()))
 
     def locate(pairs: list[tuple[str, Any]]) -> Located:
         located = Located(pairs)

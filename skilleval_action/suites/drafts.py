@@ -147,7 +147,7 @@ def _stated_split(entry: Any, source: Source) -> Split | None:
     if (name := next(stated, None)) is None:
         return None
     # A split that is misspelt may have been meant as holdout.
-    return native.SPLIT_NAMES.get(values.snake(str(name)), "holdout")
+    return native.SPLIT_NAMES.get(native.split_name(name), "holdout")
 
 
 def _held_out(source: Source) -> set[str]:
@@ -187,13 +187,13 @@ def _in_holdout_folder(source: Source) -> bool:
     return any(_HOLDOUT_FOLDER.fullmatch(name) for name in places if name not in source.names)
 
 
-def _draft(entry: Any, source: Source, reader: formats.Reader) -> tuple[Draft, InputError | None]:
+def _draft(entry: Any, source: Source, reader: formats.Reader) -> Draft:
     try:
         fields, fault = reader.translate(entry, source), None
     except InputError as error:
         fields, fault = {"prompt": repr(entry)}, error
     line, split = documents.line_of(entry), _stated_split(entry, source)
-    return Draft(source, line, fields, _own_id(entry, fields), split), fault
+    return Draft(source, line, fields, _own_id(entry, fields), split, fault=fault)
 
 
 def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
@@ -201,8 +201,7 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
     if len(entries) > MAX_CASES:
         raise Fault(TOO_MANY)
     one_case = bool(entries) and entries[0] is source.data
-    translated = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
-    drafts = [draft for draft, _ in translated]
+    drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
     own_ids, held_out = [draft.id for draft in drafts], _held_out(source)
     if missing := held_out.difference(own_ids):
         found.warn(source.path, NO_SUCH_HOLDOUT.format(ids=", ".join(sorted(missing))))
@@ -211,16 +210,13 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
         hints.apply([draft.fields for draft in drafts], source)
     all_held_out = _in_holdout_folder(source)
     first: dict[str, Draft] = {}
-    for (draft, fault), own_id in zip(translated, own_ids, strict=True):
+    for draft, own_id in zip(drafts, own_ids, strict=True):
         if all_held_out or own_id in held_out:
             draft.split = "holdout"
         _add_sidecars(draft, own_id, found)
         if (earlier := first.setdefault(draft.id, draft)) is not draft:
-            fault = Fault(REPEATED_ID.format(line=earlier.line or 1))
-        if fault:
-            found.leave_out(draft, fault)
-        else:
-            found.cases.append(draft)
+            draft.fault = Fault(REPEATED_ID.format(line=earlier.line or 1))
+    found.cases += drafts
     if not entries:
         found.warn(source.path, NO_CASES_YET)
     held = set(map(id, entries))
@@ -283,9 +279,8 @@ def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
                 found.warn(path, UNKNOWN_FORMAT)
         except InputError as error:
             found.refuse(path, error)
-    taken: set[str] = set()
+    taken: dict[str, str] = {}
     for draft in found.cases:
-        if draft.id in taken:
+        if taken.setdefault(draft.id, draft.source.path) != draft.source.path:
             draft.id = f"{draft.source.path}/{draft.id}"
-        taken.add(draft.id)
     return found

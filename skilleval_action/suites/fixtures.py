@@ -18,7 +18,7 @@ INCOMPLETE = "each of `files` needs a `source`, or a `path` and its `content`."
 OUTSIDE = "a file must land inside the workspace, and not in .git"
 CLASH = "two of its files land on the same path"
 
-TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|[\w-]*fixtures?_*)/")
+TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
 INSTRUCTIONS = re.compile(r"SKILL\.md$|(references?|scripts)(/|$)")
 ROOTED = r"(?:~/|/workspace/|/)"
 """How a prompt that was written for another tool's container starts a path."""

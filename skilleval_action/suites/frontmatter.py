@@ -1,5 +1,6 @@
 """The YAML block at the top of a Markdown file."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,6 +38,7 @@ class Frontmatter:
         return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
+@functools.lru_cache(maxsize=4)
 def read(text: str) -> Frontmatter:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if not (opening := _OPENING.match(text)):

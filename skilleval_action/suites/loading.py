@@ -3,24 +3,25 @@
 import contextlib
 import posixpath
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings, SuiteSettings
 from skilleval_action.suites import cases, drafts, frontmatter, layouts, skills, values
 from skilleval_action.suites.cases import Draft
-from skilleval_action.suites.formats import hints
+from skilleval_action.suites.formats import hints, plugin
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.source import Reading
 from skilleval_action.suites.tree import Tree
 from skilleval_action.text import count
 
-UNKNOWN_KEY = "key `{key}` was not understood, and has no effect{where}."
-UNSCORED = "a check of type `{type}` was not understood, and is not scored{where}."
+UNKNOWN_KEY = "key `{name}` was not understood, and has no effect{where}."
+UNSCORED = "a check of type `{name}` was not understood, and is not scored{where}."
 UNCLEAR = (
     "a negative case has claims that positive cases have too, so it is unclear whether they "
     "must hold or fail. They are not scored{where}. Word them as what must be true."
 )
+HIDDEN = "(of a holdout case)"
 NOTHING_RUNS = "none of the skill's cases can run, so nothing would be measured."
 
 
@@ -36,82 +37,89 @@ def _is_excluded(draft: Draft, settings: SuiteSettings) -> bool:
     return draft.id in settings.exclude_ids or any(tag in settings.exclude_tags for tag in tags)
 
 
-def _not_understood(found: drafts.Drafts, built: list[Draft]) -> dict[str, list[Problem]]:
-    """Warnings, by the key or check type that they are about."""
-    keys: dict[tuple[str, str], list[int | None]] = defaultdict(list)
-    checks: dict[tuple[str, str], list[int | None]] = defaultdict(list)
-    for path, unknown in found.unknown_keys.items():
-        keys.update({(path, key): [] for key in unknown})
-    for draft in built:
-        for key in dict.fromkeys(draft.unknown_keys):
-            # In YAML a claim that holds a colon turns into a key.
-            shown = (
-                key[:80] if (" " not in key and len(key) < 40) or draft.split != "holdout" else "…"
-            )
-            keys[draft.source.path, shown].append(draft.line)
-        unscored = values.listed(draft.fields.get("unscored"))
-        for kind in {
-            str(item.get("type"))[:80] if isinstance(item, dict) else "" for item in unscored
-        }:
-            checks[draft.source.path, kind].append(draft.line)
-    warnings = defaultdict(list)
-    for table, noun in ((keys, "key"), (checks, "check")):
-        for (path, name), lines in sorted(table.items()):
-            where = f" ({count(len(lines), 'case')})" if lines else ""
-            message = UNKNOWN_KEY.format(key=name, where=where)
-            if table is checks:
-                form = UNCLEAR if name == hints.UNCLEAR_POLARITY else UNSCORED
-                message = form.format(type=name, where=where)
-            line = lines[0] if lines else None
-            problem = Problem(level="warning", file=path, message=message, line=line)
-            warnings[f"{noun} {name}"].append(problem)
+def _left_out(draft: Draft) -> Iterator[tuple[str, str]]:
+    # In YAML a claim that holds a colon turns into a key, so a key can give a case away.
+    keys = [HIDDEN if draft.split == "holdout" else key for key in draft.unknown_keys]
+    unscored = values.listed(draft.fields.get("unscored"))
+    types = [str(check.get("type")) if isinstance(check, dict) else "" for check in unscored]
+    yield from dict.fromkeys(("key", key[:80]) for key in keys)
+    yield from dict.fromkeys(("check", name[:80]) for name in types)
+
+
+def _not_understood(found: drafts.Drafts, read: list[Draft]) -> list[tuple[str, Problem]]:
+    """Each key or check type that was left out, with a warning for each file that has it."""
+    places: dict[tuple[str, str, str], list[int | None]] = defaultdict(list)
+    for path, keys in found.unknown_keys.items():
+        places.update({("key", key[:80], path): [] for key in keys})
+    for draft in read:
+        for noun, name in (
+            _left_out(draft) if draft.unknown_keys or "unscored" in draft.fields else ()
+        ):
+            places[noun, name, draft.source.path].append(draft.line)
+    warnings = []
+    for (noun, name, path), lines in places.items():
+        form = (
+            UNKNOWN_KEY
+            if noun == "key"
+            else UNCLEAR
+            if name == hints.UNCLEAR_POLARITY
+            else UNSCORED
+        )
+        message = form.format(name=name, where=f" ({count(len(lines), 'case')})" if lines else "")
+        problem = Problem(level="warning", file=path, message=message, line=next(iter(lines), None))
+        warnings.append((f"{noun} {name}", problem))
     return warnings
 
 
+def _built(draft: Draft, settings: SuiteSettings) -> Case | InputError:
+    try:
+        return cases.build(draft, settings.placeholders)
+    except InputError as error:
+        return error
+
+
+def _mistaken_for_suites(reading: Reading) -> set[str]:
+    """Files that were found as suites, and that turn out to be another suite's fixtures."""
+    return {
+        path
+        for path in reading.used & reading.eval_files
+        if not layouts.is_main(path, reading.names) and not path.endswith(plugin.PROMPT_FILE)
+    }
+
+
 def build(found: drafts.Drafts, settings: SuiteSettings) -> Suite:
-    reading = found.reading
-    built: list[tuple[Draft, Case | InputError]] = []
-    for draft in found.cases:
-        try:
-            built.append((draft, cases.build(draft, settings.placeholders)))
-        except InputError as error:
-            built.append((draft, error))
     # Excluded cases are built too, since their fixtures are still no part of the skill.
-    data = {path for path in reading.used if not layouts.is_main(path, reading.names)}
+    built = [(draft, _built(draft, settings)) for draft in found.cases]
+    mistaken = _mistaken_for_suites(found.reading)
     built = [
-        (draft, case)
-        for draft, case in built
-        if not _is_excluded(draft, settings)
-        and (draft.source.path not in data or draft.source.path.endswith(".md"))
+        (d, case)
+        for d, case in built
+        if not (_is_excluded(d, settings) or d.source.path in mistaken)
     ]
-    groups: dict[str, list[Case]] = defaultdict(list)
+    graded, triggers, without_model = [], [], []
     for draft, case in built:
         if isinstance(case, InputError):
             found.leave_out(draft, case)
         elif values.snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
-            groups["ground_truth_cases"].append(case)
+            without_model.append(case)
+        elif case.task.mode == "trigger":
+            triggers.append(case)
         else:
-            groups["triggers" if case.task.mode == "trigger" else "cases"].append(case)
+            graded.append(case)
     warnings = _not_understood(found, [draft for draft, _ in built])
-    problems = [
-        problem
-        for problem in found.problems
-        if problem.file not in data
-        or problem.file not in reading.eval_files
-        or problem.file.endswith(".md")
-    ]
-    if found.skipped and not groups["cases"] and all(p.level == "warning" for p in problems):
+    problems = [p for p in (*found.problems, *(p for _, p in warnings)) if p.file not in mistaken]
+    if found.skipped and not graded and all(problem.level == "warning" for problem in problems):
         problems.append(Problem(level="error", file=found.skipped[0].file, message=NOTHING_RUNS))
     questions = (values.prose(source.top.get("benchmark_question")) for source in found.sources)
     return Suite(
-        cases=tuple(groups["cases"]),
-        triggers=tuple(groups["triggers"]),
-        ground_truth_cases=tuple(groups["ground_truth_cases"]),
+        cases=tuple(graded),
+        triggers=tuple(triggers),
+        ground_truth_cases=tuple(without_model),
         skipped=tuple(found.skipped),
-        problems=(*problems, *(problem for group in warnings.values() for problem in group)),
-        not_understood=tuple(warnings),
+        problems=tuple(problems),
+        not_understood=tuple(dict.fromkeys(name for name, _ in warnings)),
         question=next(filter(None, questions), ""),
-        files=reading.eval_files | reading.used,
+        files=found.reading.eval_files | found.reading.used,
     )
 
 

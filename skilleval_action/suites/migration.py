@@ -155,8 +155,7 @@ def _document(
 
 def _as_text(document: Fields) -> str:
     stated = {key: value for key, value in document.items() if value or key == "evals"}
-    text = json.dumps(stated, indent=2, ensure_ascii=False) + "\n"
-    return text.encode(errors="backslashreplace").decode()
+    return json.dumps(stated, indent=2, ensure_ascii=False) + "\n"
 
 
 def _comparable(suite: Suite) -> dict[str, Any]:

@@ -14,7 +14,6 @@ SPLIT_NAMES: Mapping[str, Split] = {
     "dev": "dev",
     "train": "dev",
     "holdout": "holdout",
-    "hold_out": "holdout",
     "test": "holdout",
     "adversarial": "adversarial",
 }
@@ -30,6 +29,10 @@ _WORDING = {
 
 def _enum(value: Any) -> Any:
     return values.snake(value) if isinstance(value, str) else value
+
+
+def split_name(value: Any) -> str:
+    return values.snake(str(value)).replace("_", "")
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(values.listed)]
@@ -86,6 +89,10 @@ def _git(value: Any) -> Any:
     return {} if values.flag(value, "git") else None
 
 
+def _id(value: Any) -> str:
+    return values.text(value, "id")
+
+
 class Stub(Written):
     stdout: str = ""
     exit_code: int = Field(default=0, ge=0, le=255)
@@ -108,7 +115,7 @@ class Needs(Written):
 class Case(Written):
     model_config = ConfigDict(extra="allow")
 
-    id: Annotated[str, BeforeValidator(str, json_schema_input_type=str | int)] = ""
+    id: Annotated[str, BeforeValidator(_id, json_schema_input_type=str | int)] = ""
     """Unique in its file. By default it is made from the name or the prompt."""
     name: str = ""
     prompt: str
@@ -149,7 +156,8 @@ class Case(Written):
     should_trigger: bool | None = None
     """When false, the skill is installed and not forced."""
     split: Annotated[
-        Literal["dev", "train", "holdout", "test", "adversarial"] | None, BeforeValidator(_enum)
+        Literal["dev", "train", "holdout", "test", "adversarial"] | None,
+        BeforeValidator(split_name),
     ] = None
     tags: Texts = ()
     assertions: tuple[Any, ...] = ()
@@ -171,13 +179,14 @@ class Case(Written):
     why_hard: str = ""
     source: str = ""
     """Where the case came from."""
-    metadata: Any = None
+    metadata: Json = None
     """Anything. It is never read."""
 
 
 def fault(error: ValidationError, *, skip: int = 0) -> documents.Fault:
     """The first cause, without the value, which may be a holdout case's."""
     first = error.errors(include_input=False)[0]
-    where = ".".join(part for part in first["loc"][skip:] if isinstance(part, str))
+    parts = [part for part in first["loc"][skip:] if isinstance(part, str)]
+    where = ".".join(parts[::2] if parts[:1] == ["stubs"] else parts)
     cause = _WORDING.get(first["type"]) or first["msg"].replace("Input should", "must")
     return documents.Fault(f"`{where}` {cause}.")

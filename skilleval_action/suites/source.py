@@ -93,6 +93,8 @@ class Source:
 
     def from_skill(self, path: str) -> str:
         """A path of the repository as the native format writes it."""
+        if path.startswith(prefix := f"{self.reading.skill}/"):
+            return path.removeprefix(prefix)
         return posixpath.relpath(f"/{path}", f"/{self.reading.skill}")
 
     def text(self, path: str) -> str:

@@ -7,8 +7,16 @@ from collections.abc import Iterator
 from skilleval_action import settings as settings_file
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings
-from skilleval_action.suites import cases, discovery, documents, drafts, frontmatter, skills
-from skilleval_action.suites.model import Case, Claim, Problem, Suite, TextMatch
+from skilleval_action.suites import (
+    cases,
+    discovery,
+    documents,
+    drafts,
+    fixtures,
+    frontmatter,
+    skills,
+)
+from skilleval_action.suites.model import Case, Problem, Suite, TextMatch
 from skilleval_action.suites.tree import Tree
 
 MAX_DESCRIPTION = 1024
@@ -25,7 +33,8 @@ POSITIONAL = "Claude Code replaces `{token}` with a word of the prompt when the 
 NO_SUCH_EVALS = "suite.evals: `{pattern}` names no eval file."
 COPIED = "its {what} is copied into the skill, so it measures recall of that text."
 
-_POSITIONAL = re.compile(r"(?<!\\)\$\d+\b")
+_POSITIONAL = re.compile(r"\$(?<!\\\$)\d+\b")
+_EXPECTED_AS_CLAIM = cases.MATCHES_EXPECTED.format(text="")
 
 
 def about(case: Case, message: str, *, error: bool = False) -> Problem:
@@ -77,38 +86,37 @@ def _main_file(tree: Tree, skill: str) -> list[Problem]:
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.lower().split())
+    text = text.lower().strip()
+    return " ".join(text.split()) if "\n" in text or "  " in text else text
 
 
 def _answers(case: Case) -> Iterator[tuple[str, str]]:
-    yield "prompt", case.task.prompt
-    yield "expected output", case.rubric.context.partition("\n")[2].partition("\n\n")[0]
     for answer in case.good_answers:
         yield "known-good answer", answer
     for check in case.rubric.checks:
-        if isinstance(check, TextMatch) and not check.negate:
+        if check.type == "claim":
+            yield "check", check.text.removeprefix(_EXPECTED_AS_CLAIM)
+        elif isinstance(check, TextMatch) and not check.negate:
             yield "expected answer", check.value
-        elif isinstance(check, Claim):
-            yield "check", check.text.removeprefix(cases.MATCHES_EXPECTED.format(text=""))
+    yield "expected output", case.rubric.context.partition("\n")[2].partition("\n\n")[0]
+    yield "prompt", case.task.prompt
 
 
-def _copied(tree: Tree, skill: str, suite: Suite, settings: Settings) -> Iterator[Problem]:
-    long = [
-        (case, what, text)
-        for case in suite.cases
-        for what, text in _answers(case)
-        if len(text) >= SHORTEST_COPY
-    ]
-    if not long:
-        return
-    listed = skills.listing(tree, skill, settings, suite.files)
-    prose = [real for path, real in listed.items() if path.endswith((".md", ".txt"))]
-    taught = _folded("\n".join(tree.file(path).text for path in prose))
-    copies = {
-        case.id: (case, what) for case, what, text in reversed(long) if _folded(text) in taught
-    }
-    for case, what in reversed(copies.values()):
-        yield about(case, COPIED.format(what=what))
+def _copied(tree: Tree, skill: str, suite: Suite) -> Iterator[Problem]:
+    prose = (
+        path
+        for path in tree.under(skill)
+        if path.endswith((".md", ".txt"))
+        and path not in suite.files
+        and not fixtures.TEST_FOLDER.match(path.removeprefix(f"{skill}/"))
+        and tree.is_file(path)
+    )
+    taught = _folded("\n".join(tree.file(path).text for path in prose)) if suite.cases else ""
+    for case in suite.cases:
+        for what, text in _answers(case):
+            if len(text) >= SHORTEST_COPY and _folded(text) in taught:
+                yield about(case, COPIED.format(what=what))
+                break
 
 
 def unmatched_patterns(tree: Tree, patterns: tuple[str, ...]) -> list[Problem]:
@@ -130,7 +138,7 @@ def problems(tree: Tree, skill_path: str, suite: Suite, settings: Settings) -> l
     elif not suite.files:
         found += unmatched_patterns(tree, settings.suite.evals)
     try:
-        found += _copied(tree, skill_path, suite, settings)
+        found += _copied(tree, skill_path, suite)
     except InputError as error:
         found.append(Problem(level="error", file=skill_path, message=str(error)))
     return found

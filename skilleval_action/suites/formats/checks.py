@@ -9,7 +9,10 @@ from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
-NOT_A_CHECK = "each check must be a string, or an object with a `type` or a `text`."
+NOT_A_CHECK = (
+    "each check must be a string, or an object with a `type` or a `text`. "
+    "In YAML, put quotes around a claim that holds `: `."
+)
 EMPTY_CLAIM = "one of its checks is empty."
 NO_VALUE = "a `{type}` check needs a `value`."
 
@@ -37,7 +40,7 @@ RENAMED = {
     "exact_match": "equals",
 }
 _TEXT_MATCH = re.compile(
-    r"(?:output_|content_|response_|file_)?(?P<fold>i?)"
+    r"(?:output_|content_|response_|file_)?(?P<fold>i_?)?"
     r"(?P<verb>equals|contains?|regex|match(?:es)?|starts_with|ends_with)"
     r"(?:_(?P<how>phrase|text|pattern|regex|any|all))?"
 )

@@ -14,7 +14,7 @@ FAKED_TOOLS = "eval-tools"
 PULL_REQUEST = "https://github.com/example/project/pull/1\n"
 PENDING_CHANGE = "Work in progress: {context}\n"
 
-_STAYS_OUT = re.compile(r"\bskill (?:should|must) ?(?:not|n't) (?:trigger|activate|fire)", re.I)
+_STAYS_OUT = re.compile(r"\bskill (?:should|must) ?(?:not|n't) (?:trigger|activate|fire)")
 _NEGATIVE_TAG = re.compile(r"(?:non|no|not|should.not|negative).?trigger(?:ing)?", re.I)
 _DOES_GIT = re.compile(
     r"\bgh pr create\b|\bgit (?:push|fetch|ls-remote|commit)\b\S* (?:was|is) run"
@@ -60,9 +60,9 @@ def _routing(cases: list[Fields]) -> None:
     for case in cases:
         if some_forced and not values.flag(case.pop("force_skill_invocation", False), "force"):
             case.setdefault("eval_type", "blind_e2e")
-        if _STAYS_OUT.search(case.get("expected_output", "")) or any(
-            map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))
-        ):
+        expected = case.get("expected_output", "").lower()
+        stays_out = "skill" in expected and _STAYS_OUT.search(expected)
+        if stays_out or any(map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))):
             case.setdefault("should_trigger", False)
         checks = case.get("assertions", ())
         for check in filter(_is_skill_check, checks):

@@ -1,0 +1,174 @@
+import json
+
+import pytest
+
+from skilleval_action.pipeline import audit, preflight
+from skilleval_action.runner import sandbox
+from skilleval_action.settings import Settings
+from tests.suites import samples
+from tests.suites.reading import EVALS, MAIN, SKILL, case, evals, messages, read, tree
+from tests.support.repo import skill_md, skilleval
+
+STYLE = {"skills/style/SKILL.md": skill_md("style", "Write plainly.")}
+
+
+def validate(*paths):
+    result = skilleval("validate", "--json", *paths)
+    return result.exit_code, json.loads(result.stdout)["skills"]
+
+
+def problems(files, **options):
+    return preflight.problems(tree(MAIN | files), SKILL, read(files), Settings(), {}, **options)
+
+
+def test_json_counts_every_split_and_one_broken_suite_hides_no_other(repo):
+    triggers = [{"query": "Q", "should_trigger": True}]
+    suite = evals(
+        case(), case(id=2, split="holdout"), case(id=3, prompt="{{ID}}"), triggers=triggers
+    )
+    repo.commit(MAIN | suite | STYLE | {"skills/style/evals/evals.json": "{"})
+    status, (good, broken) = validate()
+    assert (status, good["path"], good["cases"], good["triggers"]) == (2, SKILL, 3, 1)
+    assert [problem["level"] for problem in good["problems"]] == ["warning"]
+    (problem,) = broken["problems"]
+    assert (problem["level"], problem["file"]) == ("error", "skills/style/evals/evals.json")
+    assert validate(SKILL)[0] == 0
+
+
+def test_text(repo):
+    repo.write(MAIN | evals(case(files=["gone\x1b[2J.sql"])) | STYLE)
+    assert skilleval("validate").stdout.splitlines() == [
+        "skills/sql-review: 1 case (1 not run)",
+        f"  {EVALS}:3: error: case 1: a file that it names is not in the repository, or git "
+        "ignores it: gone\ufffd[2J.sql",
+        "skills/style: no evals. Start a suite with `skilleval new skills/style`.",
+        "2 skills, 1 error, 0 warnings.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "path, chosen",
+    [
+        ("skills", [SKILL, "skills/style"]),
+        ("skills/style/", ["skills/style"]),
+        ("style", ["skills/style"]),
+        (f"{SKILL}/SKILL.md", [SKILL]),
+        ("tests/db/sql-review/eval.yaml", [SKILL]),
+        ("tests/db/sql-review/fixtures/a.sql", [SKILL]),
+        ("README.md", []),
+    ],
+)
+def test_a_path_is_a_skill_a_folder_or_any_file(repo, path, chosen):
+    repo.commit(MAIN | STYLE | samples.DOTNET | {"README.md": ""})
+    status, skills = validate(path)
+    assert (status, [skill["path"] for skill in skills]) == (0, chosen)
+
+
+def test_a_path_that_is_not_there(repo):
+    result = skilleval("validate", "nowhere")
+    assert (result.exit_code, result.stderr) == (
+        2,
+        "skilleval: nowhere: no such file, folder or skill.\n",
+    )
+
+
+def test_outside_git(repo, tmp_path, monkeypatch):
+    repo.write(MAIN | evals(case()))
+    (repo.root / ".git").rename(tmp_path / "elsewhere")
+    assert [(skill["path"], skill["cases"]) for skill in validate()[1]] == [(SKILL, 1)]
+
+
+def test_in_a_sparse_checkout(repo):
+    repo.commit(MAIN | STYLE | evals(case()))
+    repo.git("sparse-checkout", "set", "skills/style")
+    assert [skill["cases"] for skill in validate()[1]] == [1, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_several_processes_give_the_same_result(repo, monkeypatch):
+    repo.commit(MAIN | STYLE | evals(case(prompt="")))
+    alone = validate()
+    monkeypatch.setattr(audit, "SKILLS_FOR_A_WORKER", 1)
+    assert validate() == alone
+
+
+def test_an_eval_file_of_no_skill_is_named(repo):
+    repo.commit(MAIN | STYLE | {"evals/evals.json": [case()]})
+    assert "evals/evals.json: warning: it is unclear which skill" in skilleval("validate").stdout
+
+
+def test_annotations_on_github_are_one_line_each(repo, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    suite = {"a,b/evals/evals.json": [case(files=["5%\n::stop-commands::x.md"])]}
+    repo.commit({"a,b/SKILL.md": skill_md("a,b", "Body")} | suite)
+    (command,) = [
+        line for line in skilleval("validate").stdout.splitlines() if line.lstrip().startswith("::")
+    ]
+    assert command.startswith("::error file=a%2Cb/evals/evals.json,line=2::case 1: ")
+    assert "5%25%0A" in command
+    assert validate()[0] == 2
+
+
+@pytest.mark.parametrize(
+    "text, level, line, cause",
+    [
+        ("---\nname: sql-review\ndescription: A: b\n---\nBody", "error", 3, "not valid YAML"),
+        (skill_md("other", "Body"), "warning", 2, "is not its folder's"),
+        (skill_md("sql-review", ""), "warning", 1, "nothing after"),
+        (skill_md("sql-review", "Run\nawk '{print $1}'"), "warning", 6, "replaces `$1`"),
+        (skill_md("sql-review", "Body", "D\nmodel: opus"), "warning", 4, "`model:`"),
+    ],
+)
+def test_the_skills_own_problems(text, level, line, cause):
+    (problem,) = problems({f"{SKILL}/SKILL.md": text})
+    assert (problem.level, problem.line) == (level, line) and cause in problem.message
+
+
+INDEX = {"type": "contains", "value": "index"}
+LONG = "Add an index on orders.customer_id, since the query scans the whole table."
+
+
+@pytest.mark.parametrize(
+    "keys, level, cause",
+    [
+        ({"assertions": [INDEX], "good_answers": ["No"]}, "error", "good answer 1 fails check 1"),
+        ({"assertions": [INDEX], "bad_answers": ["No", "index"]}, "error", "bad answer 2 passes"),
+        ({"assertions": [INDEX | {"negate": True}]}, "warning", "an empty answer passes"),
+        ({"assertions": [{"type": "regex", "value": "index("}]}, "error", "check 1 cannot be used"),
+        ({"assertions": [{"type": "json_schema", "value": {"type": "index"}}]}, "error", "Schema"),
+        ({"needs": {"mcp_servers": ["db"]}}, "warning", "without the MCP server db"),
+        ({"expected_output": LONG}, "warning", "expected output is copied into the skill"),
+        ({"ground_truth": {"a": 1}}, "warning", "`ground_truth` is not checked"),
+    ],
+)
+@pytest.mark.parametrize("split", ["dev", "holdout"])
+def test_free_checks(keys, level, cause, split):
+    skill = {f"{SKILL}/SKILL.md": skill_md("sql-review", LONG.replace(", ", ",\n"))}
+    (problem,) = problems(skill | evals(case(split=split, **keys)))
+    assert problem.level == level and cause in problem.message
+    assert split == "dev" or "index" not in problem.message
+
+
+def test_known_answers_that_only_a_judge_can_grade_pass():
+    known = {"good_answers": ["An index"], "bad_answers": ["Another index"]}
+    assert problems(evals(case(assertions=[INDEX, "Explains why"], **known))) == []
+
+
+def ground_truth(truth, split="dev"):
+    script = "grep -q '\"rows\": 2' || { echo wrong rows; exit 1; }; test -f SKILL.md"
+    checked = evals(case(ground_truth={"rows": truth}, split=split))
+    return checked | {f"{SKILL}/evals/check-ground-truth.sh": script}
+
+
+@pytest.mark.slow
+def test_ground_truth_goes_through_the_skills_own_check():
+    assert problems(ground_truth(2)) == []
+    assert "exited with 1. wrong rows" in messages(problems(ground_truth(3)))
+    assert "wrong rows" not in messages(problems(ground_truth(3, "holdout")))
+
+
+def test_ground_truth_is_never_checked_for_a_fork_or_unconfined(monkeypatch):
+    monkeypatch.setattr(sandbox, "run", None)
+    assert "a fork's code is not run" in messages(problems(ground_truth(3), execute=False))
+    monkeypatch.setattr(sandbox, "problem", lambda: "No sandbox.")
+    assert "was not checked: No sandbox." in messages(problems(ground_truth(3)))
