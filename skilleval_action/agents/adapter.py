@@ -29,6 +29,8 @@ class InstalledSkill:
     """The frontmatter's, which may not be the folder's."""
     offered: bool
     """Whether its frontmatter lets the model choose it."""
+    flaw: str
+    """What about its SKILL.md may make an agent pass it over."""
 
 
 @dataclass(frozen=True)

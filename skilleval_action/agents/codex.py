@@ -18,6 +18,7 @@ FEATURES_OFF = (
     *("skill_mcp_dependency_install", "shell_snapshot", "api_key_model_discovery"),
     *("enable_request_compression", "unbounded_connection_retries"),
 )
+HELPER_FEATURES = ("multi_agent", "multi_agent_v2", "goals", "sleep_tool")
 KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 
@@ -108,6 +109,9 @@ class Codex(Adapter):
             "features": dict.fromkeys(FEATURES_OFF, False) | features,
             "mcp_servers": {name: self._server(s) for name, s in brief.mcp_servers.items()},
         }
+        if not kinds:
+            config["features"] |= dict.fromkeys(HELPER_FEATURES, False)
+            config["agents"] = {"enabled": False}
         if brief.thinking:
             config["model_reasoning_effort"] = brief.thinking
         if brief.system and brief.judging:

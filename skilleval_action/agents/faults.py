@@ -9,7 +9,7 @@ PASSING = frozenset({Reason.RATE_LIMIT, Reason.SERVER_ERROR, Reason.CONNECTION})
 
 _BY_TEXT = {
     Reason.NO_CREDIT: r"credit balance|insufficient[_ ](quota|credits?|balance)|billing_error"
-    r"|usage[_ ]limit|spend(ing)? limit|exceeded your current quota",
+    r"|usage[_ ]limit|spend(ing)? limit",
     Reason.PROMPT_TOO_LONG: r"(prompt|input) is too long|context[_ ](length|window)"
     r"|request_too_large",
     Reason.UNKNOWN_MODEL: r"model_not_found|model identifier is invalid|not a valid model"

@@ -27,7 +27,9 @@ JUDGES = {
     "anthropic": ("claude-haiku-5-5", "claude-sonnet-5-6"),
     "openai": ("gpt-6-luna", "gpt-6.2-sol"),
 }
-TOOLS = {"read": ("read", "grep", "find", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
+SEARCH_TOOLS = ("grep", "find")
+"""Given only by name: they need ripgrep and fd, which pi cannot download in the sandbox."""
+TOOLS = {"read": ("read", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
 SETTINGS = {
     "retry": {"enabled": False, "provider": {"timeoutMs": adapter.PATIENCE_MS}},
     "httpIdleTimeoutMs": 0,
@@ -160,8 +162,9 @@ class Pi(Adapter):
         arguments = ["--print", "--mode", "json", "--model", "/".join(_split(brief.model))]
         arguments += [*DISCOVERY_OFF, "--skill", str(brief.skills)]
         # With a shell it gets the four tools that its users have by default.
-        unneeded = TOOLS["read"][1:] if "shell" in brief.kinds else ()
+        unneeded = ("ls",) if "shell" in brief.kinds else ()
         names = [n for k in TOOLS if k in brief.kinds for n in TOOLS[k] if n not in unneeded]
+        names += [name for name in SEARCH_TOOLS if name in brief.tools]
         if brief.mcp_servers:
             arguments += ["--extension", "builtin:mcp"]
             names += [f"{tools.MCP_PREFIX}*"]

@@ -7,7 +7,7 @@ from skilleval_action.errors import InputError
 
 DEFAULT = ("read", "write", "shell")
 BY_KIND = {
-    "read": ("Read", "Glob", "Grep", "ls", "find", "view_image"),
+    "read": ("Read", "Glob", "Grep", "grep", "ls", "find", "view_image"),
     "write": ("Write", "Edit", "MultiEdit", "NotebookEdit", "apply_patch"),
     "shell": ("Bash", "Monitor", "exec_command"),
     "web": ("WebFetch", "WebSearch", "web_search"),

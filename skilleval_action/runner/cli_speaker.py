@@ -19,7 +19,8 @@ from skilleval_action.runner.placement import Placement
 MAX_EVENT_BYTES = 100_000_000
 CATCH_UP_SECONDS = 1
 
-NOT_LOADED = "{agent} did not load the skill. It needs valid frontmatter: a name and a description."
+NOT_LOADED = "{agent} did not load the skill. SKILL.md: {flaw}"
+USUAL_FLAW = "check that its frontmatter has a name and a description."
 WRONG_MODEL = "The session went to {actual}, not {wanted}."
 WRONG_MODEL_HINT = " Remove `model:` from the skill's frontmatter."
 NO_SERVER = "The MCP server {name} did not start, or offers no tools."
@@ -120,7 +121,7 @@ class CliSpeaker(Speaker):
             return Fault(Reason.WRONG_MODEL, text + WRONG_MODEL_HINT)
         expected = number == 1 and skill and (agent.brief.forced or skill.offered)
         if expected and skill and not request.mentions(agent.proof(skill)):
-            text = NOT_LOADED.format(agent=agent.kind)
+            text = NOT_LOADED.format(agent=agent.kind, flaw=skill.flaw or USUAL_FLAW)
             return Fault(Reason.SKILL_NOT_LOADED, text)
         for name in agent.brief.mcp_servers if number == 1 else ():
             if not agent.has_started(name, request):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilleval_action.agents.model import SkillCopy
-from skilleval_action.content import File, Files, write_files
+from skilleval_action.content import write_files
 from skilleval_action.suites.model import Task
 
 FOLDER = "library"
@@ -15,7 +15,6 @@ _PLUGIN_SETTINGS = (
     *(".claude-plugin", "hooks/hooks.json", "monitors", "settings.json", ".mcp.json", ".lsp.json"),
 )
 """Two levels above a skill, these would configure the agent, or make it run commands."""
-_HIDDEN_FROM_USERS = re.compile(rb"^user-invocable:.*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def lay_out(folder: Path, skill: SkillCopy | None, task: Task) -> Library:
     others = list(copies)
     own = skill and _folder_name(skill.name)
     if skill and own:
-        copies[own] = _invocable(skill.files) if task.mode == "forced" else skill.files
+        copies[own] = skill.files
     paths = (posixpath.normpath(path) for files in copies.values() for path in files)
     climb = max((path.split("/").count("..") for path in paths), default=0)
     plugin = Path(FOLDER, *["up"] * (climb - 2))
@@ -53,12 +52,3 @@ def lay_out(folder: Path, skill: SkillCopy | None, task: Task) -> Library:
 def _folder_name(name: str) -> str:
     """One word that is safe as a path, and that can be typed as a command."""
     return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:100] or "skill"
-
-
-def _invocable(files: Files) -> Files:
-    """A skill that only the model may choose could not be forced otherwise."""
-    if (main := files.get(MAIN_FILE)) is None:
-        return files
-    head, fence, body = main.data.partition(b"\n---")
-    data = _HIDDEN_FROM_USERS.sub(b"", head + fence) + body if fence else main.data
-    return {**files, MAIN_FILE: File(data=data)}

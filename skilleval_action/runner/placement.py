@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import tools
 from skilleval_action.agents.adapter import Adapter, Brief, InstalledSkill, Program
+from skilleval_action.content import File
 from skilleval_action.runner import library, needs, sandbox
 from skilleval_action.runner.conversation import Stage
 from skilleval_action.settings import McpServer
@@ -16,6 +18,8 @@ from skilleval_action.suites import frontmatter
 RELAY_PORT = 18_417
 AGENT_FOLDER = Path("/opt/agent")
 AGENT_SETTINGS = (".agents", ".codex")
+
+NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the first `---`."
 
 
 class Placement:
@@ -90,10 +94,16 @@ class Placement:
         skill, folder = self._stage.skill, self._stage.library.skill
         if not skill or not folder:
             return None
-        main = skill.files.get(library.MAIN_FILE)
-        stated = frontmatter.read(main.text if main else "")
+        main = skill.files.get(library.MAIN_FILE, File(data=b""))
+        stated = frontmatter.read(main.text)
+        name = stated.name or folder.name
+        if self._stage.task.mode == "forced" and not stated.error:
+            name = re.sub(r"[^A-Za-z0-9:_-]+", "-", name)
+            if name != stated.name or "user-invocable" in stated.fields:
+                (folder / library.MAIN_FILE).write_bytes(_invocable(main.data, name))
         offered = not stated.fields.get("disable-model-invocation") and "paths" not in stated.fields
-        return InstalledSkill(self._inside(folder), stated.name or folder.name, offered)
+        flaw = stated.error or _encoding_flaw(main.data)
+        return InstalledSkill(self._inside(folder), name, offered, flaw)
 
     def _stray_skills(self) -> Iterator[Path]:
         roots = (self._stage.contents.workspace / name for name in AGENT_SETTINGS)
@@ -114,6 +124,19 @@ class Placement:
                 path.write_text(content, encoding="utf-8", errors="replace")
                 written[inside] = path
         return written
+
+
+def _invocable(data: bytes, name: str) -> bytes:
+    """A skill cannot be forced if it is hidden from users, or if its name cannot be typed."""
+    opening = data.index(b"---")
+    head, fence, body = data[opening:].partition(b"\n---")
+    kept = re.sub(rb"\n(name|user-invocable):.*(\n[ \t].*)*", b"", head)
+    return data[:opening] + kept + f"\nname: {name}".encode() + fence + body
+
+
+def _encoding_flaw(data: bytes) -> str:
+    plain = data.startswith(b"---") and data.decode(errors="ignore").encode() == data
+    return "" if plain else NOT_PLAIN
 
 
 def _mounted_at(path: Path, mounted: Mapping[Path, Path]) -> str:

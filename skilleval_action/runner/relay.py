@@ -29,6 +29,8 @@ RETRIES_AT_FIRST = 2
 RETRIES_LATER = 7
 """More, since giving up would throw away what the session has paid for."""
 FIRST_WAIT_SECONDS = 0.25
+MAX_IN_FLIGHT = 4
+"""Enough for a few subagents, and a bound on what one session can spend past the cap."""
 CONNECT_SECONDS = 10
 MAX_BODY_BYTES = 64_000_000
 CHUNK_BYTES = 65_536
@@ -84,6 +86,7 @@ class Relay:
         self._client = requests.Session()
         self._client.auth = lambda request: request  # or ~/.netrc would replace the key
         self._lock, self._closed = threading.RLock(), threading.Event()
+        self._places = threading.Semaphore(MAX_IN_FLIGHT)
         self._open: dict[int, _Exchange] = {}
 
     @property
@@ -116,7 +119,13 @@ class Relay:
             return _refusal(404, NOT_SERVED)
         if barred := request.remote_tools - self._allowed:
             return _refusal(400, NOT_GRANTED.format(tools=", ".join(sorted(barred))))
-        self.fault = self.fault or self._stopped() or self._admit(request)
+        with self._places:
+            self._end(self._stopped() or self._admit(request))
+            return self._try_until_answered(request, route, headers, body)
+
+    def _try_until_answered(
+        self, request: wire.Request, route: str, headers: Mapping[str, str], body: bytes
+    ) -> tuple[int, str, bytes]:
         retries, waited = RETRIES_LATER if self.models else RETRIES_AT_FIRST, 0
         while not self.fault:
             began, exchange = time.monotonic(), _Exchange(request, body)
@@ -127,12 +136,17 @@ class Relay:
                 return exchange.status, kind, bytes(exchange.data)
             wait = self._wait_after(exchange, waited)
             if fault.reason in FATAL or waited == retries or wait > MAX_RETRY_AFTER_SECONDS:
-                self.fault = fault
-                break
+                self._end(fault)
+                continue
             self._watch.excuse(time.monotonic() - began + wait)
             self._closed.wait(wait)
-            self.fault, waited = self.fault or self._stopped(), waited + 1
+            self._end(self._stopped())
+            waited += 1
         return _refusal(400, self.fault.detail or self.fault.reason)
+
+    def _end(self, fault: Fault | None) -> None:
+        with self._lock:
+            self.fault = self.fault or fault
 
     def _stopped(self) -> Fault | None:
         reason = self._control.stopped() or (Reason.CANCELLED if self._closed.is_set() else None)

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from skilleval_action.agents import tools
 from skilleval_action.agents.model import Reason
 from skilleval_action.runner import session
 from skilleval_action.settings import AgentSettings, Grants
@@ -209,7 +210,7 @@ def test_a_prompt_is_never_taken_for_a_command(kind, prompt):
 
 @every_agent
 def test_a_skill_is_forced_under_whichever_name_the_agent_uses(kind):
-    copy = skill(name="sailor-greeting", fields="user-invocable: false\n")
+    copy = skill(name="Sailor.js Grüße", fields="user-invocable: false\n")
 
     assert BODY in run(kind, copy=copy).valid().sent
 
@@ -231,6 +232,7 @@ def test_a_judge_has_no_tools_and_its_own_system_prompt(kind):
     assert (outcome.reason, outcome.answer) == (None, "Verdict.")
     assert "JUDGE-SYSTEM" in server.requests[0].text
     assert server.requests[0].tools == []
+    assert "spawn_agent" not in server.requests[0].text
     assert "ran-2" not in server.requests[1].text
     assert outcome.model in ("claude-haiku-5-5", "gpt-6-luna")
 
@@ -241,6 +243,22 @@ def test_a_model_with_no_known_price_costs_unknown_not_nothing(kind):
     usage = run(kind, model=model).valid().outcome.usage
 
     assert (usage.cost_usd, usage.input_tokens) == (None, 1000)
+
+
+@every_agent
+def test_the_write_tool_works_without_a_shell(kind):
+    patch = "*** Begin Patch\n*** Add File: out.txt\n+made\n*** End Patch"
+    write = {
+        "claude": Reply(tool="Write", input={"file_path": "out.txt", "content": "made\n"}),
+        "pi": Reply(tool="write", input={"path": "out.txt", "content": "made\n"}),
+        "codex": Reply(tool="exec", input=f"await tools.apply_patch({json.dumps(patch)})"),
+    }[kind]
+    granted = run(kind, [write, "Done."], grants={"tools": ["write"]}).valid()
+    refused = run(kind, [write, "Done."], grants={"tools": []}).valid()
+
+    assert granted.work.changes.written["out.txt"].text == "made\n"
+    assert [tools.kind(step.tool) for step in granted.outcome.steps if step.tool] == ["write"]
+    assert refused.work.changes.written == {}
 
 
 def test_claude_forces_a_skill_named_like_one_of_its_commands():

@@ -123,6 +123,15 @@ def test_a_skill_that_the_agent_drops_is_not_graded_or_paid_for(kind, mode):
     result = run(kind, copy=broken, task={"mode": mode})
 
     assert (result.outcome.reason, result.requests) == (Reason.SKILL_NOT_LOADED, [])
+    assert "has no frontmatter" in result.outcome.detail
+
+
+def test_a_byte_order_mark_that_codex_rejects_is_named():
+    marked = support.files({"SKILL.md": "\ufeff" + skill().files["SKILL.md"].text})
+
+    assert (
+        "byte-order mark" in run("codex", copy=SkillCopy(name="greet", files=marked)).outcome.detail
+    )
 
 
 def test_a_skill_that_claude_cannot_find_is_not_graded():
