@@ -45,7 +45,7 @@ def main(source: Path, folder: Path = Path(__file__).parent) -> None:
         tab.set_content(FRAME.replace("COMMENT", comment))
         tab.screenshot(path=folder / "comment.png", full_page=True)
 
-        tab = browser.new_page(viewport={"width": 1160, "height": 1080})
+        tab = browser.new_page(viewport={"width": 1160, "height": 1320})
         tab.set_content(page.render(report))
         tab.screenshot(path=folder / "page.png")
         tab.set_viewport_size({"width": 1160, "height": 760})

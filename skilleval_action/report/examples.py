@@ -57,11 +57,12 @@ def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionRepor
     """Of each arm, a session that shows the difference, and is otherwise typical."""
     by_faults = any(broke.by_faults and broke.case == case.id for broke in row.skill.breaks)
 
-    def fitness(session: SessionReport) -> tuple[bool, int, float]:
+    def fitness(session: SessionReport) -> tuple[bool, int, float, bool]:
         is_head = session.arm == "head"
         shows = sum(session.result(check).met is (not is_head) for check in checks)
         distance = abs((session.score or 0) - (case.mean(session.arm) or 0))
-        return (session.reason is not None) == (by_faults and is_head), shows, -distance
+        ends_as_told = (session.reason is not None) == (by_faults and is_head)
+        return ends_as_told, shows, -distance, not session.reused
 
     arms: tuple[Arm, ...] = (row.rival, "head")
     by_arm = [[each for each in row.sessions[case.id] if each.arm == arm] for arm in arms]

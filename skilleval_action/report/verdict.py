@@ -39,7 +39,7 @@ CAUSE_TITLES: dict[Cause, str] = {
     "time": "{names} got slower",
 }
 MORE_FAULTS = "Its sessions end without an answer more often than before."
-SUITE_FELL = "The suite's pass rate fell from {base} to {head}, beyond run-to-run noise."
+SUITE_FELL = "The pass rate fell from {base} to {head}, beyond run-to-run noise."
 SUITE_ROSE = "The pass rate rose from {base} to {head}, beyond run-to-run noise."
 VERDICT_ONLY = "Only the verdict is shown, to keep the holdout cases unseen."
 ACCEPTED = "Accepted by `{by}`: “{reason}”."
@@ -159,14 +159,19 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
 
 def _movement(skill: SkillReport) -> Iterator[Line]:
     rates = {arm: figures.percent(skill.arm(arm).pass_rate) for arm in ARMS}
-    if skill.change and "suite" in skill.causes:
+    if skill.change and "suite" in skill.causes and not skill.breaks:
         yield fill(SUITE_FELL, **rates)
     elif skill.change and skill.verdict == "improved":
         yield fill(SUITE_ROSE, **rates)
     elif skill.lift and not skill.change:
         unclear = skill.lift.low <= 0 <= skill.lift.high
         yield fill(f"{HELPS} {UNCLEAR}" if unclear else HELPS, **rates)
-    elif (routing := skill.routing) and routing.recall and routing.false_trigger_rate:
+    elif (
+        (routing := skill.routing)
+        and not skill.change
+        and routing.recall
+        and routing.false_trigger_rate
+    ):
         wanted, unwanted = routing.recall.value, routing.false_trigger_rate.value
         yield fill(FIRED, wanted=figures.percent(wanted), unwanted=figures.percent(unwanted))
     if "faults" in skill.causes and not any(broke.by_faults for broke in skill.breaks):

@@ -220,7 +220,7 @@ STATES = {
     "models": report(FINE, changed(FINE, agent=JUDGE, judge=AGENT)),
     "unknown_cost": report(changed(FINE, cost_usd=None, lift=None), FIRST),
     "run": report(FIRST, command="run", base=None),
-    "triggers": report(TRIGGERS, command="triggers", base=None),
+    "triggers": report(changed(TRIGGERS, change=None), command="triggers", base=None),
 }
 
 

@@ -71,7 +71,7 @@ def test_the_heading_gives_the_result_and_whether_to_act(state, heading):
         ("case", "Case **7, missing index** fell from 94% to 61%, confirmed on 12 fresh sessions."),
         ("case", "It now misses “Recommends an index on orders.customer_id”."),
         ("case", "| 69% → 61% | **−8** (−16 to −2) | +36 (+19 to +53) | 1 of 27 | $1.08 |"),
-        ("suite", "The suite's pass rate fell from 69% to 61%"),
+        ("suite", "The pass rate fell from 69% to 61%"),
         ("faults", "now ends without an answer more often"),
         ("outage", "The provider answered 529 to every session."),
         ("no_rows_error", "`ANTHROPIC_API_KEY` is not set."),

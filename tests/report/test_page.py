@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -148,6 +151,13 @@ def test_hostile_text_is_inert_even_without_the_policy(opened, without_policy):
     assert page.evaluate("() => window.hit") is None
     assert page.locator("img, a[href^=javascript], script:not([type])").count() == 1
     assert not overflows(page)
+
+
+def test_the_pictures_can_be_drawn_again(browser, tmp_path):
+    here = Path(__file__).parent
+    script = here.parent.parent / "docs" / "images" / "render.py"
+    subprocess.run([sys.executable, script, here / "version-1", tmp_path], check=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"answers.png", "comment.png", "page.png"}
 
 
 def test_the_policy_stops_a_script_that_is_not_ours(browser, tmp_path):
