@@ -61,9 +61,9 @@ def test_a_skill_without_evals_gets_a_baseline_a_red_check_and_a_green_fix(with_
 
     with_suite.git("switch", "-qc", "shorter")
     with_suite.write({SKILL_FILE: SHORTER})
-    red = follow("A red check")
-    assert red.exit_code == 1
-    assert "no owner" in red.stdout
+    assert follow("A red check").exit_code == 1
+    [row] = json.loads((out / "report.json").read_text())["skills"]
+    assert sorted(row["regressed_cases"]) == ["3", "4"]
     page = (out / "report.html").read_text()
     assert all(words in page for words in ("Compare answers", "What changed", "Never guess one"))
 
