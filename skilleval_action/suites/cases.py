@@ -164,6 +164,9 @@ def _workspace(case: native.Case, source: Source) -> values.Fields:
             raise Fault(BAD_STUB, quote=name)
         entries = [native.FileEntry(path=name, source=stub.source)] if stub.source else []
         program = fixtures.place(entries, "", source, by_arm=False).files.get(name)
+        if stub.script:
+            shebang = "" if stub.script.startswith("#!") else "#!/bin/sh\n"
+            program = File(data=f"{shebang}{stub.script}".encode(), executable=True)
         stated.setdefault("stubs", {})[name] = model.Stub(
             stdout=stub.stdout, exit_code=stub.exit_code, program=program
         )

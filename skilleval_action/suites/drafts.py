@@ -106,7 +106,7 @@ def _own_id(entry: Any, fields: values.Fields) -> str:
     own = fields.get("id", stated.get("id"))
     if own is None or isinstance(own, dict | list):
         return ""
-    return values.text(own, "id").strip()
+    return values.identifier(own, "id")
 
 
 def _made_id(fields: values.Fields, *, by_name: bool) -> str:
@@ -153,7 +153,7 @@ def _stated_split(entry: Any, source: Source) -> Split | None:
 def _held_out(source: Source) -> set[str]:
     config = values.fields(source.top.get("benchmark_config"), "benchmark_config")
     stated = config.get("holdout_evals", source.top.get("holdout_evals"))
-    return {case.strip() for case in values.texts(stated, "holdout_evals")}
+    return {values.identifier(case, "holdout_evals") for case in values.listed(stated)}
 
 
 def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:

@@ -96,8 +96,10 @@ def _id(value: Any) -> str:
 class Stub(Written):
     stdout: str = ""
     exit_code: int = Field(default=0, ge=0, le=255)
+    script: str | None = None
+    """A shell script to run instead, with the call's arguments."""
     source: str | None = None
-    """A script of the repository to run instead."""
+    """A program of the repository to run instead."""
 
 
 def _stub(value: Any) -> Any:

@@ -26,8 +26,8 @@ def splits(data: Any) -> dict[str, Split]:
         raise Fault(NO_SPLITS)
     found: dict[str, Split] = {}
     for name, split in native.SPLIT_NAMES.items():
-        for case in values.texts(stated.get(name), name):
-            if found.setdefault(case.strip(), split) != split:
+        for listed in values.listed(stated.get(name)):
+            if found.setdefault(case := values.identifier(listed, name), split) != split:
                 raise Fault(IN_TWO_SPLITS, quote=case)
     return found
 
@@ -38,6 +38,6 @@ def known_answers(data: Any) -> dict[str, dict[str, list[str]]]:
     for stated in values.listed(_versioned(data).get("answers")):
         entry = values.fields(stated, "answers")
         key = "good_answers" if values.flag(entry.get("good"), "good") else "bad_answers"
-        answers = found.setdefault(values.text(entry.get("case"), "case"), {})
+        answers = found.setdefault(values.identifier(entry.get("case"), "case"), {})
         answers.setdefault(key, []).append(values.text(entry.get("answer"), "answer"))
     return found

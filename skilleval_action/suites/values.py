@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import Fault, plain
 
 Fields = dict[str, Any]
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -50,6 +50,13 @@ def text(value: Any, key: str) -> str:
     if isinstance(value, dict | list):
         raise Fault(f"`{key}` must be text. In YAML, put quotes around text that holds `: `.")
     return "" if value is None else json.dumps(value)
+
+
+def identifier(value: Any, key: str) -> str:
+    """The same for `3`, `"3"` and a spreadsheet's `3.0`."""
+    if isinstance(whole := plain(value), float) and whole.is_integer():
+        return str(int(whole))
+    return text(value, key).strip()
 
 
 def texts(value: Any, key: str) -> list[str]:

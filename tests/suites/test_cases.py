@@ -172,6 +172,7 @@ def test_a_suite_about_git_gets_a_repository_and_a_gh_stub():
         ["gh"],
     )
     assert task.setup_commands == ("git push -q origin HEAD:refs/heads/fix/a",)
+    assert task.stubs["gh"].program.text.startswith('#!/bin/sh\ncase "$1 $2"')
     assert only(evals(case(stage_files=True))).task.git.fixtures == "staged"
     assert only(evals(case(assertions=["Explains git push"]))).task.git is None
 
@@ -228,7 +229,7 @@ def test_ids_do_not_change_when_a_file_or_a_case_is_added():
 
 
 def test_split_json_assigns_what_a_case_does_not_state():
-    cases = evals(case(), case(id=2), case(id=3, split="Train"), case(id=4))
+    cases = evals(case(), case(id=2.0), case(id=3, split="Train"), case(id=4))
     split = {f"{SKILL}/evals/split.json": {"version": 1, "train": [1], "test": ["2", 3, 99]}}
     suite = read(cases | split)
     assert [one.split for one in suite.cases] == ["dev", "holdout", "dev", "dev"]

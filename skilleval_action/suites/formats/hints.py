@@ -11,7 +11,14 @@ from skilleval_action.suites.values import Fields
 UNCLEAR_POLARITY = "unclear_polarity"
 FAKED_TOOLS = "eval-tools"
 """The MCP server that must stand in for tools that a suite's own runner fakes."""
-PULL_REQUEST = "https://github.com/example/project/pull/1\n"
+GH = """\
+case "$1 $2" in
+  "pr create") echo https://github.com/example/project/pull/1 ;;
+  "pr view") echo "no pull requests found" >&2; exit 1 ;;
+  "repo view") echo main ;;
+  "auth status") echo "Logged in to github.com" ;;
+esac
+"""
 PENDING_CHANGE = "Work in progress: {context}\n"
 
 _STAYS_OUT = re.compile(r"\bskill (?:should|must) ?(?:not|n't) (?:trigger|activate|fire)")
@@ -102,7 +109,7 @@ def _git_workspace(case: Fields) -> None:
         return
     pending, context = _ABOUT_PENDING_WORK.search(case["prompt"]), case.get("context", "")
     case["git"] = {"fixtures": "staged" if staged else "untracked" if pending else "committed"}
-    case["stubs"] = {"gh": PULL_REQUEST} | values.mapping(case.get("stubs"), "stubs")
+    case["stubs"] = {"gh": {"script": GH}} | values.mapping(case.get("stubs"), "stubs")
     if pending and context and "files" not in case:
         case["files"] = _pending_files(context)
     taken = _TAKEN_BRANCH.findall(context)
