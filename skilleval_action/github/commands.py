@@ -78,10 +78,9 @@ def parse(body: str) -> Command:
 
 
 def written(command: Command) -> str:
-    """The comment that gives a command, without any word of the commenter's own."""
-    verb = {"run": command.split, "budget": f"budget {command.usd or 0:g}", "accept": "accept"}
-    reason = "<reason>" if command.verb == "accept" else ""
-    return " ".join(filter(None, ("/eval", verb[command.verb], command.sha, reason)))
+    """The comment that gives a command to run, or to set the budget."""
+    verb = command.split if command.usd is None else f"budget {command.usd:g}"
+    return " ".join(filter(None, ("/eval", verb, *command.skills, command.sha)))
 
 
 def _one_commit(words: list[str]) -> str | None:

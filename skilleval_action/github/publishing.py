@@ -7,7 +7,7 @@ from skilleval_action.github import comment, events, log, releases
 from skilleval_action.github.api import Api, State
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.ledger import Ledger
+from skilleval_action.github.ledger import Ledger, blocks
 from skilleval_action.github.model import Duty, Failure, Order, Pull
 from skilleval_action.github.standing import Standing
 from skilleval_action.report import escaping, lines, markdown, rows, verdict
@@ -135,13 +135,17 @@ class Publisher:
     def _rerun(self, pull: Pull) -> str:
         """Only the job itself can change its check. Returns why it could not be started again."""
         workflow = self._context.input("check-workflow")
-        passes = self.standing.report.verdict == "pass"
+        report = self.standing.report
+        # A red job is not started again only to pay for what has just proved unmeasurable.
+        futile = not self._order.hands_over and any(
+            row.verdict == "unmeasured" and blocks(row) for row in report.skills
+        )
         try:
             for wait in (*RERUN_WAITS, 0):
                 if (run := self._api.latest_run(workflow, pull)) is None:
                     return NO_RUN.format(workflow=workflow)
                 if run.finished:
-                    if self._order.hands_over or run.passed != passes:
+                    if run.passed or not futile:
                         self._api.rerun(run.id)
                     return ""
                 time.sleep(wait)

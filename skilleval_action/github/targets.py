@@ -6,10 +6,6 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.model import Duty, Order, Pull, Target
 from skilleval_action.suites.git import GitError
 
-NEEDS_FULL_SHA = (
-    "This pull request's author can push at any moment, so name the commit that you have read, "
-    "in full. It is now at `{head}`:\n\n```\n{command}\n```"
-)
 NOT_IN_PULL = "`{sha}` is not a commit of this pull request, which is now at `{head}`."
 
 
@@ -32,10 +28,8 @@ def find(context: Context, checkout: Checkout, order: Order) -> Target:
 
 def _named(checkout: Checkout, pull: Pull, command: commands.Command) -> str:
     sha = command.sha or ""
-    if pull.fork and len(sha) < len(pull.head) and (sha or command.verb == "run"):
-        words = commands.written(command.model_copy(update={"sha": pull.head}))
-        raise commands.Misuse(NEEDS_FULL_SHA.format(head=pull.head, command=words))
-    if pull.head.startswith(sha):
+    # A fork's short SHA is refused later, once the command is known to be sound otherwise.
+    if pull.head.startswith(sha) or (pull.fork and len(sha) < len(pull.head)):
         return pull.head
     try:
         if pull.fork:

@@ -14,6 +14,10 @@ REQUESTED = "`{by}` asked for it, and the pull request's own job has yet to meas
 NOT_CHANGED = (
     "{name} is not a command, nor a changed skill with something to run. Changed: {names}."
 )
+NEEDS_FULL_SHA = (
+    "This pull request's author can push at any moment, so name the commit that you have read, "
+    "in full. It is now at `{head}`:\n\n{command}"
+)
 NO_SKILLS = "This pull request changes no skill, so there is nothing to measure."
 NO_CASES = "No changed skill has {split} cases."
 SPLIT_ADVICE = " `skilleval split SKILL` sets some aside."
@@ -36,6 +40,14 @@ def grant(order: Order, request: Request, parts: Sequence[Part]) -> Order:
     if command.verb == "accept":
         return order.model_copy(update={"decided": _accepted(order, request)})
     _check_names(command, parts)
+    if (
+        order.pull
+        and order.pull.fork
+        and command.sha != order.head
+        and (command.sha or command.verb == "run")
+    ):
+        exact = commands.written(command.model_copy(update={"sha": order.head}))
+        raise Misuse(NEEDS_FULL_SHA.format(head=order.head, command=escaping.fence(exact)))
     if command.usd is not None:
         return order.model_copy(update={"budget": Budget(usd=command.usd, by=request.by)})
     asked = [row for row in order.rows if row.key and covers(command, row)]

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from skilleval_action.github import comment
-from tests.support.downloads import TOOLS
 from tests.support.github_project import KEY, SESSION_COST, SETTINGS, evals, skill, suite, text
 from tests.support.github_runner import Runner, run
 from tests.support.github_server import BOT, Fault
@@ -237,7 +236,7 @@ def test_the_key_input_reaches_the_provider_through_the_real_agent(make_project)
     with ModelServer(lambda request: "GOOD") as provider:
         variables = provider.environ()
         key = variables.pop("ANTHROPIC_API_KEY")
-        runner = Runner(project, project.check(project.open(HARMLESS)), api_key=key, tools=TOOLS)
+        runner = Runner(project, project.check(project.open(HARMLESS)), api_key=key, tools="")
         runner.environ |= variables
         assert runner.stage() == 0, runner.log
     assert any("GOOD, reworded" in request.text for request in provider.requests)

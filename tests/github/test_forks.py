@@ -19,6 +19,11 @@ def test_a_fork_gets_to_green_and_stays_green_through_a_rebase_and_the_queue(pro
         assert run(project, project.say(pull, vague)).sessions == []
         assert command in project.replies(pull)[-1]
 
+    run(project, project.say(pull, "/eval sql"))
+    assert f"/eval sql {pull['head']['sha']}" in project.replies(pull)[-1]
+    run(project, project.say(pull, "/eval holdot"))
+    assert "| `/eval holdout` |" in project.replies(pull)[-1]
+
     assert run(project, project.say(pull, command)).status == 0
     assert project.states(pull["head"]["sha"]) == ["pending", "success"]
     assert project.github.reruns == [check.id]

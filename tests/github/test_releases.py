@@ -45,7 +45,7 @@ def test_holdout_runs_on_request_once_and_its_red_blocks(released):
     assert splits(run(project, project.check(pull))) == {"dev"}
     second = run(project, project.say(pull, "/eval holdout"))
     assert [row["holdout_looks"] for row in second.report["skills"]] == [None, 2]
-    assert "looked at" in project.comment(pull)
+    assert "2 looks at holdout" in project.comment(pull)
 
 
 def test_the_release_label_gates_all_that_changed_since_the_tag(released):
