@@ -88,7 +88,12 @@ def create(folder: Path) -> git.Repository:
 
 def _case(name: str, change: str, topic: str) -> dict[str, object]:
     checks = [
-        {"type": "regex", "value": r"^\W*fix: ", "text": 'Starts with "fix: "', "weight": 2},
+        {
+            "type": "regex",
+            "value": r"^\W*fix: ",
+            "text": "Starts with the fix: prefix",
+            "weight": 2,
+        },
         {"type": "regex", "value": topic, "ignore_case": True, "text": "Says what was fixed"},
     ]
     return {"id": name, "prompt": f"Change: {change}", "assertions": checks}

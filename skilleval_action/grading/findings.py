@@ -50,7 +50,7 @@ def _fits(finding: _Finding, check: Findings) -> bool:
 
 
 def _listed(findings: list[_Finding]) -> str:
-    names = (f"{found.rule} on {found.target!r} ({found.severity})" for found in findings)
+    names = (f"{found.rule} on `{found.target}` ({found.severity})" for found in findings)
     return excerpts.clip(f"Reports {', '.join(names) or 'nothing'}")
 
 
@@ -61,7 +61,7 @@ def verdict(check: Findings, answer: str) -> Verdict:
     if check.asks == "parseable":
         return Verdict(met=True, evidence=_listed(report.findings))
     if check.asks == "verdict":
-        evidence = f"The verdict is {excerpts.clip(report.overall_verdict)!r}"
+        evidence = f"The verdict is `{excerpts.clip(report.overall_verdict)}`"
         return Verdict(met=report.overall_verdict == check.verdict, evidence=evidence)
     if check.asks == "only":
         found = [finding for finding in report.findings if not _among(finding.rule, check.rules)]

@@ -35,7 +35,7 @@ VERSION = 1
 """Part of a stored grade's key. Raise it when the same work could get another grade."""
 
 NOT_ASKED = Verdict(met=None)
-NO_FILE = "No file matches {path!r}"
+NO_FILE = "No file matches `{path}`"
 
 
 def _on_text(check: Check, text: str) -> Verdict:

@@ -9,8 +9,8 @@ from skilleval_action.grading.model import CannotGrade
 SECONDS = 2
 MAX_REPEATS = 1_000_000
 
-TOO_SLOW = "The regex {pattern!r} took over {seconds} s. Remove its nested or overlapping repeats."
-INVALID = "The regex {pattern!r} cannot be used: {cause}."
+TOO_SLOW = "The regex `{pattern}` took over {seconds} s. Remove its nested or overlapping repeats."
+INVALID = "The regex `{pattern}` cannot be used: {cause}."
 
 _TOKEN = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(\d{1,12})(?:,\d*)?\}|.", regex.DOTALL)
 

@@ -55,12 +55,12 @@ def _clears(line: str) -> bool:
 
 
 def _quote(met: bool, line: str) -> Verdict:
-    return Verdict(met=met, evidence=f"Says {excerpts.clip(line.strip())!r}")
+    return Verdict(met=met, evidence=f"Says `{excerpts.clip(line.strip())}`")
 
 
 def _names_on(asked: re.Match[str], answer: str) -> Verdict:
     if _plain(asked["target"]) not in answer:
-        return Verdict(met=False, evidence=f"Does not name {asked['target']!r}")
+        return Verdict(met=False, evidence=f"Does not name `{asked['target']}`")
     return _overlap(_words(asked["what"]), answer, MOST)
 
 
@@ -85,7 +85,7 @@ def _leaves_alone(asked: re.Match[str], answer: str) -> Verdict:
             return _quote(False, line)
         if not quoted and _mentions(words, line, 1) and not _clears(line):
             return _quote(False, line)
-    return Verdict(met=True, evidence=f"Does not flag {subject!r}")
+    return Verdict(met=True, evidence=f"Does not flag `{subject}`")
 
 
 def _classifies(asked: re.Match[str], answer: str) -> Verdict:
@@ -96,7 +96,7 @@ def _classifies(asked: re.Match[str], answer: str) -> Verdict:
     lines = answer.splitlines()
     about = [number for number, line in enumerate(lines) if _mentions(subject, line, HALF)]
     if not about:
-        return Verdict(met=False, evidence=f"Does not name {asked['what']!r}")
+        return Verdict(met=False, evidence=f"Does not name `{asked['what']}`")
     best = max(about, key=lambda number: sum(word in lines[number] for word in subject))
     for number in (best, best + 1, best + 2, *range(best - 1, best - 6, -1)):
         if 0 <= number < len(lines) and (agrees(lines[number]) or differs(lines[number])):

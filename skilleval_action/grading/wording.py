@@ -19,7 +19,7 @@ def match(check: TextMatch, text: str) -> Verdict:
     if check.type == "equals":
         got, wanted = text.strip(), value.strip()
         same = got.casefold() == wanted.casefold() if check.ignore_case else got == wanted
-        return Verdict(met=same, evidence=f"Got {excerpts.clip(got)!r}")
+        return Verdict(met=same, evidence=f"Got `{excerpts.clip(got)}`")
     if check.type == "regex":
         found = patterns.search(value, text, ignore_case=check.ignore_case)
         start, end = found.span() if found else (-1, -1)
@@ -27,7 +27,7 @@ def match(check: TextMatch, text: str) -> Verdict:
         start = text.casefold().find(value.casefold()) if check.ignore_case else text.find(value)
         end = start + len(value)
     if start < 0:
-        return Verdict(met=False, evidence=f"No match for {excerpts.clip(value)!r}")
+        return Verdict(met=False, evidence=f"No match for `{excerpts.clip(value)}`")
     return Verdict(met=True, evidence=f"Found {excerpts.around(text, start, end)}")
 
 
