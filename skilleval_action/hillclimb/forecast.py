@@ -14,7 +14,7 @@ from skilleval_action.report.figures import dollars
 from skilleval_action.runner.pool import Pool
 from skilleval_action.text import count
 
-# From benchmarks/hillclimb.py.
+# Rounded up from what benchmarks/hillclimb.py shows.
 TRAIN_RUNS_A_ROUND = 2
 HOLDOUT_RUNS_A_KEPT_PATCH = 4
 FIRST_HOLDOUT_RUNS = 2

@@ -19,7 +19,7 @@ from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.pipeline.estimate import total
-from skilleval_action.pipeline.schedule import Progress
+from skilleval_action.pipeline.model import Progress
 from skilleval_action.report import figures
 from skilleval_action.runner.model import Job, Run
 from skilleval_action.runner.pool import Pool

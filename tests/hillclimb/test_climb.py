@@ -219,3 +219,21 @@ def test_bad_input_is_named_before_anything_runs(hill, files, options, message):
     result = hill.climb(*options)
     assert (result.exit_code, hill.sessions) == (2, [])
     assert message in result.stderr
+
+
+def test_a_failed_proposer_costs_no_round_and_a_commit_of_the_users_is_never_lost(hill):
+    failed = hill.climb()
+    assert (failed.exit_code, hill.verdicts) == (3, [])
+    assert "The proposer could not go on" in failed.output
+
+    branch = hill.record["branch"]
+    mine = hill.repo.git("commit-tree", "-p", "main", "-m", "Mine", "main^{tree}")
+    hill.repo.git("branch", branch, mine)
+    refused = hill.climb()
+    assert (refused.exit_code, hill.repo.git("rev-parse", branch)) == (2, mine)
+    assert "commits that this climb did not make" in refused.stderr
+
+    hill.proposes("", "I would add a rule.")
+    hill.climb("--restart", "--rounds", 1)
+    assert (hill.verdicts, len(hill.sessions)) == (["refused"], 9)
+    assert hill.repo.git("rev-parse", branch) == mine
