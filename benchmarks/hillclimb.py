@@ -6,11 +6,13 @@ The patches go through the production rule. Sessions are drawn, so no model runs
 """
 
 import argparse
-import random
 from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
+from benchmarks.gate_world import Random, draw_rates, lower_all, lower_some
 from skilleval_action.gate import climb, climb_evidence
 from skilleval_action.gate.climb import BASELINE_RUNS, Aim
 from skilleval_action.gate.climb_evidence import Sample
@@ -20,12 +22,10 @@ GAIN = 0.1
 COST_SPREAD = 0.25
 """Of the logarithm of a session's cost, between runs of one case."""
 
-Chances = list[list[float]]
-"""For each case, the chance that each of its checks is met."""
-
 
 class Version(NamedTuple):
-    chances: Chances
+    rates: np.ndarray
+    """The chance that each check of each case is met."""
     price: float = 1
 
 
@@ -40,73 +40,41 @@ class Outcome(NamedTuple):
     """A last comparison's interval holds the true gain on holdout."""
 
 
-def suite(rng: random.Random, checks: int) -> Chances:
-    """Most checks are nearly sure, some are flaky, and a few are hardly ever met."""
-
-    def chance() -> float:
-        if checks == 1:
-            return rng.choices((0.98, rng.uniform(0.4, 0.9), 0.05), (60, 30, 10))[0]
-        return rng.choices((0.995, rng.betavariate(2.5, 1.2), 0.03), (76, 18, 6))[0]
-
-    return [[chance() for _ in range(checks)] for _ in range(CASES)]
+def _poor(good: np.ndarray) -> np.ndarray:
+    return lower_all(good, GAIN)
 
 
-def rate(chances: Chances) -> float:
-    return fmean(map(fmean, chances))
-
-
-def worse_everywhere(chances: Chances) -> Chances:
-    factor = 1 - GAIN / rate(chances)
-    return [[chance * factor for chance in case] for case in chances]
-
-
-def worse_in_places(rng: random.Random, chances: Chances) -> Chances:
-    """Checks fail outright, wherever they fall, until the pass rate is GAIN lower."""
-    worse = [list(case) for case in chances]
-    places = [(case, check) for case in worse for check in range(len(case))]
-    left = GAIN * len(places)
-    for case, check in rng.sample(places, len(places)):
-        loss = min(0.9 * case[check], left)
-        case[check] -= loss
-        left -= loss
-    return worse
-
-
-def _overfit(good: Chances) -> tuple[Version, Version]:
-    poor = worse_everywhere(good)
-    return Version(poor), Version(good[:TRAIN] + poor[TRAIN:])
-
-
-Scenario = Callable[[random.Random, Chances], tuple[Version, Version]]
+Scenario = Callable[[Random, np.ndarray], tuple[Version, Version]]
+"""From a suite's usual rates, the skill before and after the patch."""
 QUALITY: dict[str, Scenario] = {
-    "useless": lambda _, good: (Version(worse_everywhere(good)),) * 2,
-    "overfit": lambda _, good: _overfit(good),
-    "10 points, everywhere": lambda _, good: (Version(worse_everywhere(good)), Version(good)),
+    "useless": lambda _, good: (Version(_poor(good)),) * 2,
+    "overfit": lambda _, good: (
+        Version(_poor(good)),
+        Version(np.concatenate([good[:TRAIN], _poor(good)[TRAIN:]])),
+    ),
+    "10 points, everywhere": lambda _, good: (Version(_poor(good)), Version(good)),
+    # lower_some stops at four fifths of what it is given.
     "10 points, in a few checks": lambda rng, good: (
-        Version(worse_in_places(rng, good)),
+        Version(lower_some(rng, good, GAIN / 0.8)),
         Version(good),
     ),
 }
 COST: dict[str, Scenario] = {
     "saves nothing": lambda _, good: (Version(good),) * 2,
     "saves 25%": lambda _, good: (Version(good), Version(good, 0.75)),
-    "saves 25%, loses 10 points": lambda _, good: (
-        Version(good),
-        Version(worse_everywhere(good), 0.75),
-    ),
+    "saves 25%, loses 10 points": lambda _, good: (Version(good), Version(_poor(good), 0.75)),
 }
 
 
-def simulate(rng: random.Random, scenario: Scenario, checks: int, aim: Aim) -> Outcome:
-    versions = scenario(rng, suite(rng, checks))
-    sizes = [rng.lognormvariate(0, 0.5) for _ in range(CASES)]
+def simulate(rng: Random, scenario: Scenario, checks: int, aim: Aim) -> Outcome:
+    versions = scenario(rng, draw_rates(rng, CASES, checks))
+    sizes = rng.lognormal(0, 0.5, CASES)
 
     def run(version: Version, case: int, runs: int) -> list[Sample]:
-        scores = (fmean([rng.random() < p for p in version.chances[case]]) for _ in range(runs))
-        if aim.goal == "quality":
-            return [Sample(score, score) for score in scores]
-        price = version.price * sizes[case]
-        return [Sample(score, price * rng.lognormvariate(0, COST_SPREAD)) for score in scores]
+        scores = amounts = (rng.random((max(runs, 0), checks)) < version.rates[case]).mean(axis=1)
+        if aim.goal != "quality":
+            amounts = version.price * sizes[case] * rng.lognormal(0, COST_SPREAD, len(scores))
+        return list(map(Sample, scores.tolist(), amounts.tolist()))
 
     def on_holdout(runs: int) -> climb_evidence.Evidence:
         sides = ([run(v, case, runs) for case in range(TRAIN, CASES)] for v in versions)
@@ -135,7 +103,7 @@ def simulate(rng: random.Random, scenario: Scenario, checks: int, aim: Aim) -> O
     before, after = versions
     truth = 1 - after.price / before.price
     if aim.goal == "quality":
-        truth = rate(after.chances[TRAIN:]) - rate(before.chances[TRAIN:])
+        truth = (after.rates - before.rates)[TRAIN:].mean()
     final = climb_evidence.interval(on_holdout(noise.final_runs(aim, unseen)).goal, aim.goal)
     train_sessions = sum(len(had) for side in train for had in side) - TRAIN * BASELINE_RUNS
     return Outcome(
@@ -148,7 +116,7 @@ def simulate(rng: random.Random, scenario: Scenario, checks: int, aim: Aim) -> O
 
 
 def means(scenario: Scenario, checks: int, aim: Aim, patches: int, seed: int) -> dict[str, float]:
-    rng = random.Random(seed)
+    rng = np.random.default_rng(seed)
     outcomes = [simulate(rng, scenario, checks, aim) for _ in range(patches)]
     return dict(zip(Outcome._fields, map(fmean, zip(*outcomes, strict=True)), strict=True))
 
@@ -171,7 +139,8 @@ def main() -> None:
             found = means(scenario, checks, aim, given.patches, given.seed)
             print(
                 f"| {checks} | {aim.runs} | {name} | {found['kept']:.1%} | {found['sessions']:.0f} "
-                f"| {found['holdout_run']:.0%} | {found['too_noisy']:.0%} | {found['covered']:.0%} |",
+                f"| {found['holdout_run']:.0%} | {found['too_noisy']:.0%} "
+                f"| {found['covered']:.0%} |",
                 flush=True,
             )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skilleval_action.gate import climb as rule
 from skilleval_action.gate import intervals
-from skilleval_action.gate.climb import BASELINE_RUNS, Aim, Finding, Look, Ruling
+from skilleval_action.gate.climb import BASELINE_RUNS, Aim, Finding, Ruling
 from skilleval_action.gate.climb_evidence import Evidence
 from skilleval_action.hillclimb import (
     guard,
@@ -133,7 +133,7 @@ class _Climber:
             self._current = outcome.variant
 
     def _log(self, round_: Round) -> None:
-        self._journal.note(rounds=(*self.climb.rounds, round_), pending=None)
+        self._journal.note(rounds=(*self.climb.rounds, round_), pending=None, sums={})
         self._say(wording.verdict(round_, self._aim.goal))
         outputs.write(self.climb, self._out)
 
@@ -165,39 +165,29 @@ class _Climber:
 
     def _ruling(self, candidate: Candidate) -> Ruling:
         deciding, holdout_looks = rule.decide(self._remaining_aim()), 0
-        look = next(deciding)
+        look, sides = next(deciding), (self._current, candidate.variant)
         while True:
             if look.split == "train":
-                evidence = self._sessions.on_train(self._current, candidate.variant, look.runs)
+                evidence = self._sessions.on_train(*sides, look.runs)
             else:
-                evidence = self._on_holdout(candidate, look, holdout_looks)
+                self._set_aside(True)
                 holdout_looks += 1
+                evidence = self._sessions.fresh(
+                    "holdout", *sides, look.runs, f"look-{holdout_looks}"
+                )
             try:
                 look = deciding.send(evidence)
             except StopIteration as end:
                 ruling: Ruling = end.value
                 return ruling
 
-    def _on_holdout(self, candidate: Candidate, look: Look, position: int) -> Evidence:
-        pending = self.climb.pending
-        assert pending
-        if position < len(pending.holdout):
-            return pending.holdout[position]
-        self._set_aside(True)
-        sides = self._current, candidate.variant
-        evidence = self._sessions.fresh("holdout", *sides, look.runs, f"look-{position}")
-        if not position:
-            self._count_look()
-        looked = pending.model_copy(update={"holdout": (*pending.holdout, evidence)})
-        self._journal.note(pending=looked)
-        return evidence
-
     def _judged(self, candidate: Candidate, number: int) -> Round:
         ruling, patch, pending = self._ruling(candidate), candidate.patch, self.climb.pending
         assert pending
         last: SplitName = "holdout" if ruling.holdout else "train"
+        if ruling.holdout:
+            self._count_look()
         if ruling.verdict == "unmeasured":
-            self._journal.note(pending=pending.model_copy(update={"holdout": ()}))
             raise self._sessions.too_few_valid(last)
         seen: dict[SplitName, Evidence | None] = {"train": ruling.train, "holdout": ruling.holdout}
         why = WHY[last, ruling.finding]

@@ -1,6 +1,6 @@
 """A climb's record. It is the journal that a climb resumes from, and hillclimb.json.
 
-Of holdout it has only sums over all cases.
+Of holdout it has only sums over several cases.
 """
 
 from collections.abc import Mapping
@@ -55,8 +55,6 @@ class Pending(Frozen):
 
     patch: Patch
     sessions_before: int
-    holdout: tuple[Evidence, ...] = ()
-    """One for each finished look. Holdout sessions are never stored, so this is what resumes."""
 
 
 class Measured(Frozen):
@@ -121,6 +119,8 @@ class Climb(Frozen):
     noise: float | None = None
     rounds: tuple[Round, ...] = ()
     pending: Pending | None = None
+    sums: Mapping[str, Evidence] = {}
+    """Of the fresh batches of the step under way. Holdout resumes from these: it is not stored."""
     failures: tuple[Failure, ...] | None = None
     final: Final | None = None
     stop: Stop | None = None

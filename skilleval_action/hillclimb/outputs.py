@@ -25,6 +25,8 @@ def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
 
 
 def write(climb: Climb, folder: Path) -> None:
-    files.replace(folder / RECORD, climb.model_dump_json(indent=2, exclude={"pending"}) + "\n")
+    files.replace(
+        folder / RECORD, climb.model_dump_json(indent=2, exclude={"pending", "sums"}) + "\n"
+    )
     files.replace(folder / LOG, _render(LOG, climb, autoescape=False))
     files.replace(folder / PAGE, _render(PAGE, climb, autoescape=True))

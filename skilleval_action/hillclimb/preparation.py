@@ -177,8 +177,4 @@ def _resumed(earlier: Climb, now: Climb, repository: Repository) -> Climb:
     renewed = ["aim", "agent", "judge", "proposer", "stop", "why_stopped"]
     if not earlier.kept and not repository.commit(f"refs/heads/{earlier.branch}"):
         renewed += ["start", "from_uncommitted"]
-    changes = {name: getattr(now, name) for name in renewed}
-    if earlier.pending and earlier.aim != now.aim:
-        # Its looks were of another size.
-        changes["pending"] = earlier.pending.model_copy(update={"holdout": ()})
-    return earlier.model_copy(update=changes)
+    return earlier.model_copy(update={name: getattr(now, name) for name in renewed})

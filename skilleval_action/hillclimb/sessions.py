@@ -1,9 +1,9 @@
 """Gets a climb its sessions and replies, within its budget, and keeps its accounts."""
 
 import random
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager
 
 from skilleval_action.agents.model import Outcome, Reason, Usage
@@ -19,6 +19,7 @@ from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.pipeline.estimate import total
+from skilleval_action.pipeline.holdout import FEWEST_FOR_AGGREGATES
 from skilleval_action.pipeline.model import Progress
 from skilleval_action.report import figures
 from skilleval_action.runner.model import Job, Run
@@ -69,6 +70,7 @@ class Sessions:
         self._setup, self._pool, self._journal = setup, pool, journal
         self._progress = progress
         self._train: dict[tuple[str, str], list[Run]] = {}
+        self._chance = random.Random(setup.baseline.settings.gate.seed)
         self._last: Sequence[Run] = ()
         self.reserve = 0.0
         """Dollars that must be left over for the last comparison."""
@@ -85,7 +87,7 @@ class Sessions:
                     more = [job for job in offered if job.repeat not in used][: runs - len(had)]
                     keys += [(variant.key, case.id)] * len(more)
                     jobs += more
-        for key, run in zip(keys, self._run(jobs), strict=True):
+        for key, run in zip(keys, self._run([jobs]), strict=True):
             self._train[key].append(run)
         return [
             [self._train[variant.key, case.id][:runs] for case in self._setup.train]
@@ -99,20 +101,33 @@ class Sessions:
     def fresh(
         self, split: SplitName, before: Variant, after: Variant, runs: int, label: str
     ) -> Evidence:
-        """Both sides run together. Only sums come out, so holdout's runs go no further."""
-        cases = self._setup.train if split == "train" else self._setup.holdout
-        done = iter(
-            self._run(
-                [
-                    job(self._setup, variant, case, f"{label}-{digest(case.id)[:8]}-{number}")
-                    for variant in (before, after)
-                    for case in cases
-                    for number in range(runs)
-                ]
-            )
-        )
-        sides = [[[next(done) for _ in range(runs)] for _ in cases] for _ in (before, after)]
-        return climb_evidence.compare(*map(self.samples, sides))
+        """Both sides run together. Only sums come out, so holdout's runs go no further.
+
+        The sums are noted every few cases, so that a kill loses little more than what was running.
+        """
+        name = f"{label} {split} {runs}"
+
+        def sums() -> Evidence:
+            return self._journal.climb.sums.get(name, Evidence())
+
+        def add(finished: Sequence[Run]) -> None:
+            pairs = [finished[start : start + runs] for start in range(0, len(finished), runs)]
+            more = climb_evidence.compare(self.samples(pairs[::2]), self.samples(pairs[1::2]))
+            self._journal.note(sums={**self._journal.climb.sums, name: sums() + more})
+
+        cases = (self._setup.train if split == "train" else self._setup.holdout)[sums().asked :]
+        count = max(len(cases) // FEWEST_FOR_AGGREGATES, bool(cases))
+        groups = [
+            [
+                job(self._setup, variant, case, f"{label}-{digest(case.id)[:8]}-{number}")
+                for case in cases[len(cases) * group // count : len(cases) * (group + 1) // count]
+                for variant in (before, after)
+                for number in range(runs)
+            ]
+            for group in range(count)
+        ]
+        self._run(groups, add)
+        return sums()
 
     def samples(self, runs: Runs) -> Samples:
         goal = self._setup.request.aim.goal
@@ -139,30 +154,40 @@ class Sessions:
         """The failed sessions of the last batch are forgotten, so the next run tries them again."""
         invalid = [run for run in self._last if run.score is None and run.attempts]
         self._pool.memory.release(invalid)
+        self._journal.note(sums={})
         reasons = Counter((run.grade or run.attempts[-1].outcome).reason for run in invalid)
         listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
         return Halt("unmeasured", TOO_FEW_VALID.format(split=split, reasons=listed))
 
-    def _run(self, jobs: Sequence[Job]) -> list[Run]:
+    def _start(self, jobs: Sequence[Job]) -> list[Future[Run]]:
+        """In a shuffled order, so that a slow or a bad minute falls on both sides alike."""
+        order = self._chance.sample(range(len(jobs)), len(jobs))
+        futures = {position: self._pool.submit(jobs[position]) for position in order}
+        return [futures[position] for position in range(len(jobs))]
+
+    def _run(
+        self,
+        groups: Sequence[Sequence[Job]],
+        on_group: Callable[[Sequence[Run]], None] = lambda _: None,
+    ) -> list[Run]:
+        """All groups start at once, and are handed to `on_group` in order as they finish."""
         pool = self._pool
-        unanswered = [job for job in jobs if not pool.memory.session(job)]
+        unanswered = [job for jobs in groups for job in jobs if not pool.memory.session(job)]
         self.afford(sum(price(pool, job) or 0 for job in unanswered))
-        # Shuffled, so that a slow or a bad minute falls on both sides alike.
-        order = random.Random(self._setup.baseline.settings.gate.seed).sample(
-            range(len(jobs)), len(jobs)
-        )
-        futures = {position: pool.submit(jobs[position]) for position in order}
+        waiting = deque(map(self._start, groups))
+        futures, answered = [future for group in waiting for future in group], 0
         with self._progress(len(unanswered)) as advance:
-            answered = 0
-            for future in as_completed(futures.values()):
+            for future in as_completed(futures):
                 run = future.result()
                 fresh = len(run.attempts) - run.reused
                 if fresh or run.paid != Usage():
                     self._pay(run.paid, run.grade.usage if run.grade else Usage(), fresh)
+                while waiting and all(f.done() and not f.result().stopped for f in waiting[0]):
+                    on_group([finished.result() for finished in waiting.popleft()])
                 answered += bool(fresh)
                 if advance:
                     advance(answered, len(unanswered))
-        self._last = runs = [futures[position].result() for position in range(len(jobs))]
+        self._last = runs = [future.result() for future in futures]
         if stopped := next((run for run in runs if run.stopped), None):
             cause = pool.halted or Outcome(reason=stopped.stopped)
             # An agent's last words may quote its case.

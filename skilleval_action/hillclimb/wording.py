@@ -20,10 +20,10 @@ QUALITY_FELL = "Do not merge: quality was not shown to hold within the margin"
 MERGE = "git merge {branch}"
 PICK = "git cherry-pick {start}..{branch}"
 TAKE = {
-    False: "To take the {patches}:",
-    True: "The climb began from your uncommitted work. Commit that, then take the {patches}:",
+    False: "To take its {patches}:",
+    True: "The climb began from your uncommitted work. Commit that, then take its {patches}:",
 }
-LEFT = "The branch {branch} has the {patches}, and your files are as they were."
+LEFT = "The branch {branch} has {patches}, and your files are as they were."
 KINDS: dict[FailureKind, tuple[str, str]] = {
     "real_gap": ("Real gap", "The agent falls short. Try a stronger model or a wider --edit."),
     "ambiguous_case": ("Ambiguous case", "Have the case state what its check wants."),
@@ -85,7 +85,7 @@ def headline(climb: Climb) -> str:
 
 def next_step(climb: Climb) -> tuple[str, str]:
     """A sentence and a command. Either may be empty."""
-    patches = count(len(climb.kept), "kept commit")
+    patches = count(len(climb.kept), "commit")
     if climb.advice == "merge":
         command = PICK if climb.from_uncommitted else MERGE
         sentence = TAKE[climb.from_uncommitted].format(patches=patches)

@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -100,27 +98,32 @@ def test_after_three_stalls_nothing_is_edited_and_failures_are_sorted(hill):
 
 
 def test_a_killed_climb_goes_on_without_paying_again(hill):
-    # The first holdout session of the last comparison hangs, until the test has killed the climb.
-    pause = hill.folder / "pause"
-    wait = f"""case $prompt in *zeppelin*) if [ $(wc -l < "$SESSION_LOG") -gt 42 ]; then
-        while [ -e {pause} ]; do touch {pause}d; sleep 0.05; done; fi ;; esac\n"""
-    hill.repo.commit({"agent.sh": AGENT + wait})
+    # Holdout's last three cases hang, until the test has killed the climb.
+    pause, late = hill.folder / "pause", [f"Announce the late {word}" for word in "ABC"]
+    wait = f"case $prompt in *late*) while [ -e {pause} ]; do sleep 0.05; done ;; esac\n"
+    hill.repo.commit({"agent.sh": AGENT + wait, EVALS: suite(holdout=[*HOLDOUT, *late])})
     hill.proposes(REAL)
     pause.touch()
+
+    def first_cases_are_summed():
+        journals = hill.repo.root.glob(".git/skilleval/hillclimb/*/journal.json")
+        return any(json.loads(path.read_text())["sums"] for path in journals)
+
     command = [sys.executable, "-m", "skilleval_action", *hill.arguments("--rounds", 1)]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as climb:
-        while climb.poll() is None and not pause.with_name("paused").exists():
+        while climb.poll() is None and not first_cases_are_summed():
             time.sleep(0.02)
         second = hill.climb("--rounds", 1)
-        os.kill(climb.pid, signal.SIGKILL)
+        climb.kill()
     pause.unlink()
     assert "already running" in second.stderr
-    train_sessions = sum(prompt in TRAIN for prompt in hill.sessions)
 
     result = hill.climb("--rounds", 1)
 
     assert (result.exit_code, hill.verdicts, hill.record["advice"]) == (0, ["kept"], "merge")
-    assert sum(prompt in TRAIN for prompt in hill.sessions) == train_sessions
+    baseline, patched, one_look, last_comparison = 3, 1, 4, 6
+    assert {hill.sessions.count(p) for p in TRAIN} == {baseline + patched + last_comparison}
+    assert {hill.sessions.count(p) for p in HOLDOUT} == {one_look + last_comparison}
     assert len(hill.requests) == 1
     assert len(hill.repo.git("worktree", "list").splitlines()) == 1
 
