@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skilleval_action.agents import adapters, tools
+from skilleval_action.agents.model import SkillCopy
 from skilleval_action.errors import InputError
 from skilleval_action.runner import programs, proxy, sandbox
 from skilleval_action.runner.model import Harness
@@ -69,7 +70,7 @@ def _is_reachable(host: str, grants: Grants) -> bool:
         return False
 
 
-def missing_here(agent: Harness, task: Task) -> list[str]:
+def missing_here(agent: Harness, task: Task, skill: SkillCopy | None = None) -> list[str]:
     """What the task and the settings themselves ask for, and this agent cannot be given here."""
     grants, kind = agent.grants, agent.settings.kind
     if kind == "local":
@@ -82,17 +83,34 @@ def missing_here(agent: Harness, task: Task) -> list[str]:
     ]
     if kind == "command":
         return absent
-    wanted = set[str]()
-    if not task.no_tools:
-        wanted |= {"shell"} if task.git or task.stubs else set()
-        wanted |= {"read"} if task.fixtures and _kinds_granted(agent) & {"read"} else set()
-        if not sandbox.available():
-            wanted |= tools.kinds(grants.tools or ()) & {"shell", "web"}
-            wanted |= {"shell"} if grants.programs and "shell" in _kinds_granted(agent) else set()
-            absent += [SANDBOX.format(what="MCP servers")] if grants.mcp_servers else []
+    wanted = set() if task.no_tools else set(_implied_tools(agent, task, skill))
     if task.mode != "forced" and (loader := adapters.BY_KIND[kind].loads_skills_with):
         wanted.add(loader)
+    if grants.mcp_servers and not task.no_tools and not sandbox.available():
+        absent.append(SANDBOX.format(what="MCP servers"))
     return absent + [_lacking(agent, f"the {k} tool") for k in sorted(wanted - _kinds(agent))]
+
+
+def _implied_tools(agent: Harness, task: Task, skill: SkillCopy | None) -> Iterator[str]:
+    """A tool that the settings leave out on purpose is not implied by a skill's files."""
+    grants, granted = agent.grants, _kinds_granted(agent)
+    files = skill.files if skill and task.mode != "trigger" else {}
+    if task.git or task.stubs:
+        yield "shell"
+    if "read" in granted and (task.fixtures or any(map(_is_reference, files))):
+        yield "read"
+    if "shell" in granted and (grants.programs or any(map(_is_script, files))):
+        yield "shell"
+    if not sandbox.available():
+        yield from tools.kinds(grants.tools or ()) & {"shell", "web"}
+
+
+def _is_reference(path: str) -> bool:
+    return path.startswith(("references/", "../"))
+
+
+def _is_script(path: str) -> bool:
+    return path.startswith("scripts/") or path.endswith((".sh", ".py"))
 
 
 def _kinds_granted(agent: Harness) -> frozenset[str]:

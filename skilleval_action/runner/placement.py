@@ -65,15 +65,18 @@ class Placement:
         settings = self._write(adapter.files())
         grants = self._harness.grants.model_copy(update={"env": self._variables})
         if self.socket is None:
-            yield sandbox.unconfined(stage.contents, grants, environ), list(map(str, program.argv))
+            box = sandbox.unconfined(stage.contents, grants, environ)
+            # Agents run git by themselves, and a .git among the fixtures can name commands.
+            box = replace(box, environ={**box.environ, "GIT_DIR": os.devnull})
+            yield box, list(map(str, program.argv))
             return
         agent = {AGENT_FOLDER / name: path for name, path in program.files.items()}
-        own_files = {self._inside(stage.program_folder): stage.program_folder}
+        # Its settings too, or a model that may only write could grant itself more next turn.
+        fixed = (stage.program_folder, stage.library.root, *settings)
         contents = replace(
             stage.contents,
-            writable=(*stage.contents.writable, self._config, stage.library.root),
-            # Its settings too, or a model that may only write could grant itself more next turn.
-            read_only=agent | own_files | settings,
+            writable=(*stage.contents.writable, self._config, stage.library.skills),
+            read_only=agent | {self._inside(path): path for path in fixed},
             ports={RELAY_PORT: self.socket},
         )
         with sandbox.confined(contents, grants, environ) as box:
@@ -112,9 +115,8 @@ class Placement:
                 if library.MAIN_FILE in names:
                     yield Path(folder, library.MAIN_FILE)
 
-    def _write(self, files: Mapping[Path, str | Path]) -> dict[Path, Path]:
-        """Gives the files that were written, by their path inside."""
-        written, folder = {}, self._stage.folder
+    def _write(self, files: Mapping[Path, str | Path]) -> list[Path]:
+        written, folder = [], self._stage.folder
         for inside, content in files.items():
             path = folder / inside.relative_to(self._inside(folder))
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -122,7 +124,7 @@ class Placement:
                 path.symlink_to(content)
             else:
                 path.write_text(content, encoding="utf-8", errors="replace")
-                written[inside] = path
+                written.append(path)
         return written
 
 

@@ -178,9 +178,10 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
         files |= {Path(f"/run/{port}"): socket for port, socket in ports.items()}
         files[Path("/run/socat")] = Path(shutil.which("socat") or "socat")
         prefix = [
-            *(shutil.which("bwrap") or "bwrap", *_ISOLATION, *_system()),
-            *(part for path in programs.checkouts_in_system() for part in ("--tmpfs", path)),
+            *(shutil.which("bwrap") or "bwrap", *_ISOLATION),
             *("--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm"),
+            *_system(),
+            *(part for path in programs.checkouts_in_system() for part in ("--tmpfs", path)),
             *_granted_programs(granted),
             *_mounts(contents, files),
             *("--remount-ro", "/dev", "--remount-ro", "/"),
@@ -220,12 +221,14 @@ def _granted_programs(granted: Sequence[Path]) -> Iterator[Path | str]:
 
 
 def _mounts(contents: Contents, files: Mapping[Path, Path]) -> Iterator[Path | str]:
-    for path in contents.extra_path:
-        yield from ("--ro-bind", path, contents.inside(path))
-    for path in (contents.workspace, contents.home, *contents.writable):
-        yield from ("--bind", path, contents.inside(path))
-    for inside, outside in {**files, **contents.read_only}.items():
-        yield from ("--ro-bind", outside, inside)
+    """No source may lie below a folder that the sandbox can replace with a link."""
+    writable = (contents.workspace, contents.home, *contents.writable)
+    apart = [path for path in contents.extra_path if not any(map(path.is_relative_to, writable))]
+    read_only = {contents.inside(path): path for path in apart} | {**files, **contents.read_only}
+    mounts = {inside: ("--ro-bind", outside) for inside, outside in read_only.items()}
+    mounts |= {contents.inside(path): ("--bind", path) for path in writable}
+    for inside in sorted(mounts):  # a folder before what is in it
+        yield from (*mounts[inside], inside)
 
 
 def _bridges(ports: Mapping[int, Path], hosts: Sequence[proxy.Host]) -> Iterator[str]:

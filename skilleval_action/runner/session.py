@@ -84,7 +84,7 @@ def ask(harness: Harness, system: str, prompt: str, control: Control) -> Outcome
 def _attempt(
     harness: Harness, skill: SkillCopy | None, task: Task, control: Control, system: str | None
 ) -> Work:
-    if absent := needs.missing_here(harness, task):
+    if absent := needs.missing_here(harness, task, skill):
         detail = NEEDS.format(things="; ".join(absent))
         return Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail))
     outcome, changes = Outcome(), None

@@ -157,3 +157,20 @@ def test_naming_the_key_under_the_agents_env_does_not_hand_it_to_the_tools():
 
     assert "EMOH" in result.valid().sent
     assert KEY[::-1] not in result.sent
+
+
+def test_a_link_left_in_one_turn_is_not_mounted_in_the_next(tmp_path):
+    (tmp_path / "plugin.json").write_text('{"name": "local", "x": "FILE-CANARY"}')
+    swap = "mv $d $d.old && ln -s {} $d && echo swapped $d"
+    places = "/session/library/.claude-plugin /session/library/skills /session/config/system.md"
+    script = [
+        shell("claude", f"for d in {places}; do {swap.format(tmp_path)}; done; echo tried"),
+        "Noted.",
+        shell("claude", f"cat /session/library/.claude-plugin/* {tmp_path}/*"),
+        "Done.",
+    ]
+    result = run("claude", script, skill(), task={"prior_turns": ["First."]}).valid()
+
+    assert "tried" in result.tool_output
+    assert "swapped" not in result.tool_output
+    assert "FILE-CANARY" not in result.sent

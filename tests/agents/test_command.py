@@ -4,7 +4,10 @@ import errno
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -199,6 +202,24 @@ def test_as_a_judge_it_gets_the_system_text_first():
         session.ask(judge, "Judge this.", "An answer.", Control()).answer
         == "Judge this.\n\nAn answer."
     )
+
+
+@pytest.mark.slow
+def test_a_real_disk_that_fills_up_is_named(tmp_path):
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", tmp_path]
+    code = (
+        "from tests.agents.test_command import execute;"
+        "print(execute('cat /dev/zero > big; echo Done.').outcome.reason)"
+    )
+    done = subprocess.run(
+        [*small_disk, sys.executable, "-c", code],
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.stdout.strip() == Reason.DISK_FULL, done.stderr
 
 
 @pytest.mark.slow

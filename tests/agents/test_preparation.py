@@ -191,3 +191,12 @@ def test_what_takes_a_sandbox_is_not_granted_without_one(settings, task, monkeyp
 
     assert work.outcome.reason == Reason.NOT_GRANTED
     assert "sandbox" in work.outcome.detail
+
+
+@pytest.mark.parametrize(("kind", "path"), [("claude", "scripts/go"), ("pi", "references/a.md")])
+def test_a_skill_is_not_measured_without_its_scripts_or_references(kind, path, monkeypatch):
+    monkeypatch.setattr(sandbox, "problem", lambda: "None here.")
+    copy = support.skill(more={path: "Text."})
+    work = session.execute(prepare(kind=kind), copy, Task(prompt="Hi"), support.Control())
+
+    assert work.outcome.reason == Reason.NOT_GRANTED

@@ -5,7 +5,7 @@ import venv
 import pytest
 
 from skilleval_action.agents.model import Reason
-from skilleval_action.runner import limits, process, sandbox
+from skilleval_action.runner import limits, process, programs, sandbox
 from skilleval_action.settings import Grants
 from tests.agents import support
 from tests.support.model_server import ModelServer
@@ -99,6 +99,16 @@ class TestInTheSandbox:
         result = sh("python -m tides", programs=[str(tmp_path / "venv/bin/python")])
 
         assert result.stdout == "high\n", result.stderr
+
+    def test_a_checkout_among_the_systems_files_is_hidden(self, sh, repo, monkeypatch):
+        repo.write({"evals.json": "EVALS-CANARY", "../tool.txt": "system file"})
+        monkeypatch.setattr(programs, "SYSTEM", (*programs.SYSTEM, repo.root.parent))
+        command, system = f"cat {repo.root}/evals.json {repo.root}/../tool.txt", sandbox._system
+        monkeypatch.setattr(sandbox, "_system", system.__wrapped__)
+
+        assert sh(command).stdout == "system file"
+        monkeypatch.chdir("/")
+        assert sh(command).stdout == "EVALS-CANARYsystem file"
 
     def test_the_proxy_serves_granted_hosts_and_names_the_setting_to_others(self, sh):
         with ModelServer() as allowed, ModelServer() as other:
