@@ -2,6 +2,7 @@
 
 import codecs
 import posixpath
+import re
 
 import tomlkit
 
@@ -54,6 +55,19 @@ def _target(edit: Edit, variant: Variant, surface: Surface) -> str:
     return path
 
 
+def _replaced(text: str, edit: Edit) -> str:
+    new = edit.new.replace("\r\n", "\n")
+    if not edit.old:
+        return new
+    # A model seldom quotes the spaces at the ends of lines.
+    *lines, last = edit.old.split("\n")
+    pattern = r"[ \t]*\n".join(map(re.escape, [*(line.rstrip() for line in lines), last]))
+    edited, count = re.subn(pattern, lambda _: new, text)
+    if count != 1:
+        raise Refused(NOT_ONCE.format(count=count, path=edit.path))
+    return edited
+
+
 def edited_texts(patch: Patch, variant: Variant, surface: Surface) -> dict[str, str]:
     """The files that the patch changes, as text."""
     if len(patch.edits) > MAX_EDITS or sum(len(e.new) for e in patch.edits) > MAX_CHARACTERS:
@@ -62,10 +76,7 @@ def edited_texts(patch: Patch, variant: Variant, surface: Surface) -> dict[str, 
     for edit in patch.edits:
         path = _target(edit, variant, surface)
         text = texts.get(path, surface.texts.get(path, ""))
-        old, new = (side.replace("\r\n", "\n") for side in (edit.old, edit.new))
-        if old and (count := text.count(old)) != 1:
-            raise Refused(NOT_ONCE.format(count=count, path=path))
-        texts[path] = text.replace(old, new) if old else new
+        texts[path] = _replaced(text, edit)
     for path, text in texts.items():
         is_server = surface.parts.get(path) == "tools"
         if is_server and not descriptions.only_changed(path, surface.texts[path], text):

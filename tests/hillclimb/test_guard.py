@@ -152,6 +152,6 @@ def test_a_file_keeps_its_line_endings_and_byte_order_mark(hill):
     def saved(body):
         return codecs.BOM_UTF8 + skill_md("notes", body).replace("\n", "\r\n").encode()
 
-    hill.repo.commit({SKILL: saved(f"{BODY}\nBe brief.")})
+    hill.repo.commit({SKILL: saved(f"{BODY}  \nBe brief.")})
     patched = Guard()(adding("Be nice.", old=f"{BODY}\nBe brief.")).variant
     assert patched.skill.files["SKILL.md"].data == saved(f"{BODY}\nBe brief.\nBe nice.")
