@@ -20,8 +20,8 @@ QUALITY_FELL = "Do not merge: quality was not shown to hold within the margin"
 MERGE = "git merge {branch}"
 PICK = "git cherry-pick {start}..{branch}"
 TAKE = {
-    False: "To take its {patches}:",
-    True: "The climb began from your uncommitted work. Commit that, then take its {patches}:",
+    False: "To take the climb's {patches}:",
+    True: "The climb began from your uncommitted work. Commit that, then take the climb's {patches}:",
 }
 LEFT = "The branch {branch} has {patches}, and your files are as they were."
 KINDS: dict[FailureKind, tuple[str, str]] = {
