@@ -21,7 +21,7 @@ MERGE = "git merge {branch}"
 PICK = "git cherry-pick {start}..{branch}"
 TAKE = {
     False: "To take the climb's {patches}:",
-    True: "The climb began from your uncommitted work. Commit that, then take the climb's {patches}:",
+    True: "The climb began from your uncommitted work. Commit that, then pick {patches}:",
 }
 LEFT = "The branch {branch} has {patches}, and your files are as they were."
 KINDS: dict[FailureKind, tuple[str, str]] = {
