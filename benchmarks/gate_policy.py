@@ -29,9 +29,13 @@ def decide(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> Decision:
     scores = run(asks)
     gate = start(len(scores[0].checks))
     assert next(gate).asks == asks
+    results = [_result(score) for score in scores]
     try:
         while True:
-            scores = run(gate.send([_result(score) for score in scores]).asks)
+            asks = gate.send(results).asks
+            # The gate tries no skill when both arms score zero. These simulators have no such arm.
+            unskilled = asks[0].arm == "none"
+            results = [Result(0.0)] * len(asks) if unskilled else [_result(s) for s in run(asks)]
     except StopIteration as finished:
         decision: Decision = finished.value
         return decision

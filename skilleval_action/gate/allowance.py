@@ -7,8 +7,8 @@ from skilleval_action.gate.model import Trial
 
 FAULTS_SHARE = 0.1
 CLAIMS_SHARE = 0.3
-SESSIONS = 48
-SESSIONS_A_CASE = 6
+SESSIONS = 60
+SESSIONS_A_CASE = 8
 USUAL_ERROR = 0.05
 
 
@@ -29,7 +29,17 @@ def drop_error(trial: Trial) -> float:
     return _error(trial) * (1 - FAULTS_SHARE - (CLAIMS_SHARE if claims.against(trial) else 0))
 
 
-def sessions(trial: Trial) -> int:
-    """For one doubt. A stricter limit takes more evidence, and gets more sessions."""
+def gain_error(trial: Trial) -> float:
+    """A false `improved` is no false red, and has a limit of its own."""
+    return _error(trial)
+
+
+def gain_sessions(trial: Trial) -> int:
+    """Good news is not worth much money."""
+    return sessions(trial) // 3
+
+
+def sessions(trial: Trial, cases: float = 1) -> int:
+    """For one doubt, were the suite `cases` times its size. A stricter limit gets more."""
     strictness = max(1, math.log(_error(trial)) / math.log(USUAL_ERROR))
-    return round((SESSIONS + SESSIONS_A_CASE * len(trial.cases)) * strictness)
+    return round((SESSIONS + SESSIONS_A_CASE * len(trial.cases) * cases) * strictness)

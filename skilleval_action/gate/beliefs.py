@@ -17,6 +17,8 @@ from skilleval_action.gate.model import CaseShape
 RATES = np.array([0.03, 0.25, 0.5, 0.7, 0.87, 0.99])
 RATE_PRIOR = np.array([0.07, 0.02, 0.06, 0.08, 0.08, 0.69])
 """Most checks are nearly always met, some are flaky, a few are never met."""
+PRIOR_CHECKS = 12
+"""How many checks that counts for, beside what base's own results say of this suite."""
 KEPT = np.array([1, 0.87, 0.72, 0.4, 0.07])
 """The part of a pass rate that head keeps: all, or one of four sizes of harm."""
 SUITE_PRIOR = np.array([0.05, 0.04, 0.005, 0.005])
@@ -24,12 +26,30 @@ SUITE_PRIOR = np.array([0.05, 0.04, 0.005, 0.005])
 CASE_PRIOR = np.array([0.0, 0.0, 0.25, 0.25])
 """Given that a case broke, the chance of each size of harm to all of its checks."""
 ONE_CHECK_PRIOR = 1 - CASE_PRIOR.sum()
+LONE_CHECK_HALVED = 0.3
+"""A lone check that loses half its rate is mostly a flaky one, so that counts for less."""
 BROKEN_CASES = 0.2
 """How many cases a pull request is expected to break."""
 
 _HEAD = KEPT[:, None] * RATES
 _BASE = np.broadcast_to(RATES, _HEAD.shape)
 _LOG_CHANCES = np.log([_BASE, 1 - _BASE, _HEAD, 1 - _HEAD]).reshape(4, -1)
+
+
+def rate_prior(base: Array) -> Array:
+    """The share of checks at each rate, given how often base met and missed each one."""
+    base = base[base.any(axis=1)]
+    fits = _scaled(base @ _LOG_CHANCES[:2, : len(RATES)])
+    prior = RATE_PRIOR
+    for _ in range(4):
+        seen = prior * (fits / (fits @ prior)[:, None]).sum(axis=0)
+        prior = (PRIOR_CHECKS * RATE_PRIOR + seen) / (PRIOR_CHECKS + len(base))
+    return prior
+
+
+def _scaled(logs: Array) -> Array:
+    scaled: Array = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))
+    return scaled
 
 
 class Layout:
@@ -54,13 +74,14 @@ class Belief:
     def __init__(self, layout: Layout, counts: Array) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
         self._layout = layout
-        logs = (counts * (layout.stakes > 0)[:, None]) @ _LOG_CHANCES
-        logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -200)
-        self._joint = np.exp(logs).reshape(-1, *_HEAD.shape) * RATE_PRIOR
+        counts = counts * (layout.stakes > 0)[:, None]
+        fits = _scaled(counts @ _LOG_CHANCES).reshape(-1, *_HEAD.shape)
+        self._joint = fits * rate_prior(counts[:, :2])
         self._fit = self._joint.sum(axis=2)
         ratios = self._fit[:, 1:] / self._fit[:, :1]
         case_logs = layout.by_case(np.log(ratios))
         self._whole = np.exp(np.clip(case_logs, -200, 200)) * CASE_PRIOR
+        self._whole[layout.sizes == 1, 2] *= LONE_CHECK_HALVED
         self._single = ratios[:, -1] * ONE_CHECK_PRIOR / layout.sizes[layout.case_of]
         self._case_ratio = self._whole.sum(axis=1) + layout.by_case(self._single)
 
@@ -70,13 +91,20 @@ class Belief:
         """Each case's chance of being broken, if the suite as a whole is not."""
         gains = np.log1p(odds) - np.log1p(prior)
         suite_logs = np.log(SUITE_PRIOR) + case_logs[layout.in_suite].sum(axis=0)
-        logs = np.append(suite_logs, gains[layout.in_suite].sum())
-        self.chances: Array = np.exp(logs - np.logaddexp.reduce(logs))
-        """Of each hypothesis. The last includes no harm at all."""
-        self.suite = round(float(self.chances[:-1].sum()), 9)
-        self.alone: Array = np.where(layout.in_suite, self.chances[-1], 1.0)
+        harmed, unharmed = np.logaddexp.reduce(suite_logs), gains[layout.in_suite].sum()
+        self.harms: Array = np.exp(suite_logs - harmed)
+        """The chance of each size of harm, if the suite is harmed."""
+        self.suite = round(float(np.exp(harmed - np.logaddexp(harmed, unharmed))), 9)
+        """The chance that it is."""
+        self.alone: Array = np.where(layout.in_suite, 1 - self.suite, 1.0)
         self.suspicion: Array = np.round(self.alone * self.broken / prior, 6)
         """How many times likelier than at the start each case is to be broken alone."""
+
+    @property
+    def base_rates(self) -> Array:
+        """Each check's chance of having each rate, if there is no harm."""
+        chances: Array = self._joint[:, 0] / self._fit[:, :1]
+        return chances
 
     @cached_property
     def forecast(self) -> tuple[Array, Array]:

@@ -57,6 +57,23 @@ def on_gaps(blocks: Sequence[Block], fractions: Array, margin: float) -> Array:
     return payoffs
 
 
+def on_one_of(chances: Array, log_payoffs: Array) -> float:
+    """The log payoff of a stake that is split between bets by their chances."""
+    return round(float(np.logaddexp.reduce(np.log(chances + 1e-300) + log_payoffs)), 9)
+
+
+def on_some_of(chances: Array, played: list[int], payoffs: Array) -> float:
+    """The log payoff of a stake that is split between all sets of cases but the empty one.
+
+    Each case is in a set with its own chance. A set pays the product of its cases' payoffs, and a
+    case that was not played pays 1.
+    """
+    chances = np.clip(chances, 1e-9, 1 - 1e-9)
+    empty = np.log1p(-chances).sum()
+    every = np.log1p(chances[played] * (payoffs - 1)).sum()
+    return round(float(every + np.log(np.expm1(empty - every) / np.expm1(empty))), 9)
+
+
 class OnMean:
     """Evidence that values of at least -1, drawn evenly from all cases, have a mean above 0.
 

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from skilleval_action.gate.ledger import ARMS, Ledger, scores
 from skilleval_action.gate.model import Arm, CaseShape, Interval
 
 Z = 1.96
+SURPRISES = 0.6
+"""Contrary sessions that each arm is assumed to have had, as in Agresti and Caffo's interval."""
 CACHE_DRIFT = 0.05
 """The standard deviation allowed for a model that has changed since the cache was filled."""
 
@@ -34,12 +37,22 @@ def coarseness(shape: CaseShape) -> float:
     return min(1.0, math.hypot(*stakes(shape))) or 1.0
 
 
-def _sample(
-    ledger: Ledger, arm: Arm, case: int, broken: Collection[int]
-) -> tuple[list[float], bool]:
-    if case in broken and (fresh := scores(ledger.fresh[arm][case])):
-        return fresh, False
-    return ledger.sample(arm, case)
+class _Sample(NamedTuple):
+    scores: list[float]
+    cached: bool
+
+
+def _sample(ledger: Ledger, arm: Arm, case: int, broken: Collection[int]) -> _Sample:
+    """A case that is run again for looking bad tends to look better, while a lucky one is left
+    alone. So those sessions count only where they confirmed a break, or where nothing else does.
+    """
+    fresh = scores(ledger.fresh[arm][case])
+    if fresh and case in broken:
+        return _Sample(fresh, cached=False)
+    if surveyed := scores(ledger.survey[arm][case]):
+        return _Sample(surveyed, cached=False)
+    cached = scores(ledger.cached[arm][case])
+    return _Sample(cached or fresh, cached=bool(cached))
 
 
 def pass_rates(
@@ -47,7 +60,7 @@ def pass_rates(
 ) -> dict[Arm, float]:
     rates: dict[Arm, float] = {}
     for arm in ARMS:
-        samples = [_sample(ledger, arm, case, broken)[0] for case in cases]
+        samples = [_sample(ledger, arm, case, broken).scores for case in cases]
         if means := [mean(sample) for sample in samples if sample]:
             rates[arm] = mean(means)
     return rates
@@ -75,9 +88,9 @@ def difference(
             noise += variance(head) / len(head) + variance(rest) / len(rest)
         else:  # One session shows no spread. The spread between cases is at least as large.
             noise += (gap - delta) ** 2 * count / max(1, count - 1)
-    # Sessions that all agree do not prove that the next would: allow one surprise in each arm.
-    surprise = mean([row[2] for row in rows]) * sum(
-        (math.fsum(1 / len(row[arm]) for row in rows) / count) ** 2 for arm in (0, 1)
-    )
+    # Sessions that all agree do not prove that the next would.
+    heads, rests, steps = zip(*rows, strict=True)
+    thinness = sum(mean([1 / len(sample) for sample in arm]) ** 2 for arm in (heads, rests))
+    surprise = SURPRISES * mean(steps) * thinness
     reach = Z * math.sqrt(noise + surprise + (CACHE_DRIFT * cached) ** 2) / count
     return Interval(delta, max(-1.0, delta - reach), min(1.0, delta + reach))

@@ -16,6 +16,7 @@ Round = dict[int, dict[Arm, list[Result]]]
 """The results of one batch, by case and arm."""
 
 ARMS: tuple[Arm, ...] = ("head", "base", "none")
+OUTAGE = 4
 
 
 def sessions_in(order: Order) -> int:
@@ -37,11 +38,20 @@ def within(order: Order, sessions: float) -> Order:
     return kept
 
 
+def _outage(asks: Sequence[Ask], results: Sequence[Result]) -> bool:
+    """Whether a sizeable batch gave no score, other than by faults that may be head's own."""
+    if len(results) < OUTAGE or scores(results):
+        return False
+    rest = [result.faults for ask, result in zip(asks, results, strict=True) if ask.arm != "head"]
+    return len(rest) > 1 or not any(result.faults for result in results)
+
+
 class Ledger:
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.cases = range(len(trial.cases))
         self.base_cases = [i for i in self.cases if not trial.cases[i].added] or list(self.cases)
+        self.rival: Arm = "base" if trial.question == "change" else "none"
         self.cached: dict[Arm, list[Sequence[Result]]] = {}
         for arm in ARMS:
             given = trial.cached.get(arm, ())
@@ -68,16 +78,19 @@ class Ledger:
         wanted = {i: {a: 1 for a in arms if not scores(self.known(a, i))} for i in self.cases}
         return {case: counts for case, counts in wanted.items() if counts}
 
-    def sample(self, arm: Arm, case: int) -> tuple[list[float], bool]:
-        """The scores to estimate from, and whether they are cached ones."""
-        if surveyed := scores(self.survey[arm][case]):
-            return surveyed, False
-        if cached := scores(self.cached[arm][case]):
-            return cached, True
-        return scores(self.fresh[arm][case]), False
+    def first_look(self) -> Order:
+        if self.trial.question == "lift":
+            return self.missing("head")
+        return {
+            case: {"head": 1} if scores(cached) else {"head": 1, self.rival: 1}
+            for case, cached in enumerate(self.cached[self.rival])
+        }
 
-    def run(self, purpose: Purpose, order: Order, singled_out: Iterable[int] = ()) -> Step[Round]:
-        """Run the order, or none of it if it is over the limit on sessions."""
+    def run(self, purpose: Purpose, order: Order, survey: Order | None = None) -> Step[Round]:
+        """Run the order, or none of it if it is over the limit on sessions.
+
+        `survey` is the part of it, by default all, that singles out no case for looking bad.
+        """
         if not order or self.obstacle:
             return {}
         if sessions_in(order) > self.room:
@@ -85,7 +98,7 @@ class Ledger:
             return {}
         asks = self._interleaved(order)
         results = yield Batch(purpose, asks)
-        chosen = set(singled_out)
+        survey = order if survey is None else survey
         played: Round = defaultdict(lambda: defaultdict(list))
         for (arm, case), result in zip(asks, results, strict=True):
             if result.stopped:
@@ -95,9 +108,9 @@ class Ledger:
             self.spent += 1
             played[case][arm].append(result)
             self.fresh[arm][case].append(result)
-            if case not in chosen:
+            if len(played[case][arm]) <= survey.get(case, {}).get(arm, 0):
                 self.survey[arm][case].append(result)
-        if not self.obstacle and not any(r.score is not None or r.faults for r in results):
+        if not self.obstacle and _outage(asks, results):
             self.obstacle, self.unfinished = "invalid_sessions", len(asks)
         return played
 

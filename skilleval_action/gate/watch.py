@@ -13,22 +13,35 @@ from skilleval_action.gate.model import Arm, BrokenCase, CaseShape, Result
 
 Wants = dict[int, dict[Arm, int]]
 
-LOOK_AGAIN = 0.10
-"""The chance of harm to the suite from which head alone is run again."""
-SWEEP = 0.25
+# These steer spending, and so power. The false-red limit holds whatever they are.
+LOOK_AGAIN = 0.02
+"""The chance of harm to the suite from which head is run again, where base is well known."""
+SWEEP = 0.08
 """And from which both arms are."""
-KEEP_SWEEPING = 0.2
+COLD_SWEEP = 0.28
+"""The same where base is hardly known."""
+DEARNESS = 0.2
+"""Added to those three for a doubt that would take the whole allowance to confirm."""
+GIVE_UP = 1.5
+"""Sweeps end when their bets have lost this much log evidence, whatever the guess says."""
+STRIDE = 0.6
+"""The part of the lacking evidence that one batch aims for."""
+USEFUL = 0.7
+"""Later sweeps leave out cases that tell less than this part of what the best one tells."""
 SUSPECT = 1.5
 """The suspicion from which a case is run again."""
 STRONG_SUSPECT = 6.0
-HOPE = 0.7
-USEFUL = 0.45
-STRIDE = 0.7
-MOST_REPEATS = 4
+NEAR_CERTAIN = 20.0
 CASE_PAIRS = 4.0
+"""The most pairs for one case, for each unit of log evidence that red takes."""
+MOST_REPEATS = 4
+CASE_SHARE = 0.2
+"""Of the false-red limit, the part for single cases. A real break soon gives ample evidence."""
 NAMING_EVIDENCE = math.log(10)
 MOST_NAMED_AT_ONCE = 6
 COLLAPSE = 0.45
+"""In a drop of the whole suite, a case that loses this much is worth naming."""
+LOOKS_REAL = 0.25
 
 
 class Watch:
@@ -48,6 +61,7 @@ class Watch:
         )
         self._counts = [[0.0] * len(self._layout.stakes) for _ in range(4)]
         self._base_sessions = [0] * len(shapes)
+        self._ever_scored = [False] * len(shapes)
         self._head_missed = False
         self._belief: Belief | None = None
         self._paired: list[tuple[list[Result], list[Result]]] = [([], []) for _ in shapes]
@@ -55,24 +69,25 @@ class Watch:
         self._rounds = 0
         self._sweeps = 0
         self._goal = -math.log(false_red_rate)
-        self._evidence = 0.0
+        self._suite_lacks = self._goal - math.log(1 - CASE_SHARE)
+        self._case_lacks = self._goal - math.log(CASE_SHARE)
+        """The log evidence still needed to confirm a drop of the suite, and of some case."""
         self.confirmed = False
         for case, results in enumerate(ledger.cached["base"]):
             self._count("base", case, self._valid(results))
+        self._cached = np.array(self._counts[:2])
 
     @property
     def belief(self) -> Belief:
         self._belief = self._belief or Belief(self._layout, np.array(self._counts).T)
         return self._belief
 
-    @property
-    def looks_real(self) -> bool:
-        return self._head_missed and max(self.belief.suite, self._chances_alone().max()) > 0.25
-
     def doubted(self) -> list[int]:
         """The cases on which the doubt rests."""
+        if not self._head_missed:
+            return []
         chances = self._chances_alone() + self.belief.suite * self._layout.in_suite
-        return [case for case in self._ledger.cases if chances[case] > 0.25]
+        return [case for case in self._ledger.cases if chances[case] > LOOKS_REAL]
 
     def settle(self, played: Round) -> None:
         """Bet on the batch with what was known before it, then learn from it."""
@@ -95,25 +110,36 @@ class Watch:
             self._count("head", case, head)
         self._belief = None
         self._rounds += 1
+        if self._sweeps and self._cached.any():
+            self._drop_stale_cache()
+
+    def _drop_stale_cache(self) -> None:
+        """Forget the cached results if base itself now does worse than they say."""
+        fresh = np.array(self._counts[:2]) - self._cached
+        if Belief(self._layout, np.vstack([self._cached, fresh]).T).suite > 0.5:
+            self._counts[:2] = fresh.tolist()
+            self._cached[:] = 0
 
     def sweep(self, allowance: float) -> Wants:
         """More sessions across the suite, if it looks worse and they could show it."""
         if not self._head_missed:
             return {}
         chance = self.belief.suite
-        if chance < (KEEP_SWEEPING if self._sweeps else LOOK_AGAIN):
+        if chance < LOOK_AGAIN or (self._sweeps and self._suite_lacks > self._goal + GIVE_UP):
             return {}
-        yields = np.round(self._yields()[:, :-1] @ self.belief.chances[:-1] / chance, 6)
-        cases = [i for i in _ranked(yields) if yields[i] > USEFUL * yields.max()]
+        yields = np.round(self._yields()[:, :-1] @ self.belief.harms, 6)
+        cases = [i for i in _ranked(yields) if yields[i] and self._ever_scored[i]]
+        if self._sweeps:
+            cases = [i for i in cases if yields[i] > USEFUL * yields[cases[0]]]
         if not cases:
             return {}
-        pairs = (self._goal - self._evidence) / float(yields[cases].mean())
-        if 2 * pairs * HOPE > allowance:
+        pairs = self._suite_lacks / float(yields[cases].mean())
+        known = min(self._base_sessions[i] for i in cases) > 1
+        dearness = DEARNESS * 2 * pairs / max(1, allowance)
+        if chance < (LOOK_AGAIN if known else COLD_SWEEP) + dearness:
             return {}
-        if chance < SWEEP and not self._sweeps:
-            if self._rounds > 2:
-                return {}
-            return {i: {"head": 1} if self._base_sessions[i] > 1 else _pairs(1) for i in cases}
+        if chance < SWEEP + dearness and known and not self._sweeps:
+            return {case: {"head": 1} for case in cases} if self._rounds <= 2 else {}
         self._sweeps += 1
         stride = min(max(4, pairs * STRIDE * chance), allowance / 2)
         repeats = min(MOST_REPEATS, max(1, round(stride / len(cases))))
@@ -128,32 +154,33 @@ class Watch:
         for case in _ranked(suspicion):
             if suspicion[case] < SUSPECT:
                 break
-            if len(self._paired[case][0]) >= CASE_PAIRS * self._goal:
+            pairs = len(self._paired[case][0])
+            if pairs >= CASE_PAIRS * self._goal or (pairs > MOST_REPEATS and not self._fell(case)):
                 continue
             if self._margin and self.belief.forecast[0][case, -1] <= self._margin:
                 continue
-            if suspicion[case] >= STRONG_SUSPECT:
-                wants[case] = _pairs(3 if self._rounds > 1 else 2)
-            elif self._base_sessions[case] > 2 and self._rounds == 1:
-                wants[case] = {"head": 2}
+            if self._rounds > 1:
+                wants[case] = _pairs(3 if suspicion[case] >= STRONG_SUSPECT else 2)
+            elif self._base_sessions[case] > 1:
+                wants[case] = _pairs(2) if suspicion[case] >= NEAR_CERTAIN else {"head": 2}
             else:
-                wants[case] = _pairs(2)
+                wants[case] = _pairs(2 if suspicion[case] >= STRONG_SUSPECT else 1)
         return wants
 
     def unnamed(self) -> Wants:
         """Once a drop is confirmed: sessions to tell which cases broke."""
         belief = self.belief
-        collapsed = belief.forecast[0][:, :-1] @ belief.chances[:-1] > COLLAPSE
+        collapsed = belief.forecast[0][:, :-1] @ belief.harms * belief.suite > COLLAPSE
         chances = np.round(self._chances_alone() + collapsed, 6)
         cases = [case for case in _ranked(chances)[:MOST_NAMED_AT_ONCE] if chances[case] > 0.5]
         return {case: _pairs(3) for case in cases if not self._named(case)}
 
     def sessions_to_confirm(self) -> int:
         belief, yields = self.belief, self._yields()
-        best = yields[self._chances_alone().argmax(), -1]
+        lacks, best = self._case_lacks, yields[self._chances_alone().argmax(), -1]
         if belief.suite > self._chances_alone().max():
-            best = (yields[:, :-1] @ belief.chances[:-1]).max() / belief.suite
-        return 2 * math.ceil(round((self._goal - self._evidence) / max(best, 0.02), 6))
+            lacks, best = self._suite_lacks, (yields[:, :-1] @ belief.harms).max()
+        return 2 * math.ceil(round(lacks / max(best, 0.02), 6))
 
     def broken(self, *, at_least_one: bool) -> list[BrokenCase]:
         """The cases that their own paired sessions show to be worse, the surest first."""
@@ -182,7 +209,8 @@ class Watch:
         )
 
     def _chances_alone(self) -> Array:
-        return np.round(self.belief.alone * self.belief.broken, 9)
+        chances: Array = self.belief.alone * self.belief.broken
+        return chances.round(9)
 
     def _yields(self) -> Array:
         """The log evidence to expect of one pair, by case and hypothesis."""
@@ -194,7 +222,8 @@ class Watch:
     def _fractions(self) -> Array:
         drop, spread = self.belief.forecast
         excess = np.maximum(0, drop - self._margin)
-        return np.minimum(0.9, excess / (2 * spread + excess**2))
+        fractions: Array = excess / (2 * spread + excess**2)
+        return fractions.clip(max=betting.FRACTIONS[-1])
 
     def _bet(self, cases: list[int], blocks: list[betting.Block]) -> None:
         belief = self.belief
@@ -205,20 +234,10 @@ class Watch:
             payoffs = betting.on_labels(blocks, drop[cases] / spread[cases])
         logs = np.log(payoffs)
         self._case_evidence[cases] += logs[:, -1]
-        # The evidence is split between the hypotheses, and every set of broken cases, by their
-        # chances. The empty set, no harm, gets no share.
-        broken = np.clip(belief.broken, 1e-9, 1 - 1e-9)
-        intact = np.log1p(-broken)
-        some = np.log1p(broken[cases] * payoffs[:, -1] / (1 - broken[cases])) + intact[cases]
-        shares = np.log(belief.chances + 1e-300)
-        all_intact = intact.sum()
-        won = np.append(
-            logs[:, :-1].sum(axis=0), _log_less(some.sum() - intact[cases].sum(), all_intact)
-        )
-        staked = np.append(np.zeros(len(shares) - 1), _log_less(0, all_intact))
-        self._evidence += np.logaddexp.reduce(shares + won) - np.logaddexp.reduce(shares + staked)
-        self._evidence = round(float(self._evidence), 9)
-        self.confirmed |= self._evidence >= self._goal
+        self._suite_lacks -= betting.on_one_of(belief.harms, logs[:, :-1].sum(axis=0))
+        if self._rounds:  # Before the first look nothing points at any case.
+            self._case_lacks -= betting.on_some_of(belief.broken, cases, payoffs[:, -1])
+        self.confirmed |= bool(np.logaddexp(-self._suite_lacks, -self._case_lacks) >= 0)
 
     def _valid(self, results: Sequence[Result]) -> list[Result]:
         return [result for result in map(self._read, results) if result.score is not None]
@@ -232,14 +251,10 @@ class Watch:
                 if check is not None:
                     met[place] += check
                     missed[place] += 1 - check
+            self._ever_scored[case] |= result.score != 0
             self._head_missed |= arm == "head" and result.score != 1
         if arm == "base":
             self._base_sessions[case] += len(results)
-
-
-def _log_less(larger: float, smaller: float) -> float:
-    """log(exp(larger) - exp(smaller))"""
-    return larger + math.log(max(1e-300, -math.expm1(min(0, smaller - larger))))
 
 
 def _scores(results: Sequence[Result]) -> list[float]:

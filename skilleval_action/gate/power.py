@@ -1,0 +1,161 @@
+"""What a suite can detect, at how many sessions, and what a larger one would."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from skilleval_action.gate import beliefs, sensitivity, sequential
+from skilleval_action.gate.betting import Array
+from skilleval_action.gate.ledger import Ledger
+from skilleval_action.gate.model import Batch, CaseShape, Decision, Gate, Result, Trial
+from skilleval_action.gate.watch import Watch
+
+TOO_SMALL = 0.3
+"""A suite that would miss a drop of this size shows little more than a collapse."""
+GROWTH = ((1, 1), (1, 2), (2, 1), (2, 2), (4, 1))
+PULLS = 200
+SIMULATED_CASES = 6000
+"""A large suite gets fewer simulated pull requests, so that it takes no longer."""
+FEWEST_PULLS = 10
+BROKEN_KEEPS = 0.05
+
+Scenario = Literal["harmless", "suite", "case"]
+
+
+@dataclass(frozen=True)
+class Option:
+    cases: int
+    checks: float
+    """A case, on average."""
+    detectable_drop: float | None
+    sessions: float
+    """For a harmless pull request, without the `none` arm."""
+
+
+@dataclass(frozen=True)
+class Catch:
+    scenario: Scenario
+    drop: float
+    """Of the suite's pass rate, on average."""
+    red: float
+    """The share of simulated pull requests that were red."""
+    sessions: float
+    """On average, without the `none` arm."""
+    pulls: int
+
+
+class Played(NamedTuple):
+    decision: Decision
+    batches: list[Batch]
+
+    @property
+    def sessions(self) -> int:
+        return sum(len(batch.asks) for batch in self.batches)
+
+
+def play(gate: Gate, answer: Callable[[Batch], Sequence[Result]]) -> Played:
+    """Take a gate to its decision."""
+    batches = []
+    try:
+        batch = next(gate)
+        while True:
+            batches.append(batch)
+            batch = gate.send(answer(batch))
+    except StopIteration as finished:
+        return Played(finished.value, batches)
+
+
+def _next_change(trial: Trial) -> Trial:
+    """Today's head is the next pull request's base."""
+    base = trial.cached.get("base" if trial.question == "change" else "head", ())
+    return replace(trial, question="change", cached={"base": base}, measure_lift=False)
+
+
+def detectable_drop(trial: Trial) -> float | None:
+    """The drop of the whole suite that is caught four times in five. Instant."""
+    return sensitivity.detectable_drop(Ledger(_next_change(trial))) if trial.cases else None
+
+
+def too_small(trial: Trial) -> bool:
+    return (detectable_drop(trial) or 1) > TOO_SMALL
+
+
+def options(trial: Trial) -> list[Option]:
+    """The suite as it is, then with more checks or more cases like its own. Instant."""
+    trial = _next_change(trial)
+    ledger, sessions = Ledger(trial), sequential.size(trial).likely
+    count = len(trial.cases)
+    checks = sum(len(case.weights) for case in trial.cases) / count
+    return [
+        Option(count * a, checks * b, sensitivity.detectable_drop(ledger, a, b), sessions * a)
+        for a, b in GROWTH
+    ]
+
+
+def simulate(trial: Trial, drops: Sequence[float] = (0.1, 0.2), pulls: int = PULLS) -> list[Catch]:
+    """Run the gate on a harmless change, each drop of the suite, and one broken case.
+
+    Each check's pass rate is drawn from what its cached results allow. Takes a few seconds.
+    """
+    trial = _next_change(trial)
+    pulls = min(pulls, max(FEWEST_PULLS, SIMULATED_CASES // len(trial.cases)))
+    model = _Model(trial)
+    scenarios: list[tuple[Scenario, float]] = [("harmless", 0.0)]
+    scenarios += [("suite", drop) for drop in drops]
+    scenarios.append(("case", 0.0))
+    catches = []
+    for scenario, drop in scenarios:
+        fall, red, sessions = np.mean([model.pull(scenario, drop) for _ in range(pulls)], axis=0)
+        catches.append(Catch(scenario, float(fall), float(red), float(sessions), pulls))
+    return catches
+
+
+def score(shape: CaseShape, met: Sequence[float]) -> float:
+    """Of a session. Given each check's chance instead, the mean score."""
+    checks = list(zip(shape.weights, shape.hard, met, strict=True))
+    kept = math.prod(chance for _, hard, chance in checks if hard)
+    earned = sum(weight * (1 if hard else chance) for weight, hard, chance in checks)
+    return kept * earned / sum(shape.weights) if any(shape.weights) else kept
+
+
+class _Model:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._random = np.random.default_rng(trial.settings.seed)
+        watch = Watch(Ledger(trial), trial.cases, lambda result: result, 1)
+        self._thresholds = watch.belief.base_rates.cumsum(axis=1)[:, :-1]
+        self._starts = beliefs.Layout(trial.cases, ()).starts
+
+    def pull(self, scenario: Scenario, drop: float) -> tuple[float, bool, int]:
+        """The true drop, whether it was red, and the sessions spent."""
+        shapes = self._trial.cases
+        draws = self._random.random((len(self._thresholds), 1))
+        base = np.split(beliefs.RATES[(draws > self._thresholds).sum(axis=1)], self._starts[1:])
+        means = self._means(base)
+        kept = np.full(len(shapes), max(0, 1 - drop / means.mean()))
+        if scenario == "case":
+            kept[self._random.choice(np.flatnonzero(means >= 0.9 * means.max()))] = BROKEN_KEEPS
+        # With hard checks, the score falls faster than the chance of each check.
+        head = [
+            rates * part ** (1 / (sum(shape.hard) + (not all(shape.hard)) or 1))
+            for rates, part, shape in zip(base, kept, shapes, strict=True)
+        ]
+        rates = {"base": base, "head": head, "none": [0 * case for case in base]}
+
+        def answer(batch: Batch) -> list[Result]:
+            return [self._session(shapes[case], rates[arm][case]) for arm, case in batch.asks]
+
+        played = play(sequential.decide(self._trial), answer)
+        fall = float((means - self._means(head)).mean())
+        return fall, played.decision.verdict == "regressed", played.sessions
+
+    def _means(self, rates: Sequence[Array]) -> Array:
+        cases = zip(self._trial.cases, rates, strict=True)
+        return np.array([score(shape, case.tolist()) for shape, case in cases])
+
+    def _session(self, shape: CaseShape, rates: Array) -> Result:
+        met = tuple((self._random.random(len(rates)) < rates).tolist())
+        return Result(score(shape, met), met)
