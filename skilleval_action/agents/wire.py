@@ -149,7 +149,8 @@ def billed(asked: Request, request_bytes: int, answer: Response) -> dict[str, An
         "chat": ("prompt_tokens", "completion_tokens"),
         "gemini": ("promptTokenCount", "candidatesTokenCount"),
     }.get(asked.api, ("input_tokens", "output_tokens"))
-    output = max(answer.usage.get(written, 0), answer.streamed_bytes // BYTES_PER_TOKEN)
+    stated, estimate = answer.usage.get(written), answer.streamed_bytes // BYTES_PER_TOKEN
+    output = max(stated, estimate) if isinstance(stated, int) else estimate
     return {read: request_bytes // BYTES_PER_TOKEN, **answer.usage, written: output}
 
 

@@ -6,18 +6,13 @@ import threading
 
 from skilleval_action.agents import adapters, prices, tools, wire
 from skilleval_action.agents.model import Fault, Reason
-from skilleval_action.runner import (
-    conversation,
-    limits,
-    listener,
-    process,
-    relay,
-)
+from skilleval_action.runner import conversation, limits, listener, process, relay
 from skilleval_action.runner.conversation import Speaker, Stage
 from skilleval_action.runner.placement import Placement
 
 MAX_EVENT_BYTES = 100_000_000
 CATCH_UP_SECONDS = 1
+ODD_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 NOT_LOADED = "{agent} did not load the skill. SKILL.md: {flaw}"
 USUAL_FLAW = "check that its frontmatter has a name and a description."
@@ -80,17 +75,14 @@ class CliSpeaker(Speaker):
         if self.stage.task.mode == "trigger":
             # A session that used all its turns without the skill has not fired it.
             gave_up = bool(fault and fault.reason == Reason.TURN_LIMIT)
-            last = sum(step.kind == "user" for step in self.steps) > len(
-                self.stage.task.prior_turns
-            )
+            turn = sum(step.kind == "user" for step in self.steps)
+            last = turn > len(self.stage.task.prior_turns)
             self.decided = agent.fired or gave_up or (last and not fault)
         return None if self.decided else fault
 
     def _read(self, line: bytes) -> None:
         # A line of a shape that we do not know is passed over: a missing result is noticed later.
-        with contextlib.suppress(
-            ValueError, LookupError, TypeError, AttributeError, RecursionError
-        ):
+        with contextlib.suppress(*ODD_SHAPE):
             self._adapter.read(json.loads(line))
 
     def _has_fired(self) -> bool:
@@ -106,6 +98,7 @@ class CliSpeaker(Speaker):
             self._requests += not request.counts_tokens
             number = self._requests
         if self.stage.task.mode == "trigger" and number > 1:
+            # The event that shows the skill firing may still be in the pipe.
             self._caught_up.clear()
             self._caught_up.wait(CATCH_UP_SECONDS)
             if self._has_fired():

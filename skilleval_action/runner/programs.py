@@ -66,8 +66,8 @@ def files_of(program: Path) -> Iterator[Path]:
 def checkouts_in_system() -> list[Path]:
     """A repository that happens to lie among the system's files is still not to be seen."""
     here = Path.cwd()
-    return [path for path in (here, *here.parents) if _is_system(path) and (path / ".git").exists()]
+    return [path for path in (here, *here.parents) if (path / ".git").exists() and _is_system(path)]
 
 
 def _is_system(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in SYSTEM)
+    return not {path, *path.parents}.isdisjoint(SYSTEM)

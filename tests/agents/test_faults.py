@@ -146,6 +146,13 @@ def test_a_skill_that_chooses_its_own_model_is_stopped_before_it_is_paid_for():
     assert (result.outcome.reason, result.requests) == (Reason.WRONG_MODEL, [])
 
 
+def test_a_session_cannot_move_to_another_model_half_way():
+    body = '{"model": "claude-opus-5-6", "tools": [{"input_schema": {}}]}'
+    result = run("claude", [shell("claude", f"curl $ANTHROPIC_BASE_URL/v1/messages -d '{body}'")])
+
+    assert (result.outcome.reason, len(result.requests)) == (Reason.WRONG_MODEL, 1)
+
+
 @every_agent
 def test_an_answer_from_another_model_is_not_graded(kind):
     other = "gpt-6-luna" if kind == "codex" else "claude-haiku-5-5"

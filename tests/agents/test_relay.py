@@ -9,7 +9,7 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.agents import faults, wire
+from skilleval_action.agents import faults, prices, wire
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import Reason
 from skilleval_action.runner import limits, listener, proxy, relay
@@ -131,9 +131,7 @@ def test_a_tool_that_asks_for_an_unknown_model_does_not_stop_the_run(start):
     assert made.fault is None
 
 
-def test_cached_tokens_are_counted_and_cost_less(start):
-    from skilleval_action.agents import prices
-
+def test_cached_tokens_are_counted_and_cost_less():
     reported = {"input_tokens": 10, "cache_read_input_tokens": 990, "output_tokens": 50}
     usage = prices.usage("messages", reported, ["claude-sonnet-5-6"], "https://api.anthropic.com")
 
@@ -157,6 +155,12 @@ def test_cached_tokens_are_counted_and_cost_less(start):
 )
 def test_providers_errors_are_named(status, kind, message, reason):
     assert faults.of_error(status, kind, message).reason == reason
+
+
+def test_a_dated_name_or_a_gateways_name_is_not_another_model():
+    assert not prices.differ("claude-sonnet-4-5", "claude-sonnet-4-5-20250929")
+    assert not prices.differ("house-fast", "claude-haiku-5-5")
+    assert prices.differ("claude-sonnet-5-6", "claude-sonnet-4-5")
 
 
 WORDS = st.sampled_from(
