@@ -1,4 +1,4 @@
-"""About 1,000 real claude sessions with a fifth of the requests failing, against a clean run.
+"""Over 1,000 real claude sessions with a fifth of the requests failing, against a clean run.
 
 python -m benchmarks.session_faults [SKILLS]    (claude on PATH; about 15 minutes on 2 cores)
 """
