@@ -87,7 +87,7 @@ def evaluate(
     estimate = evaluation.estimate()
     if dry_run:
         typer.echo(printable(forecast.describe(estimate, plan)))
-        return Exit.BAD_INPUT if any(row.problems for row in plan.rows) else Exit.PASS
+        return Exit.BAD_INPUT if plan.is_broken else Exit.PASS
     evaluation.require_keys()
     make_sure_of("--out", out)
     if estimate.spends:

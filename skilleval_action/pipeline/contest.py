@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from skilleval_action.agents.model import SkillCopy
 from skilleval_action.content import Frozen, digest
-from skilleval_action.gate import fixed, sequential
+from skilleval_action.gate import fixed, power, sequential
 from skilleval_action.gate.model import Arm, Ask, CaseShape, Decision, Purpose, Result, Size, Trial
 from skilleval_action.pipeline.model import Comparison
 from skilleval_action.runner.memory import MAX_AGE_SECONDS, Memory
@@ -132,6 +132,18 @@ class Contest:
     def size(self) -> Size:
         repeats = self.comparison.repeats
         return fixed.size(self.trial, repeats) if repeats else sequential.size(self.trial)
+
+    @property
+    def too_small(self) -> bool:
+        return self.comparison.question == "change" and power.too_small(self.trial)
+
+    def stored_results(self) -> list[list[Result]]:
+        """For each case, head's recent graded sessions, whichever run made them."""
+        runs = (
+            [self._memory.recall(self.job(ask, s.repeat)) for s in self._memory.recent(sample)]
+            for ask, sample in self._sample_jobs(["head"])
+        )
+        return [[as_result(run) for run in of_case if run] for of_case in runs]
 
     def stored_sessions(self) -> int:
         """How many of this comparison's own sessions earlier runs have paid for."""

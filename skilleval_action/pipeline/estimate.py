@@ -114,7 +114,7 @@ def forecast(contest: Contest, prices: Prices, memory: Memory, *, done: bool) ->
         at_most=max(len(unanswered), size.at_most - stored),
         lift=size.lift,
     )
-    return Forecast(comparison, left, regrades, session, grading)
+    return Forecast(comparison, left, regrades, session, grading, contest.too_small)
 
 
 def _own_price(contest: Contest) -> Typical | None:

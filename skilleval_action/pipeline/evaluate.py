@@ -1,16 +1,19 @@
 """Carries out a plan, and reports on it."""
 
 import os
+import shutil
 import signal
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
+from skilleval_action.agents import install
 from skilleval_action.content import digest
 from skilleval_action.gate.model import Decision, Purpose
-from skilleval_action.pipeline import estimate, explain, harness, holdout, rows, summary
+from skilleval_action.pipeline import estimate, explain, forecast, harness, holdout, rows, summary
 from skilleval_action.pipeline.contest import Contest
 from skilleval_action.pipeline.estimate import Estimate, Forecast
 from skilleval_action.pipeline.model import Comparison, Plan, Progress
@@ -47,6 +50,13 @@ class Evaluation:
             contest.replay()
             if contest.comparison.private and (row := holdout.kept(self._store, contest)):
                 self._finished[contest] = row
+
+    @classmethod
+    def for_estimates(cls, plan: Plan, settings: Settings, cache: Path | None) -> Self:
+        """Not for running. An agent that is not installed is priced at its pinned version."""
+        kinds = {c.agent.kind for c in plan.comparisons} & install.PINS.keys()
+        pinned = {} if all(map(shutil.which, kinds)) else {install.TOOLS_VARIABLE: os.devnull}
+        return cls(plan, settings, cache=cache, environ={**os.environ, **pinned})
 
     def estimate(self) -> Estimate:
         forecasts = [self._forecast(contest) for contest in self.contests]
@@ -132,6 +142,8 @@ class Evaluation:
             why = explain.regression(decision, comparison.settings.gate, private=comparison.private)
         if decision.verdict != "unmeasured" and any(s.run.stopped for s in contest.observations):
             notes += (LIFT_DROPPED,)
+        if decision.verdict == "no_drop" and contest.too_small:
+            notes += (forecast.TOO_SMALL.format(path=comparison.path),)
         row = row.model_copy(update={"why": why, "notes": notes})
         if comparison.private:
             looks = holdout.looks(self._store, comparison.cases)

@@ -19,7 +19,7 @@ CAUSES: dict[Cause, str] = {
     "time": "A session's time grew by more than the limit of {gate.max_time_growth:.0%}.",
 }
 HALTS = {
-    Reason.BAD_KEY: "The provider refused the key. Check it with `skilleval doctor`.",
+    Reason.BAD_KEY: "The provider refused the key. Check it with `skilleval doctor --live`.",
     Reason.NO_CREDIT: "The provider's account has no credit left.",
     Reason.UNKNOWN_MODEL: "The provider does not know the model. Check `model` and the judge's.",
     Reason.DISK_FULL: "The disk is full or cannot be written.",

@@ -10,7 +10,8 @@ from skilleval_action.text import count
 
 NOTHING_TO_RUN = "Nothing to run: 0 sessions, $0.00."
 TOO_SMALL = (
-    "  The suite is too small to show a drop. `skilleval power {path}` says what would help."
+    "The suite is too small to show any but a large drop. "
+    "`skilleval power {path}` says what would help."
 )
 CANNOT_AFFORD = "The cap does not cover the first look, which costs {cost}."
 SOURCES = {True: "stored sessions", False: "a guess, until sessions are stored"}
@@ -18,9 +19,7 @@ SOURCES = {True: "stored sessions", False: "a guess, until sessions are stored"}
 
 def describe(estimate: Estimate, plan: Plan) -> str:
     lines = [line for forecast in estimate.forecasts for line in _comparison(forecast)]
-    for row in plan.rows:
-        errors = [f"{p.file}: {p.message}" for p in row.problems if p.level == "error"]
-        lines += errors or [f"{row.name}: {row.why}"]
+    lines += excuses(plan)
     if not estimate.spends:
         return "\n".join([*lines, NOTHING_TO_RUN])
     lines += [
@@ -32,6 +31,13 @@ def describe(estimate: Estimate, plan: Plan) -> str:
     if not estimate.affordable:
         lines.append(CANNOT_AFFORD.format(cost=dollars(estimate.first_look.cost_usd)))
     return "\n".join(lines)
+
+
+def excuses(plan: Plan) -> Iterator[str]:
+    """Why some skills will not run."""
+    for row in plan.rows:
+        errors = [f"{p.file}: {p.message}" for p in row.problems if p.level == "error"]
+        yield from errors or [f"{row.name}: {row.why}"]
 
 
 def amount(of: Amount) -> str:
@@ -57,4 +63,4 @@ def _comparison(forecast: Forecast) -> Iterator[str]:
     regrades = f"; {forecast.regrades:,} stored to judge" if forecast.regrades else ""
     yield f"{label}: {cases} x {repeats} x {count(len(arms), 'arm')} = {sessions}{regrades}"
     if forecast.too_small:
-        yield TOO_SMALL.format(path=comparison.path)
+        yield "  " + TOO_SMALL.format(path=comparison.path)

@@ -95,3 +95,7 @@ class Plan:
     head: str | None = None
     base: str | None = None
     """The commits, for the report."""
+
+    @property
+    def is_broken(self) -> bool:
+        return any(row.problems for row in self.rows)
