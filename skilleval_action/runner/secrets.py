@@ -19,6 +19,11 @@ HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?![A-Z])|(?<![A-Z])(PAT|PASS|AUTH)$", re.I
 )
+_PLAIN_NAME = re.compile(
+    r"(?<![A-Z])(REGION|ZONE|ENV|ENVIRONMENT|NAME|NAMESPACE|PROJECT|CLUSTER|MODEL|MODE|VERSION)$",
+    re.I,
+)
+"""A case may well check for such a value, so hiding it would fail a right answer."""
 
 
 def looks_secret(name: str) -> bool:
@@ -30,7 +35,7 @@ class Scrubber:
         self, environ: Mapping[str, str], granted: Iterable[str], more: Iterable[str] = ()
     ) -> None:
         unlisted = (n for n in environ if looks_secret(n) and len(environ[n]) >= SHORTEST_TOKEN)
-        names = {*granted, *unlisted}
+        names = {*unlisted, *(n for n in granted if looks_secret(n) or not _PLAIN_NAME.search(n))}
         values = {value.strip() for value in (*(environ.get(name, "") for name in names), *more)}
         values = {value for value in values if len(value) >= SHORTEST_SECRET}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}

@@ -147,3 +147,17 @@ def test_outside_git(tmp_path, monkeypatch):
     result = skilleval("check")
     assert result.exit_code == 2
     assert "not in a git repository" in result.stderr
+
+
+def test_passed_secret_is_hidden_but_a_region_can_be_checked_for(project, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "eu-central-1")
+    monkeypatch.setenv("DATABASE_URL", "postgres://me:hunter2@db")
+    region = case("alpha", assertions=[{"type": "contains", "value": "eu-central-1"}])
+    settings = SETTINGS.replace('"STAGE"', '"AWS_REGION", "DATABASE_URL"')
+    agent = 'echo "$AWS_REGION $DATABASE_URL"'
+    project.repo.write({"skilleval.toml": settings, "agent.sh": agent, **suite(region)})
+    row = project.run("run", "demo", "--runs", "1").row
+    assert (row["arms"]["head"]["pass_rate"], row["sessions"][0]["answer"].split()) == (
+        1,
+        ["eu-central-1", "[hidden]"],
+    )
