@@ -19,11 +19,15 @@ RATE_PRIOR = np.array([0.07, 0.02, 0.06, 0.08, 0.08, 0.69])
 """Most checks are nearly always met, some are flaky, a few are never met."""
 PRIOR_CHECKS = 12
 """How many checks that counts for, beside what base's own results say of this suite."""
-KEPT = np.array([1, 0.87, 0.72, 0.4, 0.07])
-"""The part of a pass rate that head keeps: all, or one of four sizes of harm."""
-SUITE_PRIOR = np.array([0.05, 0.04, 0.005, 0.005])
+LEAST_PRIOR = 0.12
+"""And its least weight, so that a suite that mostly fails can still have checks to rely on."""
+KEPT = np.array([1, 0.95, 0.87, 0.72, 0.4, 0.07])
+"""The part of a pass rate that head keeps: all, or one of five sizes of harm."""
+SUITE_PRIOR = np.array([0.03, 0.05, 0.04, 0.005, 0.005])
 """The chance of each size of harm to the whole suite."""
-CASE_PRIOR = np.array([0.0, 0.0, 0.25, 0.25])
+LARGE_SUITE = 200
+"""With fewer checks than this, the slightest harm would cost too much to confirm."""
+CASE_PRIOR = np.array([0.0, 0.0, 0.0, 0.25, 0.25])
 """Given that a case broke, the chance of each size of harm to all of its checks."""
 ONE_CHECK_PRIOR = 1 - CASE_PRIOR.sum()
 LONE_CHECK_HALVED = 0.3
@@ -40,10 +44,10 @@ def rate_prior(base: Array) -> Array:
     """The share of checks at each rate, given how often base met and missed each one."""
     base = base[base.any(axis=1)]
     fits = _scaled(base @ _LOG_CHANCES[:2, : len(RATES)])
-    prior = RATE_PRIOR
+    prior, weight = RATE_PRIOR, max(PRIOR_CHECKS, LEAST_PRIOR * len(base))
     for _ in range(4):
         seen = prior * (fits / (fits @ prior)[:, None]).sum(axis=0)
-        prior = (PRIOR_CHECKS * RATE_PRIOR + seen) / (PRIOR_CHECKS + len(base))
+        prior = (weight * RATE_PRIOR + seen) / (weight + len(base))
     return prior
 
 
@@ -69,19 +73,19 @@ class Layout:
 
 
 class Belief:
-    """Its hypotheses are the four sizes of harm to the suite and, last, harm to a case alone."""
+    """Its hypotheses are the five sizes of harm to the suite and, last, harm to a case alone."""
 
     def __init__(self, layout: Layout, counts: Array) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
         self._layout = layout
         counts = counts * (layout.stakes > 0)[:, None]
         fits = _scaled(counts @ _LOG_CHANCES).reshape(-1, *_HEAD.shape)
-        self._joint = fits * rate_prior(counts[:, :2])
+        self._joint = fits * rate_prior(counts[layout.in_suite[layout.case_of], :2])
         self._fit = self._joint.sum(axis=2)
         ratios = self._fit[:, 1:] / self._fit[:, :1]
         case_logs = layout.by_case(np.log(ratios))
         self._whole = np.exp(np.clip(case_logs, -200, 200)) * CASE_PRIOR
-        self._whole[layout.sizes == 1, 2] *= LONE_CHECK_HALVED
+        self._whole[layout.sizes == 1, -2] *= LONE_CHECK_HALVED
         self._single = ratios[:, -1] * ONE_CHECK_PRIOR / layout.sizes[layout.case_of]
         self._case_ratio = self._whole.sum(axis=1) + layout.by_case(self._single)
 
@@ -91,6 +95,8 @@ class Belief:
         """Each case's chance of being broken, if the suite as a whole is not."""
         gains = np.log1p(odds) - np.log1p(prior)
         suite_logs = np.log(SUITE_PRIOR) + case_logs[layout.in_suite].sum(axis=0)
+        if layout.sizes[layout.in_suite].sum() < LARGE_SUITE:
+            suite_logs[0] = -np.inf
         harmed, unharmed = np.logaddexp.reduce(suite_logs), gains[layout.in_suite].sum()
         self.harms: Array = np.exp(suite_logs - harmed)
         """The chance of each size of harm, if the suite is harmed."""

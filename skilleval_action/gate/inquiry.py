@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from skilleval_action.gate import allowance, claims, intervals
-from skilleval_action.gate.ledger import Ledger, Order, Step, scores, sessions_in, within
+from skilleval_action.gate.ledger import OUTAGE, Ledger, Order, Step, scores, sessions_in, within
 from skilleval_action.gate.model import Arm, CaseShape, Obstacle, Purpose, Result, Trial
 from skilleval_action.gate.watch import Wants, Watch
 
@@ -98,10 +98,16 @@ class Inquiry:
             again = {i: dict.fromkeys(arms, 1) for i in self._unanswered() if done < SECOND_TRIES}
             suspects = _merged(again, *(watch.suspects() for watch in self.watches))
             sweep = _merged(*(watch.sweep(self._allowance) for watch in self.watches))
-            order = within(_merged(suspects, sweep), self._allowance)
+            wants = {i: want for i, want in _merged(suspects, sweep).items() if self._answers(i)}
+            order = within(wants, self._allowance)
             if not order:
                 return
             yield from self._confirm(order, sweep)
+
+    def _answers(self, case: int) -> bool:
+        """False once an arm keeps giving no score, for reasons that are not the skill's."""
+        arms = ([r for r in arm[case] if not r.faults] for arm in self.ledger.fresh.values())
+        return not any(len(results) >= OUTAGE and not scores(results) for results in arms)
 
     def _unanswered(self) -> Iterator[int]:
         """The cases on which the verdict has nothing to go on."""

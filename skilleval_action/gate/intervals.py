@@ -10,7 +10,7 @@ from skilleval_action.gate.model import Arm, CaseShape, Interval
 Z = 1.96
 SURPRISES = 0.6
 """Contrary sessions that each arm is assumed to have had, as in Agresti and Caffo's interval."""
-CACHE_DRIFT = 0.05
+CACHE_DRIFT = 0.065
 """The standard deviation allowed for a model that has changed since the cache was filled."""
 
 

@@ -121,6 +121,13 @@ def score(shape: CaseShape, met: Sequence[float]) -> float:
     return kept * earned / sum(shape.weights) if any(shape.weights) else kept
 
 
+def _lowered(shape: CaseShape, rates: Array, kept: float) -> Array:
+    """Rates of the checks that leave the case this part of its mean score."""
+    if not any(shape.hard):
+        return rates * kept
+    return np.where(shape.hard, rates * kept ** (1 / sum(shape.hard)), rates)
+
+
 class _Model:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
@@ -138,11 +145,7 @@ class _Model:
         kept = np.full(len(shapes), max(0, 1 - drop / means.mean()))
         if scenario == "case":
             kept[self._random.choice(np.flatnonzero(means >= 0.9 * means.max()))] = BROKEN_KEEPS
-        # With hard checks, the score falls faster than the chance of each check.
-        head = [
-            rates * part ** (1 / (sum(shape.hard) + (not all(shape.hard)) or 1))
-            for rates, part, shape in zip(base, kept, shapes, strict=True)
-        ]
+        head = [_lowered(*case) for case in zip(shapes, base, kept, strict=True)]
         rates = {"base": base, "head": head, "none": [0 * case for case in base]}
 
         def answer(batch: Batch) -> list[Result]:

@@ -2,18 +2,18 @@
 
 import math
 
-from skilleval_action.gate import allowance, intervals
+from skilleval_action.gate import allowance, beliefs, intervals
 from skilleval_action.gate.ledger import Ledger, scores, sessions_in
 
 USUAL_NOISE = 0.05
 """The variance of one check between sessions, in a suite that has not been run."""
 USUAL_PASS_RATE = 0.85
-GUESS_WEIGHT = 1.0
-"""How many sessions of a case the usual noise counts for."""
 SCREEN = (0.36, 3.6)
 CONFIRM = (0.5, 7.0)
 """For each stage, the weight of a score's coarseness and of its noise in the squared drop."""
 THIN_CACHE = 1.15
+NEAR_ENOUGH = 0.7
+"""A drop must be this part of the slightest harm that the gate looks for."""
 
 
 def detectable_drop(ledger: Ledger, cases: float = 1, checks: float = 1) -> float | None:
@@ -32,7 +32,7 @@ def detectable_drop(ledger: Ledger, cases: float = 1, checks: float = 1) -> floa
         if len(known) > 1:
             squares += intervals.variance(known) * (len(known) - 1)
             freedom += len(known) - 1
-    guessed = GUESS_WEIGHT * math.sqrt(count) * 2
+    guessed = 2 * math.sqrt(count)  # How many sessions the usual noise counts for.
     noise = (squares + guessed * USUAL_NOISE * coarse) / (freedom + guessed) / checks
     coarse /= checks
 
@@ -44,7 +44,9 @@ def detectable_drop(ledger: Ledger, cases: float = 1, checks: float = 1) -> floa
     screen = (SCREEN[0] * coarse + SCREEN[1] * noise) / (count * cases)
     screen *= THIN_CACHE ** (2 - 2 * well_known / count)
     confirm = (CONFIRM[0] * coarse + CONFIRM[1] * noise) * evidence / pairs
-    drop = math.sqrt(max(screen, confirm))
+    size = cases * checks * sum(len(trial.cases[case].weights) for case in ledger.base_cases)
+    slightest = float(beliefs.KEPT[1 if size >= beliefs.LARGE_SUITE else 2])
+    drop = max(math.sqrt(max(screen, confirm)), NEAR_ENOUGH * (1 - slightest))
     if margin := trial.settings.margin:
         drop = margin + max(drop, 2 * evidence / pairs)
     return drop if drop <= (intervals.mean(means) if means else USUAL_PASS_RATE) else None

@@ -18,7 +18,7 @@ LOOK_AGAIN = 0.02
 """The chance of harm to the suite from which head is run again, where base is well known."""
 SWEEP = 0.08
 """And from which both arms are."""
-COLD_SWEEP = 0.28
+COLD_SWEEP = 0.32
 """The same where base is hardly known."""
 DEARNESS = 0.2
 """Added to those three for a doubt that would take the whole allowance to confirm."""
@@ -30,12 +30,13 @@ USEFUL = 0.7
 """Later sweeps leave out cases that tell less than this part of what the best one tells."""
 SUSPECT = 1.5
 """The suspicion from which a case is run again."""
+STILL_SUSPECT = 3.0
 STRONG_SUSPECT = 6.0
 NEAR_CERTAIN = 20.0
-CASE_PAIRS = 4.0
+CASE_PAIRS = 3.5
 """The most pairs for one case, for each unit of log evidence that red takes."""
 MOST_REPEATS = 4
-CASE_SHARE = 0.2
+CASE_SHARE = 0.12
 """Of the false-red limit, the part for single cases. A real break soon gives ample evidence."""
 NAMING_EVIDENCE = math.log(10)
 MOST_NAMED_AT_ONCE = 6
@@ -152,7 +153,7 @@ class Watch:
         wants: Wants = {}
         suspicion = self.belief.suspicion
         for case in _ranked(suspicion):
-            if suspicion[case] < SUSPECT:
+            if suspicion[case] < (SUSPECT if self._rounds == 1 else STILL_SUSPECT):
                 break
             pairs = len(self._paired[case][0])
             if pairs >= CASE_PAIRS * self._goal or (pairs > MOST_REPEATS and not self._fell(case)):

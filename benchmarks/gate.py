@@ -1,0 +1,192 @@
+"""Scores the gate on simulated pull requests: python -m benchmarks.gate [PART...] [--pulls N]"""
+
+import argparse
+import itertools
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import gate_world
+from benchmarks.gate_world import HARMFUL, HARMLESS, Conditions
+from skilleval_action.gate import power, sequential
+
+SUITES = [Conditions(cases, checks) for checks in (5, 1) for cases in (4, 10, 30)]
+STRAINS = {
+    "as usual": Conditions(),
+    "1 cached session a case": Conditions(cached=1),
+    "0 to 6 cached": Conditions(uneven_cache=True),
+    "1 case": Conditions(cases=1),
+    "200 cases": Conditions(cases=200),
+    "weighted and hard checks": Conditions(weighted=True),
+    "checks fail together": Conditions(together=1),
+    "every check is flaky": Conditions(flaky=True),
+    "bad spells": Conditions(bad_spells=True),
+    "25% of head invalid": Conditions(invalid=(0.02, 0.25)),
+    "25% of base invalid": Conditions(invalid=(0.25, 0.02)),
+    "10% of both time out": Conditions(faults=(0.1, 0.1)),
+    "40% of head times out": Conditions(faults=(0.01, 0.4)),
+}
+
+
+class Figures(NamedTuple):
+    """Means over pull requests."""
+
+    red: float
+    unmeasured: float
+    improved: float
+    sessions: float
+    """A case."""
+    batches: float
+    covered: float
+    """Whether the interval holds the true change."""
+    bias: float
+    named: float
+    """Whether the case that broke, and no other, is named."""
+
+
+def measure(conditions: Conditions, scenario: str, pulls: int, seed: int = 0) -> Figures:
+    rows = []
+    for number in range(pulls):
+        pull = gate_world.draw(np.random.default_rng([seed, number]), conditions, scenario)
+        played = power.play(sequential.decide(pull.trial()), pull.answer)
+        verdict, change = played.decision.verdict, played.decision.change
+        truth = pull.pass_rate("head") - pull.pass_rate("base")
+        rows.append(
+            Figures(
+                red=verdict == "regressed",
+                unmeasured=verdict == "unmeasured",
+                improved=verdict == "improved",
+                sessions=played.sessions / conditions.cases,
+                batches=len(played.batches),
+                covered=change.low <= round(truth, 9) <= change.high if change else np.nan,
+                bias=change.delta - truth if change else np.nan,
+                named=[case.case for case in played.decision.broken] == [pull.broken],
+            )
+        )
+    return Figures(*np.nanmean(rows, axis=0))
+
+
+def any_red(conditions: Conditions, scenarios: list[str], pulls: int, seed: int = 0) -> float:
+    """How often a pull request with a skill for each scenario is red."""
+    random = np.random.default_rng(seed)
+
+    def red(scenario: str) -> bool:
+        pull = gate_world.draw(random, conditions, scenario)
+        gate = sequential.decide(pull.trial(comparisons=len(scenarios)))
+        return power.play(gate, pull.answer).decision.verdict == "regressed"
+
+    return float(np.mean([any(map(red, scenarios)) for _ in range(pulls)]))
+
+
+def _row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def _heading(*cells: object) -> None:
+    print()
+    _row(*cells)
+    _row("---", *["--:"] * (len(cells) - 1))
+
+
+def _percents(shares: Iterable[float]) -> list[str]:
+    return [f"{100 * share:.1f}" for share in shares]
+
+
+def suites(pulls: int, seed: int) -> None:
+    """Percent red for each type of suite (cases x checks)."""
+    for cached in (3, 0):
+        names = (f"{suite.cases}×{suite.checks}" for suite in SUITES)
+        _heading(f"{cached} cached", *names, "Mean", "Sessions", "Batches", "Covered", "Bias")
+        for scenario in (*HARMLESS, *HARMFUL):
+            cells = [measure(replace(s, cached=cached), scenario, pulls, seed) for s in SUITES]
+            mean = Figures(*np.mean(cells, axis=0))
+            reds = _percents(figures.red for figures in (*cells, mean))
+            costs = f"{mean.sessions:.2f}", f"{mean.batches:.2f}"
+            _row(scenario, *reds, *costs, *_percents((mean.covered, mean.bias)))
+
+
+def strains(pulls: int, seed: int) -> None:
+    """Ten cases of five checks, under conditions that could mislead a gate."""
+    red = "Red: same", "all-10", "one-case"
+    _heading("Condition", *red, "Named alone", "Unmeasured", "Least covered", "Sessions")
+    for name, conditions in STRAINS.items():
+        count = pulls // 4 if conditions.cases > 100 else pulls
+        cells = [measure(conditions, s, count, seed) for s in ("same", "all-10", "one-case")]
+        same, _, one_case = cells
+        shares = *(c.red for c in cells), one_case.named, same.unmeasured
+        _row(name, *_percents((*shares, min(c.covered for c in cells))), f"{same.sessions:.1f}")
+
+
+def skills(pulls: int, seed: int) -> None:
+    """Ten skills in one pull request."""
+    _heading("Ten skills", "Red")
+    for name, scenarios in {
+        "all the same": ["same"] * 10,
+        "all drifted": ["drift"] * 10,
+        "one has a broken case": ["one-case"] + ["same"] * 9,
+    }.items():
+        _row(name, *_percents([any_red(Conditions(), scenarios, pulls, seed)]))
+
+
+def fixed_rule_reds(scenario: str, repeats: int, pulls: int, seed: int) -> dict[str, float]:
+    from benchmarks import gate_rules  # scipy.stats is slow to import
+
+    reds = []
+    for suite, number in itertools.product(SUITES, range(pulls)):
+        pull = gate_world.draw(np.random.default_rng([seed, number]), suite, scenario)
+        table = gate_rules.scores(pull, repeats)
+        reds.append([rule(table) for rule in gate_rules.RULES.values()])
+    return dict(zip(gate_rules.RULES, np.mean(reds, axis=0), strict=True))
+
+
+def rules(pulls: int, seed: int) -> None:
+    """Percent red under the fixed rules at three repeats, over all types of suite."""
+    for scenario in (*HARMLESS, *HARMFUL):
+        reds = fixed_rule_reds(scenario, 3, pulls, seed)
+        if scenario == HARMLESS[0]:
+            _heading("3 repeats", *reds)
+        _row(scenario, *_percents(reds.values()))
+
+
+def timing(pulls: int, seed: int) -> None:
+    """Processor time of the gate's slowest step in a pull request."""
+    _heading("Cases", "Median, ms", "Worst, ms")
+    for cases in (30, 1000):
+        slowest = []
+        for number, scenario in enumerate(["same", "drift", "all-10", "one-case"] * 3):
+            pull = gate_world.draw(
+                np.random.default_rng([seed, number]), Conditions(cases), scenario
+            )
+            trial, marks = pull.trial(measure_lift=True), []
+
+            def answer(batch, pull=pull, marks=marks):
+                marks.append(time.thread_time())
+                results = pull.answer(batch)
+                marks.append(time.thread_time())
+                return results
+
+            marks.append(time.thread_time())
+            power.play(sequential.decide(trial), answer)
+            marks.append(time.thread_time())
+            slowest.append(1000 * np.diff(marks)[::2].max())
+        _row(cases, f"{np.median(slowest):.1f}", f"{max(slowest):.1f}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (suites, strains, skills, rules, timing)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--pulls", type=int, default=200, help="pull requests in each cell")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part is named {min(unknown)}")
+    for name in arguments.parts or parts:
+        parts[name](arguments.pulls, arguments.seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""A quick seeded cut of benchmarks/gate.py. Its bounds allow for the small samples."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import gate, gate_world
+from skilleval_action.gate import power, sequential
+from skilleval_action.settings import GateSettings
+
+
+def over_suites(scenario, cached):
+    cells = [gate.measure(replace(s, cached=cached), scenario, 12) for s in gate.SUITES]
+    return gate.Figures(*np.mean(cells, axis=0))
+
+
+@pytest.mark.parametrize(("cached", "sessions"), [(3, 1.9), (0, 2.9)])
+def test_harmless_changes_are_cheap_and_green(cached, sessions):
+    figures = over_suites("same", cached)
+    assert figures.red + figures.improved <= 0.03
+    assert figures.sessions <= sessions
+    assert figures.covered >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("scenario", "least", "most"),
+    [("drift", 0, 0.05), ("all-10", 0.45, 1), ("stale-20", 0.55, 1), ("one-case", 0.88, 1)],
+)
+def test_drops_are_caught_and_drift_is_not(scenario, least, most):
+    figures = over_suites(scenario, 3)
+    assert least <= figures.red <= most
+    assert figures.sessions <= 7
+    assert figures.covered >= 0.9
+
+
+@pytest.mark.parametrize(
+    "strain", ["bad spells", "checks fail together", "25% of head invalid", "10% of both time out"]
+)
+def test_strain_does_not_make_a_harmless_change_red(strain):
+    assert gate.measure(gate.STRAINS[strain], "same", 40).red <= 0.05
+
+
+def test_ten_harmless_skills_share_one_limit():
+    assert gate.any_red(gate_world.Conditions(cases=4), ["drift"] * 10, 20) <= 0.05
+
+
+def test_the_limit_holds_when_a_false_cache_sends_every_trial_on_to_look_closer():
+    reds = []
+    for seed in range(120):
+        pull = gate_world.draw(np.random.default_rng(seed), gate_world.Conditions(4, 1), "same")
+        half = np.full((4, 1), 0.5)
+        pull.rates.update(cache=half * 2, base=half, head=half)
+        gate_ = sequential.decide(pull.trial(settings=GateSettings(false_red_rate=0.25)))
+        reds.append(power.play(gate_, pull.answer).decision.verdict == "regressed")
+    assert 0 < np.mean(reds) <= 0.25
