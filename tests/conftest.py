@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -41,3 +42,13 @@ def repo(clean_environment, tmp_path, monkeypatch):
 def project(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("STAGE", str(tmp_path))
     return Project(repo, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    assert program, "These tests need chromium on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -5,7 +5,6 @@ from skilleval_action.gate.model import Interval
 from skilleval_action.hillclimb import outputs
 from skilleval_action.hillclimb.model import Allowed, Climb, Failure, Final, Measured, Round
 from skilleval_action.report.model import ModelReport
-from tests.report.test_page import browser  # noqa: F401
 
 HOSTILE = '</pre><img src="https://example.com/x" onerror="alert(1)"> @team'
 
@@ -49,7 +48,7 @@ def test_a_cost_that_grew_many_times_over_is_reported_whole(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_page_loads_nothing_and_fits_a_phone(tmp_path, browser):  # noqa: F811
+def test_the_page_loads_nothing_and_fits_a_phone(tmp_path, browser):
     outputs.write(finished(HOSTILE), tmp_path)
     address = (tmp_path / outputs.PAGE).as_uri()
     page, events = browser.new_page(viewport={"width": 375, "height": 700}), []

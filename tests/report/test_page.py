@@ -1,10 +1,9 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from skilleval_action.report import files
 from tests.report import samples
@@ -16,15 +15,6 @@ HOSTILE = (
     "</script></style></title></pre><script>window.hit=1</script>"
     "\"'><img src=x onerror=window.hit=1><a href=javascript:window.hit=1>x</a><!--"
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
