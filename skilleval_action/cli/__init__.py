@@ -1,6 +1,7 @@
 """The `skilleval` command."""
 
 import functools
+import gc
 import importlib
 import pkgutil
 import sys
@@ -66,6 +67,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Start-up makes many objects and no garbage.
+    gc.set_threshold(50_000)
     try:
         build()(prog_name="skilleval")
     except Exception:

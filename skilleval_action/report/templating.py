@@ -1,9 +1,12 @@
 """The Jinja environment that the comment and the page share."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from skilleval_action import __version__
 from skilleval_action.report import diagnostics, figures, lines
 from skilleval_action.text import count
 
@@ -11,6 +14,7 @@ from skilleval_action.text import count
 def environment(**options: Any) -> jinja2.Environment:
     made = jinja2.Environment(
         loader=jinja2.PackageLoader("skilleval_action.report"),
+        bytecode_cache=_compiled_templates(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -25,3 +29,12 @@ def environment(**options: Any) -> jinja2.Environment:
         reason=diagnostics.reason_text,
     )
     return made
+
+
+def _compiled_templates() -> jinja2.BytecodeCache | None:
+    """Kept beside Python's own bytecode. Compiling takes a third of a check with nothing to run."""
+    folder = Path(__file__).with_name("__pycache__")
+    pattern = f"%s.{__version__}-{jinja2.__version__}.jinja"
+    return (
+        jinja2.FileSystemBytecodeCache(str(folder), pattern) if os.access(folder, os.W_OK) else None
+    )
