@@ -202,6 +202,13 @@ class Settings(Table):
     def overrides(self, skill_path: str) -> SkillOverrides | None:
         return self.skills.get(skill_path) or self.skills.get(posixpath.basename(skill_path))
 
+    def across_rename(self, old_path: str, new_path: str) -> Self:
+        """One skill's overrides hold under both of its names."""
+        own = self.overrides(old_path) or self.overrides(new_path)
+        if own is None or old_path == new_path:
+            return self
+        return self.model_copy(update={"skills": {**self.skills, old_path: own, new_path: own}})
+
     def for_skill(self, skill_path: str) -> Self:
         """The settings with that skill's overrides applied."""
         if (own := self.overrides(skill_path)) is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field, ValidationError
 
-from skilleval_action.agents.model import SkillCopy
+from skilleval_action.agents.model import Reason, SkillCopy
 from skilleval_action.content import Frozen, digest
 from skilleval_action.gate import fixed, power, sequential
 from skilleval_action.gate.model import Arm, Ask, CaseShape, Decision, Purpose, Result, Size, Trial
@@ -137,6 +137,17 @@ class Contest:
     def too_small(self) -> bool:
         return self.comparison.question == "change" and power.too_small(self.trial)
 
+    @property
+    def in_outage(self) -> bool:
+        """Sessions were started in this run, and none gave an answer."""
+        fresh = [
+            work for seen in self.observations for work in seen.run.attempts[seen.run.reused :]
+        ]
+        failed = [
+            work.outcome.reason not in (None, Reason.BUDGET, Reason.CANCELLED) for work in fresh
+        ]
+        return any(failed) and all(work.outcome.reason for work in fresh)
+
     def stored_results(self) -> list[list[Result]]:
         """For each case, head's recent graded sessions, whichever run made them."""
         runs = (
@@ -179,8 +190,10 @@ class Contest:
         """Only a session shows whether the user's own program reports that a skill fired."""
         if self.agent.settings.kind != "command":
             return self.agent.info.detects_triggers
-        ask = Ask("head", 0)
-        case = self.comparison.cases[0].model_copy(update={"rubric": ANY_ANSWER})
+        # On base, so that the pull request has no say in whether it is gated.
+        wanted = [case.should_trigger is not False for case in self.comparison.cases]
+        ask = Ask("base" if self.comparison.base else "head", wanted.index(max(wanted)))
+        case = self.comparison.cases[ask.case].model_copy(update={"rubric": ANY_ANSWER})
         [run] = yield Step(Purpose.FIRST_LOOK, [ask], [replace(self.job(ask, PROBE), case=case)])
         self.discarded.append(self.observations.pop())
         return run.score is None or run.attempts[-1].outcome.triggered is not None

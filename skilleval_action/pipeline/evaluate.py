@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,7 @@ from skilleval_action.runner.store import Store
 from skilleval_action.settings import Settings
 
 CANNOT_TELL = "Routing was not measured: this agent does not tell whether a skill fired."
+PARTLY_KNOWN = "At least ${cost:.2f} was spent. Some sessions did not report a cost."
 LIFT_DROPPED = "Lift was not fully measured: the `none` arm is the first to go when a run is cut."
 
 
@@ -76,12 +78,14 @@ class Evaluation:
         if expected.affordable:
             self._spend(expected, progress)
         measured = [self._finished.get(c) or self._row(c, expected) for c in self.contests]
-        agent_notes = (note for contest in self.contests for note in contest.agent.info.notes)
+        notes = [note for contest in self.contests for note in contest.agent.info.notes]
+        if self._pool.spent.cost_usd is None and self._pool.known_cost_usd:
+            notes.append(PARTLY_KNOWN.format(cost=self._pool.known_cost_usd))
         totals = {
             "cost_usd": self._pool.spent.cost_usd,
             "seconds": time.monotonic() - started,
             "sessions": _counts(self.contests),
-            "notes": (*self._plan.notes, *dict.fromkeys(agent_notes)),
+            "notes": (*self._plan.notes, *dict.fromkeys(notes)),
         }
         return summary.report(self._plan, measured).model_copy(update=totals)
 
@@ -136,7 +140,11 @@ class Evaluation:
             why = explain.CANNOT_AFFORD.format(cost=expected.first_look.cost_usd, cap=expected.cap)
         elif decision.verdict == "unmeasured":
             why = explain.obstacle(
-                decision, self._forecast(contest), row.sessions, self._pool.halted, expected.cap
+                replace(decision, suspicious=decision.suspicious and not contest.in_outage),
+                self._forecast(contest),
+                row.sessions,
+                self._pool.halted,
+                expected.cap,
             )
         elif decision.verdict == "regressed":
             why = explain.regression(decision, comparison.settings.gate, private=comparison.private)
@@ -154,10 +162,15 @@ class Evaluation:
     def _remember(self, contest: Contest, decision: Decision, row: SkillReport) -> None:
         """A verdict must come out the same next time; a failure to measure must not."""
         memory = self._pool.memory
+        runs = [seen.run for seen in contest.observations]
         deciding = [seen.run for seen in contest.observations if seen.purpose != Purpose.LIFT]
         with suppress(OSError):  # the verdict stands, stored or not
-            if decision.obstacle == "invalid_sessions":
-                memory.release(seen.run for seen in contest.observations)
+            if decision.obstacle == "no_arm_passes":
+                memory.forget(runs)
+            elif decision.obstacle == "invalid_sessions" or (
+                decision.obstacle and contest.in_outage
+            ):
+                memory.forget(run for run in runs if run.grade is None)
             elif decision.verdict != "unmeasured" and contest.comparison.private:
                 holdout.keep(self._store, contest, row)
             elif decision.verdict != "unmeasured" and not contest.comparison.repeats:

@@ -72,6 +72,9 @@ def obstacle(
         return " ".join(filter(None, (cause, said, LOOKS_REAL * decision.suspicious)))
     else:
         sentences = [OUT_OF_MONEY.format(cap=cap)]
+    fresh = [session for session in sessions if not session.reused]
+    if fresh and all(session.reason for session in fresh):
+        sentences.append(_invalid(fresh, private=comparison.private))
     if decision.suspicious:
         sentences.append(LOOKS_REAL)
     if more := decision.sessions_to_finish:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from skilleval_action.pipeline.model import Comparison, Plan, Scope
 from skilleval_action.pipeline.trust import trusted_settings
 from skilleval_action.settings import Settings
-from skilleval_action.suites import changes
+from skilleval_action.suites import changes, skills
 from skilleval_action.suites.tree import Tree
 
 __all__ = ["Comparison", "Plan", "Scope", "plan_check", "trusted_settings"]
@@ -18,6 +18,10 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     found = changes.find(base, head, settings)
     known = {name for change in found for name in change.names}
     notes = tuple(NOT_CHANGED.format(name=name) for name in scope.skills if name not in known)
+    if settings.skills:
+        notes += tuple(
+            skills.unmatched_overrides({*skills.find(base), *skills.find(head)}, settings)
+        )
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
     if not wanted:
         return Plan(notes=notes)

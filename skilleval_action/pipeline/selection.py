@@ -1,5 +1,6 @@
 """What one changed skill is asked, and on which cases."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,11 +11,12 @@ from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, Subject
 from skilleval_action.report.model import SkillReport
 from skilleval_action.settings import Settings
 from skilleval_action.suites import discovery, loading, skills
-from skilleval_action.suites.changes import Change
+from skilleval_action.suites.changes import Change, Version
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree
 
+MISSPELT = f"agents look for {skills.MAIN_FILE}, in that letter case. Rename it."
 DELETED = "The skill was deleted."
 FORK_EVALS_ONLY = "Only its evals changed, and a fork's evals do not run before they are merged."
 FORK_COMMAND_AGENT = (
@@ -33,8 +35,7 @@ def select(
 ) -> list[Comparison | SkillReport]:
     if change.head is None:
         assert change.base
-        name, path = change.base.name, change.base.path
-        return [SkillReport(name=name, path=path, verdict="skipped", why=DELETED)]
+        return [_deleted(change.base, head)]
     trusted = _trusted_suite(change, settings, scope)
     subject = _subject(change, trusted, base, head, settings, scope)
     version = subject.version
@@ -60,6 +61,18 @@ def select(
     return [*parts] or [subject.row(NO_CASES.format(splits=" or ".join(scope.splits)))]
 
 
+def _deleted(old: Version, head: Tree) -> SkillReport:
+    main = posixpath.normpath(f"{old.path}/{skills.MAIN_FILE}").lower()
+    problems = [
+        Problem(level="error", file=path, message=MISSPELT)
+        for path in head.under(old.path)
+        if path.lower() == main
+    ]
+    if problems:
+        return Subject(old, head, head, Settings()).unmeasured(problems=problems)
+    return SkillReport(name=old.name, path=old.path, verdict="skipped", why=DELETED)
+
+
 def _subject(
     change: Change, trusted: Suite, base: Tree, head: Tree, settings: Settings, scope: Scope
 ) -> Subject:
@@ -74,7 +87,7 @@ def _subject(
     if trusted.errors:
         notes.append(BASE_SUITE_UNREADABLE)
     # Renaming a skill is no way out of the settings made for it.
-    own = settings.for_skill(old.path if old and settings.overrides(old.path) else new.path)
+    own = settings.across_rename((old or new).path, new.path).for_skill(new.path)
     return Subject(
         version=new,
         tree=head,

@@ -12,7 +12,7 @@ from skilleval_action.runner.store import Store
 
 TYPICAL_SESSION_SECONDS = 70
 JUDGE_SHARE_OF_A_SESSION = 0.15
-SAMPLES_REMEMBERED = 20
+SAMPLES_REMEMBERED = 128
 ROUNDING = 1e-9
 
 
@@ -54,7 +54,9 @@ class Prices:
         old = self.of(harness, judging=judging)
         samples = min(old.samples + 1, SAMPLES_REMEMBERED)
         cost = usage.cost_usd
-        if cost is not None and old.cost_usd is not None:
+        if cost is None and old.samples:
+            cost = old.cost_usd
+        elif cost is not None and old.cost_usd is not None:
             cost = old.cost_usd + (cost - old.cost_usd) / samples
         seconds = old.seconds + (seconds - old.seconds) / samples
         self._known[_key(harness, judging)] = Typical(
@@ -87,7 +89,7 @@ class Budget:
     def __init__(self, cap: float) -> None:
         self.cap = cap
         self.spent = Usage()
-        self._closed = 0.0
+        self.closed = 0.0
         self._tabs: set[Tab] = set()
         self._lock = threading.Lock()
 
@@ -96,13 +98,13 @@ class Budget:
             return True
         with self._lock:
             open_ = sum(max(tab.reserved, tab.paid + tab.running) for tab in self._tabs)
-            left = self.cap - self._closed - open_
+            left = self.cap - self.closed - open_
         return left > 0 if expected is None else expected <= left + ROUNDING
 
     @property
     def exceeded(self) -> bool:
         with self._lock:
-            total = self._closed + sum(tab.paid + tab.running for tab in self._tabs)
+            total = self.closed + sum(tab.paid + tab.running for tab in self._tabs)
         return total > self.cap + ROUNDING
 
     def open(self, expected: float | None) -> Tab:
@@ -120,4 +122,4 @@ class Budget:
     def close(self, tab: Tab) -> None:
         with self._lock:
             self._tabs.remove(tab)
-            self._closed += tab.paid
+            self.closed += tab.paid

@@ -67,11 +67,10 @@ class Memory:
             elif run.reused < len(run.attempts):
                 self.keep_session(run.job, run.attempts, settled=True)
 
-    def release(self, runs: Iterable[Run]) -> None:
-        """Let the next run try again the sessions that gave no answer."""
+    def forget(self, runs: Iterable[Run]) -> None:
+        """Let the next run try these sessions again."""
         for run in runs:
-            if run.attempts and run.attempts[-1].outcome.reason:
-                self.store.forget_session(run.job.group, run.job.repeat)
+            self.store.forget_session(run.job.group, run.job.repeat)
 
     def saw(self, harness: Harness, model: str | None) -> None:
         """Note which model the harness's name for it stands for today."""

@@ -70,6 +70,11 @@ class Pool:
         return self._shared.budget.spent
 
     @property
+    def known_cost_usd(self) -> float:
+        """Of finished jobs, without the calls whose cost is unknown."""
+        return self._shared.budget.closed
+
+    @property
     def halted(self) -> Outcome | None:
         """What stopped the whole run, if anything did: its `reason` and `detail`."""
         return self._shared.halted
@@ -144,8 +149,10 @@ class Pool:
 
     def _has_room(self, job: Job) -> bool:
         pace, info, price = self._shared.pace, job.agent.info, self.prices.of(job.agent)
-        # With no idea of the price, one session finds it out before the rest start.
-        most = 1 if price.cost_usd is None and not price.samples else info.max_jobs or pace.most
+        most = info.max_jobs or pace.most
+        if info.session_cost_usd is None and (price.cost_usd is not None or not price.samples):
+            # With no list price, few sessions run until enough of them have shown what they cost.
+            most = min(most, 1 + 2 * price.samples)
         return (
             not pace.pause_left
             and self._at_agent.total() < pace.allowed

@@ -122,6 +122,8 @@ class Store:
         path = self._root / name
         payload = record.model_dump_json().encode()
         path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._grown:  # a store inside a repository must not become part of a skill
+            (self._root / ".gitignore").write_text("*\n")
         partial = path.with_name(f"{uuid.uuid4().hex}.part")
         try:
             partial.write_bytes(_checksum(name, payload) + b"\n" + payload)

@@ -3,18 +3,21 @@
 import difflib
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import FILE_NAME, Settings
 from skilleval_action.suites import skills, touched
 from skilleval_action.suites.model import Problem, Suite
 from skilleval_action.suites.skills import Skill
-from skilleval_action.suites.tree import Tree
+from skilleval_action.suites.tree import Tree, inside, parent
 
 RENAME_SIMILARITY = 0.5
 MAX_DIFF_BYTES = 200_000
 BAD_DEPENDENCY = "depends_on of {path}: {name!r} is not in the repository."
+
+_discovered: WeakKeyDictionary[Tree, tuple[Settings, dict[str, list[str]]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,15 @@ def read(
     settings: Settings,
     exclude: Collection[str] = (),
 ) -> Version:
-    from skilleval_action.suites import loading  # it loads every format's reader
-
-    suite = loading.load(tree, path, list(eval_files), settings)
+    suite = _suite(tree, path, eval_files, settings)
     problems = [
         Problem(level="error", file=FILE_NAME, message=BAD_DEPENDENCY.format(path=path, name=name))
         for name, found in skills.dependencies(tree, path, settings).items()
         if found is None
     ]
     try:
-        skill = skills.load(tree, path, settings, {*suite.files, *exclude})
+        hidden = {*suite.files, *exclude, *_others_evals(tree, path, settings)}
+        skill = skills.load(tree, path, settings, hidden)
     except InputError as error:
         skill, file = None, posixpath.normpath(f"{path}/{skills.MAIN_FILE}")
         problems.append(Problem(level="error", file=file, message=str(error)))
@@ -79,15 +81,40 @@ def read(
     return Version(path, skill, suite, has_evals=bool(eval_files))
 
 
+def _suite(tree: Tree, path: str, eval_files: Sequence[str], settings: Settings) -> Suite:
+    from skilleval_action.suites import loading  # it loads every format's reader
+
+    return loading.load(tree, path, list(eval_files), settings)
+
+
+def _eval_files(tree: Tree, settings: Settings) -> dict[str, list[str]]:
+    from skilleval_action.suites import discovery  # it loads every format's reader
+
+    # Every skill that links outside its folder asks, and one answer serves them all.
+    known = _discovered.get(tree)
+    if known is None or known[0] is not settings:
+        known = settings, discovery.find_evals(tree, skills.find(tree), settings)
+        _discovered[tree] = known
+    return known[1]
+
+
+def _others_evals(tree: Tree, path: str, settings: Settings) -> Iterator[str]:
+    """A skill can take in another's folder, as a parent or by a link, but never its suite."""
+    listed = set(skills.listing(tree, path, settings).values())
+    folders = {folder for file in listed for folder in skills.ancestors(file)}
+    nested = any(posixpath.basename(f) == skills.MAIN_FILE and parent(f) != path for f in listed)
+    if path == "." or nested or not all(inside(file, path) for file in listed):
+        for other, files in _eval_files(tree, settings).items():
+            if other != path and files and (other in folders or listed.intersection(files)):
+                yield from _suite(tree, other, files, settings).files
+
+
 def find(base: Tree, head: Tree, settings: Settings) -> list[Change]:
     suspects = touched.find(base, head, settings)
     if not suspects.skills and not suspects.eval_files:
         return []
-    from skilleval_action.suites import discovery  # it loads every format's reader
-
-    before, after = set(skills.find(base)), set(skills.find(head))
-    base_evals = discovery.find_evals(base, before, settings)
-    head_evals = discovery.find_evals(head, after, settings)
+    base_evals, head_evals = _eval_files(base, settings), _eval_files(head, settings)
+    before, after = set(base_evals), set(head_evals)
     paths = suspects.skills | {
         path
         for path in before & after
@@ -101,7 +128,30 @@ def find(base: Tree, head: Tree, settings: Settings) -> list[Change]:
         # What was an eval on base is never skill content, whatever the pull request calls it.
         hidden = old[path].suite.files if path in old else ()
         changes.append(Change(old.get(path), read(head, path, head_evals[path], settings, hidden)))
-    return [change for change in _with_renames(changes, gone) if _differs(change)]
+
+    def paired(change: Change) -> Change:
+        old, new = change.base, change.head
+        if not old or not new:
+            return change
+        if (both := settings.across_rename(old.path, new.path)) is not settings:
+            old = read(base, old.path, base_evals[old.path], both)
+            new = read(head, new.path, head_evals[new.path], both)
+        return Change(old, _without_moved_evals(new, old, base))
+
+    return list(filter(_differs, map(paired, _with_renames(changes, gone))))
+
+
+def _without_moved_evals(new: Version, old: Version, base: Tree) -> Version:
+    """Base's cases and holdout fixtures stay out of the skill under any name."""
+    if not new.skill or not old.skill:
+        return new
+    cases = (*old.suite.cases, *old.suite.triggers)
+    evals = {base.file(name).data for name in {case.file for case in cases}}
+    unseen = (case.task.fixtures.values() for case in cases if case.split == "holdout")
+    evals |= {file.data for fixtures in unseen for file in fixtures}
+    evals -= {b"", *(file.data for file in old.skill.files.values())}
+    files = {name: file for name, file in new.skill.files.items() if file.data not in evals}
+    return replace(new, skill=replace(new.skill, files=files))
 
 
 def _differs(change: Change) -> bool:

@@ -21,6 +21,7 @@ from skilleval_action.suites.tree import (
 )
 
 SUBMODULE = "160000"
+ASSUMED_UNCHANGED = "h"
 WORTH_A_GREP = 50
 MAX_GREP_NEEDLES = 500
 DEFAULT_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
@@ -93,13 +94,15 @@ class Repository:
         return CommitTree(self, commit)
 
     def working_tree(self) -> Tree:
+        edited = self.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
         entries = {}
-        for record in self.records("ls-files", "-z", "--stage"):
+        for record in self.records("ls-files", "-z", "--stage", "-v"):
             details, path = record.split("\t", 1)
-            mode, oid, _ = details.split()
+            tag, mode, oid, _ = details.split()
             if mode != SUBMODULE:
                 entries[path] = Entry(mode, oid)
-        edited = self.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+            if tag == ASSUMED_UNCHANGED:
+                edited.append(path)
         for path in edited:
             entries.pop(path, None)
         return WorkingTree(self, entries | _entries_on_disk(self.root, edited))
@@ -116,6 +119,20 @@ class Repository:
         )
         weakref.finalize(self, process.communicate)
         return process
+
+    @cached_property
+    def _uses_filters(self) -> bool:
+        return bool(self.git("grep", "-lF", "filter=", "--", "*.gitattributes", accept=(0, 1)))
+
+    def check_out(self, oid: str, path: str) -> bytes:
+        """Through the file's filter, such as Git LFS's, if it has one."""
+        attribute = self._uses_filters and self.records("check-attr", "-z", "filter", "--", path)
+        if attribute and attribute[2] not in ("unspecified", "unset"):
+            quiet = {"GIT_TERMINAL_PROMPT": "0"}
+            data = os.fsencode(self.git("cat-file", "--filters", f"--path={path}", oid, env=quiet))
+            refuse_if_large(path, len(data))
+            return data
+        return self.read_object(oid, path)
 
     def read_object(self, oid: str, path: str) -> bytes:
         with self._lock:
@@ -149,6 +166,9 @@ class CommitTree(Tree):
 
     def blob(self, path: str) -> bytes:
         return self._repository.read_object(self.entries[path].oid, path)
+
+    def checked_out(self, path: str) -> bytes:
+        return self._repository.check_out(self.entries[path].oid, path)
 
     def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:
         if len(among) < WORTH_A_GREP or len(needles) > MAX_GREP_NEEDLES:
@@ -185,6 +205,10 @@ class WorkingTree(FolderTree):
         # Unedited files come from git, as base's do, so that line-ending conversion is no change.
         oid = self.entries[path].oid
         return self._repository.read_object(oid, path) if oid else super().blob(path)
+
+    def checked_out(self, path: str) -> bytes:
+        oid = self.entries[path].oid
+        return self._repository.check_out(oid, path) if oid else super().blob(path)
 
 
 def _entries_on_disk(root: Path, paths: Iterable[str]) -> dict[str, Entry]:

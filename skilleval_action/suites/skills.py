@@ -1,5 +1,6 @@
 """What a skill is made of: one list of files for change detection, the hash and the copy."""
 
+import difflib
 import os
 import posixpath
 import re
@@ -21,15 +22,19 @@ MAX_BYTES = 200_000_000
 EVAL_FOLDERS = frozenset({"evals", "evaluations"})
 RESULT_FOLDER = re.compile(r"benchmarks|results|skilleval-report|.+-workspace")
 RESULT_FILES = frozenset({"benchmark.json", "grading.json", "summary.json", "report.json"})
+SESSIONS_FILE = "sessions.jsonl"
+OUR_OUTPUTS = (SESSIONS_FILE, "report.", "benchmark.json", "benchmark-")
 ABOUT_THE_REPOSITORY = re.compile(r"(readme|licen[cs]e|copying)\b[^/]*", re.IGNORECASE)
-WAY_OUT = "../"
+WAYS_OUT = ("../", "](/")
 LINK = re.compile(
     r"\]\(<([^<>#\n]{1,500})"  # [text](<../a b.md>)
+    r"|\]\((/[^\s()#]{1,500})"  # [text](/docs/a.md), from the repository's root
     r"|[`\"'](\.\./[^`\"'#\n]{1,500})"  # `../a b.md`
     r"|(?<![\w.])(\.\./[^\s`\"'()<>\[\]#]{1,500})"
 )
 
 NO_SUCH_SKILL = "{argument}: no such skill. Name a folder that has a SKILL.md."
+UNMATCHED = "The table [skills.{name}] names no skill, so it has no effect."
 AMBIGUOUS_SKILL = "{argument}: several skills have that name. Give its path: {paths}."
 TOO_LARGE = (
     f"{{path}}: the skill is larger than the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes."
@@ -84,6 +89,19 @@ def locate(tree: Tree, root: Path, argument: str) -> str:
     return named[0]
 
 
+def unmatched_overrides(known: Collection[str], settings: Settings) -> list[str]:
+    """A message for each [skills.NAME] table that names none of these skills."""
+    names = {*known, *map(posixpath.basename, known)}
+    return [
+        UNMATCHED.format(name=name)
+        + "".join(
+            f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, 1)
+        )
+        for name in settings.skills
+        if name not in names
+    ]
+
+
 def name_of(tree: Tree, path: str) -> str:
     if path != ".":
         return posixpath.basename(path)
@@ -114,7 +132,7 @@ def listing(
     tree: Tree, path: str, settings: Settings, exclude: Collection[str] = ()
 ) -> dict[str, str]:
     """Each of the skill's files: the path that it is seen at, and where its content is."""
-    results = tuple(_result_folders(tree, path))
+    results = tuple(_results(tree, path))
 
     def kept(found: dict[str, str]) -> dict[str, str]:
         return {
@@ -147,12 +165,17 @@ def _among_evals(tree: Tree, skill: str, path: str) -> bool:
     )
 
 
-def _result_folders(tree: Tree, skill: str) -> Iterator[str]:
+def _results(tree: Tree, skill: str) -> Iterator[str]:
+    """How the paths of results start."""
     prefix = "" if skill == "." else skill + "/"
     for path in tree.under(skill):
         folder, _, rest = path.removeprefix(prefix).partition("/")
         if posixpath.basename(rest) in RESULT_FILES and RESULT_FOLDER.fullmatch(folder):
             yield f"{prefix}{folder}/"
+        elif posixpath.basename(path) == SESSIONS_FILE:
+            start = path.removesuffix(SESSIONS_FILE)
+            if f"{start}report.json" in tree.entries:
+                yield from (start + name for name in OUR_OUTPUTS)
 
 
 def _serves_repository(path: str, skill_text: str) -> bool:
@@ -170,7 +193,8 @@ def _linked(tree: Tree, skill: str, own: dict[str, str]) -> Iterator[str]:
             written = unquote(match[match.lastindex or 0]).rstrip(".,;:!?*")
             # A quoted link may be a command line, with arguments after the path.
             for link in {written, written.partition(" ")[0]}:
-                for target in {join(parent(seen_at), link), join(skill, link)}:
+                starts = {"."} if link.startswith("/") else {parent(seen_at), skill}
+                for target in {join(start, link.lstrip("/")) for start in starts}:
                     if target and not inside(skill, target) and not inside(target, skill):
                         yield target
 

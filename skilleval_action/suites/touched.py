@@ -55,7 +55,7 @@ def _reaching_out(
 ) -> set[str]:
     """Those of `others` that take in a changed file by a link, a symlink or `depends_on`."""
     files = [file for path in others for file in base.under(path)]
-    ways_out = base.containing([skills.WAY_OUT], [f for f in files if f.endswith(".md")])
+    ways_out = base.containing(skills.WAYS_OUT, [f for f in files if f.endswith(".md")])
     ways_out |= {file for file in files if base.entries[file].mode == SYMLINK}
     suspects = {folder for file in ways_out for folder in skills.ancestors(file)} & others
     suspects |= {path for path in others if settings.overrides(path)}

@@ -14,6 +14,11 @@ from skilleval_action.errors import InputError
 MAX_FILE_BYTES = 100_000_000
 MAX_LINK_HOPS = 40
 REGULAR, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
+NOT_FETCHED = (
+    "{path}: only its Git LFS pointer is here. Run `git lfs pull`, or give actions/checkout "
+    "`lfs: true`."
+)
 
 
 class Entry(NamedTuple):
@@ -44,6 +49,10 @@ class Tree(ABC):
     @abstractmethod
     def blob(self, path: str) -> bytes:
         """An entry's bytes: for a symlink, its target."""
+
+    def checked_out(self, path: str) -> bytes:
+        """A file's bytes as a checkout would have them."""
+        return self.blob(path)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -83,7 +92,10 @@ class Tree(ABC):
         real = self.resolve(path)
         if real is None or real not in self.entries:
             raise InputError(f"{path}: no such file in the repository.")
-        return File(data=self.blob(real), executable=self.entries[real].mode == EXECUTABLE)
+        data = self.checked_out(real)
+        if data.startswith(LFS_POINTER):
+            raise InputError(NOT_FETCHED.format(path=path))
+        return File(data=data, executable=self.entries[real].mode == EXECUTABLE)
 
     def walk(self, path: str, _open: tuple[str, ...] = ()) -> dict[str, str]:
         """Each file at or below `path`, through symlinks: the path it is seen at to its own."""

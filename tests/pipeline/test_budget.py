@@ -106,3 +106,23 @@ def test_a_terminal_is_asked_first(project, monkeypatch):
     project.repo.write(skill(2))
     assert (project.run("check", stdin="n\n").exit_code, project.served()) == (3, [])
     assert project.check("--yes").exit_code == 0
+
+
+def test_outage_that_uses_up_the_cap_is_no_suspicion_and_is_forgotten(project):
+    project.set(cost=0.1)
+    project.run("run", "demo")
+    project.repo.write(skill(2))
+    project.set(outage=1)
+    why = project.check("--max-cost", "1").row["why"]
+    assert ("it broke" in why, "looks real" in why) == (True, False)
+    project.set(outage=None)
+    result = project.check()
+    assert (result.exit_code, result.report["sessions"]["invalid"]) == (0, 0)
+
+
+def test_one_free_session_does_not_open_every_slot(project):
+    cost = '[ "$(cat)" = alpha ]; echo "{\\"cost_usd\\": $?}" > "$SKILLEVAL_USAGE_FILE"'
+    project.repo.write({"agent.sh": f'{cost}; echo >> "$STAGE/served"; sleep 0.1; echo the answer'})
+    result = project.run("run", "demo", "--runs", "1", "--max-cost", "2")
+    assert result.exit_code == 3
+    assert len(project.served()) <= 6

@@ -161,3 +161,31 @@ def test_passed_secret_is_hidden_but_a_region_can_be_checked_for(project, monkey
         1,
         ["eu-central-1", "[hidden]"],
     )
+
+
+def test_suite_that_no_arm_could_do_is_run_again_once_mended(project):
+    project.repo.write(skill(2))
+    project.set(stumped=1)
+    assert "any arm" in project.check().row["why"]
+    project.set(stumped=None)
+    assert project.check().exit_code == 0
+
+
+def test_skill_file_in_another_letter_case_is_an_error_and_not_a_deletion(project):
+    project.repo.git("mv", "skills/demo/SKILL.md", "skills/demo/skill.md")
+    result = project.check()
+    assert (result.exit_code, "letter case" in result.output) == (2, True)
+
+
+def test_override_that_names_no_skill_is_pointed_out(project):
+    project.repo.write({"skilleval.toml": SETTINGS + "[skills.dmeo.gate]\nmargin = 0.1"})
+    assert "Did you mean 'demo'?" in project.check().stdout
+
+
+def test_report_and_store_inside_a_root_skill_do_not_change_it(project):
+    project.on_main({"skills/demo/SKILL.md": None, **skill(1, path="."), **suite(path=".")})
+    project.repo.write(skill(2, path="."))
+    project.out = project.cache = project.repo.root
+    project.check()
+    assert project.served()
+    assert (skilleval("check", *project.options()).exit_code, project.served()) == (0, [])

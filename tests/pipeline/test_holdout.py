@@ -62,3 +62,9 @@ def test_moving_a_case_out_of_holdout_does_not_run_it(split, moved, skill_versio
     split.repo.write(skill(skill_version, knows=()) | suite(*map(case, TOPICS), moved))
     result = split.check()
     assert "canary" not in " ".join(split.served()) + everything_kept(split, result)
+
+
+def test_suite_moved_into_the_skill_is_not_shown_or_given_to_the_agent(split):
+    split.repo.git("mv", "skills/demo/evals/evals.json", "skills/demo/old-notes.txt")
+    split.repo.write(suite() | skill(2))
+    assert "canary" not in everything_kept(split, split.check())

@@ -112,3 +112,56 @@ def test_skill_at_the_root_leaves_out_what_serves_the_repository(repo):
 def test_skill_md_among_fixtures_is_not_a_skill(repo):
     repo.write(skill(1) | {"skills/demo/evals/fixtures/sample/SKILL.md": skill_md("sample", "")})
     assert skills.find(git.Repository(repo.root).working_tree()) == ["skills/demo"]
+
+
+def test_link_from_the_repositorys_root(repo):
+    branch_from(repo, {"s/SKILL.md": skill_md("s", "See [it](/docs/a.md)."), "docs/a.md": "A."})
+    repo.write({"docs/a.md": "B."})
+    assert changed(repo) == [("s", "s")]
+
+
+def test_edit_that_git_was_told_to_overlook_is_a_change(repo):
+    branch_from(repo, skill(1))
+    repo.git("update-index", "--assume-unchanged", "skills/demo/SKILL.md")
+    assert changed(repo) == []
+    repo.write(skill(2))
+    assert changed(repo) == [("skills/demo", "skills/demo")]
+
+
+def test_committed_files_are_read_through_their_filter(repo):
+    for step in ("clean", "smudge"):
+        repo.git("config", f"filter.turn.{step}", "tr a-z n-za-m")
+    repo.commit({".gitattributes": "*.dat filter=turn", "a.dat": b"hello\xff", "b.txt": "hello"})
+    repository = git.Repository(repo.root)
+    for tree in (repository.at("main"), repository.working_tree()):
+        assert (tree.file("a.dat").data, tree.file("b.txt").data) == (b"hello\xff", b"hello")
+
+
+def test_lfs_pointer_is_never_taken_for_the_file(project):
+    pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:abc\nsize 9\n"
+    project.repo.commit({"skills/demo/form.pdf": pointer})
+    result = project.check()
+    assert (result.exit_code, "git lfs pull" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("table", ["demo", "next"])
+def test_renamed_skill_keeps_what_it_depends_on(repo, table):
+    branch_from(repo, skill(1) | {"shared.md": "Shared."})
+    repo.git("mv", "skills/demo", "skills/next")
+    repository = git.Repository(repo.root)
+    parsed = settings.parse(f'[skills.{table}]\ndepends_on = ["shared.md"]'.encode())
+    [change] = changes.find(repository.at("main"), repository.working_tree(), parsed)
+    assert set(change.base.skill.files) == {"SKILL.md", "../../shared.md"}
+    assert change.head.skill.files == change.base.skill.files
+
+
+@pytest.mark.parametrize("path", [".", "skills/linking"])
+def test_another_skills_suite_is_never_content(repo, path):
+    cases = {"evals": [{"prompt": "p", "files": ["fixtures/a.txt"], "assertions": ["a"]}]}
+    text = skill_md("first", "See [the other](../demo/).")
+    branch_from(repo, {f"{path}/SKILL.md": text, "skills/demo/evals.json": cases, **skill(1)})
+    repo.commit({"skills/demo/fixtures/a.txt": "Fixture."})
+    repo.git("branch", "-f", "main")
+    cases["evals"][0]["prompt"] = "edited"
+    repo.write({"skills/demo/evals.json": cases, "skills/demo/fixtures/a.txt": "Edited."})
+    assert changed(repo) == [("skills/demo", "skills/demo")]

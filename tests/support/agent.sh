@@ -1,7 +1,7 @@
 # A `command` agent whose skill says how it behaves. The prompt is one word, a topic.
 #   knows TOPIC     answers it          shaky TOPIC    answers it half of the time
 #   crashes TOPIC   exits with 1        hangs TOPIC    never answers
-# Files in $STAGE steer it from outside: cost, model, delay, outage, tells.
+# Files in $STAGE steer it from outside: cost, model, delay, outage, stumped, tells.
 topic=$(cat)
 skill=""
 [ -n "$SKILLEVAL_SKILL_DIR" ] && skill=$(cat "$SKILLEVAL_SKILL_DIR/SKILL.md")
@@ -21,6 +21,7 @@ stage delay && sleep "$value"
 version=${skill##*version }
 echo "${version:-none} $topic" >> "$STAGE/served"
 if stage outage || says crashes; then echo "it broke on $topic" >&2; exit 1; fi
+stage stumped && skill=""
 says hangs && sleep 60
 if says knows || { says shaky && [ "$(od -An -N1 -tu1 /dev/urandom)" -lt 128 ]; }; then
   echo "the answer about $topic"
