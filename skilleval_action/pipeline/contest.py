@@ -25,6 +25,8 @@ class Pairing(Frozen):
     """What a comparison started from, so that running it again asks the very same questions."""
 
     started: float
+    series: int = 0
+    """Raised to leave the sessions so far behind."""
     cached: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """For each group of sessions, the earlier repeats that it leans on."""
 
@@ -93,13 +95,13 @@ class Contest:
         self.cannot_tell = False
         self.start()
 
-    def start(self) -> None:
+    def start(self, *, afresh: bool = False) -> None:
         """From the beginning, with what the store holds now."""
         self.discarded += self.observations
         self.observations = []
         self.decision: Decision | None = None
-        self._pairing = self._load_pairing()
-        self._prefix = digest(self._name, self.comparison.repeats and self._pairing.started)[:12]
+        self._pairing = self._load_pairing(afresh)
+        self._prefix = digest(self._name, self._pairing.series)[:12]
         self._asked: Counter[Ask] = Counter()
         self._earlier = self._earlier_step()
         self.trial = self._trial([self._memory.recall(job) for job in self._earlier.jobs])
@@ -214,6 +216,10 @@ class Contest:
         for ask, run in zip(self._earlier.asks, earlier, strict=True):
             if run and run.score is not None:
                 cached[ask.arm][ask.case].append(as_result(run))
+        with_skill = (results for arm in cached.keys() - {"none"} for results in cached[arm])
+        scores = [result.score for results in with_skill for result in results]
+        if scores and not any(scores):
+            cached.clear()  # nothing worked that day, so any head would look no worse
         return Trial(
             question=self.comparison.question,
             cases=self._shapes,
@@ -246,11 +252,12 @@ class Contest:
                     jobs.append(job)
         return Step(Purpose.FIRST_LOOK, asks, jobs)
 
-    def _load_pairing(self) -> Pairing:
+    def _load_pairing(self, afresh: bool) -> Pairing:
         try:
             pairing = Pairing.model_validate(self._memory.store.mark(self._mark))
         except ValidationError:
             return Pairing(started=time.time())
         # A verdict stands while its content does. A benchmark is of this week's model.
         expired = self.comparison.repeats and time.time() - pairing.started > MAX_AGE_SECONDS
-        return Pairing(started=time.time()) if expired else pairing
+        renewed = Pairing(started=time.time(), series=pairing.series + 1)
+        return renewed if expired or afresh else pairing

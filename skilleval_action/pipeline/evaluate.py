@@ -50,6 +50,8 @@ class Evaluation:
         self._finished: dict[Contest, SkillReport] = {}
         for contest in self.contests:
             contest.replay()
+            if contest.decision and contest.decision.obstacle == "no_arm_passes":
+                contest.start(afresh=True)  # what was missing may be there now
             if contest.comparison.private and (row := holdout.kept(self._store, contest)):
                 self._finished[contest] = row
 
@@ -165,11 +167,7 @@ class Evaluation:
         runs = [seen.run for seen in contest.observations]
         deciding = [seen.run for seen in contest.observations if seen.purpose != Purpose.LIFT]
         with suppress(OSError):  # the verdict stands, stored or not
-            if decision.obstacle == "no_arm_passes":
-                memory.forget(runs)
-            elif decision.obstacle == "invalid_sessions" or (
-                decision.obstacle and contest.in_outage
-            ):
+            if decision.obstacle == "invalid_sessions" or (decision.obstacle and contest.in_outage):
                 memory.forget(run for run in runs if run.grade is None)
             elif decision.verdict != "unmeasured" and contest.comparison.private:
                 holdout.keep(self._store, contest, row)
