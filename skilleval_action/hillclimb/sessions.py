@@ -153,7 +153,7 @@ class Sessions:
     def too_few_valid(self, split: SplitName) -> Halt:
         """The failed sessions of the last batch are forgotten, so the next run tries them again."""
         invalid = [run for run in self._last if run.score is None and run.attempts]
-        self._pool.memory.forget(invalid)
+        self._pool.memory.forget(run for run in invalid if run.grade is None)
         self._journal.note(sums={})
         reasons = Counter((run.grade or run.attempts[-1].outcome).reason for run in invalid)
         listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
