@@ -75,7 +75,7 @@ class Layout:
 class Belief:
     """Its hypotheses are the five sizes of harm to the suite and, last, harm to a case alone."""
 
-    def __init__(self, layout: Layout, counts: Array) -> None:
+    def __init__(self, layout: Layout, counts: Array, *, suite_cleared: bool = False) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
         self._layout = layout
         counts = counts * (layout.stakes > 0)[:, None]
@@ -102,6 +102,8 @@ class Belief:
         """The chance of each size of harm, if the suite is harmed."""
         self.suite = round(float(np.exp(harmed - np.logaddexp(harmed, unharmed))), 9)
         """The chance that it is."""
+        if suite_cleared:
+            self.suite = 0.0
         self.alone: Array = np.where(layout.in_suite, 1 - self.suite, 1.0)
         self.suspicion: Array = np.round(self.alone * self.broken / prior, 6)
         """How many times likelier than at the start each case is to be broken alone."""

@@ -11,6 +11,8 @@ from skilleval_action.gate.model import Arm, Cause, Purpose, Result, Trial
 
 STRIDE = 8
 """The fewest sessions of an arm in a batch."""
+CLEAR_WIN = 0.2
+"""In testing for a gain, a pair won or lost by more than this counts no more."""
 HOPE = 0.5
 """Go on while the sessions left would give this part of the evidence that is lacking."""
 
@@ -44,7 +46,9 @@ def _growth_above(limit: float, field: str) -> Claim:
     return Claim(("head", "base"), attrgetter(field), support)
 
 
-IMPROVED = Claim(("head", "base"), _SCORE, lambda head, base: head - base)
+IMPROVED = Claim(
+    ("head", "base"), _SCORE, lambda head, base: max(-1, min(1, (head - base) / CLEAR_WIN))
+)
 
 
 def against(trial: Trial) -> dict[Cause, Claim]:

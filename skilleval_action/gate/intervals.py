@@ -10,7 +10,9 @@ from skilleval_action.gate.model import Arm, CaseShape, Interval
 Z = 1.96
 SURPRISES = 0.6
 """Contrary sessions that each arm is assumed to have had, as in Agresti and Caffo's interval."""
-CACHE_DRIFT = 0.065
+STOPPING = 1.1
+"""Widens the interval, since the noise is estimated and the results decided when to stop."""
+CACHE_DRIFT = 0.06
 """The standard deviation allowed for a model that has changed since the cache was filled."""
 
 
@@ -92,5 +94,5 @@ def difference(
     heads, rests, steps = zip(*rows, strict=True)
     thinness = sum(mean([1 / len(sample) for sample in arm]) ** 2 for arm in (heads, rests))
     surprise = SURPRISES * mean(steps) * thinness
-    reach = Z * math.sqrt(noise + surprise + (CACHE_DRIFT * cached) ** 2) / count
+    reach = STOPPING * Z * math.sqrt(noise + surprise + (CACHE_DRIFT * cached) ** 2) / count
     return Interval(delta, max(-1.0, delta - reach), min(1.0, delta + reach))

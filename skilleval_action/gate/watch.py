@@ -23,7 +23,7 @@ COLD_SWEEP = 0.32
 DEARNESS = 0.2
 """Added to those three for a doubt that would take the whole allowance to confirm."""
 GIVE_UP = 1.5
-"""Sweeps end when their bets have lost this much log evidence, whatever the guess says."""
+"""Once sweeps have lost this much log evidence, only single cases are still in doubt."""
 STRIDE = 0.6
 """The part of the lacking evidence that one batch aims for."""
 USEFUL = 0.7
@@ -31,8 +31,11 @@ USEFUL = 0.7
 SUSPECT = 1.5
 """The suspicion from which a case is run again."""
 STILL_SUSPECT = 3.0
+"""And again after that."""
 STRONG_SUSPECT = 6.0
+"""From which it gets one more pair at a time."""
 NEAR_CERTAIN = 20.0
+"""From which a case with a well-known base gets pairs at once, not just head again."""
 CASE_PAIRS = 3.5
 """The most pairs for one case, for each unit of log evidence that red takes."""
 MOST_REPEATS = 4
@@ -80,7 +83,9 @@ class Watch:
 
     @property
     def belief(self) -> Belief:
-        self._belief = self._belief or Belief(self._layout, np.array(self._counts).T)
+        if self._belief is None:
+            cleared = self._sweeps > 0 and self._suite_lacks > self._goal + GIVE_UP
+            self._belief = Belief(self._layout, np.array(self._counts).T, suite_cleared=cleared)
         return self._belief
 
     def doubted(self) -> list[int]:
@@ -126,7 +131,7 @@ class Watch:
         if not self._head_missed:
             return {}
         chance = self.belief.suite
-        if chance < LOOK_AGAIN or (self._sweeps and self._suite_lacks > self._goal + GIVE_UP):
+        if chance < LOOK_AGAIN:
             return {}
         yields = np.round(self._yields()[:, :-1] @ self.belief.harms, 6)
         cases = [i for i in _ranked(yields) if yields[i] and self._ever_scored[i]]
@@ -237,7 +242,10 @@ class Watch:
         self._case_evidence[cases] += logs[:, -1]
         self._suite_lacks -= betting.on_one_of(belief.harms, logs[:, :-1].sum(axis=0))
         if self._rounds:  # Before the first look nothing points at any case.
-            self._case_lacks -= betting.on_some_of(belief.broken, cases, payoffs[:, -1])
+            won = betting.on_some_of(belief.broken, cases, payoffs[:, -1])
+            # While the whole suite looks worse, so do many cases: little is staked on them.
+            stakes = np.array([belief.suite, 1 - belief.suite])
+            self._case_lacks -= betting.on_one_of(stakes, np.array([0, won]))
         self.confirmed |= bool(np.logaddexp(-self._suite_lacks, -self._case_lacks) >= 0)
 
     def _valid(self, results: Sequence[Result]) -> list[Result]:

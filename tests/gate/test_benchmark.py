@@ -41,6 +41,16 @@ def test_strain_does_not_make_a_harmless_change_red(strain):
     assert gate.measure(gate.STRAINS[strain], "same", 40).red <= 0.05
 
 
+def test_a_broken_case_is_still_found_after_the_model_has_drifted():
+    reds = []
+    for seed in range(30):
+        pull = gate_world.draw(np.random.default_rng(seed), gate_world.Conditions(30), "one-case")
+        pull.rates.update(base=pull.rates["base"] * 0.8, head=pull.rates["head"] * 0.8)
+        decision = power.play(sequential.decide(pull.trial()), pull.answer).decision
+        reds.append(pull.broken in [case.case for case in decision.broken])
+    assert np.mean(reds) >= 0.5
+
+
 def test_ten_harmless_skills_share_one_limit():
     assert gate.any_red(gate_world.Conditions(cases=4), ["drift"] * 10, 20) <= 0.05
 
