@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from skilleval_action.github import drift
+from skilleval_action.pipeline import drift
 from skilleval_action.report.model import (
     ArmSummary,
     CaseArm,

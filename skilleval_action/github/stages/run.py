@@ -1,9 +1,10 @@
 """Measures one shard of the order."""
 
 from skilleval_action.errors import Exit, InputError
-from skilleval_action.github import drift, exchange, failures, measuring
+from skilleval_action.github import exchange, failures, measuring
 from skilleval_action.github.context import Context
 from skilleval_action.github.model import Duty, Result
+from skilleval_action.pipeline import drift
 from skilleval_action.report.model import Report
 from skilleval_action.runner.store import Store
 

@@ -24,9 +24,11 @@ def against_last_time(report: Report, store: Store) -> Report:
         if row.agent and row.verdict == "new":
             same_kind = [other for other in report.skills if other.path == row.path]
             mark = f"benchmark {row.path} {same_kind.index(row)}"
-            why = _finding(_earlier(store, mark), row)
+            finding = _finding(_earlier(store, mark), row)
             store.set_mark(mark, row.model_dump(mode="json", exclude={"sessions"}))
-            rows.append(row.model_copy(update={"verdict": "regressed", "why": why}) if why else row)
+            rows.append(
+                row.model_copy(update={"verdict": "regressed", **finding}) if finding else row
+            )
         else:
             rows.append(row)
     return report.model_copy(update={"skills": tuple(rows)})
@@ -39,9 +41,9 @@ def _earlier(store: Store, mark: str) -> SkillReport | None:
         return None
 
 
-def _finding(old: SkillReport | None, new: SkillReport) -> str:
+def _finding(old: SkillReport | None, new: SkillReport) -> dict[str, object]:
     if old is None or old.agent == new.agent or _measured(old) != _measured(new):
-        return ""
+        return {}
 
     def told(template: str, arm: Arm) -> str:
         rates = {"before": old.arms[arm].pass_rate, "after": new.arms[arm].pass_rate}
@@ -49,10 +51,10 @@ def _finding(old: SkillReport | None, new: SkillReport) -> str:
 
     with_it, without = _change(old, new, "head"), _change(old, new, "none")
     if with_it and with_it.high < 0:
-        return told(WORSE, "head")
+        return {"why": told(WORSE, "head")}
     if without and without.low > 0 and new.lift and new.lift.low <= 0:
-        return told(NEEDLESS, "none")
-    return ""
+        return {"why": told(NEEDLESS, "none"), "causes": ("needless",)}
+    return {}
 
 
 def _measured(row: SkillReport) -> object:
