@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,10 +21,6 @@ SKILLS_FOR_A_WORKER = 100
 NO_SUCH_PATH = "{path}: no such file, folder or skill."
 IGNORED = "{path}: git ignores it, so it is no part of the repository."
 NO_SKILL_THERE = "{path}: there is no SKILL.md in it or above it."
-STRAY = (
-    "it is unclear which skill it tests. Move it to the skill's evals/ folder, or name it under "
-    f"[skills.NAME.suite] evals in {FILE_NAME}."
-)
 
 
 class SkillAudit(Frozen):
@@ -125,14 +121,16 @@ def _concerned(
     tree: Tree, paths: Collection[str], evals: Mapping[str, list[str]], settings: Settings
 ) -> Iterator[str]:
     """The skills that each path is, holds or is a file of."""
+    held: dict[str, set[str]] = defaultdict(set)
+    for skill, files in evals.items():
+        for start in (skill, *files):
+            for place in (start, *skills.ancestors(start)):
+                held[place].add(skill)
     elsewhere = set()
     for path in paths:
-        found = [
-            skill
-            for skill, files in evals.items()
-            if inside(skill, path) or any(inside(file, path) for file in files)
-        ]
-        found = found or [folder for folder in skills.ancestors(path) if folder in evals][:1]
+        found = (
+            held.get(path) or [folder for folder in skills.ancestors(path) if folder in evals][:1]
+        )
         yield from found
         if not found:
             elsewhere.add(path)
@@ -151,12 +149,19 @@ def run(
     tree = _OnDisk(root, tree.entries)
     paths = {_in_repository(tree, root, argument): argument for argument in arguments} or {".": "."}
     evals, strays = discovery.survey(tree, skills.find(tree), settings)
+    unmatched = [
+        Problem(level="warning", file=FILE_NAME, message=message)
+        for message in skills.unmatched_overrides(evals, settings)
+    ]
     chosen = sorted(set(_concerned(tree, paths, evals, settings)))
-    strays = [file for file in strays if any(inside(file, path) for path in paths)]
     # Files come from pre-commit, which passes any that changed. A folder was typed.
     if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))
     return Audit(
         skills=_Auditor(tree, evals, settings, environ).skills(chosen),
-        problems=tuple(Problem(level="warning", file=file, message=STRAY) for file in strays),
+        problems=tuple(
+            problem
+            for problem in (*strays, *unmatched)
+            if any(inside(problem.file, path) for path in paths)
+        ),
     )

@@ -25,7 +25,7 @@ NOT_A_SKILL = "one of `other_skills` has no SKILL.md"
 NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
 NOT_A_LABEL = "a `label` check's `value` must be one of its `labels`."
 
-CHECK_NOTES = frozenset({"id", "name", "metadata"})
+CHECK_NOTES = frozenset({"id", "name", "metadata", "written_type"})
 _SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|sh|[mc]?js|ts|rb|pl)\b")
 _CHECK: TypeAdapter[model.Check] = TypeAdapter(model.Check)
 _FILES: TypeAdapter[tuple[native.FileEntry, ...]] = TypeAdapter(native.FileEntries)
@@ -68,6 +68,8 @@ class Draft:
     known_answers: Mapping[str, list[str]] = field(default_factory=dict)
     """More good and bad answers, from known-answers.json."""
     unknown_keys: list[str] = field(default_factory=list)
+    judged_types: list[str] = field(default_factory=list)
+    """The types of its checks that hold only a sentence, which the judge gets."""
 
 
 def _describe(check: values.Fields) -> str:
@@ -91,18 +93,23 @@ def check_entries(check: values.Fields, source: Source) -> tuple[native.FileEntr
     )
 
 
+def _supply(check: values.Fields, draft: Draft) -> None:
+    """Gives a check that runs a program its files and, if it is a grader, its case."""
+    entries = check_entries(check, draft.source)
+    command = values.text(check.get("command"), "command")
+    check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
+    if check["type"] == "grader" and "case" not in check:
+        case = native.Case.model_validate(draft.fields)
+        stated = case.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
+        check["case"] = stated | {"id": draft.id}
+
+
 def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
     if isinstance(written, str):
         return model.Claim(text=prompts.fill(written, known))
     check = {"type": "claim", **written}
     if check["type"] in ("command", "grader"):
-        entries = check_entries(check, draft.source)
-        command = values.text(check.get("command"), "command")
-        check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
-    if check["type"] == "grader" and "case" not in check:
-        case = native.Case.model_validate(draft.fields)
-        stated = case.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
-        check["case"] = stated | {"id": draft.id}
+        _supply(check, draft)
     if "text" not in check and check["type"] != "claim":
         check["text"] = _describe(check)
     for key in ("text", "value") if known else ():
@@ -113,6 +120,8 @@ def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
     except ValidationError as error:
         raise Fault(f"in a `{check['type']}` check, {native.fault(error, skip=1)}") from None
     draft.unknown_keys += sorted(check.keys() - built.__dict__.keys() - CHECK_NOTES)
+    if "written_type" in check:
+        draft.judged_types.append(str(check["written_type"]))
     if built.type in ("contains", "regex") and not check["value"]:
         raise Fault(NO_VALUE.format(type=built.type))
     if isinstance(built, model.Label) and built.value not in built.labels:
@@ -185,6 +194,7 @@ def spoken(case: native.Case, known: Mapping[str, str]) -> list[str]:
 
 
 def _task(case: native.Case, source: Source, known: Mapping[str, str]) -> model.Task:
+    source.reading.spend(len(case.prompt))
     turns = spoken(case, known)
     mode: model.Mode = "forced"
     if _is_trigger(case):
@@ -198,6 +208,8 @@ def _task(case: native.Case, source: Source, known: Mapping[str, str]) -> model.
     placed = fixtures.Placed()
     if case.files:
         placed = fixtures.place(case.files, "\n".join(turns), source)
+    if case.inline_files:
+        source.reading.spend(sum(len(file.data) for file in placed.files.values()))
     said = "\n".join((case.preamble, case.context, *case.prior_turns, case.prompt))
     if missing := prompts.unresolved(said, known):
         raise CannotRun(UNRESOLVED, quote=", ".join(missing))

@@ -1,21 +1,28 @@
 """Which eval files belong to which skill. Files are opened only where their paths do not say."""
 
 import fnmatch
+import functools
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from skilleval_action.errors import InputError
-from skilleval_action.settings import Settings
+from skilleval_action.settings import FILE_NAME, Settings
 from skilleval_action.suites import documents, formats, frontmatter, layouts, skills, values
+from skilleval_action.suites.model import Problem
 from skilleval_action.suites.tree import Tree, inside, parent
 
+STRAY = (
+    "it is unclear which skill it tests. Move it to the skill's evals/ folder, or name it under "
+    f"[skills.NAME.suite] evals in {FILE_NAME}."
+)
 SKILL_KEYS = ("skill_name", "skill", "skills", "target_skills", "expected_skill", "skill_file")
 _HOLDERS = ("setup", "environment", "default_test", "vars")
 _SAYS_PROMPT = re.compile(rb"prompt|query|question|task|input|instruction|checklist|trigger")
+_SAYS_CHECKS = re.compile(rb"assert|expect|criteria|rubric|claims|graders|should_trigger")
+_WORD = re.compile(r"[\w-]+")
 _GLOB = re.compile(r"[*?\[]")
 
 
@@ -42,19 +49,19 @@ def named_by(tree: Tree, pattern: str) -> list[str]:
         return [pattern]
     fixed = _GLOB.split(pattern)[0]
     folder = pattern if fixed == pattern else parent(fixed)
-    return (
-        [
-            path
-            for path in tree.under(folder)
-            if layouts.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
-            and any(
-                fnmatch.fnmatchcase(path, glob.replace("**/", "*"))
-                for glob in (pattern, f"{pattern}/*")
-            )
-        ]
-        if folder != "." or fixed != "."
-        else []
-    )
+    glob = pattern.replace("**/", "*")
+    return [
+        path
+        for path in tree.under(folder)
+        if layouts.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
+        and not path.endswith(".md")
+        and any(fnmatch.fnmatchcase(place, glob) for place in (path, *skills.ancestors(path)))
+    ]
+
+
+class _Broken(NamedTuple):
+    error: InputError
+    words: frozenset[str]
 
 
 class _Finder:
@@ -66,8 +73,9 @@ class _Finder:
         for skill in sorted(self.skills):
             self.by_folder[posixpath.basename(skill)].append(skill)
         self.names = frozenset(self.by_folder)
+        self.document = functools.lru_cache(maxsize=1)(self._open)
 
-    @cached_property
+    @functools.cached_property
     def by_frontmatter(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for skill in sorted(self.skills):
@@ -119,14 +127,18 @@ class _Finder:
             if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(above))
         )
 
-    def document(self, path: str) -> Any:
-        """The file's data if it is in a known format. None if it is not, or is broken."""
+    def _open(self, path: str) -> Any:
+        """The file's data if it is in a known format, a `_Broken` if it seems meant to be."""
+        data = b""
         try:
             data = self.tree.file(path).data
             if path.endswith(".md"):
                 return frontmatter.read(documents.decode(data)).fields
             parsed = documents.parse(path, data) if _SAYS_PROMPT.search(data) else None
-        except InputError:
+        except InputError as error:
+            meant = _SAYS_PROMPT.search(data) and _SAYS_CHECKS.search(data)
+            if meant or layouts.is_named_as_evals(path):
+                return _Broken(error, frozenset(_WORD.findall(data.decode(errors="replace"))))
             return None
         return parsed if formats.detect(parsed) else None
 
@@ -148,6 +160,11 @@ class _Finder:
 
     def _by_content(self, path: str) -> list[str]:
         data = self.document(path)
+        if isinstance(data, _Broken):
+            # Whichever skill it is for must not pass as one with no evals.
+            return [
+                skill for name in sorted(data.words & self.names) for skill in self.by_folder[name]
+            ]
         top = data if isinstance(data, dict) else {}
         cases = (
             data if isinstance(data, list) else [c for v in top.values() for c in values.listed(v)]
@@ -156,7 +173,7 @@ class _Finder:
         # Of the skills that a case lists, the first is under test.
         names = stated_skills(top)[:1] or dict.fromkeys(n[0] for n in per_case if n)
         if not names and posixpath.basename(path) in layouts.CASE_FILES:
-            words = set(re.findall(r"[\w-]+", values.prose([top.get("tags"), top.get("graders")])))
+            words = set(_WORD.findall(values.prose([top.get("tags"), top.get("graders")])))
             names = list(words & self.names) if len(words & self.names) == 1 else []
         return [
             skill
@@ -186,6 +203,12 @@ class _Finder:
         shown = [skill for skill in near if not skill.startswith(".")]
         return next((found for found in (near, shown) if len(found) == 1), [])
 
+    def stray(self, path: str) -> Problem:
+        if isinstance(data := self.document(path), _Broken):
+            line = getattr(data.error, "line", None)
+            return Problem(level="error", file=path, message=str(data.error), line=line)
+        return Problem(level="warning", file=path, message=STRAY)
+
     def assign(self, path: str) -> list[str]:
         owner = self.owner(path)
         if owner and (owner != "." or len(self.skills) == 1):
@@ -198,8 +221,8 @@ class _Finder:
 
 def survey(
     tree: Tree, skill_paths: Collection[str], settings: Settings
-) -> tuple[dict[str, list[str]], list[str]]:
-    """Each skill's eval files, and the eval files that belong to no skill."""
+) -> tuple[dict[str, list[str]], list[Problem]]:
+    """Each skill's eval files, and a problem for each eval file that belongs to no skill."""
     finder = _Finder(tree, skill_paths)
     found: dict[str, list[str]] = {skill: [] for skill in skill_paths}
     strays = []
@@ -220,7 +243,7 @@ def survey(
             strays = [path for path in strays if path not in named]
             if skill in found:
                 found[skill] = named
-    return found, strays
+    return found, [finder.stray(path) for path in strays]
 
 
 def find_evals(

@@ -89,6 +89,24 @@ def parse(path: str, data: bytes) -> Any:
     return _parse_json(text, 1) if path.endswith(".json") else parse_yaml(text)
 
 
+def _advice(text: str, line: int, column: int) -> str:
+    """The usual slips, which the parsers' own words do not name."""
+    *before, rest = text.split("\n", line - 1)
+    rest = rest.partition("\n")[0]
+    at, previous = rest[column - 1 :], "".join([*before[-3:], rest[: column - 1]]).rstrip()
+    slips = {
+        " The file is empty.": not text.strip(),
+        " Remove the Markdown fence around it.": at.startswith("```"),
+        " JSON has no comments.": at.startswith(("//", "/*", "#")),
+        " Remove the last comma.": previous.endswith(",") and at.startswith(("]", "}")),
+        " Indent with spaces, not tabs.": at.startswith("\t"),
+        " Use straight double quotes.": at.startswith(("\u201c", "\u201d")),
+        " Retype the no-break space on or above this line.": "\xa0"
+        in "".join([*before[-1:], rest]),
+    }
+    return next((advice for advice, made in slips.items() if made), "")
+
+
 def _object_lines(text: str, line: int) -> list[int]:
     """The line that each object opens on, in the order in which they close."""
     bare = _JSON_STRING.sub("", text)
@@ -130,6 +148,7 @@ def _parse_json(text: str, first_line: int) -> Any:
         )
     except json.JSONDecodeError as error:
         cause = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}."
+        cause += _advice(text, error.lineno, error.colno)
         raise Fault(cause, first_line + error.lineno - 1) from None
     except ValueError:
         raise Fault("not valid JSON: a number is too long.") from None
@@ -198,7 +217,12 @@ def parse_yaml(text: str) -> Any:
         documents = [found for found in yaml.load_all(text, _Loader) if found is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise Fault(f"not valid YAML: {error.problem}.", line) from None
+        advice = (
+            _advice(text, line, error.problem_mark.column + 1)
+            if error.problem_mark and line
+            else ""
+        )
+        raise Fault(f"not valid YAML: {error.problem}.{advice}", line) from None
     except (yaml.YAMLError, UnicodeError):
         raise Fault("not valid YAML: it holds a control character.") from None
     return documents[0] if len(documents) == 1 else documents

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ from skilleval_action.suites.tree import join, parent
 
 MAX_CASES = 10_000
 TOO_MANY = f"more than the limit of {MAX_CASES:,} cases in one file."
+TOO_MUCH_SHARED = (
+    f"its defaults, counted once for each case, pass the limit of {documents.MAX_BYTES:,} bytes."
+)
 UNKNOWN_FORMAT = (
     'no cases were found in it. A suite is {"evals": [{"prompt": "...", "assertions": ["..."]}]}.'
 )
@@ -39,6 +43,7 @@ ABOUT_THE_FILE = frozenset(
     {native.VERSION_KEY, "$schema", "skill_name", "skill", "skills", "name", "description"}
     | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
 )
+_FOR_EVERY_CASE = (*family.SHARED, "defaults", "default_test", "graders", "environment")
 _HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
 T = TypeVar("T")
 
@@ -111,9 +116,8 @@ def _own_id(entry: Any, fields: values.Fields) -> str:
 
 def _made_id(fields: values.Fields, *, by_name: bool) -> str:
     """Never the position, or a new case would change the ids after it."""
-    if by_name and (
-        slug := re.sub(r"\W+", "-", str(fields.get("name", "")).lower())[:60].strip("-")
-    ):
+    name = unicodedata.normalize("NFC", str(fields.get("name", ""))).lower()
+    if by_name and (slug := re.sub(r"\W+", "-", name)[:60].strip("-")):
         return slug
     said = repr([fields.get(key) for key in ("prompt", "prior_turns", "context", "files")])
     return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
@@ -200,6 +204,9 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
     entries = reader.entries(source)
     if len(entries) > MAX_CASES:
         raise Fault(TOO_MANY)
+    shared = [source.top[key] for key in _FOR_EVERY_CASE if key in source.top]
+    if shared and len(repr(shared)) * len(entries) > documents.MAX_BYTES:
+        raise Fault(TOO_MUCH_SHARED)
     one_case = bool(entries) and entries[0] is source.data
     drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
     own_ids, held_out = [draft.id for draft in drafts], _held_out(source)

@@ -22,6 +22,7 @@ TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-
 INSTRUCTIONS = re.compile(r"SKILL\.md$|(references?|scripts)(/|$)")
 ROOTED = r"(?:~/|/workspace/|/)"
 """How a prompt that was written for another tool's container starts a path."""
+_STALE = re.compile(r"^[\w-][\w./-]*?/(?=evals/)")
 _CONTAINER = re.compile(r"^(?:\.\./)*(?:.*/)?(?:evals?|files|fixtures?)/|^(?:\.\./)+")
 
 
@@ -69,17 +70,28 @@ def locate(
 ) -> list[tuple[str, str | None]]:
     """For each entry: where it lands, and the file or folder of the repository that it is."""
     located: list[tuple[str, str | None]] = []
+    roots = set()
+    unnamed = {}
     for entry in entries:
         if entry.content is not None and entry.path and not entry.source:
             located.append((entry.path, None))
             continue
         if not (written := entry.source or entry.path) or entry.content is not None:
             raise Fault(INCOMPLETE)
-        if (found := source.find(written)) is None:
+        # A skill that has moved may still name its fixtures from the folder above.
+        if (found := source.find(written) or source.find(_STALE.sub("", written))) is None:
             raise Fault(NOT_FOUND, quote=written)
         written = posixpath.normpath(written.strip().replace("\\", "/"))
-        short = _CONTAINER.sub("", written)
-        located.append((entry.path or _named_in(prompt, written) or short, found))
+        if not (landing := entry.path or _named_in(prompt, written)):
+            unnamed[len(located)] = found
+        elif not entry.path and found.endswith(f"/{landing}"):
+            roots.add(found.removesuffix(landing))
+        located.append((landing or _CONTAINER.sub("", written), found))
+    # Files that the prompt does not name stay beside those that it does.
+    root = roots.pop() if len(roots) == 1 else None
+    for at, found in unnamed.items():
+        if root and found.startswith(root) and not is_own(found, source):
+            located[at] = (found.removeprefix(root), found)
     uses = Counter(landing for landing, _ in set(located))
     # before/app.py and after/app.py both answer to "app.py", so each keeps its own path.
     return [
@@ -111,6 +123,7 @@ def _refuse_clashes(paths: Iterable[str]) -> None:
 
 def _contents(found: str, landing: str, source: Source) -> list[tuple[str, str, str]]:
     """Each file of a file or folder: where it lands, where it is seen, and where it really is."""
+    source.reading.spend(len(found))
     walked = source.reading.tree.walk(found)
     if len(walked) > MAX_FILES:
         raise Fault(TOO_MANY)

@@ -17,6 +17,7 @@ from skilleval_action.text import count
 
 UNKNOWN_KEY = "key `{name}` was not understood, and has no effect{where}."
 UNSCORED = "a check of type `{name}` was not understood, and is not scored{where}."
+JUDGED = "a check of type `{name}` is only a sentence, so the judge decides it{where}."
 UNCLEAR = (
     "a negative case has claims that positive cases have too, so it is unclear whether they "
     "must hold or fail. They are not scored{where}. Word them as what must be true."
@@ -38,12 +39,13 @@ def _is_excluded(draft: Draft, settings: SuiteSettings) -> bool:
 
 
 def _left_out(draft: Draft) -> Iterator[tuple[str, str]]:
-    # In YAML a claim that holds a colon turns into a key, so a key can give a case away.
-    keys = [HIDDEN if draft.split == "holdout" else key for key in draft.unknown_keys]
     unscored = values.listed(draft.fields.get("unscored"))
     types = [str(check.get("type")) if isinstance(check, dict) else "" for check in unscored]
-    yield from dict.fromkeys(("key", key[:80]) for key in keys)
-    yield from dict.fromkeys(("check", name[:80]) for name in types)
+    # In YAML a claim that holds a colon turns into a key or a type, which can give a case away.
+    hidden = draft.split == "holdout"
+    named = {"key": draft.unknown_keys, "check": types, "type": draft.judged_types}
+    for noun, names in named.items():
+        yield from dict.fromkeys((noun, HIDDEN if hidden else name[:80]) for name in names)
 
 
 def _not_understood(found: drafts.Drafts, read: list[Draft]) -> list[tuple[str, Problem]]:
@@ -52,19 +54,13 @@ def _not_understood(found: drafts.Drafts, read: list[Draft]) -> list[tuple[str, 
     for path, keys in found.unknown_keys.items():
         places.update({("key", key[:80], path): [] for key in keys})
     for draft in read:
-        for noun, name in (
-            _left_out(draft) if draft.unknown_keys or "unscored" in draft.fields else ()
-        ):
+        odd = draft.unknown_keys or draft.judged_types or "unscored" in draft.fields
+        for noun, name in _left_out(draft) if odd else ():
             places[noun, name, draft.source.path].append(draft.line)
     warnings = []
     for (noun, name, path), lines in places.items():
-        form = (
-            UNKNOWN_KEY
-            if noun == "key"
-            else UNCLEAR
-            if name == hints.UNCLEAR_POLARITY
-            else UNSCORED
-        )
+        forms = {"key": UNKNOWN_KEY, "check": UNSCORED, "type": JUDGED}
+        form = UNCLEAR if name == hints.UNCLEAR_POLARITY else forms[noun]
         message = form.format(name=name, where=f" ({count(len(lines), 'case')})" if lines else "")
         problem = Problem(level="warning", file=path, message=message, line=next(iter(lines), None))
         warnings.append((f"{noun} {name}", problem))

@@ -45,7 +45,8 @@ def unresolved(text: str, known: Mapping[str, str]) -> list[str]:
     for index, part in enumerate(_FENCED.split(text)):
         for match in _PLACEHOLDER.finditer(part):
             spaced, name = match.groups()
-            quoted = part.count("`", part.rfind("\n", 0, match.start()) + 1, match.start()) % 2
+            line = part[max(0, match.start() - 1000) : match.start()].rpartition("\n")[2]
+            quoted = line.count("`") % 2
             in_prose = not (index % 2 or spaced or (quoted and "_" not in name))
             if name not in known and (name.isupper() or (in_prose and name not in _TEMPLATE_WORDS)):
                 found.append(name)

@@ -10,8 +10,8 @@ from skilleval_action.suites import documents, native, values
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.tree import Tree, join, parent
 
-MAX_FIXTURE_BYTES = 200_000_000
-TOO_MANY_BYTES = f"the suite's fixtures pass the limit of {MAX_FIXTURE_BYTES:,} bytes."
+MAX_SUITE_BYTES = 200_000_000
+TOO_MANY_BYTES = f"the suite's prompts and fixtures pass the limit of {MAX_SUITE_BYTES:,} bytes."
 NOT_FOUND = "a file that it names is not in the repository, or git ignores it"
 
 
@@ -29,13 +29,17 @@ class Reading:
     _files: dict[str, File] = field(default_factory=dict)
     _size: int = 0
 
+    def spend(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_SUITE_BYTES:
+            raise Fault(TOO_MANY_BYTES)
+
     def file(self, path: str) -> File:
+        # Each use has a price too, or many cases that name one big folder would have no limit.
+        self.spend(len(path))
         if path not in self._files:
-            if self._size <= MAX_FIXTURE_BYTES:
-                self._files[path] = self.tree.file(path)
-                self._size += len(self._files[path].data)
-            if self._size > MAX_FIXTURE_BYTES:
-                raise Fault(TOO_MANY_BYTES)
+            self._files[path] = self.tree.file(path)
+            self.spend(len(self._files[path].data))
         return self._files[path]
 
 
@@ -100,8 +104,9 @@ class Source:
     def text(self, path: str) -> str:
         """Another file that is part of the suite."""
         self.reading.used.add(path)
+        self.reading.spend(len(data := self.reading.file(path).data))
         try:
-            return documents.decode(self.reading.file(path).data)
+            return documents.decode(data)
         except Fault as fault:
             raise Fault(f"a file that it names is {fault}", quote=path) from None
 

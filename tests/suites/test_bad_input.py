@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilleval_action.suites import documents, frontmatter
+from skilleval_action.suites import documents, frontmatter, source
 from tests.suites import samples
 from tests.suites.reading import EVALS, SKILL, case, checks, evals, messages, only, read
 
@@ -49,9 +49,13 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n i
 @pytest.mark.parametrize(
     "path, content, line, cause",
     [
-        (EVALS, '{"evals": [\n{"prompt": "P",}]}', 2, "not valid JSON"),
+        (EVALS, '{"evals": [\n{"prompt": "P",}]}', 2, "comma"),
         (EVALS, {"evals": [case(prompt="😀\ud83d")]}, 5, "half of a character"),
-        (EVALS, "", 1, "not valid JSON"),
+        (EVALS, {"preamble": "a" * 10**6, "evals": [{}] * 99}, None, "once for each case"),
+        (EVALS, "", 1, "The file is empty"),
+        (EVALS, "// Cases\n{}", 1, "JSON has no comments"),
+        (EVALS, "```json\n{}\n```", 1, "Markdown fence"),
+        (YAML, "evals:\n\t- prompt: P", 2, "not tabs"),
         (EVALS, '{"evals": [\n{"prompt": "P", "prompt": "Q"}]}', 2, "same key twice"),
         (EVALS, CLEAN.encode("utf-16"), 1, "not UTF-8"),
         (EVALS, "[" * 100_000, 1, "nested more than"),
@@ -83,6 +87,12 @@ def test_bad_input_gets_its_file_line_and_cause(path, content, line, cause):
     assert (error.file, error.line) == (path, line)
     assert cause in error.message
     assert "more/1" in [one.id for one in suite.cases]
+
+
+def test_fixtures_have_a_limit(monkeypatch):
+    monkeypatch.setattr(source, "MAX_SUITE_BYTES", 1000)
+    suite = read(evals(case(files=["evals/a.bin"])) | {f"{SKILL}/evals/a.bin": b"a" * 1001})
+    assert "fixtures pass the limit" in messages(suite.errors)
 
 
 def test_a_broken_split_json_lets_no_case_pass_for_dev():

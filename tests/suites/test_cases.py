@@ -48,6 +48,19 @@ def test_two_fixtures_of_one_name_both_land():
     assert {path: file.text for path, file in task.fixtures.items()} == {p: p for p in paths}
 
 
+def test_fixtures_stay_beside_the_one_that_the_prompt_names():
+    paths = ["old-home/evals/files/shop/db/q.sql", "evals/files/shop/db/schema.sql"]
+    stored = {f"{SKILL}/{path.removeprefix('old-home/')}": "" for path in paths}
+    task = only(evals(case(prompt="Mend db/q.sql", files=paths)) | stored).task
+    assert list(task.fixtures) == ["db/q.sql", "db/schema.sql"]
+
+
+def test_set_up_in_words_is_context_and_is_never_run():
+    task = only(evals(case(setup=["A project with failing tests.", "CI=1 make"]))).task
+    assert task.prompt.startswith("Context: A project with failing tests.")
+    assert task.setup_commands == ("CI=1 make",)
+
+
 def test_a_folder_of_fixtures_never_holds_the_suite():
     task = only(evals(case(files=["evals"])) | {f"{SKILL}/evals/q.sql": ""}).task
     assert list(task.fixtures) == ["evals/q.sql"]

@@ -51,6 +51,12 @@ def test_a_file_may_say_whose_it_is():
     assert found(files) == {SKILL: [], "skills/style": ["evals/a.json"]}
 
 
+@pytest.mark.parametrize("path", ["evals/review/cases.jsonl", "tasks/joins.json"])
+def test_a_broken_file_outside_the_skill_is_still_its_error(path):
+    broken = '{"input": "P", "claims": ["C"], "setup": {"skills": ["skills/sql-review"]},}'
+    assert [error.file for error in read(TWO | {path: broken}).errors] == [path]
+
+
 def test_one_file_may_hold_the_cases_of_several_skills():
     shared = {"evals/evals.json": [case(skill="style"), case(id=2, skill="sql-review")]}
     assert [one.id for one in read(TWO | shared).cases] == ["2"]

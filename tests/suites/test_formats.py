@@ -42,6 +42,8 @@ def test_expected_output_is_the_claim_when_there_is_no_other():
         ({"type": "contains_phrase", "phrase": "a", "text": "T"}, ("contains", {"value": "a"})),
         ({"type": "not_contains_pattern", "value": "a"}, ("regex", {"value": "a", "negate": True})),
         ({"type": "content_regex", "value": "a"}, ("regex", {"value": "a"})),
+        ({"check": "contains", "value": "a"}, ("contains", {"value": "a"})),
+        ({"type": "contains", "text": "LIMIT 1"}, ("contains", {"value": "LIMIT 1"})),
         ({"contains": "a"}, ("contains", {"value": "a"})),
         ({"type": "equals", "value": "a", "hard": "yes"}, ("equals", {"value": "a", "hard": True})),
         ({"text": "T", "weight": "nice"}, ("claim", {"weight": 0.5})),
@@ -62,6 +64,13 @@ def test_expected_output_is_the_claim_when_there_is_no_other():
 )
 def test_checks_by_code(written, expected):
     assert checks(only(evals(case(assertions=[written])))) == [expected]
+
+
+@pytest.mark.parametrize("kind", ["string_match", "not_contains", "file_exists"])
+def test_a_typed_check_that_is_only_a_sentence_goes_to_the_judge_and_is_reported(kind):
+    suite = read(evals(case(assertions=[{"type": kind, "text": "Does not drop the table"}])))
+    (claim,) = suite.cases[0].rubric.checks
+    assert (claim.type, claim.negate, suite.not_understood) == ("claim", False, (f"type {kind}",))
 
 
 def test_keywords_are_checked_by_code_and_phrases_by_the_judge():

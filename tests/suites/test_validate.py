@@ -35,6 +35,24 @@ def test_json_counts_every_split_and_one_broken_suite_hides_no_other(repo):
     assert validate(SKILL)[0] == 0
 
 
+def test_settings_for_a_skill_that_does_not_exist_are_pointed_out(repo):
+    repo.write(STYLE | {"skilleval.toml": "[skills.stile]\ngate.margin = 0.1"})
+    result = skilleval("validate")
+    assert result.exit_code == 0
+    assert (
+        "[skills.stile] names no skill, so it has no effect. Did you mean 'style'?" in result.stdout
+    )
+
+
+@pytest.mark.parametrize("check", [{"type": "CANARY"}, {"type": "CANARY", "text": "A claim."}])
+def test_a_holdout_case_is_not_quoted_for_its_unknown_check_type(repo, check):
+    hidden = case(id=2, split="holdout", assertions=["A claim.", check])
+    repo.write(MAIN | evals(case(), hidden))
+    shown = skilleval("validate", "--json").stdout
+    assert "(of a holdout case)" in shown
+    assert "canary" not in shown.lower()
+
+
 def test_text(repo):
     repo.write(MAIN | evals(case(files=["gone\x1b[2J.sql"])) | STYLE)
     assert skilleval("validate").stdout.splitlines() == [
@@ -95,6 +113,8 @@ def test_several_processes_give_the_same_result(repo, monkeypatch):
 def test_an_eval_file_of_no_skill_is_named(repo):
     repo.commit(MAIN | STYLE | {"evals/evals.json": [case()]})
     assert "evals/evals.json: warning: it is unclear which skill" in skilleval("validate").stdout
+    repo.write({"evals/evals.json": '[{"prompt"'})
+    assert skilleval("validate").exit_code == 2
 
 
 def test_annotations_on_github_are_one_line_each(repo, monkeypatch):

@@ -22,6 +22,7 @@ NOTE_KEYS = (
     *("rationale", "discriminating", "trap", "why_kept", "passed", "evidence", "metric"),
     *("arm", "focus", "category", "note", "notes", "reason", "levels"),
 )
+OPERAND_KEYS = (*VALUE_KEYS, "path", "command", "run", "tool", "schema", "assertions")
 WEIGHT_WORDS = {"nice": 0.5, "optional": 0.5, "minor": 0.5, "low": 0.5, "should": 0.5}
 WEIGHT_WORDS |= dict.fromkeys(("core", "required", "major", "high", "must", "critical"), 1.0)
 
@@ -44,6 +45,7 @@ _TEXT_MATCH = re.compile(
     r"(?P<verb>equals|contains?|regex|match(?:es)?|starts_with|ends_with)"
     r"(?:_(?P<how>phrase|text|pattern|regex|any|all))?"
 )
+_DESCRIPTION = re.compile(r"[A-Z][a-z]+ \S+ \S")
 _NEGATION = re.compile(r"(?:^|(?<=_))(?:does_|must_)?not_")
 
 
@@ -208,6 +210,8 @@ def _common(item: Any) -> Fields:
     """The check, with the keys that any type may have under their native names."""
     check = values.fields(item, "assertions")
     check = values.fields(check.pop("config", None), "config") | check
+    if "type" not in check and re.fullmatch(r"[a-z_]+", str(check.get("check", ""))):
+        check["type"] = check.pop("check")
     if (prose := values.take(check, *PROSE_KEYS)) is not None:
         check["text"] = values.prose(prose)
     if (weight := values.take(check, "weight", "max_score", "points")) is not None:
@@ -220,11 +224,25 @@ def _common(item: Any) -> Fields:
     return check
 
 
+def _only_describes(kind: str, check: Fields) -> bool:
+    """Many suites give a check a type, and say only in a sentence what it is."""
+    if "text" not in check or not check.keys().isdisjoint(OPERAND_KEYS):
+        return False
+    if kind in ("prose_heuristic", "skill_fired", "findings", *_COMPOUND):
+        return False
+    # In {"type": "contains", "text": "LIMIT 1"} the text is what to look for.
+    return not _TEXT_MATCH.fullmatch(kind) or bool(_DESCRIPTION.match(check["text"]))
+
+
 def _by_type(stated: str, check: Fields, source: Source) -> list[Fields]:
     kind, negations = _NEGATION.subn("", stated)
     kind = RENAMED.get(kind, kind)
     if kind in ALWAYS_MET:
         return []
+    if kind in JUDGED and not negations:
+        return _claim(check, source)
+    if _only_describes(kind, check):
+        return _claim(check | {"written_type": stated}, source)
     if negations:
         check["negate"] = not check.get("negate")
     if kind in AS_WRITTEN:
@@ -233,21 +251,20 @@ def _by_type(stated: str, check: Fields, source: Source) -> list[Fields]:
         return _text_grader(check, source)
     if form := _TEXT_MATCH.fullmatch(kind):
         return _sharing_weight(_text_match(stated, form, check))
-    only_prose = check.keys() <= {"text", "id", "name", "weight", "hard", "negate", *NOTE_KEYS}
-    if kind in JUDGED or (only_prose and "text" in check):
-        return _claim(check, source)
     if kind in _COMPOUND:
         return _COMPOUND[kind](check, source)
-    if kind:
-        raise NoEquivalent
-    return _claim(check, source) if "text" in check or only_prose else _by_key(check, source)
+    raise NoEquivalent
 
 
 def _by_key(check: Fields, source: Source) -> list[Fields]:
-    """A key is the type, as in {"contains": "x"}."""
+    """A key is the type, as in {"contains": "x"}. Without one, it is a claim."""
     named = [key for key in check if _TEXT_MATCH.fullmatch(_NEGATION.sub("", key))]
+    if "pattern" in check:
+        return _by_type("regex", check, source)
     if len(named) != 1:
-        raise Fault(NOT_A_CHECK)
+        if "value" in check and "text" not in check:
+            raise Fault(NOT_A_CHECK)
+        return _claim(check, source)
     value = check.pop(named[0])
     return _by_type(named[0], check | {"value": value}, source)
 
@@ -265,7 +282,7 @@ def translate(item: Any, source: Source) -> list[Any]:
         return [item]
     check = _common(item)
     kind = values.snake(values.text(values.take(check, "type", "kind"), "type"))
-    found = _by_type(kind, check, source)
+    found = _by_type(kind, check, source) if kind else _by_key(check, source)
     for part in found:
         if notes := {key: part.pop(key) for key in NOTE_KEYS if key in part}:
             part["metadata"] = notes

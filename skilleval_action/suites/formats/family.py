@@ -8,7 +8,7 @@ from typing import Any
 
 from skilleval_action.suites import documents, native, values
 from skilleval_action.suites.documents import Fault, Located
-from skilleval_action.suites.formats import checks
+from skilleval_action.suites.formats import checks, inputs
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
@@ -17,8 +17,6 @@ NOT_A_LIST = "`evals` must be a list of cases."
 NO_POLARITY = "it needs `should_trigger`: true or false."
 NO_PROMPT = "it has no `prompt`."
 COVERS = "The response covers this, or it is true of it: {item}"
-INPUT_NOTES = "Inputs:\n{notes}"
-BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
 
 CONTAINERS = (
     *("evals", "cases", "test_cases", "tests", "tasks", "expects", "scenarios"),
@@ -72,10 +70,7 @@ NOTE_KEYS = frozenset(
     | {"notes", "language", "reason", "confidence", "version", "variant", "skill", "skills"}
     | {"skill_name", "target_skills", "expected_skill", "mode", "comment", "rationale", "runs"}
 )
-_UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
 _NATIVE_KEYS = frozenset(native.Case.model_fields)
-_LONGEST_TIMEOUT = 10_000
-"""Seconds. A larger bare number is in milliseconds."""
 
 
 def _is_case(value: Any) -> bool:
@@ -223,65 +218,6 @@ def _checks(case: Fields, source: Source) -> None:
         case["assertions"] = scored
 
 
-def _file_entry(entry: Any) -> Any:
-    if not isinstance(entry, dict):
-        return values.text(entry, "files")
-    found = values.fields(entry, "files")
-    names = {"path": ("path", "dest", "name", "filename"), "source": ("source", "src")}
-    stated = {key: values.take(found, *others) for key, others in names.items()}
-    if "x" in str(found.pop("chmod", "")):
-        found["executable"] = True
-    if "content" in found:
-        found["content"] = values.text(found["content"], "content")
-    return {key: value for key, value in stated.items() if value is not None} | found
-
-
-def _files(case: Fields, source: Source) -> None:
-    stated = case.pop("files", None)
-    if isinstance(stated, dict) and values.keys(stated).isdisjoint(("path", "source", "src")):
-        stated = [{"path": path, "content": content} for path, content in stated.items()]
-    found = [_file_entry(entry) for entry in values.listed(stated)]
-    notes = [
-        entry
-        for entry in found
-        if isinstance(entry, str) and not source.is_native and _is_remark(entry, source)
-    ]
-    if notes:
-        case.setdefault("prompt_suffix", INPUT_NOTES.format(notes="\n".join(notes)))
-    values.extend(case, "files", [entry for entry in found if entry not in notes])
-
-
-def _is_remark(entry: str, source: Source) -> bool:
-    """A sentence or an address where a file's name would be."""
-    if entry.startswith(("http://", "https://")):
-        return True
-    wordy = entry.count(" ") > 1 and not re.search(r"\.\w{1,6}$", entry.strip())
-    return wordy and source.find(entry) is None
-
-
-def _setup(case: Fields) -> None:
-    commands = []
-    for step in values.listed(case.pop("setup")):
-        if not isinstance(step, dict):
-            commands.append(step)
-            continue
-        parts = values.fields(step, "setup")
-        parts.pop("action", None)
-        commands += values.listed(values.take(parts, "command", "commands", "run"))
-        values.extend(case, "files", values.listed(parts.pop("files", None)))
-        case.update({f"setup.{key}": value for key, value in parts.items()})
-    values.extend(case, "setup", commands)
-
-
-def _timeout(case: Fields, source: Source) -> None:
-    stated = case.pop("timeout", None) or f"{case.pop('timeout_ms', 0)}ms"
-    if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|)", str(stated).strip())):
-        raise Fault(BAD_TIMEOUT)
-    seconds = float(match[1]) * _UNITS[match[2]]
-    in_ms = seconds >= _LONGEST_TIMEOUT and not match[2] and not source.is_native
-    case["timeout"] = seconds / 1000 if in_ms else seconds
-
-
 def _labels(case: Fields) -> None:
     tags = case.pop("tags", None)
     if isinstance(tags, dict):
@@ -310,12 +246,7 @@ def normalise(case: Fields, source: Source, *, defaults: bool = True) -> Fields:
         case = _defaults(source) | case
     _prompt(case, source)
     _checks(case, source)
-    if "setup" in case:
-        _setup(case)
-    if "files" in case:
-        _files(case, source)
-    if "timeout" in case or "timeout_ms" in case:
-        _timeout(case, source)
+    inputs.normalise(case, source)
     if "should_trigger" in case:
         case["should_trigger"] = values.flag(case["should_trigger"], "should_trigger")
     if "tags" in case or not NOTE_KEYS.isdisjoint(case):

@@ -1,0 +1,87 @@
+"""A case's files, set-up and time-out as any tool spells them, in the native format."""
+
+import re
+from typing import Any
+
+from skilleval_action.suites import values
+from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.values import Fields
+
+INPUT_NOTES = "Inputs:\n{notes}"
+BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
+
+_UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+_LONGEST_TIMEOUT = 10_000
+"""Seconds. A larger bare number is in milliseconds."""
+_SENTENCE = re.compile(r"\s*(?:[A-Z][\w'-]*+[ ,:]|[^\x00-\x7f])")
+
+
+def _file_entry(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return values.text(entry, "files")
+    found = values.fields(entry, "files")
+    names = {"path": ("path", "dest", "name", "filename"), "source": ("source", "src")}
+    stated = {key: values.take(found, *others) for key, others in names.items()}
+    if "x" in str(found.pop("chmod", "")):
+        found["executable"] = True
+    if "content" in found:
+        found["content"] = values.text(found["content"], "content")
+    return {key: value for key, value in stated.items() if value is not None} | found
+
+
+def _is_remark(entry: Any, source: Source) -> bool:
+    """A sentence or an address where a file's name would be."""
+    if source.is_native or not isinstance(entry, str):
+        return False
+    wordy = entry.count(" ") > 1 and not re.search(r"\.\w{1,6}$", entry.strip())
+    return entry.startswith(("http://", "https://")) or (wordy and source.find(entry) is None)
+
+
+def _files(case: Fields, source: Source) -> None:
+    stated = case.pop("files")
+    if isinstance(stated, dict) and values.keys(stated).isdisjoint(("path", "source", "src")):
+        stated = [{"path": path, "content": content} for path, content in stated.items()]
+    files, notes = list[Any](), list[str]()
+    for entry in map(_file_entry, values.listed(stated)):
+        (notes if _is_remark(entry, source) else files).append(entry)
+    if notes:
+        suffix = values.text(case.get("prompt_suffix"), "prompt_suffix")
+        case["prompt_suffix"] = values.paragraphs(
+            INPUT_NOTES.format(notes="\n".join(notes)), suffix
+        )
+    values.extend(case, "files", files)
+
+
+def _setup(case: Fields, source: Source) -> None:
+    commands = []
+    for step in values.listed(case.pop("setup")):
+        if isinstance(step, dict):
+            parts = values.fields(step, "setup")
+            parts.pop("action", None)
+            commands += values.listed(values.take(parts, "command", "commands", "run"))
+            values.extend(case, "files", values.listed(parts.pop("files", None)))
+            case.update({f"setup.{key}": value for key, value in parts.items()})
+        elif isinstance(step, str) and _SENTENCE.match(step) and not source.is_native:
+            case["context"] = values.paragraphs(case.get("context", ""), step)
+        else:
+            commands.append(step)
+    values.extend(case, "setup", commands)
+
+
+def _timeout(case: Fields, source: Source) -> None:
+    stated = case.pop("timeout") if "timeout" in case else f"{case.pop('timeout_ms')}ms"
+    if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|)", str(stated).strip())):
+        raise Fault(BAD_TIMEOUT)
+    seconds = float(match[1]) * _UNITS[match[2]]
+    in_ms = seconds >= _LONGEST_TIMEOUT and not match[2] and not source.is_native
+    case["timeout"] = seconds / 1000 if in_ms else seconds
+
+
+def normalise(case: Fields, source: Source) -> None:
+    if "setup" in case:
+        _setup(case, source)
+    if "files" in case:
+        _files(case, source)
+    if "timeout" in case or "timeout_ms" in case:
+        _timeout(case, source)
