@@ -69,7 +69,7 @@ def _wants_text(check: Check) -> bool:
     return isinstance(check, Claim) or (check.type == "contains" and not check.negate)
 
 
-def _graders(case: Case) -> list[Problem]:
+def of_graders(case: Case) -> list[Problem]:
     def unusable(number: int, cause: str) -> Problem:
         cause = UNUSABLE_CAUSE if case.split == "holdout" else cause
         return validation.about(case, UNUSABLE.format(number=number, cause=cause), error=True)
@@ -112,7 +112,7 @@ def problems(
     settings = settings.for_skill(skill_path)
     found = validation.problems(tree, skill_path, suite, settings)
     for case in suite.cases:
-        found += _graders(case)
+        found += of_graders(case)
     found += _needs(suite, settings)
     found += ground_truth.problems(tree, skill_path, suite, settings, environ, execute=execute)
     return found

@@ -36,7 +36,7 @@ def select(
     if change.head is None:
         assert change.base
         return [_deleted(change.base, head)]
-    trusted = _trusted_suite(change, settings, scope)
+    trusted = _with_grader_errors(_trusted_suite(change, settings, scope))
     subject = _subject(change, trusted, base, head, settings, scope)
     version = subject.version
     if not (version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree):
@@ -105,6 +105,12 @@ def _trusted_suite(change: Change, settings: Settings, scope: Scope) -> Suite:
     paths = [version.path for version in (change.head, change.base) if version]
     suites = (_suite_in(scope.trusted_tree, path, settings) for path in paths)
     return next((suite for suite in suites if suite.files), Suite())
+
+
+def _with_grader_errors(suite: Suite) -> Suite:
+    """A suite that cannot grade is as good as unreadable, or no pull request could mend it."""
+    found = (problem for case in suite.cases for problem in preflight.of_graders(case))
+    return suite.model_copy(update={"problems": (*suite.problems, *found)})
 
 
 def _hidden_suite(path: str, head: Tree, settings: Settings, scope: Scope) -> Suite:

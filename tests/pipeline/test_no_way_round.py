@@ -107,6 +107,14 @@ def test_unreadable_base_skill_makes_it_new_and_unreadable_base_suite_gives_way(
     assert project.check().row["verdict"] == "new"
 
 
+def test_base_suite_that_cannot_grade_gives_way_to_the_mended_one(project):
+    project.on_main(suite(case("alpha", assertions=[{"type": "regex", "value": "("}])))
+    project.repo.write(skill(2) | suite())
+    row = project.check().row
+    assert row["verdict"] == "no_drop"
+    assert "The earlier suite cannot be read" in " ".join(row["notes"])
+
+
 def planned(project, *, fork=False, defaults=None):
     """As on GitHub, where the pull request's own settings are not trusted."""
     repository = git.Repository(project.repo.root)
