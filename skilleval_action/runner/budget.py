@@ -97,7 +97,10 @@ class Budget:
         if expected == 0:
             return True
         with self._lock:
-            open_ = sum(max(tab.reserved, tab.paid + tab.running) for tab in self._tabs)
+            # A job that was started as free, at an earlier price, may cost as much as this one.
+            open_ = sum(
+                max(tab.reserved or expected or 0, tab.paid + tab.running) for tab in self._tabs
+            )
             left = self.cap - self.closed - open_
         return left > 0 if expected is None else expected <= left + ROUNDING
 

@@ -121,8 +121,8 @@ def test_outage_that_uses_up_the_cap_is_no_suspicion_and_is_forgotten(project):
 
 
 def test_one_free_session_does_not_open_every_slot(project):
-    cost = '[ "$(cat)" = alpha ]; echo "{\\"cost_usd\\": $?}" > "$SKILLEVAL_USAGE_FILE"'
+    cost = 'mkdir "$STAGE/first"; echo "{\\"cost_usd\\": $?}" > "$SKILLEVAL_USAGE_FILE"'
     project.repo.write({"agent.sh": f'{cost}; echo >> "$STAGE/served"; sleep 0.1; echo the answer'})
     result = project.run("run", "demo", "--runs", "1", "--max-cost", "2")
     assert result.exit_code == 3
-    assert len(project.served()) <= 6
+    assert len(project.served()) == 4
