@@ -100,7 +100,7 @@ class Planner:
             notes = [*one.notes] if commit else [*one.notes, FIRST_RELEASE]
             notes += [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
             stated = {field.name: getattr(one, field.name) for field in fields(one)}
-            yield _ForRelease(**stated | {"notes": tuple(notes)}, against=baseline.name)
+            yield replace(_ForRelease(**stated), notes=tuple(notes), against=baseline.name)
 
 
 def _parts(found: Plan) -> list[Part]:

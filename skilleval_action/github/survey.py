@@ -1,8 +1,6 @@
 """What `init` finds in a repository, and the settings that it proposes."""
 
 import math
-import os
-import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,15 +69,8 @@ def take(tree: Tree, settings: Settings, cache: Path | None) -> Survey:
 def _confirmations(plan: Plan, settings: Settings, cache: Path | None) -> Estimate:
     """For each skill, as if a pull request edited only that one."""
     edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
-    # With a tools folder, the pinned agent need not be installed to be priced.
-    with tempfile.TemporaryDirectory() as tools:
-        evaluation = Evaluation(
-            Plan(comparisons=tuple(edits), shared_by=len(settings.agent)),
-            settings,
-            cache=cache,
-            environ={**os.environ, "SKILLEVAL_TOOLS": tools},
-        )
-        return evaluation.estimate()
+    each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
+    return Evaluation.for_estimates(each, settings, cache).estimate()
 
 
 def settings_file(settings: Settings, cap: float) -> str:

@@ -87,7 +87,7 @@ def test_this_repository_uses_the_workflows_that_init_writes():
 def test_the_action_hands_each_input_on_and_pins_what_it_uses():
     """act would hide a missing mapping, since it gives a composite's steps every input."""
     source = (ROOT / "action.yml").read_text()
-    code = "".join(path.read_text() for path in (ROOT / "skilleval_action/github").glob("*.py"))
+    code = "".join(path.read_text() for path in (ROOT / "skilleval_action/github").rglob("*.py"))
     read = {name.upper().replace("-", "_") for name in re.findall(r'\.input\("([\w-]+)"\)', code)}
     assert read == set(re.findall(r"SKILLEVAL_(\w+):", source)) - {"BASE_PYTHON"}
     assert set(re.findall(r"inputs\.([\w-]+)", source)) == set(yaml.safe_load(source)["inputs"])
