@@ -1,0 +1,79 @@
+"""The manual's examples work, its links lead somewhere, and its reference is current."""
+
+import json
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+from skilleval_action import cli, settings
+from tests.support.repo import skill_md, skilleval
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    fence = re.compile(rf"^( *)```{language}\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+    return [
+        pytest.param(match[2], id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, match in enumerate(fence.finditer(page.read_text()))
+    ]
+
+
+def test_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
+    assert (ROOT / "docs" / "reference.md").read_text() == generated, "Run `make docs`."
+
+
+@pytest.mark.parametrize("text", examples("toml"))
+def test_settings_examples_are_valid(text):
+    assert settings.parse(text.encode()).model_fields_set
+
+
+@pytest.mark.parametrize("text", [e for e in examples("json") if '"evals"' in e.values[0]])
+def test_suite_examples_are_valid(repo, text):
+    mentioned = re.findall(r"evals/[\w/-]+\.\w+", text)
+    repo.write({f"example/{name}": "" for name in mentioned})
+    repo.write({"example/SKILL.md": skill_md("example", "Body."), "example/evals/evals.json": text})
+    result = skilleval("validate", "--json")
+    assert result.exit_code == 0, result.stdout
+    assert json.loads(result.stdout)["skills"][0]["cases"] == len(json.loads(text)["evals"])
+
+
+@pytest.mark.parametrize("text", [e for e in examples("sh") if "skilleval " in e.values[0]])
+def test_command_examples_parse(text):
+    commands = typer.main.get_command(cli.build()).commands
+    for line in re.findall(r"^ *skilleval (\w.*)", text.replace("\\\n", " "), re.MULTILINE):
+        name, *arguments = shlex.split(re.split(r" [|>&]", line)[0], comments=True)
+        assert commands[name].make_context(name, arguments).params
+
+
+@pytest.mark.parametrize("text", [e for e in examples("yaml") if "steps:" in e.values[0]])
+def test_workflow_examples_use_inputs_that_exist(text):
+    inputs = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]
+    jobs = yaml.safe_load(text).get("jobs", {}).values()
+    for step in (step for job in jobs for step in job.get("steps", ())):
+        if "skilleval" in step.get("uses", ""):
+            assert set(step.get("with", ())) <= set(inputs)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_locks_name_no_host():
+    for name in ("requirements.lock", "constraints.txt"):
+        assert not re.search(r"://|^--", (ROOT / name).read_text(), re.MULTILINE)
