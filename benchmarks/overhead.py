@@ -131,7 +131,9 @@ def main() -> None:
             suites[0].write_text(
                 json.dumps({"evals": json.loads(suites[1].read_text())["evals"][:10]})
             )
-            subprocess.run([*GIT, "commit", "--allow-empty", "-qam", "Shrink"], cwd=folder, check=True)
+            subprocess.run(
+                [*GIT, "commit", "--allow-empty", "-qam", "Shrink"], cwd=folder, check=True
+            )
         fresh = [timed(edit(folder, "skills/s0/SKILL.md"), "check") for folder in folders]
         tenfold(f"A check beside {sessions:,} stored sessions", *fresh)
 
