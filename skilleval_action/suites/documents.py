@@ -1,5 +1,6 @@
 """JSON, JSON Lines and YAML as plain data that remembers its lines, within limits."""
 
+import io
 import json
 import math
 import re
@@ -76,7 +77,7 @@ def decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise Fault(TOO_LARGE)
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise Fault(NOT_UTF8, data.count(b"\n", 0, error.start) + 1) from None
 
@@ -96,6 +97,7 @@ def _advice(text: str, line: int, column: int) -> str:
     at, previous = rest[column - 1 :], "".join([*before[-3:], rest[: column - 1]]).rstrip()
     slips = {
         " The file is empty.": not text.strip(),
+        " JSON Lines has one whole case on each line.": text.strip() in ("[", "{"),
         " Remove the Markdown fence around it.": at.startswith("```"),
         " JSON has no comments.": at.startswith(("//", "/*", "#")),
         " Remove the last comma.": previous.endswith(",") and at.startswith(("]", "}")),

@@ -27,6 +27,20 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     assert read({EVALS: content}) == read({EVALS: CLEAN})
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+@pytest.mark.parametrize("name", ["lines", "plugin"])
+def test_line_endings_change_no_case(name, ending):
+    files = samples.ALL[name]
+    read_as_text = [p for p in files if p.endswith((".jsonl", ".md", ".yaml")) and "SKILL" not in p]
+    saved = files | {path: files[path].replace("\n", ending) for path in read_as_text}
+    assert read(saved).cases == read(files).cases != ()
+
+
+def test_a_list_saved_as_json_lines_is_told_so():
+    suite = read({f"{SKILL}/evals/evals.jsonl": json.dumps([case()], indent=2)})
+    assert "one whole case on each line" in suite.errors[0].message
+
+
 def test_yaml_scalars_stay_as_they_were_typed():
     values = ["1.10", "no", "010", "12:30", "2026-01-01", "True"]
     listed = ", ".join(f"{{type: contains, value: {value}}}" for value in values)
