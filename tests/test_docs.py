@@ -1,5 +1,6 @@
 """The manual's examples work, its links lead somewhere, and its reference is current."""
 
+import ast
 import json
 import re
 import runpy
@@ -11,6 +12,7 @@ import typer
 import yaml
 
 from skilleval_action import cli, settings
+from skilleval_action.github import workflows
 from tests.support.repo import skill_md, skilleval
 
 ROOT = Path(__file__).parent.parent
@@ -72,6 +74,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_troubleshooting_quotes_messages_that_exist():
+    trees = (ast.parse(path.read_text()) for path in (ROOT / "skilleval_action").rglob("*.py"))
+    constants = (node for tree in trees for node in ast.walk(tree) if type(node) is ast.Constant)
+    said = "\n".join(str(constant.value) for constant in constants)
+    page = (ROOT / "docs" / "troubleshooting.md").read_text()
+    quoted = "…".join(re.findall(r"^\| `(.*?)` \|", page, re.MULTILINE)).split("…")
+    assert len(quoted) > 50
+    assert [part for part in quoted if part.strip() not in said] == []
+
+
+def test_the_readmes_workflow_is_the_one_that_init_writes():
+    written = workflows.render(workflows.Choices())[".github/workflows/skilleval.yml"]
+    assert f"```yaml\n{written}```" in (ROOT / "README.md").read_text()
 
 
 def test_locks_name_no_host():

@@ -10,7 +10,7 @@ from skilleval_action.errors import InputError
 
 GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
-NO_LIBRARY = "{cloud} credentials need {library}: pip install 'skilleval-action[cloud]'"
+NO_LIBRARY = "{cloud} credentials need {library}. In skilleval's clone: pip install '.[cloud]'"
 NO_CREDENTIALS = "No credentials for {cloud} ({error}). Set {variables}."
 AWS_VARIABLES = "AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret"
 GOOGLE_VARIABLES = "GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`"

@@ -17,7 +17,7 @@ TEMPERATURE = 0.7
 WEIGHTS = "model.safetensors"
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja"]
 
-NOT_INSTALLED = "The local agent needs its extra: pip install 'skilleval-action[local]'"
+NOT_INSTALLED = "The local agent needs its extra. In skilleval's clone: pip install '.[local]'"
 CANNOT_LOAD = "The model {model} could not be loaded: {error}"
 
 _lock = threading.Lock()

@@ -154,7 +154,7 @@ def run(
         for message in skills.unmatched_overrides(evals, settings)
     ]
     chosen = sorted(set(_concerned(tree, paths, evals, settings)))
-    # Files come from pre-commit, which passes any that changed. A folder was typed.
+    # A hook may pass any file that changed. A folder was typed.
     if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))
     return Audit(
