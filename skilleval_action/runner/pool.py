@@ -5,7 +5,7 @@ import heapq
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
@@ -92,9 +92,6 @@ class Pool:
             heapq.heappush(self._queue, _Waiting(priority, next(self._order), job, future))
             self._changed.notify()
         return future
-
-    def run_all(self, jobs: Iterable[Job]) -> list[Run]:
-        return [future.result() for future in [self.submit(job) for job in jobs]]
 
     def ask(self, harness: Harness, system: str, prompt: str) -> Outcome:
         """One reply with no tools and no skills, paid from the budget."""
