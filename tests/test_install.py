@@ -40,8 +40,9 @@ def git_url_with_uv_tool(folder):
 def test_installed_command_works_in_another_repository(project, tmp_path, installed):
     program = installed(tmp_path / "install")
 
-    def run(*arguments):
-        return subprocess.run([program, *arguments], capture_output=True, text=True)
+    def run(*arguments, **variables):
+        command, environment = [program, *arguments], os.environ | variables
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     assert run("init", "--action", "acme/skilleval@v1").returncode == 0
     assert "acme/skilleval@v1" in Path(".github/workflows/skilleval.yml").read_text()
@@ -51,3 +52,6 @@ def test_installed_command_works_in_another_repository(project, tmp_path, instal
     assert run("new", "--install-skill", ".claude/skills").returncode == 0
     assert Path(".claude/skills/eval-hillclimb/SKILL.md").is_file()
     assert "local" in run("demo").stderr
+    typed = {"COMP_WORDS": "skilleval check --max", "COMP_CWORD": "2"}
+    completed = run(**typed, _SKILLEVAL_COMPLETE="complete_bash")
+    assert completed.stdout.split() == ["--max-cost"]
