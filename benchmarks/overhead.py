@@ -68,7 +68,8 @@ def repository(parent: Path, *, skills: int = 1, cases: int = 10, commits: int =
         (skill / "notes.md").write_text(f"Notes {number}.\n" * 100)
         evals = [{"id": i, "prompt": f"Task {i}.", "assertions": checks} for i in range(cases)]
         (skill / "evals" / "evals.json").write_text(json.dumps({"evals": evals}))
-    for arguments in ("init -qb main", "add -A", "commit -qm Start"):
+    # Packed, as a clone's objects are.
+    for arguments in ("init -qb main", "add -A", "commit -qm Start", "repack -adq"):
         subprocess.run([*GIT, *arguments.split()], cwd=folder, check=True)
     commit = "commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 0\n"
     if commits:

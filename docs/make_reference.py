@@ -1,5 +1,8 @@
 """Prints docs/reference.md from the commands, the settings and action.yml. Run `make docs`."""
 
+import ast
+import inspect
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -76,6 +79,17 @@ def commands() -> Iterator[str]:
         yield from table(("Argument", "Default", "Meaning"), rows) if rows else ()
 
 
+def meanings(model: type) -> dict[str, str]:
+    """Each key's docstring. pydantic can read them too, but would at every start of the program."""
+    tables = [owner for owner in reversed(model.__mro__) if issubclass(owner, settings.Table)]
+    return {
+        key.target.id: inspect.cleandoc(after.value.value)
+        for owner in tables
+        for key, after in itertools.pairwise(ast.parse(inspect.getsource(owner)).body[0].body)
+        if isinstance(key, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
 def settings_keys() -> Iterator[str]:
     yield f"## Settings\n\n{SETTINGS_INTRODUCTION}"
     for title, model in TABLES.items():
@@ -83,9 +97,9 @@ def settings_keys() -> Iterator[str]:
         yield from table(
             ("Key", "Default", "Meaning"),
             (
-                (f"`{name}`", shown(field.default), field.description)
-                for name, field in model.model_fields.items()
-                if field.description and name != "skills"
+                (f"`{name}`", shown(model.model_fields[name].default), meaning)
+                for name, meaning in meanings(model).items()
+                if name != "skills"
             ),
         )
 

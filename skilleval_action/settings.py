@@ -41,7 +41,6 @@ class Table(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
     )
 
     @model_validator(mode="before")

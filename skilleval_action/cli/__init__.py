@@ -68,10 +68,12 @@ def build() -> typer.Typer:
 
 def main() -> None:
     # Start-up makes many objects and no garbage.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
     try:
         build()(prog_name="skilleval")
     except Exception:
         # Python's own status for a crash is 1, which here would read as "quality dropped".
         traceback.print_exc()
         sys.exit(Exit.UNMEASURED)
+    finally:
+        gc.freeze()  # or leaving would search all of them for garbage

@@ -175,9 +175,9 @@ class CommitTree(Tree):
             return super().containing(needles, among)
         kinds = {"*" + posixpath.splitext(path)[1] for path in among}
         patterns = [f"-e{needle}" for needle in needles]
-        hits = self._repository.git(
-            "grep", "-lzF", "--no-color", *patterns, self._commit, "--", *kinds, accept=(0, 1)
-        )
+        # Threads only queue for git's lock on its objects.
+        search = "grep", "-lzF", "--no-color", "--threads=1", *patterns
+        hits = self._repository.git(*search, self._commit, "--", *kinds, accept=(0, 1))
         return {hit.removeprefix(self._commit + ":") for hit in hits.split("\0")} & set(among)
 
 
