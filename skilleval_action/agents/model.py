@@ -142,8 +142,6 @@ class AgentInfo(Frozen):
     thinking: str | None = None
     key: str
     """A hash of all about the agent that can affect a session. It holds no secret."""
-    session_cost_usd: float | None
-    """A guess for an ordinary session with this model, until there are stored costs."""
     detects_triggers: bool
     max_jobs: int | None = None
     notes: tuple[str, ...] = ()

@@ -1,11 +1,12 @@
 """What tokens cost. The price list takes 0.3 s to load, so it is loaded as late as can be."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from skilleval_action.agents.model import Usage
+from skilleval_action.agents.model import AgentInfo, Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -16,14 +17,6 @@ ORDINARY_SESSION = {
     "cache_write_tokens": 30_000,
     "output_tokens": 5_000,
 }
-USUAL_GUESSES_USD = {
-    "claude-sonnet-5-6": 0.15,
-    "claude-opus-5-6": 0.29,
-    "claude-haiku-5-5": 0.04,
-    "gpt-6.2-sol": 0.15,
-    "gpt-6-luna": 0.01,
-}
-"""The price of ORDINARY_SESSION, so that a check with nothing to run loads no list."""
 UNKNOWN = Usage(input_tokens=None, output_tokens=None, cost_usd=None)
 
 _EXTRACTORS = {
@@ -34,8 +27,14 @@ _EXTRACTORS = {
 }
 
 
-def session_guess(model: str) -> float | None:
-    return USUAL_GUESSES_USD.get(_listed_name(model)) or of_tokens(model, **ORDINARY_SESSION)
+@functools.cache
+def session_guess(info: AgentInfo) -> float | None:
+    """For an ordinary session, until there are stored costs."""
+    if info.kind == "local":
+        return 0
+    if info.kind == "command" or not info.model:
+        return None
+    return of_tokens(info.model, **ORDINARY_SESSION)
 
 
 def of_tokens(model: str, input_tokens: int, output_tokens: int, **cached: int) -> float | None:

@@ -99,7 +99,7 @@ class Drafter:
         characters = sum(len(SYSTEM) + len(self._request(batch, ())) for batch in self.batches)
         sent = round(characters / CHARACTERS_A_TOKEN)
         written = sum(b.cases * TOKENS_A_CASE + b.triggers * TOKENS_A_TRIGGER for b in self.batches)
-        cost = info.session_cost_usd
+        cost = prices.session_guess(info)
         if cost and info.model:
             cost = prices.of_tokens(info.model, sent, written)
         return round(sent + written, -2), cost

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from skilleval_action.agents.model import Usage
+from skilleval_action.agents.prices import session_guess
 from skilleval_action.content import Frozen
 from skilleval_action.runner.model import Harness, Job
 from skilleval_action.runner.store import Store
@@ -37,7 +38,7 @@ class Prices:
                 self._known[key] = Typical.model_validate(self._store.mark(key))
             except ValidationError:
                 share = JUDGE_SHARE_OF_A_SESSION if judging else 1
-                guess = harness.info.session_cost_usd
+                guess = session_guess(harness.info)
                 self._known[key] = Typical(
                     cost_usd=guess and guess * share, seconds=TYPICAL_SESSION_SECONDS * share
                 )

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from skilleval_action.agents.model import Outcome, Reason, Usage
+from skilleval_action.agents.prices import session_guess
 from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner import retries
 from skilleval_action.runner.budget import Budget, Prices, Tab
@@ -147,9 +148,10 @@ class Pool:
     def _has_room(self, job: Job) -> bool:
         pace, info, price = self._shared.pace, job.agent.info, self.prices.of(job.agent)
         most = info.max_jobs or pace.most
-        if info.session_cost_usd is None and (price.cost_usd is not None or not price.samples):
-            # With no list price, few sessions run until enough of them have shown what they cost.
-            most = min(most, 1 + 2 * price.samples)
+        # With no list price, few sessions run until enough of them have shown what they cost.
+        few, shows_cost = 1 + 2 * price.samples, price.cost_usd is not None or not price.samples
+        if few < most and shows_cost and session_guess(info) is None:
+            most = few
         return (
             not pace.pause_left
             and self._at_agent.total() < pace.allowed

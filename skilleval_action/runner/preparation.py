@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from skilleval_action.agents import adapters, endpoints, install, local, prices, tools
+from skilleval_action.agents import adapters, endpoints, install, local, tools
 from skilleval_action.agents.model import AgentInfo
 from skilleval_action.content import Files, digest
 from skilleval_action.errors import InputError
@@ -86,7 +86,6 @@ def _command(
         model=settings.model,
         thinking=settings.thinking,
         key="",
-        session_cost_usd=None,
         detects_triggers=True,
     )
 
@@ -109,7 +108,6 @@ def _local(
         version=local.version(),
         model=settings.model or local.DEFAULT_MODEL,
         key=digest(local.MAX_TOKENS, local.TEMPERATURE),
-        session_cost_usd=0,
         detects_triggers=False,
         max_jobs=1,
     )
@@ -137,7 +135,6 @@ def _cli(
         model=model,
         thinking=settings.thinking,
         key=digest(endpoints.identity(url), agent.settings(model, environ), problem is None),
-        session_cost_usd=prices.session_guess(model),
         detects_triggers=True,
         notes=(NO_SANDBOX.format(agent=agent.kind, problem=problem),) if lost else (),
     )

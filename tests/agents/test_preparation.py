@@ -32,7 +32,7 @@ def test_the_pinned_agent_is_described_without_being_installed(kind, tmp_path):
     harness = prepare(kind=kind)
 
     assert harness.info.version == install.pinned(kind)[1]
-    assert harness.info.session_cost_usd > 0
+    assert prices.session_guess(harness.info) > 0
     assert not (tmp_path / "tools").exists()
     with pytest.raises(InputError, match="_API_KEY"):
         session.require_key(harness)
@@ -134,11 +134,6 @@ def test_a_subscriptions_token_goes_into_its_own_variable():
         session.key_variable(AgentSettings(kind="pi", model="gpt-6-luna"), KEY) == "OPENAI_API_KEY"
     )
     assert session.key_variable(AgentSettings(kind="local"), KEY) is None
-
-
-def test_the_usual_guesses_agree_with_the_price_list():
-    for model, guess in prices.USUAL_GUESSES_USD.items():
-        assert guess == pytest.approx(prices.of_tokens(model, **prices.ORDINARY_SESSION), rel=0.3)
 
 
 def case(**needs):
