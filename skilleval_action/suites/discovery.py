@@ -205,7 +205,7 @@ class _Finder:
 
     def stray(self, path: str) -> Problem:
         if isinstance(data := self.document(path), _Broken):
-            line = getattr(data.error, "line", None)
+            line = documents.line_of(data.error)
             return Problem(level="error", file=path, message=str(data.error), line=line)
         return Problem(level="warning", file=path, message=STRAY)
 
@@ -221,7 +221,7 @@ class _Finder:
 
 def survey(
     tree: Tree, skill_paths: Collection[str], settings: Settings
-) -> tuple[dict[str, list[str]], list[Problem]]:
+) -> tuple[dict[str, list[str]], Iterator[Problem]]:
     """Each skill's eval files, and a problem for each eval file that belongs to no skill."""
     finder = _Finder(tree, skill_paths)
     found: dict[str, list[str]] = {skill: [] for skill in skill_paths}
@@ -243,7 +243,8 @@ def survey(
             strays = [path for path in strays if path not in named]
             if skill in found:
                 found[skill] = named
-    return found, [finder.stray(path) for path in strays]
+    # Each problem opens its file again, and most callers want none.
+    return found, map(finder.stray, strays)
 
 
 def find_evals(

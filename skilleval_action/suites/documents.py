@@ -218,13 +218,11 @@ def parse_yaml(text: str) -> Any:
         _refuse_bombs(text)
         documents = [found for found in yaml.load_all(text, _Loader) if found is not None]
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        advice = (
-            _advice(text, line, error.problem_mark.column + 1)
-            if error.problem_mark and line
-            else ""
-        )
-        raise Fault(f"not valid YAML: {error.problem}.{advice}", line) from None
+        cause, line = f"not valid YAML: {error.problem}.", None
+        if mark := error.problem_mark:
+            line = mark.line + 1
+            cause += _advice(text, line, mark.column + 1)
+        raise Fault(cause, line) from None
     except (yaml.YAMLError, UnicodeError):
         raise Fault("not valid YAML: it holds a control character.") from None
     return documents[0] if len(documents) == 1 else documents

@@ -63,7 +63,7 @@ class Drafts:
         self.problems.append(Problem(level="warning", file=path, message=message, line=line))
 
     def refuse(self, path: str, error: InputError) -> None:
-        message, line = worded(error, private=False), getattr(error, "line", None)
+        message, line = worded(error, private=False), documents.line_of(error)
         self.problems.append(Problem(level="error", file=path, message=message, line=line))
 
     def leave_out(self, draft: Draft, error: InputError) -> None:

@@ -25,6 +25,8 @@ UNCLEAR = (
 HIDDEN = "(of a holdout case)"
 NOTHING_RUNS = "none of the skill's cases can run, so nothing would be measured."
 
+_WARNINGS = {"key": UNKNOWN_KEY, "check": UNSCORED, "type": JUDGED}
+
 
 def start(tree: Tree, skill_path: str, eval_files: Sequence[str]) -> Reading:
     names = {posixpath.basename(skill_path)}
@@ -59,8 +61,7 @@ def _not_understood(found: drafts.Drafts, read: list[Draft]) -> list[tuple[str, 
             places[noun, name, draft.source.path].append(draft.line)
     warnings = []
     for (noun, name, path), lines in places.items():
-        forms = {"key": UNKNOWN_KEY, "check": UNSCORED, "type": JUDGED}
-        form = UNCLEAR if name == hints.UNCLEAR_POLARITY else forms[noun]
+        form = UNCLEAR if name == hints.UNCLEAR_POLARITY else _WARNINGS[noun]
         message = form.format(name=name, where=f" ({count(len(lines), 'case')})" if lines else "")
         problem = Problem(level="warning", file=path, message=message, line=next(iter(lines), None))
         warnings.append((f"{noun} {name}", problem))

@@ -74,7 +74,7 @@ def _main_file(tree: Tree, skill: str) -> list[Problem]:
     try:
         text = documents.decode(tree.file(path).data)
     except InputError as error:
-        line = getattr(error, "line", None)
+        line = documents.line_of(error)
         return [Problem(level="error", file=path, message=str(error), line=line)]
     header = frontmatter.read(text)
     if header.error:
