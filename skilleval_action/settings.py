@@ -69,7 +69,7 @@ class ModelSettings(Table):
     """For `command`: more files or folders of the repository that the program needs."""
     env: Strings = ()
     """Names of variables to pass to the agent."""
-    timeout: float = Field(default=300, gt=0, le=86_400)
+    timeout: float = Field(default=1200, gt=0, le=86_400)
     """Seconds that one session may take."""
 
 

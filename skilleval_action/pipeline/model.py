@@ -8,7 +8,7 @@ from typing import Literal
 from skilleval_action.agents.model import SkillCopy
 from skilleval_action.content import Files, digest
 from skilleval_action.gate.model import Question
-from skilleval_action.report.model import SkillReport, Split
+from skilleval_action.report.model import Regression, SkillReport, Split
 from skilleval_action.settings import AgentSettings, Settings
 from skilleval_action.suites.model import Case, Problem
 from skilleval_action.suites.tree import Tree
@@ -31,6 +31,8 @@ class Scope:
     """Where the gating suites and the agent's files come from, if not from base."""
     files_tree: Tree | None = None
     """Where the agent's files come from, when the settings are the user's own."""
+    regressions: tuple[Regression, ...] = ()
+    """Confirmed on earlier pushes, and neither mended nor accepted since."""
 
 
 @dataclass(frozen=True)

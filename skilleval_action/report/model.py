@@ -83,6 +83,19 @@ class Break(Frozen):
     by_faults: bool = False
 
 
+class Regression(Frozen):
+    """A confirmed drop, in the form that a later push is tested against. It holds no case text."""
+
+    path: str
+    split: Split
+    agent: str
+    """A hash of the agent's settings."""
+    drop: Fraction = 0
+    """Of the whole suite, where that was confirmed."""
+    cases: Mapping[str, Fraction] = {}
+    """The drop of each broken case, by a hash of its task."""
+
+
 class CheckResult(Frozen):
     met: bool | None
     evidence: str = ""
@@ -152,6 +165,8 @@ class SkillReport(Frozen):
     breaks: tuple[Break, ...] = ()
     causes: tuple[Cause, ...] = ()
     """The reasons for `regressed`."""
+    regression: Regression | None = None
+    """What a later push must be shown to have mended."""
     why: str = ""
     """In a sentence: why it is skipped, unmeasured, or red other than by a named case."""
     notes: tuple[str, ...] = ()

@@ -20,6 +20,8 @@ class BaseCheck(Frozen):
     hard: bool = False
     """Missing it makes the session's score 0."""
     negate: bool = False
+    skill_only: bool = False
+    """It asks about the skill's own files or loading, so it is left out of the lift."""
 
 
 class Claim(BaseCheck):
@@ -168,6 +170,8 @@ class Task(Frozen):
     other_skills: Mapping[str, Mapping[str, File]] = {}
     """Skills installed in every arm, by name."""
     no_tools: bool = False
+    tools: tuple[str, ...] | None = None
+    """The only tools that the case allows, of those that are granted. None is all of them."""
     denial_is_invalid: bool = False
     timeout: float | None = None
     max_turns: int | None = None
@@ -237,6 +241,8 @@ class Problem(Frozen):
     file: str
     message: str
     line: int | None = None
+    case: str | None = None
+    """The id of the one case that has it. The suite's other cases can still run."""
 
 
 class Skipped(Frozen):
