@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ from skilleval_action.suites.cases import CannotRun, Draft
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.formats import family, hints, plugin
 from skilleval_action.suites.model import Problem, Skipped, Split
-from skilleval_action.suites.source import Reading, Source
+from skilleval_action.suites.source import Reading, Source, Unreadable
 from skilleval_action.suites.tree import join, parent
 
 MAX_CASES = 10_000
@@ -36,8 +36,11 @@ UNKNOWN_FORMAT = (
     'no cases were found in it. A suite is {"evals": [{"prompt": "...", "assertions": ["..."]}]}.'
 )
 NO_CASES_YET = "it has no cases yet."
-REPEATED_ID = "its id is also used on line {line}. Give each case its own."
-NO_SUCH_HOLDOUT = "`holdout_evals` lists {ids}, which no case has as its id."
+REPEATED_ID = "its id is also that of an earlier case. Give each case its own."
+NO_SUCH_HOLDOUT = (
+    "{where} lists {ids}, which no case has as its id. Correct or remove it. Until then, each "
+    "case that it may mean counts as holdout."
+)
 
 ABOUT_THE_FILE = frozenset(
     {native.VERSION_KEY, "$schema", "skill_name", "skill", "skills", "name", "description"}
@@ -70,13 +73,16 @@ class Drafts:
         reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
         split, case = draft.split or "dev", label(draft.id, draft.split)
         self.skipped.append(Skipped(id=draft.id, file=file, split=split, reason=reason))
-        if isinstance(error, CannotRun):
-            self.warn(file, f"{case} is not run: {reason}", draft.line)
-        else:
-            message = f"{case}: {reason}"
-            self.problems.append(
-                Problem(level="error", file=file, message=message, line=draft.line)
+        well_formed = isinstance(error, CannotRun)
+        self.problems.append(
+            Problem(
+                level="warning" if well_formed else "error",
+                file=file,
+                message=f"{case} is not run: {reason}" if well_formed else f"{case}: {reason}",
+                line=draft.line,
+                case=draft.id,
             )
+        )
 
     def sidecar(self, path: str, read: Callable[[Any], T]) -> T | None:
         """None if it is broken."""
@@ -160,6 +166,25 @@ def _held_out(source: Source) -> set[str]:
     return {values.identifier(case, "holdout_evals") for case in values.listed(stated)}
 
 
+def _no_such_holdout(where: str, ids: set[str]) -> Fault:
+    return Fault(NO_SUCH_HOLDOUT.format(where=where, ids=", ".join(sorted(ids))[:200]))
+
+
+def _check_split_files(found: Drafts) -> None:
+    """Refuses a holdout id that looks like a misspelling of a case that is in no split."""
+    by_file = defaultdict(list)
+    for draft in found.cases:
+        by_file[draft.split_file].append(draft)
+    for path, drafts in by_file.items():
+        splits = found.sidecar(path, sidecars.splits) or {}
+        unassigned = {draft.id: draft for draft in drafts if draft.split is None}
+        unused = {name for name in splits if splits[name] == "holdout"} - {d.id for d in drafts}
+        if meant := sidecars.misspelt(unused, unassigned):
+            found.refuse(path, _no_such_holdout("its holdout split", set(meant)))
+            for case_id in meant.values():
+                unassigned[case_id].split = "holdout"
+
+
 def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:
     splits = found.sidecar(draft.split_file, sidecars.splits)
     if splits is None:
@@ -192,6 +217,9 @@ def _in_holdout_folder(source: Source) -> bool:
 
 
 def _draft(entry: Any, source: Source, reader: formats.Reader) -> Draft:
+    if isinstance(entry, Unreadable):
+        split = _stated_split(None, source)
+        return Draft(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
     try:
         fields, fault = reader.translate(entry, source), None
     except InputError as error:
@@ -210,19 +238,21 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
     one_case = bool(entries) and entries[0] is source.data
     drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
     own_ids, held_out = [draft.id for draft in drafts], _held_out(source)
-    if missing := held_out.difference(own_ids):
-        found.warn(source.path, NO_SUCH_HOLDOUT.format(ids=", ".join(sorted(missing))))
     _name_cases(drafts, source, one_case)
     if not source.is_native:
-        hints.apply([draft.fields for draft in drafts], source)
-    all_held_out = _in_holdout_folder(source)
+        for at, fault in hints.apply([draft.fields for draft in drafts], source).items():
+            drafts[at].fault = drafts[at].fault or fault
+    ids = {*own_ids, *(draft.id for draft in drafts), *(_own_id(entry, {}) for entry in entries)}
+    if missing := held_out - ids:
+        found.refuse(source.path, _no_such_holdout("`holdout_evals`", missing))
+    all_held_out = bool(missing) or _in_holdout_folder(source)
     first: dict[str, Draft] = {}
     for draft, own_id in zip(drafts, own_ids, strict=True):
-        if all_held_out or own_id in held_out:
+        if all_held_out or not held_out.isdisjoint((own_id, draft.id)):
             draft.split = "holdout"
         _add_sidecars(draft, own_id, found)
-        if (earlier := first.setdefault(draft.id, draft)) is not draft:
-            draft.fault = Fault(REPEATED_ID.format(line=earlier.line or 1))
+        if first.setdefault(draft.id, draft) is not draft:
+            draft.fault = Fault(REPEATED_ID)
     found.cases += drafts
     if not entries:
         found.warn(source.path, NO_CASES_YET)
@@ -247,10 +277,10 @@ def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
             raise Fault(sidecars.TOO_NEW)
         return source, family
     reader = formats.detect(source.data)
+    if reader is None and family.is_placeholder(source.data):
+        return Source(reading, path, []), family
     if reader is None and layouts.is_main(path, reading.names):
-        if not isinstance(source.data, list) or (
-            not source.data and not path.endswith((".json", ".jsonl"))
-        ):
+        if not isinstance(source.data, list):
             raise Fault(UNKNOWN_FORMAT)
         return source, family
     return source, reader
@@ -286,6 +316,7 @@ def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
                 found.warn(path, UNKNOWN_FORMAT)
         except InputError as error:
             found.refuse(path, error)
+    _check_split_files(found)
     taken: dict[str, str] = {}
     for draft in found.cases:
         if taken.setdefault(draft.id, draft.source.path) != draft.source.path:

@@ -241,8 +241,11 @@ class Problem(Frozen):
     file: str
     message: str
     line: int | None = None
-    case: str | None = None
-    """The id of the one case that has it. The suite's other cases can still run."""
+    case: str | None = Field(default=None, exclude=True)
+    """The id of the one case that has it. The suite's other cases can still run.
+
+    It is never written out, since a holdout case's id may be made from its name.
+    """
 
 
 class Skipped(Frozen):

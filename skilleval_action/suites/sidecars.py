@@ -1,5 +1,9 @@
 """Files beside a suite that add to its cases, so that the suite itself need not be edited."""
 
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from skilleval_action.suites import native, values
@@ -30,6 +34,21 @@ def splits(data: Any) -> dict[str, Split]:
             if found.setdefault(case := values.identifier(listed, name), split) != split:
                 raise Fault(IN_TWO_SPLITS, quote=case)
     return found
+
+
+def misspelt(unused: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
+    """Each unused id that is nearly one of `ids`, with that one. The rest are of removed cases."""
+    # Ids with other numbers in them are other cases, however alike they look.
+    by_digits = defaultdict(list)
+    for case in ids:
+        by_digits[re.sub(r"\D", "", case).lstrip("0")].append(case)
+    return {
+        name: case
+        for name in unused
+        for case in difflib.get_close_matches(
+            name, by_digits[re.sub(r"\D", "", name).lstrip("0")], n=1, cutoff=0.85
+        )
+    }
 
 
 def known_answers(data: Any) -> dict[str, dict[str, list[str]]]:

@@ -3,9 +3,10 @@
 import posixpath
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from skilleval_action.content import File
+from skilleval_action.errors import InputError
 from skilleval_action.suites import documents, native, values
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.tree import Tree, join, parent
@@ -13,6 +14,13 @@ from skilleval_action.suites.tree import Tree, join, parent
 MAX_SUITE_BYTES = 200_000_000
 TOO_MANY_BYTES = f"the suite's prompts and fixtures pass the limit of {MAX_SUITE_BYTES:,} bytes."
 NOT_FOUND = "a file that it names is not in the repository, or git ignores it"
+
+
+class Unreadable(NamedTuple):
+    """Stands for the cases of an included file that cannot be read."""
+
+    name: str
+    error: InputError
 
 
 @dataclass
@@ -110,9 +118,18 @@ class Source:
         except Fault as fault:
             raise Fault(f"a file that it names is {fault}", quote=path) from None
 
+    def included(self, name: str) -> list[Any]:
+        """The cases in another file. If it cannot be read, one case that says why."""
+        try:
+            listed = values.listed(self.document(self.require(name)))
+        except InputError as error:
+            return [Unreadable(name, error)]
+        # As plain objects, since their lines are not this file's.
+        return [dict(case) if isinstance(case, dict) else case for case in listed]
+
     def document(self, path: str) -> Any:
         self.reading.used.add(path)
         try:
             return documents.parse(path, self.reading.file(path).data)
         except Fault as fault:
-            raise Fault(f"{path}:{fault.line or 1}: {fault}") from None
+            raise Fault(f"a file that it names is {fault}", quote=path) from None

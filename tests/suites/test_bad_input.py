@@ -78,7 +78,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n i
         (EVALS, {"evalz": []}, None, "no cases were found"),
         (EVALS, {"skilleval": 2, "evals": []}, None, "later release"),
         (EVALS, {"evals": [{}] * 10_001}, None, "limit of 10,000 cases"),
-        (EVALS, {"evals": [case(), case(id="1")]}, 10, "also used on line 3"),
+        (EVALS, {"evals": [case(), case(id="1")]}, 10, "that of an earlier case"),
         (EVALS, {"evals": [case(split="holdot")]}, 3, "`split` must be"),
         (EVALS, {"evals": [{"id": 1, "assertions": ["C"]}]}, 3, "no `prompt`"),
         (EVALS, {"evals": [case(prompt=" ")]}, 3, "`prompt` is empty"),

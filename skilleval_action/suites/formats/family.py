@@ -71,6 +71,7 @@ NOTE_KEYS = frozenset(
     | {"skill_name", "target_skills", "expected_skill", "mode", "comment", "rationale", "runs"}
 )
 _NATIVE_KEYS = frozenset(native.Case.model_fields)
+_LISTS = frozenset({*CONTAINERS, "stimuli", "queries"})
 
 
 def _is_case(value: Any) -> bool:
@@ -87,6 +88,14 @@ def matches(data: Any) -> bool:
     if not top.keys().isdisjoint(("evals", "triggers", native.VERSION_KEY)) or _is_case(data):
         return True
     return any(_is_case(case) for key in CONTAINERS for case in values.listed(top.get(key)))
+
+
+def is_placeholder(data: Any) -> bool:
+    """Whether a document is empty, or has only empty lists where its cases will be."""
+    if not isinstance(data, dict):
+        return data == []
+    lists = [item for key, item in data.items() if values.snake(key) in _LISTS]
+    return not data or (bool(lists) and not any(lists))
 
 
 class Trigger(Located):

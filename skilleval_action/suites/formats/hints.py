@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from skilleval_action.errors import InputError
 from skilleval_action.suites import values
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
@@ -62,21 +63,19 @@ def _is_skill_check(check: Any) -> bool:
     return bool(check.get("negate")) or check.get("weight") == 0
 
 
-def _routing(cases: list[Fields]) -> None:
-    some_forced = any("force_skill_invocation" in case for case in cases)
-    for case in cases:
-        if some_forced and not values.flag(case.pop("force_skill_invocation", False), "force"):
-            case.setdefault("eval_type", "blind_e2e")
-        expected = case.get("expected_output", "").lower()
-        stays_out = "skill" in expected and _STAYS_OUT.search(expected)
-        if stays_out or any(map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))):
-            case.setdefault("should_trigger", False)
-        checks = case.get("assertions", ())
-        for check in filter(_is_skill_check, checks):
-            case.setdefault("eval_type", "blind_e2e")
-            case.setdefault("should_trigger", not check.get("negate"))
-        if checks and all(map(_is_skill_check, checks)):
-            del case["assertions"]
+def _routing(case: Fields, some_forced: bool) -> None:
+    if some_forced and not values.flag(case.pop("force_skill_invocation", False), "force"):
+        case.setdefault("eval_type", "blind_e2e")
+    expected = case.get("expected_output", "").lower()
+    stays_out = "skill" in expected and _STAYS_OUT.search(expected)
+    if stays_out or any(map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))):
+        case.setdefault("should_trigger", False)
+    checks = case.get("assertions", ())
+    for check in filter(_is_skill_check, checks):
+        case.setdefault("eval_type", "blind_e2e")
+        case.setdefault("should_trigger", not check.get("negate"))
+    if checks and all(map(_is_skill_check, checks)):
+        del case["assertions"]
 
 
 def _polarity(cases: list[Fields]) -> None:
@@ -141,14 +140,21 @@ def _needs(case: Fields, claims: str, servers: list[str]) -> None:
         _need(case, "mcp_servers", [FAKED_TOOLS])
 
 
-def apply(cases: list[Fields], source: Source) -> None:
+def apply(cases: list[Fields], source: Source) -> dict[int, InputError]:
+    """Adds what is implied to each case. Returns the faults that it met, by position."""
     notes = values.prose([source.top.get(key) for key in ("note", "notes", "description")])
     servers = _MCP_NOTE.findall(notes)
     claims = ["\n".join(_claims(case)) for case in cases]
-    _routing(cases)
-    if 2 * sum(map(_does_git, claims)) >= len(cases) or any("stage_files" in c for c in cases):
-        for case in cases:
-            _git_workspace(case)
+    some_forced = any("force_skill_invocation" in case for case in cases)
+    in_git = 2 * sum(map(_does_git, claims)) >= len(cases) or any("stage_files" in c for c in cases)
+    faults = {}
+    for at, (case, text) in enumerate(zip(cases, claims, strict=True)):
+        try:
+            _routing(case, some_forced)
+            if in_git:
+                _git_workspace(case)
+            _needs(case, text, servers)
+        except InputError as error:
+            faults[at] = error
     _polarity(cases)
-    for case, text in zip(cases, claims, strict=True):
-        _needs(case, text, servers)
+    return faults

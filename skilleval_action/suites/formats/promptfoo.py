@@ -29,8 +29,7 @@ def entries(source: Source) -> list[Any]:
     found = []
     for test in values.listed(source.top.get("tests") if source.top else source.data):
         if isinstance(test, str):
-            included = source.document(source.require(test.removeprefix(_FILE)))
-            found += [dict(values.mapping(item, "tests")) for item in values.listed(included)]
+            found += source.included(test.removeprefix(_FILE))
         else:
             found.append(test)
     return found

@@ -1,12 +1,13 @@
 """waza: eval.yaml with shared graders, and tasks that are inline or in files of their own."""
 
 import fnmatch
+import posixpath
 from typing import Any
 
 from skilleval_action.suites import values
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import Source, Unreadable
 from skilleval_action.suites.tree import join
 from skilleval_action.suites.values import Fields
 
@@ -27,9 +28,9 @@ def matches(data: Any) -> bool:
 def _task_files(pattern: str, source: Source) -> list[Any]:
     glob = (join(source.folder, pattern) or "").replace("**/", "")
     if not (paths := fnmatch.filter(source.reading.tree.under(source.folder), glob)):
-        raise Fault(NO_TASKS, quote=pattern)
-    # As plain objects, since their lines are not this file's.
-    return [dict(values.mapping(source.document(path), path)) for path in paths]
+        return [Unreadable(pattern, Fault(NO_TASKS, quote=pattern))]
+    names = (posixpath.relpath(path, source.folder) for path in paths)
+    return [task for name in names for task in source.included(name)]
 
 
 def entries(source: Source) -> list[Any]:
