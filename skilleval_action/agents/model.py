@@ -76,6 +76,10 @@ class SkillCopy(Frozen):
     name: str
     files: Mapping[str, File]
     """By path from the skill's folder. Files that it links to elsewhere start with `../`."""
+    path_in_plugin: str | None = None
+    """Its folder from the plugin's root, such as `skills/tea`, if it uses CLAUDE_PLUGIN_ROOT."""
+    workspace_files: Mapping[str, str] = {}
+    """Files that it reaches from the repository's root: the path from there to a key of `files`."""
 
     @cached_property
     def key(self) -> str:
@@ -101,7 +105,7 @@ class Usage(Frozen):
 
 
 class Step(Frozen):
-    """One entry of a transcript."""
+    """One entry of a transcript: a whole message, or a tool call with its output."""
 
     kind: Literal["user", "assistant", "tool"]
     text: str = ""
