@@ -1,0 +1,138 @@
+"""A folder for each case, with the prompt in one text file and the criteria in another."""
+
+import posixpath
+import re
+from typing import Any
+
+from skilleval_action.errors import InputError
+from skilleval_action.suites import documents, values
+from skilleval_action.suites.cases import CannotRun
+from skilleval_action.suites.formats import family
+from skilleval_action.suites.source import Source
+from skilleval_action.suites.tree import Tree, parent
+from skilleval_action.suites.values import Fields
+
+SEVERAL_RUNS = "its task.md has several prompts. Give each its own folder."
+SETUP_IN_WORDS = "its task.md describes a set-up, and there is no fixture/ folder beside it."
+
+PROMPT_FILES = ("prompt.md", "prompt.txt")
+RUBRIC_FILES = ("rubric.md", "scenario.md", "criteria.md", "expected.md")
+SETS_FILE = "skill-sets.yaml"
+"""The configurations that the case is run in, each with its skills and servers."""
+WORKSPACES = ("input", "inputs", "context", "fixture", "fixtures", "files")
+TOP_KEYS: frozenset[str] = frozenset()
+
+_HEADING = re.compile(r"^#{1,6} +(.*)\n?", re.MULTILINE)
+_PROMPT_HEADING = re.compile(r"(?:user )?prompt\b")
+_ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.*(?:\n+[ \t]+\S.*)*)", re.MULTILINE)
+_CRITERIA_HEADINGS = ("criteri|rubric|checklist", "expect")
+"""The most exact first."""
+
+
+def is_case(tree: Tree, path: str) -> bool:
+    """Whether `path` is the prompt of such a folder."""
+    folder = parent(path)
+    return (
+        posixpath.basename(path) in PROMPT_FILES
+        and any(f"{folder}/{name}" in tree.entries for name in RUBRIC_FILES)
+        and not tree.under(f"{folder}/graders")
+    )
+
+
+def _skill_sets(data: Any) -> list[Fields]:
+    stated = values.listed(values.fields(data, SETS_FILE).get("sets"))
+    return [values.fields(item, "sets") for item in stated]
+
+
+def stated_skills(tree: Tree, path: str) -> Fields:
+    """What the folder says of the skill under test, as a suite's top-level keys would."""
+    if (sets := f"{parent(path)}/{SETS_FILE}") not in tree.entries:
+        return {}
+    try:
+        found = _skill_sets(documents.parse(sets, tree.file(sets).data))
+    except InputError:
+        return {}
+    return {"skills": [skill for item in found for skill in values.listed(item.get("skills"))]}
+
+
+def sections(text: str) -> list[tuple[str, str]]:
+    """Each Markdown heading, in lower case, with the text up to the next one."""
+    before, *rest = _HEADING.split(text)
+    return [("", before), *zip(map(str.lower, rest[::2]), rest[1::2], strict=True)]
+
+
+def _claims(rubric: str) -> list[str]:
+    """The list items under the heading that names the criteria, or else those under none."""
+    parts = sections(rubric)
+    for wanted in _CRITERIA_HEADINGS:
+        named = [body for heading, body in parts if re.search(wanted, heading)]
+        if items := [item for body in named for item in _ITEM.findall(body)]:
+            return items
+    # Under other headings a list may be of faults, so the judge gets the text whole.
+    return _ITEM.findall(rubric) if len(parts) <= 2 else []
+
+
+def workspace(source: Source) -> list[Fields]:
+    """The entries of `files` that make the case's input folder the workspace."""
+    folders = filter(None, map(source.beside, WORKSPACES))
+    return [{"path": ".", "source": source.from_skill(folder)} for folder in folders]
+
+
+def task(text: str, source: Source) -> Fields:
+    """A task.md as a case's keys. If it has the expected behaviour too, the agent never sees it."""
+    parts = sections(text)
+    prompts = [body.strip() for heading, body in parts if _PROMPT_HEADING.match(heading)]
+    if not prompts or not any(heading.startswith("expected") for heading, _ in parts):
+        return {"prompt": text}
+    files = workspace(source)
+    if len(prompts) > 1:
+        raise CannotRun(SEVERAL_RUNS)
+    if not files and any(heading.startswith("setup") for heading, _ in parts):
+        raise CannotRun(SETUP_IN_WORDS)
+    quoted = re.fullmatch(r'"([^"]*)"|`([^`]*)`', prompts[0])
+    prompt = prompts[0][1:-1] if quoted else prompts[0]
+    return {"prompt": prompt, "judge_context": text, "files": files}
+
+
+def _configuration(source: Source) -> Fields:
+    """The case's keys from the first configuration that has this skill."""
+    path = source.beside(SETS_FILE)
+    for item in _skill_sets(source.document(path)) if path else ():
+        skills = values.texts(item.pop("skills", None), "skills")
+        others = [
+            skill
+            for skill in skills
+            if posixpath.basename(skill.removesuffix("SKILL.md").rstrip("/")) not in source.names
+        ]
+        if others == skills:
+            continue
+        # The settings grant tools, and these lists are written for one agent's permissions.
+        for key in ("name", "allowed_tools"):
+            item.pop(key, None)
+        values.extend(item, "other_skills", others)
+        if servers := values.mapping(item.pop("mcp_servers", None), "mcp_servers"):
+            item["needs"] = {"mcp_servers": list(servers)}
+        if "extra_prompt" in item:
+            item["prompt_suffix"] = item.pop("extra_prompt")
+        return item
+    return {}
+
+
+def matches(data: Any) -> bool:
+    """Never: such a case is known by its files, with `is_case`."""
+    return False
+
+
+def entries(source: Source) -> list[Any]:
+    return [source.data]
+
+
+def translate(entry: Any, source: Source) -> Fields:
+    rubric = values.paragraphs(*map(source.text, filter(None, map(source.beside, RUBRIC_FILES))))
+    case = _configuration(source) | {"prompt": source.text(source.path).strip()}
+    if claims := [" ".join(claim.split()) for claim in _claims(rubric) if claim.strip()]:
+        case |= {"assertions": claims, "judge_context": rubric}
+    else:
+        case["expected_output"] = rubric
+    values.extend(case, "files", workspace(source))
+    return family.normalise(case, source)
