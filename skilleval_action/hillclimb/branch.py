@@ -4,12 +4,12 @@ import contextlib
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from skilleval_action.content import File
 from skilleval_action.errors import InputError
+from skilleval_action.runner import scratch
 from skilleval_action.suites.git import GitError, Repository
 from skilleval_action.suites.tree import EXECUTABLE, REGULAR
 
@@ -66,10 +66,10 @@ def _author(repository: Repository) -> dict[str, str]:
 @contextlib.contextmanager
 def _index(repository: Repository, parent: str) -> Iterator[tuple[Path, dict[str, str]]]:
     """A scratch folder, and the environment in which git uses a scratch index of `parent`."""
-    with tempfile.TemporaryDirectory(prefix="skilleval-") as folder:
+    with scratch.folder() as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index", **_author(repository)}
         repository.git("read-tree", parent, env=env)
-        yield Path(folder), env
+        yield folder, env
 
 
 def _commit(repository: Repository, parent: str, message: str, env: Mapping[str, str]) -> str:

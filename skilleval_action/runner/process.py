@@ -3,12 +3,13 @@
 import contextlib
 import os
 import selectors
-import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from skilleval_action.runner import cleanup, limits
 
 TICK_SECONDS = 0.05
 DRAIN_SECONDS = 1
@@ -43,7 +44,7 @@ def run(
     max_bytes: int = MAX_OUTPUT_BYTES,
 ) -> Finished:
     """Until it exits, says too much, or `must_end()`. With `on_line`, stdout is not kept."""
-    pipe = subprocess.PIPE
+    pipe, others = subprocess.PIPE, cleanup.pids()
     with (
         subprocess.Popen(
             command.argv,
@@ -55,6 +56,8 @@ def run(
             bufsize=0,
             start_new_session=True,
         ) as child,
+        cleanup.if_killed(command.owns, child.pid),
+        limits.applied_to(cleanup.ProcessTree(child.pid, command.owns, others)) as tree,
         selectors.DefaultSelector() as selector,
     ):
         pipes = _Pipes(selector, child, stdin.encode(errors="replace"), on_line)
@@ -67,7 +70,7 @@ def run(
                         child.wait(TICK_SECONDS)
             exit_code = child.returncode
         finally:
-            _end_tree(child, command.owns)
+            tree.kill()
         deadline = time.monotonic() + DRAIN_SECONDS
         while pipes.open and pipes.total <= max_bytes and time.monotonic() < deadline:
             pipes.pump(TICK_SECONDS)
@@ -123,39 +126,3 @@ class _Pipes:
             *lines, buffer[:] = bytes(buffer).split(b"\n")
             for line in lines:
                 self._on_line(line)
-
-
-def _end_tree(child: subprocess.Popen[bytes], folder: Path | None) -> None:
-    running = child.returncode is None
-    strays = [*_descendants(child.pid)] if folder and running else []
-    _kill(-child.pid)
-    for pid in (*strays, *(_working_in(folder, child.pid) if folder else ())):
-        _kill(pid)
-
-
-def _kill(pid: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.kill(pid, signal.SIGKILL)
-
-
-def _descendants(root: int) -> Iterator[int]:
-    waiting = [root]
-    while waiting:
-        with contextlib.suppress(OSError):
-            for listing in Path(f"/proc/{waiting.pop()}/task").glob("*/children"):
-                children = [int(pid) for pid in listing.read_text().split()]
-                waiting += children
-                yield from children
-
-
-def _working_in(folder: Path, leader: int) -> Iterator[int]:
-    """Daemons: started since `leader`, and still in the private folder that it was given."""
-    try:
-        newest = int(Path("/proc/loadavg").read_text().split()[-1])
-    except FileNotFoundError:
-        return
-    for entry in os.scandir("/proc"):
-        if entry.name.isdigit() and (int(entry.name) > leader or newest < leader):
-            with contextlib.suppress(OSError):
-                if Path(entry.path, "cwd").readlink().is_relative_to(folder):
-                    yield int(entry.name)

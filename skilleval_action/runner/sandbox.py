@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import resource
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,16 @@ from pathlib import Path
 
 from skilleval_action.agents.model import Reason
 from skilleval_action.grading.model import CommandResult
-from skilleval_action.runner import limits, listener, process, programs, proxy, scratch, secrets
+from skilleval_action.runner import (
+    etc,
+    limits,
+    listener,
+    process,
+    programs,
+    proxy,
+    scratch,
+    secrets,
+)
 from skilleval_action.settings import Grants
 
 ROOT = Path("/session")
@@ -29,21 +39,17 @@ PROXY_VARIABLES = {
 PROBE_SECONDS = 10
 
 NOT_LINUX = "The sandbox needs Linux. Run skilleval in a Linux container or virtual machine."
-NOT_INSTALLED = "The sandbox needs bubblewrap and socat: sudo apt-get install bubblewrap socat"
+NOT_INSTALLED = "The sandbox needs bubblewrap and socat. As root: apt-get install bubblewrap socat"
 REFUSED = (
     "bubblewrap cannot start ({error}). On Ubuntu: sudo sysctl -w "
-    "kernel.apparmor_restrict_unprivileged_userns=0. A container must allow user namespaces."
+    "kernel.apparmor_restrict_unprivileged_userns=0. A container must allow user namespaces and "
+    "a new /proc, as Docker's --privileged does."
 )
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
     *("--hostname", "sandbox", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
 )
-_IDENTITY = {
-    "passwd": f"agent:x:1000:1000:Agent:{ROOT}/home:/bin/bash\n",
-    "group": "agent:x:1000:\n",
-    "hosts": "127.0.0.1 localhost sandbox\n",
-}
 # Starts one socat for each pair of addresses before `--`, and the program once all of them listen.
 _BRIDGES = """
 while [ "$1" != -- ]; do
@@ -111,7 +117,7 @@ def run(
     """Run a repository's code. Without a sandbox nothing is run, and `stderr` says why."""
     if why := problem():
         return CommandResult(exit_code=None, stderr=why, reason=Reason.NOT_GRANTED)
-    watch = limits.Watch(workspace, timeout)
+    watch = limits.Watch(workspace.parent, timeout)
     with confined(Contents(workspace, home, mounts, extra_path), grants, environ) as box:
         done = process.run(box.command(argv, {}), stdin, watch.check)
     fault = limits.too_much_output(process.MAX_OUTPUT_BYTES) if done.overflowed else watch.fault
@@ -149,7 +155,9 @@ def unconfined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -
     for needed in (contents.home, folder / "tmp"):
         needed.mkdir(exist_ok=True)
     granted = [program.parent for program in _installed(grants, environ)]
-    path = [*contents.extra_path, environ.get("PATH", programs.SYSTEM_PATH), *granted]
+    usual = environ.get("PATH", programs.SYSTEM_PATH)
+    off_path = [folder for folder in granted if str(folder) not in usual.split(":")]
+    path = [*contents.extra_path, *off_path, usual]
     variables = _variables(contents.home, folder / "tmp", path) | passed(grants.env, environ)
     return Box((), contents.workspace, variables, owns=folder)
 
@@ -161,8 +169,6 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
         tmp = contents.workspace.parent / "tmp"
         for needed in (contents.home, tmp):
             needed.mkdir(exist_ok=True)
-        for name, text in _IDENTITY.items():
-            (private / name).write_text(text)
         granted = _installed(grants, environ)
         # Python finds its virtual environment only when it is started from there.
         own = [p.parent for p in granted if programs.virtual_environment(p) == p.parent.parent]
@@ -174,18 +180,18 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
             serve = functools.partial(proxy.serve, hosts)
             stack.enter_context(listener.serving(serve, ports[PROXY_PORT]))
             variables |= PROXY_VARIABLES
-        files = {Path("/etc", name): private / name for name in _IDENTITY}
-        files |= {Path(f"/run/{port}"): socket for port, socket in ports.items()}
+        files = {Path(f"/run/{port}"): socket for port, socket in ports.items()}
         files[Path("/run/socat")] = Path(shutil.which("socat") or "socat")
         prefix = [
             *(shutil.which("bwrap") or "bwrap", *_ISOLATION),
-            *("--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm"),
+            *("--bind", tmp, "/tmp", "--bind", tmp, "/dev/shm", "--ro-bind", etc.folder(), "/etc"),
             *_system(),
             *(part for path in programs.checkouts_in_system() for part in ("--tmpfs", path)),
             *_granted_programs(granted),
             *_mounts(contents, files),
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("--chdir", contents.inside(contents.workspace)),
+            *_process_limit(),
             *("/bin/sh", "-c", _BRIDGES, "sandbox", *_bridges(ports, hosts), "--"),
         ]
         # The sandbox's own HOME, PATH and proxy win over granted variables of the same name.
@@ -209,14 +215,22 @@ def _system() -> list[str]:
     return options
 
 
+def _process_limit() -> list[str]:
+    """Has the kernel hold back a runaway fork until `limits.Watch` sees it. Root is exempt."""
+    if not programs.in_system("prlimit"):
+        return []
+    most, (allowed, _) = 2 * limits.MAX_THREADS, resource.getrlimit(resource.RLIMIT_NPROC)
+    return [] if 0 <= allowed <= most else ["prlimit", f"--nproc={most}"]
+
+
 def _installed(grants: Grants, environ: Mapping[str, str]) -> list[Path]:
     return list(filter(None, programs.granted(grants, environ).values()))
 
 
 def _granted_programs(granted: Sequence[Path]) -> Iterator[Path | str]:
-    for name, program in {program.name: program for program in granted}.items():
-        for path in programs.files_of(program):
-            yield from ("--ro-bind", path, path)
+    for path in dict.fromkeys(path for program in granted for path in programs.files_of(program)):
+        yield from ("--ro-bind", path, path)
+    for name, program in programs.by_name(granted).items():
         yield from ("--symlink", program.resolve(), PROGRAMS / name)
 
 

@@ -42,7 +42,14 @@ NO_GIT_STATE = "(The state of the repository could not be read: {cause})"
 
 def _from_skill(task: Task, skill: SkillCopy | None) -> dict[str, File]:
     """An entry names one of the skill's files, or a folder of them."""
-    found = {}
+    # What the skill names from the repository's root. The case's own files come first.
+    given = task_files.given(task)
+    taken = {*given, *(str(folder) for path in given for folder in Path(path).parents)}
+    found = {
+        path: skill.files[source]
+        for path, source in (skill.workspace_files.items() if skill else ())
+        if skill and path not in taken and given.keys().isdisjoint(map(str, Path(path).parents))
+    }
     for target, source in task.skill_fixtures.items():
         folder = "" if source == "." else source.rstrip("/") + "/"
         for path, file in skill.files.items() if skill else ():
