@@ -33,10 +33,64 @@ TOOLS_UNKNOWN = (
     "$SKILLEVAL_USAGE_FILE."
 )
 
+_READER = re.compile(r"\s*(?:awk|bat|cat|grep|head|less|more|nl|rg|sed|tail)\b")
+_NO_WORK = re.compile(r"\s*(?:(?:cd|do|done|echo|fi|find|for|ls|printf|pwd|then|tree|wc)\b|$)")
+_SEPARATOR = re.compile(r"&&|\|\||[;\n]")
+_SKILL_FILE = re.compile(r"/skills/[\w.-]+/([^\s\"'\\;|&]+)")
+_LISTERS = ("glob", "find", "ls", "skill")
+
+
+def _commands(step: Step) -> list[str]:
+    return _SEPARATOR.split(step.command or "")
+
+
+def _besides_reading(step: Step) -> Step | None:
+    """The rest of a command line that reads the skill: `git push` in `cat SKILL.md && git push`."""
+    if step.command is None or "<<" in step.command:
+        return None
+    rest = " && ".join(
+        part.strip()
+        for part in _commands(step)
+        if not (_READER.match(part) or _NO_WORK.match(part) or "SKILL.md" in part)
+    )
+    return Step(kind="tool", tool=step.tool, command=rest, denied=step.denied) if rest else None
+
 
 def calls(outcome: Outcome) -> list[Step]:
-    """The tool calls that graders may see."""
-    return [step for step in outcome.steps if step.kind == "tool" and not step.reads_skill]
+    """The tool calls that the judge and custom graders may see: no reading of the skill."""
+    steps = (step for step in outcome.steps if step.kind == "tool")
+    return list(filter(None, (_besides_reading(s) if s.reads_skill else s for s in steps)))
+
+
+def _equivalents(step: Step) -> list[Step]:
+    """The call and, if it reads a file, the same read as another agent's tool would make it."""
+    if step.command is not None:
+        reads = any(map(_READER.match, _commands(step)))
+        return [step, step.model_copy(update={"tool": "read"})] if reads else [step]
+    if not step.reads_skill or step.tool.lower() in _LISTERS:
+        return [step]
+    paths = " ".join(found[0] for found in _SKILL_FILE.finditer(step.input))
+    as_shell = step.model_copy(update={"tool": "bash", "command": f"cat {paths}"})
+    return [step, step.model_copy(update={"tool": "read"}), as_shell]
+
+
+def _asks_for_skill_file(check: Used, outcome: Outcome) -> bool:
+    """Whether the check requires a call that names a file which was read from the skill."""
+    pattern = check.input_pattern or (check.value if check.type == "command_used" else None)
+    if pattern is None or check.negate or check.at_most is not None:
+        return False
+    reads = (step.command or step.input for step in outcome.steps if step.reads_skill)
+    paths = {path for text in reads for path in _SKILL_FILE.findall(text)}
+    # A pattern that any file would match does not name one.
+    names_one = not any(patterns.search(pattern, path) for path in ("SKILL.md", "a/a.md"))
+    return names_one and any(patterns.search(pattern, path) for path in paths)
+
+
+def _matching(check: Used, outcome: Outcome) -> list[Step]:
+    if not (check.skill_only or _asks_for_skill_file(check, outcome)):
+        return [step for step in calls(outcome) if _fits(check, step)]
+    steps = (step for step in outcome.steps if step.kind == "tool")
+    return [step for step in steps if any(_fits(check, same) for same in _equivalents(step))]
 
 
 def _names(step: Step) -> set[str]:
@@ -64,7 +118,7 @@ def used(check: Used, work: Work, stubs: Collection[str]) -> Verdict:
     by_stubs = check.type == "command_used" and any(name in words for name in stubs)
     if work.outcome.tools_hidden and not by_stubs:
         raise CannotGrade(TOOLS_UNKNOWN, Reason.NOT_GRANTED)
-    tried = [step for step in calls(work.outcome) if _fits(check, step)]
+    tried = _matching(check, work.outcome)
     if check.type == "command_used":
         # Stubs also see what scripts run. A call that both saw counts once.
         recorded = (Step(kind="tool", command=call) for call in work.changes.stub_calls)

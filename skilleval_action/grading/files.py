@@ -2,12 +2,21 @@
 
 import fnmatch
 import posixpath
+import re
 from collections.abc import Collection
 from functools import cached_property
 
 from skilleval_action.content import File
 from skilleval_action.grading.model import Changes, Shell
 from skilleval_action.suites.model import Task
+
+MAX_LINKS = 8
+_BY_PRODUCT = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.venv|venv|\.\w+_cache)/")
+
+
+def is_by_product(path: str) -> bool:
+    """Whether the path is in a folder of dependencies or caches."""
+    return bool(_BY_PRODUCT.search(path))
 
 
 def given(task: Task) -> dict[str, File]:
@@ -71,4 +80,11 @@ class Left:
         )
 
     def read(self, path: str) -> File | None:
+        """The file at `path`, or the workspace's file that the session linked there."""
+        for _ in range(MAX_LINKS):
+            if (target := self._changes.links.get(path)) is None:
+                break
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+        if path not in self._paths:
+            return None
         return self._recorded.get(path) if self._on_record else self._shell.read(path)

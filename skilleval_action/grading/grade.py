@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from skilleval_action.errors import InputError
 from skilleval_action.grading import (
     actions,
+    binary,
     excerpts,
     files,
     findings,
+    messages,
     programs,
     prose,
     structured,
@@ -31,26 +34,34 @@ from skilleval_action.suites.model import (
     Used,
 )
 
-VERSION = 1
+VERSION = 2
 """Part of a stored grade's key. Raise it when the same work could get another grade."""
 
 NOT_ASKED = Verdict(met=None)
 NO_FILE = "No file matches `{path}`"
+UNKNOWN_TYPE = "This version of skilleval cannot grade a check of type {type!r}."
 
 
-def _on_text(check: Check, text: str) -> Verdict:
+def reads_only_text(check: Check) -> bool:
+    """Whether code decides the check from what the agent said, and nothing else."""
+    on_text = isinstance(check, TextMatch | Label | Findings | ProseHeuristic | JsonMatch)
+    return on_text and not getattr(check, "path", None)
+
+
+def _on_text(check: Check, said: Sequence[str]) -> Verdict:
+    """`said` is the agent's messages, or the text of one file."""
     match check:
         case TextMatch():
-            return wording.match(check, text)
+            return wording.match(check, said)
         case Label():
-            return wording.label(check, text)
+            return wording.label(check, said)
         case Findings():
-            return findings.verdict(check, text)
+            return findings.verdict(check, structured.latest(said))
         case ProseHeuristic():
-            return prose.verdict(check.text, text)
+            return prose.verdict(wording.as_typed(check.text), wording.as_typed("\n\n".join(said)))
         case JsonMatch():
-            return _on_json(check, text)
-    return NOT_ASKED
+            return _on_json(check, structured.latest(said))
+    raise InputError(UNKNOWN_TYPE.format(type=check.type))
 
 
 def _on_json(check: JsonMatch, text: str) -> Verdict:
@@ -63,15 +74,22 @@ def _on_json(check: JsonMatch, text: str) -> Verdict:
     return Verdict(met=False, evidence=structured.NO_JSON)
 
 
-def _in_files(check: Check, glob: str, left: files.Left) -> Verdict:
+def _in_files(check: TextMatch | JsonMatch, glob: str, left: files.Left) -> Verdict:
     """Met when any file that the glob names fits."""
-    verdict = None
+    verdict, unread = None, []
     for path in left.matching(glob):
-        if file := left.read(path):
-            found = _on_text(check, file.text)
-            verdict = Verdict(met=found.met, evidence=f"{path}: {found.evidence}")
-            if verdict.met:
-                break
+        if (file := left.read(path)) is None:
+            continue
+        is_binary = isinstance(check, TextMatch) and binary.is_binary(file)
+        if is_binary and not binary.is_signature(str(check.value), file):
+            unread += [] if files.is_by_product(path) else [path]
+            continue
+        found = _on_text(check, [file.text])
+        verdict = Verdict(met=found.met, evidence=f"{path}: {found.evidence}")
+        if verdict.met:
+            return verdict
+    if unread:
+        raise binary.unreadable(check.text, unread)
     # Or else "the file has no TODO" would reward writing no file. A glob may match nothing.
     must_exist = check.negate and not any(sign in glob for sign in "*?")
     return verdict or Verdict(met=must_exist, evidence=NO_FILE.format(path=glob))
@@ -89,7 +107,7 @@ def _by_code(check: Check, task: Task, work: Work, left: files.Left) -> Verdict:
             return actions.used(check, work, task.stubs)
         case SkillFired():
             return actions.fired(work.outcome)
-    return _on_text(check, work.outcome.answer)
+    return _on_text(check, messages.after_prompt(task, work.outcome))
 
 
 def _as_asked(check: Check, verdict: Verdict) -> Verdict:
@@ -123,7 +141,7 @@ def score(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> float:
 def answer(task: Task, rubric: Rubric, text: str) -> list[Verdict]:
     """The verdicts that an answer alone decides. The rest are None. May raise CannotGrade."""
     return [
-        NOT_ASKED if getattr(check, "path", None) else _as_asked(check, _on_text(check, text))
+        _as_asked(check, _on_text(check, [text])) if reads_only_text(check) else NOT_ASKED
         for check in rubric.checks
     ]
 
@@ -143,7 +161,7 @@ def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell
             elif failure or _missed_hard(checks, verdicts):
                 break
             elif isinstance(check, CommandPasses):
-                verdict = programs.passes(check, work, shell)
+                verdict = programs.passes(check, task, work, shell)
             else:
                 verdict = programs.custom(check, task, work, shell, judge)
             verdicts[at] = _as_asked(check, verdict)

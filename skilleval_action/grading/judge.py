@@ -6,16 +6,15 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from skilleval_action.agents.model import FATAL, Reason, Usage
+from skilleval_action.agents.model import SKILL_FAULTS, Reason, Usage
 from skilleval_action.content import Frozen
-from skilleval_action.grading import excerpts, record, structured
+from skilleval_action.grading import binary, excerpts, files, record, structured
 from skilleval_action.grading.model import AskModel, CannotGrade, Verdict, Work
 from skilleval_action.suites.model import Rubric, Task
 
 ATTEMPTS = 3
-OUTAGES = {Reason.RATE_LIMIT, Reason.SERVER_ERROR, Reason.CONNECTION}
-PASSED_ON = FATAL | OUTAGES | {Reason.BUDGET, Reason.CANCELLED}
-"""Asking again at once cannot help with these, and the caller must act on them."""
+ASKED_AGAIN = SKILL_FAULTS - {Reason.WRONG_MODEL}
+"""The graded answer may be the cause of these. Any other reason is passed on to the caller."""
 
 SYSTEM = f"""\
 You grade the work of an AI agent. You get numbered claims, the case that the agent was given, \
@@ -39,19 +38,26 @@ observation as evidence, before its verdict:
 INSTRUCTIONS = "Guidance from the author of the suite. The reply's format stays as above.\n{text}"
 CLAIMS = "The claims, one a line:\n{lines}"
 CLOSING = "The record has ended. Reply with the JSON object for claims 1 to {count}."
+BINARY = (
+    ' A file marked as binary cannot be shown. Add "needs_binary" to every claim: true if only '
+    "the content of such a file could settle it, and false if the record does."
+)
 AGAIN = "\n\nYour last reply could not be read. Send only the JSON object, complete."
 
 NO_JUDGE = "This case needs a judge. Name one with --judge-model, or under [judge] in the settings."
 MALFORMED = "its reply was not the JSON that was asked for: {reply!r}"
 GAVE_UP = "The judge failed {attempts} times. The last time, {cause}"
+WAS_CUT = "(The record was too long, and the judge saw it with cuts.)"
+NOT_READ = "(The judge could not read {paths}.)"
 
 T = TypeVar("T")
 
 
 class _Ruling(Frozen):
     id: int
-    met: bool
+    met: bool | None
     evidence: str | None = None
+    needs_binary: bool | None = None
 
 
 class _Reply(Frozen):
@@ -71,13 +77,15 @@ class Judge:
     ) -> T:
         """Ask until `read` accepts the reply. `prompt` is given the room that it may fill."""
         if self._ask is None:
-            raise CannotGrade(NO_JUDGE)
+            raise CannotGrade(NO_JUDGE, Reason.NOT_GRANTED)
         room, reminder, cause = record.ROOM, "", ""
         for _ in range(ATTEMPTS):
             outcome = self._ask(system, prompt(room) + reminder)
             self.usage += outcome.usage
             self.model = outcome.model or self.model
-            if outcome.reason in PASSED_ON:
+            if outcome.reason in (Reason.JUDGE_FAILED, Reason.WRONG_MODEL):
+                raise CannotGrade(outcome.detail, Reason.SETUP_FAILED)
+            if outcome.reason and outcome.reason not in ASKED_AGAIN:
                 raise CannotGrade(outcome.detail, outcome.reason)
             if outcome.reason:
                 cause = f"{outcome.reason}: {excerpts.clip(outcome.detail)}"
@@ -91,15 +99,31 @@ class Judge:
     def decide(
         self, claims: Sequence[str], task: Task, rubric: Rubric, work: Work
     ) -> list[Verdict]:
-        def prompt(room: int) -> str:
-            parts = (
-                brief(claims, task, rubric),
-                record.session(task, work, room),
-                CLOSING.format(count=len(claims)),
-            )
-            return "\n\n".join(parts)
+        written = record.binary_files(work.changes.written)
+        unread = written or record.binary_files(files.given(task))
+        closing = CLOSING.format(count=len(claims)) + (BINARY if unread else "")
+        is_cut = record.of_case(task, rubric).is_cut
 
-        return self.consult(SYSTEM, prompt, lambda reply: _verdicts(reply, len(claims)))
+        def prompt(room: int) -> str:
+            nonlocal is_cut
+            session = record.of_session(task, work, room)
+            is_cut |= session.is_cut
+            return "\n\n".join((brief(claims, task, rubric), session.text, closing))
+
+        rulings = self.consult(SYSTEM, prompt, lambda text: _read(text, len(claims), bool(unread)))
+        verdicts = []
+        for claim, ruling in zip(claims, rulings, strict=True):
+            named = binary.named_in(claim, written)
+            # Where the judge does not say what a claim rests on, the claim's own words do.
+            if unread and (ruling.needs_binary or (ruling.needs_binary is None and named)):
+                raise binary.unreadable(claim, named or unread)
+            evidence = [excerpts.clip(ruling.evidence or "", 1000)]
+            if is_cut and not ruling.met:
+                evidence.append(WAS_CUT)
+            if named or (unread and not ruling.met):
+                evidence.append(NOT_READ.format(paths=binary.listed(named or unread)))
+            verdicts.append(Verdict(met=ruling.met, evidence=" ".join(evidence).strip()))
+        return verdicts
 
 
 def brief(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
@@ -120,12 +144,10 @@ def _rulings(value: Any, count: int) -> list[_Ruling] | None:
     return rulings if [ruling.id for ruling in rulings] == list(range(1, count + 1)) else None
 
 
-def _verdicts(reply: str, count: int) -> list[Verdict] | None:
+def _read(reply: str, count: int, has_binary: bool) -> list[_Ruling] | None:
     readings = [found for value in structured.values(reply) if (found := _rulings(value, count))]
     # A judge may quote a verdict that the answer planted. Two that differ settle nothing.
     if len({tuple(ruling.met for ruling in reading) for reading in readings}) != 1:
         return None
-    return [
-        Verdict(met=ruling.met, evidence=excerpts.clip(ruling.evidence or "", 1000))
-        for ruling in readings[0]
-    ]
+    settled = all(r.met is not None or (has_binary and r.needs_binary) for r in readings[0])
+    return readings[0] if settled else None

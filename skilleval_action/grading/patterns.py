@@ -12,7 +12,11 @@ MAX_REPEATS = 1_000_000
 TOO_SLOW = "The regex `{pattern}` took over {seconds} s. Remove its nested or overlapping repeats."
 INVALID = "The regex `{pattern}` cannot be used: {cause}."
 
-_TOKEN = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(\d{1,12})(?:,\d*)?\}|.", regex.DOTALL)
+_MULTILINE = regex.compile(r"\(\?[a-zA-Z]*m[a-zA-Z]*[):]")
+_LITERAL = regex.compile(r"(?:\\s[*+]|\(\?(?::|i\))|\\[\WAZb]|[^\\\[{.*+?])*+")
+_TOKEN = regex.compile(
+    r"\\[pP]\{\^?\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(\d{1,12})(?:,\d*)?\}|.", regex.DOTALL
+)
 
 
 def _unrolled(pattern: str) -> int:
@@ -41,6 +45,21 @@ def _compile(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
         return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
     except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
         raise CannotGrade(INVALID.format(pattern=pattern, cause=error)) from None
+
+
+def _is_end(token: str, pattern: str) -> bool:
+    by_line = token in ("^", "$") and _MULTILINE.search(pattern)
+    return token in ("^", "$", r"\A", r"\Z", r"\z") and not by_line
+
+
+def without_anchors(pattern: str) -> str:
+    """The pattern, in which the start and the end of the text never match."""
+    return _TOKEN.sub(lambda token: "(?!)" if _is_end(token[0], pattern) else token[0], pattern)
+
+
+def is_literal(pattern: str) -> bool:
+    """Whether it only lists phrases, as the patterns made for `starts_with` do."""
+    return bool(_LITERAL.fullmatch(pattern))
 
 
 def problem(pattern: str) -> str | None:

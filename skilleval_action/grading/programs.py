@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from skilleval_action.agents.model import Reason
 from skilleval_action.content import File, Files, Frozen
-from skilleval_action.grading import actions, excerpts, structured
+from skilleval_action.grading import actions, excerpts, messages, record, structured
 from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.model import CannotGrade, CommandResult, Shell, Verdict, Work
 from skilleval_action.suites.model import CommandPasses, CustomGrader, Task
@@ -56,8 +56,9 @@ def _ending(result: CommandResult) -> str:
     return f"{status}: {output}" if output else status
 
 
-def passes(check: CommandPasses, work: Work, shell: Shell) -> Verdict:
-    result = _run(shell, check.command, check.files, work.outcome.answer)
+def passes(check: CommandPasses, task: Task, work: Work, shell: Shell) -> Verdict:
+    answer = messages.final(messages.after_prompt(task, work.outcome))
+    result = _run(shell, check.command, check.files, answer)
     return Verdict(met=result.exit_code == 0, evidence=_ending(result))
 
 
@@ -86,8 +87,15 @@ def _scored(check: CustomGrader, result: CommandResult) -> Verdict:
 
 
 def _request(check: CustomGrader, task: Task, work: Work) -> str:
+    said = [record.unplaced(text) for text in messages.after_prompt(task, work.outcome)]
     calls = [
-        step.model_dump(include={"tool", "input", "command", "denied"}) | {"output": step.text}
+        {
+            "tool": step.tool,
+            "input": record.unplaced(step.input),
+            "command": step.command and record.unplaced(step.command),
+            "denied": step.denied,
+            "output": record.unplaced(step.text),
+        }
         for step in actions.calls(work.outcome)
     ]
     return json.dumps(
@@ -95,9 +103,10 @@ def _request(check: CustomGrader, task: Task, work: Work) -> str:
             "version": CONTRACT_VERSION,
             "case": check.case,
             "prompt": task.prompt,
-            "answer": work.outcome.answer,
+            "answer": messages.final(said),
+            "messages": said,
             "tool_calls": calls,
-            "stub_calls": work.changes.stub_calls,
+            "stub_calls": list(map(record.unplaced, work.changes.stub_calls)),
             "files_written": sorted(work.changes.written),
             "files_deleted": work.changes.deleted,
         }

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import JsonValue
@@ -55,6 +55,20 @@ def values(text: str) -> Iterator[Any]:
         if opening[1].lower() in ("json", ""):
             yield from _whole(text[opening.end() : closing.start()])
     yield from _embedded(text)
+
+
+def latest(said: Sequence[str]) -> str:
+    """The last of these messages that gives JSON. Brackets in prose, such as [1], rank lower."""
+
+    def rank(text: str) -> int:
+        for value in values(text):
+            has_object = isinstance(value, dict) or (
+                isinstance(value, list) and any(isinstance(item, dict) for item in value)
+            )
+            return 2 if has_object or _whole(text) or _FENCE.search(text) else 1
+        return 0
+
+    return said[0] if len(said) == 1 else max(reversed(said), key=rank)
 
 
 def _shown(value: Any) -> str:

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from skilleval_action.agents.model import Outcome
+from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Work
 from skilleval_action.regrading import review
 from skilleval_action.regrading.model import Known, Misgraded
 from skilleval_action.regrading.opinions import Book
 from skilleval_action.regrading.scores import Grades
 from skilleval_action.regrading.stored import Item, Target
-from skilleval_action.suites.model import Case, Check, CustomGrader
-
-NEED_A_SESSION = ("file_exists", "command", "tool_used", "command_used", "skill_fired")
+from skilleval_action.suites.model import Case, Check, Claim, CustomGrader
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Example:
 def _reads_only_the_answer(check: Check) -> bool:
     if isinstance(check, CustomGrader):
         return check.protocol == "mjs"
-    return check.type not in NEED_A_SESSION and not getattr(check, "path", None)
+    return isinstance(check, Claim) or grading.reads_only_text(check)
 
 
 def _alone(target: Target, case: Case, text: str, good: bool) -> Example:

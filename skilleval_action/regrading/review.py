@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
-from skilleval_action.grading import actions, excerpts, record
+from skilleval_action.grading import actions, excerpts, messages, record
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Changes, Grade, Verdict
 from skilleval_action.regrading.model import Agreement, Answer, Ruling, tally
@@ -68,7 +68,9 @@ def _work(item: Item) -> tuple[object, ...]:
 
 
 def _needs_session(item: Item) -> bool:
-    return item.work.changes != Changes() or bool(actions.calls(item.work.outcome))
+    outcome = item.work.outcome
+    has_narration = len(messages.after_prompt(item.case.task, outcome)) > 1
+    return item.work.changes != Changes() or has_narration or bool(actions.calls(outcome))
 
 
 def sample(grades: Grades, book: Book) -> list[Item]:

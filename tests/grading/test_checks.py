@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilleval_action.agents.model import Reason, SkillCopy, Step
+from skilleval_action.errors import InputError
 from skilleval_action.grading import grade, patterns
 from skilleval_action.grading.model import Changes
-from skilleval_action.suites.model import Rubric, Stub, Task
+from skilleval_action.suites.model import BaseCheck, Rubric, Stub, Task
 from tests.grading.sessions import TASK, bash, files, graded, met, work
 
 
@@ -387,3 +388,12 @@ def test_an_answer_alone_decides_only_the_checks_on_its_text():
     checks = [has("a", negate=True), has("a", path="x"), {"type": "claim"}, {"type": "skill_fired"}]
     rubric = Rubric(checks=[{"text": "", **check} for check in checks])
     assert [v.met for v in grade.answer(TASK, rubric, "b")] == [True, None, None, None]
+
+
+def test_a_check_of_an_unknown_type_is_an_error():
+    class Novel(BaseCheck):
+        type: str = "novel"
+
+    rubric = Rubric.model_construct(checks=(Novel(text="New"),))
+    with pytest.raises(InputError, match="type 'novel'"):
+        grade.grade(Task(prompt="Go"), rubric, work(), ask=None, shell=None)

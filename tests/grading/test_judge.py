@@ -44,7 +44,7 @@ def test_no_judge_is_paid_after_a_missed_hard_check():
 
 def test_claims_with_no_judge_have_no_score():
     result = graded(CLAIMS, "An index.")
-    assert (result.score, result.reason) == (None, Reason.JUDGE_FAILED)
+    assert (result.score, result.reason) == (None, Reason.NOT_GRANTED)
     assert "--judge-model" in result.detail
 
 
@@ -89,7 +89,15 @@ def test_a_judge_that_keeps_failing_gives_no_score_and_is_paid_for(reply):
 
 
 @pytest.mark.parametrize(
-    "reason", [*sorted(FATAL), Reason.BUDGET, Reason.CANCELLED, Reason.RATE_LIMIT]
+    "reason",
+    [
+        *sorted(FATAL),
+        Reason.BUDGET,
+        Reason.CANCELLED,
+        Reason.RATE_LIMIT,
+        Reason.UNKNOWN,
+        Reason.SETUP_FAILED,
+    ],
 )
 def test_a_reason_that_the_run_must_act_on_is_passed_on(reason):
     result = graded(CLAIMS, "An index.", ask=Judge("Hm.", reason))
@@ -185,7 +193,7 @@ def test_a_huge_session_is_bounded_and_its_cuts_are_named():
     asked = request(work("An answer. " * 2000, written=written, steps=steps))
     assert len(asked) < record.ROOM * 1.1
     assert ("answer", "An answer. " * 2000) in judge.sections(asked)
-    for part in ("characters cut", "41 more files cut", "echo 0\n", "echo 999\n"):
+    for part in ("characters cut", "more calls cut", "caches left out", "echo 0\n", "echo 999\n"):
         assert part in asked
     assert "secret" not in asked
 

@@ -64,6 +64,7 @@ print(json.dumps({"score": 0.5, "evidence": json.load(sys.stdin)}))"""
         "case": {"id": 7},
         "prompt": "Review the query.",
         "answer": "Hi.",
+        "messages": ["Hi."],
         "tool_calls": [
             {"tool": "Bash", "input": "", "command": "ls", "denied": False, "output": "a"}
         ],
