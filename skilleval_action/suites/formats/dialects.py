@@ -155,3 +155,10 @@ def respell(item: Any, source: Source) -> list[Any]:
         if isinstance(weight := check.get("weight"), int | float):
             check["weight"] = weight / len(parts)
     return [check | part for part in parts] or [item]
+
+
+def keyword(kind: str, stated: Any) -> Fields:
+    """The check for an item of a keyword list, which is a word or {"regex": ...}."""
+    if isinstance(stated, dict) and "regex" in stated:
+        return {"type": kind.replace("contains", "regex"), "value": stated["regex"]}
+    return {"type": kind, "value": stated}

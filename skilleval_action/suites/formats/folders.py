@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from skilleval_action.errors import InputError
-from skilleval_action.suites import documents, values
+from skilleval_action.suites import documents, layouts, skills, values
 from skilleval_action.suites.cases import CannotRun
 from skilleval_action.suites.formats import family
 from skilleval_action.suites.source import Source
@@ -15,7 +15,6 @@ from skilleval_action.suites.values import Fields
 SEVERAL_RUNS = "its task.md has several prompts. Give each its own folder."
 SETUP_IN_WORDS = "its task.md describes a set-up, and there is no fixture/ folder beside it."
 
-PROMPT_FILES = ("prompt.md", "prompt.txt")
 RUBRIC_FILES = ("rubric.md", "scenario.md", "criteria.md", "expected.md")
 SETS_FILE = "skill-sets.yaml"
 """The configurations that the case is run in, each with its skills and servers."""
@@ -33,9 +32,19 @@ def is_case(tree: Tree, path: str) -> bool:
     """Whether `path` is the prompt of such a folder."""
     folder = parent(path)
     return (
-        posixpath.basename(path) in PROMPT_FILES
+        posixpath.basename(path) in layouts.PROMPT_FILES
         and any(f"{folder}/{name}" in tree.entries for name in RUBRIC_FILES)
         and not tree.under(f"{folder}/graders")
+    )
+
+
+def holds(tree: Tree, path: str) -> bool:
+    """Whether `path` lies in such a folder, and so is no suite of its own."""
+    return any(
+        f"{folder}/{name}" in tree.entries and is_case(tree, f"{folder}/{name}")
+        for folder in skills.ancestors(path)
+        if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(folder))
+        for name in layouts.PROMPT_FILES
     )
 
 
@@ -98,13 +107,13 @@ def _configuration(source: Source) -> Fields:
     """The case's keys from the first configuration that has this skill."""
     path = source.beside(SETS_FILE)
     for item in _skill_sets(source.document(path)) if path else ():
-        skills = values.texts(item.pop("skills", None), "skills")
+        listed = values.texts(item.pop("skills", None), "skills")
         others = [
             skill
-            for skill in skills
+            for skill in listed
             if posixpath.basename(skill.removesuffix("SKILL.md").rstrip("/")) not in source.names
         ]
-        if others == skills:
+        if others == listed:
             continue
         # The settings grant tools, and these lists are written for one agent's permissions.
         for key in ("name", "allowed_tools"):
