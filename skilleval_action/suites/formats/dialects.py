@@ -33,6 +33,19 @@ def _shell_commands(check: Fields, source: Source) -> list[Fields]:
     return found
 
 
+def _tool_calls(check: Fields, source: Source) -> list[Fields]:
+    """A call's one pattern under `args` is a pattern for its input."""
+
+    def flat(call: Any) -> Any:
+        args = call.get("args") if isinstance(call, dict) else None
+        if not isinstance(args, dict) or len(args) != 1:
+            return call
+        return {key: call[key] for key in call if key != "args"} | {"path": args[min(args)]}
+
+    lists = check.keys() & {"required", "disallowed"}
+    return [{key: [flat(call) for call in values.listed(check[key])] for key in lists}]
+
+
 def _glob(check: Fields, source: Source) -> list[Fields]:
     path = _needed(check, "glob", "path", "pattern")
     if (pattern := check.pop("content_pattern", None)) is None:
@@ -126,6 +139,7 @@ def _python(check: Fields, source: Source) -> list[Fields]:
 
 _TYPES: dict[str, Callable[[Fields, Source], list[Fields]]] = {
     "shell_command_invoked": _shell_commands,
+    "tool_calls": _tool_calls,
     "file_matches_glob": _glob,
     "command_succeeds": _command,
     "regex_match": _regex_with_target,

@@ -23,6 +23,9 @@ TOP_KEYS: frozenset[str] = frozenset()
 
 _HEADING = re.compile(r"^#{1,6} +(.*)\n?", re.MULTILINE)
 _PROMPT_HEADING = re.compile(r"(?:user )?prompt\b")
+_QUOTED = re.compile(r'(["`])((?:(?!\1).)*+)\1(?:\s*\(.*\))?', re.DOTALL)
+"""A prompt in quotes, and perhaps a remark on it in brackets."""
+_SERVER = re.compile(r"\b[Tt]he `?([\w-]+)`? MCP server is connected")
 _ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.*(?:\n+[ \t]+\S.*)*)", re.MULTILINE)
 _CRITERIA_HEADINGS = ("criteri|rubric|checklist", "expect")
 """The most exact first."""
@@ -93,14 +96,17 @@ def task(text: str, source: Source) -> Fields:
     prompts = [body.strip() for heading, body in parts if _PROMPT_HEADING.match(heading)]
     if not prompts or not any(heading.startswith("expected") for heading, _ in parts):
         return {"prompt": text}
-    files = workspace(source)
     if len(prompts) > 1:
         raise CannotRun(SEVERAL_RUNS)
-    if not files and any(heading.startswith("setup") for heading, _ in parts):
+    quoted = _QUOTED.fullmatch(prompts[0])
+    case: Fields = {"prompt": quoted[2] if quoted else prompts[0], "judge_context": text}
+    values.extend(case, "files", workspace(source))
+    setup = "".join(body for heading, body in parts if heading.startswith("setup")).strip()
+    if servers := _SERVER.findall(setup):
+        case |= {"needs": {"mcp_servers": servers}, "context": setup}
+    elif setup and "files" not in case:
         raise CannotRun(SETUP_IN_WORDS)
-    quoted = re.fullmatch(r'"([^"]*)"|`([^`]*)`', prompts[0])
-    prompt = prompts[0][1:-1] if quoted else prompts[0]
-    return {"prompt": prompt, "judge_context": text, "files": files}
+    return case
 
 
 def _configuration(source: Source) -> Fields:
