@@ -22,6 +22,7 @@ from skilleval_action.text import printable
 
 SKILLS_OR_ALL = "Name one or more skills, or pass --all, but not both."
 FULL_REPORT = "Full report: {page}"
+RAISE_THE_CAP = "Raise the cap with `--max-cost`, or `max_cost` in skilleval.toml."
 DECLINED = "Nothing was run."
 UNWRITABLE = "{option}: cannot write to {folder}: {cause}."
 
@@ -85,16 +86,19 @@ def evaluate(
 
     evaluation = Evaluation(plan, settings, cache=cache)
     estimate = evaluation.estimate()
+    described = printable("\n".join([*evaluation.obstacles, forecast.describe(estimate, plan)]))
     if dry_run:
-        typer.echo(printable(forecast.describe(estimate, plan)))
+        typer.echo(described)
         return Exit.BAD_INPUT if plan.is_broken else Exit.PASS
     evaluation.require_keys()
     make_sure_of("--out", out)
     if estimate.spends:
         if cache:
             make_sure_of("--cache", cache)
-        typer.echo(printable(forecast.describe(estimate, plan)), err=True)
-        if estimate.affordable and not agreed(yes):
+        typer.echo(described, err=True)
+        if not estimate.affordable:
+            typer.echo(RAISE_THE_CAP, err=True)
+        elif not agreed(yes):
             typer.echo(DECLINED, err=True)
             return Exit.UNMEASURED
     with progress_bar(estimate.likely.sessions) as progress:

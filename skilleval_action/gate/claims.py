@@ -34,7 +34,9 @@ def _score_below(floor: float) -> Claim:
 
 def _lift_below(floor: float) -> Claim:
     return Claim(
-        ("head", "none"), _SCORE, lambda head, none: (floor - head + none) / max(1 - floor, 0.05)
+        ("head", "none"),
+        attrgetter("score_for_lift"),
+        lambda head, none: (floor - head + none) / max(1 - floor, 0.05),
     )
 
 

@@ -1,6 +1,6 @@
 """The benchmark of `skilleval run`: with and without the skill, at fixed repeats."""
 
-from skilleval_action.gate import intervals
+from skilleval_action.gate import intervals, unmeasured
 from skilleval_action.gate.ledger import Ledger, scores, sessions_in
 from skilleval_action.gate.model import Arm, Decision, Gate, Obstacle, Purpose, Size, Trial
 
@@ -21,16 +21,21 @@ def decide(trial: Trial, repeats: int) -> Gate:
     yield from ledger.run(Purpose.FIRST_LOOK, _order(trial, repeats))
     rates = intervals.pass_rates(ledger, ledger.cases)
     lift = intervals.difference(ledger, "none", ledger.cases)
-    answered = rates and all(scores(results) for results in ledger.fresh["head"])
+    failing, unmet = unmeasured.failing(ledger), unmeasured.unmet(ledger)
+    heads = (results for case, results in enumerate(ledger.fresh["head"]) if case not in failing)
+    answered = rates and all(map(scores, heads)) and not unmeasured.too_many(ledger, failing)
+    wants_lift = trial.measure_lift and any(case.in_lift for case in trial.cases)
     obstacle: Obstacle | None = ledger.obstacle
-    if not obstacle and (not answered or (trial.measure_lift and lift is None)):
+    if not obstacle and (not answered or (wants_lift and lift is None)):
         obstacle = "invalid_sessions"
-    if not obstacle and trial.measure_lift and not any(rates.values()):
+    if not obstacle and trial.measure_lift and unmeasured.too_many(ledger, unmet):
         obstacle = "no_arm_passes"
     return Decision(
         "unmeasured" if obstacle else "new",
         pass_rates=rates,
         lift=lift,
+        failing=tuple(failing),
+        unmet=tuple(unmet),
         obstacle=obstacle,
         sessions_to_finish=ledger.unfinished or None,
     )

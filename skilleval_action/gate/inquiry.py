@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skilleval_action.gate import allowance, claims, intervals
+from skilleval_action.gate import allowance, claims, intervals, recovery, unmeasured
 from skilleval_action.gate.ledger import OUTAGE, Ledger, Order, Step, scores, sessions_in, within
 from skilleval_action.gate.model import Arm, CaseShape, Obstacle, Purpose, Result, Trial
 from skilleval_action.gate.watch import Wants, Watch
@@ -10,6 +10,11 @@ from skilleval_action.gate.watch import Wants, Watch
 MOST_ROUNDS = 12
 NAMING_ROUNDS = 2
 SECOND_TRIES = 2
+MANY_LOST = 0.06
+"""The share of head's sessions without a gradable answer from which that is looked into."""
+FAULT_CASES_A_BATCH = 4
+MODEL_MOVED = 0.15
+"""A gap this wide between fresh and cached scores of the skill puts the cached `none` in doubt."""
 PROMISING = 0.7
 """A gain is checked once it is this part of the way to clearing its interval."""
 
@@ -48,6 +53,7 @@ class Inquiry:
             shapes = [_ONE_CHECK] * len(trial.cases)
             self.faults = Watch(ledger, shapes, _fault_free, allowance.faults_error(trial))
         self.watches = [watch for watch in (self.drop, self.faults) if watch]
+        self.unmended = False
         self.limits = {
             cause: claims.Test(ledger, claim, ledger.base_cases, allowance.claim_error(trial))
             for cause, claim in claims.against(trial).items()
@@ -56,8 +62,8 @@ class Inquiry:
 
     @property
     def red(self) -> bool:
-        limits = self.limits.values()
-        return any(w.confirmed for w in self.watches) or any(test.confirmed for test in limits)
+        tests: list[Watch | claims.Test] = [*self.watches, *self.limits.values()]
+        return self.unmended or any(test.confirmed for test in tests)
 
     def run(self) -> Step[Obstacle | None]:
         """Returns what stands in the way of a green, if it is not red."""
@@ -68,7 +74,10 @@ class Inquiry:
         for test in (*self.limits.values(), self.gain):
             test.settle(played)
         yield from self._follow_up()
-        obstacle = yield from self._check_limits()
+        yield from self._follow_up_faults()
+        if self._none_looks_stale():
+            ledger.cached["none"] = [() for _ in ledger.cases]
+        obstacle = (yield from self._check_limits()) or (yield from self._check_recovery())
         if self.red:
             yield from self._name_cases()
         elif obstacle:
@@ -76,10 +85,59 @@ class Inquiry:
         elif self.drop:
             yield from self._check_gain()
         if self.trial.measure_lift:
-            lacking = ledger.missing("none")
-            untried = {i: counts for i, counts in lacking.items() if not ledger.fresh["none"][i]}
-            yield from ledger.run(Purpose.LIFT, untried)
+            yield from self._measure_lift()
         return None
+
+    def _measure_lift(self) -> Step[None]:
+        ledger = self.ledger
+        failing = unmeasured.failing(ledger)
+        untried = {
+            case: counts
+            for case, counts in ledger.missing("none").items()
+            if not ledger.fresh["none"][case] and case not in failing
+            if self.trial.cases[case].in_lift
+        }
+        yield from ledger.run(Purpose.LIFT, untried)
+
+    def _none_looks_stale(self) -> bool:
+        """Whether the model may have changed since the `none` arm was cached."""
+        ledger = self.ledger
+        if not any(ledger.cached["none"]):
+            return False
+        lift = intervals.difference(ledger, "none", ledger.cases)
+        if lift and lift.delta < -MODEL_MOVED:
+            return True
+        # After a red, head differs from the cache for reasons of its own.
+        today: Arm = "base" if self.red else "head"
+        moves = [
+            intervals.mean(fresh) - intervals.mean(cached)
+            for case in ledger.cases
+            if (cached := scores(ledger.cached["base"][case]))
+            and (fresh := scores(ledger.fresh["base"][case]) or scores(ledger.fresh[today][case]))
+        ]
+        if not moves:  # Nothing shows that the model is as it was.
+            return self.trial.question == "change"
+        return abs(intervals.mean(moves)) > MODEL_MOVED
+
+    def _check_recovery(self) -> Step[Obstacle | None]:
+        ledger = self.ledger
+        if self.red or not self.trial.earlier_drops:
+            return None
+        tests = recovery.tests(ledger, without=unmeasured.failing(ledger))
+        left = allowance.sessions(self.trial)
+        while not (self.red or ledger.obstacle):
+            order = _merged(*(test.order() for test in tests if not test.shown))
+            left -= sessions_in(order)
+            if not order or left < 0:
+                self.unmended = not all(test.likely for test in tests)
+                break
+            played = yield from ledger.run(Purpose.CONFIRM, order, {})
+            for watch in self.watches:
+                watch.settle(played)
+            for test in tests:
+                if not test.shown:
+                    test.settle(played)
+        return ledger.obstacle
 
     def _confirm(self, order: Order, survey: Order) -> Step[None]:
         # Where the limit on sessions leaves room for nothing, asking makes the ledger say so.
@@ -95,14 +153,46 @@ class Inquiry:
         for done in range(MOST_ROUNDS):
             if self.red or ledger.obstacle:
                 return
-            again = {i: dict.fromkeys(arms, 1) for i in self._unanswered() if done < SECOND_TRIES}
+            # A case that has failed in both arms gets one more try, unless both hit a limit.
+            given_up = [i for i in unmeasured.failing(ledger) if done or self._at_limit(i)]
+            unanswered = [i for i in self._unanswered() if i not in given_up]
+            again = {i: dict.fromkeys(arms, 1) for i in unanswered if done < SECOND_TRIES}
             suspects = _merged(again, *(watch.suspects() for watch in self.watches))
             sweep = _merged(*(watch.sweep(self._allowance) for watch in self.watches))
             wants = {i: want for i, want in _merged(suspects, sweep).items() if self._answers(i)}
+            wants = {i: want for i, want in wants.items() if i not in given_up}
             order = within(wants, self._allowance)
             if not order:
                 return
             yield from self._confirm(order, sweep)
+
+    def _at_limit(self, case: int) -> bool:
+        return all(result.at_limit for arm in self.ledger.fresh.values() for result in arm[case])
+
+    def _follow_up_faults(self) -> Step[None]:
+        """Go on for as long as head loses clearly more sessions than base.
+
+        Lost sessions enter no pass rate, so giving up early would hide them altogether.
+        """
+        ledger = self.ledger
+        while self.faults and not (self.red or ledger.obstacle) and self._head_loses_more():
+            failing = unmeasured.failing(ledger)
+            cases = [i for i in ledger.cases if i not in failing and self._answers(i)]
+            cases.sort(key=lambda i: not any(r.faults for r in ledger.fresh["head"][i]))
+            wants: Order = {i: {"base": 2, "head": 2} for i in cases[:FAULT_CASES_A_BATCH]}
+            if not (order := within(wants, self._allowance)):
+                return
+            yield from self._confirm(order, {})
+
+    def _head_loses_more(self) -> bool:
+        ledger, failing = self.ledger, unmeasured.failing(self.ledger)
+
+        def share_lost(arm: Arm) -> float:
+            results = [r for i in ledger.cases if i not in failing for r in ledger.known(arm, i)]
+            lost = sum(result.score is None and result.faults > 0 for result in results)
+            return lost / max(1, len(results))
+
+        return share_lost("head") > MANY_LOST + 2 * share_lost("base")
 
     def _answers(self, case: int) -> bool:
         """False once an arm keeps giving no score, for reasons that are not the skill's."""
@@ -124,8 +214,13 @@ class Inquiry:
                 yield case
 
     def _too_few_valid(self) -> bool:
-        fresh = self.ledger.fresh
-        if list(self._unanswered()) or _mostly_invalid([r for c in fresh["head"] for r in c]):
+        fresh, failing = self.ledger.fresh, unmeasured.failing(self.ledger)
+        if unmeasured.too_many(self.ledger, failing) or set(self._unanswered()) - set(failing):
+            return True
+        others = [results for case, results in enumerate(fresh["head"]) if case not in failing]
+        if _mostly_invalid([result for results in others for result in results]):
+            return True
+        if self.faults and self._head_loses_more() and self.faults.nearly_confirmed:
             return True
         doubted = self.drop.doubted() if self.drop else []
         return any(_mostly_invalid([r for i in doubted for r in fresh[arm][i]]) for arm in fresh)
@@ -137,30 +232,19 @@ class Inquiry:
         if self._too_few_valid():
             return "invalid_sessions"
         floor = "min_lift" in self.limits
-        if self.trial.question != "new" and (floor or self._nothing_passes()):
+        if self.trial.question != "new" and (floor or self._mostly_unmeasured()):
             yield from ledger.run(Purpose.CONFIRM, ledger.missing("none"))
-            if floor and ledger.missing("none"):
+            if floor and ledger.missing("none").keys() - unmeasured.failing(ledger):
                 return ledger.obstacle or "invalid_sessions"
-        if self._nothing_passes():
+        if self._mostly_unmeasured():
             return ledger.obstacle or "no_arm_passes"
         for test in self.limits.values():
             if not self.red:
                 yield from test.pursue(allowance.sessions(self.trial))
         return ledger.obstacle
 
-    def _nothing_passes(self) -> bool:
-        ledger = self.ledger
-        passes = {
-            arm: any(
-                any(scores(fresh) or scores(cached))
-                for fresh, cached in zip(ledger.fresh[arm], ledger.cached[arm], strict=True)
-            )
-            for arm in ledger.fresh
-        }
-        # If base passed once and fails now, something has gone missing since `none` was cached.
-        if any(any(scores(cached)) for cached in ledger.cached["base"]):
-            passes["none"] = any(any(scores(fresh)) for fresh in ledger.fresh["none"])
-        return not any(passes.values())
+    def _mostly_unmeasured(self) -> bool:
+        return unmeasured.too_many(self.ledger, unmeasured.cases(self.ledger))
 
     def _name_cases(self) -> Step[None]:
         for _ in range(NAMING_ROUNDS):

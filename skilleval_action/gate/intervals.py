@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from skilleval_action.gate.ledger import ARMS, Ledger, scores
-from skilleval_action.gate.model import Arm, CaseShape, Interval
+from skilleval_action.gate.ledger import ARMS, Ledger
+from skilleval_action.gate.model import Arm, CaseShape, Interval, Result
 
 Z = 1.96
 SURPRISES = 0.6
@@ -44,16 +44,25 @@ class _Sample(NamedTuple):
     cached: bool
 
 
-def _sample(ledger: Ledger, arm: Arm, case: int, broken: Collection[int]) -> _Sample:
+def _sample(
+    ledger: Ledger, arm: Arm, case: int, broken: Collection[int], *, for_lift: bool = False
+) -> _Sample:
     """A case that is run again for looking bad tends to look better, while a lucky one is left
     alone. So those sessions count only where they confirmed a break, or where nothing else does.
     """
-    fresh = scores(ledger.fresh[arm][case])
+
+    def read(results: Iterable[Result]) -> list[float]:
+        values = (result.score_for_lift if for_lift else result.score for result in results)
+        return [value for value in values if value is not None]
+
+    if for_lift and not ledger.trial.cases[case].in_lift:
+        return _Sample([], cached=False)
+    fresh = read(ledger.fresh[arm][case])
     if fresh and case in broken:
         return _Sample(fresh, cached=False)
-    if surveyed := scores(ledger.survey[arm][case]):
+    if surveyed := read(ledger.survey[arm][case]):
         return _Sample(surveyed, cached=False)
-    cached = scores(ledger.cached[arm][case])
+    cached = read(ledger.cached[arm][case])
     return _Sample(cached or fresh, cached=bool(cached))
 
 
@@ -62,7 +71,9 @@ def pass_rates(
 ) -> dict[Arm, float]:
     rates: dict[Arm, float] = {}
     for arm in ARMS:
-        samples = [_sample(ledger, arm, case, broken).scores for case in cases]
+        samples = [
+            _sample(ledger, arm, case, broken, for_lift=arm == "none").scores for case in cases
+        ]
         if means := [mean(sample) for sample in samples if sample]:
             rates[arm] = mean(means)
     return rates
@@ -74,8 +85,8 @@ def difference(
     """Head less the other arm, over the cases that have a score in both."""
     rows, cached = [], 0
     for case in cases:
-        head, old_head = _sample(ledger, "head", case, broken)
-        rest, old_rest = _sample(ledger, other, case, broken)
+        head, old_head = _sample(ledger, "head", case, broken, for_lift=other == "none")
+        rest, old_rest = _sample(ledger, other, case, broken, for_lift=other == "none")
         if head and rest:
             rows.append((head, rest, coarseness(ledger.trial.cases[case])))
             cached += old_head or old_rest

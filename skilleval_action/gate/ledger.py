@@ -38,12 +38,13 @@ def within(order: Order, sessions: float) -> Order:
     return kept
 
 
-def _outage(asks: Sequence[Ask], results: Sequence[Result]) -> bool:
+def _outage(batch: Sequence[tuple[Ask, Result]]) -> bool:
     """Whether a sizeable batch gave no score, other than by faults that may be head's own."""
+    results = [result for _, result in batch]
     if len(results) < OUTAGE or scores(results):
         return False
-    rest = [result.faults for ask, result in zip(asks, results, strict=True) if ask.arm != "head"]
-    return len(rest) > 1 or not any(result.faults for result in results)
+    others = sum(ask.arm != "head" for ask, _ in batch)
+    return others > 1 or not any(result.faults for result in results)
 
 
 class Ledger:
@@ -110,9 +111,21 @@ class Ledger:
             self.fresh[arm][case].append(result)
             if len(played[case][arm]) <= survey.get(case, {}).get(arm, 0):
                 self.survey[arm][case].append(result)
-        if not self.obstacle and _outage(asks, results):
+        # A case that has always failed, while others answer, is no sign of an outage.
+        telling = [
+            (ask, result)
+            for ask, result in zip(asks, results, strict=True)
+            if not (result.failed and self._fails_alone(ask.case))
+        ]
+        if not self.obstacle and _outage(telling):
             self.obstacle, self.unfinished = "invalid_sessions", len(asks)
         return played
+
+    def _fails_alone(self, case: int) -> bool:
+        def answered(case: int) -> bool:
+            return any(scores(self.known(arm, case)) for arm in ARMS)
+
+        return not answered(case) and any(scores(results) for results in self.fresh["head"])
 
     def _interleaved(self, order: Order) -> list[Ask]:
         # A case's sessions start together and chance picks each one's arm, so a bad minute at

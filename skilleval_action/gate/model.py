@@ -20,6 +20,10 @@ class CaseShape:
     hard: tuple[bool, ...]
     added: bool = False
     """The PR added or edited it. It can break, but cannot make up for a drop in base's cases."""
+    met_by_empty: tuple[bool, ...] = ()
+    """For each check, whether it can be met without doing any of the work."""
+    in_lift: bool = True
+    """False when all of its checks ask about the skill itself."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,32 @@ class Result:
     cost_usd: float | None = None
     tokens: int | None = None
     seconds: float | None = None
+    cannot_start: bool = False
+    """Its set-up failed, or it needs something that is not here."""
+    at_limit: bool = False
+    """It was ended at a limit of time, turns or size."""
+    lift_score: float | None = None
+    """The score without the checks that ask about the skill itself, where it has any."""
+
+    @property
+    def failed(self) -> bool:
+        """It has no score, and not because of an outage."""
+        return self.score is None and (self.faults > 0 or self.cannot_start)
+
+    @property
+    def score_for_lift(self) -> float | None:
+        return self.score if self.lift_score is None else self.lift_score
+
+
+@dataclass(frozen=True)
+class Drops:
+    """The sizes of confirmed drops."""
+
+    suite: float = 0
+    cases: Mapping[int, float] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.suite or self.cases)
 
 
 @dataclass(frozen=True)
@@ -47,6 +77,10 @@ class Trial:
     """How many trials share the pull request's false-red limit."""
     measure_lift: bool = True
     """Whether to ask for the `none` arm where the verdict does not need it."""
+    is_routing: bool = False
+    """Its cases only ask whether the skill fires."""
+    earlier_drops: Drops = field(default_factory=Drops)
+    """What an earlier push was confirmed to have broken. It is red until shown to be mended."""
 
 
 class Purpose(IntEnum):
@@ -90,9 +124,18 @@ class BrokenCase:
 
 
 Cause = Literal[
-    "suite", "case", "faults", "lift", "min_pass_rate", "min_lift", "cost", "tokens", "time"
+    "suite",
+    "case",
+    "faults",
+    "unmended",
+    "lift",
+    "min_pass_rate",
+    "min_lift",
+    "cost",
+    "tokens",
+    "time",
 ]
-Obstacle = Literal["invalid_sessions", "stopped", "session_limit", "no_arm_passes"]
+Obstacle = Literal["invalid_sessions", "stopped", "session_limit", "no_arm_passes", "cannot_run"]
 
 
 @dataclass(frozen=True)
@@ -105,6 +148,12 @@ class Decision:
     causes: tuple[Cause, ...] = ()
     """Why it is `regressed`."""
     broken: tuple[BrokenCase, ...] = ()
+    drops: Drops = field(default_factory=Drops)
+    """What the next push must be shown to have mended."""
+    failing: tuple[int, ...] = ()
+    """Cases that were not measured, since no session of any arm gave an answer."""
+    unmet: tuple[int, ...] = ()
+    """Cases that were not measured, since no arm did better than an empty answer."""
     obstacle: Obstacle | None = None
     """Why it is `unmeasured`."""
     sessions_to_finish: int | None = None

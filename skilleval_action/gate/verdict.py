@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skilleval_action.gate import allowance, intervals, sensitivity
+from skilleval_action.gate import allowance, intervals, recovery, sensitivity, unmeasured
 from skilleval_action.gate.inquiry import Inquiry
 from skilleval_action.gate.ledger import Ledger, scores
 from skilleval_action.gate.model import BrokenCase, Cause, Decision, Obstacle, Verdict
@@ -29,6 +29,8 @@ def _numbers(
         change=intervals.difference(ledger, "base", cases, named) if compared else None,
         lift=intervals.difference(ledger, "none", cases, named) if "none" in rates else None,
         broken=tuple(broken),
+        failing=tuple(unmeasured.failing(ledger)),
+        unmet=tuple(unmeasured.unmet(ledger)),
         detectable_drop=sensitivity.detectable_drop(ledger) if compared else None,
     )
 
@@ -82,6 +84,10 @@ def _regressed(inquiry: Inquiry) -> Decision:
         broken += [_by_faults(ledger, case) for case in found if case.case not in named]
     causes += [cause for cause, test in inquiry.limits.items() if test.confirmed]
 
+    if inquiry.unmended:
+        causes.append("unmended")
+    suite_fell = bool({"suite", "lift"} & {*causes}) or ("faults" in causes and not broken)
+    drops = recovery.measure(ledger, (case.case for case in broken), suite_fell=suite_fell)
     # Added cases stay out of a red's numbers, which they would dilute, unless they are its cause.
     by_added = "suite" not in causes and any(ledger.trial.cases[b.case].added for b in broken)
     decision = _numbers(
@@ -93,7 +99,7 @@ def _regressed(inquiry: Inquiry) -> Decision:
         change = replace(change, high=min(change.high, 0.0))
     if lift and "lift" in causes and lift.delta < 0:
         lift = replace(lift, high=min(lift.high, 0.0))
-    return replace(decision, change=change, lift=lift, causes=tuple(causes))
+    return replace(decision, change=change, lift=lift, causes=tuple(causes), drops=drops)
 
 
 def _suite_fell(ledger: Ledger, drop: Watch) -> bool:

@@ -88,6 +88,11 @@ class Watch:
             self._belief = Belief(self._layout, np.array(self._counts).T, suite_cleared=cleared)
         return self._belief
 
+    @property
+    def nearly_confirmed(self) -> bool:
+        """Whether the bets have won half of the evidence that red takes."""
+        return bool(np.logaddexp(-self._suite_lacks, -self._case_lacks) >= -self._goal / 2)
+
     def doubted(self) -> list[int]:
         """The cases on which the doubt rests."""
         if not self._head_missed:

@@ -16,7 +16,7 @@ from skilleval_action.suites.tree import Tree
 DEFAULT_REPEATS = 3
 NO_SKILLS = "No skill here has evals. Start a suite with `skilleval new SKILL`."
 UNKNOWN_IDS = "--ids: no case {ids} to run. A holdout case also needs --include-holdout."
-OWN_PROMPTS = "There is no trigger set, so routing is measured on the suite's own prompts."
+OWN_PROMPTS = "No trigger case asks it to fire, so routing is measured on the suite's own prompts."
 
 
 def plan_run(
@@ -58,9 +58,9 @@ def _plan_skill(
         return
     cases: Sequence[Case] = version.suite.cases
     if "triggers" in splits:
-        if not version.suite.triggers:
+        if routing.lacks_positives(version.suite.triggers):
             subject = replace(subject, notes=(OWN_PROMPTS,))
-        cases = version.suite.triggers or routing.from_prompts(cases)
+        cases = routing.cases(version.suite.triggers, cases)
     comparisons = [
         comparison
         for split in splits

@@ -10,11 +10,14 @@ from pydantic import Field, ValidationError
 from skilleval_action.agents.model import Reason, SkillCopy
 from skilleval_action.content import Frozen, digest
 from skilleval_action.gate import fixed, power, sequential
-from skilleval_action.gate.model import Arm, Ask, CaseShape, Decision, Purpose, Result, Size, Trial
+from skilleval_action.gate.model import Arm, Ask, Decision, Purpose, Result, Size, Trial
+from skilleval_action.pipeline import obstacles, regressions
 from skilleval_action.pipeline.model import Comparison
+from skilleval_action.pipeline.scores import result_of, shape_of, without_skill_checks
+from skilleval_action.report.model import Regression
 from skilleval_action.runner.memory import MAX_AGE_SECONDS, Memory
 from skilleval_action.runner.model import Harness, Job, Run
-from skilleval_action.suites.model import Case, Rubric, TextMatch
+from skilleval_action.suites.model import Rubric, TextMatch
 
 MAX_CACHED_A_CASE = 6
 PROBE = "probe"
@@ -29,6 +32,8 @@ class Pairing(Frozen):
     """Raised to leave the sessions so far behind."""
     cached: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """For each group of sessions, the earlier repeats that it leans on."""
+    regression: Regression | None = None
+    """What was open when it started."""
 
 
 @dataclass(frozen=True)
@@ -44,24 +49,6 @@ class Observation:
     case: int
     run: Run
     purpose: Purpose
-
-
-def as_result(run: Run) -> Result:
-    outcome = run.attempts[-1].outcome if run.attempts and run.score is not None else None
-    return Result(
-        score=run.score,
-        checks=tuple(verdict.met for verdict in run.grade.verdicts) if run.grade else (),
-        faults=run.faults,
-        stopped=run.stopped is not None,
-        cost_usd=outcome.usage.cost_usd if outcome else None,
-        tokens=outcome.usage.tokens if outcome else None,
-        seconds=outcome.seconds if outcome else None,
-    )
-
-
-def shape_of(case: Case, *, added: bool = False) -> CaseShape:
-    checks = case.rubric.checks
-    return CaseShape(tuple(c.weight for c in checks), tuple(c.hard for c in checks), added)
 
 
 class Contest:
@@ -93,6 +80,7 @@ class Contest:
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
         self.cannot_tell = False
+        self.obstacles = obstacles.find(comparison, agent)
         self.start()
 
     def start(self, *, afresh: bool = False) -> None:
@@ -156,7 +144,7 @@ class Contest:
             [self._memory.recall(self.job(ask, s.repeat)) for s in self._memory.recent(sample)]
             for ask, sample in self._sample_jobs(["head"])
         )
-        return [[as_result(run) for run in of_case if run] for of_case in runs]
+        return [[result_of(run) for run in of_case if run] for of_case in runs]
 
     def stored_sessions(self) -> int:
         """How many of this comparison's own sessions earlier runs have paid for."""
@@ -168,10 +156,15 @@ class Contest:
 
     def job(self, ask: Ask, repeat: str) -> Job:
         case = self.comparison.cases[ask.case]
+        if ask.arm == "none":
+            case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
         judge = self.judge if case.rubric.needs_judge else None
         return Job(self.agent, judge, self._skills[ask.arm], case, repeat, self.comparison.private)
 
     def _steps(self) -> Generator[Step, Sequence[Run], Decision]:
+        silent = self.agent.settings.kind != "command" and not self.agent.info.detects_triggers
+        if self.obstacles.blocks and not (self.comparison.is_routing and silent):
+            return Decision("unmeasured", obstacle="cannot_run")
         if self.comparison.is_routing and not (yield from self._agent_tells_triggers()):
             self.cannot_tell = True
             return Decision("unmeasured")
@@ -183,7 +176,7 @@ class Contest:
             batch = next(gate)
             while True:
                 runs = yield Step(batch.purpose, batch.asks, [*map(self._fresh, batch.asks)])
-                batch = gate.send([as_result(run) for run in runs])
+                batch = gate.send([result_of(run) for run in runs])
         except StopIteration as end:
             decision: Decision = end.value
             return decision
@@ -215,10 +208,10 @@ class Contest:
         cached: dict[Arm, list[list[Result]]] = defaultdict(lambda: [[] for _ in self._shapes])
         for ask, run in zip(self._earlier.asks, earlier, strict=True):
             if run and run.score is not None:
-                cached[ask.arm][ask.case].append(as_result(run))
+                cached[ask.arm][ask.case].append(result_of(run))
         with_skill = (results for arm in cached.keys() - {"none"} for results in cached[arm])
-        scores = [result.score for results in with_skill for result in results]
-        if scores and not any(scores):
+        earned = [result.score for results in with_skill for result in results]
+        if earned and not any(earned):
             cached.clear()  # nothing worked that day, so any head would look no worse
         return Trial(
             question=self.comparison.question,
@@ -227,6 +220,8 @@ class Contest:
             cached=dict(cached),
             comparisons=self._shared_by,
             measure_lift=not self.comparison.is_routing,
+            is_routing=self.comparison.is_routing,
+            earlier_drops=regressions.as_drops(self._pairing.regression, self.comparison),
         )
 
     def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[Ask, Job]]:
@@ -253,11 +248,12 @@ class Contest:
         return Step(Purpose.FIRST_LOOK, asks, jobs)
 
     def _load_pairing(self, afresh: bool) -> Pairing:
+        fresh = Pairing(started=time.time(), regression=self.comparison.regression)
         try:
             pairing = Pairing.model_validate(self._memory.store.mark(self._mark))
         except ValidationError:
-            return Pairing(started=time.time())
+            return fresh
         # A verdict stands while its content does. A benchmark is of this week's model.
         expired = self.comparison.repeats and time.time() - pairing.started > MAX_AGE_SECONDS
-        renewed = Pairing(started=time.time(), series=pairing.series + 1)
+        renewed = fresh.model_copy(update={"series": pairing.series + 1})
         return renewed if expired or afresh else pairing

@@ -14,7 +14,16 @@ from typing import Self
 from skilleval_action.agents import install
 from skilleval_action.content import digest
 from skilleval_action.gate.model import Decision, Purpose
-from skilleval_action.pipeline import estimate, explain, forecast, harness, holdout, rows, summary
+from skilleval_action.pipeline import (
+    estimate,
+    explain,
+    forecast,
+    harness,
+    holdout,
+    regressions,
+    rows,
+    summary,
+)
 from skilleval_action.pipeline.contest import Contest
 from skilleval_action.pipeline.estimate import Estimate, Forecast
 from skilleval_action.pipeline.model import Comparison, Plan, Progress
@@ -68,6 +77,12 @@ class Evaluation:
         jobs = min(filter(None, (self._pool.most_jobs, *limits)))
         return Estimate(forecasts, jobs, self._settings.max_cost)
 
+    @property
+    def obstacles(self) -> list[str]:
+        """What will keep cases from running, to be said before anything is spent."""
+        found = (contest for contest in self.contests if contest.obstacles.sentence)
+        return [f"{c.comparison.name}: {c.obstacles.sentence}" for c in found if not c.cannot_tell]
+
     def require_keys(self) -> None:
         """A run that the store can answer needs none."""
         for contest in self._open():
@@ -119,6 +134,9 @@ class Evaluation:
                     settings, agent, comparison.judge_files, self._environ
                 )
             judge = self._harnesses[key]
+        if self._plan.branch:
+            regression = regressions.load(self._store, self._plan.branch, comparison)
+            comparison = replace(comparison, regression=regression)
         return Contest(comparison, agent, judge, self._pool.memory, self._plan.shared_by)
 
     def _forecast(self, contest: Contest) -> Forecast:
@@ -140,6 +158,8 @@ class Evaluation:
         why, notes = "", row.notes
         if contest.decision is None:
             why = explain.CANNOT_AFFORD.format(cost=expected.first_look.cost_usd, cap=expected.cap)
+        elif decision.obstacle == "cannot_run":
+            why = contest.obstacles.sentence
         elif decision.verdict == "unmeasured":
             why = explain.obstacle(
                 replace(decision, suspicious=decision.suspicious and not contest.in_outage),
@@ -152,9 +172,19 @@ class Evaluation:
             why = explain.regression(decision, comparison.settings.gate, private=comparison.private)
         if decision.verdict != "unmeasured" and any(s.run.stopped for s in contest.observations):
             notes += (LIFT_DROPPED,)
+        if decision.verdict != "unmeasured":
+            notes += tuple(explain.unmeasured_cases(decision, comparison, row.sessions))
         if decision.verdict == "no_drop" and contest.too_small:
             notes += (forecast.TOO_SMALL.format(path=comparison.path),)
-        row = row.model_copy(update={"why": why, "notes": notes})
+        still_open = regressions.after_red(comparison, contest.trial.earlier_drops, decision.drops)
+        row = row.model_copy(
+            update={
+                "why": why,
+                "notes": notes,
+                "regression": still_open if decision.verdict == "regressed" else None,
+                "removed_cases": comparison.removed_cases,
+            }
+        )
         if comparison.private:
             looks = holdout.looks(self._store, comparison.cases)
             row = holdout.veiled(row.model_copy(update={"holdout_looks": looks or None}))
@@ -167,6 +197,8 @@ class Evaluation:
         runs = [seen.run for seen in contest.observations]
         deciding = [seen.run for seen in contest.observations if seen.purpose != Purpose.LIFT]
         with suppress(OSError):  # the verdict stands, stored or not
+            if self._plan.branch and decision.verdict != "unmeasured":
+                regressions.save(self._store, self._plan.branch, contest.comparison, row.regression)
             if decision.obstacle == "invalid_sessions" or (decision.obstacle and contest.in_outage):
                 memory.forget(run for run in runs if run.grade is None)
             elif decision.verdict != "unmeasured" and contest.comparison.private:
@@ -187,11 +219,12 @@ def _counts(contests: Sequence[Contest]) -> SessionCounts:
 
 @contextmanager
 def cancelled_by_signals(pool: Pool) -> Iterator[None]:
-    """SIGINT and SIGTERM end the sessions, and leave time for a partial report."""
-    signals: Sequence[int] = (signal.SIGINT, signal.SIGTERM)
+    """SIGINT, SIGTERM and SIGHUP end the sessions, and leave time for a partial report."""
+    signals: Sequence[int] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     if threading.current_thread() is not threading.main_thread():
         signals = ()
-    before = {number: signal.signal(number, lambda *_: pool.cancel()) for number in signals}
+    heeded = (number for number in signals if signal.getsignal(number) != signal.SIG_IGN)  # nohup
+    before = {number: signal.signal(number, lambda *_: pool.cancel()) for number in heeded}
     try:
         yield
     finally:

@@ -1,17 +1,21 @@
 """A decision's cause, in a sentence."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from skilleval_action.agents.model import Outcome, Reason
 from skilleval_action.gate.model import Cause, Decision
+from skilleval_action.pipeline import missing
 from skilleval_action.pipeline.estimate import Forecast
+from skilleval_action.pipeline.model import Comparison
+from skilleval_action.pipeline.scores import shape_of
 from skilleval_action.report.model import SessionReport
 from skilleval_action.settings import GateSettings
 from skilleval_action.text import count
 
 MAX_DETAIL = 300
 CAUSES: dict[Cause, str] = {
+    "unmended": "An earlier push made it worse, and this one is not shown to have mended that.",
     "min_pass_rate": "The pass rate is below the floor of {gate.min_pass_rate:.0%}.",
     "min_lift": "The lift over no skill is below the floor of {gate.min_lift:.0%}.",
     "cost": "A session's cost grew by more than the limit of {gate.max_cost_growth:.0%}.",
@@ -33,14 +37,19 @@ OUT_OF_SESSIONS = "The limit of {limit} (`max_sessions`) was reached."
 LOOKS_REAL = "A drop looks real but is not confirmed."
 TO_FINISH = "Finishing would take about {sessions}{cost}."
 CANNOT_AFFORD = (
-    "Nothing was spent: the first look would cost about ${cost:.2f}, and the cap is ${cap:.2f}. "
-    "Raise it with `--max-cost` or `max_cost`."
+    "Nothing was spent: a first run would cost about ${cost:.2f}, and the cap is ${cap:.2f}."
 )
 INVALID = "Too few valid sessions: {invalid} of {total} were invalid, most of them by {reason}."
 NO_ARM_PASSES = (
-    "No check was met in any arm, with or without the skill. The cases may need a tool or a "
-    "server that is missing here."
+    "In {cases} of {total}, no session did better than an empty answer, with or without the skill."
 )
+MAY_LACK = "The cases may need a program, package, host or server that is missing here."
+LACKED = "The sessions lacked {things}."
+NEVER_MET = "No session met {check}."
+NOT_MEASURED = "Not measured: {cases}. {cause}"
+ALWAYS_FAILS = "No session of either version could be graded ({reason}). {detail}"
+NEVER_BETTER = "No session did better than an empty answer."
+MOST_CASES_NAMED = 6
 
 
 def regression(decision: Decision, gate: GateSettings, *, private: bool) -> str:
@@ -59,7 +68,7 @@ def obstacle(
 ) -> str:
     comparison = forecast.comparison
     if decision.obstacle == "no_arm_passes":
-        return NO_ARM_PASSES
+        return _nothing_passes(decision, comparison, sessions)
     if decision.obstacle == "invalid_sessions":
         return _invalid(sessions, private=comparison.private)
     if decision.obstacle == "session_limit":
@@ -82,6 +91,46 @@ def obstacle(
         price = f" and ${cost:.2f}" if cost else ""
         sentences.append(TO_FINISH.format(sessions=count(more, "more session"), cost=price))
     return " ".join(sentences)
+
+
+def _nothing_passes(
+    decision: Decision, comparison: Comparison, sessions: Sequence[SessionReport]
+) -> str:
+    lost = sorted({*decision.unmet, *decision.failing})
+    sentence = NO_ARM_PASSES.format(cases=count(len(lost), "case"), total=len(comparison.cases))
+    if comparison.private or not decision.unmet:
+        return f"{sentence} {MAY_LACK}"
+    case = comparison.cases[decision.unmet[0]]
+    checks = zip(case.rubric.checks, shape_of(case).met_by_empty, strict=True)
+    check = next((check for check, free in checks if not free), case.rubric.checks[0])
+    never = NEVER_MET.format(check=_quoted(check.text))
+    return f"{sentence} {_lacked(sessions) or f'{never} {MAY_LACK}'}"
+
+
+def _lacked(sessions: Sequence[SessionReport]) -> str:
+    things = missing.things(sessions)
+    return LACKED.format(things=", ".join(things)) if things else ""
+
+
+def unmeasured_cases(
+    decision: Decision, comparison: Comparison, sessions: Sequence[SessionReport]
+) -> Iterator[str]:
+    """A note for each kind of case that a verdict says nothing about."""
+    for kind in filter(None, (decision.failing, decision.unmet)):
+        ids = [comparison.cases[case].id for case in kind]
+        if comparison.private:
+            yield NOT_MEASURED.format(cases=count(len(ids), "holdout case"), cause="").strip()
+            continue
+        own = [session for session in sessions if session.case in ids]
+        cause = f"{NEVER_BETTER} {_lacked(own)}"
+        if kind is decision.failing:
+            last = next(session for session in reversed(own) if session.reason)
+            cause = ALWAYS_FAILS.format(
+                reason=_words(last.reason or Reason.UNKNOWN), detail=_quoted(last.detail)
+            )
+        named = ", ".join(f"case {_quoted(name)}" for name in ids[:MOST_CASES_NAMED])
+        more = f" and {len(ids) - MOST_CASES_NAMED} more" if len(ids) > MOST_CASES_NAMED else ""
+        yield NOT_MEASURED.format(cases=named + more, cause=cause).strip()
 
 
 def _invalid(sessions: Sequence[SessionReport], *, private: bool) -> str:

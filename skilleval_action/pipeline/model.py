@@ -60,6 +60,9 @@ class Comparison:
     not_understood: tuple[str, ...] = ()
     diff: str = ""
     benchmark_question: str = ""
+    removed_cases: int = 0
+    regression: Regression | None = None
+    """What an earlier push was confirmed to have broken."""
 
     @property
     def evals_only(self) -> bool:
@@ -97,7 +100,11 @@ class Plan:
     head: str | None = None
     base: str | None = None
     """The commits, for the report."""
+    unchecked: tuple[str, ...] = ()
+    """Changed files that an agent reads, and that no skill uses."""
+    branch: str = ""
+    """Names a local branch, whose confirmed drops the store keeps until they are mended."""
 
     @property
     def is_broken(self) -> bool:
-        return any(row.problems for row in self.rows)
+        return any(p.level == "error" for row in self.rows for p in row.problems)

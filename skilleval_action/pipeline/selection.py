@@ -2,10 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from skilleval_action.content import digest
 from skilleval_action.gate.model import Question
-from skilleval_action.pipeline import preflight, routing, trust
+from skilleval_action.pipeline import old_faults, preflight, regressions, routing, siblings, trust
 from skilleval_action.pipeline.model import Comparison, Origins, Scope
 from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, Subject
 from skilleval_action.report.model import SkillReport
@@ -15,6 +17,7 @@ from skilleval_action.suites.changes import Change, Version
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree
+from skilleval_action.text import count
 
 MISSPELT = f"agents look for {skills.MAIN_FILE}, in that letter case. Rename it."
 DELETED = "The skill was deleted."
@@ -24,41 +27,104 @@ FORK_COMMAND_AGENT = (
     "sets `command_agent = true` under `[forks]`."
 )
 BASE_UNREADABLE = "The earlier version does not load, so the skill counts as new."
-BASE_SUITE_UNREADABLE = "The earlier suite cannot be read, so this pull request's cases are used."
+BASE_SUITE_UNREADABLE = (
+    "None of the earlier suite's cases can run, so this pull request's cases are used."
+)
 HIDDEN_BROKEN = "Its cases in the holdout folder have a problem. Validate them in private."
 RENAMED = "Compared with `{path}`, which it replaces."
-OWN_PROMPTS = "There is no trigger set, so routing is compared on the suite's own prompts."
+OWN_PROMPTS = "No trigger case asks it to fire, so routing is compared on the suite's own prompts."
+MOST_REMOVED = (
+    "This change removes {removed} of {total}, so later changes would go unchecked. "
+    "That takes a maintainer's `/eval accept <reason>`."
+)
+NOTHING_RUNS = "None of its cases can run, here or on the base branch."
+
+Part = Comparison | SkillReport
 
 
-def select(
-    change: Change, base: Tree, head: Tree, settings: Settings, scope: Scope
-) -> list[Comparison | SkillReport]:
+def select(change: Change, base: Tree, head: Tree, settings: Settings, scope: Scope) -> list[Part]:
+    """The comparisons that one changed skill needs, and rows for what needs no running."""
     if change.head is None:
         assert change.base
         return [_deleted(change.base, head)]
-    trusted = _with_grader_errors(_trusted_suite(change, settings, scope))
-    subject = _subject(change, trusted, base, head, settings, scope)
+    trusted = old_faults.sound_part(_trusted_suite(change, settings, scope))
+    subject = _subject(change, base, head, settings, scope)
+    before = [*trusted.cases, *trusted.triggers]
+    kept = _suite_after_merge(change.head, head, settings)
+    subject = replace(subject, removed_cases=trust.removed(before, [*kept.cases, *kept.triggers]))
+    parts = _parts(change, subject, trusted, base, settings, scope)
+    broken = any(isinstance(part, SkillReport) and part.verdict == "unmeasured" for part in parts)
+    if 2 * subject.removed_cases > len(before) and not broken:
+        parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
+        parts.append(_mostly_removed(subject, before, kept))
+    return [
+        replace(part, regression=regressions.find(scope.regressions, part))
+        if isinstance(part, Comparison)
+        else part
+        for part in parts
+    ]
+
+
+def _parts(
+    change: Change, subject: Subject, trusted: Suite, base: Tree, settings: Settings, scope: Scope
+) -> list[Part]:
     version = subject.version
-    if not (version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree):
-        return [subject.row(NO_EVALS.format(path=version.path))]
-    problems = subject.problems(execute=not scope.fork)
+    has_evals = version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree
+    problems = _problems(change, subject, base, scope) if has_evals else []
     hidden = Suite()
-    if not any(problem.level == "error" for problem in problems):
-        hidden = _hidden_suite(version.path, head, settings, scope)
+    if not _has_error(problems):
+        hidden = _hidden_suite(version.path, subject.tree, settings, scope)
         problems += hidden.errors
-    if any(problem.level == "error" for problem in problems):
+    if _has_error(problems):
         return [subject.unmeasured(problems=problems)]
     evals_only = change.base is not None and change.base.content == version.content
     if scope.fork and evals_only:
         return [subject.row(FORK_EVALS_ONLY)]
-    unconfined = any(agent.kind == "command" for agent in subject.settings.agent)
-    if scope.fork and unconfined and not settings.forks.command_agent:
-        return [subject.unmeasured(FORK_COMMAND_AGENT)]
     question: Question = "lift" if evals_only else "change" if subject.base else "new"
     if evals_only:
         subject = replace(subject, base=None)
-    parts = list(_comparisons(subject, question, trusted, hidden, scope, problems))
-    return [*parts] or [subject.row(NO_CASES.format(splits=" or ".join(scope.splits)))]
+    parts: list[Part] = []
+    if version.skill and (has_evals or not scope.fork):
+        cases = _Cases(subject, question, trusted, scope)
+        parts += cases.comparisons(hidden, problems)
+        parts += cases.routing_comparisons(scope.trusted_tree or base, settings)
+    unconfined = any(agent.kind == "command" for agent in subject.settings.agent)
+    if parts and scope.fork and unconfined and not settings.forks.command_agent:
+        return [subject.unmeasured(FORK_COMMAND_AGENT)]
+    if not has_evals:
+        return [*parts, subject.row(NO_EVALS.format(path=version.path))]
+    nothing = NO_CASES.format(splits=" or ".join(scope.splits))
+    faulty = version.suite.errors or version.suite.skipped
+    return parts or [subject.row(NOTHING_RUNS if faulty else nothing, problems)]
+
+
+def _has_error(problems: Sequence[Problem]) -> bool:
+    return any(problem.level == "error" for problem in problems)
+
+
+def _problems(change: Change, subject: Subject, base: Tree, scope: Scope) -> list[Problem]:
+    """Head's problems, of which only those that the change made are errors."""
+    problems = subject.problems(execute=not scope.fork)
+    if change.base is None or not _has_error(problems):
+        return problems
+    of_base = replace(subject, version=change.base, tree=base).problems(execute=not scope.fork)
+    return old_faults.excused(problems, of_base, [change.base.path, subject.version.path])
+
+
+def _suite_after_merge(version: Version, head: Tree, settings: Settings) -> Suite:
+    """Head's suite under head's own settings, which may leave out more or look elsewhere."""
+    proposed = trust.read_settings(head)
+    same = proposed.for_skill(version.path).suite == settings.for_skill(version.path).suite
+    return version.suite if same else _suite_in(head, version.path, proposed)
+
+
+def _mostly_removed(subject: Subject, before: Sequence[Case], kept: Suite) -> SkillReport:
+    why = MOST_REMOVED.format(removed=count(subject.removed_cases, "case"), total=len(before))
+    tasks = [sorted(c.task.key for c in cases) for cases in (before, (*kept.cases, *kept.triggers))]
+    key = digest("cases_removed", subject.version.path, tasks)
+    return subject.row(why).model_copy(
+        update={"verdict": "regressed", "causes": ("cases_removed",), "key": key}
+    )
 
 
 def _deleted(old: Version, head: Tree) -> SkillReport:
@@ -73,9 +139,7 @@ def _deleted(old: Version, head: Tree) -> SkillReport:
     return SkillReport(name=old.name, path=old.path, verdict="skipped", why=DELETED)
 
 
-def _subject(
-    change: Change, trusted: Suite, base: Tree, head: Tree, settings: Settings, scope: Scope
-) -> Subject:
+def _subject(change: Change, base: Tree, head: Tree, settings: Settings, scope: Scope) -> Subject:
     old, new = change.base, change.head
     assert new
     loads = old is not None and old.skill is not None and not old.skill.header.error
@@ -84,8 +148,6 @@ def _subject(
         notes.append(BASE_UNREADABLE)
     elif old and old.path != new.path:
         notes.append(RENAMED.format(path=old.path))
-    if trusted.errors:
-        notes.append(BASE_SUITE_UNREADABLE)
     # Renaming a skill is no way out of the settings made for it.
     own = settings.across_rename((old or new).path, new.path).for_skill(new.path)
     return Subject(
@@ -107,12 +169,6 @@ def _trusted_suite(change: Change, settings: Settings, scope: Scope) -> Suite:
     return next((suite for suite in suites if suite.files), Suite())
 
 
-def _with_grader_errors(suite: Suite) -> Suite:
-    """A suite that cannot grade is as good as unreadable, or no pull request could mend it."""
-    found = (problem for case in suite.cases for problem in preflight.of_graders(case))
-    return suite.model_copy(update={"problems": (*suite.problems, *found)})
-
-
 def _hidden_suite(path: str, head: Tree, settings: Settings, scope: Scope) -> Suite:
     if scope.holdout_tree is None or "holdout" not in scope.splits:
         return Suite()
@@ -131,43 +187,65 @@ def _suite_in(tree: Tree, path: str, settings: Settings) -> Suite:
     return loading.load(tree, path, files, settings) if files else Suite()
 
 
-def _comparisons(
-    subject: Subject,
-    question: Question,
-    trusted: Suite,
-    hidden: Suite,
-    scope: Scope,
-    problems: Sequence[Problem],
-) -> Iterator[Comparison]:
-    own, head, base = subject.version.suite, subject.version.skill, subject.base
-    assert head
+@dataclass(frozen=True)
+class _Cases:
+    """Chooses the cases of one skill's comparisons, from base's suite and head's."""
 
-    def chosen(before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], Origins]:
-        if question == "lift" or trusted.errors:
+    subject: Subject
+    question: Question
+    trusted: Suite
+    scope: Scope
+
+    @cached_property
+    def _own(self) -> Suite:
+        return old_faults.sound_part(self.subject.version.suite)
+
+    @cached_property
+    def _ordinary(self) -> tuple[list[Case], Origins]:
+        return self._chosen(self.trusted.cases, self._own.cases)
+
+    def _chosen(self, before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], Origins]:
+        if self.question == "lift":
             after, before = trust.with_base_splits(after, before), ()
-        if scope.fork:
-            after = () if before else list(trust.declarative(after))
-            return [*before, *after], {}
+        if self.scope.fork:
+            return list(before or trust.declarative(after)), {}
         return trust.gating_cases(before, after)
 
-    cases, origins = chosen(trusted.cases, own.cases)
-    cases += hidden.cases
-    for split in scope.splits:
-        of_split = [case for case in cases if case.split == split]
-        for comparison in subject.comparisons(split, question, of_split, problems):
-            yield replace(comparison, origins=origins)
+    def comparisons(self, hidden: Suite, problems: Sequence[Problem]) -> Iterator[Comparison]:
+        """One for each split and agent."""
+        subject, (cases, origins) = self.subject, self._ordinary
+        if self.trusted.files and not (self.trusted.cases or self.trusted.triggers):
+            subject = replace(subject, notes=(*subject.notes, BASE_SUITE_UNREADABLE))
+        for split in self.scope.splits:
+            of_split = [case for case in (*cases, *hidden.cases) if case.split == split]
+            for comparison in subject.comparisons(split, self.question, of_split, problems):
+                yield replace(comparison, origins=origins)
 
-    rerouted = base is not None and _listing(base) != _listing(head)
-    if "triggers" in scope.splits or (rerouted and "dev" in scope.splits):
-        triggers, trigger_origins = chosen(trusted.triggers, own.triggers)
-        if not any(case.split == "dev" for case in triggers):
-            triggers, trigger_origins = routing.from_prompts(cases), origins
+    def routing_comparisons(self, base_tree: Tree, settings: Settings) -> Iterator[Comparison]:
+        """Whether the skill fires when it should, where the change could have altered that."""
+        subject, splits = replace(self.subject, notes=()), self.scope.splits
+        head, base = subject.version.skill, subject.base
+        assert head
+        if not any(routing.can_fire(skill.header) for skill in (head, base) if skill):
+            return
+        rerouted = self.question == "new" or (base is not None and _listing(base) != _listing(head))
+        gated = rerouted and "dev" in splits
+        if not (gated or "triggers" in splits):
+            return
+        triggers, origins = self._chosen(self.trusted.triggers, self._own.triggers)
+        own = [c for c in routing.cases(triggers, self._ordinary[0]) if c.split == "dev"]
+        others = (
+            siblings.queries(head, base, own, base_tree, subject.tree, settings) if gated else []
+        )
+        if base is None:  # Before a new skill, none of its siblings' queries went to it.
+            yield from subject.comparisons("triggers", "change", others, ())
+            own, others = own if "triggers" in splits else [], []
+        if own and routing.lacks_positives(triggers):
             subject = replace(subject, notes=(OWN_PROMPTS,))
-        visible = [case for case in triggers if case.split == "dev"]
-        for comparison in subject.comparisons(
-            "triggers", "change" if base else "lift", visible, ()
-        ):
-            yield replace(comparison, origins=trigger_origins)
+            origins = {**self._ordinary[1], **origins}
+        question: Question = "change" if base else "lift"
+        for comparison in subject.comparisons("triggers", question, [*own, *others], ()):
+            yield replace(comparison, origins=origins)
 
 
 def _listing(skill: Skill) -> object:

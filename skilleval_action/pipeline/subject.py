@@ -31,10 +31,16 @@ class Subject:
     settings: Settings
     base: Skill | None = None
     notes: tuple[str, ...] = ()
+    removed_cases: int = 0
 
-    def row(self, why: str) -> SkillReport:
+    def row(self, why: str, problems: Sequence[Problem] = ()) -> SkillReport:
         return SkillReport(
-            name=self.version.name, path=self.version.path, verdict="skipped", why=why
+            name=self.version.name,
+            path=self.version.path,
+            verdict="skipped",
+            why=why,
+            problems=tuple(problems),
+            removed_cases=self.removed_cases,
         )
 
     def unmeasured(self, why: str = "", problems: Sequence[Problem] = ()) -> SkillReport:
@@ -74,6 +80,7 @@ class Subject:
                 agent_files=harness.named_files(agent, settings.grants, self.files_tree),
                 judge_files=harness.judge_files(settings, agent, self.files_tree),
                 notes=self.notes,
+                removed_cases=self.removed_cases,
                 problems=tuple(problems),
                 not_understood=self.version.suite.not_understood,
                 benchmark_question=self.version.suite.question,

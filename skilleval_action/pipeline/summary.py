@@ -16,5 +16,6 @@ def report(plan: Plan, measured: Sequence[SkillReport] = ()) -> Report:
         head=plan.head,
         base=plan.base,
         notes=plan.notes,
+        unchecked=plan.unchecked,
         skills=skills,
     )

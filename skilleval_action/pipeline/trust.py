@@ -1,19 +1,45 @@
 """A pull request cannot loosen its own gate: whose settings and whose cases count."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from skilleval_action import settings as settings_file
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline.model import Origin
-from skilleval_action.settings import FILE_NAME, Grants, Settings
+from skilleval_action.settings import FILE_NAME, Grants, Settings, SkillOverrides
 from skilleval_action.suites import changes
-from skilleval_action.suites.model import Case, CommandPasses, CustomGrader
+from skilleval_action.suites.model import Case
 from skilleval_action.suites.tree import Tree
 
 BASE_SETTINGS_BROKEN = (
     "{error} That is the base branch's file, which governs this check: mend it in a pull request "
     "that changes no skill."
 )
+SETTINGS_DIFFER = (
+    f"{FILE_NAME} differs from base's in the gate's settings or in which cases count. "
+    "Base's decide this check, and the new ones apply once they are merged."
+)
+SAFE_FOR_FORKS = frozenset(
+    {
+        "claim",
+        "equals",
+        "contains",
+        "regex",
+        "label",
+        "json_subset",
+        "json_schema",
+        "file_exists",
+        "tool_used",
+        "command_used",
+        "skill_fired",
+        "findings",
+        "prose_heuristic",
+    }
+)
+"""The types of check that are known to run none of the suite's code."""
+
+Level = TypeVar("Level", Settings, SkillOverrides)
 
 
 def read_settings(tree: Tree) -> Settings:
@@ -26,13 +52,47 @@ def trusted_settings(base: Tree, head: Tree, fork: bool, defaults: Settings) -> 
     """Base's file over `defaults`. Head's is validated, and counts only where base has none."""
     proposed = read_settings(head)
     if FILE_NAME not in base.entries:
-        return defaults if fork else settings_file.merged(defaults, proposed)
+        own = settings_file.merged(defaults, proposed)
+        return defaults if fork else with_gate_of(defaults, own)
     try:
         return settings_file.merged(defaults, read_settings(base))
     except InputError as error:
         if changes.find(base, head, defaults) or changes.find(base, head, proposed):
             raise InputError(BASE_SETTINGS_BROKEN.format(error=error)) from None
         return defaults
+
+
+def local_settings(base: Tree, head: Tree, own: Settings) -> Settings:
+    """The user's own way to run, with what decides the verdict taken from base."""
+    return with_gate_of(trusted_settings(base, head, False, Settings()), own)
+
+
+def with_gate_of(trusted: Settings, own: Settings) -> Settings:
+    """`own`, with the gate's settings and the choice of cases from `trusted`."""
+
+    def governed(mine: Level, theirs: Level) -> Level:
+        # The change may say where cases are and fill in placeholders, where base is silent.
+        stated = mine.suite.model_fields_set - {"exclude_ids", "exclude_tags"}
+        suite = type(mine.suite)(**mine.suite.model_dump(include=stated))
+        suite = settings_file.overlay(suite, theirs.suite)
+        return mine.model_copy(update={"gate": theirs.gate, "suite": suite})
+
+    skills = {}
+    for path in {**trusted.skills, **own.skills}:
+        mine, theirs = (one.overrides(path) or SkillOverrides() for one in (own, trusted))
+        depends_on = tuple(dict.fromkeys((*theirs.depends_on, *mine.depends_on)))
+        skills[path] = governed(mine, theirs).model_copy(update={"depends_on": depends_on})
+    return governed(own, trusted).model_copy(update={"skills": skills})
+
+
+def differences(used: Settings, proposed: Settings) -> tuple[str, ...]:
+    """A note, if the change has edited settings that do not count before it is merged."""
+
+    def deciding(settings: Settings) -> object:
+        levels = (settings.for_skill(path) for path in ("", *used.skills, *proposed.skills))
+        return [(level.gate.model_dump(), level.suite.model_dump()) for level in levels]
+
+    return () if deciding(used) == deciding(proposed) else (SETTINGS_DIFFER,)
 
 
 def files_tree(base: Tree, head: Tree, fork: bool) -> Tree:
@@ -48,12 +108,9 @@ def for_fork(settings: Settings) -> Settings:
 def declarative(cases: Sequence[Case]) -> Iterator[Case]:
     """The cases of a fork, without anything that would run its code."""
     for case in cases:
-        checks = tuple(
-            check
-            for check in case.rubric.checks
-            if not isinstance(check, CommandPasses | CustomGrader)
-        )
-        if checks and not case.task.setup_commands:
+        checks = tuple(check for check in case.rubric.checks if check.type in SAFE_FOR_FORKS)
+        programs = any(stub.program for stub in case.task.stubs.values())
+        if checks and not case.task.setup_commands and not programs:
             yield case.model_copy(
                 update={"rubric": case.rubric.model_copy(update={"checks": checks})}
             )
@@ -97,6 +154,14 @@ def gating_cases(
         cases.append(case.model_copy(update={"id": name}))
         origins[name] = origin
     return cases, origins
+
+
+def removed(base: Sequence[Case], head: Sequence[Case]) -> int:
+    """How many of base's cases head has under neither the same prompt nor the same id."""
+    before, after = (Counter(case.task.prompt for case in cases) for cases in (base, head))
+    new_ids = {case.id for case in head if case.task.prompt not in before}
+    edited = sum(case.task.prompt not in after and case.id in new_ids for case in base)
+    return max(0, (before - after).total() - edited)
 
 
 def _content(case: Case) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from skilleval_action.suites.model import Problem
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]
 Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
-Cause = gate.Cause | Literal["needless"]
+Cause = gate.Cause | Literal["needless", "cases_removed"]
 Fraction = Annotated[float, Field(ge=-1.001, le=1.001)]
 """With room for rounding."""
 ARMS: tuple[Arm, ...] = ("base", "head", "none")
@@ -174,6 +174,8 @@ class SkillReport(Frozen):
     not_understood: tuple[str, ...] = ()
     detectable_drop: Fraction | None = None
     case_count: int = 0
+    removed_cases: int = 0
+    """How many of base's cases the change removes."""
     cost_usd: FiniteFloat | None = 0
     routing: Routing | None = None
     accepted: Acceptance | None = None
@@ -220,6 +222,8 @@ class Report(Frozen):
     seconds: FiniteFloat = 0
     sessions: SessionCounts = Field(default_factory=lambda: SessionCounts())
     notes: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """Changed files that an agent reads, and that no skill uses."""
     skills: tuple[SkillReport, ...] = ()
 
     @property

@@ -18,6 +18,8 @@ CAUSE_REMARKS: dict[Cause, str] = {
     "lift": "worse than no skill",
     "min_pass_rate": "below the minimum pass rate",
     "min_lift": "below the minimum lift",
+    "unmended": "not shown to be mended",
+    "cases_removed": "most cases removed",
     "needless": "may be needless now",
     "cost": "costs more",
     "tokens": "uses more tokens",

@@ -33,6 +33,8 @@ CAUSE_TITLES: dict[Cause, str] = {
     "lift": "{names} did worse than no skill",
     "min_pass_rate": "{names} fell short of the minimum pass rate",
     "min_lift": "{names} fell short of the minimum lift",
+    "unmended": "{names} is not shown to be mended",
+    "cases_removed": "{names} lost most of its evals",
     "needless": "{names} may be needless now",
     "cost": "{names} got more expensive",
     "tokens": "{names} used more tokens",
@@ -68,6 +70,19 @@ class Heading(NamedTuple):
 
 
 def heading(report: Report, rows: Sequence[Row]) -> Heading:
+    """The verdict, what the change took out of the check's sight, and whether anyone must act."""
+    found = _verdict(report, rows)
+    removed = sum({row.skill.path: row.skill.removed_cases for row in rows}.values())
+    asides = [
+        f"{count(removed, 'case')} removed" if removed else "",
+        f"{count(len(report.unchecked), 'agent file')} not checked" if report.unchecked else "",
+    ]
+    if aside := ", ".join(filter(None, asides)):
+        return found._replace(title=fill("{title} ({aside})", title=found.title, aside=aside))
+    return found
+
+
+def _verdict(report: Report, rows: Sequence[Row]) -> Heading:
     if report.verdict != "pass":
         return _blocked(report, rows)
     action = NO_ACT if report.command == "check" else ""

@@ -161,7 +161,7 @@ def test_mending_a_base_that_crashes_passes():
         {"head": INVALID, "base": INVALID},
         {"head": CRASH, "base": CRASH},
         {"head": only(INVALID, 2)},
-        {"head": only(CRASH, 2), "base": only(CRASH, 2)},
+        {"head": only(CRASH, 0, 1, 2), "base": only(CRASH, 0, 1, 2)},
         {"head": BAD, "base": INVALID},
         {"head": only(BAD, 2), "base": only(INVALID, 2)},
     ],

@@ -95,11 +95,11 @@ def test_outage_is_unmeasured_and_the_next_run_recovers(project):
     assert project.check().exit_code == 0
 
 
-def test_case_that_needs_what_is_not_granted_is_unmeasured_and_never_starts(project):
+def test_case_that_needs_what_is_not_granted_is_named_and_never_starts(project):
     project.on_main(suite(case("alpha"), case("beta", needs={"env": ["DATABASE_URL"]})))
     project.repo.write(skill(2))
     result = project.check()
-    assert (result.exit_code, "DATABASE_URL" in result.row["why"]) == (3, True)
+    assert (result.exit_code, "DATABASE_URL" in result.row["notes"][0]) == (0, True)
     assert {line.split()[1] for line in project.served()} == {"alpha"}
 
 
@@ -166,7 +166,7 @@ def test_passed_secret_is_hidden_but_a_region_can_be_checked_for(project, monkey
 def test_suite_that_no_arm_could_do_is_run_again_once_mended(project):
     project.repo.write(skill(2))
     project.set(stumped=1)
-    assert "any arm" in project.check().row["why"]
+    assert "better than an empty answer" in project.check().row["why"]
     project.set(stumped=None)
     assert project.check().exit_code == 0
 

@@ -112,7 +112,7 @@ def test_base_suite_that_cannot_grade_gives_way_to_the_mended_one(project):
     project.repo.write(skill(2) | suite())
     row = project.check().row
     assert row["verdict"] == "no_drop"
-    assert "The earlier suite cannot be read" in " ".join(row["notes"])
+    assert "None of the earlier suite's cases can run" in " ".join(row["notes"])
 
 
 def planned(project, *, fork=False, defaults=None):
@@ -164,7 +164,7 @@ def test_forks_new_skill_runs_without_its_commands(project):
         case("only code", assertions=[runs_code]),
     ]
     project.repo.commit(skill(1, path="new") | suite(*cases, path="new"))
-    [comparison] = planned(project, fork=True).comparisons
+    [comparison] = [c for c in planned(project, fork=True).comparisons if c.split == "dev"]
     assert [(c.id, [k.type for k in c.rubric.checks]) for c in comparison.cases] == [
         ("plain", ["claim"])
     ]

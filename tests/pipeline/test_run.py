@@ -72,7 +72,8 @@ def test_description_that_stops_the_skill_firing_is_red(project, triggers):
 
 
 def test_agent_that_cannot_tell_says_routing_was_not_measured(project):
-    project.repo.write(skill(1, description="about nothing.") | suite(case("alpha")))
+    project.on_main(suite(case("alpha")))
+    project.repo.write(skill(1, description="about nothing."))
     result = project.check()
     assert result.exit_code == 0
     assert "Routing was not measured" in (project.out / "report.md").read_text()

@@ -29,18 +29,22 @@ def command(
     from dataclasses import replace
 
     from skilleval_action.cli import running
-    from skilleval_action.pipeline import plan
+    from skilleval_action.pipeline import plan, trust
     from skilleval_action.suites import git
 
     repository = git.Repository(Path.cwd())
     merge_base, tree = repository.merge_base(base), repository.working_tree()
-    settings = running.load_settings(
+    before = repository.at(merge_base)
+    own = running.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
     )
+    settings = trust.local_settings(before, tree, own)
     splits = running.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
-    planned = plan.plan_check(
-        repository.at(merge_base), tree, settings, plan.Scope(splits=splits, files_tree=tree)
-    )
+    planned = plan.plan_check(before, tree, settings, plan.Scope(splits=splits, files_tree=tree))
+    if planned.comparisons:
+        notes = (*planned.notes, *trust.differences(settings, own))
+        branch = repository.git("branch", "--show-current").strip()
+        planned = replace(planned, notes=notes, branch=f"{repository.root} {branch}")
     return running.evaluate(
         replace(planned, base=merge_base),
         settings,
