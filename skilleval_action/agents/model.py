@@ -1,6 +1,7 @@
 """What an agent is given, and what comes back."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from enum import StrEnum
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol, Self
@@ -8,6 +9,9 @@ from typing import Literal, NamedTuple, Protocol, Self
 from pydantic import Field
 
 from skilleval_action.content import File, Frozen, digest
+
+PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
+"""The variable by which a skill names its plugin's folder: in a session, two above its own."""
 
 
 class Reason(StrEnum):
@@ -81,9 +85,14 @@ class SkillCopy(Frozen):
     workspace_files: Mapping[str, str] = {}
     """Files that it reaches from the repository's root: the path from there to a key of `files`."""
 
+    @property
+    def uses_plugin_root(self) -> bool:
+        return any(PLUGIN_ROOT.encode() in file.data for file in self.files.values())
+
     @cached_property
     def key(self) -> str:
-        return digest(self)
+        # The variable is set only in such a skill's sessions, so it is part of what they get.
+        return digest(self, PLUGIN_ROOT) if self.uses_plugin_root else digest(self)
 
 
 class Usage(Frozen):
@@ -161,5 +170,8 @@ class Control(Protocol):
     def spent(self, usd: float) -> None:
         """One more model request has been paid for."""
 
-    def throttled(self, retry_after: float | None) -> None:
-        """The provider answered 429 or 529."""
+    def sending(self) -> AbstractContextManager[Reason | None]:
+        """Wraps one model request. Gives the reason, if it must not be sent."""
+
+    def throttled(self, retry_after: float | None) -> float | None:
+        """The provider answered 429 or 529. Gives how long to wait, or None for no long waits."""

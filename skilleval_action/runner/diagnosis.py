@@ -1,5 +1,6 @@
 """What `skilleval doctor` finds."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
@@ -39,6 +40,9 @@ class _Unlimited:
 
     def spent(self, usd: float) -> None:
         pass
+
+    def sending(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
 
     def throttled(self, retry_after: float | None) -> None:
         pass

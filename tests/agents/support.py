@@ -1,5 +1,6 @@
 """Runs one session of a real agent against the scripted model server."""
 
+import contextlib
 import json
 import os
 import threading
@@ -34,6 +35,9 @@ class Control:
 
     def spent(self, usd):
         self.payments.append(usd)
+
+    def sending(self):
+        return contextlib.nullcontext()
 
     def throttled(self, retry_after):
         self.throttles.append(retry_after)
