@@ -139,7 +139,7 @@ def binary_files(shown: Mapping[str, File]) -> list[str]:
 
 
 def of_case(task: Task, rubric: Rubric) -> Record:
-    """The same for every session of a case, so it goes first, where a prompt cache can hit."""
+    """The same for every session of a case."""
     parts = [
         *(("earlier-request", turn) for turn in task.prior_turns),
         ("request", task.prompt),
