@@ -49,6 +49,14 @@ class Audit(Frozen):
 class _OnDisk(git.FolderTree):
     """Nothing is compared here, so the files need not come through git, which is slower."""
 
+    def __init__(self, root: Path, tree: Tree) -> None:
+        super().__init__(root, tree.entries)
+        self.submodules = tree.submodules
+
+    def open_submodule(self, path: str) -> Tree | None:
+        inner = git.Repository(self.root).submodule(path)
+        return inner and _OnDisk(inner.root, inner.working_tree())
+
     def blob(self, path: str) -> bytes:
         try:
             return super().blob(path)
@@ -146,7 +154,7 @@ def _concerned(
 def run(
     root: Path, tree: Tree, arguments: Sequence[str], settings: Settings, environ: Mapping[str, str]
 ) -> Audit:
-    tree = _OnDisk(root, tree.entries)
+    tree = _OnDisk(root, tree)
     paths = {_in_repository(tree, root, argument): argument for argument in arguments} or {".": "."}
     evals, strays = discovery.survey(tree, skills.find(tree), settings)
     unmatched = [

@@ -49,6 +49,7 @@ def _copy(
     tree: Tree, skill: str, suite: Suite, command: Sequence[str], settings: Settings, to: Path
 ) -> None:
     """The skill with its evals, and the files that the command names."""
+    tree = tree.with_submodules
     named = (join(skill, word) for word in command)
     paths = {*tree.walk(skill), *skills.listing(tree, skill, settings), *suite.files}
     paths.update(path for path in named if path and tree.is_file(path))

@@ -1,16 +1,20 @@
 """Turns the changed skills into comparisons. It is free, and needs no agent."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from skilleval_action.pipeline.model import Comparison, Plan, Scope
 from skilleval_action.pipeline.trust import trusted_settings
 from skilleval_action.settings import Settings
-from skilleval_action.suites import changes, skills
-from skilleval_action.suites.tree import Tree
+from skilleval_action.suites import agent_files, changes, skills, touched
+from skilleval_action.suites.tree import Tree, ancestors
+from skilleval_action.text import count
 
 __all__ = ["Comparison", "Plan", "Scope", "plan_check", "trusted_settings"]
 
 NOT_CHANGED = "`{name}` is not among the changed skills."
+NOT_CHECKED = "Not checked, since no skill uses them: {files}."
+MAX_NAMED = 12
 
 
 def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None = None) -> Plan:
@@ -22,6 +26,8 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
         notes += tuple(
             skills.unmatched_overrides({*skills.find(base), *skills.find(head)}, settings)
         )
+    if unchecked := unchecked_files(base, head, found):
+        notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
     if not wanted:
         return Plan(notes=notes)
@@ -30,3 +36,31 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
 
     parts = (selection.select(change, base, head, settings, scope) for change in wanted)
     return replace(subject.gather(part for of_skill in parts for part in of_skill), notes=notes)
+
+
+def unchecked_files(base: Tree, head: Tree, found: Sequence[changes.Change]) -> list[str]:
+    """The changed plugin parts, agent settings and instruction files that no changed skill has."""
+    base, head = base.with_submodules, head.with_submodules
+    versions = [version for change in found for version in (change.base, change.head) if version]
+    used = {file for version in versions for file in version.suite.files}
+    used.update(file for version in versions if version.skill for file in version.skill.sources)
+    # An agent reads these by itself, which no session of a skill that merely holds them does.
+    at_root = any(version.path == "." for version in versions)
+    return sorted(
+        path
+        for path in touched.changed_paths(base, head)
+        if (at_root or path not in used) and not _is_test_data(path)
+        if any(agent_files.is_agent_file(tree, path) for tree in (base, head))
+    )
+
+
+def _is_test_data(path: str) -> bool:
+    return bool(skills.TEST_DATA.search(path)) or any(
+        folder.rpartition("/")[2] in skills.EVAL_FOLDERS for folder in ancestors(path)
+    )
+
+
+def _listed(paths: Sequence[str]) -> str:
+    named = ", ".join(f"`{path}`" for path in paths[:MAX_NAMED])
+    rest = len(paths) - MAX_NAMED
+    return f"{named} and {count(rest, 'other file')}" if rest > 0 else named

@@ -1,6 +1,11 @@
 """Problems as GitHub Actions shows them on a file and line."""
 
+import functools
+from collections.abc import Iterable
+
+from skilleval_action.suites import line_diff, touched
 from skilleval_action.suites.model import Problem
+from skilleval_action.suites.tree import Tree
 from skilleval_action.text import printable
 
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -12,3 +17,18 @@ def line(problem: Problem) -> str:
     place = f"file={printable(problem.file).translate(_PROPERTY)}"
     place += f",line={problem.line}" if problem.line else ""
     return f"::{problem.level} {place}::{printable(problem.message).translate(_DATA)}"
+
+
+def on_changed_lines(problems: Iterable[Problem], base: Tree, head: Tree) -> list[Problem]:
+    """The problems on lines that differ from base. One with no line counts if its file differs."""
+    changed = touched.changed_paths(base, head)
+
+    @functools.cache
+    def lines(path: str) -> set[int]:
+        before, after = (
+            tree.blob(path).decode(errors="replace").split("\n") if path in tree.entries else []
+            for tree in (base, head)
+        )
+        return line_diff.changed_lines(before, after)
+
+    return [p for p in problems if p.file in changed and (not p.line or p.line in lines(p.file))]

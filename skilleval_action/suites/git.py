@@ -14,17 +14,17 @@ from skilleval_action.errors import InputError
 from skilleval_action.suites.tree import (
     EXECUTABLE,
     REGULAR,
+    SUBMODULE,
     SYMLINK,
     Entry,
     Tree,
     refuse_if_large,
 )
 
-SUBMODULE = "160000"
 ASSUMED_UNCHANGED = "h"
 WORTH_A_GREP = 50
-MAX_GREP_NEEDLES = 500
-DEFAULT_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+REMOTE_DEFAULT = "origin/HEAD"
+USUAL_BASES = ("origin/main", "origin/master", "main", "master")
 NO_REPOSITORY = "{folder} is not in a git repository. Run this inside one, or run `git init`."
 UNKNOWN_BASE = "--base: git does not know {ref!r}. Name a branch, tag or commit, or fetch it."
 NO_DEFAULT_BASE = "There is no main or master branch to compare with. Name one with --base."
@@ -37,6 +37,24 @@ class GitError(InputError):
     """git refused a command."""
 
 
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The variables that git runs with. In a GitHub job, they trust that job's checkout.
+
+    In a container the checkout belongs to another user, and git would refuse it.
+    """
+    environ = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **(extra or {})}
+    workspace = environ.get("GITHUB_WORKSPACE")
+    if workspace and environ.get("GITHUB_ACTIONS") == "true":
+        count = environ.get("GIT_CONFIG_COUNT", "")
+        at = int(count) if count.isdecimal() else 0
+        # The second covers submodules, and a checkout made with `path:`.
+        for folder in (os.path.realpath(workspace), f"{os.path.realpath(workspace)}/*"):
+            environ |= {f"GIT_CONFIG_KEY_{at}": "safe.directory", f"GIT_CONFIG_VALUE_{at}": folder}
+            at += 1
+        environ["GIT_CONFIG_COUNT"] = str(at)
+    return environ
+
+
 def run(
     folder: Path, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
 ) -> str:
@@ -44,7 +62,7 @@ def run(
         done = subprocess.run(
             ["git", *args],
             cwd=folder,
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **(env or {})},
+            env=environment(env),
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
@@ -80,8 +98,34 @@ class Repository:
         except GitError:
             return None
 
+    def _default_bases(self) -> tuple[str, ...]:
+        """In a clone of a local checkout, origin/HEAD is whichever branch was checked out there."""
+        remote, current = (
+            self.git("symbolic-ref", "--quiet", "--short", name, accept=(0, 1)).strip()
+            for name in (f"refs/remotes/{REMOTE_DEFAULT}", "HEAD")
+        )
+        is_this_branch = remote == f"origin/{current}" or (
+            # Under another name, or detached, it may still be what is checked out.
+            self.commit(REMOTE_DEFAULT) == self.commit("HEAD") and self._origin_is_a_checkout()
+        )
+        return (*USUAL_BASES, REMOTE_DEFAULT) if is_this_branch else (REMOTE_DEFAULT, *USUAL_BASES)
+
+    def _origin_is_a_checkout(self) -> bool:
+        url = self.git("config", "remote.origin.url", accept=(0, 1)).strip()
+        folder = self.root / url.removeprefix("file://").removesuffix("/.git")
+        return bool(url) and os.path.exists(folder / ".git")
+
+    def submodule(self, path: str) -> "Repository | None":
+        """The submodule in that folder, if it is checked out."""
+        folder = self.root / path
+        is_there = os.path.realpath(folder) == str(folder) and os.path.exists(folder / ".git")
+        try:
+            return Repository(folder) if is_there else None
+        except GitError:
+            return None
+
     def merge_base(self, ref: str | None) -> str:
-        candidates = [ref] if ref else DEFAULT_BASES
+        candidates = [ref] if ref else self._default_bases()
         commit = next(filter(None, map(self.commit, candidates)), None)
         if commit is None:
             raise InputError(UNKNOWN_BASE.format(ref=ref) if ref else NO_DEFAULT_BASE)
@@ -90,22 +134,40 @@ class Repository:
         except GitError:
             raise InputError(NO_MERGE_BASE.format(ref=ref or commit)) from None
 
+    def pull_request_base(self, branch: str) -> str | None:
+        """What a pull request's checkout was made from, fetched if the checkout is shallow."""
+        header = self.git("cat-file", "commit", "HEAD").partition("\n\n")[0].split("\n")
+        parents = [line.split()[1] for line in header if line.startswith("parent ")]
+        try:
+            if len(parents) != 2 or self.commit("HEAD") != os.environ.get("GITHUB_SHA"):
+                return self.merge_base(
+                    f"origin/{branch}" if self.commit(f"origin/{branch}") else branch
+                )
+            if not self.commit(parents[0]):
+                fetch = "fetch", "--quiet", "--no-tags", "--depth=1", "origin", parents[0]
+                self.git(*fetch, env={"GIT_TERMINAL_PROMPT": "0"})
+        except InputError:
+            return None
+        return parents[0]
+
     def at(self, commit: str) -> Tree:
         return CommitTree(self, commit)
 
     def working_tree(self) -> Tree:
         edited = self.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        entries = {}
+        entries, submodules = {}, {}
         for record in self.records("ls-files", "-z", "--stage", "-v"):
             details, path = record.split("\t", 1)
             tag, mode, oid, _ = details.split()
-            if mode != SUBMODULE:
+            if mode == SUBMODULE:
+                submodules[path] = oid
+            else:
                 entries[path] = Entry(mode, oid)
             if tag == ASSUMED_UNCHANGED:
                 edited.append(path)
         for path in edited:
             entries.pop(path, None)
-        return WorkingTree(self, entries | _entries_on_disk(self.root, edited))
+        return WorkingTree(self, entries | _entries_on_disk(self.root, edited), submodules)
 
     @cached_property
     def _reader(self) -> subprocess.Popen[bytes]:
@@ -113,6 +175,7 @@ class Repository:
         process = subprocess.Popen(
             ["git", "cat-file", "--batch"],
             cwd=self.root,
+            env=environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -155,14 +218,22 @@ class Repository:
 class CommitTree(Tree):
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository, self._commit = repository, commit
-        entries = {}
+        entries, submodules = {}, {}
         for record in repository.records("ls-tree", "-r", "-z", "--full-tree", commit):
             details, path = record.split("\t", 1)
             mode, _, oid = details.split()
             # A hand-made tree object can hold names that a checkout would refuse.
-            if mode != SUBMODULE and not {"", ".", "..", ".git"} & set(path.split("/")):
+            if {"", ".", "..", ".git"} & set(path.split("/")):
+                continue
+            if mode == SUBMODULE:
+                submodules[path] = oid
+            else:
                 entries[path] = Entry(mode, oid)
-        self.entries = entries
+        self.entries, self.submodules = entries, submodules
+
+    def open_submodule(self, path: str) -> Tree | None:
+        inner, commit = self._repository.submodule(path), self.submodules[path]
+        return inner.at(commit) if inner and inner.commit(commit) else None
 
     def blob(self, path: str) -> bytes:
         return self._repository.read_object(self.entries[path].oid, path)
@@ -170,13 +241,13 @@ class CommitTree(Tree):
     def checked_out(self, path: str) -> bytes:
         return self._repository.check_out(self.entries[path].oid, path)
 
-    def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:
-        if len(among) < WORTH_A_GREP or len(needles) > MAX_GREP_NEEDLES:
-            return super().containing(needles, among)
-        kinds = {"*" + posixpath.splitext(path)[1] for path in among}
+    def _search(self, needles: Collection[str], among: Collection[str]) -> set[str]:
+        if len(among) < WORTH_A_GREP:
+            return super()._search(needles, among)
+        kinds = {"*" + (posixpath.splitext(p)[1] or posixpath.basename(p)) for p in among}
         patterns = [f"-e{needle}" for needle in needles]
         # Threads only queue for git's lock on its objects.
-        search = "grep", "-lzF", "--no-color", "--threads=1", *patterns
+        search = "grep", "-lzF", "--no-color", "--no-recurse-submodules", "--threads=1", *patterns
         hits = self._repository.git(*search, self._commit, "--", *kinds, accept=(0, 1))
         return {hit.removeprefix(self._commit + ":") for hit in hits.split("\0")} & set(among)
 
@@ -197,9 +268,15 @@ class FolderTree(Tree):
 
 
 class WorkingTree(FolderTree):
-    def __init__(self, repository: Repository, entries: Mapping[str, Entry]) -> None:
+    def __init__(
+        self, repository: Repository, entries: Mapping[str, Entry], submodules: Mapping[str, str]
+    ) -> None:
         super().__init__(repository.root, entries)
-        self._repository = repository
+        self._repository, self.submodules = repository, submodules
+
+    def open_submodule(self, path: str) -> Tree | None:
+        inner = self._repository.submodule(path)
+        return inner.working_tree() if inner else None
 
     def blob(self, path: str) -> bytes:
         # Unedited files come from git, as base's do, so that line-ending conversion is no change.

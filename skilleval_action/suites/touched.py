@@ -1,12 +1,18 @@
 """What a set of changed files may affect, found without reading a suite."""
 
+import functools
 import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings
-from skilleval_action.suites import documents, skills
-from skilleval_action.suites.tree import SYMLINK, Tree, parent
+from skilleval_action.suites import documents, references, skills
+from skilleval_action.suites.tree import Tree, ancestors, parent
+
+FEW_FILES = 200
+"""Up to this many, reading the skills is quicker than searching the repository."""
 
 
 class Suspects(NamedTuple):
@@ -16,15 +22,24 @@ class Suspects(NamedTuple):
 
 
 def find(base: Tree, head: Tree, settings: Settings) -> Suspects:
-    changed = changed_paths(base, head)
+    changed = changed_paths(base.with_submodules, head.with_submodules)
     if not changed:
         return Suspects(set(), set())
     before, after = set(skills.find(base)), set(skills.find(head))
-    folders = {folder for path in changed for folder in skills.ancestors(path)}
+    folders = {folder for path in changed for folder in ancestors(path)}
     found = (before ^ after) | (folders & before)
-    found |= _reaching_out(base, head, changed, before - found, settings)
+    found |= _reaching_out(
+        base.with_submodules, head.with_submodules, changed, before - found, settings
+    )
 
-    suffixes = (*documents.SUFFIXES, "prompt.md")
+    suffixes = (
+        *documents.SUFFIXES,
+        "prompt.md",
+        "prompt.txt",
+        "rubric.md",
+        "scenario.md",
+        "task.md",
+    )
     data = {path for path in (*base.entries, *changed) if path.endswith(suffixes)}
     folders.discard(".")
     near = {path for path in data if path in changed or parent(path) in folders}
@@ -33,6 +48,7 @@ def find(base: Tree, head: Tree, settings: Settings) -> Suspects:
     return Suspects(found, near)
 
 
+@functools.lru_cache(maxsize=1)
 def changed_paths(base: Tree, head: Tree) -> set[str]:
     def same(path: str) -> bool:
         before, after = base.entries.get(path), head.entries.get(path)
@@ -53,15 +69,57 @@ def changed_paths(base: Tree, head: Tree) -> set[str]:
 def _reaching_out(
     base: Tree, head: Tree, changed: set[str], others: set[str], settings: Settings
 ) -> set[str]:
-    """Those of `others` that take in a changed file by a link, a symlink or `depends_on`."""
-    files = [file for path in others for file in base.under(path)]
-    ways_out = base.containing(skills.WAYS_OUT, [f for f in files if f.endswith(".md")])
-    ways_out |= {file for file in files if base.entries[file].mode == SYMLINK}
-    suspects = {folder for file in ways_out for folder in skills.ancestors(file)} & others
-    suspects |= {path for path in others if settings.overrides(path)}
+    """Those of `others` that take in a changed file from outside their folder."""
+    if sum(len(base.under(path)) for path in others) > FEW_FILES:
+        configured = {path for path in others if settings.overrides(path)}
+        others = configured | (others & _folders_that_lead_to(base, head, changed))
     return {
         path
-        for path in suspects
+        for path in others
         if (listed := skills.listing(base, path, settings)) != skills.listing(head, path, settings)
         or not changed.isdisjoint(listed.values())
     }
+
+
+def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]:
+    """Every folder with a file that may lead to a changed one.
+
+    It works back from the changes, and opens only the files that hold one of their names.
+    """
+    unread = {p for p in base.entries.keys() - changed if references.may_hold_paths(p)}
+    trees = (base,) if changed <= base.entries.keys() else (base, head)
+    holders = {folder for path in skills.find(base) for folder in ancestors(path)}
+    named_by: dict[str, set[str]] = defaultdict(set)
+    links = {link: real for link in base.symlinks if (real := base.resolve(link))}
+    links_to: dict[str, list[str]] = defaultdict(list)
+    for link, real in links.items():
+        links_to[real].append(link)
+    reached, fresh, searched = set(changed), set(changed), set[str]()
+    while fresh:
+        owners = {path: references.owner(base, path) or "." for path in fresh}
+        words = {word for path in fresh for word in _names(path, owners[path], holders)} - searched
+        searched |= words
+        hits = base.containing(words, unread) if words else set()
+        hits |= unread.intersection(p for s in set(owners.values()) - {"."} for p in base.under(s))
+        unread -= hits
+        for file in hits:
+            for reference in (r for tree in trees for r in references.find(tree, file)):
+                named_by[reference.target].add(file)
+                named_by[base.resolve(reference.target) or reference.target].add(file)
+        places = {place for path in fresh for place in (path, *ancestors(path))}
+        # What a skill reaches is no part of another that only points to its SKILL.md.
+        places -= {p for p in fresh - changed if posixpath.basename(p) == skills.MAIN_FILE}
+        fresh = {file for place in places for file in (*named_by[place], *links_to[place])}
+        fresh -= reached
+        reached |= fresh
+    return {folder for path in reached for folder in ancestors(path)}
+
+
+def _names(path: str, skill: str, holders: set[str]) -> Iterator[str]:
+    """Words of which a file elsewhere must hold one to refer to `path`, or to a folder of it."""
+    if skill == ".":
+        name = posixpath.basename(path)
+        yield posixpath.splitext(name)[0].split(" ")[0] or name
+    for folder in (skill, *ancestors(skill)) if skill != "." else ancestors(path):
+        if folder != "." and (folder == skill or folder not in holders):
+            yield posixpath.basename(folder).split(" ")[0]

@@ -4,7 +4,7 @@ import bisect
 import os
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from skilleval_action.errors import InputError
 
 MAX_FILE_BYTES = 100_000_000
 MAX_LINK_HOPS = 40
-REGULAR, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
+REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+MAX_NEEDLES = 100
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 NOT_FETCHED = (
     "{path}: only its Git LFS pointer is here. Run `git lfs pull`, or give actions/checkout "
@@ -37,6 +38,13 @@ def parent(path: str) -> str:
     return path.rpartition("/")[0] or "."
 
 
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first, down to "."."""
+    while path != ".":
+        path = parent(path)
+        yield path
+
+
 def inside(path: str, folder: str) -> bool:
     return folder in (".", path) or path.startswith(folder + "/")
 
@@ -45,6 +53,8 @@ class Tree(ABC):
     """Paths are POSIX and relative to the root, which is ".". Ignored files do not exist."""
 
     entries: Mapping[str, Entry]
+    submodules: Mapping[str, str] = {}
+    """Each submodule's folder and commit. Their files are not among the entries."""
 
     @abstractmethod
     def blob(self, path: str) -> bytes:
@@ -53,6 +63,34 @@ class Tree(ABC):
     def checked_out(self, path: str) -> bytes:
         """A file's bytes as a checkout would have them."""
         return self.blob(path)
+
+    def open_submodule(self, path: str) -> "Tree | None":
+        """A submodule's own tree, if its files are here."""
+        return None
+
+    @cached_property
+    def with_submodules(self) -> "Tree":
+        """This tree with the files of its submodules in their places."""
+        return _WithSubmodules(self) if self.submodules else self
+
+    @cached_property
+    def symlinks(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry.mode == SYMLINK]
+
+    @cached_property
+    def _redirects(self) -> bool:
+        return any(entry.mode in (SYMLINK, SUBMODULE) for entry in self.entries.values())
+
+    def exists(self, path: str) -> bool:
+        """Whether a normalised path names a file or a folder."""
+        if self._redirects:
+            return self.resolve(path) is not None
+        return path in self.entries or path in self._folders
+
+    @cached_property
+    def _folders(self) -> frozenset[str]:
+        parents = set(map(parent, self.entries))
+        return frozenset(parents.union(*map(ancestors, parents)))
 
     @cached_property
     def paths(self) -> list[str]:
@@ -74,14 +112,19 @@ class Tree(ABC):
             link = current
             while link != "." and link not in self.entries:
                 link = parent(link)
+            if link != "." and self.entries[link].mode == SUBMODULE:
+                return link
             if link == "." or self.entries[link].mode != SYMLINK:
-                return current if current in self.entries or self.under(current) else None
+                return current if current in self.entries or current in self._folders else None
             target = self.blob(link).decode(errors="replace")
             current = join(parent(link), target + current[len(link) :])
         return None
 
     def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:
-        """Those of the entries `among` whose content holds any of `needles`."""
+        """Those of the entries `among` that may hold any of `needles`: all, if there are many."""
+        return set(among) if len(needles) > MAX_NEEDLES else self._search(needles, among)
+
+    def _search(self, needles: Collection[str], among: Collection[str]) -> set[str]:
         wanted = [os.fsencode(needle) for needle in needles]
         return {path for path in among if any(map(self.blob(path).__contains__, wanted))}
 
@@ -112,6 +155,35 @@ class Tree(ABC):
             else:
                 found[seen_at] = entry
         return found
+
+
+class _WithSubmodules(Tree):
+    """A submodule whose files are not here is one entry, to which every path in it resolves."""
+
+    def __init__(self, outer: Tree) -> None:
+        self._outer = outer
+        self._inner: dict[str, tuple[Tree, str]] = {}
+        entries = dict(outer.entries)
+        for folder, commit in outer.submodules.items():
+            if (opened := outer.open_submodule(folder)) is None:
+                entries[folder] = Entry(SUBMODULE, commit)
+                continue
+            for path, entry in opened.with_submodules.entries.items():
+                entries[f"{folder}/{path}"] = entry
+                self._inner[f"{folder}/{path}"] = opened.with_submodules, path
+        self.entries = entries
+
+    def blob(self, path: str) -> bytes:
+        tree, inner = self._inner.get(path, (self._outer, path))
+        return b"" if self.entries[path].mode == SUBMODULE else tree.blob(inner)
+
+    def checked_out(self, path: str) -> bytes:
+        tree, inner = self._inner.get(path, (self._outer, path))
+        return b"" if self.entries[path].mode == SUBMODULE else tree.checked_out(inner)
+
+    def _search(self, needles: Collection[str], among: Collection[str]) -> set[str]:
+        outer = self._outer.entries.keys() & among
+        return self._outer.containing(needles, outer) | super()._search(needles, {*among} - outer)
 
 
 def refuse_if_large(path: str, size: int) -> None:

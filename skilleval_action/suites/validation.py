@@ -1,7 +1,6 @@
 """What is wrong or unusual in a skill and its suite, as far as reading them can tell."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 
 from skilleval_action import settings as settings_file
@@ -17,23 +16,30 @@ from skilleval_action.suites import (
     skills,
 )
 from skilleval_action.suites.model import Case, Problem, Suite, TextMatch
-from skilleval_action.suites.tree import Tree
+from skilleval_action.suites.tree import SUBMODULE, Tree
 
 MAX_DESCRIPTION = 1024
 SHORTEST_COPY = 60
 """Characters. A shorter text is in a skill by chance, or as a fact that the skill teaches."""
 
 NO_NAME = "the frontmatter has no `name`."
-OTHER_NAME = "its name, `{name}`, is not its folder's, `{folder}`. Agents differ in which they use."
-NO_DESCRIPTION = "the frontmatter has no `description`, so an agent cannot tell when to use it."
+OTHER_NAME = "its `name` ({name}) is not its folder's. Agents differ in which they use."
 LONG_DESCRIPTION = f"the description is longer than the {MAX_DESCRIPTION:,} characters allowed."
 EMPTY_BODY = "there is nothing after the frontmatter."
-OWN_MODEL = "`model:` makes Claude Code switch models, and a session on another is not graded."
-POSITIONAL = "Claude Code replaces `{token}` with a word of the prompt when the skill is invoked."
+NOT_LOADED = "{cause} {agents} would not load the skill."
+NOT_EVERYWHERE = "{cause} As it is, {agents} would not load the skill."
+DESCRIPTION_LOST = " Claude Code loads it with no description, so it never picks it by itself."
+UNFOLLOWED = (
+    "it names a folder ({folder}) of which no file is taken as part of the skill. If the skill "
+    "reads it, list it in `depends_on`."
+)
+ABSENT_SUBMODULE = (
+    "the skill uses a submodule ({folder}) that is not checked out. Run `git submodule update "
+    "--init`, or give actions/checkout `submodules: recursive`."
+)
 NO_SUCH_EVALS = "suite.evals: `{pattern}` names no eval file."
 COPIED = "its {what} is copied into the skill, so it measures recall of that text."
 
-_POSITIONAL = re.compile(r"\$(?<!\\\$)\d+\b")
 _EXPECTED_AS_CLAIM = cases.MATCHES_EXPECTED.format(text="")
 
 
@@ -42,6 +48,7 @@ def about(case: Case, message: str, *, error: bool = False) -> Problem:
         level="error" if error else "warning",
         file=case.file,
         line=case.line,
+        case=case.id,
         message=f"{drafts.label(case.id, case.split)}: {message}",
     )
 
@@ -52,37 +59,49 @@ def _line(text: str, position: int) -> int:
 
 def _unusual(text: str, header: frontmatter.Frontmatter, skill: str) -> Iterator[tuple[str, int]]:
     folder = posixpath.basename(skill)
-    if not header.name:
+    if not header.name and not header.error:
         yield NO_NAME, 1
-    elif skill != "." and header.name != folder:
-        message = OTHER_NAME.format(name=header.name[:100], folder=folder)
+    elif header.name and skill != "." and header.name != folder:
+        message = OTHER_NAME.format(name=header.name[:100])
         yield message, _line(text, text.find("\nname:") + 1)
-    if not header.description:
-        yield NO_DESCRIPTION, 1
-    elif len(header.description) > MAX_DESCRIPTION:
+    if len(header.description) > MAX_DESCRIPTION:
         yield LONG_DESCRIPTION, _line(text, text.find("\ndescription:") + 1)
-    if header.fields.get("model") not in (None, "inherit"):
-        yield OWN_MODEL, _line(text, text.find("\nmodel:") + 1)
     if not header.body.strip():
         yield EMPTY_BODY, 1
-    if found := _POSITIONAL.search(text, len(text) - len(header.body)):
-        yield POSITIONAL.format(token=found[0][:20]), _line(text, found.start())
 
 
-def _main_file(tree: Tree, skill: str) -> list[Problem]:
+def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
     path = posixpath.normpath(f"{skill}/{skills.MAIN_FILE}")
     try:
-        text = documents.decode(tree.file(path).data)
+        text = documents.decode(data := tree.file(path).data)
     except InputError as error:
         line = documents.line_of(error)
         return [Problem(level="error", file=path, message=str(error), line=line)]
-    header = frontmatter.read(text)
-    if header.error:
-        return [Problem(level="error", file=path, message=header.error, line=header.line)]
-    return [
+    header = frontmatter.read(data.decode())
+    found = [
         Problem(level="warning", file=path, message=message, line=line)
         for message, line in _unusual(text, header, skill)
     ]
+    kinds = sorted({agent.kind for agent in settings.agent})
+    if not any(map(header.loads_in, kinds)):
+        message = NOT_LOADED.format(cause=header.flaw, agents=" and ".join(kinds))
+        found.append(Problem(level="error", file=path, message=message, line=header.line))
+    elif refusing := sorted(kind for kind in frontmatter.AGENTS if not header.loads_in(kind)):
+        message = NOT_EVERYWHERE.format(cause=header.flaw, agents=" and ".join(refusing))
+        message += "" if header.has_description_in("claude") else DESCRIPTION_LOST
+        found.append(Problem(level="warning", file=path, message=message, line=header.line))
+    return found
+
+
+def _out_of_reach(tree: Tree, skill: str, suite: Suite, settings: Settings) -> Iterator[Problem]:
+    """What the skill refers to, and its sessions will not have."""
+    found = skills.contents(tree, skill, settings, suite.files)
+    for folder, file in sorted(found.unfollowed.items()):
+        yield Problem(level="warning", file=file, message=UNFOLLOWED.format(folder=folder))
+    main = posixpath.normpath(f"{skill}/{skills.MAIN_FILE}")
+    for real in sorted(set(found.files.values())):
+        if tree.with_submodules.entries[real].mode == SUBMODULE:
+            yield Problem(level="warning", file=main, message=ABSENT_SUBMODULE.format(folder=real))
 
 
 def _folded(text: str) -> str:
@@ -131,7 +150,7 @@ def unmatched_patterns(tree: Tree, patterns: tuple[str, ...]) -> list[Problem]:
 
 def problems(tree: Tree, skill_path: str, suite: Suite, settings: Settings) -> list[Problem]:
     """The suite's own problems, and those of the skill."""
-    found = [*_main_file(tree, skill_path), *suite.problems]
+    found = [*_main_file(tree, skill_path, settings), *suite.problems]
     own = settings.overrides(skill_path)
     if own and own.suite.evals:
         found += unmatched_patterns(tree, own.suite.evals)
@@ -139,6 +158,8 @@ def problems(tree: Tree, skill_path: str, suite: Suite, settings: Settings) -> l
         found += unmatched_patterns(tree, settings.suite.evals)
     try:
         found += _copied(tree, skill_path, suite)
+        if suite.files:
+            found += _out_of_reach(tree, skill_path, suite, settings)
     except InputError as error:
         found.append(Problem(level="error", file=skill_path, message=str(error)))
     return found

@@ -1,5 +1,8 @@
 import json
 import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,9 +14,15 @@ from skilleval_action.text import count, printable
 if TYPE_CHECKING:
     from skilleval_action.pipeline.audit import Audit, SkillAudit
     from skilleval_action.suites.model import Problem
+    from skilleval_action.suites.tree import Tree
 
 NO_EVALS = "no evals. Start a suite with `skilleval new {path}`."
+MANY_WITHOUT_EVALS = "{skills} have no evals: {paths}. Start a suite with `skilleval new PATH`."
+FOLDED = "`--json` lists every problem."
+MAX_NAMED = 3
 COLOURS = {"error": "red", "warning": "yellow"}
+# What differs between problems of one kind: the case, asides in brackets, and numbers.
+_DETAILS = re.compile(r"^(?:a holdout case|case [^:]*): |\s*\([^()]*\)|\b\d+\b")
 
 Paths = Annotated[
     list[str] | None,
@@ -24,8 +33,6 @@ Paths = Annotated[
 
 
 def _heading(skill: "SkillAudit") -> str:
-    if not skill.files and not skill.problems:
-        return f"{skill.path}: {NO_EVALS.format(path=skill.path)}"
     apart = [f"{number} {split}" for split, number in skill.splits.items() if split != "dev"]
     apart += [f"{skill.not_run} not run"] if skill.not_run else []
     text = f"{skill.path}: {count(skill.cases, 'case')}" + (
@@ -34,21 +41,74 @@ def _heading(skill: "SkillAudit") -> str:
     return text + (f", {count(skill.triggers, 'trigger case')}" if skill.triggers else "")
 
 
-def _problem(problem: "Problem") -> str:
-    place = printable(problem.file + (f":{problem.line}" if problem.line else ""))
-    level = typer.style(problem.level, fg=COLOURS[problem.level])
-    return f"  {place}: {level}: {printable(problem.message)}"
+def _place(problem: "Problem") -> str:
+    return printable(problem.file + (f":{problem.line}" if problem.line else ""))
+
+
+def _first_few(names: Sequence[str]) -> str:
+    rest = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _line(problems: Sequence["Problem"]) -> str:
+    """One line for problems of one kind: the first in full, and where the others are."""
+    first, *others = problems
+    level = typer.style(first.level, fg=COLOURS[first.level])
+    also = f" Also at {_first_few(list(map(_place, others)))}." if others else ""
+    return f"  {_place(first)}: {level}: {printable(first.message)}{also}"
+
+
+def _kind(problem: "Problem") -> tuple[str, str]:
+    return problem.level, _DETAILS.sub("", problem.message)
 
 
 def _text(audit: "Audit") -> str:
-    lines = []
-    for skill in audit.skills:
-        lines += [printable(_heading(skill)), *map(_problem, skill.problems)]
-    if audit.problems:
-        lines += ["Of no skill:", *map(_problem, audit.problems)]
+    """A suite's errors are listed one by one. Any other kind of problem takes one line."""
+    with_evals = [skill for skill in audit.skills if _has_evals(skill)]
+    bare = [skill for skill in audit.skills if not _has_evals(skill)]
+    owned = [(s.path, p) for s in with_evals for p in s.problems]
+    owned += [("", p) for p in (*(p for s in bare for p in s.problems), *audit.problems)]
+    kinds: dict[object, list[tuple[str, Problem]]] = defaultdict(list)
+    for number, (owner, problem) in enumerate(owned):
+        kinds[number if owner and problem.level == "error" else _kind(problem)].append(
+            (owner, problem)
+        )
+    lines_of: dict[str, list[str]] = defaultdict(list)
+    for group in kinds.values():
+        owners = {owner for owner, _ in group}
+        lines_of[owners.pop() if len(owners) == 1 else ""].append(_line([p for _, p in group]))
+
+    lines = [line for s in with_evals for line in (printable(_heading(s)), *lines_of[s.path])]
+    if len(bare) == 1:
+        lines.append(printable(f"{bare[0].path}: {NO_EVALS.format(path=bare[0].path)}"))
+    elif bare:
+        paths = printable(_first_few([skill.path for skill in bare]))
+        lines.append(MANY_WITHOUT_EVALS.format(skills=count(len(bare), "skill"), paths=paths))
+    if lines_of[""]:
+        lines += ["Across the repository:", *lines_of[""]]
     levels: list[str] = [problem.level for problem in audit.every_problem]
     totals = [count(len(audit.skills), "skill"), *(count(levels.count(k), k) for k in COLOURS)]
-    return "\n".join([*lines, f"{', '.join(totals)}."])
+    is_folded = len(kinds) < len(owned)
+    return "\n".join([*lines, f"{', '.join(totals)}." + (f" {FOLDED}" if is_folded else "")])
+
+
+def _has_evals(skill: "SkillAudit") -> bool:
+    return bool(skill.files) or any(not p.file.endswith("SKILL.md") for p in skill.problems)
+
+
+def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> list["Problem"]:
+    """In a pull request, those on lines that it touched. Else errors, and a warning of each kind."""
+    from skilleval_action.suites import annotations, git
+
+    if not (branch := os.environ.get("GITHUB_BASE_REF")):
+        first = {_kind(problem): problem for problem in reversed(problems)}
+        return [p for p in problems if p.level == "error" or first[_kind(p)] is p]
+    try:
+        repository = git.Repository(root)
+    except git.GitError:
+        return []
+    base = repository.pull_request_base(branch)
+    return annotations.on_changed_lines(problems, repository.at(base), tree) if base else []
 
 
 def _start(paths: list[str]) -> Path:
@@ -81,6 +141,6 @@ def command(
     else:
         typer.echo(_text(found))
     if os.environ.get("GITHUB_ACTIONS"):
-        for problem in found.every_problem:
+        for problem in _to_annotate(found.every_problem, root, tree):
             typer.echo(annotations.line(problem), err=as_json)
     return Exit.BAD_INPUT if any(p.level == "error" for p in found.every_problem) else Exit.PASS
