@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from skilleval_action.agents import install, tools, wire
 from skilleval_action.agents.endpoints import Endpoint
-from skilleval_action.agents.model import Fault, Step
+from skilleval_action.agents.model import PLUGIN_ROOT, Fault, Step
 from skilleval_action.settings import McpServer
 
 Event = dict[str, Any]
@@ -31,6 +31,10 @@ class InstalledSkill:
     """Whether its frontmatter lets the model choose it."""
     flaw: str
     """What about its SKILL.md may make an agent pass it over."""
+    takes_arguments: bool
+    """Whether it is written to have the user's words put into its text."""
+    in_workspace: tuple[str, ...]
+    """Those of its files that also lie in the workspace."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,13 @@ class Brief:
     """Then `system` replaces the agent's own system prompt."""
     tools: tuple[str, ...]
     mcp_servers: Mapping[str, McpServer]
+    mcp_tools: Mapping[str, tuple[str, ...]]
+    """For each server that may not be used whole, the tools that may."""
     confined: bool
     workspace: Path
     config: Path
+    library: Path
+    """Holds `skills`, and all that they link to."""
     skills: Path
     """Holds a folder for each skill."""
     skill: InstalledSkill | None
@@ -83,6 +91,8 @@ class Adapter(ABC):
     thinking_levels: ClassVar[tuple[str, ...]]
     loads_skills_with: ClassVar[str | None]
     """The kind of tool without which it cannot choose a skill by itself."""
+    revision: ClassVar[int] = 0
+    """Raise it when this agent is sent something else for a case, so that sessions are redone."""
 
     def __init__(self, brief: Brief) -> None:
         self.brief = brief
@@ -123,6 +133,17 @@ class Adapter(ABC):
         return model
 
     @classmethod
+    def skill_name(cls, folder: str) -> str:
+        """What it calls the skill in a folder of that name."""
+        return folder
+
+    @classmethod
+    def forced_name(cls, name: str) -> str:
+        """The name under which a skill that calls itself `name` can be forced."""
+        typed = re.sub(r"[^A-Za-z0-9:_-]+", "-", name)
+        return typed if typed == name or re.search("[A-Za-z]", typed) else "skill"
+
+    @classmethod
     def settings(cls, model: str, environ: Mapping[str, str]) -> Mapping[str, Any]:
         """Whatever else of the user's can affect a session. No secrets."""
         return {}
@@ -151,6 +172,10 @@ class Adapter(ABC):
     def invocation(self, skill: InstalledSkill) -> str:
         """What a user types to force the skill."""
 
+    def forcing(self, skill: InstalledSkill, prompt: str) -> tuple[list[str], str]:
+        """More arguments, and the input, for a turn that forces the skill."""
+        return [], f"{self.invocation(skill)} {prompt}"
+
     @abstractmethod
     def proof(self, skill: InstalledSkill) -> str:
         """Text that is in the first request only if the skill is loaded, or offered."""
@@ -167,9 +192,13 @@ class Adapter(ABC):
         spellings = (server, re.sub(r"\W", "_", server))
         return any(request.mentions(f"{tools.MCP_PREFIX}{name}__") for name in spellings)
 
-    def said(self, text: str) -> None:
-        if text.strip():
-            self.steps.append(Step(kind="assistant", text=text))
+    def said(self, text: str, *, joined_by: str | None = None) -> None:
+        """Add a message or, with `joined_by`, a further part of the last one."""
+        if not text.strip():
+            return
+        if joined_by is not None and self.steps and self.steps[-1].kind == "assistant":
+            text = self.steps.pop().text + joined_by + text
+        self.steps.append(Step(kind="assistant", text=text))
 
     def called(self, call_id: str, tool: str, given: object, command: str | None = None) -> None:
         text = json.dumps(given, ensure_ascii=False)
@@ -199,7 +228,12 @@ class Adapter(ABC):
         """Running one of the skill's scripts is work, not reading."""
         for other in self.brief.other_skills:
             given = given.replace(f"{other}/", "")
-        if str(self.brief.skills.parent) not in given:
+        own = self.brief.skill.in_workspace if self.brief.skill else ()
+        start = rf"""([\s"']|\./|{re.escape(str(self.brief.workspace))}/)"""
+        named = any(
+            re.search(rf"{start}{re.escape(p)}(?![\w.-])", given) for p in own if p in given
+        )
+        if not (named or str(self.brief.library) in given or PLUGIN_ROOT in given):
             return False
         if command is None:
             return tools.kind(tool) == "read"
@@ -209,8 +243,16 @@ class Adapter(ABC):
 def text_of(content: object) -> str:
     """From a string or a list of content blocks."""
     if isinstance(content, list):
-        return "\n".join(block["text"] for block in content if block.get("type") == "text")
+        return "\n".join(map(_block_text, content))
     return str(content or "")
+
+
+def _block_text(block: Event) -> str:
+    """The text of a block, or of the MCP resource in it. Any other block is only named."""
+    inner = block.get("resource") or block
+    if isinstance(text := inner.get("text"), str):
+        return text
+    return f"[{' '.join(filter(None, (block.get('type'), inner.get('uri'))))}]"
 
 
 def mcp_config(servers: Mapping[str, McpServer], **extra: object) -> str:

@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import adapter, clouds, endpoints, tools
-from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill
+from skilleval_action.agents.adapter import Adapter, Brief, Event, InstalledSkill
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import Fault, Reason
 from skilleval_action.errors import InputError
@@ -50,23 +51,23 @@ PASSED_FOR_CLOUD = {
     "BEDROCK": ("AWS_REGION",),
     "VERTEX": ("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
 }
+CONTINUE_AFTER_LIMIT = "Output token limit hit"
+"""How its own message starts that has the model go on with an answer that was cut off."""
 KEY_VARIABLES = "ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or CLAUDE_CODE_OAUTH_TOKEN"
 
 SEVERAL_MODELS = "model: {model!r} does not name one model. Use sonnet, opus, haiku or a full ID."
 DENIED = "{tool} was denied, although {why}."
 
-_OWN_TOOLS = {name for names in tools.BY_KIND.values() for name in names if name[0].isupper()}
-
-
-def _is_on(environ: Mapping[str, str], name: str) -> bool:
-    return endpoints.first(environ, name).lower() in ("1", "true", "yes", "on")
-
 
 def _cloud(environ: Mapping[str, str]) -> str | None:
-    return next((c for c in PASSED_FOR_CLOUD if _is_on(environ, f"CLAUDE_CODE_USE_{c}")), None)
+    return next(
+        (c for c in PASSED_FOR_CLOUD if endpoints.is_on(environ, f"CLAUDE_CODE_USE_{c}")), None
+    )
 
 
 def _login(environ: Mapping[str, str]) -> str | None:
+    if not endpoints.may_use_login(environ):
+        return None
     keys = ("claudeAiOauth", "accessToken")
     folder = endpoints.user_folder(environ, "CLAUDE_CONFIG_DIR", ".claude")
     token = endpoints.stored(folder / ".credentials.json", *keys)
@@ -79,16 +80,16 @@ def _login(environ: Mapping[str, str]) -> str | None:
 def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
     cloud = _cloud(environ)
     token = endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN")
-    if cloud and _is_on(environ, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
+    if cloud and endpoints.is_on(environ, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
         return Endpoint(url, endpoints.bearer(token) if token else {})
     if cloud:
         return (clouds.bedrock if cloud == "BEDROCK" else clouds.vertex)(environ)
     key = endpoints.first(environ, "ANTHROPIC_API_KEY")
     if token:
         return Endpoint(url, endpoints.bearer(token) | ({"x-api-key": key} if key else {}))
-    if key:
-        return endpoints.anthropic_key(url, key)
-    if login := endpoints.first(environ, "CLAUDE_CODE_OAUTH_TOKEN") or _login(environ):
+    if key and not key.startswith(endpoints.OAUTH_PREFIX):
+        return Endpoint(url, {"x-api-key": key})
+    if login := key or endpoints.first(environ, "CLAUDE_CODE_OAUTH_TOKEN") or _login(environ):
         return Endpoint(url, endpoints.bearer(login), oauth=True)
     raise endpoints.no_key("claude", KEY_VARIABLES, "claude auth login")
 
@@ -98,6 +99,12 @@ class Claude(Adapter):
     default_model = ALIASES["sonnet"]
     thinking_levels = ("off", "low", "medium", "high", "xhigh", "max")
     loads_skills_with = None
+    revision = 1
+
+    def __init__(self, brief: Brief) -> None:
+        super().__init__(brief)
+        self._message_id = None
+        self._was_cut_off = False
 
     @classmethod
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
@@ -135,6 +142,10 @@ class Claude(Adapter):
         return (override or (alias if _cloud(environ) else ALIASES[alias])) + bracket + window
 
     @classmethod
+    def skill_name(cls, folder: str) -> str:
+        return re.sub(r"[^A-Za-z0-9_-]", "-", folder)
+
+    @classmethod
     def settings(cls, model: str, environ: Mapping[str, str]) -> dict[str, str]:
         names = (*PASSED, *PASSED_FOR_CLOUD.get(_cloud(environ) or "", ()))
         return {name: environ[name] for name in names if environ.get(name)}
@@ -167,6 +178,8 @@ class Claude(Adapter):
             variables["CLAUDE_CODE_ATTRIBUTION_HEADER"] = "0"
         if brief.judging:
             variables["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
+            # Writing to the cache costs extra, and no later request starts with this whole prompt.
+            variables["DISABLE_PROMPT_CACHING"] = "1"
         if brief.thinking == "off":
             variables["MAX_THINKING_TOKENS"] = "0"
         if cloud := _cloud(brief.environ):
@@ -202,28 +215,38 @@ class Claude(Adapter):
         )
         for name in self.brief.tools:
             kind = tools.kind(name)
-            rules += TOOLS[kind] if kind and tools.bare(name) not in _OWN_TOOLS else [name]
+            rules += TOOLS[kind] if kind and not tools.is_claudes(name) else [name]
         return list(dict.fromkeys(rules))
 
     def _permissions(self) -> list[str]:
         brief, rules = self.brief, self._rules()
         names = dict.fromkeys(tools.bare(r) for r in rules if not r.startswith(tools.MCP_PREFIX))
         arguments = [f"--tools={','.join(names)}"]
-        if brief.confined and all(rule == tools.bare(rule) for rule in rules):
+        if brief.confined and not brief.mcp_tools and all(r == tools.bare(r) for r in rules):
             return [*arguments, "--permission-mode=bypassPermissions"]
-        rules += [tools.MCP_PREFIX + name for name in brief.mcp_servers]
+        for server in brief.mcp_servers:
+            endings = [f"__{name}" for name in brief.mcp_tools.get(server, ())] or [""]
+            rules += [tools.MCP_PREFIX + server + ending for ending in endings]
         arguments += ["--permission-mode=dontAsk", f"--allowedTools={','.join(rules)}"]
-        arguments += [f"--add-dir={brief.skills.parent}"]
+        arguments += [f"--add-dir={brief.library}"]
         return arguments if brief.confined else [*arguments, "--restricted"]
 
     def invocation(self, skill: InstalledSkill) -> str:
         # The short form would lose to a built-in command of the same name, such as /init.
-        return f"/{PLUGIN}:{skill.folder.name}"
+        return f"/{PLUGIN}:{self.skill_name(skill.folder.name)}"
+
+    def forcing(self, skill: InstalledSkill, prompt: str) -> tuple[list[str], str]:
+        if skill.takes_arguments:
+            return super().forcing(skill, prompt)
+        # Words after the command would replace `$3` in the skill. A block before it does not.
+        blocks = [{"type": "text", "text": text} for text in (prompt, self.invocation(skill))]
+        event = {"type": "user", "message": {"role": "user", "content": blocks}}
+        return ["--input-format=stream-json"], json.dumps(event) + "\n"
 
     def proof(self, skill: InstalledSkill) -> str:
         if self.brief.forced:
             return f"Base directory for this skill: {skill.folder}"
-        return f"- {PLUGIN}:{skill.folder.name}"
+        return f"- {PLUGIN}:{self.skill_name(skill.folder.name)}"
 
     def is_tested_model(self, requested: str) -> bool:
         wanted, requested = self.brief.model.lower().partition("[")[0], requested.lower()
@@ -249,12 +272,17 @@ class Claude(Adapter):
         elif block["type"] == "tool_result":
             self.returned(block["tool_use_id"], adapter.text_of(block.get("content")))
         elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
-            self.said(block["text"])
+            same = event["message"].get("id") == self._message_id
+            joined_by = "" if self._was_cut_off else "\n\n" if same else None
+            self.said(block["text"], joined_by=joined_by)
+            self._message_id, self._was_cut_off = event["message"].get("id"), False
+        elif block["type"] == "text" and not from_subagent:
+            self._was_cut_off = block["text"].startswith(CONTINUE_AFTER_LIMIT)
 
     def _is_the_skill(self, name: str) -> bool:
         skill = self.brief.skill
         short = name.strip().removeprefix("/").removeprefix(f"{PLUGIN}:")
-        return bool(skill and short in (skill.folder.name, skill.declared_name))
+        return bool(skill and short in (self.skill_name(skill.folder.name), skill.declared_name))
 
     def _read_result(self, result: Event) -> None:
         self.finished = True

@@ -1,5 +1,6 @@
 """OpenAI's Codex CLI."""
 
+import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,6 @@ from skilleval_action.agents import adapter, endpoints, install, tools, wire
 from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill, Program
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import Fault, Reason
-from skilleval_action.settings import McpServer
 
 FEATURES_OFF = (
     *("apps", "hooks", "image_generation", "plugins", "remote_plugin", "daemon_auto_start"),
@@ -19,6 +19,7 @@ FEATURES_OFF = (
     *("enable_request_compression", "unbounded_connection_retries"),
 )
 HELPER_FEATURES = ("multi_agent", "multi_agent_v2", "goals", "sleep_tool")
+COMMON_VARIABLES = ("PATH", "HOME", "USER", "SHELL", "PWD", "TMPDIR", "TEMP", "TMP", "LANG", "TERM")
 KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 
@@ -35,10 +36,10 @@ class Codex(Adapter):
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
         login = endpoints.user_folder(environ, "CODEX_HOME", ".codex") / "auth.json"
-        key = endpoints.first(environ, *KEY_VARIABLES) or endpoints.stored(login, "OPENAI_API_KEY")
-        if key:
+        chosen, key = endpoints.may_use_login(environ), endpoints.first(environ, *KEY_VARIABLES)
+        if key := key or (endpoints.stored(login, "OPENAI_API_KEY") if chosen else ""):
             return Endpoint(cls.url(model, environ), endpoints.bearer(key))
-        if token := endpoints.stored(login, "tokens", "access_token"):
+        if chosen and (token := endpoints.stored(login, "tokens", "access_token")):
             url = endpoints.base_url(environ, "OPENAI_BASE_URL", f"{endpoints.CHATGPT_URL}/codex")
             account = {"chatgpt-account-id": endpoints.stored(login, "tokens", "account_id") or ""}
             return Endpoint(url, endpoints.bearer(token) | account)
@@ -58,6 +59,11 @@ class Codex(Adapter):
         readable = "shell" in tools.kinds(granted)
         kinds = ("write", "shell", "web", *(("read",) if readable else ()))
         return tuple(name for name in granted if confined and tools.kind(name) in kinds)
+
+    @classmethod
+    def forced_name(cls, name: str) -> str:
+        # It takes `$path` or `$shell` for a variable.
+        return f"{name}-skill" if name.upper() in COMMON_VARIABLES else super().forced_name(name)
 
     @classmethod
     def program(cls, environ: Mapping[str, str]) -> Program:
@@ -107,7 +113,7 @@ class Codex(Adapter):
             "analytics": {"enabled": False},
             "skills": {"bundled": {"enabled": False}, "config": strays},
             "features": dict.fromkeys(FEATURES_OFF, False) | features,
-            "mcp_servers": {name: self._server(s) for name, s in brief.mcp_servers.items()},
+            "mcp_servers": {name: self._server(name) for name in brief.mcp_servers},
         }
         if not kinds:
             config["features"] |= dict.fromkeys(HELPER_FEATURES, False)
@@ -120,8 +126,11 @@ class Codex(Adapter):
             config["developer_instructions"] = brief.system
         return config
 
-    def _server(self, server: McpServer) -> dict[str, Any]:
+    def _server(self, name: str) -> dict[str, Any]:
+        server = self.brief.mcp_servers[name]
         common = {"required": True, "default_tools_approval_mode": "approve"}
+        if only := self.brief.mcp_tools.get(name):
+            common["enabled_tools"] = only
         if server.url:
             return common | {"url": server.url}
         program, *arguments = server.command
@@ -160,8 +169,7 @@ class Codex(Adapter):
         elif call := _call(item):
             if call_id not in self.calls:
                 self.called(call_id, *call)
-            result = (item.get("result") or {}).get("content") or item.get("error")
-            self.returned(call_id, item.get("aggregated_output") or adapter.text_of(result))
+            self.returned(call_id, _output(item))
             self.amend(call_id, denied=item.get("status") == "declined")
 
 
@@ -177,6 +185,14 @@ def _call(item: Event) -> tuple[str, object, str | None] | None:
         case "web_search":
             return "web_search", {"query": item["query"]}, None
     return None
+
+
+def _output(item: Event) -> str:
+    """What a command printed, or what an MCP tool or a search returned."""
+    result = item.get("result") or {}
+    text = item.get("aggregated_output") or adapter.text_of(result.get("content"))
+    data = result.get("structured_content") or item.get("results") or item.get("error")
+    return "\n".join(filter(None, (text, data and json.dumps(data, ensure_ascii=False))))
 
 
 def _unwrapped(command: str) -> str:

@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from skilleval_action.agents import secret_values
 from skilleval_action.errors import InputError
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 OPENAI_URL = "https://api.openai.com/v1"
 CHATGPT_URL = "https://chatgpt.com/backend-api"
 OAUTH_PREFIX = "sk-ant-oat"
-SHORTEST_SECRET = 8
-"""Shorter values, such as `true`, stand in too much ordinary text."""
+LOGIN_VARIABLE = "SKILLEVAL_USE_LOGIN"
+"""A variable and not a setting, so that no repository can choose for the user."""
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 STAND_IN_KEY = "the-relay-adds-the-key"
 
-NO_KEY = "No key for {agent}. Set {variables}{login}."
+NO_KEY = "No key for {agent}. Set {variables}, or log in with `{login}` and set {choice}=1."
 BAD_URL = "{source} must be a URL that starts with http:// or https://."
 BAD_CHARACTERS = "The model key holds a line break or a character that no key has. Copy it again."
 
@@ -34,7 +36,7 @@ class Endpoint:
     seller_url: str = ""
     """The provider's own address, by which its prices are found when `url` is a gateway."""
     oauth: bool = False
-    """A subscription's token, for which agents word their requests differently."""
+    """A subscription's token, for which claude words its requests differently."""
 
     def __post_init__(self) -> None:
         if not all(value.isascii() and value.isprintable() for value in self.headers.values()):
@@ -46,13 +48,25 @@ class Endpoint:
 
     @property
     def secrets(self) -> list[str]:
-        values = [value.removeprefix("Bearer ") for value in self.headers.values()]
-        return [value for value in (*values, *self.signs_with) if len(value) >= SHORTEST_SECRET]
+        found = (secret_values.in_header(name, value) for name, value in self.headers.items())
+        values = [value for of_header in found for value in of_header]
+        if host(self.url) in LOOPBACK:
+            values = [value for value in values if not secret_values.is_placeholder(value)]
+        return [v for v in (*values, *self.signs_with) if len(v) >= secret_values.SHORTEST_SECRET]
 
 
 def first(environ: Mapping[str, str], *names: str) -> str:
     """An empty variable is unset: that is how GitHub passes a secret that does not exist."""
     return next(filter(None, (environ.get(name, "").strip() for name in names)), "")
+
+
+def is_on(environ: Mapping[str, str], name: str) -> bool:
+    return first(environ, name).lower() in ("1", "true", "yes", "on")
+
+
+def may_use_login(environ: Mapping[str, str]) -> bool:
+    """Whether the user has chosen to have sessions paid for by an agent's stored login."""
+    return is_on(environ, LOGIN_VARIABLE)
 
 
 def bearer(token: str) -> dict[str, str]:
@@ -80,19 +94,13 @@ def host(url: str) -> str:
 def identity(url: str) -> str:
     """Without credentials, and without a local server's port, which changes from run to run."""
     parts = urlsplit(url)
-    local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    local = parts.hostname in LOOPBACK
     return f"{parts.hostname}:{None if local else parts.port}{parts.path}"
 
 
-def anthropic_key(url: str, key: str) -> Endpoint:
-    if key.startswith(OAUTH_PREFIX):
-        return Endpoint(url, bearer(key), oauth=True)
-    return Endpoint(url, {"x-api-key": key})
-
-
-def no_key(agent: str, variables: str, login: str = "") -> InputError:
-    hint = login and f", or log in with `{login}`"
-    return InputError(NO_KEY.format(agent=agent, variables=variables, login=hint))
+def no_key(agent: str, variables: str, login: str) -> InputError:
+    text = NO_KEY.format(agent=agent, variables=variables, login=login, choice=LOGIN_VARIABLE)
+    return InputError(text)
 
 
 def user_folder(environ: Mapping[str, str], variable: str, default: str) -> Path:

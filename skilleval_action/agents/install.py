@@ -5,6 +5,7 @@
 
 import fcntl
 import functools
+import json
 import os
 import re
 import shutil
@@ -23,6 +24,15 @@ PINS = {
     "pi": {"@earendil-works/pi-coding-agent": "1.11.0", "node": "22.24.0"},
     "codex": {"@openai/codex": "0.177.4"},
 }
+NEED_SCRIPTS = ("@anthropic-ai/claude-code", "node")
+"""Their install scripts put the native program in place. No other package's are run."""
+NPM_VARIABLES = re.compile(
+    r"PATH|HOME|USER|LANG|LC_\w+|TMPDIR|XDG_\w+_HOME|NPM_CONFIG_.+|(HTTPS?|ALL|NO)_PROXY"
+    r"|NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_(FILE|DIR)|LD_LIBRARY_PATH"
+    r"|(ASDF|MISE|NODENV|VOLTA)_(\w+_)?(DIR|HOME|ROOT|VERSION)",  # where npm is a shim
+    re.IGNORECASE,
+)
+PROGRAMS = Path("node_modules", ".bin")
 INSTALL_SECONDS = 600
 VERSION_SECONDS = 20
 
@@ -48,29 +58,36 @@ def install(kind: str, folder: Path) -> Path:
     with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         wanted = [f"{name}@{version}" for name, version in PINS.get(kind, {}).items()]
-        # Written last, so that an install that was cut short is done again.
-        receipt = folder / f".{kind}"
+        # Written last, so that an install that was cut short or does not start is done again.
+        receipt = folder / f".{kind}-installed"
         if wanted and (not receipt.exists() or receipt.read_text().split() != wanted):
-            _npm(kind, folder, wanted)
+            _allow_scripts(folder)
+            options = ("--save-exact", "--no-package-lock", "--no-audit", "--no-fund")
+            _npm(kind, folder, "install", "--ignore-scripts", *options, *wanted)
+            if scripted := [name for name in PINS[kind] if name in NEED_SCRIPTS]:
+                _npm(kind, folder, "rebuild", "--ignore-scripts=false", *scripted)
+            _try_starting(kind, folder / PROGRAMS)
             receipt.write_text(" ".join(wanted))
-    return folder / "node_modules" / ".bin"
+    return folder / PROGRAMS
 
 
-def _npm(kind: str, folder: Path, packages: list[str]) -> None:
+def _allow_scripts(folder: Path) -> None:
+    """From version 12, npm skips the scripts that package.json does not allow, and exits 0."""
+    path = folder / "package.json"
+    manifest = endpoints.stored(path) or {}
+    manifest["allowScripts"] = manifest.get("allowScripts", {}) | dict.fromkeys(NEED_SCRIPTS, True)
+    path.write_text(json.dumps(manifest, indent=2))
+
+
+def _npm(kind: str, folder: Path, command: str, *arguments: str) -> None:
     if not (npm := shutil.which("npm")):
         raise InputError(NO_NPM.format(kind=kind))
-    options = ["--save-exact", "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
-    # Packages run scripts as they install, and have no business with the run's keys.
-    environ = {
-        name: value
-        for name, value in os.environ.items()
-        if not re.search("KEY|TOKEN|SECRET", name) or name.upper().startswith(("NPM_", "NODE_"))
-    }
     try:
         subprocess.run(
-            [npm, "install", "--prefix", folder, *options, *packages],
+            [npm, command, "--prefix", folder, "--loglevel=error", *arguments],
             cwd=folder,
-            env=environ,
+            env=_npm_environ(),
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             check=True,
@@ -79,6 +96,23 @@ def _npm(kind: str, folder: Path, packages: list[str]) -> None:
     except subprocess.SubprocessError as error:
         said = error.stderr if isinstance(error, subprocess.CalledProcessError) else str(error)
         raise InputError(FAILED.format(kind=kind, error=said.strip()[:1000])) from None
+
+
+def _npm_environ() -> dict[str, str]:
+    """The variables that npm needs, among them those that the user's .npmrc refers to."""
+    stated = endpoints.first(os.environ, "npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
+    config = Path(stated) if stated else Path.home() / ".npmrc"
+    named = re.findall(r"\$\{(\w+)", config.read_text(errors="replace")) if config.is_file() else []
+    return {n: v for n, v in os.environ.items() if NPM_VARIABLES.fullmatch(n) or n in named}
+
+
+def _try_starting(kind: str, programs: Path) -> None:
+    path = f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    for name in ("node", kind) if "node" in PINS[kind] else (kind,):
+        try:
+            _ask_version(programs / name, path)
+        except InputError as error:
+            raise InputError(FAILED.format(kind=kind, error=error)) from None
 
 
 def version(kind: str, environ: Mapping[str, str]) -> str:
@@ -92,8 +126,7 @@ def version(kind: str, environ: Mapping[str, str]) -> str:
     return _asked_version(found, environ.get("PATH", os.defpath))
 
 
-@functools.cache
-def _asked_version(found: Path, path: str) -> str:
+def _ask_version(found: Path, path: str) -> str:
     try:
         done = subprocess.run(
             [found, "--version"],
@@ -105,9 +138,12 @@ def _asked_version(found: Path, path: str) -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(NO_VERSION.format(program=found, output=error)) from None
-    if number := re.search(r"\d+\.\d+\.\d+\S*", done.stdout):
+    if not done.returncode and (number := re.search(r"\d+\.\d+\.\d+\S*", done.stdout)):
         return number[0]
     raise InputError(NO_VERSION.format(program=found, output=(done.stdout + done.stderr)[:200]))
+
+
+_asked_version = functools.cache(_ask_version)
 
 
 def program(kind: str, environ: Mapping[str, str], name: str | None = None) -> Path:

@@ -1,6 +1,7 @@
 """The pi coding agent."""
 
 import json
+import re
 import string
 from collections.abc import Mapping
 from dataclasses import replace
@@ -41,6 +42,19 @@ DISCOVERY_OFF = (
     *("--no-themes", "--no-approve", "--offline"),
 )
 
+NO_CACHE = """export default (pi) => pi.on("before_provider_request", ({ payload }) => JSON.parse(
+  JSON.stringify(payload, (key, value) => (key === "cache_control" ? undefined : value))));
+"""
+"""An extension for judges: the prompt cache costs extra to write, and they never read it."""
+
+NO_KEY = (
+    "No key for pi's provider {provider}. Set {variable}, or set "
+    f"{endpoints.LOGIN_VARIABLE}=1 to use an API key that pi's `/login` stored."
+)
+SUBSCRIPTION = (
+    "The key is a Claude subscription's token, which is for Claude Code only. For pi, set "
+    "{variable} to an API key."
+)
 UNKNOWN_PROVIDER = (
     "model: write {model!r} as PROVIDER/MODEL, with a provider from your ~/.pi/agent/models.json "
     f"or one of: {', '.join(PROVIDERS)}."
@@ -92,16 +106,20 @@ class Pi(Adapter):
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
         provider, url, custom = _split(model)[0], cls.url(model, environ), _custom(model, environ)
-        if provider == "anthropic" and (token := endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN")):
+        token = endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN") if provider == "anthropic" else ""
+        if token and not token.startswith(endpoints.OAUTH_PREFIX):
             return Endpoint(url, endpoints.bearer(token))
-        login, variable = _users_file(environ, "auth.json", provider), cls.key_variable(model, "")
-        oauth = ("ANTHROPIC_OAUTH_TOKEN",) if provider == "anthropic" else ()
-        stored = (custom.get("apiKey"), login.get("key"), login.get("access"))
-        key = endpoints.first(environ, *oauth, variable)
-        if not (key := key or next(filter(None, (_expanded(v, environ) for v in stored)), "")):
-            raise endpoints.no_key(f"pi's provider {provider}", variable, "/login")
+        login = (
+            _users_file(environ, "auth.json", provider) if endpoints.may_use_login(environ) else {}
+        )
+        variable = cls.key_variable(model, "")
+        stored = (_expanded(value, environ) for value in (custom.get("apiKey"), login.get("key")))
+        if not (key := endpoints.first(environ, variable) or next(filter(None, stored), token)):
+            raise InputError(NO_KEY.format(provider=provider, variable=variable))
+        if key.startswith(endpoints.OAUTH_PREFIX):
+            raise InputError(SUBSCRIPTION.format(variable=variable))
         if provider == "anthropic" or custom.get("api") == "anthropic-messages":
-            found = endpoints.anthropic_key(url, key)
+            found = Endpoint(url, {"x-api-key": key})
         elif provider == "google" or custom.get("api") == "google-generative-ai":
             found = Endpoint(url, {"x-goog-api-key": key})
         else:
@@ -143,14 +161,14 @@ class Pi(Adapter):
 
     def files(self) -> dict[Path, str]:
         brief = self.brief
-        key = (f"{endpoints.OAUTH_PREFIX}-" if brief.oauth else "") + endpoints.STAND_IN_KEY
         provider = self.settings(brief.model, brief.environ)
-        provider |= {"baseUrl": brief.relay_url, "apiKey": key}
+        provider |= {"baseUrl": brief.relay_url, "apiKey": endpoints.STAND_IN_KEY}
         models = {"providers": {_split(brief.model)[0]: provider}}
         return {
             brief.config / "system.md": brief.system,
             brief.config / "models.json": json.dumps(models),
             brief.config / "settings.json": json.dumps(SETTINGS),
+            brief.config / "no-cache.mjs": NO_CACHE,
             brief.config / "mcp.json": adapter.mcp_config(brief.mcp_servers, exposure="direct"),
         }
 
@@ -167,7 +185,9 @@ class Pi(Adapter):
         names += [name for name in SEARCH_TOOLS if name in brief.tools]
         if brief.mcp_servers:
             arguments += ["--extension", "builtin:mcp"]
-            names += [f"{tools.MCP_PREFIX}*"]
+            names += self._mcp_patterns()
+        if brief.judging:
+            arguments += ["--extension", str(brief.config / "no-cache.mjs")]
         arguments += ["--tools", ",".join(names)] if names else ["--no-tools"]
         if brief.system:
             option = "--system-prompt" if brief.judging else "--append-system-prompt"
@@ -175,6 +195,12 @@ class Pi(Adapter):
         if brief.thinking:
             arguments += ["--thinking", brief.thinking]
         return arguments + (["--continue"] if resume else [])
+
+    def _mcp_patterns(self) -> list[str]:
+        if not (only := self.brief.mcp_tools):
+            return [f"{tools.MCP_PREFIX}*"]
+        names = (f"{s}__{name}" for s in self.brief.mcp_servers for name in only.get(s, ("*",)))
+        return [tools.MCP_PREFIX + re.sub(r"[^\w*]", "_", name) for name in names]
 
     def invocation(self, skill: InstalledSkill) -> str:
         return f"/skill:{skill.declared_name}"
@@ -191,9 +217,12 @@ class Pi(Adapter):
             self._read_message(event["message"])
 
     def _read_message(self, message: Event) -> None:
+        joined_by = None
         for block in message["content"]:
             if block["type"] == "text":
-                self.said(block["text"])
+                # With OpenAI's API each block is a message of its own, and is signed.
+                self.said(block["text"], joined_by=None if "textSignature" in block else joined_by)
+                joined_by = "\n\n"
             elif block["type"] == "toolCall":
                 given = block["arguments"]
                 command = str(given.get("command")) if block["name"] == "bash" else None

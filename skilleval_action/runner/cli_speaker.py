@@ -4,9 +4,10 @@ import contextlib
 import json
 import threading
 
-from skilleval_action.agents import adapters, prices, tools, wire
+from skilleval_action.agents import adapters, tools, wire
 from skilleval_action.agents.model import Fault, Reason
 from skilleval_action.runner import conversation, limits, listener, process, relay
+from skilleval_action.runner.answering_models import same_model
 from skilleval_action.runner.conversation import Speaker, Stage
 from skilleval_action.runner.placement import Placement
 
@@ -17,7 +18,7 @@ ODD_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 NOT_LOADED = "{agent} did not load the skill. SKILL.md: {flaw}"
 USUAL_FLAW = "check that its frontmatter has a name and a description."
 WRONG_MODEL = "The session went to {actual}, not {wanted}."
-WRONG_MODEL_HINT = " Remove `model:` from the skill's frontmatter."
+TWO_MODELS = "Both {one} and {other} answered in this session."
 NO_SERVER = "The MCP server {name} did not start, or offers no tools."
 TURN_LIMIT = "No result after {turns} model requests. Raise `max_turns` if it needs more."
 SILENT = "The provider sent nothing for {seconds:.0f} s."
@@ -39,6 +40,7 @@ class CliSpeaker(Speaker):
         place = Placement(stage, kind)
         self._requests, self._counting = 0, threading.Lock()
         self._caught_up = threading.Event()
+        self._variables = place.skill_variables
 
         search = "web" in tools.kinds(place.tools)
         self._relay = relay.Relay(endpoint, stage.control, stage.watch, self._admit, search=search)
@@ -59,13 +61,14 @@ class CliSpeaker(Speaker):
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
         agent, brief = self._adapter, self._adapter.brief
+        argv = [*self._argv, *agent.arguments(resume=not first)]
         if first and brief.forced and brief.skill:
-            prompt = f"{agent.invocation(brief.skill)} {prompt}"
+            more, prompt = agent.forcing(brief.skill, prompt)
+            argv += more
         elif prompt.startswith("/"):  # or the agent would take it for one of its own commands
             prompt = f" {prompt}"
         agent.finished, requests_before = False, self._requests
-        argv = [*self._argv, *agent.arguments(resume=not first)]
-        command = self._box.command(argv, agent.environ())
+        command = self._box.command(argv, agent.environ() | self._variables)
         done = process.run(
             command, prompt, self._must_end, on_line=self._read, max_bytes=MAX_EVENT_BYTES
         )
@@ -111,7 +114,7 @@ class CliSpeaker(Speaker):
         # Requests without tools are an agent's side jobs, for which it has a smaller model.
         if (number == 1 or request.offers_tools) and not agent.is_tested_model(request.model):
             text = WRONG_MODEL.format(actual=request.model, wanted=self._wanted)
-            return Fault(Reason.WRONG_MODEL, text + WRONG_MODEL_HINT)
+            return Fault(Reason.WRONG_MODEL, text)
         expected = number == 1 and skill and (agent.brief.forced or skill.offered)
         if expected and skill and not request.mentions(agent.proof(skill)):
             text = NOT_LOADED.format(agent=agent.kind, flaw=skill.flaw or USUAL_FLAW)
@@ -138,9 +141,10 @@ class CliSpeaker(Speaker):
             forced = agent.brief.forced and agent.brief.skill
             reason = Reason.SKILL_NOT_LOADED if forced else Reason.UNKNOWN
             return Fault(reason, NO_REQUEST.format(agent=agent.kind, said=said))
+        first_answers: dict[str, str] = {}
         for wanted, actual in dict.fromkeys(self._relay.models):
-            if prices.differ(wanted, actual):
-                return Fault(Reason.WRONG_MODEL, WRONG_MODEL.format(actual=actual, wanted=wanted))
+            if not same_model(one := first_answers.setdefault(wanted, actual), actual):
+                return Fault(Reason.WRONG_MODEL, TWO_MODELS.format(one=one, other=actual))
         denied = next((step.tool for step in self.steps if step.denied), None)
         if denied and self.stage.task.denial_is_invalid:
             return Fault(Reason.DENIED, DENIED.format(tool=denied))

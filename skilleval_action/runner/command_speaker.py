@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from skilleval_action.agents import prices
-from skilleval_action.agents.model import Fault, Reason, Step, Usage
+from skilleval_action.agents.model import PLUGIN_ROOT, Fault, Reason, Step, Usage
 from skilleval_action.runner import conversation, limits, process, sandbox
 from skilleval_action.runner.conversation import Speaker, Stage
 
@@ -61,6 +61,7 @@ class CommandSpeaker(Speaker):
     def _variables(self, usage_file: Path, *, first: bool) -> dict[str, str]:
         stage, settings = self.stage, self.stage.harness.settings
         earlier = [{"role": s.kind, "content": s.text} for s in self.steps[:-1] if s.kind != "tool"]
+        allowed = stage.task.tools
         values = {
             "SKILL_DIR": stage.library.skill,
             "SKILLS_DIR": stage.library.skills,
@@ -68,10 +69,13 @@ class CommandSpeaker(Speaker):
             "MODE": stage.task.mode if stage.judge_system is None else "judge",
             "MODEL": settings.model,
             "THINKING": settings.thinking,
+            "TOOLS_FILE": allowed is not None and self._file("tools.json", json.dumps(allowed)),
             "SYSTEM_FILE": stage.system and self._file("system.md", stage.system),
             "HISTORY_FILE": not first and self._file("history.json", json.dumps(earlier)),
         }
         ours = {f"SKILLEVAL_{name}": str(value) for name, value in values.items() if value}
+        if stage.skill and stage.skill.uses_plugin_root:
+            ours[PLUGIN_ROOT] = str(stage.library.skills.parent)
         return sandbox.passed(settings.env, stage.harness.environ) | ours
 
     def _file(self, name: str, text: str) -> Path:

@@ -1,7 +1,9 @@
 """Lays out a session's skills on disk, the way a Claude plugin holds them."""
 
+import itertools
 import posixpath
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,11 +28,17 @@ class Library:
     others: tuple[Path, ...]
 
 
-def lay_out(folder: Path, skill: SkillCopy | None, task: Task) -> Library:
-    """A file at `../../docs/a.md` lands where a link from the skill's folder expects it."""
-    copies = {_folder_name(name): files for name, files in task.other_skills.items()}
+def lay_out(
+    folder: Path, skill: SkillCopy | None, task: Task, called: Callable[[str], str] = str
+) -> Library:
+    """A file at `../../docs/a.md` lands where a link from the skill's folder expects it.
+
+    `called` gives the agent's name for the skill in a folder.
+    """
+    folders = _folders([*task.other_skills, *([skill.name] if skill else [])], called)
+    copies = {folders[name]: files for name, files in task.other_skills.items()}
     others = list(copies)
-    own = skill and _folder_name(skill.name)
+    own = skill and folders[skill.name]
     if skill and own:
         copies[own] = skill.files
     paths = (posixpath.normpath(path) for files in copies.values() for path in files)
@@ -47,6 +55,17 @@ def lay_out(folder: Path, skill: SkillCopy | None, task: Task) -> Library:
     write_files({p: f for p, f in placed.items() if not f"{p}/".startswith(barred)}, folder)
     rest = tuple(skills / name for name in others if name != own)
     return Library(folder / FOLDER, skills, skills / own if own else None, rest)
+
+
+def _folders(names: Iterable[str], called: Callable[[str], str]) -> dict[str, str]:
+    """A folder for each skill, numbered where the agent would take two of them for one."""
+    folders, taken = {}, set()
+    for name in dict.fromkeys(names):
+        numbered = (f"{_folder_name(name)}-{number}" for number in itertools.count(2))
+        options = itertools.chain([_folder_name(name)], numbered)
+        folders[name] = next(option for option in options if called(option) not in taken)
+        taken.add(called(folders[name]))
+    return folders
 
 
 def _folder_name(name: str) -> str:

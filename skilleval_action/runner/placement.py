@@ -2,15 +2,15 @@
 
 import contextlib
 import os
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import tools
 from skilleval_action.agents.adapter import Adapter, Brief, InstalledSkill, Program
+from skilleval_action.agents.model import PLUGIN_ROOT
 from skilleval_action.content import File
-from skilleval_action.runner import library, needs, sandbox
+from skilleval_action.runner import library, needs, sandbox, skill_file
 from skilleval_action.runner.conversation import Stage
 from skilleval_action.settings import McpServer
 from skilleval_action.suites import frontmatter
@@ -34,19 +34,27 @@ class Placement:
         if stage.task.no_tools:
             loader = None if stage.task.mode == "forced" else kind.loads_skills_with
             self.tools = tuple(n for n in self.tools if loader and tools.kind(n) == loader)
+        self._kind, self._is_claude = kind, kind.kind == "claude"
+        self.skill_variables: dict[str, str] = {}
+        if stage.skill and stage.skill.uses_plugin_root:
+            self.skill_variables[PLUGIN_ROOT] = str(self._inside(stage.library.skills.parent))
 
     def brief(self, relay_port: int, relay_path: str, *, oauth: bool) -> Brief:
         stage, harness = self._stage, self._harness
+        servers = {} if stage.task.no_tools else dict(self._servers())
+        allowed = {name: tools.of_server(name, stage.task.tools) for name in servers}
         return Brief(
             model=str(harness.info.model),
             thinking=harness.settings.thinking,
             system=stage.system,
             judging=stage.judge_system is not None,
             tools=self.tools,
-            mcp_servers={} if stage.task.no_tools else dict(self._servers()),
+            mcp_servers=servers,
+            mcp_tools={name: only for name, only in allowed.items() if only},
             confined=self._confined,
             workspace=self._inside(stage.contents.workspace),
             config=self._inside(self._config),
+            library=self._inside(stage.library.root),
             skills=self._inside(stage.library.skills),
             skill=self._skill(),
             other_skills=tuple(map(self._inside, stage.library.others)),
@@ -94,19 +102,31 @@ class Placement:
             yield name, server.model_copy(update={"command": tuple(command)})
 
     def _skill(self) -> InstalledSkill | None:
-        skill, folder = self._stage.skill, self._stage.library.skill
+        """Fit each skill's SKILL.md to the session, and describe the tested one."""
+        stage, skill, folder = self._stage, self._stage.skill, self._stage.library.skill
+        for other in stage.library.others if self._is_claude else ():
+            _rewrite(other, skill_file.without_model)
         if not skill or not folder:
             return None
         main = skill.files.get(library.MAIN_FILE, File(data=b""))
         stated = frontmatter.read(main.text)
         name = stated.name or folder.name
-        if self._stage.task.mode == "forced" and not stated.error:
-            name = re.sub(r"[^A-Za-z0-9:_-]+", "-", name)
-            if name != stated.name or "user-invocable" in stated.fields:
-                (folder / library.MAIN_FILE).write_bytes(_invocable(main.data, name))
+        if stage.task.mode == "forced":
+            name = self._kind.forced_name(name)
+            _rewrite(folder, lambda data: skill_file.forceable(data, stated, name))
+        if self._is_claude:
+            _rewrite(folder, skill_file.without_model)
+        elif root := self.skill_variables.get(PLUGIN_ROOT):  # claude fills it in by itself
+            _rewrite(folder, lambda data: skill_file.with_plugin_root(data, root))
         offered = not stated.fields.get("disable-model-invocation") and "paths" not in stated.fields
-        flaw = stated.error or _encoding_flaw(main.data)
-        return InstalledSkill(self._inside(folder), name, offered, flaw)
+        return InstalledSkill(
+            folder=self._inside(folder),
+            declared_name=name,
+            offered=offered,
+            flaw=stated.error or _encoding_flaw(main.data),
+            takes_arguments=skill_file.takes_arguments(stated),
+            in_workspace=tuple(skill.workspace_files.keys() - stage.task.fixtures.keys()),
+        )
 
     def _stray_skills(self) -> Iterator[Path]:
         roots = (self._stage.contents.workspace / name for name in AGENT_SETTINGS)
@@ -128,12 +148,9 @@ class Placement:
         return written
 
 
-def _invocable(data: bytes, name: str) -> bytes:
-    """A skill cannot be forced if it is hidden from users, or if its name cannot be typed."""
-    opening = data.index(b"---")
-    head, fence, body = data[opening:].partition(b"\n---")
-    kept = re.sub(rb"\n(name|user-invocable):.*(\n[ \t].*)*", b"", head)
-    return data[:opening] + kept + f"\nname: {name}".encode() + fence + body
+def _rewrite(folder: Path, change: Callable[[bytes], bytes]) -> None:
+    if (path := folder / library.MAIN_FILE).is_file():
+        path.write_bytes(change(path.read_bytes()))
 
 
 def _encoding_flaw(data: bytes) -> str:

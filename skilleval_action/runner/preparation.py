@@ -129,12 +129,15 @@ def _cli(
     model = agent.exact_model(settings.model or agent.default_model, environ)
     url, problem = agent.url(model, environ), sandbox.problem()
     lost = problem and agent.usable(granted, confined=False) != agent.usable(granted, confined=True)
+    parts = [endpoints.identity(url), agent.settings(model, environ), problem is None]
+    if agent.revision and isinstance(settings, AgentSettings):  # a judge is given no case
+        parts.append(agent.revision)
     return AgentInfo(
         kind=agent.kind,
         version=install.version(agent.kind, environ),
         model=model,
         thinking=settings.thinking,
-        key=digest(endpoints.identity(url), agent.settings(model, environ), problem is None),
+        key=digest(*parts),
         detects_triggers=True,
         notes=(NO_SANDBOX.format(agent=agent.kind, problem=problem),) if lost else (),
     )

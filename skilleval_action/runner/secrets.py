@@ -4,14 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
-from skilleval_action.agents.endpoints import SHORTEST_SECRET
+from skilleval_action.agents import secret_values
 from skilleval_action.agents.model import Outcome, Step
 from skilleval_action.content import File
 from skilleval_action.grading.model import Changes
 
 SHORTEST_TOKEN = 20
 """Of a variable that no session gets: DB_PASSWORD=postgres must not take a word out of answers."""
-MAX_STEP_CHARACTERS = 30_000
+MAX_STEP_CHARACTERS = 160_000
+"""As much as a judge can be shown."""
 MAX_DETAIL_CHARACTERS = 2_000
 LEFT_OUT = "\n[{count:,} characters left out]\n"
 HIDDEN = "[hidden]"
@@ -19,11 +20,6 @@ HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?![A-Z])|(?<![A-Z])(PAT|PASS|AUTH)$", re.I
 )
-_PLAIN_NAME = re.compile(
-    r"(?<![A-Z])(REGION|ZONE|ENV|ENVIRONMENT|NAME|NAMESPACE|PROJECT|CLUSTER|MODEL|MODE|VERSION)$",
-    re.I,
-)
-"""A case may well check for such a value, so hiding it would fail a right answer."""
 
 
 def looks_secret(name: str) -> bool:
@@ -35,9 +31,14 @@ class Scrubber:
         self, environ: Mapping[str, str], granted: Iterable[str], more: Iterable[str] = ()
     ) -> None:
         unlisted = (n for n in environ if looks_secret(n) and len(environ[n]) >= SHORTEST_TOKEN)
-        names = {*unlisted, *(n for n in granted if looks_secret(n) or not _PLAIN_NAME.search(n))}
+        # A case may well check for a setting, so hiding it would fail a right answer.
+        names = {
+            name
+            for name in (*unlisted, *granted)
+            if not secret_values.is_setting(name, environ.get(name, ""))
+        }
         values = {value.strip() for value in (*(environ.get(name, "") for name in names), *more)}
-        values = {value for value in values if len(value) >= SHORTEST_SECRET}
+        values = {value for value in values if len(value) >= secret_values.SHORTEST_SECRET}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
         self._values = sorted(values, key=len, reverse=True)
 

@@ -11,6 +11,7 @@ from skilleval_action.agents.model import Control, Fault, Outcome, Reason, Skill
 from skilleval_action.errors import InputError
 from skilleval_action.grading.model import CannotGrade, Work
 from skilleval_action.runner import (
+    case_tools,
     conversation,
     library,
     limits,
@@ -84,13 +85,15 @@ def ask(harness: Harness, system: str, prompt: str, control: Control) -> Outcome
 def _attempt(
     harness: Harness, skill: SkillCopy | None, task: Task, control: Control, system: str | None
 ) -> Work:
-    if absent := needs.missing_here(harness, task, skill):
+    adapter = adapters.BY_KIND.get(harness.settings.kind)
+    harness = case_tools.narrowed(harness, task)
+    if absent := case_tools.missing(harness, task) or needs.missing_here(harness, task, skill):
         detail = NEEDS.format(things="; ".join(absent))
         return Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail))
     outcome, changes = Outcome(), None
     try:
         with limits.obeying(control), scratch.folder() as folder:
-            skills = library.lay_out(folder, skill, task)
+            skills = library.lay_out(folder, skill, task, adapter.skill_name if adapter else str)
             place = workspace.prepare(folder, task, skill, harness.grants, harness.environ)
             contents = sandbox.Contents(place.path, folder / "home", place.mounts, place.extra_path)
             with _speaker(

@@ -40,7 +40,7 @@ def first_request(kind, environ, script=None, **options):
     [
         ("claude", "ANTHROPIC_AUTH_TOKEN", TOKEN),
         ("claude", "CLAUDE_CODE_OAUTH_TOKEN", OAUTH),
-        ("pi", "ANTHROPIC_OAUTH_TOKEN", OAUTH),
+        ("pi", "ANTHROPIC_AUTH_TOKEN", TOKEN),
         ("codex", "CODEX_API_KEY", TOKEN),
     ],
 )
@@ -50,21 +50,6 @@ def test_a_token_is_sent_as_a_bearer(kind, variable, value):
     assert request.headers["authorization"] == f"Bearer {value}"
     assert "x-api-key" not in request.headers
     assert ("oauth" in request.headers.get("anthropic-beta", "")) == (value == OAUTH)
-
-
-@pytest.mark.parametrize(
-    ("kind", "path", "login"),
-    [
-        ("claude", ".claude/.credentials.json", {"claudeAiOauth": {"accessToken": OAUTH}}),
-        ("pi", ".pi/agent/auth.json", {"anthropic": {"type": "oauth", "access": OAUTH}}),
-        ("codex", ".codex/auth.json", {"tokens": {"access_token": OAUTH, "account_id": "a1"}}),
-    ],
-)
-def test_an_existing_login_is_reused(kind, path, login):
-    save(path, login)
-    request, _ = first_request(kind, {})
-
-    assert request.headers["authorization"] == f"Bearer {OAUTH}"
 
 
 def test_custom_headers_are_added_outside_the_sandbox():

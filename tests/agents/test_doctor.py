@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -67,19 +69,48 @@ def test_only_live_asks_the_model_and_it_finds_a_bad_key(repo, monkeypatch):
     assert KEY not in result.output
 
 
-def test_the_pinned_versions_are_installed_once_and_npm_sees_no_key(
+# As npm 12 does, it runs a package's script only if package.json allows that, and exits 0.
+NPM = """
+echo "$* | $(env | cut -d= -f1 | xargs)" >> {log}
+mkdir -p node_modules/.bin
+for name in claude node pi; do
+  if grep -q '"@anthropic-ai/claude-code": true' package.json && [ ! -e {log}.broken ]
+  then printf '#!/bin/sh\\necho 1.2.3' ; else printf '#!/bin/sh\\necho no binary 1.2.3; exit 1'
+  fi > node_modules/.bin/$name
+  chmod +x node_modules/.bin/$name
+done
+"""
+
+
+def test_the_pinned_versions_are_installed_once_and_npm_sees_only_what_it_needs(
     fake_program, tmp_path, monkeypatch
 ):
-    fake_program("npm", f'echo "$* $ANTHROPIC_API_KEY" >> {tmp_path}/calls')
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    fake_program("npm", NPM.format(log=tmp_path / "calls"))
+    (Path.home() / ".npmrc").write_text("//mirror.example.com/:_authToken=${MIRROR_TOKEN}")
+    needed, private = (
+        {"HTTPS_PROXY", "MIRROR_TOKEN"},
+        {"ANTHROPIC_API_KEY", "DB_PASSWORD", "GH_PAT"},
+    )
+    for name in needed | private:
+        monkeypatch.setenv(name, KEY)
 
     for kind in ("pi", "pi", "command"):
-        assert install.install(kind, tmp_path / "tools") == tmp_path / "tools/node_modules/.bin"
+        assert install.main([str(tmp_path / "tools"), kind]) == Exit.PASS
 
-    (call,) = (tmp_path / "calls").read_text().splitlines()
-    assert call.split()[-2:] == [
-        f"{name}@{version}" for name, version in install.PINS["pi"].items()
-    ]
+    fetch, scripts = (line.split() for line in (tmp_path / "calls").read_text().splitlines())
+    assert {f"{name}@{version}" for name, version in install.PINS["pi"].items()} <= set(fetch)
+    assert (needed | private) & set(fetch) == (needed | private) & set(scripts) == needed
+
+
+def test_an_install_that_does_not_start_is_not_recorded(fake_program, tmp_path, capsys):
+    fake_program("npm", NPM.format(log=tmp_path / "calls"))
+    (tmp_path / "calls.broken").touch()
+
+    assert install.main([str(tmp_path / "tools"), "claude"]) == Exit.BAD_INPUT
+    assert "no binary" in capsys.readouterr().err
+    (tmp_path / "calls.broken").unlink()
+    assert install.main([str(tmp_path / "tools"), "claude"]) == Exit.PASS
+    assert subprocess.run([tmp_path / "tools/node_modules/.bin/claude"]).returncode == 0
 
 
 def test_a_failed_install_says_why_and_is_tried_again(fake_program, tmp_path, capsys):

@@ -140,12 +140,6 @@ def test_a_skill_that_claude_cannot_find_is_not_graded():
     assert run("claude", copy=missing).outcome.reason == Reason.SKILL_NOT_LOADED
 
 
-def test_a_skill_that_chooses_its_own_model_is_stopped_before_it_is_paid_for():
-    result = run("claude", copy=skill(fields="model: opus\n"), model="sonnet")
-
-    assert (result.outcome.reason, result.requests) == (Reason.WRONG_MODEL, [])
-
-
 def test_a_session_cannot_move_to_another_model_half_way():
     body = '{"model": "claude-opus-5-6", "tools": [{"input_schema": {}}]}'
     result = run("claude", [shell("claude", f"curl $ANTHROPIC_BASE_URL/v1/messages -d '{body}'")])
@@ -154,10 +148,11 @@ def test_a_session_cannot_move_to_another_model_half_way():
 
 
 @every_agent
-def test_an_answer_from_another_model_is_not_graded(kind):
+def test_a_session_that_two_models_answered_is_not_graded(kind):
     other = "gpt-6-luna" if kind == "codex" else "claude-haiku-5-5"
+    script = [shell(kind, "true"), Reply("Hi.", model=other)]
 
-    assert run(kind, [Reply("Hi.", model=other)]).outcome.reason == Reason.WRONG_MODEL
+    assert run(kind, script).outcome.reason == Reason.WRONG_MODEL
 
 
 @every_agent

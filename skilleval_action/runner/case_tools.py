@@ -1,0 +1,40 @@
+"""Holds a session to the tools that its case allows."""
+
+from dataclasses import replace
+
+from skilleval_action.agents import adapters, tools
+from skilleval_action.runner.model import Harness
+from skilleval_action.suites.model import Task
+
+PATTERN = "an agent that can be held to {name}, which only claude can"
+
+
+def narrowed(harness: Harness, task: Task) -> Harness:
+    """The harness without the tools and MCP servers that the case leaves out."""
+    adapter = adapters.BY_KIND.get(harness.settings.kind)
+    if task.tools is None or adapter is None:
+        return harness
+    granted = tools.granted(harness.grants.tools)
+    names = tools.narrowed(granted, task.tools)
+    # Loading a skill is allowed in every case, with whichever tool the agent does it.
+    if task.mode != "forced" and (loader := adapter.loads_skills_with):
+        names += tools.narrowed(granted, [loader])
+    if adapter.kind == "claude" and "Skill" in task.tools:
+        names += ("Skill",)
+    servers = {
+        name: server
+        for name, server in harness.grants.mcp_servers.items()
+        if tools.of_server(name, task.tools) != ()
+    }
+    grants = harness.grants.model_copy(update={"tools": names, "mcp_servers": servers})
+    return replace(harness, grants=grants)
+
+
+def missing(harness: Harness, task: Task) -> list[str]:
+    """What keeps the agent of a narrowed harness from being held to its tools."""
+    if task.tools is None or harness.settings.kind not in ("pi", "codex"):
+        return []
+    names = harness.grants.tools or ()
+    whole = tools.kinds(name for name in names if name == tools.bare(name))
+    patterns = (name for name in names if name != tools.bare(name))
+    return [PATTERN.format(name=name) for name in patterns if tools.kind(name) not in whole]

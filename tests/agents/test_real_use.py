@@ -1,0 +1,228 @@
+"""Through the CLI: the real agents meet a skill as they would in real use."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.agents.support import BODY, choose_skill, every_agent, read, shell
+from tests.agents.test_contract import MCP_SERVER
+from tests.agents.test_credentials import OAUTH, TOKEN, save
+from tests.support.model_server import ModelServer, Reply
+from tests.support.repo import skilleval
+
+pytestmark = pytest.mark.slow
+
+PRICES = "A cup costs $3, a pot $1.50 and a tin $500. Run awk '{print $0}'."
+PROMPT = "What do two cups of tea cost?"
+RULING = json.dumps({"claims": [{"id": 1, "evidence": "Seen.", "met": True}]})
+
+
+def tea(body=BODY, fields="", folder="tea", **case):
+    main = f"---\nname: {folder}\ndescription: Advises on tea.\n{fields}---\n{body}\n"
+    checks = [{"type": "contains", "value": "Ahoy"}]
+    evals = {"evals": [{"id": "cups", "prompt": PROMPT, "assertions": checks, **case}]}
+    return {f"skills/{folder}/SKILL.md": main, f"skills/{folder}/evals/evals.json": evals}
+
+
+@pytest.fixture
+def measure(repo, tmp_path, monkeypatch):
+    """Runs a skill once in each arm. The result also has `requests`, `sessions` and `head`."""
+
+    def run(kind, files, script=("Ahoy.",), *options, environ=None, skill="tea"):
+        repo.commit(files)
+        out = tmp_path / "out"
+        shutil.rmtree(out, ignore_errors=True)
+        places = ("--out", out, "--cache", tmp_path / "cache")
+        with ModelServer(script) as server:
+            for name, value in (server.environ() | (environ or {})).items():
+                monkeypatch.setenv(name, value.replace("{url}", server.url))
+            fixed = ("--agent", kind, "--runs", 1, "--jobs", 1)
+            result = skilleval("run", skill, *fixed, *places, *options)
+        result.requests = server.requests
+        if (out / "report.json").exists():
+            result.sessions = json.loads((out / "report.json").read_text())["skills"][0]["sessions"]
+            lines = (out / "sessions.jsonl").read_text().splitlines()
+            result.head = next(s for s in map(json.loads, lines) if s["arm"] == "head")
+        return result
+
+    return run
+
+
+def in_turn(*replies):
+    """A script that starts again with each session."""
+
+    def script(request):
+        messages = request.body.get("messages") or request.body["input"]
+        done = re.findall(r'"type": "(tool_result|\w+_call_output)"', json.dumps(messages))
+        return replies[min(len(done), len(replies) - 1)]
+
+    return script
+
+
+def sent(result):
+    return "\n".join(request.text for request in result.requests)
+
+
+def reasons(result):
+    return {session.get("reason") for session in result.sessions}
+
+
+def outputs(session):
+    return "\n".join(step.get("text", "") for step in session["steps"] if step["kind"] == "tool")
+
+
+@every_agent
+def test_prices_in_a_skill_reach_the_model_as_written(kind, measure):
+    result = measure(kind, tea(PRICES))
+
+    (request,) = (request for request in result.requests if "A cup costs" in request.text)
+    assert PRICES in request.text
+    assert request.text.count(PROMPT) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "body", "expected"),
+    [
+        ("", "Answer this: $ARGUMENTS", f"Answer this: {PROMPT}"),
+        ("argument-hint: word\n", "The first word is $0.", "The first word is What."),
+    ],
+)
+def test_a_skill_that_takes_arguments_gets_the_prompt(fields, body, expected, measure):
+    assert expected in sent(measure("claude", tea(body, fields)))
+
+
+@pytest.mark.parametrize("fields", ["model: opus\n", "model: opus\nwhen_to_use: if asked: tea\n"])
+def test_a_skill_that_names_a_model_is_measured_on_the_tested_one(fields, measure):
+    result = measure("claude", tea(fields=fields))
+
+    assert reasons(result) == {None}
+    assert {request.model for request in result.requests} == {"claude-sonnet-5-6"}
+    assert BODY in sent(result)
+
+
+@pytest.mark.parametrize(
+    ("kind", "folder"),
+    [("claude", "résumé"), ("claude", "next.js"), ("pi", "简历"), ("codex", "path")],
+)
+def test_a_skill_is_measured_whatever_its_folder_is_called(kind, folder, measure):
+    result = measure(kind, tea(folder=folder), skill=folder)
+
+    assert reasons(result) == {None}
+    assert BODY in sent(result)
+
+
+def test_a_gateways_settings_stay_in_the_answer_and_its_keys_do_not(measure):
+    headers = "x-portkey-provider: anthropic\nx-portkey-api-key: pk-4711-abc\nx-gate: " + TOKEN
+    environ = {"ANTHROPIC_CUSTOM_HEADERS": headers}
+    environ["PORTKEY_BASE_URL"] = "https://gateway.example.com/v1"
+    plain = "import anthropic  # https://gateway.example.com/v1"
+    result = measure("claude", tea(), [f"{plain} pk-4711-abc {TOKEN}"], environ=environ)
+
+    assert result.head["answer"].replace("*", "").strip() == plain
+
+
+@every_agent
+def test_a_provider_may_answer_under_another_name(kind, measure):
+    other = "gpt-6-luna" if kind == "codex" else "claude-sonnet-4-5"
+    result = measure(kind, tea(), [Reply("Ahoy.", model=other)])
+
+    assert (reasons(result), len(result.requests)) == ({None}, 2)
+    assert result.head["model"] == other
+
+
+def test_arms_that_different_models_answered_are_not_compared(measure):
+    def script(request):
+        return Reply("Ahoy.", model="house-large" if BODY in request.text else "house-small")
+
+    result = measure("claude", tea(), script)
+
+    assert reasons(result) == {None, "wrong_model"}
+    assert len({s["model"] for s in result.sessions if not s.get("reason")}) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "login"),
+    [
+        ("claude", ".claude/.credentials.json", {"claudeAiOauth": {"accessToken": OAUTH}}),
+        ("pi", ".pi/agent/auth.json", {"anthropic": {"type": "api_key", "key": TOKEN}}),
+        ("codex", ".codex/auth.json", {"tokens": {"access_token": TOKEN, "account_id": "a1"}}),
+    ],
+)
+def test_a_stored_login_is_used_only_once_the_user_has_chosen_that(kind, path, login, measure):
+    save(path, login)
+    no_keys = {"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": ""}
+    refused = measure(kind, tea(), environ=no_keys)
+    chosen = measure(kind, tea(), environ=no_keys | {"SKILLEVAL_USE_LOGIN": "1"})
+
+    assert (refused.exit_code, refused.requests) == (2, [])
+    assert "SKILLEVAL_USE_LOGIN=1" in refused.output
+    assert TOKEN in str(chosen.requests[0].headers)
+
+
+@pytest.mark.parametrize(
+    "variable", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", "UNUSED"]
+)
+def test_pi_never_uses_a_claude_subscription(variable, measure):
+    save(".pi/agent/auth.json", {"anthropic": {"type": "oauth", "access": OAUTH}})
+    environ = {"ANTHROPIC_API_KEY": "", "SKILLEVAL_USE_LOGIN": "1", variable: OAUTH}
+    result = measure("pi", tea(), environ=environ)
+
+    assert (result.exit_code, result.requests) == (2, [])
+    assert "ANTHROPIC_API_KEY" in result.output
+
+
+@pytest.mark.parametrize("kind", ["claude", "pi"])
+def test_a_judge_does_not_pay_to_write_a_cache_that_is_never_read(kind, measure):
+    def script(request):
+        return RULING if "haiku" in request.model else "Ahoy."
+
+    result = measure(kind, tea(assertions=["Greets the user"]), script)
+
+    cached = {(r.model, "cache_control" in json.dumps(r.body)) for r in result.requests}
+    assert cached == {("claude-sonnet-5-6", True), ("claude-haiku-5-5", False)}
+    assert reasons(result) == {None}
+
+
+@every_agent
+def test_each_message_is_a_step_of_its_own(kind, measure):
+    look = shell(kind, "echo seen")
+    look.text = "Let me look."
+    result = measure(kind, tea(), in_turn(look, "Ahoy."))
+
+    steps = [(step["kind"], step["text"].strip()) for step in result.head["steps"]]
+    assert steps[1:] == [("assistant", "Let me look."), ("tool", "seen"), ("assistant", "Ahoy.")]
+
+
+def test_an_answer_that_goes_on_after_the_limit_on_output_is_one_message(measure):
+    def script(request):
+        return "oy." if "Start of Ah" in request.text else Reply("Start of Ah", stop="max_tokens")
+
+    result = measure("claude", tea(), script)
+
+    assert [step["text"] for step in result.head["steps"][1:]] == ["Start of Ahoy."]
+
+
+def call_tides(kind, name="next"):
+    if kind == "codex":
+        return Reply(tool="exec", input=f"text(await tools.mcp__tides__{name}({{}}))")
+    return Reply(tool=f"mcp__tides__{name}")
+
+
+TIDES = '[grants.mcp_servers.tides]\ncommand = ["python3", "mcp.py"]\n'
+
+
+@every_agent
+@pytest.mark.parametrize(
+    "returned",
+    [
+        {"content": [{"type": "resource", "resource": {"uri": "tide://a", "text": "High at 9"}}]},
+        {"content": [], "structuredContent": {"tide": "High at 9"}},
+    ],
+)
+def test_the_transcript_holds_what_an_mcp_tool_returned(kind, returned, measure):
+    server = re.sub(r'"tools/call": .*', f'"tools/call": {returned},', MCP_SERVER)
+    files = tea() | {"skilleval.toml": TIDES, "mcp.py": server}
+
+    assert "High at 9" in outputs(measure(kind, files, in_turn(call_tides(kind), "Ahoy.")).head)
