@@ -19,7 +19,7 @@ STARTER = json.dumps({native.VERSION_KEY: native.VERSION, "evals": []}, indent=2
 
 NOT_READ = (
     "{file} is not among the skill's eval files, so nothing was written. Add it to `evals` under "
-    "[suite] in skilleval.toml, and see that git does not ignore it."
+    "[suite] in skilleval.toml."
 )
 NO_ROOM = "{file}: cannot add to it: {cause}. `skilleval migrate {path}` rewrites a suite as JSON."
 NOT_TEXT = "Nothing was added: some of it is not UTF-8 text."
@@ -61,7 +61,8 @@ def rehearse(project: Project, entries: Sequence[Entry]) -> tuple[str, str]:
         for where, text in entry.texts():
             secrets.refuse(text, where)
     file = target(project)
-    if file not in project.eval_files and (project.read(file) is not None or project.ignores(file)):
+    project.require_not_ignored(file)
+    if file not in project.eval_files and project.read(file) is not None:
         raise InputError(NOT_READ.format(file=file))
     cases = [entry for entry in entries if isinstance(entry, NewCase)]
     numbered = [case.written(n) for n, case in enumerate(cases, _next_number(project, file))]

@@ -76,6 +76,7 @@ def fixture(project: Project, path: Path) -> Fixture:
         raise InputError(NO_FILE.format(path=path))
     skill = (project.root / project.path).resolve()
     if path.resolve().is_relative_to(skill / "evals"):
+        project.require_not_ignored(str(path.resolve()))
         secrets.refuse(path.read_text(encoding="utf-8", errors="replace"), str(path))
         return Fixture(path=path.name, source=os.path.relpath(path.resolve(), skill))
     refusal = NOT_FOR_INLINING.format(path=path, folder=project.in_skill("evals/fixtures"))

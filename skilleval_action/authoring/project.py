@@ -20,6 +20,10 @@ BROKEN = (
     "{where}: {message} Nothing was written: mend the suite first. "
     "`skilleval validate {path}` lists all of its problems."
 )
+IGNORED = (
+    "git ignores {path}, so no check would read it, and nothing was written. "
+    "Remove or narrow this rule: {rule}"
+)
 LEADS_OUT = "{path} leads out of the repository, so nothing was written."
 
 
@@ -80,11 +84,8 @@ class Project:
         except UnicodeDecodeError:
             raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
-    def ignores(self, path: str) -> bool:
-        try:
-            return bool(git.Repository(self.root).git("check-ignore", "--", self.real(path)))
-        except git.GitError:
-            return False
+    def require_not_ignored(self, path: str) -> None:
+        _require_not_ignored(self.root, self.real(path))
 
     @contextmanager
     def locked(self) -> Iterator["Project"]:
@@ -117,4 +118,37 @@ class Project:
 
 def find(folder: Path, skill: str) -> Project:
     root, tree = git.open_folder(folder)
-    return Project(root, tree, skills.locate(tree, root, skill), trust.read_settings(tree))
+    try:
+        path = skills.locate(tree, root, skill)
+    except InputError:
+        for file in _ignored_skill_files(root, folder, skill):
+            _require_not_ignored(root, file)
+        raise
+    return Project(root, tree, path, trust.read_settings(tree))
+
+
+def _ignored_skill_files(root: Path, folder: Path, skill: str) -> list[str]:
+    """The ignored SKILL.md files that the argument could mean, as a path or a folder's name."""
+    named = (folder / skill.removesuffix(skills.MAIN_FILE)).resolve()
+    try:
+        listed = git.Repository(root).records(
+            "ls-files", "--others", "--ignored", "--exclude-standard", "-z"
+        )
+    except git.GitError:
+        return []
+    return [
+        path
+        for path in listed
+        if posixpath.basename(path) == skills.MAIN_FILE
+        and (f"/{path}".endswith(f"/{skill}/{skills.MAIN_FILE}") or (root / path).parent == named)
+    ]
+
+
+def _require_not_ignored(root: Path, path: str) -> None:
+    try:
+        repository = git.Repository(root)
+        repository.git("check-ignore", "--", path)  # with --verbose, a `!` rule matches too
+        rule = repository.git("check-ignore", "--verbose", "--", path).partition("\t")[0]
+    except git.GitError:
+        return
+    raise InputError(IGNORED.format(path=path, rule=rule))

@@ -23,7 +23,6 @@ OTHER_SEED = (
     "{file} records seed {seed}. Cases that have a split never move, so leave out --seed, "
     "or delete the file to draw again."
 )
-IGNORED = "git ignores {file}, so it would have no effect. Take it out of .gitignore."
 NOT_APPLIED = "{file} would not give the cases these splits, so nothing was written."
 
 
@@ -55,8 +54,8 @@ def draw(project: Project, seed: int | None) -> Drawn:
                 name = next((name for name in names if name in record), names[0])
                 record[name] = [*record.get(name, ()), *(i for i in own if placed[i] is held)]
             texts[file] = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
-    if ignored := [file for file in texts if project.ignores(file)]:
-        raise InputError(IGNORED.format(file=ignored[0]))
+    for file in texts:
+        project.require_not_ignored(file)
     _verify(project, placed, texts)
     return Drawn(seed, placed, texts)
 

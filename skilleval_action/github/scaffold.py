@@ -1,5 +1,6 @@
 """Writes what `init` proposes, and says what only a person can do."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from skilleval_action.github import workflows
 from skilleval_action.github.workflows import Choices
+from skilleval_action.report import files
 from skilleval_action.settings import FILE_NAME, ModelSettings
 from skilleval_action.suites.git import DEFAULT_BASES, GitError, Repository
 from skilleval_action.suites.tree import Tree
@@ -15,9 +17,12 @@ CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 ITS_ACTION = r"- uses: (?!actions/)(\./[\w./-]*|\S+@[\w./-]+).*\s+with:\s+api-key:"
 ITS_SECRET = r"api-key: \$\{\{ secrets\.(\w+) "
 ITS_SHARDS = r"shards: ([0-9]{1,3})\b"
+ANY_PLACEHOLDER = rf"{workflows.NO_OWNER}/[\w./@-]+"
+UPDATED = "Set the action and the secret in {path}, and kept the rest. --force replaces it."
+WOULD_UPDATE = "Would set the action and the secret in {path}, and keep the rest."
 KEPT = "Kept {path}, which differs. --force replaces it."
 PLACEHOLDER = (
-    "Say where the action is published: run `skilleval init --force --action OWNER/REPO@SHA`. "
+    "Say where the action is published: run `skilleval init --action OWNER/REPO@SHA`. "
     "The workflows cannot start while they name {action}."
 )
 PIN = "Pin {action} to a full commit SHA: a tag can be moved."
@@ -44,26 +49,63 @@ def secret_for(agent: ModelSettings) -> str:
     )
 
 
-def earlier_choice(tree: Tree, pattern: str) -> str | None:
+def earlier_choices(tree: Tree, defaults: Choices) -> Choices:
     """What the workflows that are there say, so that running `init` again undoes nothing."""
     paths = (f"{workflows.FOLDER}/{name}" for name in (workflows.CHECK, workflows.COMMANDS))
-    found = re.search(pattern, "\n".join(tree.file(p).text for p in paths if tree.is_file(p)))
-    return found[1] if found else None
+    text = "\n".join(tree.file(path).text for path in paths if tree.is_file(path))
+    action, secret, shards = (re.search(p, text) for p in (ITS_ACTION, ITS_SECRET, ITS_SHARDS))
+    return dataclasses.replace(
+        defaults,
+        action=action[1] if action else defaults.action,
+        secret=secret[1] if secret else defaults.secret,
+        shards=int(shards[1]) if shards else defaults.shards,
+        baseline=tree.is_file(f"{workflows.FOLDER}/{workflows.BASELINE}"),
+    )
 
 
-def write(root: Path, name: str, text: str, replace: Callable[[str], bool], dry_run: bool) -> str:
-    """Returns what it did, in a line."""
+def write_workflows(
+    root: Path, earlier: Choices, choices: Choices, replace: Callable[[str], bool], dry_run: bool
+) -> Iterator[str]:
+    """A new choice reaches the files that are there, and the user's own edits to them stay."""
+    unedited = workflows.render(earlier)
+    for name, text in workflows.render(choices).items():
+        present = _read(root / name)
+        if present is None or _same(present, text, unedited.get(name, text)) or replace(name):
+            yield write(root, name, text, dry_run)
+        elif (updated := _with_choices(present, earlier, choices)) != present:
+            write(root, name, updated, dry_run)
+            yield (WOULD_UPDATE if dry_run else UPDATED).format(path=name)
+        else:
+            yield KEPT.format(path=name)
+
+
+def _with_choices(text: str, earlier: Choices, choices: Choices) -> str:
+    action = rf"""(uses:\s*["']?)(?:{re.escape(earlier.action)}|{ANY_PLACEHOLDER})(?![\w./-])"""
+    text = re.sub(action, rf"\g<1>{choices.action}", text)
+    secret = rf"(api-key: \$\{{\{{ secrets\.){earlier.secret}\b"
+    return re.sub(secret, rf"\g<1>{choices.secret}", text)
+
+
+def _read(path: Path) -> str | None:
+    """None for a file that is absent or empty, so that nothing would be lost by writing it."""
+    if path.is_file():
+        return path.read_bytes().decode(errors="replace") or None
+    return "" if path.is_symlink() else None
+
+
+def _same(text: str, *others: str) -> bool:
+    return text.splitlines() in map(str.splitlines, others)
+
+
+def write(root: Path, name: str, text: str, dry_run: bool) -> str:
+    """Write the whole file or none of it, and say in a line what was done."""
     path = root / name
-    if path.exists() or path.is_symlink():
-        if path.is_file() and path.read_bytes().splitlines() == text.encode().splitlines():
-            return f"{name} is up to date."
-        if not replace(name):
-            return KEPT.format(path=name)
+    if _same(_read(path) or "", text):
+        return f"{name} is up to date."
     if dry_run:
         return f"Would write {name}"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.unlink(missing_ok=True)
-    path.write_text(text, encoding="utf-8")
+    files.replace(path, text)
     return f"Wrote {name}"
 
 

@@ -13,7 +13,7 @@ from skilleval_action.pipeline.estimate import Estimate
 from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.model import Plan, Scope
 from skilleval_action.settings import Settings
-from skilleval_action.suites import skills
+from skilleval_action.suites import discovery, skills
 from skilleval_action.suites.tree import Tree
 from skilleval_action.text import count
 
@@ -43,7 +43,8 @@ def take(tree: Tree, settings: Settings, cache: Path | None) -> Survey:
     paths = skills.find(tree)
     if not paths:
         return Survey([NO_SKILLS], 0)
-    plan = benchmark.plan_run(tree, settings, Scope())
+    has_evals = any(discovery.find_evals(tree, paths, settings).values())
+    plan = benchmark.plan_run(tree, settings, Scope()) if has_evals else Plan()
     ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
     told = {path: NO_EVALS.format(path=path) for path in paths}
     told |= {row.path: row.why for row in plan.rows} | ready

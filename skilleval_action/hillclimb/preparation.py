@@ -18,7 +18,7 @@ from skilleval_action.runner.model import Harness
 from skilleval_action.settings import FILE_NAME, Grants, ModelSettings, Settings, overlay
 from skilleval_action.suites import skills
 from skilleval_action.suites.git import Repository
-from skilleval_action.suites.model import Case, Split
+from skilleval_action.suites.model import Case
 from skilleval_action.suites.tree import Tree, inside, parent
 
 FEWEST_CASES = holdout.FEWEST_FOR_AGGREGATES
@@ -29,8 +29,11 @@ NO_HOLDOUT = (
 TOO_FEW = (
     "{name} has {train} train and {holdout} holdout cases that can run here, and a climb needs "
     f"{FEWEST_CASES} or more of each; 20 to 60 in all work well. "
-    "Add cases, then run `skilleval split {path}`."
+    "{cure}"
 )
+ADD_CASES = "Add cases, then run `skilleval split {path}`."
+NEEDS = "The others need {things}."
+NOT_GRANTED = "something that the settings do not grant, or that this machine lacks"
 NO_PROPOSER = (
     "The agent under test is a command, so name who proposes the patches: --proposer KIND, or "
     "--proposer-command."
@@ -98,12 +101,15 @@ def _splits(baseline: Variant) -> tuple[list[Case], list[Case]]:
     if not any(case.split == "holdout" for case in cases):
         raise InputError(NO_HOLDOUT.format(**names))
 
-    def runnable(split: Split) -> list[Case]:
-        return [c for c in cases if c.split == split and not session.missing_needs(grants, c)]
-
-    train, unseen = runnable("dev"), runnable("holdout")
+    lacks = {case.id: session.missing_needs(grants, case, baseline.agent) for case in cases}
+    runnable = [case for case in cases if not lacks[case.id]]
+    train, unseen = ([c for c in runnable if c.split == split] for split in ("dev", "holdout"))
     if min(len(train), len(unseen)) < FEWEST_CASES:
-        raise InputError(TOO_FEW.format(train=len(train), holdout=len(unseen), **names))
+        # What a holdout case needs would tell something of it.
+        needed = {need for case in cases if case.split == "dev" for need in lacks[case.id]}
+        others = NEEDS.format(things="; ".join(sorted(needed)) or NOT_GRANTED)
+        cure = others if len(runnable) < len(cases) else ADD_CASES.format(**names)
+        raise InputError(TOO_FEW.format(train=len(train), holdout=len(unseen), cure=cure, **names))
     return train, unseen
 
 

@@ -241,6 +241,8 @@ def _mounts(contents: Contents, files: Mapping[Path, Path]) -> Iterator[Path | s
     read_only = {contents.inside(path): path for path in apart} | {**files, **contents.read_only}
     mounts = {inside: ("--ro-bind", outside) for inside, outside in read_only.items()}
     mounts |= {contents.inside(path): ("--bind", path) for path in writable}
+    # Java takes the home folder from /etc/passwd, not from HOME.
+    mounts[ROOT / "home"] = ("--bind", contents.home)
     for inside in sorted(mounts):  # a folder before what is in it
         yield from (*mounts[inside], inside)
 

@@ -7,7 +7,7 @@ import sys
 import cmarkgfm
 import pytest
 
-from tests.support.repo import skilleval
+from tests.support.repo import skill_md, skilleval
 
 CASE = ("--prompt", "Ana sends the deck.", "--claim", "Names Ana")
 COMMAND = [sys.executable, "-m", "skilleval_action", "new", "notes"]
@@ -137,8 +137,8 @@ def test_bad_input_changes_nothing(notes, args, cause):
     ("files", "cause"),
     [
         ({"skills/notes/evals/evals.json": '{"evals": ['}, "mend the suite first"),
-        ({"skills/notes/evals/evals.json": "mine", ".gitignore": "evals/"}, "does not ignore it"),
-        ({".gitignore": "evals/"}, "does not ignore it"),
+        ({"skills/notes/evals/evals.json": "mine", ".gitignore": "evals/"}, ".gitignore:1:evals/"),
+        ({".gitignore": "evals/"}, ".gitignore:1:evals/"),
         ({"skilleval.toml": '[suite]\nevals = ["elsewhere"]\n'}, "under [suite]"),
     ],
 )
@@ -222,3 +222,20 @@ def test_a_terminal_is_asked_and_what_it_finished_is_kept(notes, token):
     assert (case["prompt"], case["why_hard"]) == ("Ana sends\nthe deck.", "Two lines")
     assert case["assertions"] == [{"type": "contains", "value": "deck"}, "Names Ana"]
     assert [query["should_trigger"] for query in notes.json()["triggers"]] == [True, False]
+
+
+@pytest.mark.parametrize("skill", ["own", ".claude/skills/own", ".claude/skills/own/SKILL.md"])
+def test_an_ignored_skill_is_named_with_its_rule_and_works_once_that_is_gone(notes, skill):
+    main = skill_md("own", "Be brief.")
+    notes.repo.write({".claude/skills/own/SKILL.md": main, ".gitignore": "*.log\n.claude/\n"})
+    result = skilleval("new", skill, *CASE)
+    assert result.exit_code == 2 and ".gitignore:2:.claude/" in result.output
+
+    notes.repo.write({".gitignore": "*.log\n*.json\n!evals.json\n"})
+    assert skilleval("new", skill, *CASE).exit_code == 0
+
+
+def test_an_ignored_fixture_is_named_with_its_rule(notes):
+    notes.repo.write({".gitignore": "*.log", "skills/notes/evals/run.log": "Started"})
+    result = notes.new(*CASE, "--file", "skills/notes/evals/run.log")
+    assert result.exit_code == 2 and ".gitignore:1:*.log" in result.output

@@ -1,5 +1,6 @@
 import math
 import re
+import resource
 import subprocess
 import sys
 import tomllib
@@ -69,6 +70,48 @@ def test_running_it_again_keeps_the_earlier_choices(repo):
     again = skilleval("init", "--force")
     assert repo.git("status", "--porcelain") == ""
     assert again.output.count("is up to date") == 5 and workflows.NO_OWNER not in again.output
+
+
+def test_it_sets_up_a_repository_where_no_skill_has_evals(repo):
+    repo.commit(text("bare", "No evals"))
+    result = skilleval("init")
+    assert result.exit_code == 0 and "skilleval new skills/bare" in result.output
+    assert (repo.root / CHECK).exists()
+
+
+@pytest.mark.parametrize("edit", ["", "# Ours\n"])
+def test_a_later_action_and_secret_reach_every_workflow_and_edits_stay(repo, edit):
+    skilleval("init", "--baseline")
+    paths = sorted((repo.root / workflows.FOLDER).iterdir())
+    repo.commit({path: edit + path.read_text() for path in paths})
+    assert skilleval("init", "--action", ACTION, "--secret=OURS", "--dry-run").exit_code == 0
+    assert repo.git("status", "--porcelain") == ""
+
+    skilleval("init", "--action", ACTION, "--secret=OURS")
+    wanted = workflows.render(workflows.Choices(ACTION, "OURS", baseline=True))
+    assert [path.read_text() for path in paths] == [edit + wanted[name] for name in sorted(wanted)]
+
+
+def test_later_shards_reach_an_unedited_workflow(repo):
+    skilleval("init")
+    skilleval("init", "--shards=3")
+    assert "shards: 3" in (repo.root / CHECK).read_text()
+
+
+@pytest.mark.parametrize("room", [0, 100])
+def test_a_write_that_fails_loses_nothing_and_the_next_init_mends_it(repo, room):
+    repo.commit({CHECK: "mine"})
+    failed = subprocess.run(
+        [sys.executable, "-B", "-m", "skilleval_action", "init", "--force"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+    )
+    assert (failed.returncode, (repo.root / CHECK).read_text()) == (2, "mine")
+
+    repo.write({CHECK: ""})
+    skilleval("init")
+    written = {f"{workflows.FOLDER}/{p.name}": p.read_text() for p in Path(CHECK).parent.iterdir()}
+    assert written == workflows.render(workflows.Choices())
 
 
 @pytest.mark.parametrize("option", ["--action=no-ref/here", "--secret=A B", "--agent=nobody"])

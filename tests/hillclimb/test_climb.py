@@ -240,3 +240,20 @@ def test_a_failed_proposer_costs_no_round_and_a_commit_of_the_users_is_never_los
     hill.climb("--restart", "--rounds", 1)
     assert (hill.verdicts, len(hill.sessions)) == (["refused"], 9)
     assert hill.repo.git("rev-parse", branch) == mine
+
+
+def test_a_command_agent_climbs_on_cases_that_need_a_host(hill):
+    cases = [case | {"needs": {"hosts": ["example.com"]}} for case in suite()["evals"]]
+    hill.repo.commit({EVALS: {"evals": cases}})
+    hill.proposes(adding("Always sign off."))
+    result = hill.climb("--rounds", 1)
+    assert result.exit_code == 0, result.output
+    assert hill.verdicts == ["kept"]
+
+
+def test_cases_that_cannot_run_are_not_blamed_on_the_size_of_the_suite(hill):
+    cases = [case | {"needs": {"env": ["TIDE_URL"]}} for case in suite()["evals"]]
+    hill.repo.commit({EVALS: {"evals": cases}})
+    result = hill.climb()
+    assert result.exit_code == 2 and "TIDE_URL" in result.output
+    assert "Add cases" not in result.output

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -49,20 +50,24 @@ def command(
 
     repository = Repository(Path.cwd())
     root, tree = repository.root, repository.working_tree()
-    has_settings = (root / FILE_NAME).exists()
+    has_settings = (root / FILE_NAME).exists() or (root / FILE_NAME).is_symlink()
     if has_settings and (agent or model or judge_model or max_cost is not None):
         raise InputError(OPTIONS_UNUSED.format(path=FILE_NAME))
     settings = running.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, max_cost=max_cost
     )
-    secret = secret or scaffold.earlier_choice(tree, scaffold.ITS_SECRET)
-    choices = workflows.Choices(
-        action=action or scaffold.earlier_choice(tree, scaffold.ITS_ACTION) or workflows.ACTION,
-        secret=secret or scaffold.secret_for(settings.agent[0]),
+    defaults = workflows.Choices(
+        secret=scaffold.secret_for(settings.agent[0]),
         branch=scaffold.default_branch(repository),
         tags=settings.release.tags,
-        shards=shards or int(scaffold.earlier_choice(tree, scaffold.ITS_SHARDS) or 1),
-        baseline=baseline or tree.is_file(f"{workflows.FOLDER}/{workflows.BASELINE}"),
+    )
+    earlier = scaffold.earlier_choices(tree, defaults)
+    choices = replace(
+        earlier,
+        action=action or earlier.action,
+        secret=secret or earlier.secret,
+        shards=shards or earlier.shards,
+        baseline=baseline or earlier.baseline,
     )
     found = survey.take(tree, settings, running.cache_folder(None, no_cache=False))
     typer.echo(printable("\n".join(found.lines)) + "\n")
@@ -71,15 +76,15 @@ def command(
         asks = sys.stdin.isatty() and not dry_run
         return force or (asks and typer.confirm(f"{name} differs. Replace it?"))
 
-    for name, text in workflows.render(choices).items():
-        typer.echo(scaffold.write(root, name, text, may_replace, dry_run))
+    for line in scaffold.write_workflows(root, earlier, choices, may_replace, dry_run):
+        typer.echo(line)
     if has_settings:
         advice = RAISE_CAP.format(cap=settings.max_cost, proposed=found.cap)
         too_low = settings.max_cost < found.needed_usd
         typer.echo(OWN_SETTINGS.format(path=FILE_NAME) + advice * too_low)
     else:
         text = survey.settings_file(settings, found.cap if max_cost is None else max_cost)
-        typer.echo(scaffold.write(root, FILE_NAME, text, may_replace, dry_run))
+        typer.echo(scaffold.write(root, FILE_NAME, text, dry_run))
     typer.echo("\nLeft to do:")
     for number, step in enumerate(scaffold.left_to_do(tree, choices), 1):
         typer.echo(printable(f"  {number}. {step}"))
