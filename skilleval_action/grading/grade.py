@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from skilleval_action.agents.model import Reason
 from skilleval_action.errors import InputError
 from skilleval_action.grading import (
     actions,
@@ -39,6 +40,7 @@ VERSION = 2
 
 NOT_ASKED = Verdict(met=None)
 NO_FILE = "No file matches `{path}`"
+LEFT_OUT = "Left out of the score. {cause}"
 UNKNOWN_TYPE = "This version of skilleval cannot grade a check of type {type!r}."
 
 
@@ -121,21 +123,22 @@ def _missed_hard(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
     return any(c.hard and v.met is False for c, v in zip(checks, verdicts, strict=True))
 
 
-def _is_indicator(check: Check, checks: Sequence[Check]) -> bool:
-    """It only reports whether the skill fired, so the score does not wait for it."""
-    idle = isinstance(check, SkillFired) and not (check.weight or check.hard)
-    return idle and any(other.weight for other in checks)
+def _can_be_left_out(check: Check, checks: Sequence[Check], error: CannotGrade) -> bool:
+    """Whether the check is about the skill's own use, which this agent does not report."""
+    about_skill = check.skill_only or (isinstance(check, SkillFired) and not check.weight)
+    unreported = isinstance(check, Used | SkillFired) and error.reason is Reason.NOT_GRANTED
+    others = any(other.weight and not other.skill_only for other in checks)
+    return about_skill and unreported and others and not check.hard
 
 
 def score(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> float:
-    """The weighted share of checks met, or 0 when a hard one was missed."""
-    if _missed_hard(checks, verdicts):
+    """The weighted share of the decided checks that are met, or 0 when a hard one was missed."""
+    decided = [(c.weight, v) for c, v in zip(checks, verdicts, strict=True) if v.met is not None]
+    if _missed_hard(checks, verdicts) or not decided:
         return 0
-    weights = [check.weight for check in checks]
-    if not any(weights):
-        weights = [1] * len(checks)
-    earned = sum(weight * verdict.credit for weight, verdict in zip(weights, verdicts, strict=True))
-    return earned / sum(weights)
+    if not any(weight for weight, _ in decided):
+        decided = [(1, verdict) for _, verdict in decided]
+    return sum(weight * v.credit for weight, v in decided) / sum(weight for weight, _ in decided)
 
 
 def answer(task: Task, rubric: Rubric, text: str) -> list[Verdict]:
@@ -146,8 +149,10 @@ def answer(task: Task, rubric: Rubric, text: str) -> list[Verdict]:
     ]
 
 
-def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell: Shell) -> Grade:
-    checks, judge = rubric.checks, Judge(ask)
+def _all_but_claims(
+    task: Task, checks: Sequence[Check], work: Work, shell: Shell, judge: Judge
+) -> tuple[list[Verdict], CannotGrade | None]:
+    """The verdicts of code and programs, and the first failure to reach one."""
     left = files.Left(task, work.changes, shell)
     verdicts = [NOT_ASKED] * len(checks)
     failure: CannotGrade | None = None
@@ -166,7 +171,16 @@ def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell
                 verdict = programs.custom(check, task, work, shell, judge)
             verdicts[at] = _as_asked(check, verdict)
         except CannotGrade as error:
-            failure = failure or (None if _is_indicator(check, checks) else error)
+            if _can_be_left_out(check, checks, error):
+                verdicts[at] = Verdict(met=None, evidence=LEFT_OUT.format(cause=error))
+            else:
+                failure = failure or error
+    return verdicts, failure
+
+
+def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell: Shell) -> Grade:
+    checks, judge = rubric.checks, Judge(ask)
+    verdicts, failure = _all_but_claims(task, checks, work, shell, judge)
 
     claims = {at: check for at, check in enumerate(checks) if isinstance(check, Claim)}
     if claims and not failure and not _missed_hard(checks, verdicts):

@@ -34,7 +34,7 @@ class Work(Frozen):
 
 class Verdict(Frozen):
     met: bool | None
-    """None when it was not asked, because a hard check had already failed."""
+    """None when a hard check had already failed, or the agent does not report what it asks."""
     evidence: str = ""
     score: float | None = None
     """Partial credit, from a custom grader."""

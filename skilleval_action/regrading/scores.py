@@ -9,7 +9,7 @@ from skilleval_action.gate import intervals
 from skilleval_action.gate.ledger import Ledger
 from skilleval_action.gate.model import Result, Trial
 from skilleval_action.grading.model import Grade
-from skilleval_action.pipeline.contest import shape_of
+from skilleval_action.pipeline.scores import shape_of
 from skilleval_action.regrading.model import Scores
 from skilleval_action.regrading.stored import Item
 from skilleval_action.report.model import Delta

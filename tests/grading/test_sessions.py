@@ -309,3 +309,13 @@ def test_claude_narrates_and_reads_a_reference(project, monkeypatch):
             monkeypatch.setenv(name, value)
         project.run("run", "demo", "--runs", "1")
     assert head_session(project)["score"] == 1
+
+
+@pytest.mark.parametrize(("others", "score"), [([check("contains", "the answer")], 1), ([], None)])
+def test_a_read_that_the_agent_does_not_report_is_left_out(project, others, score):
+    reads = check("tool_used", "Read", input_pattern="references/heat", skill_only=True)
+    project.repo.write(suite({"id": 1, "prompt": "alpha", "assertions": [reads, *others]}))
+    project.run("run", "demo", "--runs", "1")
+    found = head_session(project)
+    assert found["score"] == score
+    assert "does not say which tools" in (found["detail"] or found["checks"][0]["evidence"])
