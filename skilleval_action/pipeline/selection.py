@@ -70,7 +70,7 @@ def _parts(
 ) -> list[Part]:
     version = subject.version
     has_evals = version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree
-    problems = _problems(change, subject, base, scope) if has_evals else []
+    problems = _problems(change, subject, base, scope) if has_evals else [*version.broken_by_edit]
     hidden = Suite()
     if not _has_error(problems):
         hidden = _hidden_suite(version.path, subject.tree, settings, scope)
@@ -94,7 +94,11 @@ def _parts(
     if not has_evals:
         return [*parts, subject.row(NO_EVALS.format(path=version.path))]
     nothing = NO_CASES.format(splits=" or ".join(scope.splits))
-    faulty = version.suite.errors or version.suite.skipped
+    faulty = (
+        version.suite.errors
+        or version.suite.skipped
+        or not (version.skill and version.skill.loads(subject.settings))
+    )
     return parts or [subject.row(NOTHING_RUNS if faulty else nothing, problems)]
 
 
@@ -142,14 +146,14 @@ def _deleted(old: Version, head: Tree) -> SkillReport:
 def _subject(change: Change, base: Tree, head: Tree, settings: Settings, scope: Scope) -> Subject:
     old, new = change.base, change.head
     assert new
-    loads = old is not None and old.skill is not None and not old.skill.header.error
+    # Renaming a skill is no way out of the settings made for it.
+    own = settings.across_rename((old or new).path, new.path).for_skill(new.path)
+    loads = old is not None and old.skill is not None and old.skill.loads(own)
     notes = []
     if old and not loads:
         notes.append(BASE_UNREADABLE)
     elif old and old.path != new.path:
         notes.append(RENAMED.format(path=old.path))
-    # Renaming a skill is no way out of the settings made for it.
-    own = settings.across_rename((old or new).path, new.path).for_skill(new.path)
     return Subject(
         version=new,
         tree=head,

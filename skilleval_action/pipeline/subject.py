@@ -21,6 +21,16 @@ NO_EVALS = "It has no evals. Start a suite with `skilleval new {path}`."
 NO_CASES = "It has no {splits} cases."
 
 
+def copy_of(skill: Skill) -> SkillCopy:
+    """The skill as an agent gets it."""
+    return SkillCopy(
+        name=skill.name,
+        files=skill.files,
+        path_in_plugin=skill.path_in_plugin,
+        workspace_files=skill.workspace_files,
+    )
+
+
 @dataclass(frozen=True)
 class Subject:
     """One skill, and all that its comparisons have in common."""
@@ -66,14 +76,15 @@ class Subject:
         if cases and all(case.task.mode == "trigger" for case in cases):
             names = {head.name, base.name if base else head.name}
             cases = routing.with_neighbours(cases, self.files_tree, head.path, names)
-        for agent in settings.agent if cases else ():
+        agents = [agent for agent in settings.agent if head.header.loads_in(agent.kind)]
+        for agent in agents if cases else ():
             yield Comparison(
                 name=head.name,
                 path=head.path,
                 split=split,
                 question=question,
-                head=SkillCopy(name=head.name, files=head.files),
-                base=SkillCopy(name=base.name, files=base.files) if base else None,
+                head=copy_of(head),
+                base=copy_of(base) if base else None,
                 cases=tuple(cases),
                 settings=settings,
                 agent=agent,

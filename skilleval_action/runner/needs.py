@@ -17,6 +17,7 @@ PROGRAM = "the program {name} (grants.programs)"
 VARIABLE = "the variable {name} (grants.env)"
 HOST = "the host {name} (grants.hosts)"
 SERVER = "the MCP server {name} (grants.mcp_servers)"
+ANY_SERVER = "an MCP server (grants.mcp_servers)"
 NOT_INSTALLED = "the program {name}, which is granted but not installed"
 NOT_SET = "the variable {name}, which is granted but not set"
 SANDBOX = "a sandbox, for {what} (`skilleval doctor` says how to get one)"
@@ -59,7 +60,9 @@ def _not_granted(grants: Grants, case: Case) -> Iterator[str]:
         if not _is_reachable(name, grants):
             yield HOST.format(name=name)
     for name in dict.fromkeys((*needs.mcp_servers, *servers)):
-        if name not in grants.mcp_servers:
+        if name == "*":  # The case names no server, so any will do.
+            yield from () if grants.mcp_servers else [ANY_SERVER]
+        elif name not in grants.mcp_servers:
             yield SERVER.format(name=name)
 
 
