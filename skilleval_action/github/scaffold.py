@@ -82,7 +82,8 @@ def write_workflows(
 def _with_choices(text: str, earlier: Choices, choices: Choices) -> str:
     action = rf"""(uses:\s*["']?)(?:{re.escape(earlier.action)}|{ANY_PLACEHOLDER})(?![\w./-])"""
     text = re.sub(action, rf"\g<1>{choices.action}", text)
-    secret = rf"(api-key: \$\{{\{{ secrets\.){earlier.secret}\b"
+    # Where it is used, and where a workflow that others call declares it.
+    secret = rf"(api-key: \$\{{\{{ secrets\.|\n +secrets:\s+){earlier.secret}\b"
     return re.sub(secret, rf"\g<1>{choices.secret}", text)
 
 

@@ -48,7 +48,13 @@ class Variant:
 
     @cached_property
     def copy(self) -> SkillCopy:
-        return SkillCopy(name=self.skill.name, files=self.skill.files)
+        skill = self.skill
+        return SkillCopy(
+            name=skill.name,
+            files=skill.files,
+            path_in_plugin=skill.path_in_plugin,
+            workspace_files=skill.workspace_files,
+        )
 
     @cached_property
     def suite_key(self) -> str:
