@@ -4,7 +4,7 @@ import difflib
 import posixpath
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -57,6 +57,9 @@ class Table(BaseModel):
 
 
 class ModelSettings(Table):
+    # Stored keys leave these values out, as they do today's defaults.
+    FORMER_DEFAULTS: ClassVar[Mapping[str, object]] = {"timeout": 300}
+
     kind: AgentKind = "claude"
     """Which program answers: `claude`, `pi`, `codex`, `local` or `command`."""
     model: str | None = None

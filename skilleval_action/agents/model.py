@@ -11,7 +11,7 @@ from pydantic import Field
 from skilleval_action.content import File, Frozen, digest
 
 PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
-"""The variable by which a skill names its plugin's folder: in a session, two above its own."""
+"""The variable by which a skill names its plugin's folder."""
 
 
 class Reason(StrEnum):
@@ -85,14 +85,9 @@ class SkillCopy(Frozen):
     workspace_files: Mapping[str, str] = {}
     """Files that it reaches from the repository's root: the path from there to a key of `files`."""
 
-    @property
-    def uses_plugin_root(self) -> bool:
-        return any(PLUGIN_ROOT.encode() in file.data for file in self.files.values())
-
     @cached_property
     def key(self) -> str:
-        # The variable is set only in such a skill's sessions, so it is part of what they get.
-        return digest(self, PLUGIN_ROOT) if self.uses_plugin_root else digest(self)
+        return digest(self)
 
 
 class Usage(Frozen):

@@ -74,8 +74,8 @@ class CommandSpeaker(Speaker):
             "HISTORY_FILE": not first and self._file("history.json", json.dumps(earlier)),
         }
         ours = {f"SKILLEVAL_{name}": str(value) for name, value in values.items() if value}
-        if stage.skill and stage.skill.uses_plugin_root:
-            ours[PLUGIN_ROOT] = str(stage.library.skills.parent)
+        if stage.library.plugin_root:
+            ours[PLUGIN_ROOT] = str(stage.library.plugin_root)
         return sandbox.passed(settings.env, stage.harness.environ) | ours
 
     def _file(self, name: str, text: str) -> Path:

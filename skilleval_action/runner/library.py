@@ -12,6 +12,7 @@ from skilleval_action.content import write_files
 from skilleval_action.suites.model import Task
 
 FOLDER = "library"
+PLUGIN_COPY = "plugin-root"
 MAIN_FILE = "SKILL.md"
 _PLUGIN_SETTINGS = (
     *(".claude-plugin", "hooks/hooks.json", "monitors", "settings.json", ".mcp.json", ".lsp.json"),
@@ -26,6 +27,13 @@ class Library:
     """Holds a folder for each skill."""
     skill: Path | None
     others: tuple[Path, ...]
+    plugin_root: Path | None = None
+    """What CLAUDE_PLUGIN_ROOT stands for, if the skill uses it."""
+
+    @property
+    def writable(self) -> list[Path]:
+        """The folders in which a skill's scripts may write."""
+        return [folder for folder in (self.skills, self.root / PLUGIN_COPY) if folder.is_dir()]
 
 
 def lay_out(
@@ -41,8 +49,7 @@ def lay_out(
     own = skill and folders[skill.name]
     if skill and own:
         copies[own] = skill.files
-    paths = (posixpath.normpath(path) for files in copies.values() for path in files)
-    climb = max((path.split("/").count("..") for path in paths), default=0)
+    climb = _climb(path for files in copies.values() for path in files)
     plugin = Path(FOLDER, *["up"] * (climb - 2))
     placed = {
         posixpath.normpath(f"{plugin}/skills/{name}/{path}"): file
@@ -52,9 +59,27 @@ def lay_out(
     barred = tuple(f"{plugin}/{name}/" for name in _PLUGIN_SETTINGS)
     skills = folder / plugin / "skills"
     skills.mkdir(parents=True)
-    write_files({p: f for p, f in placed.items() if not f"{p}/".startswith(barred)}, folder)
+    kept = {p: f for p, f in placed.items() if not f"{p}/".startswith(barred)}
+    write_files(kept, folder)
     rest = tuple(skills / name for name in others if name != own)
-    return Library(folder / FOLDER, skills, skills / own if own else None, rest)
+    plugin_root = None
+    if skill and skill.path_in_plugin:
+        fits = skill.path_in_plugin == f"skills/{own}" and kept.keys() == placed.keys()
+        plugin_root = skills.parent if fits else _copy_plugin(folder / FOLDER, skill)
+    return Library(folder / FOLDER, skills, skills / own if own else None, rest, plugin_root)
+
+
+def _copy_plugin(library: Path, skill: SkillCopy) -> Path:
+    """Write the skill's files once more, as they lie in its own plugin, and give that root."""
+    files = {posixpath.normpath(f"{skill.path_in_plugin}/{p}"): f for p, f in skill.files.items()}
+    root = posixpath.join(PLUGIN_COPY, *["up"] * _climb(files))
+    write_files({posixpath.normpath(f"{root}/{p}"): f for p, f in files.items()}, library)
+    return library / root
+
+
+def _climb(paths: Iterable[str]) -> int:
+    """The most folders that any of the paths goes up."""
+    return max((posixpath.normpath(path).split("/").count("..") for path in paths), default=0)
 
 
 def _folders(names: Iterable[str], called: Callable[[str], str]) -> dict[str, str]:

@@ -36,8 +36,8 @@ class Placement:
             self.tools = tuple(n for n in self.tools if loader and tools.kind(n) == loader)
         self._kind, self._is_claude = kind, kind.kind == "claude"
         self.skill_variables: dict[str, str] = {}
-        if stage.skill and stage.skill.uses_plugin_root:
-            self.skill_variables[PLUGIN_ROOT] = str(self._inside(stage.library.skills.parent))
+        if stage.library.plugin_root:
+            self.skill_variables[PLUGIN_ROOT] = str(self._inside(stage.library.plugin_root))
 
     def brief(self, relay_port: int, relay_path: str, *, oauth: bool) -> Brief:
         stage, harness = self._stage, self._harness
@@ -83,7 +83,7 @@ class Placement:
         fixed = (stage.program_folder, stage.library.root, *settings)
         contents = replace(
             stage.contents,
-            writable=(*stage.contents.writable, self._config, stage.library.skills),
+            writable=(*stage.contents.writable, self._config, *stage.library.writable),
             read_only=agent | {self._inside(path): path for path in fixed},
             ports={RELAY_PORT: self.socket},
         )
@@ -104,8 +104,10 @@ class Placement:
     def _skill(self) -> InstalledSkill | None:
         """Fit each skill's SKILL.md to the session, and describe the tested one."""
         stage, skill, folder = self._stage, self._stage.skill, self._stage.library.skill
-        for other in stage.library.others if self._is_claude else ():
-            _rewrite(other, skill_file.without_model)
+        for each in stage.library.skills.iterdir() if self._is_claude else ():
+            _rewrite(each, skill_file.without_model)
+            if stage.task.mode != "forced":
+                _rewrite(each, skill_file.with_description)
         if not skill or not folder:
             return None
         main = skill.files.get(library.MAIN_FILE, File(data=b""))
@@ -114,9 +116,7 @@ class Placement:
         if stage.task.mode == "forced":
             name = self._kind.forced_name(name)
             _rewrite(folder, lambda data: skill_file.forceable(data, stated, name))
-        if self._is_claude:
-            _rewrite(folder, skill_file.without_model)
-        elif root := self.skill_variables.get(PLUGIN_ROOT):  # claude fills it in by itself
+        if root := self.skill_variables.get(PLUGIN_ROOT):
             _rewrite(folder, lambda data: skill_file.with_plugin_root(data, root))
         offered = not stated.fields.get("disable-model-invocation") and "paths" not in stated.fields
         return InstalledSkill(

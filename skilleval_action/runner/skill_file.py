@@ -1,8 +1,10 @@
 """Edits to a session's copy of SKILL.md. Every other byte stays as its author saved it."""
 
+import json
 import re
 
 from skilleval_action.agents.model import PLUGIN_ROOT
+from skilleval_action.suites import frontmatter
 from skilleval_action.suites.frontmatter import Frontmatter
 
 _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?\s*---.*?(?=\n---)", re.DOTALL)
@@ -11,6 +13,20 @@ _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?\s*---.*?(?=\n---)", re.DOTALL)
 def without_model(data: bytes) -> bytes:
     """Drop the skill's choice of a model, so that every arm runs on the tested one."""
     return _edited(data, b"model")
+
+
+def with_description(data: bytes) -> bytes:
+    """Describe a skill by its first line if Claude Code finds no description.
+
+    It does that itself for a project's skill, but does not list such a skill from a plugin.
+    """
+    stated = frontmatter.read(data.decode(errors="replace"))
+    if stated.has_description_in("claude") or not (lines := stated.body.strip().splitlines()):
+        return data
+    entry = f"\ndescription: {json.dumps(lines[0].lstrip('# ')[:100], ensure_ascii=False)}"
+    if stated.fields and data.startswith(b"---"):
+        return _edited(data, b"description", entry.encode())
+    return f"---{entry}\n---\n{stated.body}".encode()
 
 
 def forceable(data: bytes, stated: Frontmatter, name: str) -> bytes:

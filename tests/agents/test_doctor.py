@@ -31,7 +31,7 @@ def test_each_thing_that_is_wrong_comes_with_its_cure(repo, fake_program, no_san
 
     assert result.exit_code == Exit.BAD_INPUT
     for cure in (
-        "sudo apt-get install bubblewrap socat",
+        "apt-get install bubblewrap socat",
         f"npm install -g @anthropic-ai/claude-code@{install.pinned('claude')[1]}",
         "Set ANTHROPIC_API_KEY",
         "flux, which is granted but not installed",

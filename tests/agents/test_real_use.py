@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.agents.support import BODY, choose_skill, every_agent, read, shell
+from tests.agents.support import BODY, KINDS, choose_skill, every_agent, read, shell
 from tests.agents.test_contract import MCP_SERVER
 from tests.agents.test_credentials import OAUTH, TOKEN, save
 from tests.support.model_server import ModelServer, Reply
@@ -226,3 +226,109 @@ def test_the_transcript_holds_what_an_mcp_tool_returned(kind, returned, measure)
     files = tea() | {"skilleval.toml": TIDES, "mcp.py": server}
 
     assert "High at 9" in outputs(measure(kind, files, in_turn(call_tides(kind), "Ahoy.")).head)
+
+
+@pytest.mark.parametrize(
+    ("kind", "folder"),
+    [*((kind, "kit/skills/tea") for kind in KINDS), ("claude", "kit/skills/hot/tea")],
+)
+def test_what_a_skill_reaches_from_its_plugins_root_is_there(kind, folder, measure):
+    inside = folder.removeprefix("kit/")
+    body = (
+        "Read ${CLAUDE_PLUGIN_ROOT}/notes/leaves.md.\n"
+        f"Run python3 ${{CLAUDE_PLUGIN_ROOT}}/{inside}/scripts/brew.py"
+    )
+    brew = (
+        "import os, sys\nsys.path.insert(0, os.environ['CLAUDE_PLUGIN_ROOT'] + '/lib')\n"
+        "import kettle  # ${CLAUDE_PLUGIN_ROOT}/lib/kettle.py\n"
+    )
+    files = {path.replace("skills/tea", folder): text for path, text in tea(body).items()} | {
+        "kit/.claude-plugin/plugin.json": {"name": "kit"},
+        "kit/notes/leaves.md": "Loose leaves.",
+        "kit/lib/kettle.py": "print('Boiled at', 80)",
+        f"{folder}/scripts/brew.py": brew,
+    }
+
+    def script(request):
+        if not (found := re.search(r"Read (/\S+)\.\nRun (.*)", request.text)):
+            return "No skill."
+        return in_turn(read(kind, found[1]), shell(kind, found[2]), "Ahoy.")(request)
+
+    seen = outputs(measure(kind, files, script).head)
+
+    assert "Loose leaves." in seen
+    assert "Boiled at 80" in seen
+
+
+@every_agent
+def test_what_a_skill_names_from_the_repositorys_root_is_there(kind, measure):
+    files = tea("Read `docs/leaves.md`, then run `python3 tools/brew.py`.") | {
+        "docs/leaves.md": "Loose leaves.",
+        "tools/brew.py": "import kettle",
+        "tools/kettle.py": "print('Boiled at', 80)",
+    }
+    calls = (shell(kind, "cat docs/leaves.md"), shell(kind, "python3 -B tools/brew.py"))
+    head = measure(kind, files, in_turn(*calls, "Ahoy.")).head
+
+    reading, running = (step for step in head["steps"] if step["kind"] == "tool")
+    assert (reading["text"].strip(), reading["reads_skill"]) == ("Loose leaves.", True)
+    assert (running["text"].strip(), running.get("reads_skill", False)) == ("Boiled at 80", False)
+    assert not head.get("files")
+
+
+def only_tools(*allowed):
+    case = {
+        "schema_version": "1.1",
+        "name": "limited",
+        "execution": {"prompt": PROMPT, "allowed_tools": allowed},
+        "graders": [{"type": "regex", "name": "greets", "pattern": "Ahoy"}],
+    }
+    return {
+        "skills/tea/SKILL.md": tea()["skills/tea/SKILL.md"],
+        ".claude-plugin/plugin.json": {"name": "kit"},
+        "evals/limited/case.yaml": case,
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "offered"), [("claude", {"Read", "Skill"}), ("pi", {"read", "ls"})]
+)
+def test_a_case_gets_only_the_tools_that_it_lists_and_that_are_granted(kind, offered, measure):
+    files = only_tools("Read", "Skill", "WebFetch") | {
+        "skilleval.toml": TIDES,
+        "mcp.py": MCP_SERVER,
+    }
+    result = measure(kind, files, in_turn(shell(kind, "touch made"), "Ahoy."))
+
+    assert {frozenset(request.tools) for request in result.requests} == {frozenset(offered)}
+    assert (reasons(result), result.head.get("files", {})) == ({None}, {})
+
+
+def test_codex_cannot_write_in_a_case_that_only_reads(measure):
+    script = in_turn(choose_skill("codex", "tea"), shell("codex", "touch made"), "Ahoy.")
+    result = measure("codex", only_tools("Read", "Skill"), script)
+
+    assert BODY in sent(result)
+    assert (reasons(result), result.head.get("files", {})) == ({None}, {})
+
+
+@every_agent
+def test_a_case_gets_only_the_mcp_tools_that_it_lists(kind, measure):
+    schema = '{"name": "last", "inputSchema": {"type": "object"}}'
+    server = MCP_SERVER.replace('"tools": [', f'"tools": [{schema}, ')
+    server = server.replace('os.environ["PORT"]', 'asked.get("params", {}).get("name", "")')
+    files = only_tools("mcp__tides__next") | {"skilleval.toml": TIDES, "mcp.py": server}
+    script = in_turn(call_tides(kind), call_tides(kind, "last"), "Ahoy.")
+    seen = outputs(measure(kind, files, script).head)
+
+    assert ("High tide at next" in seen, "High tide at last" in seen) == (True, False)
+
+
+@pytest.mark.parametrize("start", ["", "---\nname: tea\n---\n", "---\ntags:\n  - @home\n---\n"])
+def test_claude_is_offered_a_skill_with_no_description_by_its_first_line(start, measure):
+    files = only_tools("Read", "Skill") | {"skills/tea/SKILL.md": f"{start}# Tea tips\n{BODY}\n"}
+    result = measure("claude", files, in_turn(choose_skill("claude", "tea"), "Ahoy."))
+
+    assert reasons(result) == {None}
+    assert "- local:tea: Tea tips" in sent(result)
+    assert BODY in sent(result)
