@@ -49,10 +49,12 @@ def _hashable(value: object) -> object:
         return hashlib.sha256(value).hexdigest()
     if isinstance(value, BaseModel):
         # Defaults are left out, so that a new optional field keeps stored keys valid.
+        former = getattr(value, "FORMER_DEFAULTS", {})
         stated = {
             name: getattr(value, name)
             for name, field in type(value).model_fields.items()
             if getattr(value, name) != field.get_default(call_default_factory=True)
+            and (name, getattr(value, name)) not in former.items()
         }
         return stated | {"": type(value).__name__}
     if isinstance(value, Mapping):

@@ -15,7 +15,7 @@ _BY_TEXT = {
     Reason.UNKNOWN_MODEL: r"model_not_found|model identifier is invalid|not a valid model"
     r"|(unknown|invalid|unsupported) model",
     Reason.BAD_KEY: r"authentication_error|invalid_api_key|api key not valid",
-    Reason.RATE_LIMIT: r"rate_limit|overloaded|throttling",
+    Reason.RATE_LIMIT: r"rate[_ ]limit|overloaded|throttling|resource_exhausted|too many requests",
     Reason.REFUSAL: r"content[_ ](filter|policy)|invalid_prompt",
 }
 _BY_STATUS = {

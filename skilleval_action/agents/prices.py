@@ -46,8 +46,12 @@ def of_tokens(model: str, input_tokens: int, output_tokens: int, **cached: int) 
 
 
 def _listed_name(model: str) -> str:
-    """Without pi's `provider/` or claude's `[1m]`."""
-    return re.sub(r"\[.*", "", model.rpartition("/")[2])
+    """Without pi's `provider/`, claude's `[1m]` or Bedrock's wrapping, and with no alias."""
+    from skilleval_action.agents.claude import ALIASES
+
+    name = re.sub(r"\[.*", "", model.rpartition("/")[2])
+    name = re.sub(r"^(?:[\w-]+\.)?anthropic\.(.*?)(?:-v\d+(?::\d+)?)?$", r"\1", name)
+    return ALIASES.get(name, name)
 
 
 def usage(api: str, reported: Mapping[str, Any], models: Sequence[str], url: str) -> Usage:

@@ -4,7 +4,7 @@ import base64
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
@@ -22,6 +22,7 @@ ROUTES = {
     "gemini": r"/models/(?P<model>[\w.-]+):(streamGenerateContent|generateContent)",
 }
 BYTES_PER_TOKEN = 4
+FRAME_PIECE_BYTES = 16_384
 
 REFUSED = Fault(Reason.REFUSAL, "The model refused to answer.")
 CUT_OFF = Fault(Reason.CUT_OFF, "The answer reached the model's limit on output.")
@@ -32,6 +33,11 @@ _STOPS = {
     "model_context_window_exceeded": CUT_OFF,
 }
 _SEARCH = re.compile("web_search|googleSearch")
+_DELAY = re.compile(
+    r'(?:"retryDelay":\s*"|(?:retry|try again) in )((?:\d{1,9}(?:\.\d{1,12})?(?:ms|[hms])){1,3})',
+    re.I,
+)
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _REMOTE = re.compile("web_|mcp|code_|urlContext|codeExecution")
 
 
@@ -103,12 +109,14 @@ class Response:
     begun: bool = False
     complete: bool = False
     fault: Fault | None = None
+    retry_after: float | None = None
+    """The seconds that an error's own text asks to wait."""
     streamed_bytes: int = 0
 
     def read(self, event: dict[str, Any]) -> None:
         inner = next(iter(_objects([event.get("message"), event.get("response")])), event)
         if error := inner.get("error") or (event if event.get("type") == "error" else None):
-            self.fault = _error(200, error)
+            self.fault, self.retry_after = _error(200, error), _delay(json.dumps(error))
             return
         self.begun = True
         self.model = str(inner.get("model") or inner.get("modelVersion") or self.model)
@@ -131,7 +139,7 @@ def response(status: int, data: bytes) -> Response:
     if status != 200:
         text = data.decode(errors="replace")
         error = next(_events(data), {"message": text})
-        return Response(fault=_error(status, error.get("error") or error))
+        return Response(fault=_error(status, error.get("error") or error), retry_after=_delay(text))
     result = Response()
     for event in _events(data):
         with contextlib.suppress(AttributeError, TypeError):  # an event of no shape that we know
@@ -156,18 +164,46 @@ def billed(asked: Request, request_bytes: int, answer: Response) -> dict[str, An
 
 def _error(status: int, error: object) -> Fault:
     fields = error if isinstance(error, dict) else {"message": error}
-    kind = " ".join(str(fields[key]) for key in ("type", "code") if fields.get(key))
+    kind = " ".join(str(fields[key]) for key in ("type", "code", "status") if fields.get(key))
     return faults.of_error(status, kind, str(fields.get("message") or fields.get("detail") or ""))
 
 
+def _delay(text: str) -> float | None:
+    """From Gemini's `"retryDelay": "34s"`, or words such as "try again in 1m20s"."""
+    if not (found := _DELAY.search(text)):
+        return None
+    parts = re.findall(r"([\d.]+)(ms|[hms])", found[1].lower())
+    return sum(float(number) * _UNITS[unit] for number, unit in parts)
+
+
 def _events(data: bytes) -> Iterator[dict[str, Any]]:
-    """From one JSON object, server-sent events, or Bedrock's binary frames."""
-    if data.lstrip().startswith(b"{"):
+    """From one JSON object or list, server-sent events, or Bedrock's binary frames."""
+    texts: Iterable[bytes]
+    if data.lstrip().startswith((b"{", b"[")):
         texts = [data]
     elif b":message-type" in data[:200]:
-        texts = [base64.b64decode(text) for text in re.findall(rb'"bytes": ?"([^"]*)"', data)]
+        texts = _frames(data)
     else:
         texts = [line[5:] for line in data.splitlines() if line.startswith(b"data:")]
     for text in texts:
         with contextlib.suppress(ValueError, RecursionError):
-            yield from _objects([json.loads(text)])
+            value = json.loads(text)
+            yield from _objects(value if isinstance(value, list) else [value])
+
+
+def _frames(data: bytes) -> Iterator[bytes]:
+    """The JSON in each of Bedrock's frames, up to a damaged one. An exception becomes an error."""
+    from botocore.eventstream import EventStreamBuffer, ParserError
+
+    frames = EventStreamBuffer()
+    # In pieces, since the buffer copies all that it has left after each frame.
+    with contextlib.suppress(ParserError, ValueError, LookupError, TypeError):
+        for start in range(0, len(data), FRAME_PIECE_BYTES):
+            frames.add_data(data[start : start + FRAME_PIECE_BYTES])
+            for frame in frames:
+                headers, fields = frame.headers, json.loads(frame.payload or b"{}")
+                if kind := headers.get(":exception-type") or headers.get(":error-code"):
+                    error = {"message": headers.get(":error-message"), **fields, "type": kind}
+                    yield json.dumps({"error": error}).encode()
+                elif "bytes" in fields:
+                    yield base64.b64decode(fields["bytes"])

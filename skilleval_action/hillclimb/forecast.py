@@ -92,7 +92,8 @@ def shortfall(setup: Setup, expected: Forecast) -> str | None:
 
 
 def describe(setup: Setup, expected: Forecast) -> str:
-    climb, cap = setup.climb, dollars(setup.baseline.settings.max_cost)
+    climb, cap = setup.climb, setup.baseline.settings.max_cost
+    bound = expected.at_most.bounded_by(max(0, cap - climb.known_cost_usd))
     resuming = RESUMING.format(
         rounds=count(len(climb.rounds), "round"),
         branch=climb.branch,
@@ -106,8 +107,8 @@ def describe(setup: Setup, expected: Forecast) -> str:
         bool(climb.rounds) and resuming,
         f"Baseline: {forecast.amount(expected.baseline)}",
         f"Likely:   {forecast.amount(expected.likely)}",
-        f"At most:  {forecast.amount(expected.at_most)}",
-        f"The cap is {cap}. Prices and times: {forecast.SOURCES[expected.measured_prices]}.",
+        f"At most:  {forecast.amount(bound)}",
+        forecast.basis(expected.at_most, cap, measured=expected.measured_prices),
         shortfall(setup, expected),
     )
     return "\n".join(line for line in lines if line)

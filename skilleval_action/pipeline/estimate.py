@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Self
 
 from skilleval_action.gate.model import Size
 from skilleval_action.pipeline.contest import Contest
@@ -42,6 +43,10 @@ class Amount:
     cost_usd: float | None
     seconds: float
 
+    def bounded_by(self, cap: float) -> Self:
+        """Any price can prove too low, so the only true bound on what is paid for is the cap."""
+        return replace(self, cost_usd=self.cost_usd and cap)
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -60,6 +65,10 @@ class Estimate:
     @property
     def at_most(self) -> Amount:
         return self._amount([forecast.sessions.at_most for forecast in self.forecasts])
+
+    @property
+    def bound(self) -> Amount:
+        return self.at_most.bounded_by(self.cap)
 
     @property
     def spends(self) -> bool:

@@ -14,6 +14,7 @@ TOO_SMALL = (
     "`skilleval power {path}` says what would help."
 )
 CANNOT_AFFORD = "The cap does not cover the first look, which costs {cost}."
+ALL_WOULD_COST = "At these prices, all {sessions:,} would cost {cost}."
 SOURCES = {True: "stored sessions", False: "a guess, until sessions are stored"}
 
 
@@ -24,13 +25,19 @@ def describe(estimate: Estimate, plan: Plan) -> str:
         return "\n".join([*lines, NOTHING_TO_RUN])
     lines += [
         f"Likely:  {amount(estimate.likely)}",
-        f"At most: {amount(estimate.at_most)}",
-        f"The cap is {dollars(estimate.cap)}. Prices and times: "
-        f"{SOURCES[estimate.from_stored_costs]}.",
+        f"At most: {amount(estimate.bound)}",
+        basis(estimate.at_most, estimate.cap, measured=estimate.from_stored_costs),
     ]
     if not estimate.affordable:
         lines.append(CANNOT_AFFORD.format(cost=dollars(estimate.first_look.cost_usd)))
     return "\n".join(lines)
+
+
+def basis(most: Amount, cap: float, *, measured: bool) -> str:
+    text = f"The cap is {dollars(cap)}. Prices and times: {SOURCES[measured]}."
+    if most.cost_usd and most.sessions:
+        text += " " + ALL_WOULD_COST.format(sessions=most.sessions, cost=dollars(most.cost_usd))
+    return text
 
 
 def excuses(plan: Plan) -> Iterator[str]:

@@ -23,6 +23,7 @@ from skilleval_action.report.model import (
     SessionReport,
     SkillReport,
 )
+from skilleval_action.runner import abridging
 from skilleval_action.runner.model import Harness
 
 MAX_FILES_SHOWN = 20
@@ -111,7 +112,9 @@ def _files(work: Work) -> dict[str, str]:
     shown = {}
     for name, file in sorted(written)[:MAX_FILES_SHOWN]:
         text = "" if b"\0" in file.data else file.text[:MAX_CHARACTERS_OF_A_FILE]
-        shown[name] = text if text == file.text else text + CUT.format(size=len(file.data))
+        size = abridging.file_size(work, name)
+        whole = text == file.text and size == len(file.data)
+        shown[name] = text if whole else text + CUT.format(size=size)
     return shown
 
 

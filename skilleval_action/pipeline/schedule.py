@@ -60,7 +60,7 @@ class Schedule:
     def _restart_if_model_moved(self, contest: Contest) -> None:
         """A fresh session can show that the stored ones came from another model."""
         memory = self._pool.memory
-        runs = (seen.run for seen in contest.observations if seen.run.reused and seen.run.grade)
+        runs = (seen.run for seen in contest.observations if seen.run.grade)
         moved = any(
             memory.superseded(contest.agent, run.attempts[-1].outcome.model)
             or (

@@ -48,7 +48,7 @@ def write(report: Report, folder: Path) -> None:
     for name in (COMMENT, PAGE, *_earlier_benchmarks(folder)):
         (folder / name).unlink(missing_ok=True)
     # The data goes first: sessions were paid for, and every view can be made again from them.
-    replace(folder / SESSIONS, "".join(_session_lines(report)))
+    replace(folder / SESSIONS, _session_lines(report))
     replace(folder / REPORT, _json(_lean(report) | {"benchmarks": list(benchmarks)}))
     for name, document in benchmarks.items():
         replace(folder / name, _json(document))
@@ -95,11 +95,12 @@ def _session_lines(report: Report) -> Iterator[str]:
             yield json.dumps(origin | session.model_dump(), ensure_ascii=False) + "\n"
 
 
-def replace(path: Path, text: str) -> None:
+def replace(path: Path, text: str | Iterator[str]) -> None:
     """A reader never sees half a file, and a symlink left in the folder is not followed."""
     partial = path.with_name(f".{path.name}.partial")
     partial.unlink(missing_ok=True)
-    partial.write_text(text, encoding="utf-8", errors="replace")
+    with partial.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines([text] if isinstance(text, str) else text)
     partial.replace(path)
 
 

@@ -1,7 +1,12 @@
 """What sessions usually cost, and what this run has spent and promised."""
 
 import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from statistics import fmean
+from typing import Self
 
 from pydantic import ValidationError
 
@@ -15,6 +20,9 @@ TYPICAL_SESSION_SECONDS = 70
 JUDGE_SHARE_OF_A_SESSION = 0.15
 SAMPLES_REMEMBERED = 128
 ROUNDING = 1e-9
+DOUBT_OF_A_GUESS = 20
+DOUBT_OF_ANOTHER_SKILL = 10
+"""A call may cost this many times its price, until calls like it have shown what they cost."""
 
 
 class Typical(Frozen):
@@ -25,11 +33,29 @@ class Typical(Frozen):
     samples: int = 0
 
 
+@dataclass(frozen=True)
+class Reserve:
+    """Dollars to set aside for calls that have not ended."""
+
+    least: float = 0
+    """What they cost if they are as dear as any like them so far."""
+    safe: float = 0
+    """With a margin for how little is known of the price."""
+    known: bool = True
+
+    def __add__(self, other: Self) -> "Reserve":
+        return Reserve(self.least + other.least, self.safe + other.safe, self.known and other.known)
+
+
 class Prices:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, Typical] = {}
         self._changed: set[str] = set()
+        self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        """Of this run's calls, by `_kind`."""
+        self._dearest_at: dict[tuple[str, str], float] = defaultdict(float)
+        """Of this run's sessions in any arm, by agent and task."""
 
     def of(self, harness: Harness, *, judging: bool = False) -> Typical:
         key = _key(harness, judging)
@@ -48,6 +74,32 @@ class Prices:
         if job.judge and job.case.rubric.needs_judge:
             return self.of(job.judge, judging=True)
         return Typical(cost_usd=0, seconds=0)
+
+    def reserve(self, harness: Harness, job: Job | None = None) -> Reserve:
+        """For the job's session, or with no job for one call to a judge."""
+        typical = self.of(harness, judging=job is None)
+        if costs := self._costs[_kind(harness, job)][:]:
+            least = 2 * max(costs) - fmean(costs)
+        elif typical.cost_usd is None:
+            return Reserve(known=False)
+        else:
+            least = typical.cost_usd
+        if job:
+            least = max(least, self._dearest_at[harness.info.key, job.case.task.key])
+        doubt = DOUBT_OF_ANOTHER_SKILL if typical.samples or costs else DOUBT_OF_A_GUESS
+        return Reserve(least, least * (1 + (doubt - 1) / (1 + len(costs)) ** 2))
+
+    def reserve_for_grading(self, job: Job) -> Reserve:
+        return self.reserve(job.judge) if job.judge and job.case.rubric.needs_judge else Reserve()
+
+    def note_cost(self, harness: Harness, job: Job | None, cost_usd: float | None) -> None:
+        """Of a call that ran to its end, valid or not."""
+        if not cost_usd:
+            return
+        self._costs[_kind(harness, job)].append(cost_usd)
+        if job:
+            task = (harness.info.key, job.case.task.key)
+            self._dearest_at[task] = max(self._dearest_at[task], cost_usd)
 
     def observe(
         self, harness: Harness, usage: Usage, seconds: float, *, judging: bool = False
@@ -74,11 +126,19 @@ def _key(harness: Harness, judging: bool) -> str:
     return f"price {'judge' if judging else 'agent'} {harness.info.key}"
 
 
+def _kind(harness: Harness, job: Job | None) -> tuple[str, ...]:
+    """Skills differ widely in cost, and a trigger case is far cheaper than a task."""
+    if job is None:
+        return (harness.info.key,)
+    return harness.info.key, job.skill.key if job.skill else "", job.case.task.mode
+
+
 @dataclass(eq=False)
 class Tab:
     """One job's account while it runs."""
 
-    reserved: float
+    ahead: Callable[[], Reserve]
+    """For the call under way and those after it, at what is known of prices by now."""
     paid: float = 0
     running: float = 0
     """Requests of the call under way, which its final usage replaces."""
@@ -92,27 +152,54 @@ class Budget:
         self.spent = Usage()
         self.closed = 0.0
         self._tabs: set[Tab] = set()
-        self._lock = threading.Lock()
+        self._requests_in_flight = 0
+        self._lock = threading.Condition()
 
-    def affords(self, expected: float | None) -> bool:
-        if expected == 0:
+    @property
+    def jobs(self) -> int:
+        """How many are under way."""
+        return len(self._tabs)
+
+    def affords(self, wanted: Reserve) -> bool:
+        """Whether a job can start now. Alone it needs no margin: waiting would teach nothing."""
+        if wanted == Reserve():
             return True
         with self._lock:
-            # A job that was started as free, at an earlier price, may cost as much as this one.
-            open_ = sum(
-                max(tab.reserved or expected or 0, tab.paid + tab.running) for tab in self._tabs
-            )
-            left = self.cap - self.closed - open_
-        return left > 0 if expected is None else expected <= left + ROUNDING
+            left = self._left() - sum(max(0, t.ahead().safe - t.running) for t in self._tabs)
+            return _covers(left, wanted.safe if self._tabs else wanted.least)
+
+    def affords_again(self, tab: Tab) -> bool:
+        """Whether a job's call can be tried once more, with no harm to the other jobs."""
+        wanted = tab.ahead()
+        with self._lock:
+            others = sum(max(0, t.ahead().least - t.running) for t in self._tabs - {tab})
+            return wanted == Reserve() or _covers(self._left() - others, wanted.least)
+
+    @contextmanager
+    def request(self, expected: float) -> Iterator[bool]:
+        """Holds room for one model request, and tells whether there is any."""
+
+        def fits() -> bool:
+            return (self._requests_in_flight + 1) * expected <= self._left() + ROUNDING
+
+        with self._lock:
+            self._lock.wait_for(lambda: fits() or not self._requests_in_flight)
+            held = fits()
+            self._requests_in_flight += held
+        try:
+            yield held
+        finally:
+            with self._lock:
+                self._requests_in_flight -= held
+                self._lock.notify_all()
 
     @property
     def exceeded(self) -> bool:
         with self._lock:
-            total = self.closed + sum(tab.paid + tab.running for tab in self._tabs)
-        return total > self.cap + ROUNDING
+            return self._left() < -ROUNDING
 
-    def open(self, expected: float | None) -> Tab:
-        tab = Tab(expected or 0)
+    def open(self, ahead: Callable[[], Reserve]) -> Tab:
+        tab = Tab(ahead)
         with self._lock:
             self._tabs.add(tab)
         return tab
@@ -127,3 +214,10 @@ class Budget:
         with self._lock:
             self._tabs.remove(tab)
             self.closed += tab.paid
+
+    def _left(self) -> float:
+        return self.cap - self.closed - sum(tab.paid + tab.running for tab in self._tabs)
+
+
+def _covers(left: float, cost: float) -> bool:
+    return left > ROUNDING and cost <= left + ROUNDING

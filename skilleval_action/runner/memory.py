@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from skilleval_action.content import digest
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
+from skilleval_action.runner.abridging import Abridged, abridge
 from skilleval_action.runner.model import Harness, Job, Run
 from skilleval_action.runner.retries import finished
 from skilleval_action.runner.store import Session, Store
@@ -26,11 +27,17 @@ class Memory:
         last, grade = session.attempts[-1], None
         if last.outcome.reason is None and (grade := self.grade(job, last)) is None:
             return None
-        return Run(job, session.attempts, grade, reused=len(session.attempts))
+        return Run(job, tuple(map(abridge, session.attempts)), grade, reused=len(session.attempts))
 
     def session(self, job: Job) -> Session | None:
         session = None if job.private else self.store.session(job.group, job.repeat)
-        return session if session and self._is_current(job.agent, session) else None
+        usable = session and self._is_current(job.agent, session) and self._can_grade(job, session)
+        return session if usable else None
+
+    def whole(self, work: Work) -> Work | None:
+        """None if it is abridged, and the store no longer has the rest."""
+        gradable = work.outcome.reason is None
+        return self.store.whole(work.whole) if isinstance(work, Abridged) and gradable else work
 
     def recent(self, job: Job) -> list[Session]:
         """Answered sessions of the job's group that may still stand for today's, newest first."""
@@ -44,18 +51,32 @@ class Memory:
         ]
 
     def grade(self, job: Job, work: Work) -> Grade | None:
-        grade = None if job.private else self.store.grade(_grade_key(job, work))
+        if job.private:
+            return None
+        grade = self.store.grade(_grade_key(job, short := abridge(work)))
+        if grade is None and short is not work:  # the first release abridged nothing
+            grade = self.store.grade(_grade_key(job, work))
         if grade and job.judge and self.superseded(job.judge, grade.judge_model):
             return None
         return grade
 
-    def keep_session(self, job: Job, attempts: tuple[Work, ...], *, settled: bool = False) -> None:
+    def keep_session(
+        self,
+        job: Job,
+        attempts: tuple[Work, ...],
+        *,
+        whole: Work | None = None,
+        settled: bool = False,
+    ) -> None:
+        """`whole` is the last attempt, unabridged."""
         if not job.private:
+            if whole and isinstance(last := attempts[-1], Abridged) and not last.outcome.reason:
+                self.store.put_whole(last.whole, whole)
             self.store.put_session(job.group, job.repeat, attempts, settled=settled)
 
     def keep_grade(self, job: Job, work: Work, grade: Grade) -> None:
         if not job.private:
-            self.store.put_grade(_grade_key(job, work), grade)
+            self.store.put_grade(_grade_key(job, abridge(work)), grade)
 
     def settle(self, runs: Iterable[Run]) -> None:
         """Keep a verdict's failed sessions too, or a re-run would be a second roll."""
@@ -86,6 +107,12 @@ class Memory:
         if key not in self._models:
             self._models[key] = self.store.mark(f"model {key}")
         return self._models[key]
+
+    def _can_grade(self, job: Job, session: Session) -> bool:
+        last = session.attempts[-1]
+        if not isinstance(last, Abridged) or last.outcome.reason:
+            return True
+        return self.store.has_whole(last.whole) or self.grade(job, last) is not None
 
     def _is_current(self, agent: Harness, session: Session) -> bool:
         last = session.attempts[-1].outcome

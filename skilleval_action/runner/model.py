@@ -48,6 +48,7 @@ class Run:
 
     job: Job
     attempts: tuple[Work, ...] = ()
+    """Large ones are abridged."""
     grade: Grade | None = None
     """Of the last attempt, when that is valid."""
     reused: int = 0

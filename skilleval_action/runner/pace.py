@@ -6,6 +6,8 @@ DEFAULT_JOBS = 16
 MAX_RETRY_AFTER_SECONDS = 120
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_OWN_PAUSE_SECONDS = 30
+PATIENCE_SECONDS = 180
+"""Rate limits are counted by the minute, so one that lasts this long is not going to lift."""
 
 
 class Pace:
@@ -14,6 +16,7 @@ class Pace:
         self._allowed = float(self.most)
         self._resume_at = 0.0
         self._pause = FIRST_PAUSE_SECONDS
+        self._refused_since: float | None = None
 
     @property
     def allowed(self) -> int:
@@ -23,14 +26,27 @@ class Pace:
     def pause_left(self) -> float:
         return max(0.0, self._resume_at - time.monotonic())
 
+    @property
+    def out_of_patience(self) -> bool:
+        """The provider has refused every request of the run for a long time."""
+        since = self._refused_since
+        return since is not None and time.monotonic() - since > PATIENCE_SECONDS
+
     def throttled(self, retry_after: float | None) -> None:
-        wait = self._pause if retry_after is None else retry_after
+        now = time.monotonic()
+        self._refused_since = self._refused_since or now
         # Sessions that were already running all hear of the same limit: that is one signal.
         if not self.pause_left:
             self._allowed = max(1, self._allowed / 2)
+            self._resume_at = now + (retry_after or self._pause)
             self._pause = min(2 * self._pause, LONGEST_OWN_PAUSE_SECONDS)
-        self._resume_at = max(self._resume_at, time.monotonic() + wait)
+        self._resume_at = max(self._resume_at, now + (retry_after or 0))
+
+    def answered(self) -> None:
+        """One request got through."""
+        self._refused_since = None
 
     def succeeded(self) -> None:
+        """A whole session or judge call got through."""
         self._allowed = min(self.most, self._allowed + 0.5)
         self._pause = FIRST_PAUSE_SECONDS

@@ -1,11 +1,12 @@
 """Runs jobs in parallel, most urgent first, within the budget and the provider's rate limit."""
 
 import contextlib
+import functools
 import heapq
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
@@ -14,7 +15,7 @@ from skilleval_action.agents.model import Outcome, Reason, Usage
 from skilleval_action.agents.prices import session_guess
 from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner import retries
-from skilleval_action.runner.budget import Budget, Prices, Tab
+from skilleval_action.runner.budget import Budget, Prices, Reserve, Tab
 from skilleval_action.runner.memory import Memory
 from skilleval_action.runner.model import Harness, Job, Run
 from skilleval_action.runner.pace import Pace
@@ -22,6 +23,8 @@ from skilleval_action.runner.store import Store
 from skilleval_action.runner.worker import Shared, Worker
 
 OUTAGE_AFTER_FAILED_JOBS = 5
+ROOM_FOR_SESSIONS = 80_000_000
+"""Bytes of answers and files that may wait in memory to be graded."""
 
 
 @dataclass(order=True)
@@ -59,7 +62,7 @@ class Pool:
             if self._queue or self._at_agent.total() or error:
                 self.cancel()
             self._closing = True
-            self._changed.notify()
+            self._changed.notify_all()
         self._dispatcher.join()
         self._threads.shutdown()
         with contextlib.suppress(OSError):  # a full disk has already stopped the run, by name
@@ -91,31 +94,43 @@ class Pool:
             return future
         with self._changed:
             heapq.heappush(self._queue, _Waiting(priority, next(self._order), job, future))
-            self._changed.notify()
+            self._changed.notify_all()
         return future
 
     def ask(self, harness: Harness, system: str, prompt: str) -> Outcome:
         """One reply with no tools and no skills, paid from the budget."""
-        with self._worker(self.prices.of(harness, judging=True).cost_usd) as worker:
+        reserve = functools.partial(self.prices.reserve, harness)
+        with self._worker(harness, reserve) as worker:
             return worker.ask(harness, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
 
     def grade(self, job: Job, work: Work) -> Grade:
         """A fresh grade, paid from the budget. Nothing is read from the store or put there."""
-        with self._worker(self.prices.of_grading(job).cost_usd) as worker:
+        reserve = functools.partial(self.prices.reserve_for_grading, job)
+        with self._worker(job.judge if job.case.rubric.needs_judge else None, reserve) as worker:
             unpaid = Grade(score=None, reason=Reason.BUDGET)
             return worker.fresh_grade(job, work) if worker else unpaid
 
     @contextlib.contextmanager
-    def _worker(self, expected: float | None) -> Iterator[Worker | None]:
-        """For the caller's own thread. None when the budget does not cover it."""
+    def _worker(
+        self, judge: Harness | None, reserve: Callable[[], Reserve]
+    ) -> Iterator[Worker | None]:
+        """For the caller's own thread, once there is room. None when the budget has run out."""
         budget = self._shared.budget
+
+        def fits() -> bool:
+            width = self._width(judge, judging=True) if judge else self.most_jobs
+            return self._has_memory() and budget.jobs < width and budget.affords(reserve())
+
         with self._changed:
-            tab = budget.open(expected) if budget.affords(expected) else None
+            self._changed.wait_for(lambda: fits() or not budget.jobs)
+            tab = budget.open(reserve) if budget.affords(reserve()) else None
         try:
             yield Worker(self._shared, tab) if tab else None
         finally:
             if tab:
                 budget.close(tab)
+            with self._changed:
+                self._changed.notify_all()
 
     def _dispatch(self) -> None:
         with self._changed:
@@ -131,8 +146,9 @@ class Pool:
         if not refusal:
             if not self._has_room(job):
                 return False
-            expected = self._expected_cost(job)
-            if not shared.budget.affords(expected):
+            answered = bool(self.memory.session(job))
+            reserve = functools.partial(self._reserve, job, answered=answered)
+            if not shared.budget.affords(reserve()):
                 if self._unfinished:  # they may cost less than was set aside
                     return False
                 refusal = Reason.BUDGET
@@ -142,40 +158,47 @@ class Pool:
             return True
         self._at_agent[job.agent.info.key] += 1
         self._unfinished.add(_identity(job))
-        self._threads.submit(self._work, waiting, shared.budget.open(expected))
+        self._threads.submit(self._work, waiting, shared.budget.open(reserve))
         return True
 
     def _has_room(self, job: Job) -> bool:
-        pace, info, price = self._shared.pace, job.agent.info, self.prices.of(job.agent)
-        most = info.max_jobs or pace.most
-        # With no list price, few sessions run until enough of them have shown what they cost.
-        few, shows_cost = 1 + 2 * price.samples, price.cost_usd is not None or not price.samples
-        if few < most and shows_cost and session_guess(info) is None:
-            most = few
+        pace = self._shared.pace
         return (
             not pace.pause_left
             and self._at_agent.total() < pace.allowed
-            and self._at_agent[info.key] < most
+            and self._at_agent[job.agent.info.key] < self._width(job.agent)
             and len(self._unfinished) < self._most_threads
+            and self._has_memory()
             and _identity(job) not in self._unfinished
         )
 
-    def _expected_cost(self, job: Job) -> float | None:
-        grading = self.prices.of_grading(job).cost_usd
-        if self.memory.session(job):
-            return grading
-        session = self.prices.of(job.agent).cost_usd
-        return grading or None if session is None else session + (grading or 0)
+    def _has_memory(self) -> bool:
+        jobs = self._shared.budget.jobs
+        return not jobs or (jobs + 1) * self._shared.largest_session <= ROOM_FOR_SESSIONS
+
+    def _width(self, harness: Harness, *, judging: bool = False) -> int:
+        """With no list price, few calls run until enough of them have shown what they cost."""
+        most, price = (
+            harness.info.max_jobs or self.most_jobs,
+            self.prices.of(harness, judging=judging),
+        )
+        few, shows_cost = 1 + 2 * price.samples, price.cost_usd is not None or not price.samples
+        return few if few < most and shows_cost and session_guess(harness.info) is None else most
+
+    def _reserve(self, job: Job, *, answered: bool) -> Reserve:
+        grading = self.prices.reserve_for_grading(job)
+        return grading if answered else grading + self.prices.reserve(job.agent, job)
 
     def _work(self, waiting: _Waiting, tab: Tab) -> None:
         job, worker = waiting.job, Worker(self._shared, tab)
         try:
             try:
                 run = worker.answer(job)
+                tab.ahead = functools.partial(self._reserve, job, answered=True)
             finally:
                 with self._changed:
                     self._at_agent[job.agent.info.key] -= 1
-                    self._changed.notify()
+                    self._changed.notify_all()
             run = worker.grade(run)
             self._watch_for_outage(run)
         except Exception as error:
@@ -186,7 +209,7 @@ class Pool:
             self._shared.budget.close(tab)
             with self._changed:
                 self._unfinished.remove(_identity(job))
-                self._changed.notify()
+                self._changed.notify_all()
 
     def _watch_for_outage(self, run: Run) -> None:
         if run.reused == len(run.attempts) and run.score is not None:

@@ -29,8 +29,10 @@ RETRIES_AT_FIRST = 2
 RETRIES_LATER = 7
 """More, since giving up would throw away what the session has paid for."""
 FIRST_WAIT_SECONDS = 0.25
+LONGEST_HOLD_SECONDS = 480
+"""Of one request by a rate limit. The agents wait longer than this for an answer."""
 MAX_IN_FLIGHT = 4
-"""Enough for a few subagents, and a bound on what one session can spend past the cap."""
+"""Enough for a few subagents."""
 CONNECT_SECONDS = 10
 MAX_BODY_BYTES = 64_000_000
 CHUNK_BYTES = 65_536
@@ -57,6 +59,7 @@ class _Exchange:
     data: bytearray = field(default_factory=bytearray)
     heard_at: float = field(default_factory=time.monotonic)
     stream: urllib3.HTTPResponse | None = None
+    retry_after: float | None = None
     fault: Fault | None = None
 
 
@@ -127,21 +130,35 @@ class Relay:
         self, request: wire.Request, route: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, str, bytes]:
         retries, waited = RETRIES_LATER if self.models else RETRIES_AT_FIRST, 0
+        hold_until = time.monotonic() + LONGEST_HOLD_SECONDS
         while not self.fault:
             began, exchange = time.monotonic(), _Exchange(request, body)
-            self._send(exchange, route, headers)
+            with self._control.sending() as unpaid:
+                self._watch.excuse(time.monotonic() - began)
+                self._end(Fault(unpaid) if unpaid else self._stopped())
+                if self.fault:
+                    break
+                began = time.monotonic()
+                self._send(exchange, route, headers)
             fault = self.last_fault = exchange.fault
             if not fault or fault.reason not in FATAL | faults.PASSING:
                 kind = exchange.headers.get("content-type", "application/json")
                 return exchange.status, kind, bytes(exchange.data)
-            wait = self._wait_after(exchange, waited)
-            if fault.reason in FATAL or waited == retries or wait > MAX_RETRY_AFTER_SECONDS:
+            asked = _retry_after(exchange.headers.get("retry-after", "")) or exchange.retry_after
+            pause = self._control.throttled(asked) if fault.reason == Reason.RATE_LIMIT else None
+            if pause is not None and time.monotonic() < hold_until:
+                # The run's pace decides how long a rate limit is borne, so it uses up no try.
+                wait = pause + FIRST_WAIT_SECONDS * random.uniform(0.25, 1.25)
+            else:
+                wait = max(
+                    asked or 0, FIRST_WAIT_SECONDS * 2.0**waited * random.uniform(0.75, 1.25)
+                )
+                waited += 1
+            if fault.reason in FATAL or waited > retries or wait > MAX_RETRY_AFTER_SECONDS + 1:
                 self._end(fault)
                 continue
             self._watch.excuse(time.monotonic() - began + wait)
             self._closed.wait(wait)
-            self._end(self._stopped())
-            waited += 1
         return _refusal(400, self.fault.detail or self.fault.reason)
 
     def _end(self, fault: Fault | None) -> None:
@@ -151,12 +168,6 @@ class Relay:
     def _stopped(self) -> Fault | None:
         reason = self._control.stopped() or (Reason.CANCELLED if self._closed.is_set() else None)
         return Fault(reason) if reason else None
-
-    def _wait_after(self, exchange: _Exchange, waited: int) -> float:
-        asked = _retry_after(exchange.headers.get("retry-after", ""))
-        if exchange.fault and exchange.fault.reason == Reason.RATE_LIMIT:
-            self._control.throttled(asked)
-        return max(asked or 0, FIRST_WAIT_SECONDS * 2.0**waited * random.uniform(0.75, 1.25))
 
     def _send(self, exchange: _Exchange, route: str, headers: Mapping[str, str]) -> None:
         endpoint, url = self._endpoint, self._endpoint.address(route)
@@ -206,7 +217,7 @@ class Relay:
             if request.counts_tokens or not exchange.stream:
                 return
             answer = wire.response(exchange.status, bytes(exchange.data))
-            exchange.fault = answer.fault
+            exchange.fault, exchange.retry_after = answer.fault, answer.retry_after
             if answer.fault and answer.fault.reason == Reason.UNKNOWN_MODEL and self.models:
                 # The tested model has answered, so this is no reason to stop the whole run.
                 exchange.fault = answer.fault._replace(reason=Reason.UNKNOWN)
@@ -218,9 +229,9 @@ class Relay:
                 seller = self._endpoint.seller_url or self._endpoint.url
                 usage = prices.usage(request.api, billed, models, seller)
                 self.usage += usage
-                if usage.cost_usd:
-                    self.paid_usd += usage.cost_usd
-                    self._control.spent(usage.cost_usd)
+                if usage.cost_usd or answer.complete:
+                    self.paid_usd += usage.cost_usd or 0
+                    self._control.spent(usage.cost_usd or 0)
 
 
 def _refusal(status: int, text: str) -> tuple[int, str, bytes]:

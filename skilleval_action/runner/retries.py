@@ -7,6 +7,16 @@ from skilleval_action.agents.model import SKILL_FAULTS, Reason
 from skilleval_action.grading.model import Work
 
 MAX_FAULTS = 2
+LIMITS = frozenset(
+    {
+        Reason.TIMEOUT,
+        Reason.TURN_LIMIT,
+        Reason.PROMPT_TOO_LONG,
+        Reason.OUTPUT_LIMIT,
+        Reason.WORKSPACE_LIMIT,
+    }
+)
+"""A session that ran into one of these is the dearest kind, and would most likely do so again."""
 OUTAGES = frozenset({Reason.RATE_LIMIT, Reason.SERVER_ERROR, Reason.CONNECTION, Reason.UNKNOWN})
 MAX_ATTEMPTS = {
     Reason.RATE_LIMIT: 6,
@@ -19,9 +29,10 @@ FIRST_WAIT_SECONDS = 0.25
 
 
 def finished(attempts: Sequence[Work]) -> bool:
-    """It has an answer, or the skill's own faults have used up its tries."""
+    """It has an answer, or met a limit, or the skill's own faults have used up its tries."""
     reasons = [work.outcome.reason for work in attempts]
-    return None in reasons or sum(reason in SKILL_FAULTS for reason in reasons) >= MAX_FAULTS
+    faults = sum(reason in SKILL_FAULTS for reason in reasons)
+    return None in reasons or not LIMITS.isdisjoint(reasons) or faults >= MAX_FAULTS
 
 
 def worth_another(reasons: Sequence[Reason]) -> bool:

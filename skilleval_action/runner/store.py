@@ -4,20 +4,26 @@ import contextlib
 import hashlib
 import json
 import os
+import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 
 from skilleval_action.content import Frozen, digest
 from skilleval_action.grading.model import Grade, Work
+from skilleval_action.runner.abridging import Abridged
 
 FORMAT = "v1"
 MAX_BYTES = 500_000_000
+WHOLE = "whole"
+"""The folder of large sessions. Only new checks need these, so they are the first to go."""
+CLOCK_SLACK_SECONDS = 2
+"""File systems round their times."""
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -25,7 +31,7 @@ Record = TypeVar("Record", bound=BaseModel)
 class Session(Frozen):
     repeat: str
     created: float
-    attempts: tuple[Work, ...]
+    attempts: tuple[Annotated[Abridged | Work, Field(union_mode="left_to_right")], ...]
     """Invalid ones first."""
     settled: bool = False
     """A verdict rests on it, so it is not tried again even if it has no answer."""
@@ -35,6 +41,12 @@ class _Mark(Frozen):
     value: JsonValue
 
 
+class _Entry(NamedTuple):
+    used: float
+    size: int
+    path: Path
+
+
 class Store:
     """Safe for several processes at once. A damaged entry is a miss. No folder, no storing."""
 
@@ -42,6 +54,9 @@ class Store:
         self._root = folder and folder / FORMAT
         self._max_bytes = max_bytes
         self._grown = False
+        self._opened = time.time()
+        self._one_large = threading.Lock()
+        """Encoding or decoding a session takes several times its size in memory."""
 
     def session(self, group: str, repeat: str) -> Session | None:
         return self._read(_session_name(group, repeat), Session)
@@ -67,6 +82,22 @@ class Store:
         if self._root:
             (self._root / _session_name(group, repeat)).unlink(missing_ok=True)
 
+    def has_whole(self, key: str) -> bool:
+        return bool(self._root and (self._root / _whole_name(key)).is_file())
+
+    def whole(self, key: str) -> Work | None:
+        with self._one_large:
+            work = self._read(_whole_name(key), Work)
+        if work is None and self._root:
+            with contextlib.suppress(OSError):  # or `has_whole` would go on offering a damaged one
+                (self._root / _whole_name(key)).unlink()
+        return work
+
+    def put_whole(self, key: str, work: Work) -> None:
+        with self._one_large:
+            self._write(_whole_name(key), work)
+            _drop_oldest(self._files(WHOLE), self._max_bytes)
+
     def grade(self, key: str) -> Grade | None:
         return self._read(f"grades/{key}.json", Grade)
 
@@ -82,31 +113,31 @@ class Store:
         self._write(f"marks/{digest(key)}.json", _Mark(value=value))
 
     def prune(self) -> None:
-        """Drop the entries longest unused until the rest fit."""
+        """Drop the entries longest unused until the rest fit, but none that a re-run needs."""
         if not self._grown:
             return
-        room = self._max_bytes
-        for _, size, path in sorted(self._files(), reverse=True):
-            room -= size
-            if room < 0:
-                with contextlib.suppress(OSError):
-                    path.unlink()
-                    path.parent.rmdir()
+        large = set(self._files(WHOLE))
+        small = set(self._files()) - large
+        room = max(self._max_bytes // 2, self._max_bytes - sum(file.size for file in small))
+        room = self._max_bytes - _drop_oldest(large, room)
+        in_use = {file for file in small if file.used >= self._opened - CLOCK_SLACK_SECONDS}
+        _drop_oldest(small - in_use, room - sum(file.size for file in in_use))
 
-    def _files(self) -> Iterator[tuple[float, int, Path]]:
-        for folder, _, names in os.walk(self._root) if self._root else ():
+    def _files(self, under: str = "") -> Iterator[_Entry]:
+        for folder, _, names in os.walk(self._root / under) if self._root else ():
             for name in names:
                 path = Path(folder, name)
                 with contextlib.suppress(OSError):  # another process may be pruning too
                     status = path.stat()
-                    yield status.st_mtime, status.st_size, path
+                    yield _Entry(status.st_mtime, status.st_size, path)
 
     def _read(self, name: str, kind: type[Record]) -> Record | None:
         if self._root is None:
             return None
         path = self._root / name
         try:
-            checksum, _, payload = path.read_bytes().partition(b"\n")
+            with path.open("rb") as file:
+                checksum, payload = file.readline().removesuffix(b"\n"), file.read()
             if checksum != _checksum(name, payload):
                 return None
             record = kind.model_validate_json(payload)
@@ -120,17 +151,37 @@ class Store:
         if self._root is None:
             return
         path = self._root / name
-        payload = record.model_dump_json().encode()
+        payload = TypeAdapter(type(record)).dump_json(record)
         path.parent.mkdir(parents=True, exist_ok=True)
         if not self._grown:  # a store inside a repository must not become part of a skill
             (self._root / ".gitignore").write_text("*\n")
         partial = path.with_name(f"{uuid.uuid4().hex}.part")
         try:
-            partial.write_bytes(_checksum(name, payload) + b"\n" + payload)
+            with partial.open("wb") as file:
+                file.writelines((_checksum(name, payload), b"\n", payload))
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
         self._grown = True
+
+
+def _drop_oldest(entries: Iterable[_Entry], room: int) -> int:
+    """Deletes entries until the rest fit in `room` bytes, and gives the size of those."""
+    kept = 0
+    for entry in sorted(entries, reverse=True):
+        room -= entry.size
+        if room >= 0:
+            kept += entry.size
+            continue
+        with contextlib.suppress(OSError):
+            entry.path.unlink()
+            if entry.path.parent.name != WHOLE:
+                entry.path.parent.rmdir()
+    return kept
+
+
+def _whole_name(key: str) -> str:
+    return f"{WHOLE}/{quote(key, safe='')}.json"
 
 
 def _session_name(group: str, repeat: str) -> str:
@@ -139,4 +190,6 @@ def _session_name(group: str, repeat: str) -> str:
 
 def _checksum(name: str, payload: bytes) -> bytes:
     # The name is in it, so that an entry copied to another key is a miss.
-    return json.dumps(hashlib.sha256(name.encode() + payload).hexdigest()).encode()
+    checksum = hashlib.sha256(name.encode())
+    checksum.update(payload)
+    return json.dumps(checksum.hexdigest()).encode()

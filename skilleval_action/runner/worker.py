@@ -1,22 +1,30 @@
 """Takes one job through its attempts and its grading."""
 
+import functools
+import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from skilleval_action.agents.model import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
-from skilleval_action.runner import limits, retries, session, workspace
+from skilleval_action.runner import abridging, limits, retries, session, workspace
+from skilleval_action.runner.answering_models import AnsweringModels
 from skilleval_action.runner.budget import Budget, Prices, Tab
 from skilleval_action.runner.memory import Memory
 from skilleval_action.runner.model import Harness, Job, Run
-from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, Pace
+from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, PATIENCE_SECONDS, Pace
 
 STOPS = FATAL | {Reason.BUDGET, Reason.CANCELLED}
+LARGE_BLOCK_BYTES = 1_000_000
+M_MMAP_THRESHOLD = -3
 LONG_RETRY_AFTER = "The provider asked to wait {asked:.0f} s; the limit is {limit} s."
+ALL_REFUSED = f"The provider refused every request for {PATIENCE_SECONDS} s."
+NOT_KEPT = "The store had no room for all of this large session. `skilleval run` runs it again."
 OWN_JUDGE = "{model} is both the tested model and the judge. Choose another with --judge-model."
 CANNOT_STORE = "Sessions cannot be stored: {error}"
 
@@ -28,6 +36,10 @@ class Shared:
         self.memory, self.prices, self.budget, self.pace = memory, prices, budget, pace
         self.judges = threading.Semaphore(pace.most)
         self.halted: Outcome | None = None
+        self.models = AnsweringModels()
+        self.largest_session = 0
+        self.dearest_request: dict[str, float] = defaultdict(float)
+        """By harness."""
 
     def halt(self, reason: Reason, detail: str = "") -> None:
         self.halted = self.halted or Outcome(reason=reason, detail=detail)
@@ -39,27 +51,46 @@ class Worker:
     def __init__(self, shared: Shared, tab: Tab) -> None:
         self._shared, self._tab = shared, tab
         self._paid = Usage()
+        self._calling = ""
+        """The key of the harness whose call is under way."""
+        self._whole: Work | None = None
+        """The session to grade, which the run itself holds only abridged."""
 
     def stopped(self) -> Reason | None:
         if self._shared.halted:
             return Reason.CANCELLED
         return Reason.BUDGET if self._shared.budget.exceeded else None
 
+    @contextmanager
+    def sending(self) -> Iterator[Reason | None]:
+        with self._shared.budget.request(self._shared.dearest_request[self._calling]) as paid_for:
+            yield None if paid_for else Reason.BUDGET
+
     def spent(self, usd: float) -> None:
         self._tab.running += usd
+        dearest = self._shared.dearest_request
+        dearest[self._calling] = max(dearest[self._calling], usd)
+        self._shared.pace.answered()
 
-    def throttled(self, retry_after: float | None) -> None:
+    def throttled(self, retry_after: float | None) -> float | None:
+        pace = self._shared.pace
         if retry_after and retry_after > MAX_RETRY_AFTER_SECONDS:
             detail = LONG_RETRY_AFTER.format(asked=retry_after, limit=MAX_RETRY_AFTER_SECONDS)
-            self._shared.halt(Reason.RATE_LIMIT, detail)
+        elif pace.out_of_patience:
+            detail = ALL_REFUSED
         else:
-            self._shared.pace.throttled(retry_after)
+            pace.throttled(retry_after)
+            return pace.pause_left
+        self._shared.halt(Reason.RATE_LIMIT, detail)
+        return None
 
     def answer(self, job: Job) -> Run:
         """The job's session: from the store, from the agent, or begun in one and ended here."""
         memory = self._shared.memory
         stored = memory.session(job)
-        attempts = stored.attempts if stored else ()
+        self._whole = stored and memory.whole(stored.attempts[-1])
+        stored = stored if self._whole else None
+        attempts = tuple(map(abridging.abridge, stored.attempts)) if stored else ()
         reused, stopped = len(attempts), None
         if not stored and (absent := session.missing_needs(job.agent.grants, job.case, job.agent)):
             detail = session.NEEDS.format(things="; ".join(absent))
@@ -68,13 +99,16 @@ class Worker:
         while not retries.finished(attempts):
             if stopped := self._wait_for_turn(failures):
                 break
+            self._calling = job.agent.info.key
             work = session.execute(job.agent, job.skill, job.case.task, self)
-            attempts += (work,)
-            self._account(job.agent, work.outcome, judging=False)
+            work = self._whole = self._shared.models.checked(job.agent.info, work)
+            self._weigh(work)
+            attempts += (abridging.abridge(work),)
+            self._account(job.agent, job, work.outcome)
             reason = work.outcome.reason
             if reason is None or reason in SKILL_FAULTS:
                 with self._storing():
-                    memory.keep_session(job, attempts)
+                    memory.keep_session(job, attempts, whole=work)
             if reason:
                 failures.append(reason)
                 stopped = reason if reason in STOPS else None
@@ -86,9 +120,10 @@ class Worker:
         if not run.attempts or (work := run.attempts[-1]).outcome.reason:
             return run
         job, memory = run.job, self._shared.memory
+        whole, self._whole = self._whole or work, None
         grade = memory.grade(job, work)
         if grade is None:
-            grade = self.fresh_grade(job, work)
+            grade = self.fresh_grade(job, whole)
             if grade.score is not None:
                 with self._storing():
                     memory.keep_grade(job, work, grade)
@@ -102,8 +137,9 @@ class Worker:
             with self._shared.judges:
                 if stopped := self._wait_for_turn(failures):
                     return Outcome(reason=stopped, usage=usage)
+                self._calling = harness.info.key
                 outcome = session.ask(harness, system, prompt, self)
-            self._account(harness, outcome, judging=True)
+            self._account(harness, None, outcome)
             usage += outcome.usage
             if outcome.reason in retries.OUTAGES:
                 failures.append(outcome.reason)
@@ -113,6 +149,10 @@ class Worker:
 
     def fresh_grade(self, job: Job, work: Work) -> Grade:
         agent, judge, task = job.agent, job.judge, job.case.task
+        if (whole := self._shared.memory.whole(work)) is None:
+            return Grade(score=None, reason=Reason.JUDGE_FAILED, detail=NOT_KEPT)
+        work = whole
+        self._weigh(work)
         with (
             limits.obeying(self),
             workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell,
@@ -130,17 +170,27 @@ class Worker:
         until = time.monotonic() + (retries.wait_seconds(failures) if failures else 0)
         while not self.stopped() and (time.monotonic() < until or self._shared.pace.pause_left):
             time.sleep(0.05)
-        return self.stopped()
+        unpaid = failures and not self._shared.budget.affords_again(self._tab)
+        return self.stopped() or (Reason.BUDGET if unpaid else None)
 
-    def _account(self, harness: Harness, outcome: Outcome, *, judging: bool) -> None:
+    def _weigh(self, work: Work) -> None:
+        size = abridging.size(work)
+        self._shared.largest_session = max(self._shared.largest_session, size)
+        if size > LARGE_BLOCK_BYTES:
+            _return_large_blocks_when_freed()
+
+    def _account(self, harness: Harness, job: Job | None, outcome: Outcome) -> None:
+        """For the job's session, or with no job for a call to a judge."""
         shared = self._shared
+        if outcome.reason is None or outcome.reason in SKILL_FAULTS:
+            shared.prices.note_cost(harness, job, outcome.usage.cost_usd)
         shared.budget.pay(self._tab, outcome.usage)
         self._paid += outcome.usage
         if outcome.reason in FATAL:
             shared.halt(outcome.reason, outcome.detail)
         elif outcome.reason is None:
             shared.pace.succeeded()
-            shared.prices.observe(harness, outcome.usage, outcome.seconds, judging=judging)
+            shared.prices.observe(harness, outcome.usage, outcome.seconds, judging=job is None)
             with self._storing():
                 shared.memory.saw(harness, outcome.model)
 
@@ -151,3 +201,13 @@ class Worker:
             yield
         except OSError as error:
             self._shared.halt(Reason.DISK_FULL, CANNOT_STORE.format(error=error))
+
+
+@functools.cache
+def _return_large_blocks_when_freed() -> None:
+    """Otherwise glibc keeps them for each thread, which doubles the memory of a run."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):
+            ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from skilleval_action.cli import running
-from tests.support.project import SETTINGS, TOPICS, but, skill, suite
+from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
 
 
 @pytest.fixture
@@ -22,7 +22,8 @@ def test_dry_run_prints_the_estimate_and_spends_nothing(priced):
     result = priced.run("run", "demo", "--runs", "3", "--dry-run")
     assert (result.exit_code, result.report, priced.served()) == (0, None, [])
     assert "4 cases x 3 repeats x 2 arms = 22" in result.stdout
-    assert "At most: 22 sessions, $2.20" in result.stdout
+    assert "Likely:  22 sessions, $2.20" in result.stdout
+    assert "At most: 22 sessions, $10.00" in result.stdout
 
 
 def test_estimate_bounds_what_is_spent_and_is_zero_afterwards(priced):
@@ -46,7 +47,7 @@ def test_first_look_that_cannot_be_afforded_spends_nothing(priced):
     priced.repo.write(skill(2))
     result = priced.check("--max-cost", "0.2")
     assert (result.exit_code, priced.served()) == (3, [])
-    assert "--max-cost" in result.row["why"]
+    assert "--max-cost" in result.stderr
 
 
 def test_cap_holds_when_the_price_is_first_learnt(project):
@@ -126,3 +127,43 @@ def test_one_free_session_does_not_open_every_slot(project):
     result = project.run("run", "demo", "--runs", "1", "--max-cost", "2")
     assert result.exit_code == 3
     assert len(project.served()) == 4
+
+
+def test_sessions_five_times_dearer_than_the_stored_price_stay_within_at_most(priced):
+    priced.on_main(suite(*(case(f"topic{number}") for number in range(15))))
+    priced.repo.write(skill(2))
+    priced.set(cost=0.5, delay=0.1)
+    result = priced.check("--max-cost", "5.2")
+    assert re.search(r"At most: \d+ sessions, \$5\.20", result.stderr)
+    assert (result.report["cost_usd"], result.report["sessions"]["invalid"]) == (5, 0)
+
+
+def test_a_retry_starts_only_if_it_can_be_paid_for(priced):
+    priced.repo.write(skill(2))
+    priced.set(cost=1, outage=1)
+    result = priced.run("run", "demo", "--runs", "1", "--ids", "alpha", "--max-cost", "1.5")
+    assert (result.report["cost_usd"], len(priced.served())) == (1, 1)
+
+
+def test_a_session_that_ran_out_of_time_is_not_tried_again(project):
+    project.repo.write({"skilleval.toml": SETTINGS + "timeout = 1", **skill(2, hangs=["beta"])})
+    project.run("run", "demo", "--runs", "1", "--ids", "beta", "--no-cache")
+    assert project.served().count("2 beta") == 1
+
+
+@pytest.mark.parametrize(
+    ("cloud", "model"),
+    [
+        ("BEDROCK", "sonnet"),
+        ("BEDROCK", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
+        ("BEDROCK", "global.anthropic.claude-opus-4-6-v1"),
+        ("VERTEX", "sonnet"),
+        ("VERTEX", "claude-sonnet-4-5@20250929"),
+    ],
+)
+def test_models_of_a_cloud_have_a_price(project, monkeypatch, tmp_path, cloud, model):
+    monkeypatch.setenv("SKILLEVAL_TOOLS", str(tmp_path / "tools"))
+    monkeypatch.setenv(f"CLAUDE_CODE_USE_{cloud}", "1")
+    project.repo.write({"skilleval.toml": None})
+    result = project.run("run", "demo", "--dry-run", "--model", model)
+    assert re.search(r"Likely: +\d+ sessions, \$[1-9]", result.stdout)

@@ -45,7 +45,10 @@ class Reply:
     input_tokens: int = 1000
     output_tokens: int = 50
     broken: str | None = None
-    """`cut` drops the connection in mid-stream, and `error` ends the stream with an error."""
+    """`cut` drops the connection in mid-stream, `error` ends the stream with an error, and
+    `throttled` sends that error alone."""
+    body: dict | list | None = None
+    """An error's whole body, for providers that do not shape it as Anthropic does."""
 
 
 @dataclass
@@ -182,12 +185,15 @@ def _server_sent(name, event):
 
 def _bedrock_frame(name, event):
     fields = {":event-type": "chunk", ":content-type": "application/json", ":message-type": "event"}
+    inner = base64.b64encode(json.dumps({"type": name} | event).encode()).decode()
+    payload = json.dumps({"bytes": inner}).encode()
+    if name == "error":
+        fields = {":exception-type": "throttlingException", ":message-type": "exception"}
+        payload = json.dumps({"message": "Too many tokens, please wait."}).encode()
     headers = b"".join(
         bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
         for key, value in fields.items()
     )
-    inner = base64.b64encode(json.dumps({"type": name} | event).encode()).decode()
-    payload = json.dumps({"bytes": inner}).encode()
     prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
     frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
     return frame + struct.pack(">I", zlib.crc32(frame))
@@ -234,13 +240,13 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.path, headers, json.loads(raw))
         reply = self.server.answer(request)
         if reply.status != 200:
-            error = _error(reply.status, reply.text)
+            error = reply.body or _error(reply.status, reply.text)
             return self._send(reply.status, json.dumps(error), headers=reply.headers)
         if route == "messages" and not request.body.get("stream"):
             whole = _error(529) if reply.broken else _message(request, reply)
             return self._send(529 if reply.broken else 200, json.dumps(whole))
-        stream = list(events(request, reply))
-        stream += [("error", _error(529))] if reply.broken == "error" else []
+        stream = [] if reply.broken == "throttled" else list(events(request, reply))
+        stream += [("error", _error(529))] if reply.broken in ("error", "throttled") else []
         frame, kind = _server_sent, "text/event-stream"
         if route.startswith("invoke"):
             frame, kind = _bedrock_frame, "application/vnd.amazon.eventstream"
