@@ -9,7 +9,7 @@ from pathlib import Path
 from skilleval_action.content import write_files
 from skilleval_action.runner import sandbox
 from skilleval_action.settings import Settings
-from skilleval_action.suites import skills
+from skilleval_action.suites import contents
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.tree import Tree, join
 
@@ -51,7 +51,7 @@ def _copy(
     """The skill with its evals, and the files that the command names."""
     tree = tree.with_submodules
     named = (join(skill, word) for word in command)
-    paths = {*tree.walk(skill), *skills.listing(tree, skill, settings), *suite.files}
+    paths = {*tree.walk(skill), *contents.find(tree, skill, settings).files, *suite.files}
     paths.update(path for path in named if path and tree.is_file(path))
     for path in paths:
         write_files({path: tree.file(path)}, to)

@@ -30,12 +30,13 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
     if not wanted:
-        return Plan(notes=notes)
+        return Plan(notes=notes, unchecked=tuple(unchecked))
     # Most pull requests change no skill, and need not wait for agents and graders to load.
     from skilleval_action.pipeline import selection, subject
 
     parts = (selection.select(change, base, head, settings, scope) for change in wanted)
-    return replace(subject.gather(part for of_skill in parts for part in of_skill), notes=notes)
+    gathered = subject.gather(part for of_skill in parts for part in of_skill)
+    return replace(gathered, notes=notes, unchecked=tuple(unchecked))
 
 
 def unchecked_files(base: Tree, head: Tree, found: Sequence[changes.Change]) -> list[str]:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import FILE_NAME, Settings
-from skilleval_action.suites import line_diff, skills, touched
+from skilleval_action.suites import contents, line_diff, skills, touched
 from skilleval_action.suites.model import Problem, Suite
 from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree, inside, parent
@@ -87,7 +87,7 @@ def read(
     suite = _suite(tree, path, eval_files, settings)
     problems = [
         Problem(level="error", file=FILE_NAME, message=BAD_DEPENDENCY.format(path=path, name=name))
-        for name, found in skills.dependencies(tree, path, settings).items()
+        for name, found in contents.dependencies(tree, path, settings).items()
         if found is None
     ]
     try:
@@ -138,7 +138,7 @@ def _eval_files(tree: Tree, settings: Settings) -> dict[str, list[str]]:
 
 def _others_evals(tree: Tree, path: str, settings: Settings) -> Iterator[str]:
     """A skill can take in another's folder, as a parent or by a link, but never its suite."""
-    listed = set(skills.listing(tree, path, settings).values())
+    listed = set(contents.find(tree, path, settings).files.values())
     folders = {folder for file in listed for folder in skills.ancestors(file)}
     nested = any(posixpath.basename(f) == skills.MAIN_FILE and parent(f) != path for f in listed)
     if path == "." or nested or not all(inside(file, path) for file in listed):

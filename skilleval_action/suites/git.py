@@ -113,12 +113,12 @@ class Repository:
     def _origin_is_a_checkout(self) -> bool:
         url = self.git("config", "remote.origin.url", accept=(0, 1)).strip()
         folder = self.root / url.removeprefix("file://").removesuffix("/.git")
-        return bool(url) and os.path.exists(folder / ".git")
+        return bool(url) and (folder / ".git").exists()
 
     def submodule(self, path: str) -> "Repository | None":
         """The submodule in that folder, if it is checked out."""
         folder = self.root / path
-        is_there = os.path.realpath(folder) == str(folder) and os.path.exists(folder / ".git")
+        is_there = os.path.realpath(folder) == str(folder) and (folder / ".git").exists()
         try:
             return Repository(folder) if is_there else None
         except GitError:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
 from skilleval_action.errors import InputError
-from skilleval_action.suites.tree import Tree, ancestors, inside, join, parent
+from skilleval_action.suites.tree import Tree, ancestors, inside, join, parent, relative
 
 MAIN_FILE = "SKILL.md"
 PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
@@ -20,12 +20,17 @@ DATA = (".json", ".yaml", ".yml", ".toml")
 
 # A skill that names one of these means the user's project, not the repository that it is kept in.
 _IN_ANY_PROJECT = re.compile(
-    r"(readme|licen[cs]e|changelog|contributing|security|agents|claude|gemini|skill)(\.\w+)*"
+    r"(readme|licen[cs]e|changelog|contributing|(?-i:SECURITY|AGENTS|CLAUDE|GEMINI|SKILL))"
+    r"([._-]\w{2,5})?(\.(md|txt|rst))?"
     r"|(package(-lock)?|tsconfig|composer|settings)\.json|(pyproject|cargo|skilleval)\.toml"
     r"|requirements[\w-]*\.txt|go\.(mod|sum)|setup\.(py|cfg)|[\w-]+[.-]lock(\.yaml)?"
     r"|[\w.-]+\.config\.\w+|docker-compose\.ya?ml|pom\.xml|global\.json|\.[\w.-]+"
     r"|\.(github|vscode|[\w]+-plugin)/(?!skills/).*|\.claude/(settings[\w.]*|claude\.md)",
     re.IGNORECASE,
+)
+_USUAL_FOLDER = re.compile(
+    r"(\./)?(src|lib|app|bin|docs?|tests?|scripts|examples|assets|references|templates|evals"
+    r"|skills|plugins|agents|commands|hooks|packages|tools|config|data|\.[\w-]+(/skills)?)?/?"
 )
 _WORD = re.compile(r"[\w@${}.~%+*</-]+")
 _SPACED = re.compile(r"\]\(<([^<>#\n]{1,500})|[`\"'](\.\./[^`\"'#\n]{1,500})")
@@ -55,6 +60,12 @@ class Reference(NamedTuple):
 def may_hold_paths(path: str) -> bool:
     """Whether a file of this name is searched for references."""
     return path.endswith((*PROSE, *SCRIPTS, *DATA)) or "." not in posixpath.basename(path)
+
+
+def is_about_the_project(path: str) -> bool:
+    """Whether a file is a README, a manifest or the like, which names all that lies around it."""
+    name = posixpath.basename(path)
+    return name != MAIN_FILE and bool(_IN_ANY_PROJECT.fullmatch(name))
 
 
 def owner(tree: Tree, path: str) -> str | None:
@@ -106,16 +117,20 @@ class _Reader:
         self.plugins = plugin_roots(tree, path)
         self.is_script = not path.endswith((*PROSE, *DATA))
         # A README's paths are for those who maintain the skill, and a data file's are examples.
-        name = posixpath.basename(path)
-        self.instructs = name == MAIN_FILE or not (
-            path.endswith(DATA) or _IN_ANY_PROJECT.fullmatch(name)
-        )
+        self.instructs = not path.endswith(DATA) and not is_about_the_project(path)
 
     def references(self) -> Iterator[Reference]:
-        for word in self._words(self.text):
-            yield from self._resolve(word)
+        found = {found for word in self._words(self.text) for found in self._resolve(word)}
+        # In [docs/a.md](../../docs/a.md), the first path is only the link's text.
+        linked = {reference.target for reference in found if reference.start != "root"}
+        yield from (
+            r for r in found if r.start != "root" or r.target not in linked or self._is_own(r)
+        )
         if self.path.endswith(".py") or "python" in self.text.partition("\n")[0]:
             yield from map(Reference, self._imports())
+
+    def _is_own(self, reference: Reference) -> bool:
+        return self.skill is not None and inside(reference.target, self.skill)
 
     def _words(self, text: str) -> set[str]:
         """Everything in the text that may be a path."""
@@ -139,31 +154,35 @@ class _Reader:
                 yield from self._first(rest, "file", [folder], folders=True)
         elif found := self._first(rest, "file", self.near, folders=bool(variable)):
             yield from found
-        elif _IN_ANY_PROJECT.fullmatch(rest.removeprefix("./")) and not word.startswith("/"):
-            return
         elif word.startswith("/") and not self.is_script:
             if f"]({word}" in self.text or f"](<{word}" in self.text:
                 yield from self._first(rest, "file", ["."], folders=True)
-        elif not self.instructs:
-            return
-        elif self.is_script and (variable or not self.path.endswith(SHELL)):
+        elif self.instructs:
+            for above in self._from_above(rest, after_variable=bool(variable)):
+                if not _IN_ANY_PROJECT.fullmatch(relative(above.folder, above.target)):
+                    yield above
+
+    def _from_above(self, written: str, *, after_variable: bool) -> list[Reference]:
+        if self.is_script and (after_variable or not self.path.endswith(SHELL)):
             # Scripts climb to their root in many ways, such as `parents[2]` or `git rev-parse`.
-            yield from self._first(rest, "file", list(ancestors(self.path)), folders=False)
-        else:
-            yield from self._first(rest, "root", self.plugins, folders=False)
+            return self._first(written, "file", list(ancestors(self.path)), folders=False)
+        roots = [folder for folder in self.plugins if not re.search(r"(^|/)\.\w+$", folder)]
+        return self._first(written, "root", roots, folders=False)
+
+    def _spellings(self, written: str) -> Iterator[str]:
+        """The paths that a word may stand for, the likeliest first."""
+        yield written
+        if self.is_script and written.startswith(".") and "/" in written:
+            yield from (written.removesuffix(".js") + ending for ending in _MODULE_ENDINGS)
+        if (fixed := _VARIABLE.split(written, 1)[0]) != written:
+            yield fixed
+            yield fixed[: fixed.rfind("/") + 1]  # refs/$TOPIC.md may be any file in refs/
 
     def _first(
         self, written: str, start: Start, places: Sequence[str], *, folders: bool
     ) -> list[Reference]:
         """The path from the first of `places` that has it. `folders` allows a whole folder."""
-        fixed = _VARIABLE.split(written, 1)[0]
-        spellings = [written, fixed.rstrip("}")]
-        if self.is_script and "/" in written:
-            stem = written.removesuffix(".js")
-            spellings += [stem + ending for ending in _MODULE_ENDINGS if written.startswith(".")]
-        if fixed != written:  # refs/$TOPIC.md may be any file in refs/
-            spellings.append(fixed[: fixed.rfind("/") + 1])
-        for spelling in dict.fromkeys(spellings):
+        for spelling in self._spellings(written):
             for place in places:
                 target = join(place, spelling)
                 if target is None or not self.tree.exists(target):
@@ -171,18 +190,23 @@ class _Reader:
                 if self.tree.is_file(target):
                     return [Reference(target, start, place)]
                 if inside(self.path, target):
-                    computed = folders and fixed != written and fixed.endswith("/")
-                    if computed and self.skill and not inside(target, self.skill):
+                    # A way up is worth a word only if the rest of the path is computed.
+                    if folders and spelling != written and "$" in written:
                         return [Reference(target, start, place, followed=False)]
-                elif folders and self._holds_skills(target):
+                elif folders or (start == "file" and not self.is_script and "/" in spelling):
+                    return [Reference(target, start, place, not self._holds_skills(target))]
+                elif start == "root" and self._is_particular(spelling, target):
                     return [Reference(target, start, place, followed=False)]
-                elif folders:
-                    return [Reference(target, start, place)]
-                elif start == "root" and "/" in written:
-                    return [Reference(target, start, place, followed=False)]
-                elif start == "file" and not self.is_script and "/" in written:
-                    return [Reference(target, start, place)]
         return []
+
+    def _is_particular(self, written: str, folder: str) -> bool:
+        """Whether a folder that is named from the root is likely to be this repository's."""
+        return (
+            "/" in written
+            and not _USUAL_FOLDER.fullmatch(written)
+            and not is_skill(self.tree, folder)
+            and not self._holds_skills(folder)
+        )
 
     def _holds_skills(self, folder: str) -> bool:
         return not is_skill(self.tree, folder) and any(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings
-from skilleval_action.suites import documents, references, skills
+from skilleval_action.suites import contents, documents, references, skills
 from skilleval_action.suites.tree import Tree, ancestors, parent
 
 FEW_FILES = 200
@@ -76,7 +76,8 @@ def _reaching_out(
     return {
         path
         for path in others
-        if (listed := skills.listing(base, path, settings)) != skills.listing(head, path, settings)
+        if (listed := contents.find(base, path, settings).files)
+        != contents.find(head, path, settings).files
         or not changed.isdisjoint(listed.values())
     }
 

@@ -38,6 +38,11 @@ def parent(path: str) -> str:
     return path.rpartition("/")[0] or "."
 
 
+def relative(folder: str, path: str) -> str:
+    """The way from `folder` to `path`."""
+    return posixpath.relpath(f"/{path}", f"/{folder}")
+
+
 def ancestors(path: str) -> Iterator[str]:
     """The folders above a path, nearest first, down to "."."""
     while path != ".":

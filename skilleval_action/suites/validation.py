@@ -8,6 +8,7 @@ from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings
 from skilleval_action.suites import (
     cases,
+    contents,
     discovery,
     documents,
     drafts,
@@ -95,7 +96,7 @@ def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
 
 def _out_of_reach(tree: Tree, skill: str, suite: Suite, settings: Settings) -> Iterator[Problem]:
     """What the skill refers to, and its sessions will not have."""
-    found = skills.contents(tree, skill, settings, suite.files)
+    found = contents.find(tree, skill, settings, suite.files)
     for folder, file in sorted(found.unfollowed.items()):
         yield Problem(level="warning", file=file, message=UNFOLLOWED.format(folder=folder))
     main = posixpath.normpath(f"{skill}/{skills.MAIN_FILE}")

@@ -97,7 +97,7 @@ def _has_evals(skill: "SkillAudit") -> bool:
 
 
 def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> list["Problem"]:
-    """In a pull request, those on lines that it touched. Else errors, and a warning of each kind."""
+    """In a pull request, those on lines that it touched. Else errors, and one of each warning."""
     from skilleval_action.suites import annotations, git
 
     if not (branch := os.environ.get("GITHUB_BASE_REF")):
