@@ -50,6 +50,8 @@ class Brief:
     mcp_servers: Mapping[str, McpServer]
     mcp_tools: Mapping[str, tuple[str, ...]]
     """For each server that may not be used whole, the tools that may."""
+    read_only: bool
+    """The case allows no writing, even if `tools` has a shell to read files with."""
     confined: bool
     workspace: Path
     config: Path

@@ -97,13 +97,14 @@ class Codex(Adapter):
         }
         strays = [{"path": str(path), "enabled": False} for path in brief.stray_skills]
         features = {"shell_tool": "shell" in kinds, "view_image": "read" in kinds}
+        writes = kinds & {"write", "shell"} and not brief.read_only
         config: dict[str, Any] = {
             "model": brief.model,
             "model_provider": "relay",
             "model_providers": {"relay": provider},
             "approval_policy": "never",
             # Tools are given only inside our own sandbox.
-            "sandbox_mode": "danger-full-access" if kinds & {"write", "shell"} else "read-only",
+            "sandbox_mode": "danger-full-access" if writes else "read-only",
             "web_search": "live" if "web" in kinds else "disabled",
             # A login shell would reset PATH, and lose the stubs and granted programs.
             "allow_login_shell": False,

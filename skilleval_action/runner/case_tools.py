@@ -16,8 +16,9 @@ def narrowed(harness: Harness, task: Task) -> Harness:
         return harness
     granted = tools.granted(harness.grants.tools)
     names = tools.narrowed(granted, task.tools)
-    # Loading a skill is allowed in every case, with whichever tool the agent does it.
-    if task.mode != "forced" and (loader := adapter.loads_skills_with):
+    # An agent loads a skill, which every case allows, with the tool that it reads files with.
+    reads = task.mode != "forced" or "read" in tools.kinds(names)
+    if reads and (loader := adapter.loads_skills_with):
         names += tools.narrowed(granted, [loader])
     if adapter.kind == "claude" and "Skill" in task.tools:
         names += ("Skill",)
@@ -28,6 +29,11 @@ def narrowed(harness: Harness, task: Task) -> Harness:
     }
     grants = harness.grants.model_copy(update={"tools": names, "mcp_servers": servers})
     return replace(harness, grants=grants)
+
+
+def is_read_only(task: Task) -> bool:
+    """Whether the case allows no tool that can change a file."""
+    return task.tools is not None and not tools.kinds(task.tools) & {"write", "shell"}
 
 
 def missing(harness: Harness, task: Task) -> list[str]:

@@ -10,7 +10,7 @@ from skilleval_action.agents import tools
 from skilleval_action.agents.adapter import Adapter, Brief, InstalledSkill, Program
 from skilleval_action.agents.model import PLUGIN_ROOT
 from skilleval_action.content import File
-from skilleval_action.runner import library, needs, sandbox, skill_file
+from skilleval_action.runner import case_tools, library, needs, sandbox, skill_file
 from skilleval_action.runner.conversation import Stage
 from skilleval_action.settings import McpServer
 from skilleval_action.suites import frontmatter
@@ -51,6 +51,7 @@ class Placement:
             tools=self.tools,
             mcp_servers=servers,
             mcp_tools={name: only for name, only in allowed.items() if only},
+            read_only=case_tools.is_read_only(stage.task),
             confined=self._confined,
             workspace=self._inside(stage.contents.workspace),
             config=self._inside(self._config),
