@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from skilleval_action.content import File
 from skilleval_action.errors import InputError
 from skilleval_action.suites import fixtures, frontmatter, model, native, prompts, values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import CannotRun, Fault
+from skilleval_action.suites.formats import keys, skill_reads
 from skilleval_action.suites.source import Source
 
 EXPECTED = "The expected output, as the case's author describes it:\n{text}"
@@ -20,6 +21,10 @@ EMPTY_PROMPT = "`prompt` is empty."
 NO_CHECKS = "it has no check that can be scored. Add `assertions` or `expected_output`."
 NO_WEIGHT = "its checks' weights must be 0 or more, and not all 0."
 UNRESOLVED = "its prompt has a placeholder with no value. Set it in [suite.placeholders]"
+NO_SET_UP = (
+    "its set-up was not understood, or names no folder in the repository. State it in `files` or "
+    "`setup`, or move the key under `metadata`"
+)
 BAD_STUB = "a stub's name must be a program's name, without a folder"
 NOT_A_SKILL = "one of `other_skills` has no SKILL.md"
 NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
@@ -32,6 +37,7 @@ _FILES: TypeAdapter[tuple[native.FileEntry, ...]] = TypeAdapter(native.FileEntri
 _NOT_FOR_GRADERS = {"assertions", "files", "git", "stubs", "other_skills", "split", "tags"}
 _NOT_FOR_GRADERS |= {"good_answers", "bad_answers"}
 _IMPLIED_TOOLS = {"file_exists": "write", "command_used": "shell"}
+_GRANTED_APART = re.compile(r"^(?:mcp__[\w-]+__[\w-]+|WebFetch|WebSearch)$")
 _NO_NEEDS = model.Needs()
 _VERBS = {
     "equals": ("equals", "does not equal"),
@@ -47,10 +53,6 @@ _VERBS = {
     "command_used": ("runs", "does not run"),
     "skill_fired": ("uses the skill", "does not use the skill"),
 }
-
-
-class CannotRun(Fault):
-    """The case is well formed, and is left out."""
 
 
 @dataclass
@@ -70,6 +72,8 @@ class Draft:
     unknown_keys: list[str] = field(default_factory=list)
     judged_types: list[str] = field(default_factory=list)
     """The types of its checks that hold only a sentence, which the judge gets."""
+    unscored_types: list[str] = field(default_factory=list)
+    """Why checks that were understood are still not scored."""
 
 
 def _describe(check: values.Fields) -> str:
@@ -129,8 +133,21 @@ def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
     return built
 
 
-def _rubric(case: native.Case, draft: Draft, known: Mapping[str, str]) -> model.Rubric:
+def _is_settled_by_forcing(check: model.Check) -> bool:
+    return isinstance(check, model.SkillFired) and (check.negate or check.skill_only)
+
+
+def _rubric(
+    case: native.Case, draft: Draft, known: Mapping[str, str], mode: model.Mode
+) -> model.Rubric:
     checks = [_check(written, draft, known) for written in case.assertions]
+    if mode == "forced" and any(map(_is_settled_by_forcing, checks)):
+        draft.unscored_types.append(skill_reads.FORCED)
+        checks = [check for check in checks if not _is_settled_by_forcing(check)]
+    checks = [
+        check.model_copy(update={"skill_only": True}) if check.type == "skill_fired" else check
+        for check in checks
+    ]
     expected = prompts.fill(case.expected_output, known).strip()
     if not checks and expected:
         checks, expected = [model.Claim(text=MATCHES_EXPECTED.format(text=expected))], ""
@@ -225,6 +242,7 @@ def _task(case: native.Case, source: Source, known: Mapping[str, str]) -> model.
         skill_fixtures=placed.from_skill,
         setup_commands=case.setup,
         no_tools=case.no_tools,
+        tools=case.allowed_tools,
         denial_is_invalid=case.denial_is_invalid,
         timeout=case.timeout,
         max_turns=case.max_turns,
@@ -239,6 +257,12 @@ def _needs(case: native.Case, rubric: model.Rubric) -> model.Needs:
         for check in rubric.checks
         if check.type in _IMPLIED_TOOLS and not check.negate
     ]
+    implied += [
+        name
+        for check in rubric.checks
+        if check.type == "tool_used" and not check.negate and check.at_least
+        for name in _GRANTED_APART.findall(check.value.replace("\\", ""))
+    ]
     if not (case.needs or implied):
         return _NO_NEEDS
     stated = dict(case.needs or native.Needs())
@@ -250,17 +274,25 @@ def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
         raise draft.fault
     try:
         case = native.Case.model_validate(draft.fields)
-        draft.unknown_keys += case.model_extra or ()
+        extra = case.model_extra or {}
+        set_up = [key for key in extra if keys.is_set_up(key) and extra[key]]
+        draft.unknown_keys += [
+            key for key in extra if key not in set_up and extra[key] not in ([], {}, "")
+        ]
         if not case.prompt.strip() and case.eval_type != "analyzer_regression":
             raise Fault(EMPTY_PROMPT)
+        if set_up and not _is_trigger(case):
+            raise CannotRun(NO_SET_UP, quote=", ".join(f"`{key}`" for key in set_up))
+        draft.unknown_keys += set_up
         task = _task(case, draft.source, placeholders)
         should_trigger = case.should_trigger
         if task.mode == "trigger":
             should_trigger = should_trigger is not False
+            draft.unknown_keys += ["assertions"] if case.assertions else []
             fired = _check({"type": "skill_fired", "negate": not should_trigger}, draft, {})
             rubric = model.Rubric(checks=(fired,))
         else:
-            rubric = _rubric(case, draft, placeholders)
+            rubric = _rubric(case, draft, placeholders, task.mode)
         return model.Case(
             id=draft.id,
             name=case.name,

@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from skilleval_action.errors import InputError
 from skilleval_action.settings import FILE_NAME, Settings
 from skilleval_action.suites import documents, formats, frontmatter, layouts, skills, values
+from skilleval_action.suites.formats import folders as case_folders
 from skilleval_action.suites.model import Problem
 from skilleval_action.suites.tree import Tree, inside, parent
 
@@ -18,10 +20,21 @@ STRAY = (
     "it is unclear which skill it tests. Move it to the skill's evals/ folder, or name it under "
     f"[skills.NAME.suite] evals in {FILE_NAME}."
 )
+NOT_UNDERSTOOD = (
+    "it looks like evals, but no cases were found in a format that skilleval reads, so nothing "
+    "in it is run. docs/suites.md lists the formats."
+)
 SKILL_KEYS = ("skill_name", "skill", "skills", "target_skills", "expected_skill", "skill_file")
 _HOLDERS = ("setup", "environment", "default_test", "vars")
 _SAYS_PROMPT = re.compile(rb"prompt|query|question|task|input|instruction|checklist|trigger")
 _SAYS_CHECKS = re.compile(rb"assert|expect|criteria|rubric|claims|graders|should_trigger")
+_PROMPT_KEY = re.compile(
+    rb"(?:prompt|quer|question|task|input|instruction|message)\w*[\"']?\s*:", re.I
+)
+_CHECKS_KEY = re.compile(
+    rb"(?:assert|expect|criteri|rubric|claim|grader|check|trigger)\w*[\"']?\s*:", re.I
+)
+_SOURCE_FOLDERS = frozenset({"src", "lib", "pkg", "internal", "node_modules", "vendor"})
 _WORD = re.compile(r"[\w-]+")
 _GLOB = re.compile(r"[*?\[]")
 
@@ -42,6 +55,22 @@ def stated_skills(value: Any) -> list[str]:
     return found
 
 
+def mentions_cases(data: bytes) -> bool:
+    """Whether a document has keys such as prompts and checks have."""
+    return bool(_PROMPT_KEY.search(data) and _CHECKS_KEY.search(data))
+
+
+def _has_content(tree: Tree, folder: str) -> bool:
+    names = map(posixpath.basename, tree.under(folder))
+    return any(not name.lower().startswith((".", "readme")) for name in names)
+
+
+def own_eval_folders(tree: Tree, skill: str) -> list[str]:
+    """The skill's folders that are named for evals, and are not empty."""
+    folders = (posixpath.normpath(f"{skill}/{name}") for name in ("evals", "eval", "evaluations"))
+    return [folder for folder in folders if _has_content(tree, folder)]
+
+
 def named_by(tree: Tree, pattern: str) -> list[str]:
     """The eval files that a file, folder or glob in the settings names."""
     pattern = posixpath.normpath(pattern)
@@ -54,7 +83,7 @@ def named_by(tree: Tree, pattern: str) -> list[str]:
         path
         for path in tree.under(folder)
         if layouts.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
-        and not path.endswith(".md")
+        and not path.endswith((".md", ".txt"))
         and any(fnmatch.fnmatchcase(place, glob) for place in (path, *skills.ancestors(path)))
     ]
 
@@ -89,11 +118,13 @@ class _Finder:
     def candidates(self) -> Iterator[tuple[str, bool]]:
         """Each file that may hold cases, and whether its path is enough to think so."""
         for path in self.tree.paths:
-            if not path.endswith((*documents.SUFFIXES, "/prompt.md")):
+            if not path.endswith((*documents.SUFFIXES, *layouts.PROMPT_FILES)):
                 continue
             owner = self.owner(path)
             local = path.removeprefix(f"{owner}/")
             if not layouts.may_hold_cases(local, self.names) or self._inside_a_case(path):
+                continue
+            if self._inside_a_sample(path):
                 continue
             folders = local.split("/")[:-1]
             named = layouts.is_named_as_evals(path)
@@ -101,7 +132,7 @@ class _Finder:
             places = folders[:1] if owner else folders
             if any(map(layouts.EVAL_FOLDER.fullmatch, places)):
                 yield path, True
-            elif path.endswith(".md"):
+            elif path.endswith(layouts.PROMPT_FILES):
                 continue
             elif any(map(layouts.TEST_FOLDER.fullmatch, places)):
                 if named or layouts.TEST_FOLDER.fullmatch(folders[-1]) or folders[-1] in self.names:
@@ -109,22 +140,50 @@ class _Finder:
             elif named and not (owner and folders):
                 yield path, bool(owner) and layouts.stem(path) in ("eval", "evals")
 
+    def _inside_a_sample(self, path: str) -> bool:
+        """Whether the nearest SKILL.md above is that of a sample, and not of a skill."""
+        for folder in skills.ancestors(path):
+            if folder in self.skills:
+                break
+            is_evals = layouts.EVAL_FOLDER.fullmatch(posixpath.basename(folder))
+            if f"{folder}/{skills.MAIN_FILE}" in self.tree.entries and not is_evals:
+                return True
+        return False
+
+    def _prompt_file(self, folder: str) -> str | None:
+        """The prompt of the case that a folder is, if its checks are in text files too."""
+        entries = self.tree.entries
+        prompt = next(
+            (name for name in layouts.PROMPT_FILES if f"{folder}/{name}" in entries), None
+        )
+        if prompt is None or any(
+            f"{folder}/{n}" in entries for n in ("case.yaml", "case.yml", "criteria.json")
+        ):
+            return None
+        graded = prompt == "prompt.md" and self.tree.under(f"{folder}/graders")
+        return (
+            prompt
+            if graded or any(f"{folder}/{n}" in entries for n in layouts.RUBRIC_FILES)
+            else None
+        )
+
     def _inside_a_case(self, path: str) -> bool:
         entries, folder = self.tree.entries, parent(path)
         name = posixpath.basename(path)
-        if name == "prompt.md":
-            stands_alone = not {f"{folder}/case.yaml", f"{folder}/case.yml"} & entries.keys()
-            return not (stands_alone and self.tree.under(f"{folder}/graders"))
+        if name in layouts.PROMPT_FILES:
+            return name != self._prompt_file(folder)
         if (
             posixpath.basename(folder) == "tasks"
             and f"{parent(folder)}/eval.yaml".removeprefix("./") in entries
         ):
             return True
         return name not in layouts.CASE_FILES and any(
-            f"{above}/{marker}" in entries
+            f"{above}/case.yaml" in entries
+            or f"{above}/criteria.json" in entries
+            or self._prompt_file(above)
             for above in skills.ancestors(path)
-            for marker in ("case.yaml", "criteria.json")
             if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(above))
+            and above not in self.skills
         )
 
     def _open(self, path: str) -> Any:
@@ -132,8 +191,9 @@ class _Finder:
         data = b""
         try:
             data = self.tree.file(path).data
-            if path.endswith(".md"):
-                return frontmatter.read(documents.decode(data)).fields
+            if path.endswith(layouts.PROMPT_FILES):
+                stated = frontmatter.read(documents.decode(data)).fields
+                return {**stated, **case_folders.stated_skills(self.tree, path)}
             parsed = documents.parse(path, data) if _SAYS_PROMPT.search(data) else None
         except InputError as error:
             meant = _SAYS_PROMPT.search(data) and _SAYS_CHECKS.search(data)
@@ -209,6 +269,31 @@ class _Finder:
             return Problem(level="error", file=path, message=str(data.error), line=line)
         return Problem(level="warning", file=path, message=STRAY)
 
+    def unread(self, read: Iterable[str], bare: Collection[str]) -> Iterator[Problem]:
+        """Eval folders near a skill with no evals (`bare`) that hold none of the files `read`."""
+        holding = {folder for path in read for folder in skills.ancestors(path)}
+        near_bare = {folder for skill in bare for folder in skills.ancestors(skill)}
+        names = {posixpath.basename(skill) for skill in bare}
+        places = set()
+        for folder in {parent(path) for path in self.tree.paths if "eval" in path}:
+            parts = folder.split("/")
+            at = next(
+                (at for at, part in enumerate(parts) if layouts.EVAL_FOLDER.fullmatch(part)), None
+            )
+            if at is None or self.owner(f"{folder}/") or not _SOURCE_FOLDERS.isdisjoint(parts[:at]):
+                continue
+            if (top := "/".join(parts[: at + 1])) not in holding:
+                places |= {top} if parent(top) in near_bare and top not in near_bare else set()
+            elif named := [
+                end for end, part in enumerate(parts, 1) if end > at + 1 and part in names
+            ]:
+                places.add("/".join(parts[: named[0]]))
+        for place in sorted(places - holding):
+            if _has_content(self.tree, place) and layouts.may_hold_cases(
+                f"{place}/evals.json", self.names
+            ):
+                yield Problem(level="warning", file=place, message=NOT_UNDERSTOOD)
+
     def assign(self, path: str) -> list[str]:
         owner = self.owner(path)
         if owner and (owner != "." or len(self.skills) == 1):
@@ -225,7 +310,7 @@ def survey(
     """Each skill's eval files, and a problem for each eval file that belongs to no skill."""
     finder = _Finder(tree, skill_paths)
     found: dict[str, list[str]] = {skill: [] for skill in skill_paths}
-    strays = []
+    strays, read = [], []
     chosen = {path: True for glob in settings.suite.evals for path in named_by(tree, glob)}
     for path, likely in chosen.items() if settings.suite.evals else finder.candidates():
         if not likely and finder.document(path) is None:
@@ -233,6 +318,7 @@ def survey(
         owners = finder.assign(path)
         if not owners and chosen and len(finder.skills) == 1:
             owners = list(finder.skills)
+        read += [path] if owners else []
         for skill in filter(found.__contains__, owners):
             found[skill].append(path)
         if not owners and (layouts.is_named_as_evals(path) or finder.document(path) is not None):
@@ -244,7 +330,9 @@ def survey(
             if skill in found:
                 found[skill] = named
     # Each problem opens its file again, and most callers want none.
-    return found, map(finder.stray, strays)
+    bare = [skill for skill, files in found.items() if not files]
+    read += [*strays, *(path for files in found.values() for path in files)]
+    return found, itertools.chain(map(finder.stray, strays), finder.unread(read, bare))
 
 
 def find_evals(

@@ -1,5 +1,6 @@
 """JSON, JSON Lines and YAML as plain data that remembers its lines, within limits."""
 
+import csv
 import io
 import json
 import math
@@ -14,13 +15,14 @@ MAX_BYTES = 20_000_000
 MAX_DEPTH = 64
 MAX_ALIASED = 20_000_000
 """Characters that YAML aliases may expand to."""
-SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
+SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", "prompts.csv")
 
 TOO_LARGE = f"larger than the limit of {MAX_BYTES:,} bytes. Split it into several files."
 TOO_DEEP = f"nested more than the limit of {MAX_DEPTH} levels deep."
 TOO_ALIASED = f"its YAML aliases expand past the limit of {MAX_ALIASED:,} characters."
 NOT_UTF8 = "not UTF-8 text. Save it as UTF-8."
 HALF_A_CHARACTER = "a `\\u` escape is half of a character. Complete it or remove it."
+TOO_MANY_CELLS = "a row has more cells than the header. Put quotes around text that has a comma."
 REPEATED_KEY = "an object that starts here has the same key twice. Keep one."
 
 _JSON_STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?')
@@ -37,6 +39,10 @@ class Fault(InputError):
         self.line = line
         self.quote = quote
         """The offending text, to show unless the case is holdout."""
+
+
+class CannotRun(Fault):
+    """The case is well formed, and is left out."""
 
 
 class Located(dict[str, Any]):
@@ -84,10 +90,31 @@ def decode(data: bytes) -> str:
 
 def parse(path: str, data: bytes) -> Any:
     text = decode(data)
+    if path.endswith(".csv"):
+        return _parse_csv(text)
     if path.endswith(".jsonl"):
         lines = enumerate(text.split("\n"), 1)
         return [_parse_json(line, number) for number, line in lines if line.strip()]
     return _parse_json(text, 1) if path.endswith(".json") else parse_yaml(text)
+
+
+def _parse_csv(text: str) -> list[Located]:
+    """An object for each row, without its empty cells."""
+    reader = csv.reader(io.StringIO(text), strict=True)
+    rows, line = [], 1
+    try:
+        header = [name.strip() for name in next(reader, [])]
+        line = reader.line_num + 1
+        for cells in reader:
+            if any(cells[len(header) :]):
+                raise Fault(TOO_MANY_CELLS, line)
+            row = Located((key, cell) for key, cell in zip(header, cells, strict=False) if cell)
+            row.line, line = line, reader.line_num + 1
+            if row:
+                rows.append(row)
+    except csv.Error as error:
+        raise Fault(f"not valid CSV: {error}.", line) from None
+    return rows
 
 
 def _advice(text: str, line: int, column: int) -> str:

@@ -20,12 +20,13 @@ from skilleval_action.suites import (
     sidecars,
     values,
 )
-from skilleval_action.suites.cases import CannotRun, Draft
-from skilleval_action.suites.documents import Fault
-from skilleval_action.suites.formats import family, hints, plugin
+from skilleval_action.suites.cases import Draft
+from skilleval_action.suites.documents import CannotRun, Fault
+from skilleval_action.suites.formats import family, folders, hints, plugin, skill_reads
 from skilleval_action.suites.model import Problem, Skipped, Split
 from skilleval_action.suites.source import Reading, Source, Unreadable
 from skilleval_action.suites.tree import join, parent
+from skilleval_action.text import count
 
 MAX_CASES = 10_000
 TOO_MANY = f"more than the limit of {MAX_CASES:,} cases in one file."
@@ -46,8 +47,12 @@ ABOUT_THE_FILE = frozenset(
     {native.VERSION_KEY, "$schema", "skill_name", "skill", "skills", "name", "description"}
     | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
 )
-_FOR_EVERY_CASE = (*family.SHARED, "defaults", "default_test", "graders", "environment")
+_FOR_EVERY_CASE = (*family.SHARED, "defaults", "default_test", "graders", "environment", "config")
 _HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
+_RESULT_KEYS = frozenset(
+    {"passed", "pass", "pass_rate", "trigger_rate", "actual_output", "actual", "duration_ms"}
+    | {"total_tokens", "run_id", "trial_id", "started_at", "finished_at"}
+)
 T = TypeVar("T")
 
 
@@ -69,20 +74,26 @@ class Drafts:
         message, line = worded(error, private=False), documents.line_of(error)
         self.problems.append(Problem(level="error", file=path, message=message, line=line))
 
-    def leave_out(self, draft: Draft, error: InputError) -> None:
-        reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
-        split, case = draft.split or "dev", label(draft.id, draft.split)
-        self.skipped.append(Skipped(id=draft.id, file=file, split=split, reason=reason))
-        well_formed = isinstance(error, CannotRun)
-        self.problems.append(
-            Problem(
-                level="warning" if well_formed else "error",
-                file=file,
-                message=f"{case} is not run: {reason}" if well_formed else f"{case}: {reason}",
-                line=draft.line,
-                case=draft.id,
+    def leave_out(self, faulty: list[tuple[Draft, InputError]]) -> None:
+        """Gives each faulty case an error, and the cases that only cannot run a shared warning."""
+        not_run: dict[tuple[str, str], list[tuple[Draft, str]]] = defaultdict(list)
+        for draft, error in faulty:
+            reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
+            split = draft.split or "dev"
+            self.skipped.append(Skipped(id=draft.id, file=file, split=split, reason=reason))
+            if isinstance(error, CannotRun):
+                not_run[file, str(error)].append((draft, "" if split == "holdout" else error.quote))
+                continue
+            message = f"{label(draft.id, split)}: {reason}"
+            self.problems.append(
+                Problem(level="error", file=file, message=message, line=draft.line, case=draft.id)
             )
-        )
+        for (file, cause), cases in not_run.items():
+            quotes = dict.fromkeys(part for _, quote in cases for part in quote.split(", ") if part)
+            reason = worded(Fault(cause, quote=", ".join(quotes)), private=False)
+            first = cases[0][0]
+            others = f" and {count(len(cases) - 1, 'other')} are" if len(cases) > 1 else " is"
+            self.warn(file, f"{label(first.id, first.split)}{others} not run: {reason}", first.line)
 
     def sidecar(self, path: str, read: Callable[[Any], T]) -> T | None:
         """None if it is broken."""
@@ -222,6 +233,7 @@ def _draft(entry: Any, source: Source, reader: formats.Reader) -> Draft:
         return Draft(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
     try:
         fields, fault = reader.translate(entry, source), None
+        skill_reads.apply(fields, source)
     except InputError as error:
         fields, fault = {"prompt": repr(entry)}, error
     line, split = documents.line_of(entry), _stated_split(entry, source)
@@ -232,7 +244,8 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
     entries = reader.entries(source)
     if len(entries) > MAX_CASES:
         raise Fault(TOO_MANY)
-    shared = [source.top[key] for key in _FOR_EVERY_CASE if key in source.top]
+    inherited = family.for_every_case(source) if reader is family and not source.is_native else []
+    shared = [source.top[key] for key in (*_FOR_EVERY_CASE, *inherited) if key in source.top]
     if shared and len(repr(shared)) * len(entries) > documents.MAX_BYTES:
         raise Fault(TOO_MUCH_SHARED)
     one_case = bool(entries) and entries[0] is source.data
@@ -264,19 +277,42 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
         or key in ("evals", "triggers")
         or held.intersection(map(id, values.listed(value)))
     )
-    known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys
-    found.unknown_keys[source.path] = [key for key in source.top if key not in known]
+    known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys | set(inherited)
+    unknown = [
+        key for key, value in source.top.items() if key not in known and value not in ([], {})
+    ]
+    found.unknown_keys[source.path] = unknown + family.unknown_groups(source)
+
+
+def _holds_results(data: Any) -> bool:
+    """Whether a document records how a run went, though it may repeat the run's cases."""
+    lists = data.values() if isinstance(data, dict) else [data]
+    records = [[data], *(found for found in lists if isinstance(found, list) and found)]
+    return any(all(values.keys(item) & _RESULT_KEYS for item in items) for items in records)
+
+
+def _is_meant_as_suite(path: str, reading: Reading) -> bool:
+    """Whether a file that gave no cases is more than notes or settings that lie near a suite."""
+    if layouts.is_named_as_evals(path) or path.endswith(".csv"):
+        return True
+    try:
+        return discovery.mentions_cases(reading.tree.file(path).data)
+    except InputError:
+        return True
 
 
 def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
-    if path.endswith(plugin.PROMPT_FILE):
-        return Source(reading, path, {}), plugin
+    if posixpath.basename(path) in layouts.PROMPT_FILES:
+        graded = reading.tree.under(f"{parent(path)}/graders")
+        return Source(reading, path, {}), plugin if graded else folders
     source = Source(reading, path, documents.parse(path, reading.tree.file(path).data))
     if source.is_native:
         if values.number(source.top[native.VERSION_KEY], native.VERSION_KEY) > native.VERSION:
             raise Fault(sidecars.TOO_NEW)
         return source, family
     reader = formats.detect(source.data)
+    if not layouts.is_main(path, reading.names) and _holds_results(source.data):
+        return Source(reading, path, None), None
     if reader is None and family.is_placeholder(source.data):
         return Source(reading, path, []), family
     if reader is None and layouts.is_main(path, reading.names):
@@ -297,25 +333,56 @@ def _replaced(source: Source) -> list[str]:
     return found
 
 
+def _read_file(path: str, found: Drafts) -> list[str]:
+    """Adds a file's cases or its problem. Returns the files that it replaces."""
+    reading, replaced = found.reading, []
+    try:
+        source, reader = _open(path, reading)
+        replaced = _replaced(source)
+        if reader is not None:
+            _translate(source, reader, found)
+            found.sources.append(source)
+        elif source.data is not None and _is_meant_as_suite(path, reading):
+            found.warn(path, UNKNOWN_FORMAT)
+    except InputError as error:
+        if _is_meant_as_suite(path, reading) or layouts.is_main(path, reading.names):
+            found.refuse(path, error)
+    return replaced
+
+
+def _without_copies(drafts: list[Draft]) -> list[Draft]:
+    """Joins each one-case file to the listed case that has the same id and prompt."""
+    listed = {
+        (d.id, d.fields["prompt"], d.split): d for d in drafts if "prompt" not in d.source.top
+    }
+    kept = []
+    for draft in drafts:
+        own = (_own_id(None, draft.fields), draft.fields["prompt"], draft.split)
+        original = listed.get(own) if "prompt" in draft.source.top else None
+        if original is None or draft.fields.get("files") not in (
+            None,
+            original.fields.get("files"),
+        ):
+            kept.append(draft)
+            continue
+        checks = original.fields.get("assertions", [])
+        more = [check for check in draft.fields.get("assertions", ()) if check not in checks]
+        values.extend(original.fields, "assertions", more)
+        original.fields |= {k: v for k, v in draft.fields.items() if k not in original.fields}
+    return kept
+
+
 def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
     found = Drafts(reading)
     native_path = join(reading.skill, native.PATH)
     replaced: set[str] = set()
     for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
-        if path in replaced:
-            continue
-        try:
-            source, reader = _open(path, reading)
-            replaced.update(_replaced(source))
-            if reader is not None:
-                _translate(source, reader, found)
-                found.sources.append(source)
-            elif layouts.is_named_as_evals(path):
-                raise Fault(UNKNOWN_FORMAT)
-            else:
-                found.warn(path, UNKNOWN_FORMAT)
-        except InputError as error:
-            found.refuse(path, error)
+        if path not in replaced:
+            replaced.update(_read_file(path, found))
+    if not (found.sources or found.problems):
+        for place in discovery.own_eval_folders(reading.tree, reading.skill) or eval_files[:1]:
+            found.warn(place, discovery.NOT_UNDERSTOOD)
+    found.cases = _without_copies(found.cases)
     _check_split_files(found)
     taken: dict[str, str] = {}
     for draft in found.cases:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from skilleval_action.content import File
-from skilleval_action.suites import native
+from skilleval_action.suites import native, skills
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.source import NOT_FOUND, Source
 from skilleval_action.suites.tree import inside, join, parent
@@ -56,13 +56,24 @@ def _named_in(prompt: str, written: str) -> str | None:
     return max(exact or found, key=len, default=None)
 
 
+def _in_named_folder(prompt: str, written: str) -> str | None:
+    """The path as it is written, if the prompt names a folder above the file by that path."""
+    above = [
+        folder
+        for folder in skills.ancestors(written.lstrip("/"))
+        if "/" in folder and folder in prompt
+    ]
+    named = (
+        re.search(rf"(?<![\w/.-])(?:\./)?{re.escape(folder)}/?(?![\w/-]|\.\w)", prompt)
+        for folder in above
+    )
+    return written if join(".", written) and any(named) else None
+
+
 def is_own(path: str, source: Source) -> bool:
     """Whether a file is the skill's, and so differs between arms."""
     skill = source.reading.skill
-    if not inside(path, skill):
-        return False
-    name = path.removeprefix(f"{skill}/")
-    return bool(INSTRUCTIONS.match(name) or not TEST_FOLDER.search(name))
+    return inside(path, skill) and skills.is_instruction(source.reading.tree, skill, path)
 
 
 def locate(
@@ -82,7 +93,9 @@ def locate(
         if (found := source.find(written) or source.find(_STALE.sub("", written))) is None:
             raise Fault(NOT_FOUND, quote=written)
         written = posixpath.normpath(written.strip().replace("\\", "/"))
-        if not (landing := entry.path or _named_in(prompt, written)):
+        if not (
+            landing := entry.path or _named_in(prompt, written) or _in_named_folder(prompt, written)
+        ):
             unnamed[len(located)] = found
         elif not entry.path and found.endswith(f"/{landing}"):
             roots.add(found.removesuffix(landing))
@@ -149,7 +162,7 @@ def place(
         for path, seen_at, real in _contents(found, landing, source) if found else ():
             if not is_own(seen_at, source):
                 reading.used.add(seen_at)
-            elif by_arm:
+            elif by_arm and not entry.every_arm:
                 placed.from_skill[path] = source.from_skill(seen_at)
                 continue
             placed.add(path, reading.file(real), entry.executable)

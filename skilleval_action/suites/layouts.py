@@ -9,13 +9,23 @@ SPLIT_FILE = "split.json"
 KNOWN_ANSWERS_FILE = "known-answers.json"
 EVAL_FOLDER = re.compile(r"\.?(?:[\w-]+[-_])?eval(?:s|uations?)?")
 TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?")
-CASE_FILES = frozenset({"case.yaml", "case.yml", "prompt.md", "criteria.json"})
+PROMPT_FILES = ("prompt.md", "prompt.txt", "task.md")
+RUBRIC_FILES = ("rubric.md", "criteria.md", "scenario.md", "expected.md")
+CASE_FILES = frozenset({"case.yaml", "case.yml", "criteria.json", *PROMPT_FILES})
 """Each stands for the folder that it is in."""
 
 _DATA_FOLDER = re.compile(
     r"[\w-]*fixtures?_*|files|inputs|outputs?|expected|testdata|graders|mocks|node_modules"
     r"|[\w-]*results|runs|reports?|iteration[-_]?\d+|[\w-]*workspaces?|with(?:out)?_skill"
     r"|\d{4}-?\d\d-?\d\d.*|\.github|skilleval-report"
+)
+_DATA_AMONG_EVALS = re.compile(
+    r"(?:[\w-]+[-_])?(?:samples?|snapshots?|artifacts?|transcripts?|logs|backups?|archived?)"
+    r"|(?:mock|sample|fake|dummy)[-_][\w-]+|old|baselines|notes|templates?|scaffolds?|src|run[-_]?\d+"
+)
+_COPY = re.compile(
+    r".+(?:[-_. ](?:copy(?: \d+)?|bak|orig)|\.(?:old|backup|example|sample|template)| \(\d+\))"
+    r"|evals[-_](?:old|backup|example|sample|template)"
 )
 _DATA_FILE = re.compile(
     r"split|known-answers|benchmark|grading.*|timing|eval_metadata|evals-snapshot|summary|report"
@@ -56,8 +66,16 @@ def _is_about(name: str, names: frozenset[str]) -> bool:
 def may_hold_cases(path: str, skill_names: frozenset[str]) -> bool:
     """`path` is from the skill's folder, or from the root for a file outside every skill."""
     *folders, name = path.split("/")
-    if not name.endswith(documents.SUFFIXES) and name != "prompt.md":
+    if not name.endswith(documents.SUFFIXES) and name not in PROMPT_FILES:
         return False
     if any(_DATA_FOLDER.fullmatch(folder) and folder not in skill_names for folder in folders):
         return False
-    return stem(name) in skill_names or not _DATA_FILE.fullmatch(stem(name))
+    start = next(
+        (at for at, part in enumerate(folders) if EVAL_FOLDER.fullmatch(part)), len(folders)
+    )
+    # A folder that is itself one case may have any name.
+    among = folders[start + 1 : -1 if name in CASE_FILES else None]
+    if any(_DATA_AMONG_EVALS.fullmatch(folder) and folder not in skill_names for folder in among):
+        return False
+    plain = stem(name)
+    return plain in skill_names or not (_DATA_FILE.fullmatch(plain) or _COPY.fullmatch(plain))

@@ -9,23 +9,32 @@ from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings, SuiteSettings
 from skilleval_action.suites import cases, drafts, frontmatter, layouts, skills, values
 from skilleval_action.suites.cases import Draft
-from skilleval_action.suites.formats import hints, plugin
+from skilleval_action.suites.formats import hints, keys, skill_reads
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.source import Reading
 from skilleval_action.suites.tree import Tree
 from skilleval_action.text import count
 
-UNKNOWN_KEY = "key `{name}` was not understood, and has no effect{where}."
-UNSCORED = "a check of type `{name}` was not understood, and is not scored{where}."
-JUDGED = "a check of type `{name}` is only a sentence, so the judge decides it{where}."
+UNKNOWN_KEY = "not understood, so with no effect: {names}."
+UNSCORED = "not understood, so not scored: {names}."
+JUDGED = "only a sentence, so the judge decides: {names}."
+ABSENT = "a claim asks for a skill or a file that no arm has, so it is not scored ({cases})."
+FORCED = "the skill is forced, so a check on whether it was loaded is not scored ({cases})."
 UNCLEAR = (
     "a negative case has claims that positive cases have too, so it is unclear whether they "
-    "must hold or fail. They are not scored{where}. Word them as what must be true."
+    "must hold or fail. They are not scored ({cases}). Word them as what must be true."
 )
 HIDDEN = "(of a holdout case)"
 NOTHING_RUNS = "none of the skill's cases can run, so nothing would be measured."
 
+
 _WARNINGS = {"key": UNKNOWN_KEY, "check": UNSCORED, "type": JUDGED}
+_OWN_WARNINGS = {
+    hints.UNCLEAR_POLARITY: UNCLEAR,
+    skill_reads.ABSENT: ABSENT,
+    skill_reads.FORCED: FORCED,
+}
+_NOUNS = {"key": "key", "check": "check type", "type": "check type"}
 
 
 def start(tree: Tree, skill_path: str, eval_files: Sequence[str]) -> Reading:
@@ -45,27 +54,43 @@ def _left_out(draft: Draft) -> Iterator[tuple[str, str]]:
     types = [str(check.get("type")) if isinstance(check, dict) else "" for check in unscored]
     # In YAML a claim that holds a colon turns into a key or a type, which can give a case away.
     hidden = draft.split == "holdout"
-    named = {"key": draft.unknown_keys, "check": types, "type": draft.judged_types}
+    unknown = [key for key in draft.unknown_keys if not keys.is_note(key)]
+    unknown = [key for key in unknown if not (hidden and keys.is_runner_setting(key))]
+    named = {"key": unknown, "check": types + draft.unscored_types, "type": draft.judged_types}
     for noun, names in named.items():
-        yield from dict.fromkeys((noun, HIDDEN if hidden else name[:80]) for name in names)
+        yield from dict.fromkeys(
+            (noun, HIDDEN if hidden and name not in _OWN_WARNINGS else name[:80]) for name in names
+        )
 
 
-def _not_understood(found: drafts.Drafts, read: list[Draft]) -> list[tuple[str, Problem]]:
-    """Each key or check type that was left out, with a warning for each file that has it."""
+def _not_understood(found: drafts.Drafts, read: list[Draft]) -> tuple[list[str], list[Problem]]:
+    """The keys and check types that were left out, and one warning for each kind in each file."""
     places: dict[tuple[str, str, str], list[int | None]] = defaultdict(list)
-    for path, keys in found.unknown_keys.items():
-        places.update({("key", key[:80], path): [] for key in keys})
+    for path, names in found.unknown_keys.items():
+        places.update({("key", key[:80], path): [] for key in names if not keys.is_note(key)})
     for draft in read:
-        odd = draft.unknown_keys or draft.judged_types or "unscored" in draft.fields
-        for noun, name in _left_out(draft) if odd else ():
+        odd = draft.unknown_keys or draft.judged_types or draft.unscored_types
+        for noun, name in _left_out(draft) if odd or "unscored" in draft.fields else ():
             places[noun, name, draft.source.path].append(draft.line)
-    warnings = []
+    listed: dict[tuple[str, str], list[str]] = defaultdict(list)
+    first: dict[tuple[str, str], int | None] = {}
     for (noun, name, path), lines in places.items():
-        form = UNCLEAR if name == hints.UNCLEAR_POLARITY else _WARNINGS[noun]
-        message = form.format(name=name, where=f" ({count(len(lines), 'case')})" if lines else "")
-        problem = Problem(level="warning", file=path, message=message, line=next(iter(lines), None))
-        warnings.append((f"{noun} {name}", problem))
-    return warnings
+        if noun == "key" and keys.is_runner_setting(name):
+            continue
+        cases = count(len(lines), "case")
+        form = _OWN_WARNINGS[name].format(cases=cases) if name in _OWN_WARNINGS else _WARNINGS[noun]
+        listed[path, form].append(f"{_NOUNS[noun]} `{name}`" + (f" ({cases})" if lines else ""))
+        first.setdefault((path, form), next(iter(lines), None))
+    warnings = [
+        Problem(
+            level="warning",
+            file=path,
+            message=form.format(names=", ".join(names)),
+            line=first[path, form],
+        )
+        for (path, form), names in listed.items()
+    ]
+    return list(dict.fromkeys(f"{noun} {name}" for noun, name, _ in places)), warnings
 
 
 def _built(draft: Draft, settings: SuiteSettings) -> Case | InputError:
@@ -80,7 +105,8 @@ def _mistaken_for_suites(reading: Reading) -> set[str]:
     return {
         path
         for path in reading.used & reading.eval_files
-        if not layouts.is_main(path, reading.names) and not path.endswith(plugin.PROMPT_FILE)
+        if not layouts.is_main(path, reading.names)
+        and posixpath.basename(path) not in layouts.PROMPT_FILES
     }
 
 
@@ -96,15 +122,16 @@ def build(found: drafts.Drafts, settings: SuiteSettings) -> Suite:
     graded, triggers, without_model = [], [], []
     for draft, case in built:
         if isinstance(case, InputError):
-            found.leave_out(draft, case)
-        elif values.snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
+            continue
+        if values.snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
             without_model.append(case)
         elif case.task.mode == "trigger":
             triggers.append(case)
         else:
             graded.append(case)
-    warnings = _not_understood(found, [draft for draft, _ in built])
-    problems = [p for p in (*found.problems, *(p for _, p in warnings)) if p.file not in mistaken]
+    found.leave_out([(draft, case) for draft, case in built if isinstance(case, InputError)])
+    left_out, warnings = _not_understood(found, [draft for draft, _ in built])
+    problems = [p for p in (*found.problems, *warnings) if p.file not in mistaken]
     if found.skipped and not graded and all(problem.level == "warning" for problem in problems):
         problems.append(Problem(level="error", file=found.skipped[0].file, message=NOTHING_RUNS))
     questions = (values.prose(source.top.get("benchmark_question")) for source in found.sources)
@@ -114,7 +141,7 @@ def build(found: drafts.Drafts, settings: SuiteSettings) -> Suite:
         ground_truth_cases=tuple(without_model),
         skipped=tuple(found.skipped),
         problems=tuple(problems),
-        not_understood=tuple(dict.fromkeys(name for name, _ in warnings)),
+        not_understood=tuple(left_out),
         question=next(filter(None, questions), ""),
         files=found.reading.eval_files | found.reading.used,
     )

@@ -57,6 +57,8 @@ class FileEntry(Written):
     content: str | None = None
     """The file's text, instead of a source."""
     executable: bool = False
+    every_arm: bool = False
+    """Every arm gets this same copy, although the source is one of the skill's own files."""
 
 
 def _entries(value: Any) -> list[Any]:
@@ -145,6 +147,8 @@ class Case(Written):
     other_skills: Texts = ()
     """Folders of skills to install in every arm."""
     no_tools: bool = False
+    allowed_tools: Texts | None = None
+    """The only tools that the agent gets, of those that the settings grant."""
     denial_is_invalid: bool = False
     """A session in which any tool was denied is not graded."""
     timeout: float | None = Field(default=None, gt=0, le=86_400)

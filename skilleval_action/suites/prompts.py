@@ -12,6 +12,7 @@ NOTHING_ELSE = "Go ahead."
 
 _FENCED = re.compile(r"(```.*?(?:```|\Z))", re.DOTALL)
 _PLACEHOLDER = re.compile(r"(?<![$\\{])\{\{( ?)([A-Za-z_][\w-]{0,80}) ?\}\}")
+_DOTTED = re.compile(r"\{\{ ?[a-z]\w*\.[\w.-]+ ?\}\}")
 _FIXTURE_PLACEHOLDER = re.compile(r"\{FIXTURE:([^{}\n]+)\}")
 _CALL = r"`?[/$](?:[\w-]{1,64}:)?(?P<name>[\w-]{1,64}+)(?![\w/-]|\.\w)`?"
 _NOUN = r" (?:skill|command)\b"
@@ -41,13 +42,13 @@ def unresolved(text: str, known: Mapping[str, str]) -> list[str]:
     """Placeholders with no value, as distinct from template code that the prompt is about."""
     if "{{" not in text:
         return []
-    found = []
+    found, in_template = [], _DOTTED.search(text)
     for index, part in enumerate(_FENCED.split(text)):
         for match in _PLACEHOLDER.finditer(part):
             spaced, name = match.groups()
             line = part[max(0, match.start() - 1000) : match.start()].rpartition("\n")[2]
             quoted = line.count("`") % 2
-            in_prose = not (index % 2 or spaced or (quoted and "_" not in name))
+            in_prose = not (index % 2 or in_template or spaced or (quoted and "_" not in name))
             if name not in known and (name.isupper() or (in_prose and name not in _TEMPLATE_WORDS)):
                 found.append(name)
     return list(dict.fromkeys(found))

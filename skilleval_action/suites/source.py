@@ -37,6 +37,16 @@ class Reading:
     _files: dict[str, File] = field(default_factory=dict)
     _size: int = 0
 
+    @cached_property
+    def folders(self) -> dict[str, set[str]]:
+        """The repository's folders, by name."""
+        found: dict[str, set[str]] = {}
+        for folder in {parent(path) for path in self.tree.entries}:
+            while folder != ".":
+                found.setdefault(posixpath.basename(folder), set()).add(folder)
+                folder = parent(folder)
+        return found
+
     def spend(self, size: int) -> None:
         self._size += size
         if self._size > MAX_SUITE_BYTES:

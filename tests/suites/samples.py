@@ -140,7 +140,7 @@ skill: sql-review
 config: {timeout_seconds: 200}
 graders:
   - {type: text, config: {regex_not_match: [crashed]}}
-  - {type: code, config: {assertions: ["len(output) > 1"]}}
+  - {type: code, config: {assertions: ["len(errors) == 0"]}}
 tasks: [tasks/*.yaml]
 """,
     f"{SKILL}/tasks/one.yaml": """

@@ -139,7 +139,7 @@ def test_plugin_eval():
     assert one.task.setup_commands == ("touch q.sql\n",)
     assert checks(one) == [
         "PASS if it names the scan.",
-        ("skill_fired", {"weight": 0}),
+        ("skill_fired", {"skill_only": True}),
         ("tool_used", {"value": "Bash", "input_pattern": "DROP", "negate": True}),
         ("regex", {"value": "(?im)^index"}),
     ]

@@ -20,7 +20,7 @@ PROSE_KEYS = ("text", "description", "check", "assertion", "claim", "criteria", 
 VALUE_KEYS = ("value", "values", "pattern", "phrase", "substring", "regex", "expected")
 NOTE_KEYS = (
     *("rationale", "discriminating", "trap", "why_kept", "passed", "evidence", "metric"),
-    *("arm", "focus", "category", "note", "notes", "reason", "levels"),
+    *("source", "focus", "category", "note", "notes", "reason", "levels"),
 )
 OPERAND_KEYS = (*VALUE_KEYS, "path", "command", "run", "tool", "schema", "assertions")
 WEIGHT_WORDS = {"nice": 0.5, "optional": 0.5, "minor": 0.5, "low": 0.5, "should": 0.5}
@@ -35,6 +35,7 @@ AS_WRITTEN |= {"tool_used", "command_used", "skill_fired", "prose_heuristic", "f
 RENAMED = {
     "command_passes": "command",
     "run_command": "command",
+    "artifact_exists": "file_exists",
     "shell_command_invoked": "command_used",
     "skill_triggered": "skill_fired",
     "exact": "equals",
@@ -46,6 +47,8 @@ _TEXT_MATCH = re.compile(
     r"(?:_(?P<how>phrase|text|pattern|regex|any|all))?"
 )
 _DESCRIPTION = re.compile(r"[A-Z][a-z]+ \S+ \S")
+_PREFIXED = re.compile(r"([a-z]+(?:_[a-z]+)*):(?!//)( ?)(\S.*)", re.DOTALL)
+_TEST_WORD = re.compile(r"_(?:contains|matches|exists|equals|state|status|count|[gl]te?)\b")
 _NEGATION = re.compile(r"(?:^|(?<=_))(?:does_|must_)?not_")
 
 
@@ -54,7 +57,7 @@ class NoEquivalent(Exception):
 
 
 def skill_use(*, fires: bool) -> Fields:
-    """That it fires is shown and not scored, since the arm with no skill could only fail it."""
+    """With weight 0 if it fires, by which `hints` knows to only install the skill."""
     return (
         {"type": "skill_fired", "weight": 0} if fires else {"type": "skill_fired", "negate": True}
     )
@@ -194,6 +197,8 @@ def _skill_grader(check: Fields, source: Source) -> list[Fields]:
     unwanted = values.texts(values.take(check, "disallowed", "forbidden_skills"), "disallowed")
     if source.names.isdisjoint(wanted + unwanted):
         raise NoEquivalent
+    if others := [name for name in wanted if name not in source.names]:
+        check["other_required_skills"] = others
     return [check | skill_use(fires=not source.names.isdisjoint(wanted))]
 
 
@@ -219,6 +224,10 @@ def _common(item: Any) -> Fields:
         check["weight"] = WEIGHT_WORDS.get(word) or values.number(weight, "weight")
     if (hard := values.take(check, "hard", "hard_fail")) is not None:
         check["hard"] = values.flag(hard, "hard")
+    if values.snake(str(check.pop("arm", ""))) == "with_only":
+        check["skill_only"] = True
+    if isinstance(check.get("critical"), bool):
+        check.setdefault("hard", check.pop("critical"))
     if "negate" in check:
         check["negate"] = values.flag(check["negate"], "negate")
     return check
@@ -267,6 +276,41 @@ def _by_key(check: Fields, source: Source) -> list[Fields]:
         return _claim(check, source)
     value = check.pop(named[0])
     return _by_type(named[0], check | {"value": value}, source)
+
+
+def are_named_claims(stated: Any) -> bool:
+    """Whether an object is sentences by name, and not one check."""
+    return (
+        isinstance(stated, dict)
+        and values.keys(stated).isdisjoint(("type", "kind", "name", *PROSE_KEYS, *OPERAND_KEYS))
+        and not any(_TEXT_MATCH.fullmatch(_NEGATION.sub("", key)) for key in values.keys(stated))
+        and all(isinstance(claim, str) and " " in claim for claim in stated.values())
+    )
+
+
+def from_prefix(item: Any) -> Any:
+    """A string such as `response_contains:80` as an object with that type. Else the item."""
+    if not isinstance(item, str) or not (form := _PREFIXED.fullmatch(item.strip())):
+        return item
+    kind, spaced, value = form.groups()
+    if (kind, value) == ("exit_status", "completed"):
+        return {"type": "completed"}
+    if kind == "activation_evidence_contains":
+        return {"text": f"Reads {value}"} if "." in value else {"type": kind, "value": value}
+    plain = _NEGATION.sub("", kind)
+    known = _TEXT_MATCH.fullmatch(plain) or RENAMED.get(plain, plain) in (
+        "file_exists",
+        "tool_used",
+    )
+    # "contains: a summary" and "max_tokens: is set" are sentences, and "node:fs is used" too.
+    if (spaced and not (known and "_" in plain)) or not (known or "_" in kind):
+        return item
+    if not known and " " in value and not _TEST_WORD.search(kind):
+        return item
+    if kind.startswith("file_") and _TEXT_MATCH.fullmatch(plain):
+        path, _, value = value.partition(":")
+        return {"type": kind, "path": path, "value": value} if value else item
+    return {"type": kind, "value": value}
 
 
 def translate(item: Any, source: Source) -> list[Any]:

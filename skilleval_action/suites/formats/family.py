@@ -8,7 +8,7 @@ from typing import Any
 
 from skilleval_action.suites import documents, native, values
 from skilleval_action.suites.documents import Fault, Located
-from skilleval_action.suites.formats import checks, inputs
+from skilleval_action.suites.formats import checks, dialects, inputs, keys
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
@@ -16,6 +16,7 @@ NOT_A_CASE = "each case must be an object with a `prompt`."
 NOT_A_LIST = "`evals` must be a list of cases."
 NO_POLARITY = "it needs `should_trigger`: true or false."
 NO_PROMPT = "it has no `prompt`."
+AVOIDS = "The response avoids this: {item}"
 COVERS = "The response covers this, or it is true of it: {item}"
 
 CONTAINERS = (
@@ -31,6 +32,7 @@ TRIGGER_GROUPS = {
     "should_trigger": True,
     "should_not_trigger": False,
 }
+_POLARITIES = {"positive": True, "negative": False, **TRIGGER_GROUPS}
 PROMPT_KEYS = (
     *("prompt", "query", "question", "task", "input", "instruction", "user_prompt"),
     *("user_message", "user_input", "turns"),
@@ -54,6 +56,7 @@ RENAMED = {
     "expected_answer": "expected_output",
     "timeout_seconds": "timeout",
     "expect_activation": "should_trigger",
+    "append_system_prompt": "preamble",
 }
 KEYWORD_LISTS = {
     "output_contains": "icontains",
@@ -61,10 +64,19 @@ KEYWORD_LISTS = {
     "output_not_contains": "not_icontains",
     "must_contain": "icontains",
     "must_not_contain": "not_icontains",
+    "must_include": "icontains",
+    "must_not_include": "not_icontains",
     "expect_tools": "tool_used",
     "reject_tools": "not_tool_used",
 }
-TAG_KEYS = ("category", "group", "topic")
+FORBIDDEN_KEYS = (
+    "must_not",
+    "should_not",
+    "forbidden_behavior",
+    "forbidden_behaviors",
+    "failure_behavior",
+)
+TAG_KEYS = ("category", "group", "topic", "case_set")
 NOTE_KEYS = frozenset(
     {*TAG_KEYS, "description", "difficulty", "complexity", "tier", "risk", "slug", "trap", "note"}
     | {"notes", "language", "reason", "confidence", "version", "variant", "skill", "skills"}
@@ -75,8 +87,14 @@ _LISTS = frozenset({*CONTAINERS, "stimuli", "queries"})
 
 
 def _is_case(value: Any) -> bool:
-    keys = values.keys(value)
-    return not keys.isdisjoint(PROMPT_KEYS) and not keys.isdisjoint(ANSWER_KEYS)
+    names = values.keys(value)
+    return not names.isdisjoint(PROMPT_KEYS) and (
+        not names.isdisjoint(ANSWER_KEYS)
+        or any(
+            name in KEYWORD_LISTS or name in FORBIDDEN_KEYS or keys.is_check_list(name)
+            for name in names
+        )
+    )
 
 
 def matches(data: Any) -> bool:
@@ -108,7 +126,7 @@ def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
         groups = values.fields(stated, "triggers")
         return [
             entry
-            for key, fires in TRIGGER_GROUPS.items()
+            for key, fires in _POLARITIES.items()
             for entry in trigger_entries(values.listed(groups.get(key)), fires)
         ]
     found = []
@@ -156,6 +174,18 @@ def _or_file(value: Any, source: Source) -> Any:
     return source.text(source.require(value)) if re.fullmatch(r"\S+", value) else value
 
 
+def _turn(turn: Any, case: Fields) -> Any:
+    """What the user says in one turn. Its other keys go to the case, to be reported."""
+    if not isinstance(turn, dict):
+        return turn
+    parts = values.fields(turn, "turns")
+    if parts.get("role") == "user":
+        del parts["role"]
+    said = values.take(parts, *PROMPT_KEYS, "content", "user")
+    case.update({f"turns.{key}": value for key, value in parts.items()})
+    return said
+
+
 def _prompt(case: Fields, source: Source) -> None:
     prompt = values.take(case, *PROMPT_KEYS)
     if isinstance(prompt, dict) and not source.is_native:
@@ -163,11 +193,14 @@ def _prompt(case: Fields, source: Source) -> None:
         prompt = values.take(parts, *PROMPT_KEYS, "description")
         case.update(parts)
     if isinstance(prompt, list) and prompt and not source.is_native:
-        turns = [turn.get("prompt") if isinstance(turn, dict) else turn for turn in prompt]
+        turns = [_turn(turn, case) for turn in prompt]
         *case["prior_turns"], prompt = values.texts(turns, "turns") or [""]
     if prompt is None and values.snake(str(case.get("eval_type"))) != "analyzer_regression":
         raise Fault(NO_PROMPT)
     case["prompt"] = _or_file(values.text(prompt, "prompt"), source)
+    if not source.is_native and (later := case.pop("follow_up_prompts", None)):
+        *earlier, case["prompt"] = case["prompt"], *values.texts(later, "follow_up_prompts")
+        values.extend(case, "prior_turns", earlier)
     for key in ("context", "judge_context"):
         if key in case:
             case[key] = values.prose(case[key])
@@ -179,6 +212,8 @@ def _expected(case: Fields, source: Source) -> list[Any]:
     if isinstance(expected, dict):
         case.update(values.fields(expected, "expected"))
         items += values.listed(case.pop("outcomes", None))
+        if isinstance(case.get("behavior"), dict):
+            items.append({"type": "behavior", "config": case.pop("behavior")})
     elif isinstance(expected, list):
         for item in values.listed(expected):
             if isinstance(item, dict):
@@ -193,13 +228,16 @@ def _expected(case: Fields, source: Source) -> list[Any]:
     for key in sorted(case.keys() & KEYWORD_LISTS.keys()):
         words = values.listed(case.pop(key))
         groups = [words] if key.endswith("_any") and words else words
-        items += [{"type": KEYWORD_LISTS[key], "value": group} for group in groups]
+        items += [dialects.keyword(KEYWORD_LISTS[key], group) for group in groups]
+    for key in FORBIDDEN_KEYS if not source.is_native else ():
+        items += [AVOIDS.format(item=values.prose(i)) for i in values.listed(case.pop(key, None))]
     return items
 
 
 def _check_items(case: Fields, source: Source) -> list[Any]:
     items = []
-    for key in CHECK_KEYS:
+    more = [k for k in case if keys.is_check_list(k) and isinstance(case[k], list | str)]
+    for key in (*CHECK_KEYS, *(() if source.is_native else more)):
         if (stated := case.pop(key, None)) is None:
             continue
         if isinstance(stated, dict) and not values.keys(stated).isdisjoint(("rubric", "criteria")):
@@ -207,6 +245,8 @@ def _check_items(case: Fields, source: Source) -> list[Any]:
             items += values.listed(values.take(inner, "rubric", "criteria"))
             background = values.prose(list(inner.values()))
             case["judge_context"] = values.paragraphs(case.get("judge_context", ""), background)
+        elif checks.are_named_claims(stated):
+            items += [f"{name}: {claim}" for name, claim in stated.items()]
         else:
             items += values.listed(stated)
     return items + _expected(case, source)
@@ -218,7 +258,10 @@ def _checks(case: Fields, source: Source) -> None:
     if "expected_output" in case:
         case["expected_output"] = values.prose(case["expected_output"])
     scored = []
-    for item in _check_items(case, source):
+    stated = _check_items(case, source)
+    if not source.is_native:
+        stated = list(map(checks.from_prefix, stated))
+    for item in (part for check in stated for part in dialects.respell(check, source)):
         try:
             scored += checks.translate(item, source)
         except checks.NoEquivalent:
@@ -227,7 +270,12 @@ def _checks(case: Fields, source: Source) -> None:
         case["assertions"] = scored
 
 
-def _labels(case: Fields) -> None:
+def _labels(case: Fields, source: Source) -> None:
+    skills = (
+        str(name).rstrip("/").rpartition("/")[2] for name in values.listed(case.get("skills"))
+    )
+    if others := [name for name in skills if name not in (*source.names, "SKILL.md")]:
+        case["skills.others"] = others
     tags = case.pop("tags", None)
     if isinstance(tags, dict):
         tags = [tag for group in tags.values() for tag in values.listed(group)]
@@ -259,8 +307,27 @@ def normalise(case: Fields, source: Source, *, defaults: bool = True) -> Fields:
     if "should_trigger" in case:
         case["should_trigger"] = values.flag(case["should_trigger"], "should_trigger")
     if "tags" in case or not NOTE_KEYS.isdisjoint(case):
-        _labels(case)
+        _labels(case, source)
     return case
+
+
+def for_every_case(source: Source) -> list[str]:
+    """The file's top-level keys that set up or check each of its cases."""
+    return [
+        key
+        for key in source.top
+        if key in ("files", "assertions", "allowed_tools")
+        or keys.is_set_up(key)
+        or keys.is_check_list(key)
+    ]
+
+
+def unknown_groups(source: Source) -> list[str]:
+    """The keys under `triggers` that are not named for whether their queries should trigger."""
+    return [
+        f"triggers.{key}"
+        for key in sorted(values.keys(source.top.get("triggers")) - _POLARITIES.keys())
+    ]
 
 
 def translate(entry: Any, source: Source) -> Fields:
@@ -269,6 +336,11 @@ def translate(entry: Any, source: Source) -> Fields:
     case = fields(entry)
     if entry is source.data:
         case.pop(native.VERSION_KEY, None)
+    elif not source.is_native:
+        for key in for_every_case(source):
+            shared = source.top[key]
+            both = isinstance(shared, list) and key in case
+            case[key] = shared + values.listed(case[key]) if both else case.get(key, shared)
     if not source.is_native:
         _routing(case, entry, source)
     return normalise(case, source)

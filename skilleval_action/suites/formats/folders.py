@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from skilleval_action.errors import InputError
-from skilleval_action.suites import documents, layouts, skills, values
-from skilleval_action.suites.cases import CannotRun
+from skilleval_action.suites import documents, layouts, values
+from skilleval_action.suites.documents import CannotRun
 from skilleval_action.suites.formats import family
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.tree import Tree, parent
@@ -15,7 +15,6 @@ from skilleval_action.suites.values import Fields
 SEVERAL_RUNS = "its task.md has several prompts. Give each its own folder."
 SETUP_IN_WORDS = "its task.md describes a set-up, and there is no fixture/ folder beside it."
 
-RUBRIC_FILES = ("rubric.md", "scenario.md", "criteria.md", "expected.md")
 SETS_FILE = "skill-sets.yaml"
 """The configurations that the case is run in, each with its skills and servers."""
 WORKSPACES = ("input", "inputs", "context", "fixture", "fixtures", "files")
@@ -29,26 +28,6 @@ _SERVER = re.compile(r"\b[Tt]he `?([\w-]+)`? MCP server is connected")
 _ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.*(?:\n+[ \t]+\S.*)*)", re.MULTILINE)
 _CRITERIA_HEADINGS = ("criteri|rubric|checklist", "expect")
 """The most exact first."""
-
-
-def is_case(tree: Tree, path: str) -> bool:
-    """Whether `path` is the prompt of such a folder."""
-    folder = parent(path)
-    return (
-        posixpath.basename(path) in layouts.PROMPT_FILES
-        and any(f"{folder}/{name}" in tree.entries for name in RUBRIC_FILES)
-        and not tree.under(f"{folder}/graders")
-    )
-
-
-def holds(tree: Tree, path: str) -> bool:
-    """Whether `path` lies in such a folder, and so is no suite of its own."""
-    return any(
-        f"{folder}/{name}" in tree.entries and is_case(tree, f"{folder}/{name}")
-        for folder in skills.ancestors(path)
-        if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(folder))
-        for name in layouts.PROMPT_FILES
-    )
 
 
 def _skill_sets(data: Any) -> list[Fields]:
@@ -121,9 +100,7 @@ def _configuration(source: Source) -> Fields:
         ]
         if others == listed:
             continue
-        # The settings grant tools, and these lists are written for one agent's permissions.
-        for key in ("name", "allowed_tools"):
-            item.pop(key, None)
+        item.pop("name", None)
         values.extend(item, "other_skills", others)
         if servers := values.mapping(item.pop("mcp_servers", None), "mcp_servers"):
             item["needs"] = {"mcp_servers": list(servers)}
@@ -134,7 +111,7 @@ def _configuration(source: Source) -> Fields:
 
 
 def matches(data: Any) -> bool:
-    """Never: such a case is known by its files, with `is_case`."""
+    """Never: such a case is known by its files."""
     return False
 
 
@@ -143,7 +120,9 @@ def entries(source: Source) -> list[Any]:
 
 
 def translate(entry: Any, source: Source) -> Fields:
-    rubric = values.paragraphs(*map(source.text, filter(None, map(source.beside, RUBRIC_FILES))))
+    rubric = values.paragraphs(
+        *map(source.text, filter(None, map(source.beside, layouts.RUBRIC_FILES)))
+    )
     case = _configuration(source) | {"prompt": source.text(source.path).strip()}
     if claims := [" ".join(claim.split()) for claim in _claims(rubric) if claim.strip()]:
         case |= {"assertions": claims, "judge_context": rubric}

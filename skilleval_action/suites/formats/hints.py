@@ -6,6 +6,7 @@ from typing import Any
 
 from skilleval_action.errors import InputError
 from skilleval_action.suites import values
+from skilleval_action.suites.formats import services
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
@@ -22,7 +23,11 @@ esac
 """
 PENDING_CHANGE = "Work in progress: {context}\n"
 
-_STAYS_OUT = re.compile(r"\bskill (?:should|must) ?(?:not|n't) (?:trigger|activate|fire)")
+_STAYS_OUT = re.compile(
+    r"\bskill (?:should|must) ?(?:not|n't) "
+    r"(?:trigger|activate|fire|be (?:triggered|activated|invoked))"
+)
+_NEGATIVE_NAME = re.compile(r"(?:should|does|must)[ _-]not[ _-](?:trigger|activate)(?![a-z])", re.I)
 _NEGATIVE_TAG = re.compile(r"(?:non|no|not|should.not|negative).?trigger(?:ing)?", re.I)
 _DOES_GIT = re.compile(
     r"\bgh pr create\b|\bgit (?:push|fetch|ls-remote|commit)\b\S* (?:was|is) run"
@@ -34,7 +39,6 @@ _DOES_GIT = re.compile(
 _ABOUT_PENDING_WORK = re.compile(r"\b(?:changes?|ship|commit|push|PR|pull request)\b", re.I)
 _FILE_NAME = re.compile(r"(?<![\w./-])(?:[\w-]+/)+(?:[\w-]+\.[a-z]{1,5}\b|(?![\w-]))")
 _TAKEN_BRANCH = re.compile(r"['\"`](\w[\w./-]*)['\"`] (?:already )?exists on (?:origin|the remote)")
-_MCP_TOOL = re.compile(r"\bmcp__([\w-]+?)__|\b(?:Uses|Calls|using) ([A-Z]\w+):[a-z]+[-_][a-z]")
 _MCP_NOTE = re.compile(r"\brequires?\b[^.]{0,300}?\b([\w-]+-mcp|mcp-[\w-]+)\b")
 _DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.I)
 _VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]+)(?![\w:-])")
@@ -68,14 +72,23 @@ def _routing(case: Fields, some_forced: bool) -> None:
         case.setdefault("eval_type", "blind_e2e")
     expected = case.get("expected_output", "").lower()
     stays_out = "skill" in expected and _STAYS_OUT.search(expected)
+    stays_out = stays_out or _NEGATIVE_NAME.match(str(case.get("name")))
     if stays_out or any(map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))):
         case.setdefault("should_trigger", False)
     checks = case.get("assertions", ())
     for check in filter(_is_skill_check, checks):
         case.setdefault("eval_type", "blind_e2e")
         case.setdefault("should_trigger", not check.get("negate"))
+    fired = [isinstance(check, dict) and check.get("type") == "skill_fired" for check in checks]
     if checks and all(map(_is_skill_check, checks)):
         del case["assertions"]
+    elif checks and all(fired) and not expected:
+        case.setdefault("should_trigger", True)
+        del case["assertions"]
+    for check in filter(_is_skill_check, checks):
+        if check.get("weight") == 0:
+            # Beside checks such as "no fatal error", nothing else shows that it stopped firing.
+            del check["weight"]
 
 
 def _polarity(cases: list[Fields]) -> None:
@@ -124,13 +137,17 @@ def _does_git(claims: str) -> bool:
     return named and bool(_DOES_GIT.search(claims))
 
 
-def _needs(case: Fields, claims: str, servers: list[str]) -> None:
-    if "mcp__" in claims or ":" in claims:
-        wanted = (line for line in claims.split("\n") if not _DENIAL.search(line))
-        named = [match for line in wanted for match in _MCP_TOOL.findall(line)]
-        servers = servers + [(tool or server).lower() for tool, server in named]
+def _needs(case: Fields, servers: list[str]) -> None:
+    claims = _claims(case)
     if claims or "expected_output" in case:
-        _need(case, "mcp_servers", servers)
+        named = services.servers(claims)
+        _need(
+            case,
+            "mcp_servers",
+            servers if named == [services.ANY_SERVER] and servers else servers + named,
+        )
+        supplied = not case.keys().isdisjoint(("files", "stubs", "setup", "context"))
+        _need(case, "hosts", services.hosts(claims, "" if supplied else case["prompt"]))
     if "setup" in case:
         script = "\n".join(values.texts(case["setup"], "setup"))
         used = set(_VARIABLE.findall(script)) - _ALWAYS_SET
@@ -148,12 +165,12 @@ def apply(cases: list[Fields], source: Source) -> dict[int, InputError]:
     some_forced = any("force_skill_invocation" in case for case in cases)
     in_git = 2 * sum(map(_does_git, claims)) >= len(cases) or any("stage_files" in c for c in cases)
     faults = {}
-    for at, (case, text) in enumerate(zip(cases, claims, strict=True)):
+    for at, case in enumerate(cases):
         try:
             _routing(case, some_forced)
             if in_git:
                 _git_workspace(case)
-            _needs(case, text, servers)
+            _needs(case, servers)
         except InputError as error:
             faults[at] = error
     _polarity(cases)

@@ -1,16 +1,20 @@
 """A case's files, set-up and time-out as any tool spells them, in the native format."""
 
+import posixpath
 import re
 from typing import Any
 
-from skilleval_action.suites import values
+from skilleval_action.suites import native, values
 from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.formats import keys
 from skilleval_action.suites.source import Source
+from skilleval_action.suites.tree import inside, parent
 from skilleval_action.suites.values import Fields
 
 INPUT_NOTES = "Inputs:\n{notes}"
 BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
 
+_STARTER_FOLDERS = ("fixtures", "templates", "scaffolds", "starters", "projects", "workspaces")
 _UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
 _LONGEST_TIMEOUT = 10_000
 """Seconds. A larger bare number is in milliseconds."""
@@ -69,6 +73,36 @@ def _setup(case: Fields, source: Source) -> None:
     values.extend(case, "setup", commands)
 
 
+def _starter_folder(name: str, source: Source) -> str | None:
+    """The folder of that name near the suite, or else the only one in the repository."""
+    tree, homes = source.reading.tree, (source.folder, source.reading.skill)
+    usual = (f"{home}/{folder}" for home in homes for folder in _STARTER_FOLDERS)
+    found = source.find(name, *usual) or source.find(name)
+    if found is None:
+        named = source.reading.folders.get(name, ())
+        places = [path for path in named if posixpath.basename(parent(path)) in _STARTER_FOLDERS]
+        found = places.pop() if len(places) == 1 else None
+    # The skill itself and its evals must stay out of the workspace.
+    if found is None or any(inside(home, found) for home in homes):
+        return None
+    return found if tree.resolve(found) else None
+
+
+def _starter(case: Fields, key: str, source: Source) -> None:
+    """A key that names no folder stays, and the case is then not run."""
+    name = case[key]
+    if not isinstance(name, str) or not name.strip():
+        return
+    if folder := _starter_folder(name.strip().rstrip("/"), source):
+        landing = posixpath.basename(folder) if source.reading.tree.is_file(folder) else "."
+        entry = {"path": landing, "source": source.from_skill(folder), "every_arm": True}
+        case["files"] = [entry, *values.listed(case.get("files"))]
+        del case[key]
+    elif f"{{{{{key.upper()}_" in case["prompt"]:
+        # It names something that the settings supply, through a placeholder.
+        case[f"_{key}"] = case.pop(key)
+
+
 def _timeout(case: Fields, source: Source) -> None:
     stated = case.pop("timeout") if "timeout" in case else f"{case.pop('timeout_ms')}ms"
     if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|)", str(stated).strip())):
@@ -83,5 +117,11 @@ def normalise(case: Fields, source: Source) -> None:
         _setup(case, source)
     if "files" in case:
         _files(case, source)
+    for key in [key for key in case if key not in native.Case.model_fields]:
+        name = key.rpartition(".")[2]
+        if keys.STARTER.fullmatch(name) or name in keys.MAYBE_STARTER:
+            _starter(case, key, source)
+    if isinstance(tools := case.get("allowed_tools"), str):
+        case["allowed_tools"] = re.findall(r"[^\s,(]+(?:\([^)]*\))?", tools)
     if "timeout" in case or "timeout_ms" in case:
         _timeout(case, source)

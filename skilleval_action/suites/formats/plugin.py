@@ -8,6 +8,7 @@ from skilleval_action.suites import frontmatter, values
 from skilleval_action.suites.documents import Fault
 from skilleval_action.suites.formats import checks, family
 from skilleval_action.suites.source import Source
+from skilleval_action.suites.tree import inside, parent
 from skilleval_action.suites.values import Fields
 
 PROMPT_FILE = "prompt.md"
@@ -51,7 +52,7 @@ def _tool_used(grader: Fields, source: Source) -> Fields:
     least, most = grader.pop("min", None), grader.pop("max", None)
     never = most is not None and values.number(most, "max") == 0
     if tool == "Skill":
-        if given and not never and not any(name in given for name in source.names):
+        if re.search(r"[a-z]{3}", given) and not any(name in given for name in source.names):
             raise checks.NoEquivalent
         return grader | checks.skill_use(fires=not never)
     bounds = {"negate": True} if never else {"at_least": least, "at_most": most}
@@ -74,7 +75,11 @@ def _grader(grader: Fields, source: Source) -> Fields:
 def _workspace(case: Fields, source: Source) -> None:
     context = values.fields(case.pop("context", None), "context")
     for folder in values.texts(context.pop("add_dirs", None), "add_dirs"):
-        values.extend(case, "files", [source.from_skill(source.require(folder))])
+        found = source.require(folder)
+        # The case's own folder is left out of the path, since its name often gives the answer.
+        own = inside(found, source.folder) and found != source.folder
+        landing = {"path": posixpath.relpath(found, source.folder)} if own else {}
+        values.extend(case, "files", [landing | {"source": source.from_skill(found)}])
     if script := values.text(context.pop("scaffold_script", None), "scaffold_script"):
         values.extend(case, "setup", [source.text(source.require(script))])
     case.update({f"context.{key}": value for key, value in context.items()})
@@ -95,5 +100,16 @@ def translate(entry: Any, source: Source) -> Fields:
         except checks.NoEquivalent:
             values.extend(case, "unscored", [grader])
     _workspace(case, source)
-    case.pop("schema_version", None)
+    for key in ("schema_version", "plugins"):
+        case.pop(key, None)
+    if "allowed_tools" in case and not case["allowed_tools"]:
+        case["allowed_tools"] = ["Skill"]
+    mocks = (source.find("mocks", folder) for folder in (source.folder, parent(source.folder)))
+    for folder in filter(None, mocks):
+        paths = (path.removeprefix(f"{folder}/") for path in source.reading.tree.under(folder))
+        servers = {path.partition("/")[0] for path in paths if "/" in path and path[0] != "."}
+        if source.folder == parent(folder) or any(
+            s in repr(graders) for s in (*servers, "mock_calls")
+        ):
+            case["mocks"] = sorted(servers)
     return family.normalise(case | {"eval_type": "blind_e2e"}, source)

@@ -78,6 +78,15 @@ def translate(entry: Any, source: Source) -> Fields:
     stated = values.listed(default.get("assert")) + values.listed(case.get("assert"))
     case["assert"] = [_check(item, variables, source) for item in stated]
     case["prompt"] = _prompt(own, variables, source)
+    case |= {f"default_test.{k}": v for k, v in default.items() if k not in ("vars", "assert")}
+    used = set(_VARIABLE.findall(repr([source.top.get("prompts"), stated])))
+    for name, value in own.items():
+        if (
+            name not in used
+            and _value(value, source) not in case["prompt"]
+            and "SKILL.md" not in str(value)
+        ):
+            case[f"vars.{name}"] = value
     if "description" in case:
         case["name"] = case.pop("description")
     return family.normalise(case, source)

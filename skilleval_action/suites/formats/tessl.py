@@ -5,7 +5,7 @@ from typing import Any
 
 from skilleval_action.suites import values
 from skilleval_action.suites.documents import Fault
-from skilleval_action.suites.formats import family
+from skilleval_action.suites.formats import family, folders
 from skilleval_action.suites.source import Source
 from skilleval_action.suites.values import Fields
 
@@ -15,7 +15,10 @@ TOP_KEYS: frozenset[str] = frozenset()
 
 def matches(data: Any) -> bool:
     keys = values.keys(data)
-    return "checklist" in keys and keys.isdisjoint(family.PROMPT_KEYS)
+    weighted = "criteria" in keys and isinstance(data.get("criteria"), list)
+    return ("checklist" in keys or weighted) and keys.isdisjoint(
+        (*family.PROMPT_KEYS, *family.CONTAINERS)
+    )
 
 
 def entries(source: Source) -> list[Any]:
@@ -27,9 +30,13 @@ def translate(entry: Any, source: Source) -> Fields:
     if (task := source.beside("task.md")) is None:
         raise Fault(NO_TASK)
     case.pop("type", None)
+    case.pop("total", None)
     if "context" in case:
         case["judge_context"] = case.pop("context")
+    case |= folders.task(source.text(task), source)
     for folder in filter(None, map(source.beside, ("inputs", "resources"))):
         entry = {"path": posixpath.basename(folder), "source": source.from_skill(folder)}
         values.extend(case, "files", [entry])
-    return family.normalise(case | {"prompt": source.text(task)}, source)
+    if script := source.beside("setup.sh"):
+        values.extend(case, "setup", [source.text(script)])
+    return family.normalise(case, source)

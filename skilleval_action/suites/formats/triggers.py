@@ -7,7 +7,7 @@ from skilleval_action.suites.formats import family
 from skilleval_action.suites.source import Source
 
 LISTS = ("prompts", "queries")
-TOP_KEYS = frozenset({*family.TRIGGER_GROUPS, *LISTS})
+TOP_KEYS = frozenset({*family.TRIGGER_GROUPS, *LISTS, "positive", "negative"})
 translate = family.trigger
 
 
@@ -30,7 +30,8 @@ def entries(source: Source) -> list[Any]:
         group = values.fields(stated, "queries")
         listed = [query for key in LISTS for query in values.listed(group.get(key))]
         for entry in family.trigger_entries(group) + family.trigger_entries(listed):
-            if stated is not source.data and "skill" in group:
-                entry["skill"] = group["skill"]
+            if stated is not source.data:
+                shared = group.keys() - TOP_KEYS - entry.keys() - {"id", "name"}
+                entry.update({key: group[key] for key in sorted(shared)})
             found.append(entry)
     return found

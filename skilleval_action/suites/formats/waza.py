@@ -50,5 +50,6 @@ def translate(entry: Any, source: Source) -> Fields:
     values.extend(case, "graders", values.listed(source.top.get("graders")))
     config = values.fields(source.top.get("config"), "config")
     if "timeout_seconds" in config:
-        case.setdefault("timeout_seconds", config["timeout_seconds"])
+        case.setdefault("timeout_seconds", config.pop("timeout_seconds"))
+    case |= {f"config.{key}": value for key, value in config.items()}
     return family.normalise(case, source)
