@@ -10,7 +10,7 @@ from skilleval_action.github import workflows
 from skilleval_action.github.workflows import Choices
 from skilleval_action.report import files
 from skilleval_action.settings import FILE_NAME, ModelSettings
-from skilleval_action.suites.git import DEFAULT_BASES, GitError, Repository
+from skilleval_action.suites.git import REMOTE_DEFAULT, USUAL_BASES, GitError, Repository
 from skilleval_action.suites.tree import Tree
 
 CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
@@ -36,7 +36,7 @@ OWNERS = (
 
 
 def default_branch(repository: Repository) -> str:
-    for ref in DEFAULT_BASES:
+    for ref in (REMOTE_DEFAULT, *USUAL_BASES):
         with suppress(GitError):
             name = repository.git("rev-parse", "--verify", "--abbrev-ref", ref)
             return name.strip().removeprefix("origin/")

@@ -7,6 +7,7 @@ from skilleval_action.gate.climb_evidence import Evidence, Goal, Sample
 from skilleval_action.gate.model import Interval
 from skilleval_action.hillclimb.model import Measured
 from skilleval_action.report import figures
+from skilleval_action.runner import abridging
 from skilleval_action.runner.model import Run
 
 UNITS: dict[Goal, Callable[[float], str]] = {
@@ -31,7 +32,7 @@ def sample(run: Run, goal: Goal) -> Sample:
         "quality": run.score,
         "cost": outcome.usage.cost_usd,
         "latency": outcome.seconds,
-        "length": len(outcome.answer),
+        "length": abridging.answer_length(run.attempts[-1]),
     }
     return Sample(run.score, amounts[goal])
 

@@ -9,6 +9,7 @@ from skilleval_action.agents.model import SkillCopy
 from skilleval_action.content import Files, digest
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline import harness, preflight, trust
+from skilleval_action.pipeline.subject import copy_of
 from skilleval_action.runner.model import Harness
 from skilleval_action.settings import AgentSettings, Settings
 from skilleval_action.suites import changes, discovery, skills
@@ -48,13 +49,7 @@ class Variant:
 
     @cached_property
     def copy(self) -> SkillCopy:
-        skill = self.skill
-        return SkillCopy(
-            name=skill.name,
-            files=skill.files,
-            path_in_plugin=skill.path_in_plugin,
-            workspace_files=skill.workspace_files,
-        )
+        return copy_of(self.skill)
 
     @cached_property
     def suite_key(self) -> str:

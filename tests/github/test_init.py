@@ -31,7 +31,7 @@ def test_it_finds_the_skills_writes_the_files_and_lists_what_is_left(repo, monke
     repo.write(text("sql", "Edited"))
     monkeypatch.setenv("SKILLEVAL_TOOLS", str(tmp_path / "tools"))
     estimate = skilleval("check", "--dry-run", "--no-cache").output
-    at_most = float(re.search(r"At most: .*\$([\d.]+)", estimate)[1])
+    at_most = float(re.search(r"would cost \$(\d+\.\d+)", estimate)[1])
     assert cap == math.ceil(at_most) > 10
 
 
