@@ -104,7 +104,11 @@ def test_unreadable_base_skill_makes_it_new_and_unreadable_base_suite_gives_way(
     assert project.check().row["verdict"] == "no_drop"
     project.on_main({"skills/demo/SKILL.md": "---\nname: [\n---\n"})
     project.repo.write(skill(3))
-    assert project.check().row["verdict"] == "new"
+    assert project.check().row["verdict"] == "improved"  # this agent loads it all the same
+    project.repo.git("checkout", "skills")
+    project.on_main({"skilleval.toml": '[agent]\nkind = "pi"'})
+    project.repo.commit(skill(3))
+    assert planned(project).comparisons[0].question == "new"
 
 
 def test_base_suite_that_cannot_grade_gives_way_to_the_mended_one(project):
