@@ -127,6 +127,7 @@ class Desk:
 
     def _prefer(self, pair: Pair) -> None:
         case, judge = pair.a.case, Judge(functools.partial(self.pool.ask, pair.judge))
-        chosen = preference.choose(judge, case.task, case.rubric, pair.a.work, pair.b.work)
+        a, b = (self.pool.memory.whole(item.work) or item.work for item in (pair.a, pair.b))
+        chosen = preference.choose(judge, case.task, case.rubric, a, b)
         self.preferences[pair] = chosen
         self.pool.memory.store.set_mark(pair.key, chosen.model_dump())

@@ -10,12 +10,12 @@ from skilleval_action.content import digest
 from skilleval_action.errors import InputError
 from skilleval_action.grading.model import Work
 from skilleval_action.pipeline import benchmark, harness
+from skilleval_action.pipeline.subject import copy_of
 from skilleval_action.runner.memory import Memory
 from skilleval_action.runner.model import Harness, Job
 from skilleval_action.settings import AgentSettings, Settings
 from skilleval_action.suites import changes, discovery, skills
 from skilleval_action.suites.model import Case
-from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree
 
 BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
@@ -90,10 +90,6 @@ def _answered(arm: str, sample: Job, memory: Memory) -> Iterator[Item]:
             yield Item(arm, job, work)
 
 
-def _copy(skill: Skill) -> SkillCopy:
-    return SkillCopy(name=skill.name, files=skill.files)
-
-
 def targets(
     tree: Tree, base: Tree | None, paths: Sequence[str], settings: Settings, ids: Sequence[str]
 ) -> tuple[list[Target], list[str]]:
@@ -111,8 +107,8 @@ def targets(
         visible = [case for case in version.suite.cases if case.split != "holdout"]
         if paths and not visible:
             raise InputError(NO_CASES.format(path=path))
-        head, old, own = _copy(version.skill), earlier.get(path), settings.for_skill(path)
-        before = _copy(old) if old and _copy(old).key != head.key else None
+        head, old, own = copy_of(version.skill), earlier.get(path), settings.for_skill(path)
+        before = copy_of(old) if old and copy_of(old).key != head.key else None
         if cases := [case for case in visible if not ids or case.id in ids]:
             found += [Target(path, head, before, cases, tree, own, agent) for agent in own.agent]
     unknown = sorted(set(ids) - {case.id for target in found for case in target.cases})
