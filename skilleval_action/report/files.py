@@ -99,9 +99,12 @@ def replace(path: Path, text: str | Iterator[str]) -> None:
     """A reader never sees half a file, and a symlink left in the folder is not followed."""
     partial = path.with_name(f".{path.name}.partial")
     partial.unlink(missing_ok=True)
-    with partial.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines([text] if isinstance(text, str) else text)
-    partial.replace(path)
+    try:
+        with partial.open("w", encoding="utf-8", errors="replace") as file:
+            file.writelines([text] if isinstance(text, str) else text)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _earlier_benchmarks(folder: Path) -> list[str]:

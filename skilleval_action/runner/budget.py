@@ -20,6 +20,8 @@ TYPICAL_SESSION_SECONDS = 70
 JUDGE_SHARE_OF_A_SESSION = 0.15
 SAMPLES_REMEMBERED = 128
 ROUNDING = 1e-9
+REQUEST_WAIT_SECONDS = 120
+"""For room that other requests hold. One that hangs must not hold up the rest for good."""
 DOUBT_OF_A_GUESS = 20
 DOUBT_OF_ANOTHER_SKILL = 10
 """A call may cost this many times its price, until calls like it have shown what they cost."""
@@ -42,6 +44,7 @@ class Reserve:
     safe: float = 0
     """With a margin for how little is known of the price."""
     known: bool = True
+    """False when a call has no price. It then starts while any money is left."""
 
     def __add__(self, other: Self) -> "Reserve":
         return Reserve(self.least + other.least, self.safe + other.safe, self.known and other.known)
@@ -53,7 +56,7 @@ class Prices:
         self._known: dict[str, Typical] = {}
         self._changed: set[str] = set()
         self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
-        """Of this run's calls, by `_kind`."""
+        """Of this run's calls, by `kind_of_call`."""
         self._dearest_at: dict[tuple[str, str], float] = defaultdict(float)
         """Of this run's sessions in any arm, by agent and task."""
 
@@ -78,7 +81,7 @@ class Prices:
     def reserve(self, harness: Harness, job: Job | None = None) -> Reserve:
         """For the job's session, or with no job for one call to a judge."""
         typical = self.of(harness, judging=job is None)
-        if costs := self._costs[_kind(harness, job)][:]:
+        if costs := self._costs[kind_of_call(harness, job)][:]:
             least = 2 * max(costs) - fmean(costs)
         elif typical.cost_usd is None:
             return Reserve(known=False)
@@ -96,7 +99,7 @@ class Prices:
         """Of a call that ran to its end, valid or not."""
         if not cost_usd:
             return
-        self._costs[_kind(harness, job)].append(cost_usd)
+        self._costs[kind_of_call(harness, job)].append(cost_usd)
         if job:
             task = (harness.info.key, job.case.task.key)
             self._dearest_at[task] = max(self._dearest_at[task], cost_usd)
@@ -126,7 +129,7 @@ def _key(harness: Harness, judging: bool) -> str:
     return f"price {'judge' if judging else 'agent'} {harness.info.key}"
 
 
-def _kind(harness: Harness, job: Job | None) -> tuple[str, ...]:
+def kind_of_call(harness: Harness, job: Job | None) -> tuple[str, ...]:
     """Skills differ widely in cost, and a trigger case is far cheaper than a task."""
     if job is None:
         return (harness.info.key,)
@@ -183,8 +186,10 @@ class Budget:
             return (self._requests_in_flight + 1) * expected <= self._left() + ROUNDING
 
         with self._lock:
-            self._lock.wait_for(lambda: fits() or not self._requests_in_flight)
-            held = fits()
+            self._lock.wait_for(
+                lambda: fits() or not self._requests_in_flight, REQUEST_WAIT_SECONDS
+            )
+            held = expected <= self._left() + ROUNDING
             self._requests_in_flight += held
         try:
             yield held

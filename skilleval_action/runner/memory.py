@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 
+from skilleval_action.agents.model import Reason
 from skilleval_action.content import digest
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
@@ -12,6 +13,8 @@ from skilleval_action.runner.retries import finished
 from skilleval_action.runner.store import Session, Store
 
 MAX_AGE_SECONDS = 7 * 24 * 3600
+FORMERLY_WRONG_MODEL = "The session went to"
+"""Version 1 also said this when a provider answered under another name, which is now valid."""
 
 
 class Memory:
@@ -31,7 +34,7 @@ class Memory:
 
     def session(self, job: Job) -> Session | None:
         session = None if job.private else self.store.session(job.group, job.repeat)
-        usable = session and self._is_current(job.agent, session) and self._can_grade(job, session)
+        usable = session and self._is_current(job, session) and self._can_grade(job, session)
         return session if usable else None
 
     def whole(self, work: Work) -> Work | None:
@@ -47,7 +50,7 @@ class Memory:
             for session in ([] if job.private else self.store.sessions(job.group))
             if session.created >= oldest
             and session.attempts[-1].outcome.reason is None
-            and self._is_current(job.agent, session)
+            and self._is_current(job, session)
         ]
 
     def grade(self, job: Job, work: Work) -> Grade | None:
@@ -114,8 +117,12 @@ class Memory:
             return True
         return self.store.has_whole(last.whole) or self.grade(job, last) is not None
 
-    def _is_current(self, agent: Harness, session: Session) -> bool:
-        last = session.attempts[-1].outcome
+    def _is_current(self, job: Job, session: Session) -> bool:
+        last, agent = session.attempts[-1].outcome, job.agent
+        if last.reason is Reason.TIMEOUT:  # a default limit is in no key, and may have been raised
+            return last.seconds >= 0.9 * (job.case.task.timeout or agent.settings.timeout)
+        if last.reason is Reason.WRONG_MODEL and last.detail.startswith(FORMERLY_WRONG_MODEL):
+            return last.model == agent.info.model
         return last.reason is not None or not self.superseded(agent, last.model)
 
 

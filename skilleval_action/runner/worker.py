@@ -14,7 +14,7 @@ from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner import abridging, limits, retries, session, workspace
 from skilleval_action.runner.answering_models import AnsweringModels
-from skilleval_action.runner.budget import Budget, Prices, Tab
+from skilleval_action.runner.budget import Budget, Prices, Tab, kind_of_call
 from skilleval_action.runner.memory import Memory
 from skilleval_action.runner.model import Harness, Job, Run
 from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, PATIENCE_SECONDS, Pace
@@ -38,8 +38,8 @@ class Shared:
         self.halted: Outcome | None = None
         self.models = AnsweringModels()
         self.largest_session = 0
-        self.dearest_request: dict[str, float] = defaultdict(float)
-        """By harness."""
+        self.dearest_request: dict[tuple[str, ...], float] = defaultdict(float)
+        """By `kind_of_call`."""
 
     def halt(self, reason: Reason, detail: str = "") -> None:
         self.halted = self.halted or Outcome(reason=reason, detail=detail)
@@ -51,8 +51,8 @@ class Worker:
     def __init__(self, shared: Shared, tab: Tab) -> None:
         self._shared, self._tab = shared, tab
         self._paid = Usage()
-        self._calling = ""
-        """The key of the harness whose call is under way."""
+        self._calling: tuple[str, ...] = ()
+        """The kind of the call under way."""
         self._whole: Work | None = None
         """The session to grade, which the run itself holds only abridged."""
 
@@ -99,7 +99,7 @@ class Worker:
         while not retries.finished(attempts):
             if stopped := self._wait_for_turn(failures):
                 break
-            self._calling = job.agent.info.key
+            self._calling = kind_of_call(job.agent, job)
             work = session.execute(job.agent, job.skill, job.case.task, self)
             work = self._whole = self._shared.models.checked(job.agent.info, work)
             self._weigh(work)
@@ -137,7 +137,7 @@ class Worker:
             with self._shared.judges:
                 if stopped := self._wait_for_turn(failures):
                     return Outcome(reason=stopped, usage=usage)
-                self._calling = harness.info.key
+                self._calling = kind_of_call(harness, None)
                 outcome = session.ask(harness, system, prompt, self)
             self._account(harness, None, outcome)
             usage += outcome.usage

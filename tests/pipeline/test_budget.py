@@ -1,11 +1,15 @@
 """No surprise bills."""
 
+import json
 import re
+import shlex
 
 import pytest
 
 from skilleval_action.cli import running
+from tests.support import judge
 from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
+from tests.support.repo import skilleval
 
 
 @pytest.fixture
@@ -167,3 +171,15 @@ def test_models_of_a_cloud_have_a_price(project, monkeypatch, tmp_path, cloud, m
     project.repo.write({"skilleval.toml": None})
     result = project.run("run", "demo", "--dry-run", "--model", model)
     assert re.search(r"Likely: +\d+ sessions, \$[1-9]", result.stdout)
+
+
+def test_grade_learns_the_judges_price_before_it_asks_many_at_once(project):
+    project.run("run", "demo")
+    paid = 'echo \'{"cost_usd": 1}\' > "$SKILLEVAL_USAGE_FILE"; echo >> "$STAGE/served"; sleep 0.2'
+    command = json.dumps(["sh", "-c", f"{paid}; {shlex.join(judge.COMMAND)}"])
+    claims = (case(topic, assertions=['Says "the answer"']) for topic in TOPICS)
+    settings = f'{SETTINGS}[judge]\ncommand = {command}\nenv = ["STAGE"]\n'
+    project.repo.write({"skilleval.toml": settings, **suite(*claims)})
+    project.served()
+    result = skilleval("grade", "demo", "--cache", project.cache, "--max-cost", "3.5")
+    assert (result.exit_code, len(project.served())) == (3, 3)

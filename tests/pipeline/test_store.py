@@ -9,6 +9,8 @@ import time
 
 import pytest
 
+from skilleval_action.agents.model import Outcome, Reason
+from skilleval_action.grading.model import Work
 from skilleval_action.runner.store import Store
 from tests.support import judge
 from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite
@@ -186,3 +188,16 @@ def test_two_processes_share_a_store(project):
     assert (first.returncode, second.returncode) == (1, 1)
     project.served()
     assert (project.check().exit_code, project.served()) == (1, [])
+
+
+def test_time_out_under_a_shorter_default_limit_is_a_miss(project):
+    def stored_after(seconds):
+        store = Store(project.cache)
+        late = Work(outcome=Outcome(reason=Reason.TIMEOUT, seconds=seconds))
+        for group in (project.cache / "v1/sessions").iterdir():
+            store.put_session(group.name, store.repeats(group.name)[0], (late,), settled=True)
+        return project.run(*arguments).report["sessions"]["cached"]
+
+    arguments = ("run", "demo", "--ids", "alpha", "--runs", "1")
+    project.run(*arguments)
+    assert (stored_after(300.1), stored_after(1200.1)) == (0, 2)
