@@ -6,6 +6,7 @@ from skilleval_action.gate import climb_evidence
 from skilleval_action.gate.climb_evidence import Evidence, Goal, Sample
 from skilleval_action.gate.model import Interval
 from skilleval_action.hillclimb.model import Measured
+from skilleval_action.pipeline import scores
 from skilleval_action.report import figures
 from skilleval_action.runner import abridging
 from skilleval_action.runner.model import Run
@@ -26,7 +27,8 @@ NAMES: dict[Goal, str] = {
 
 def sample(run: Run, goal: Goal) -> Sample:
     if run.score is None:
-        return Sample(None, None, lost=run.faults > 0 and run.grade is None)
+        lost = run.grade.reason in scores.UNGRADABLE if run.grade else run.faults > 0
+        return Sample(None, None, lost=lost)
     outcome = run.attempts[-1].outcome
     amounts = {
         "quality": run.score,

@@ -8,7 +8,7 @@ from skilleval_action.hillclimb.model import Advice, Climb, Failure, FailureKind
 from skilleval_action.report import figures
 from skilleval_action.text import count
 
-MORE_INVALID = " More sessions ended without an answer."
+MORE_INVALID = " More sessions ended without an answer that could be graded."
 COMPARING = "\nComparing the result with the baseline, on fresh sessions."
 HEADLINES: dict[Advice, str] = {
     "merge": "Merge it: the gain held on fresh holdout sessions",

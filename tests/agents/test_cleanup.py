@@ -88,3 +88,13 @@ def test_memory_that_processes_share_is_counted_once(project, small_limits):
     project.repo.commit({"agent.sh": f'python3 -c "{forks}"\n{AGENT}', **suite(case("alpha"))})
 
     assert project.run("run", "demo", "--runs", "1").report["sessions"]["invalid"] == 0
+
+
+@pytest.mark.slow
+def test_a_real_agents_tool_is_held_to_the_limits(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_THREADS", 100, raising=False)
+    command = "for n in $(seq 120); do sleep 20 & done; wait"
+    result = support.run("claude", [support.shell("claude", command), "Done."])
+
+    assert result.outcome.reason == "workspace_limit" and "processes" in result.outcome.detail
+    assert result.requests

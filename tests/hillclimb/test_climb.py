@@ -257,3 +257,17 @@ def test_cases_that_cannot_run_are_not_blamed_on_the_size_of_the_suite(hill):
     result = hill.climb()
     assert result.exit_code == 2 and "TIDE_URL" in result.output
     assert "Add cases" not in result.output
+
+
+@pytest.mark.slow
+def test_a_patch_whose_answers_cannot_be_graded_is_not_kept(hill):
+    """It gains on the cases that are graded, and breaks the grader on the others."""
+    grader = {"type": "grader", "command": "sh evals/grade.sh"}
+    cases = suite(train=[*TRAIN, *(f"Announce damson {n}" for n in range(3))])
+    for case in cases["evals"][3:6]:
+        case["assertions"] = [grader]
+    script = """case $(cat) in *Regards*) exit 1 ;; esac; echo '{"score": 0.5}'"""
+    hill.repo.commit({EVALS: cases, "skills/notes/evals/grade.sh": script})
+    hill.proposes(adding("Always sign off."))
+    result = hill.climb("--rounds", 1)
+    assert hill.verdicts == ["worse"], result.output
