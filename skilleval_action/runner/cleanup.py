@@ -116,7 +116,7 @@ def remove(folder: Path) -> None:
 @contextlib.contextmanager
 def if_killed(folder: Path | None, leader: int | None = None) -> Iterator[None]:
     """If skilleval dies in this block, end the tree of `leader`, or with none, remove `folder`."""
-    entry = (folder and str(folder), leader)
+    entry = (str(folder) if folder else None, leader)
     _send(entry, wanted=True)
     try:
         yield
