@@ -174,9 +174,12 @@ class Adapter(ABC):
     def invocation(self, skill: InstalledSkill) -> str:
         """What a user types to force the skill."""
 
-    def forcing(self, skill: InstalledSkill, prompt: str) -> tuple[list[str], str]:
-        """More arguments, and the input, for a turn that forces the skill."""
-        return [], f"{self.invocation(skill)} {prompt}"
+    def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
+        """More arguments, and the input, for one turn."""
+        if forced:
+            return [], f"{self.invocation(forced)} {prompt}"
+        # Without the space, it would take such a prompt for one of its own commands.
+        return [], f" {prompt}" if prompt.startswith("/") else prompt
 
     @abstractmethod
     def proof(self, skill: InstalledSkill) -> str:

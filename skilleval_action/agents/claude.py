@@ -235,11 +235,15 @@ class Claude(Adapter):
         # The short form would lose to a built-in command of the same name, such as /init.
         return f"/{PLUGIN}:{self.skill_name(skill.folder.name)}"
 
-    def forcing(self, skill: InstalledSkill, prompt: str) -> tuple[list[str], str]:
-        if skill.takes_arguments:
-            return super().forcing(skill, prompt)
-        # Words after the command would replace `$3` in the skill. A block before it does not.
-        blocks = [{"type": "text", "text": text} for text in (prompt, self.invocation(skill))]
+    def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
+        if self.brief.judging:
+            return super().turn(prompt, forced)
+        texts = [super().turn(prompt, forced)[1]]
+        if forced and not forced.takes_arguments:
+            # Words after the command would replace `$3` in the skill. A block before it does not.
+            texts = [prompt, self.invocation(forced)]
+        # In every arm, since the format of the input changes how a tool is described.
+        blocks = [{"type": "text", "text": text} for text in texts]
         event = {"type": "user", "message": {"role": "user", "content": blocks}}
         return ["--input-format=stream-json"], json.dumps(event) + "\n"
 

@@ -61,12 +61,8 @@ class CliSpeaker(Speaker):
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
         agent, brief = self._adapter, self._adapter.brief
-        argv = [*self._argv, *agent.arguments(resume=not first)]
-        if first and brief.forced and brief.skill:
-            more, prompt = agent.forcing(brief.skill, prompt)
-            argv += more
-        elif prompt.startswith("/"):  # or the agent would take it for one of its own commands
-            prompt = f" {prompt}"
+        more, prompt = agent.turn(prompt, brief.skill if first and brief.forced else None)
+        argv = [*self._argv, *agent.arguments(resume=not first), *more]
         agent.finished, requests_before = False, self._requests
         command = self._box.command(argv, agent.environ() | self._variables)
         done = process.run(

@@ -20,6 +20,9 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
         # A pattern makes claude take a list of tools; it will not skip permissions as root.
         tools=("read", "write", "shell", "Bash(true)"),
         mcp_servers={},
+        mcp_tools={},
+        read_only=False,
+        library=folder / "library",
         confined=True,
         workspace=folder / "workspace",
         config=folder / "config",

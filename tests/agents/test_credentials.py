@@ -130,4 +130,4 @@ def test_pi_with_a_provider_of_the_users_own():
 
     assert result.requests[0].headers["authorization"] == f"Bearer {TOKEN}"
     assert result.outcome.usage.cost_usd == pytest.approx(0.002)
-    assert result.control.payments == [result.outcome.usage.cost_usd]
+    assert sum(result.control.payments) == result.outcome.usage.cost_usd

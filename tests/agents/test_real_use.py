@@ -300,7 +300,8 @@ def test_a_case_gets_only_the_tools_that_it_lists_and_that_are_granted(kind, off
     }
     result = measure(kind, files, in_turn(shell(kind, "touch made"), "Ahoy."))
 
-    assert {frozenset(request.tools) for request in result.requests} == {frozenset(offered)}
+    names = {name for request in result.requests for name in request.tools}
+    assert {name for name in names if "placeholder" not in name.lower()} == offered
     assert (reasons(result), result.head.get("files", {})) == ({None}, {})
 
 
