@@ -30,7 +30,7 @@ inputs:
     description: The file name of the pull-request workflow, which `/eval` commands re-run.
     default: skilleval.yml
   mode:
-    description: "`release` gates the commit against the last release tag. `auto` goes by the event."
+    description: "`release` gates the commit against the last release, on any event. `auto` goes by the event."
     default: auto
   accept:
     description: For the release gate, a reason to accept what an earlier run on this commit found.

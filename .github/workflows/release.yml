@@ -7,7 +7,7 @@ permissions: {}
 jobs:
   gate:
     permissions:
-      contents: read
+      contents: write # refs/skilleval/, where results outlast the commit's statuses
       pull-requests: read # the release pull request's records
       statuses: write # this commit's records
     uses: ./.github/workflows/skilleval-release.yml # zizmor: ignore[self-repository]
@@ -18,6 +18,7 @@ jobs:
     permissions:
       contents: read
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -37,6 +38,7 @@ jobs:
     permissions:
       contents: write # the release
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:

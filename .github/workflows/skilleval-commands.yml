@@ -16,6 +16,7 @@ jobs:
       pull-requests: write # the comment
       statuses: write # the records
     runs-on: ubuntu-latest
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

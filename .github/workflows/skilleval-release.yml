@@ -25,10 +25,11 @@ jobs:
     # A second run on the same commit waits, and then reuses the first one's records.
     concurrency: skilleval-release-${{ github.sha }}
     permissions:
-      contents: read
+      contents: write # refs/skilleval/, where results outlast the commit's statuses
       pull-requests: read # the release pull request's records
       statuses: write # this commit's records
     runs-on: ubuntu-latest
+    timeout-minutes: 180
     outputs:
       verdict: ${{ steps.skilleval.outputs.verdict }}
       cost-usd: ${{ steps.skilleval.outputs.cost-usd }}

@@ -20,12 +20,13 @@ from skilleval_action.github.model import Pull
 State = Literal["pending", "success", "failure", "error"]
 
 ACTIONS_BOT = "github-actions[bot]"
+API_VERSION = "2022-11-28"
 MAX_DESCRIPTION = 140
 MAX_CONTEXT = 255
 MAX_RATE_LIMIT_WAIT = 90
 DENIED = "Could not {doing}: the token lacks `{permission}`. Add it to the job's `permissions`."
 BAD_TOKEN = "Could not {doing}: GitHub refused the token. Check the action's `token` input."
-FAILED = "Could not {doing}: {cause}. Re-run the job."
+FAILED = "Could not {doing}: {cause}. Re-run all jobs."
 
 
 class Comment(NamedTuple):
@@ -40,12 +41,14 @@ class Status(NamedTuple):
     description: str
     anchor: str
     """What follows `#` in its link."""
+    run_url: str
 
 
 class Run(NamedTuple):
     id: int
     finished: bool
     passed: bool
+    awaits_approval: bool
 
 
 @contextmanager
@@ -57,7 +60,9 @@ def _request(doing: str, permission: str) -> Iterator[None]:
             raise ApiError(BAD_TOKEN.format(doing=doing)) from None
         limited = isinstance(error, RateLimitExceededException)
         if error.status in (403, 404) and not limited:
-            raise Denied(DENIED.format(doing=doing, permission=permission)) from None
+            text = DENIED.format(doing=doing, permission=permission)
+            said = error.data.get("message", "") if isinstance(error.data, dict) else ""
+            raise Denied(text, error.status, str(said)) from None
         cause = "the rate limit is spent" if limited else f"GitHub answered {error.status}"
         raise ApiError(FAILED.format(doing=doing, cause=cause)) from None
     except requests.RequestException:
@@ -79,6 +84,7 @@ class Api:
         return Github(
             auth=Auth.Token(token) if token else None,
             base_url=self._context.runner("GITHUB_API_URL"),
+            api_version=API_VERSION,
             lazy=True,
             per_page=100,
             seconds_between_requests=None,
@@ -139,6 +145,10 @@ class Api:
         with _request("update the comment", "pull-requests: write"):
             self._repository.get_issue(number).get_comment(comment).edit(body)
 
+    def delete_comment(self, number: int, comment: int) -> None:
+        with _request("delete a second copy of the comment", "pull-requests: write"):
+            self._repository.get_issue(number).get_comment(comment).delete()
+
     def react(self, number: int, comment: int) -> None:
         with _request("react to the command", "pull-requests: write"):
             self._repository.get_issue(number).get_comment(comment).create_reaction("eyes")
@@ -149,8 +159,8 @@ class Api:
         url = f"/repos/{self._context.repository}/commits/{commit}/statuses"
         with _request("read the records", "statuses: read"):
             for status in PaginatedList(CommitStatus, self._github.requester, url, None):
-                anchor = (status.target_url or "").partition("#")[2]
-                yield Status(status.context, status.state, status.description or "", anchor)
+                link, _, anchor = (status.target_url or "").partition("#")
+                yield Status(status.context, status.state, status.description or "", anchor, link)
 
     def set_status(
         self, commit: str, context: str, state: State, description: str, anchor: str = ""
@@ -163,14 +173,15 @@ class Api:
                 state, link, plain[:MAX_DESCRIPTION], context[:MAX_CONTEXT]
             )
 
-    def latest_run(self, workflow: str, pull: Pull) -> Run | None:
+    def latest_run(self, workflow: str, branch: str, commit: str) -> Run | None:
         with _request(f"find the run of {workflow}", "actions: write"):
             runs = self._repository.get_workflow(workflow).get_runs(
-                event="pull_request", head_sha=pull.head, branch=pull.head_ref
+                event="pull_request", head_sha=commit, branch=branch
             )
-            return next(
-                (Run(r.id, r.status == "completed", r.conclusion == "success") for r in runs), None
-            )
+            for run in runs:
+                held = "action_required" in (run.status, run.conclusion)
+                return Run(run.id, run.status == "completed", run.conclusion == "success", held)
+            return None
 
     def rerun(self, run: int) -> None:
         # WorkflowRun.rerun hides why it failed.

@@ -28,7 +28,9 @@ NOT_A_COMMAND = "That is not a command that I know."
 MAX_BUDGET = 10_000
 MAX_REASON = 300
 SPLITS = ("dev", "holdout", "adversarial", "triggers")
-_SHA = re.compile(r"[0-9a-f]{7,40}", re.IGNORECASE)
+_HEX = re.compile(r"[0-9a-f]{7,40}", re.IGNORECASE)
+# Letters alone, as in "defaced", are far more likely a skill's name.
+_SHA = re.compile(r"(?=.*[0-9]|.{40})" + _HEX.pattern, re.IGNORECASE)
 _AMOUNT = re.compile(r"\$?([0-9]+(?:\.[0-9]+)?)(?:\$|usd)?", re.IGNORECASE)
 
 
@@ -77,6 +79,15 @@ def parse(body: str) -> Command:
     return Command(split=split, skills=skills, sha=_one_commit(words))
 
 
+def for_head(command: Command, head: str) -> Command:
+    """Take a supposed skill name for a SHA, if the head commit's starts with it."""
+    short = [w for w in command.skills if _HEX.fullmatch(w) and head.startswith(w.lower())]
+    if command.sha or not short:
+        return command
+    skills = tuple(name for name in command.skills if name not in short)
+    return command.model_copy(update={"skills": skills, "sha": short[0].lower()})
+
+
 def written(command: Command) -> str:
     """The comment that gives a command to run, or to set the budget."""
     verb = command.split if command.usd is None else f"budget {command.usd:g}"
@@ -91,7 +102,7 @@ def _one_commit(words: list[str]) -> str | None:
 
 
 def _accept(words: list[str], below: str) -> Command:
-    # Only a full SHA is taken for one: "defaced" is hexadecimal too.
+    # Only a full SHA is taken for one: a reason may start with a number.
     sha = _one_commit([word for word in (w.strip("`") for w in words[:1]) if len(word) == 40])
     reason = " ".join(words[1:] if sha else words) or " ".join(below.split())
     if not reason:

@@ -5,17 +5,22 @@ records count only if a commit status, which no text can bring about, holds thei
 """
 
 import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from skilleval_action.content import digest
+from skilleval_action.github import expiry, journal, log
 from skilleval_action.github import ledger as ledgers
-from skilleval_action.github import log
-from skilleval_action.github.api import Api, Comment, State
+from skilleval_action.github.api import Api, Comment, State, Status
 from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.ledger import Ledger
 
 MARKER = "<!-- skilleval "
 CONTEXT = "skilleval/result"
+LATE_CONTEXT = "skilleval/earlier-commit"
+SEAL = "records-"
 MAX_BYTES = 60_000
 MAX_TEXT_BYTES = MAX_BYTES - ledgers.MAX_PACKED - 100
 CREATE_ATTEMPTS = 3
@@ -33,17 +38,21 @@ class Sticky:
     pull: int
     comment: Comment | None
     ledger: Ledger
+    created: bool = False
+    """This run posted the comment."""
 
     @property
     def text(self) -> str:
         return self.comment.body.partition("\n")[2].lstrip() if self.comment else ""
 
-    def write(self, ledger: Ledger, text: str, commit: str, state: State, headline: str) -> None:
+    def write(
+        self, ledger: Ledger, text: str, commit: str, state: State, headline: str, entry: str = ""
+    ) -> None:
         """Posts the status and then the comment. If one fails, the other is still tried."""
         packed = ledgers.pack(ledger)
         header = f"{MARKER}v1 {commit} {packed} -->"
         try:
-            self.api.set_status(commit, CONTEXT, state, headline, _seal(self.pull, packed))
+            self.api.set_status(commit, CONTEXT, state, headline, _seal(self.pull, packed) + entry)
         except ApiError:
             # Records without a seal would void the earlier ones.
             earlier = self.comment and _HEADER.match(self.comment.body)
@@ -64,6 +73,7 @@ class Sticky:
                     raise
                 self.comment = _find(self.api, self.pull)
             else:
+                self.created = True
                 if self.comment.author.lower() != self.api.login.lower():
                     log.annotate("warning", OTHER_AUTHOR.format(author=self.comment.author))
                 return
@@ -75,13 +85,23 @@ def read(api: Api, pull: int) -> Sticky:
     if comment and (header := _HEADER.match(comment.body)):
         commit, packed = header.groups()
         try:
-            if any(status.anchor == _seal(pull, packed) for status in api.statuses(commit)):
-                ledger = ledgers.unpack(packed)
-            else:
-                log.annotate("warning", UNSEALED)
+            statuses = list(api.statuses(commit))
+            ledger = _open(api, pull, packed, statuses).merged(journal.entries(pull, statuses))
         except Denied as error:
             log.annotate("warning", str(error))
     return Sticky(api, pull, comment, ledger)
+
+
+def _open(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> Ledger:
+    """Unpack as much of the records as the statuses of their commit let us trust."""
+    seals = {s.anchor.partition("~")[0] for s in statuses if s.anchor.startswith(SEAL)}
+    if _seal(pull, packed) in seals:
+        return ledgers.unpack(packed)
+    if not seals:
+        with suppress(ValueError, zlib.error):
+            return expiry.trusted_part(api, pull, ledgers.unpack(packed))
+    log.annotate("warning", UNSEALED)
+    return Ledger()
 
 
 def _find(api: Api, pull: int) -> Comment | None:
@@ -92,4 +112,4 @@ def _find(api: Api, pull: int) -> Comment | None:
 
 
 def _seal(pull: int, packed: str) -> str:
-    return f"records-{digest(pull, packed)}"
+    return SEAL + digest(pull, packed)

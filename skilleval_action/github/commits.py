@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 
 from skilleval_action.errors import InputError
@@ -9,6 +10,7 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.model import Pull
 from skilleval_action.suites.git import GitError, Repository
 
+MAX_STALL_SECONDS = 300
 NO_CHECKOUT = "The workspace holds no checkout. Add an actions/checkout step before this action."
 CONFLICT = "{head} conflicts with the base branch. Merge or rebase, then push."
 
@@ -27,21 +29,36 @@ class Checkout(Repository):
     def _shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository").strip() == "true"
 
-    def _fetch(self, *arguments: str) -> None:
-        credentials = {"GIT_TERMINAL_PROMPT": "0"}
+    def _online(self, *arguments: str) -> None:
+        """Run a git command that talks to GitHub. It gives up when the connection stalls."""
+        environ = {
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+            "GIT_HTTP_LOW_SPEED_TIME": str(MAX_STALL_SECONDS),
+        }
         if token := self._context.input("token"):
             header = f"http.{self._context.runner('GITHUB_SERVER_URL')}/.extraheader"
             basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             # The empty value drops a header that actions/checkout left: two are refused.
-            credentials |= {
+            environ |= {
                 "GIT_CONFIG_COUNT": "2",
                 "GIT_CONFIG_KEY_0": header,
                 "GIT_CONFIG_VALUE_0": "",
                 "GIT_CONFIG_KEY_1": header,
                 "GIT_CONFIG_VALUE_1": f"AUTHORIZATION: basic {basic}",
             }
+        self.git(*arguments, env=environ)
+
+    def _fetch(self, *arguments: str) -> None:
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-        self.git("fetch", *options, "origin", *arguments, env=credentials)
+        self._online("fetch", *options, "origin", *arguments)
+
+    def push_message(self, ref: str, message: str) -> None:
+        """Create `ref` on GitHub, at a commit that has a message but no files and no parents."""
+        author = ("-c", "user.name=skilleval", "-c", "user.email=")
+        empty = self.git("mktree").strip()
+        commit = self.git(*author, "commit-tree", "--no-gpg-sign", "-m", message, empty).strip()
+        self._online("push", "--quiet", "--no-verify", "origin", f"{commit}:{ref}")
 
     def obtain(self, name: str) -> str:
         """The commit that a full SHA, or a ref on GitHub, names."""
@@ -59,17 +76,17 @@ class Checkout(Repository):
         header = self.git("cat-file", "commit", commit).partition("\n\n")[0]
         return [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
 
-    def test_merge(self, pull: Pull, head: str, offered: str) -> tuple[str, str | None]:
-        """The base commit, and GitHub's merge of `head` into it if `offered` is that merge."""
-        try:
-            merge = self.obtain(offered)
-        except GitError:
-            pass
-        else:
-            first, *others = self.parents(merge) or [""]
-            if others == [head]:
-                return self.obtain(first), merge
-        return self.obtain(f"refs/heads/{pull.base_ref}"), None
+    def test_merge(self, pull: Pull, head: str, *offered: str) -> tuple[str, str | None]:
+        """The base branch's tip, and the first of `offered` that merges `head` into that tip.
+
+        GitHub can keep a merge of an earlier push, or into a branch that is no longer the base.
+        """
+        base = self.obtain(f"refs/heads/{pull.base_ref}")
+        for name in offered:
+            with suppress(GitError):
+                if self.parents(merge := self.obtain(name)) == [base, head]:
+                    return base, merge
+        return base, None
 
     def merge(self, base: str, head: str) -> str:
         """The tree that merging would give."""

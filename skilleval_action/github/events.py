@@ -14,7 +14,8 @@ MODES = ("", "auto", "release")
 BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto` or `release`."
 UNSUPPORTED = (
     "skilleval does not run on `{event}`. Use pull_request, merge_group, issue_comment, push, "
-    "schedule, release or workflow_dispatch: `skilleval init` writes the workflows."
+    "schedule, release or workflow_dispatch: `skilleval init` writes the workflows. "
+    "To gate a release on this event, set `mode: release`."
 )
 NOT_QUEUED = "The merge group's branch, {ref!r}, names no pull request."
 NOT_A_COMMAND = "This comment is not a command, so there is nothing to do."
@@ -30,6 +31,8 @@ def read(context: Context, api: Api) -> Order:
     order = Order(
         id=secrets.token_hex(4), inputs=context.choices, head=context.runner("GITHUB_SHA")
     )
+    if mode == "release":
+        return order.model_copy(update={"duty": Duty.RELEASE, "head": _released(context)})
     on_tag = name == "push" and context.runner("GITHUB_REF").startswith("refs/tags/")
     if name == "pull_request":
         return _pull_request(order, Pull.of(context.event["pull_request"]))
@@ -39,8 +42,21 @@ def read(context: Context, api: Api) -> Order:
         return _comment(order, context, api)
     if name not in ("push", "schedule", "release", "workflow_dispatch"):
         raise InputError(UNSUPPORTED.format(event=name))
-    releasing = mode == "release" or on_tag or name in ("release", "workflow_dispatch")
+    releasing = on_tag or name in ("release", "workflow_dispatch")
     return order.model_copy(update={"duty": Duty.RELEASE if releasing else Duty.BASELINE})
+
+
+def _released(context: Context) -> str:
+    """The commit that a release gate is about. A called workflow has its caller's event."""
+    data, run = context.event.get("pull_request"), context.event.get("workflow_run")
+    if data and data.get("merged_at") and data.get("merge_commit_sha"):
+        return str(data["merge_commit_sha"])
+    # GITHUB_SHA is then the default branch's tip, which need not be what that run built. What a
+    # pull request's or a fork's run built is not trusted, and is no release.
+    ours = run and (run.get("head_repository") or {}).get("full_name") == context.repository
+    if ours and not run["event"].startswith("pull_request"):
+        return str(run["head_sha"])
+    return context.runner("GITHUB_SHA")
 
 
 def live(api: Api, pull: Pull) -> Pull:
@@ -83,7 +99,8 @@ def _comment(order: Order, context: Context, api: Api) -> Order:
     pull = api.pull(issue["number"])
     order = order.model_copy(update={"duty": Duty.COMMAND, "pull": pull, "head": pull.head})
     try:
-        request = Request(command=commands.parse(body), by=login, at=comment["created_at"])
+        command = commands.for_head(commands.parse(body), pull.head)
+        request = Request(command=command, by=login, at=comment["created_at"])
     except commands.Misuse as misuse:
         return order.model_copy(update={"reply": str(misuse)})
     if not pull.open:

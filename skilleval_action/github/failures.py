@@ -6,7 +6,7 @@ from skilleval_action.errors import InputError
 from skilleval_action.github import log
 from skilleval_action.github.model import Failure
 
-CANCELLED = "The run was cancelled. Re-run the job: it goes on where it stopped."
+CANCELLED = "The run was cancelled. Re-run all jobs: it goes on where it stopped."
 UNEXPECTED = "skilleval met a fault of its own ({kind}). The job's log shows where."
 
 
@@ -15,7 +15,11 @@ class ApiError(Exception):
 
 
 class Denied(ApiError):
-    """The token lacks a permission, so asking again is no use."""
+    """GitHub refused, most often for want of a permission, so asking again is no use."""
+
+    def __init__(self, text: str, status: int, said: str) -> None:
+        super().__init__(text)
+        self.status, self.said = status, said
 
 
 def describe(error: BaseException) -> Failure:

@@ -3,14 +3,15 @@
 import base64
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal, Self
 
 from skilleval_action.content import Frozen
-from skilleval_action.report.model import SkillReport
+from skilleval_action.report.model import Regression, SkillReport
 
 MAX_PACKED = 28_000
+MAX_UNPACKED = 20_000_000
 MAX_TEXT = 300
 _BULKY = {"sessions": (), "diff": "", "problems": (), "not_understood": ()}
 
@@ -27,6 +28,18 @@ class Record(Frozen):
 class Budget(Frozen):
     usd: float
     by: str
+    at: datetime | None = None
+
+
+class Drop(Frozen):
+    """The last word on whether a skill is broken, on one split and with one agent."""
+
+    regression: Regression
+    key: str
+    """Of the row that showed it, or that mended it."""
+    at: datetime
+    """When that row's run started, so that a slow run cannot undo a later one's finding."""
+    open: bool = True
 
 
 class Ledger(Frozen):
@@ -36,6 +49,10 @@ class Ledger(Frozen):
     head: str = ""
     """The commit that the comment shows."""
     release: bool = False
+    passed_on: str = ""
+    """If the comment shows a release that passed, the base commit that it passed on."""
+    drops: tuple[Drop, ...] = ()
+    """They outlast the records: only a later result or an accept closes one."""
     budget: Budget | None = None
     looks: Mapping[str, tuple[str, ...]] = {}
     """By skill, the runs that have looked at its holdout."""
@@ -58,6 +75,55 @@ class Ledger(Frozen):
         record = self.get(key)
         return record is not None and _rank(record.row) > 0
 
+    @property
+    def regressions(self) -> tuple[Regression, ...]:
+        """The drops that are still open."""
+        return tuple(drop.regression for drop in self.drops if drop.open)
+
+    def only(self, keys: Iterable[str]) -> Self:
+        """Without the records under other keys."""
+        return self.but(records=tuple(filter(None, map(self.get, dict.fromkeys(keys)))))
+
+    def merged(self, others: Iterable["Ledger"]) -> Self:
+        """Add what other runs have recorded. The result is the same in any order."""
+        ledger, records = self, dict(self._by_key)
+        for other in others:
+            shown = (other.head, other.release) == (self.head, self.release)
+            for record in other.records:
+                old = records.get(record.row.key)
+                if not old or _rank(record.row) > _rank(old.row):
+                    current = old.current if old else shown and record.current
+                    records[record.row.key] = record.model_copy(update={"current": current})
+            looks = {
+                path: tuple(sorted({*runs, *ledger.looks.get(path, ())}))
+                for path, runs in other.looks.items()
+            }
+            ledger = ledger.with_drops(other.drops).with_budget(other.budget)
+            ledger = ledger.but(looks={**ledger.looks, **looks})
+        return ledger.but(records=tuple(records.values()))
+
+    def with_budget(self, budget: Budget | None) -> Self:
+        """Keep whichever was set later."""
+        given = filter(None, (self.budget, budget))
+        return self.but(
+            budget=max(given, key=lambda b: b.at.timestamp() if b.at else 0, default=None)
+        )
+
+    def with_drops(self, drops: Iterable[Drop]) -> Self:
+        """Keep the latest for each skill, split and agent. Within one run, an open one stands."""
+        latest = {}
+        for drop in sorted((*self.drops, *drops), key=lambda drop: (drop.at, drop.open)):
+            latest[drop.regression.path, drop.regression.split, drop.regression.agent] = drop
+        return self.but(drops=tuple(latest[place] for place in sorted(latest)))
+
+    def with_accepted_drops_closed(self) -> Self:
+        """Close each drop whose own red was accepted. A waiver closes none."""
+        return self.with_drops(
+            drop.model_copy(update={"open": False, "at": drop.at + timedelta.resolution})
+            for drop in self.drops
+            if drop.open and (record := self.get(drop.key)) and record.row.accepted
+        )
+
     def but(self, **changes: object) -> Self:
         return type(self)(**dict(self) | changes)
 
@@ -77,9 +143,9 @@ class Ledger(Frozen):
         looks = {path: tuple(sorted({*self.looks.get(path, ()), run})) for path in paths}
         return self.but(looks={**self.looks, **looks})
 
-    def showing(self, head: str, release: bool, keys: set[str]) -> Self:
+    def showing(self, head: str, release: bool, keys: set[str], passed_on: str = "") -> Self:
         records = (r.model_copy(update={"current": r.row.key in keys}) for r in self.records)
-        return self.but(head=head, release=release, records=tuple(records))
+        return self.but(head=head, release=release, passed_on=passed_on, records=tuple(records))
 
 
 def blocks(row: SkillReport) -> bool:
@@ -112,7 +178,8 @@ def _summary(row: SkillReport) -> SkillReport:
 
 
 def _bare(record: Record) -> Record:
-    kept = record.row.model_dump(include={"name", "path", "verdict", "split", "key", "accepted"})
+    fields = {"name", "path", "verdict", "split", "key", "accepted", "causes"}
+    kept = record.row.model_dump(include=fields)
     return record.model_copy(update={"row": SkillReport(**kept)})
 
 
@@ -132,15 +199,24 @@ def _ever_smaller(records: tuple[Record, ...]) -> Iterator[list[Record]]:
     yield []
 
 
-def pack(ledger: Ledger) -> str:
+def pack(ledger: Ledger, limit: int = MAX_PACKED) -> str:
     """In letters that mean nothing to Markdown or HTML, and few enough to fit the comment."""
+    # The drops may take half of the room. The looks go first, then closed drops, then the oldest.
+    while (ledger.drops or ledger.looks) and len(_encode(ledger.only(()))) > limit // 2:
+        drops = sorted(ledger.drops, key=lambda drop: (drop.open, drop.at))
+        fewer = {"drops": tuple(drops[len(drops) // 20 + 1 :])}
+        ledger = ledger.but(**{"looks": {}} if ledger.looks else fewer)
     for records in _ever_smaller(ledger.records):
-        text = ledger.but(records=tuple(records)).model_dump_json(exclude_defaults=True)
-        packed = base64.b64encode(zlib.compress(text.encode(), 9)).decode()
-        if len(packed) <= MAX_PACKED:
+        if len(packed := _encode(ledger.but(records=tuple(records)))) <= limit:
             break
     return packed
 
 
+def _encode(ledger: Ledger) -> str:
+    text = ledger.model_dump_json(exclude_defaults=True)
+    return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
+
+
 def unpack(packed: str) -> Ledger:
-    return Ledger.model_validate_json(zlib.decompress(base64.b64decode(packed)))
+    text = zlib.decompressobj().decompress(base64.b64decode(packed), MAX_UNPACKED)
+    return Ledger.model_validate_json(text)

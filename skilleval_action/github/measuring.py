@@ -1,5 +1,7 @@
 """The `run` stage's work: one shard of an order."""
 
+import re
+
 from skilleval_action.github import log, planning
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
@@ -13,6 +15,10 @@ from skilleval_action.settings import Settings
 
 PROGRESS = "{done} of {asked} sessions so far"
 PROGRESS_EVERY = 10
+SHARE = "That is this runner's share of the whole cap."
+RAISE_IN_PULL = "A maintainer can raise it by commenting `/eval budget <dollars>{commit}`."
+RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commit that has that."
+_NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
 
 
 def measure(context: Context, order: Order, shard: Shard) -> Result:
@@ -43,7 +49,20 @@ def measure(context: Context, order: Order, shard: Shard) -> Result:
         for one in estimate.forecasts
         if one.comparison.private and one.sessions.at_most and estimate.affordable
     )
-    return Result(order=order.id, report=evaluation.run(_progress), looked_at=looked_at)
+    report = evaluation.run(_progress)
+    report = report.model_copy(update={"skills": tuple(_advised(order, r) for r in report.skills)})
+    return Result(order=order.id, report=report, looked_at=looked_at)
+
+
+def _advised(order: Order, row: SkillReport) -> SkillReport:
+    """Say how to raise a cap that stopped a row. A pull request's own settings cannot."""
+    if row.verdict != "unmeasured" or not _NAMES_THE_CAP.search(row.why):
+        return row
+    cure = RAISE_IN_SETTINGS
+    if order.pull:
+        cure = RAISE_IN_PULL.format(commit=f" {order.head}" if order.pull.fork else "")
+    share = [SHARE] if len(order.shards) > 1 else []
+    return row.model_copy(update={"why": " ".join([row.why, *share, cure])})
 
 
 def _with_key(context: Context, settings: Settings) -> dict[str, str]:

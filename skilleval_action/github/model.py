@@ -1,7 +1,7 @@
 """What the stages of one run hand on to each other. None of it holds a holdout case."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ from pydantic import Field
 from skilleval_action.content import Frozen
 from skilleval_action.github.commands import Command
 from skilleval_action.github.ledger import Budget, Ledger
-from skilleval_action.report.model import Report, SkillReport, Split
+from skilleval_action.report.model import Regression, Report, SkillReport, Split
+from skilleval_action.suites.model import Problem
 
 DEPENDABOT = "dependabot[bot]"
 
@@ -49,10 +50,12 @@ class Baseline(Frozen):
     """What a release compares skills with."""
 
     commit: str | None
-    """None before the first release."""
+    """None if no release is known to have passed: skills that no other baseline covers are new."""
     name: str
     paths: tuple[str, ...] = ()
-    """The skills that it is for. Empty for all that no other baseline names."""
+    """The skills that it is for. Empty for all."""
+    without: tuple[str, ...] = ()
+    """The skills that it is not for, as a later version of each has been accepted."""
 
 
 class Target(Frozen):
@@ -70,6 +73,8 @@ class Target(Frozen):
     """Not required, but asked for now or earlier."""
     benchmark: tuple[str, ...] | None = None
     """Skills to measure as they are, instead of a change. Empty for all."""
+    regressions: tuple[Regression, ...] = ()
+    """Confirmed earlier, and neither mended nor accepted since."""
 
 
 class Duty(StrEnum):
@@ -104,6 +109,7 @@ class Order(Frozen):
 
     duty: Duty = Duty.NOTHING
     id: str = ""
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     head: str = ""
     """The commit that the verdict is about."""
     pull: Pull | None = None
@@ -116,12 +122,19 @@ class Order(Frozen):
     """Each row to show, as it stands if there is neither a record nor a result for it."""
     decided: tuple[SkillReport, ...] = ()
     """Rows that a maintainer has just accepted or asked for."""
+    retests: Mapping[str, Regression] = {}
+    """By a row's key, the earlier drop that it is tested against."""
     budget: Budget | None = None
     shards: tuple[Shard, ...] = ()
     shared_by: int = 1
     distributed: bool = False
     """The shards run on other runners."""
     edited_workflows: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """Changed files that an agent reads, and that no skill uses."""
+    untouched: tuple[Problem, ...] = ()
+    """Warnings about lines that the pull request did not touch, which get no annotation."""
     reply: str = ""
     """An answer to a command that could not be carried out, in Markdown."""
     failure: Failure | None = None

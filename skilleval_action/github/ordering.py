@@ -22,10 +22,14 @@ from skilleval_action.github.ledger import Ledger
 from skilleval_action.github.model import Duty, Order, Target
 from skilleval_action.github.planning import Part, Planner
 from skilleval_action.pipeline.model import Comparison
-from skilleval_action.report.model import SkillReport, Split
+from skilleval_action.report.model import Regression, SkillReport, Split
+from skilleval_action.suites.model import Problem
 
-LOST = "The run that was to measure it did not finish. Re-run the job: it goes on where it stopped."
+LOST = (
+    "The run that was to measure it did not finish. Re-run all jobs: it goes on where it stopped."
+)
 WAITING = "It has not been measured yet."
+BROKEN_BEFORE = "An earlier push broke it. Comment `/eval holdout` to see if this one mends it."
 FORK_WAITING = "It waits for a maintainer."
 
 T = TypeVar("T", Order, Target)
@@ -43,25 +47,42 @@ def complete(context: Context, api: Api, order: Order) -> Order:
     order = order if order.duty is Duty.QUEUE else _but(order, head=target.head)
     planner = Planner(context, checkout, target)
     settings = planner.settings
+    failed_tags = Ledger()
     if order.duty is Duty.BASELINE:
         target = _but(target, benchmark=_to_benchmark(context, checkout, target))
     elif not order.pull or releases.is_release(order.pull, settings.release):
-        found = releases.baselines(
-            api, checkout, target.base, settings.release, tagged=not order.pull
+        found, failed_tags = releases.baselines(
+            api, checkout, target.base, settings.release, tagged=target.base == target.head
         )
         target = _but(target, baselines=found)
     order = _but(order, target=target, release_label=settings.release.label.lower())
     if order.keyless and context.input("holdout-path"):
-        order, parts = _without_holdout_folder(api, order, target, planner)
+        order, parts = _without_holdout_folder(_known(api, checkout, order), order, planner)
     else:
-        order, parts = _with_records(api, order, target, planner)
+        parts = planner.required(target)
+        order = _but(order, known=_known(api, checkout, order) if parts else Ledger())
+        if regressions := order.known.merged([failed_tags]).regressions:
+            target = _but(target, regressions=regressions)
+            planner = Planner(context, checkout, target)
+            parts = planner.required(target)
+        order, parts = _with_optional(order, target, planner, parts)
     waiting = FORK_WAITING if target.fork else WAITING
-    order = _but(order, rows=tuple(planning.as_row(part, waiting) for part in parts))
+    retests = {part.key: found for part in parts if (found := _retested(part))}
+    asked_by_name = {part.key for part in parts if part.split == "holdout" and not order.release}
+    why = dict.fromkeys(retests.keys() & asked_by_name, BROKEN_BEFORE)
+    rows = tuple(planning.as_row(part, why.get(part.key, waiting)) for part in parts)
+    order = _but(order, rows=rows, retests=retests)
     if order.request:
         order = wishes.grant(order, order.request, parts)
     elif order.duty is Duty.RELEASE and (reason := context.input("accept")):
         order = wishes.accept_release(order, context.runner("GITHUB_TRIGGERING_ACTOR"), reason)
-    order = _but(order, edited_workflows=tuple(planner.edited_workflows()))
+    order = _but(
+        order,
+        edited_workflows=tuple(planner.edited_workflows()),
+        notes=planner.settings_notes() if parts else (),
+        unchecked=planner.unchecked,
+        untouched=_untouched(rows, planner) if order.pull else (),
+    )
     return _with_shards(context, order, parts, planner)
 
 
@@ -74,45 +95,67 @@ def _to_benchmark(context: Context, checkout: Checkout, target: Target) -> tuple
     return tuple({part.path for part in changed if part.key}) or None
 
 
-def _known(api: Api, order: Order) -> Ledger:
+def _untouched(rows: Sequence[SkillReport], planner: Planner) -> tuple[Problem, ...]:
+    warnings = [problem for row in rows for problem in row.problems if problem.level != "error"]
+    if not warnings:
+        return ()
+    from skilleval_action.suites import annotations
+
+    touched = set(annotations.on_changed_lines(warnings, planner.base, planner.head))
+    return tuple(problem for problem in warnings if problem not in touched)
+
+
+def _retested(part: Part) -> Regression | None:
+    """The open drop that a part is tested against. A change to the evals alone tests none."""
+    return part.regression if isinstance(part, Comparison) and part.question != "lift" else None
+
+
+def _known(api: Api, checkout: Checkout, order: Order) -> Ledger:
     try:
         if order.pull:
             return comment.read(api, order.pull.number).ledger
-        return releases.records(api, order.head) if order.duty is Duty.RELEASE else Ledger()
+        return (
+            releases.records(api, checkout, order.head) if order.duty is Duty.RELEASE else Ledger()
+        )
     except Denied as error:
         log.annotate("warning", str(error))
         return Ledger()
 
 
-def _with_records(
-    api: Api, order: Order, target: Target, planner: Planner
+def _with_optional(
+    order: Order, target: Target, planner: Planner, required: Sequence[Part]
 ) -> tuple[Order, list[Part]]:
-    required = planner.required(target)
-    known = _known(api, order) if required else Ledger()
+    """Add the splits that someone has asked for, and those on which a drop is still open."""
+    known = order.known
     command = order.request and order.request.command
     splits: set[Split] = {record.row.split for record in known.records}
+    splits |= {regression.split for regression in target.regressions}
     splits |= {command.split} if command and command.split else set()
     target = _but(target, extra_splits=tuple(sorted(splits - {"dev"})) if order.pull else ())
     asked = [
         part
         for part in planner.optional(target)
-        if known.get(part.key) or (command and command.split and wishes.covers(command, part))
+        if known.get(part.key)
+        or _retested(part)
+        or (command and command.split and wishes.covers(command, part))
     ]
-    return _but(order, target=target, known=known), planning.distinct([*required, *asked])
+    return _but(order, target=target), planning.distinct([*required, *asked])
 
 
 def _without_holdout_folder(
-    api: Api, order: Order, target: Target, planner: Planner
+    known: Ledger, order: Order, planner: Planner
 ) -> tuple[Order, list[Part]]:
     """A fork's run cannot have the folder, so it goes by what was shown for this very commit."""
-    known = _known(api, order)
     parts = planner.changes("dev")
+    changed = {part.path for part in parts if part.key}
+    broken = any(one.split != "dev" and one.path in changed for one in known.regressions)
     if known.head == order.head and known.release == order.release:
         parts += [record.row for record in known.records if record.current]
-    elif order.release:
+    elif order.release or broken:
         key = digest(order.head)
+        name = "release" if order.release else "earlier drop"
         parts.append(
-            SkillReport(name="release", path=".", verdict="unmeasured", why=FORK_WAITING, key=key)
+            SkillReport(name=name, path=".", verdict="unmeasured", why=FORK_WAITING, key=key)
         )
     return _but(order, known=known), planning.distinct(parts)
 

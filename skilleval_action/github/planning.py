@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
+from skilleval_action import settings
 from skilleval_action.errors import InputError
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.model import Baseline, Target
-from skilleval_action.pipeline import benchmark, plan
+from skilleval_action.pipeline import benchmark, plan, trust
 from skilleval_action.pipeline.model import Comparison, Plan, Scope
 from skilleval_action.report.model import SkillReport, Split
 from skilleval_action.suites import git
@@ -18,7 +19,7 @@ NO_HOLDOUT_FOLDER = (
     "The `holdout-path` input names {path!r}, which is missing or empty. "
     "Check it out in a step before this action."
 )
-FIRST_RELEASE = "There is no earlier release, so the skill counts as new."
+FIRST_RELEASE = "No earlier release is known to have passed, so the skill counts as new."
 NO_HOLDOUT = (
     "It has no holdout cases, so the release is gated on its dev cases. "
     "`skilleval split {path}` sets some aside."
@@ -35,6 +36,9 @@ class _ForRelease(Comparison):
 class Planner:
     def __init__(self, context: Context, checkout: Checkout, target: Target) -> None:
         self._context, self._checkout, self._fork = context, checkout, target.fork
+        self._regressions = target.regressions
+        self.unchecked: tuple[str, ...] = ()
+        """The changed agent files that no skill uses, once the changes have been planned."""
         self.base = checkout.at(checkout.obtain(target.base))
         merge = target.merge and checkout.obtain(target.merge)
         self.head = checkout.at(merge or checkout.merge(target.base, target.head))
@@ -44,7 +48,10 @@ class Planner:
         if target.benchmark is not None:
             scope = Scope(skills=target.benchmark)
             return _parts(benchmark.plan_run(self.head, self.settings, scope))
-        released = [part for one in target.baselines for part in self._since(one, target.baselines)]
+        released: list[Part] = []
+        for baseline in target.baselines:
+            compared = () if baseline.commit else [part.path for part in released if part.key]
+            released += self._since(baseline, {*baseline.without, *compared})
         return distinct([*released, *self.changes("dev")])
 
     def optional(self, target: Target) -> list[Part]:
@@ -54,7 +61,14 @@ class Planner:
         return [part for part in parts if isinstance(part, Comparison) or part.verdict != "skipped"]
 
     def changes(self, *splits: Split) -> list[Part]:
-        return _parts(plan.plan_check(self.base, self.head, self.settings, self._scope(splits)))
+        found = plan.plan_check(self.base, self.head, self.settings, self._scope(splits))
+        self.unchecked = found.unchecked
+        return _parts(found)
+
+    def settings_notes(self) -> tuple[str, ...]:
+        """A note, if head edits settings that count only once they are merged."""
+        proposed = settings.merged(self._context.defaults(), trust.read_settings(self.head))
+        return trust.differences(self.settings, proposed)
 
     def edited_workflows(self) -> list[str]:
         """Those that use skilleval, or did."""
@@ -68,7 +82,12 @@ class Planner:
 
     def _scope(self, splits: Sequence[Split]) -> Scope:
         hidden = self._hidden if "holdout" in splits else None
-        return Scope(splits=tuple(splits), fork=self._fork, holdout_tree=hidden)
+        return Scope(
+            splits=tuple(splits),
+            fork=self._fork,
+            holdout_tree=hidden,
+            regressions=self._regressions,
+        )
 
     @cached_property
     def _hidden(self) -> Tree | None:
@@ -79,13 +98,12 @@ class Planner:
             raise InputError(NO_HOLDOUT_FOLDER.format(path=path))
         return tree
 
-    def _since(self, baseline: Baseline, baselines: Sequence[Baseline]) -> Iterator[Part]:
+    def _since(self, baseline: Baseline, elsewhere: set[str]) -> Iterator[Part]:
         """The skills that changed since a release, under the suites that are trusted today."""
         commit = baseline.commit and self._checkout.obtain(baseline.commit)
         earlier = self._checkout.at(commit) if commit else MemoryTree({})
         scope = self._scope(("holdout", "adversarial", "dev"))
         scope = replace(scope, skills=baseline.paths, trusted_tree=self.base)
-        elsewhere = {path for other in baselines if other != baseline for path in other.paths}
         found = plan.plan_check(earlier, self.head, self.settings, scope)
         yield from (row for row in found.rows if row.path not in elsewhere)
         held_out = {one.path for one in found.comparisons if one.private}

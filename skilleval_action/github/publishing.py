@@ -1,10 +1,11 @@
 """The last stage's work: the comment, the status, the reply to a command, and the re-run."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from skilleval_action.github import comment, events, log, releases
+from skilleval_action.github import comment, events, journal, log, reruns, tag_records
 from skilleval_action.github.api import Api, State
+from skilleval_action.github.comment import Sticky
+from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.ledger import Ledger, blocks
@@ -14,13 +15,12 @@ from skilleval_action.report import escaping, lines, markdown, rows, verdict
 from skilleval_action.report.model import Report
 
 STATES: dict[str, State] = {"pass": "success", "fail": "failure", "error": "error"}
-RERUN_WAITS = (2, 3, 5, 10, 10, 15, 15)
 HANDED_OVER = "The pull request's own job goes on from here"
 MOVED_ON = "The pull request has moved on to `{head}` since."
-LABELLED = "The release label was added during this run. Re-run the job to gate the release."
-RERUN_BY_HAND = "That is on record. To update the check, re-run its job. {cause}"
-STILL_RUNNING = "It is still running, so wait for it to end."
-NO_RUN = "`{workflow}` has no run for this commit: is the `check-workflow` input right?"
+LABELLED = "The release label was added during this run. Re-run all jobs to gate the release."
+NOT_RERUN = "That is on record. {advice}"
+LATE = "Results for {head}, an earlier commit"
+WRITE_ATTEMPTS = 3
 
 WorkOut = Callable[[Order, Ledger], Standing]
 
@@ -57,12 +57,19 @@ class Publisher:
                 log.annotate("warning", str(error))
 
     def _release(self) -> None:
-        for row in self.standing.news:
-            releases.record(self._api, self._order.head, row)
-        report = self.standing.report
-        self._api.set_status(
-            self._order.head, releases.CONTEXT, STATES[report.verdict], headline(report)
-        )
+        order, report = self._order, self.standing.report
+        state = STATES[report.verdict]
+        # What blocks for a reason found in planning is recorded too, so that it can be accepted.
+        unrecorded = (r for r in report.skills if r.key and not order.known.get(r.key))
+        rows = {row.key: row for row in (*filter(blocks, unrecorded), *self.standing.news)}
+        ledger = self.standing.ledger.only(row.key for row in report.skills)
+        try:
+            for row in rows.values():
+                tag_records.post_row(self._api, order.head, row)
+            tag_records.post_verdict(self._api, order.head, state, headline(report), ledger)
+        finally:
+            if order.target:
+                tag_records.keep(Checkout(self._context), order.head, state, ledger)
 
     def _check(self, pull: Pull) -> None:
         order = self._order
@@ -82,8 +89,8 @@ class Publisher:
             now = events.live(self._api, pull)
             waiting: dict[str, State] = {"error": "pending"} if order.hands_over else {}
             self._write(order, now, STATES | waiting)
-            if cause := self._rerun(now):
-                self._api.create_comment(pull.number, _safe(RERUN_BY_HAND.format(cause=cause)))
+            if advice := self._rerun(now):
+                self._api.create_comment(pull.number, _safe(NOT_RERUN.format(advice=advice)))
                 if waiting and self.standing.report.verdict == "error":
                     self._set_status("error", headline(self.standing.report))
 
@@ -93,7 +100,7 @@ class Publisher:
         pull = order.pull
         assert pull
         for tell in (
-            lambda: self._set_status("error", failure.message),
+            lambda: self._set_status("error", failure.message, journal.VOID),
             lambda: self._api.create_comment(pull.number, _safe(failure.message)),
         ):
             try:
@@ -101,14 +108,40 @@ class Publisher:
             except ApiError as error:
                 log.annotate("warning", str(error))
 
-    def _set_status(self, state: State, description: str) -> None:
-        self._api.set_status(self._order.head, comment.CONTEXT, state, description)
+    def _set_status(self, state: State, description: str, anchor: str = "") -> None:
+        self._api.set_status(self._order.head, comment.CONTEXT, state, description, anchor)
 
     def _write(self, order: Order, now: Pull, states: dict[str, State]) -> None:
-        """Reads the records again first: a command may have added to them during a long run."""
-        sticky = comment.read(self._api, now.number)
+        """Write the comment, and again if another run recorded something at the same moment."""
+        entries: list[Ledger] = []
+        posted = None
+        for _ in range(WRITE_ATTEMPTS):
+            # A command may have added to the records during a long run.
+            sticky = comment.read(self._api, now.number)
+            if posted and sticky.comment and sticky.comment.id != posted.id:
+                self._api.delete_comment(now.number, posted.id)
+            if (written := self._write_once(sticky, order, now, states, entries)) is None:
+                return
+            statuses = (s for sha in {order.head, now.head} for s in self._api.statuses(sha))
+            entries = list(journal.entries(now.number, statuses))
+            posted = sticky.comment if sticky.created else None
+            if written.merged(entries) == written and not (posted and len(entries) > 1):
+                return
+
+    def _write_once(
+        self,
+        sticky: Sticky,
+        order: Order,
+        now: Pull,
+        states: dict[str, State],
+        entries: Sequence[Ledger],
+    ) -> Ledger | None:
+        """Return the records that were written, or None if there was nothing to write."""
         # Records that could not be written or read back are still this run's to go by.
-        known = sticky.ledger if sticky.ledger.head else order.known
+        known = sticky.ledger if sticky.ledger.head else order.known.merged([sticky.ledger])
+        if entries and not known.head:
+            known = known.but(head=order.head, release=order.release)
+        known = known.merged(entries)
         self.standing = standing = self._work_out(order, known)
         report, ledger = standing.report, standing.ledger
         moved_on = now.head != order.head
@@ -118,40 +151,37 @@ class Publisher:
         else:
             superseded = moved_on
             if superseded and not standing.learned:
-                return
+                return None
         if not (sticky.comment or report.skills or order.failure):
-            return
+            return None
         if superseded and sticky.comment:
             text = sticky.text
         else:
             notes = [MOVED_ON.format(head=now.head[:7])] if moved_on else []
             shown = report.model_copy(update={"notes": (*notes, *report.notes)})
             text = markdown.render(shown, report_url=self.link, max_bytes=comment.MAX_TEXT_BYTES)
-            ledger = ledger.showing(order.head, order.release, {row.key for row in report.skills})
+            passed = order.release and report.verdict == "pass"
+            keys, base = {row.key for row in report.skills}, report.base if passed else None
+            ledger = ledger.showing(order.head, order.release, keys, base or "")
         state = states[report.verdict]
         description = HANDED_OVER if state == "pending" else headline(report)
-        sticky.write(ledger, text, order.head, state, description)
+        new = (r.row.key for r in ledger.records if not sticky.ledger.get(r.row.key))
+        entry = journal.entry(now.number, ledger, [*new, *(row.key for row in standing.news)])
+        if moved_on:
+            # The newer commit's run looks only there for what it may have overwritten.
+            late = LATE.format(head=order.head[:7])
+            self._api.set_status(now.head, comment.LATE_CONTEXT, "success", late, entry)
+        sticky.write(ledger, text, order.head, state, description, entry)
+        return ledger
 
     def _rerun(self, pull: Pull) -> str:
-        """Only the job itself can change its check. Returns why it could not be started again."""
-        workflow = self._context.input("check-workflow")
-        report = self.standing.report
+        """Start the check again, or return what a person must do instead."""
         # A red job is not started again only to pay for what has just proved unmeasurable.
         futile = not self._order.hands_over and any(
-            row.verdict == "unmeasured" and blocks(row) for row in report.skills
+            row.verdict == "unmeasured" and blocks(row) for row in self.standing.report.skills
         )
-        try:
-            for wait in (*RERUN_WAITS, 0):
-                if (run := self._api.latest_run(workflow, pull)) is None:
-                    return NO_RUN.format(workflow=workflow)
-                if run.finished:
-                    if run.passed or not futile:
-                        self._api.rerun(run.id)
-                    return ""
-                time.sleep(wait)
-        except ApiError as error:
-            return str(error)
-        return STILL_RUNNING
+        workflow = self._context.input("check-workflow")
+        return reruns.start(self._api, workflow, pull, self._order.head, if_failed=not futile)
 
 
 def _labelled_since(order: Order, now: Pull) -> bool:

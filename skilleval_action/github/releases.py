@@ -1,21 +1,22 @@
-"""What counts as a release, what it is compared with, and the records of a tag's gate."""
+"""What counts as a release, and what it is compared with."""
 
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
-from typing import get_args
 
-from skilleval_action.github import comment
+from skilleval_action.errors import InputError
+from skilleval_action.github import comment, tag_records
 from skilleval_action.github.api import Api
 from skilleval_action.github.commits import Checkout
-from skilleval_action.github.ledger import Ledger, blocks
+from skilleval_action.github.ledger import Ledger, Record
 from skilleval_action.github.model import Baseline, Pull
-from skilleval_action.report.model import Acceptance, SkillReport, Verdict
 from skilleval_action.settings import ReleaseSettings
 
-CONTEXT = "skilleval/release"
+CONTEXT = tag_records.CONTEXT
 ACCEPTED_VERSION = "accepted pull request {number}"
-RECORDED = "An earlier run on this commit found that."
+SHORTEST_RETENTION = timedelta(days=1)
+RECENT_COMMITS = 20
+"""Their pull requests are looked up directly, since the index of GitHub's search lags."""
 
 
 def is_release(pull: Pull, settings: ReleaseSettings) -> bool:
@@ -27,33 +28,76 @@ def is_release(pull: Pull, settings: ReleaseSettings) -> bool:
 
 def baselines(
     api: Api, checkout: Checkout, trusted: str, settings: ReleaseSettings, *, tagged: bool
-) -> tuple[Baseline, ...]:
-    """The last release before `trusted`, and the skills whose change has been accepted since.
+) -> tuple[tuple[Baseline, ...], Ledger]:
+    """Find what a release is compared with, and the drops that failed tags have left open.
 
+    A tag that failed its gate was no release, or tagging again would be a way to green. A tag with
+    no result may have passed or failed, so both it and the release before it are compared with.
     With `tagged`, the tags on `trusted` itself are the release that is being gated.
     """
-    checkout.obtain_history(trusted, "+refs/tags/*:refs/tags/*")
-    passed_over = checkout.git("tag", "--points-at", trusted).split() if tagged else []
-    while tag := checkout.last_tag(trusted, settings.tags, passed_over):
+    checkout.obtain_history(trusted, "+refs/tags/*:refs/tags/*", tag_records.REFSPEC)
+    seen = checkout.git("tag", "--points-at", trusted).split() if tagged else []
+    tags: dict[str, str] = {}
+    failed, settled = Ledger(), False
+    while tag := checkout.last_tag(trusted, settings.tags, seen):
+        seen.append(tag)
         commit = checkout.git("rev-parse", f"refs/tags/{tag}^{{commit}}").strip()
-        # A tag that failed its gate was no release, or tagging again would be a way to green.
-        states = (status.state for status in api.statuses(commit) if status.context == CONTEXT)
-        if next(states, "success") == "success":
-            return Baseline(commit=commit, name=tag), *_accepted(api, checkout, commit, trusted)
-        passed_over.append(tag)
-    return (Baseline(commit=None, name=""),)
+        passed, ledger = tag_records.read(api, checkout, commit)
+        if passed is False:
+            failed, settled = failed.merged([ledger.only(())]), False
+            continue
+        tags.setdefault(commit, tag)
+        if passed or _is_from_before(checkout, commit, trusted) or _passed(api, checkout, commit):
+            settled = True
+            break
+        # A first tag this young has lost no status, so it was never gated and starts the series.
+        settled = datetime.now(UTC) - checkout.date(commit) < SHORTEST_RETENTION
+    accepted = _accepted(api, checkout, list(tags)[-1], trusted) if tags else []
+
+    def replaced(commit: str | None) -> tuple[str, ...]:
+        later = (a for a in accepted if not (commit and checkout.contains(commit, a.commit or "")))
+        return tuple(path for one in later for path in one.paths)
+
+    found = [Baseline(commit=one, name=tag, without=replaced(one)) for one, tag in tags.items()]
+    first = [] if settled else [Baseline(commit=None, name="", without=replaced(None))]
+    return (*found, *accepted, *first), failed
+
+
+def _is_from_before(checkout: Checkout, commit: str, trusted: str) -> bool:
+    """Whether a commit is from before the repository used skilleval, so that no gate failed it."""
+
+    def uses(one: str) -> bool:
+        search = ("grep", "-il", "skilleval", one, "--", ".github/workflows")
+        return bool(checkout.git(*search, accept=(0, 1)))
+
+    return uses(trusted) and not uses(commit)
+
+
+def _passed(api: Api, checkout: Checkout, commit: str) -> bool:
+    """Whether a commit's very files passed the gate in the pull request that brought it in."""
+    number = api.merged_by(commit)
+    ledger = comment.read(api, number).ledger if number else Ledger()
+    if not (ledger.release and ledger.passed_on and ledger.head):
+        return False
+    try:
+        tree = checkout.merge(ledger.passed_on, ledger.head)
+    except InputError:
+        return False
+    return tree == checkout.git("rev-parse", commit + "^{tree}").strip()
 
 
 def _accepted(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Baseline]:
-    history = checkout.git("rev-list", "--topo-order", "--reverse", f"{tag}..{trusted}").split()
+    """The latest accepted version of each skill that has had a drop accepted since a tag."""
+    since = f"{tag}..{trusted}"
+    history = checkout.git("rev-list", "--topo-order", "--reverse", since).split()
     place = {commit: index for index, commit in enumerate(history)}
-    merged = {
-        pull.merged_as: pull for pull in map(api.pull, api.merged_with_accept(checkout.date(tag)))
-    }
+    recent = checkout.git("rev-list", "--first-parent", f"-{RECENT_COMMITS}", since).split()
+    numbers = {*api.merged_with_accept(checkout.date(tag)), *map(api.merged_by, recent)}
+    merged = {pull.merged_as: pull for pull in map(api.pull, filter(None, numbers))}
     latest: dict[str, str] = {}
     for commit in sorted(place.keys() & merged.keys(), key=place.__getitem__):
         for record in comment.read(api, merged[commit].number).ledger.records:
-            if record.current and record.row.accepted and record.row.verdict == "regressed":
+            if _is_accepted_drop(record):
                 latest[record.row.path] = commit
     paths = defaultdict(list)
     for path, commit in latest.items():
@@ -68,29 +112,16 @@ def _accepted(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Base
     ]
 
 
-def records(api: Api, commit: str) -> Ledger:
+def _is_accepted_drop(record: Record) -> bool:
+    """Accepting that cases were removed says nothing of how well the skill works."""
+    row = record.row
+    dropped = row.verdict == "regressed" and "cases_removed" not in row.causes
+    return record.current and dropped and row.accepted is not None
+
+
+def records(api: Api, checkout: Checkout, commit: str) -> Ledger:
     """Those of the pull request that brought the commit in, and of earlier runs on the commit."""
     number = api.merged_by(commit)
     ledger = comment.read(api, number).ledger if number else Ledger()
-    rows = []
-    for status in api.statuses(commit):
-        key, _, verdict = status.anchor.partition("-")
-        if status.context.startswith(CONTEXT + "/") and verdict in get_args(Verdict):
-            by, _, reason = status.description.removeprefix("Accepted by ").partition(": ")
-            accepted = Acceptance(by=by, reason=reason) if reason else None
-            stated = {"key": key, "verdict": verdict, "accepted": accepted, "why": RECORDED}
-            rows.append(SkillReport.model_validate(stated | {"name": "", "path": ""}))
-    return Ledger(records=ledger.records).with_rows(rows, datetime.now(UTC))
-
-
-def record(api: Api, commit: str, row: SkillReport) -> None:
-    """A tag has no comment to keep its records in, so each is a status of the commit."""
-    accepted = row.accepted and f"Accepted by {row.accepted.by}: {row.accepted.reason}"
-    model = row.agent.model if row.agent else None
-    api.set_status(
-        commit,
-        "/".join(filter(None, (CONTEXT, row.split, row.path, model))),
-        "failure" if blocks(row) else "success",
-        accepted or row.verdict.replace("_", " "),
-        f"{row.key}-{row.verdict}",
-    )
+    own = tag_records.read(api, checkout, commit).ledger
+    return Ledger(records=ledger.records, drops=ledger.drops).merged([own])

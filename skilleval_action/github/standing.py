@@ -1,13 +1,13 @@
 """Where a pull request stands: this run's results, laid over the records."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
 from skilleval_action.errors import Exit
-from skilleval_action.github.ledger import Ledger, blocks, is_broken
+from skilleval_action.github.ledger import Drop, Ledger, blocks, is_broken
 from skilleval_action.github.model import Duty, Failure, Order, Result
 from skilleval_action.report import merging
 from skilleval_action.report.model import Report, SkillReport, overall
@@ -23,6 +23,10 @@ WORKFLOW_EDITED = (
     "does, so review that edit before you trust the result."
 )
 BUDGET = "`{by}` set the cap for this pull request to ${usd:,.2f} a run."
+SHARDED = (
+    'To measure again, choose "Re-run all jobs" or comment `/eval`. '
+    "Re-running only the failed job repeats this report."
+)
 RECORDED = "On record for this same content, and not paid for again: {results}."
 
 
@@ -62,17 +66,22 @@ def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Stor
     unrecorded = (row for row in wanted if row.key and not known.get(row.key))
     ledger = known.with_rows([*unrecorded, *fresh.values(), *order.decided], now)
     ledger = ledger.with_look(order.id, (path for one in results for path in one.looked_at))
-    ledger = ledger.but(budget=order.budget or ledger.budget)
+    ledger = ledger.with_budget(order.budget)
+    ledger = ledger.with_drops(_drops(order, ledger, fresh)).with_accepted_drops_closed()
 
     rows = tuple(_shown(row, ledger, fresh.get(row.key), store) for row in wanted)
-    reused = [r for r in rows if r.key and r.key not in fresh and r.verdict != "unmeasured"]
+    unpaid = {*fresh, *(row.key for row in order.rows if row.verdict != "unmeasured")}
+    reused = [r for r in rows if r.key and r.key not in unpaid and r.verdict != "unmeasured"]
     notes = [WORKFLOW_EDITED.format(path=path) for path in order.edited_workflows]
+    notes += order.notes
     if ledger.budget:
         notes.append(BUDGET.format(by=ledger.budget.by, usd=ledger.budget.usd))
     if order.failure:
         notes.insert(0, order.failure.message)
     if order.pull and order.pull.fork and any(map(_awaits_a_run, rows)):
         notes.insert(0, FORK.format(head=order.head))
+    if order.distributed and any(row.key in due and _awaits_a_run(row) for row in rows):
+        notes.append(SHARDED)
     if reused:
         notes.append(RECORDED.format(results=count(len(reused), "result")))
 
@@ -90,10 +99,27 @@ def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Stor
         seconds=spent.seconds,
         sessions=spent.sessions.model_copy(update={"cached": cached}),
         notes=tuple(notes),
+        unchecked=order.unchecked,
         skills=rows,
     )
     failure = next(filter(None, (order.failure, *(one.failure for one in results))), None)
     return Standing(report, ledger, (*fresh.values(), *order.decided), failure)
+
+
+def _drops(order: Order, ledger: Ledger, fresh: Mapping[str, SkillReport]) -> Iterator[Drop]:
+    """The drops that the rows show, and those that this run has found mended or accepted."""
+    rows = [ledger.about(row) for row in order.rows if row.key]
+    unmended = [order.retests.get(r.key) for r in rows if r.verdict in ("regressed", "unmeasured")]
+    accepted = {row.key for row in order.decided if row.accepted}
+    for row in rows:
+        if blocks(row) and row.regression:
+            # Copies of a skill share one record.
+            regression = row.regression.model_copy(update={"path": row.path})
+            yield Drop(regression=regression, key=row.key, at=order.started)
+        elif tested := order.retests.get(row.key):
+            mended = row.key in fresh and tested not in unmended
+            if mended or (row.verdict == "regressed" and row.key in accepted):
+                yield Drop(regression=tested, key=row.key, at=order.started, open=False)
 
 
 def _awaits_a_run(row: SkillReport) -> bool:

@@ -6,23 +6,30 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.model import Duty, Order, Pull, Target
 from skilleval_action.suites.git import GitError
 
-NOT_IN_PULL = "`{sha}` is not a commit of this pull request, which is now at `{head}`."
+NOT_IN_PULL = (
+    "`{sha}` is not a commit of this pull request, which is now at `{head}`. "
+    "If it is a skill's name, give the skill's path instead."
+)
 
 
 def find(context: Context, checkout: Checkout, order: Order) -> Target:
     sha = context.runner("GITHUB_SHA")
     if (pull := order.pull) is None:
         # An annotated tag's SHA is not its commit's.
-        commit = checkout.git("rev-parse", checkout.obtain(sha) + "^{commit}").strip()
+        commit = checkout.git("rev-parse", checkout.obtain(order.head) + "^{commit}").strip()
+        # Under a release gate, a pull request that is not merged still cannot set its own terms.
+        unmerged = commit == sha and context.runner("GITHUB_REF").startswith("refs/pull/")
+        data = context.event.get("pull_request")
+        if unmerged and data and not (proposed := Pull.of(data)).merged_as:
+            base, merge = checkout.test_merge(proposed, proposed.head, sha)
+            return Target(head=proposed.head, base=base, merge=merge, fork=proposed.fork)
         return Target(head=commit, base=commit, merge=commit)
     if order.duty is Duty.QUEUE:
         base = context.event["merge_group"]["base_sha"]
         return Target(head=sha, base=base, merge=sha, fork=pull.fork)
     head = _named(checkout, pull, order.request.command) if order.request else order.head
-    # A re-run is given its first attempt's merge. Commands use today's, and the two must agree.
-    first_attempt = order.duty is Duty.CHECK and context.attempt == 1
-    offered = sha if first_attempt else f"refs/pull/{pull.number}/merge"
-    base, merge = checkout.test_merge(pull, head, offered)
+    offered = [sha] if order.duty is Duty.CHECK else []
+    base, merge = checkout.test_merge(pull, head, *offered, f"refs/pull/{pull.number}/merge")
     return Target(head=head, base=base, merge=merge, fork=pull.fork)
 
 

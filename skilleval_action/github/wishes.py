@@ -49,7 +49,8 @@ def grant(order: Order, request: Request, parts: Sequence[Part]) -> Order:
         exact = commands.written(command.model_copy(update={"sha": order.head}))
         raise Misuse(NEEDS_FULL_SHA.format(head=order.head, command=escaping.fence(exact)))
     if command.usd is not None:
-        return order.model_copy(update={"budget": Budget(usd=command.usd, by=request.by)})
+        budget = Budget(usd=command.usd, by=request.by, at=request.at)
+        return order.model_copy(update={"budget": budget})
     asked = [row for row in order.rows if row.key and covers(command, row)]
     if command.split and not asked and not any(map(is_broken, order.rows)):
         advice = SPLIT_ADVICE if command.split == "holdout" else ""
@@ -85,7 +86,9 @@ def _accepted(order: Order, request: Request) -> tuple[SkillReport, ...]:
     def seen(row: SkillReport) -> bool:
         record = order.known.get(row.key)
         shown = record is not None and record.since <= request.at
-        return shown or (request.command.sha is not None and row.verdict == "unmeasured")
+        # A red that has no record follows from the files alone, which a fork's run cannot record.
+        by_commit = row.verdict == "unmeasured" or record is None
+        return shown or (request.command.sha is not None and by_commit)
 
     blocking = [row for row in map(order.known.about, order.rows) if blocks(row)]
     acceptance = Acceptance(by=request.by, reason=request.command.reason)

@@ -241,3 +241,34 @@ def test_the_key_input_reaches_the_provider_through_the_real_agent(make_project)
         assert runner.stage() == 0, runner.log
     assert any("GOOD, reworded" in request.text for request in provider.requests)
     assert key not in runner.log + str(project.github.requests)
+
+
+@pytest.mark.parametrize("attempt", [1, 2])
+def test_a_retargeted_pull_request_is_compared_with_its_new_base(project, attempt):
+    lower = project.open(HARMFUL)
+    upper = project.open({"README.md": "Hello"}, base=lower["head"]["ref"])
+    assert run(project, project.check(upper)).status == 0
+    job = project.retarget(upper, "main")
+    job.attempt = attempt
+    ended = run(project, job)
+    assert (ended.status, ended.report["base"]) == (1, project.repo.git("rev-parse", "main"))
+
+
+def test_an_edit_to_the_gates_settings_is_said_not_to_count(project):
+    pull = project.open(HARMFUL | {"skilleval.toml": SETTINGS + "[gate]\nmargin = 0.9"})
+    assert run(project, project.check(pull)).status == 1
+    assert "apply once they are merged" in project.comment(pull)
+
+
+def test_a_warning_is_annotated_only_where_the_pull_request_made_it(make_project):
+    cases = [case | {"colour": "red"} for case in suite("sql")]
+    project = make_project(skill("sql", cases=cases))
+    old = run(project, project.check(project.open(HARMLESS)))
+    assert old.report["skills"][0]["problems"] and "::warning" not in old.log
+    new = run(project, project.check(project.open(skill("fresh", cases=cases))))
+    assert "::warning title=skilleval,file=skills/fresh/evals/evals.json" in new.log
+
+
+def test_a_changed_agent_file_that_no_skill_uses_is_counted(project):
+    ended = run(project, project.check(project.open(HARMLESS | {".claude/agents/a.md": "Hi"})))
+    assert ended.report["unchecked"] == [".claude/agents/a.md"]

@@ -193,3 +193,51 @@ def test_an_accept_during_a_run_is_not_overwritten_by_it(project):
     run(project, project.say(pull, "/eval accept fine"))
     assert under_way.finish().status == 0
     assert "Accepted by" in project.comment(pull)
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "cause", "cure"),
+    [
+        ("old", "over a month ago", "close and reopen"),
+        ("attempts", "50 attempts", "close and reopen"),
+        ("expired", "has expired", "close and reopen"),
+        ("misnamed", "no workflow `evals.yml`", "`check-workflow`"),
+    ],
+)
+def test_a_refused_rerun_gets_its_real_cause_and_a_cure(project, obstacle, cause, cure):
+    pull = project.open(HARMLESS)
+    check = project.check(pull)
+    check.attempt = 51 if obstacle == "attempts" else 1
+    project.finish(check, passed=False)
+    project.github.pass_time(days={"old": 31, "expired": 91}.get(obstacle, 0))
+    workflow = "evals.yml" if obstacle == "misnamed" else "skilleval.yml"
+    run(project, project.say(pull, "/eval"), check_workflow=workflow)
+    (reply,) = project.replies(pull)
+    assert cause in reply and cure in reply and "actions: write" not in reply
+
+
+def test_a_skill_whose_name_is_hexadecimal_can_be_named(make_project):
+    project = make_project(skill("defaced", cases=suite("a") + suite("a", "holdout")))
+    pull = project.open(text("defaced", "GOOD, reworded"))
+    ended = run(project, project.say(pull, "/eval holdout defaced"))
+    assert ("defaced", "holdout", "no_drop") in ended.verdicts
+
+
+def test_a_short_sha_of_letters_alone_is_still_a_sha():
+    command = commands.for_head(commands.parse("/eval sql DEFACED"), "defaced" + SHA[7:])
+    assert command == Command(skills=("sql",), sha="defaced")
+
+
+@pytest.mark.parametrize("where", ["pull request", "fork", "tag"])
+def test_a_cap_comes_with_the_cure_that_works_there(make_project, where):
+    project = make_project(skill("sql") | {"skilleval.toml": "max_cost = 0.03\n" + SETTINGS})
+    pull = project.open(HARMLESS, fork=where == "fork")
+    head = pull["head"]["sha"]
+    job, cure = {
+        "pull request": (project.check(pull), "`/eval budget <dollars>`"),
+        "fork": (project.say(pull, f"/eval {head}"), f"`/eval budget <dollars> {head}`"),
+        "tag": (project.tag("v1"), "`max_cost` in skilleval.toml"),
+    }[where]
+    ended = run(project, job)
+    assert ended.status == 3 and cure in ended.summary
+    assert ("max_cost" in ended.summary) == (where == "tag")

@@ -1,5 +1,7 @@
 """Pull requests whose own run has no key and cannot write."""
 
+import pytest
+
 from tests.support.github_project import STRANGER, evals, skill, suite, text
 from tests.support.github_runner import run
 
@@ -112,3 +114,24 @@ def test_the_queue_measures_a_combination_that_no_record_covers(make_project):
     assert "got worse" in project.comment(second)
     again = run(project, project.queue(second))
     assert (again.status, again.sessions) == (1, [])
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_a_command_reruns_only_the_named_commits_check(project, approved):
+    pull = project.open(HARMLESS, fork=True)
+    read, check = pull["head"]["sha"], project.check(pull)
+    run(project, check)
+    project.push(pull, {"README.md": "Not read yet"})
+    later = project.check(pull, approved=approved)
+    if approved:
+        run(project, later)
+    run(project, project.say(pull, f"/eval {read}"))
+    assert project.github.reruns == [check.id]
+
+
+def test_no_command_starts_a_run_that_awaits_approval(project):
+    pull = project.open(HARMLESS, fork=True)
+    project.check(pull, approved=False)
+    run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
+    assert project.github.reruns == []
+    assert "awaits approval" in project.replies(pull)[-1]

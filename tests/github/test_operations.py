@@ -4,7 +4,9 @@ import json
 import shutil
 
 import pytest
+import yaml
 
+from skilleval_action.github import workflows
 from skilleval_action.pipeline import drift
 from skilleval_action.report.model import (
     ArmSummary,
@@ -51,6 +53,7 @@ def test_three_shards_share_one_budget_and_limit_and_a_lost_one_is_unmeasured(ma
     assert (order["shared_by"], ended.status) == (4, 3)
     assert [name for name, _, verdict in ended.verdicts if verdict == "unmeasured"] == ["big"]
     assert "Could not measure `big`" in project.comment(pull)
+    assert "Re-run all jobs" in project.comment(pull)
     assert list(project.folder.glob("caches/**/sessions/*/*.json"))
 
     order, ended = sharded(project, job)
@@ -109,3 +112,10 @@ def test_drift_is_told_only_for_a_new_model(tmp_path, model, head, none, finding
     (row,) = drift.against_last_time(benchmark(model, head, none), store).skills
     assert row.verdict == ("regressed" if finding else "new")
     assert finding in row.why
+
+
+def test_every_job_has_a_time_limit():
+    written = workflows.render(workflows.Choices(shards=2, baseline=True))
+    texts = [*written.values(), *workflows.render(workflows.Choices()).values()]
+    jobs = [job for text in texts for job in yaml.safe_load(text)["jobs"].values()]
+    assert all(job["timeout-minutes"] <= 180 for job in jobs if "runs-on" in job)

@@ -193,3 +193,32 @@ def test_a_forks_release_goes_by_what_was_found_with_the_private_folder(make_pro
     )
     rerun = run(project, check, holdout_path="private")
     assert rerun.verdicts == [("sql", "dev", "no_drop"), ("sql", "holdout", "no_drop")]
+
+
+@pytest.mark.parametrize("event", ["merged", "open", "workflow_run", "repository_dispatch"])
+def test_release_mode_gates_on_any_event(released, event):
+    project, pull = released, released.open(OVERFIT)
+    if event == "open":
+        job = project.call_gate("pull_request", {"action": "opened", "pull_request": pull})
+        job.sha, job.ref = pull["merge_commit_sha"], "refs/pull/1/merge"
+    else:
+        project.merge(pull)
+        job = project.call_gate(event, {})
+    if event == "merged":
+        job.event, job.payload = "pull_request", {"action": "closed", "pull_request": pull}
+    if event == "workflow_run":
+        built = {"event": "push", "head_sha": job.sha, "head_repository": pull["base"]["repo"]}
+        project.commit("main", text("sql", "GOOD RARE"))
+        job = project.call_gate(event, {"workflow_run": built})
+    ended = run(project, job)
+    assert (ended.status, ended.outputs["verdict"]) == (1, "fail")
+    assert ("sql", "holdout", "regressed") in ended.verdicts
+
+
+def test_release_mode_does_not_run_what_a_forks_workflow_built(released):
+    project, pull = released, released.open(OVERFIT, fork=True)
+    head = pull["head"]
+    built = {"event": "pull_request", "head_sha": head["sha"], "head_repository": head["repo"]}
+    job = project.call_gate("workflow_run", {"workflow_run": built})
+    ended = run(project, job)
+    assert (ended.report["head"], ended.sessions) == (job.sha, [])

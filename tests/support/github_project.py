@@ -77,7 +77,7 @@ class Job:
 
 
 class Project:
-    def __init__(self, folder, files, **choices):
+    def __init__(self, folder, files, workflow_files=None, **choices):
         self.folder, self.lab = folder, folder / "lab"
         self.lab.mkdir(parents=True)
         (self.lab / "sessions").touch()
@@ -85,17 +85,19 @@ class Project:
         self.repo.git("config", "uploadpack.allowAnySHA1InWant", "true")
         self.github = GitHubServer(self.repo.root / ".git")
         self.github.roles[MAINTAINER] = "write"
-        self.workflows = workflows.render(workflows.Choices(ACTION, baseline=True, **choices))
+        chosen = workflows.Choices(ACTION, baseline=True, **choices)
+        self.workflows = workflow_files or workflows.render(chosen)
+        self.github.workflows = {path.rpartition("/")[2] for path in self.workflows}
         self.repo.commit({"agent.sh": AGENT, "skilleval.toml": SETTINGS} | self.workflows | files)
 
     def commit(self, branch, files):
         self.repo.git("checkout", "-q", branch)
         return self.repo.commit(files)
 
-    def open(self, files, *, fork=False, branch=None, author=None):
+    def open(self, files, *, fork=False, branch=None, author=None, base="main"):
         number = len(self.github.pulls) + 1
         branch = branch or f"topic-{number}"
-        self.repo.git("branch", branch, "main")
+        self.repo.git("branch", branch, base)
         owner = f"{STRANGER}/skills" if fork else REPOSITORY
         self.github.pulls[number] = pull = {
             "number": number,
@@ -104,7 +106,7 @@ class Project:
             "labels": [],
             "user": {"login": author or (STRANGER if fork else MAINTAINER)},
             "head": {"ref": branch, "repo": {"full_name": owner}},
-            "base": {"ref": "main", "repo": {"full_name": REPOSITORY}},
+            "base": {"ref": base, "repo": {"full_name": REPOSITORY}},
         }
         self.push(pull, files)
         return pull
@@ -120,8 +122,13 @@ class Project:
         return self.push(pull, {})
 
     def test_merge(self, pull):
-        pull["merge_commit_sha"] = self._merged("main", pull["head"]["sha"])
+        pull["merge_commit_sha"] = self._merged(pull["base"]["ref"], pull["head"]["sha"])
         self.repo.git("update-ref", f"refs/pull/{pull['number']}/merge", pull["merge_commit_sha"])
+
+    def retarget(self, pull, base):
+        """GitHub may keep the test merge that it made for the old base, and here it does."""
+        pull["base"]["ref"] = base
+        return self.check(pull, "edited")
 
     def merge(self, pull):
         self.test_merge(pull)
@@ -136,14 +143,16 @@ class Project:
         pull["labels"].append({"name": name})
         return self.check(pull, "labeled")
 
-    def check(self, pull, action="synchronize"):
+    def check(self, pull, action="synchronize", *, approved=True):
         payload = json.loads(json.dumps({"action": action, "pull_request": pull}))
         ref = f"refs/pull/{pull['number']}/merge"
         job = self._job("skilleval.yml", "pull_request", payload, pull["merge_commit_sha"], ref)
         ours = pull["head"]["repo"]["full_name"] == REPOSITORY
         job.untrusted = not ours or pull["user"]["login"] == "dependabot[bot]"
         run = {"id": job.id, "workflow": job.workflow, "head_sha": pull["head"]["sha"]}
-        self.github.runs.append(run | {"status": "queued", "conclusion": None})
+        status, conclusion = ("queued", None) if approved else ("completed", "action_required")
+        state = {"status": status, "conclusion": conclusion, "run_attempt": 1, "created_at": now()}
+        self.github.runs.append(run | state)
         return job
 
     def say(self, pull, body, by=MAINTAINER):
@@ -170,6 +179,12 @@ class Project:
         job.inputs = inputs
         return job
 
+    def call_gate(self, event, payload):
+        """A called workflow has its caller's event."""
+        job = self._job("skilleval-release.yml", event, payload)
+        job.inputs = {"mode": "release"}
+        return job
+
     def push_to_main(self, files):
         before = self.repo.git("rev-parse", "main")
         self.commit("main", files)
@@ -192,6 +207,7 @@ class Project:
         for run in self.github.runs:
             if run["id"] == job.id:
                 run.update(status="completed", conclusion="success" if passed else "failure")
+                run["run_attempt"] = job.attempt
         job.attempt += 1
 
     def caches(self, job):

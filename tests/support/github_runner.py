@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,6 +96,15 @@ class Runner:
             result = skilleval("github", *name)
         self.log += result.output
         return result.exit_code
+
+    def stage_apart(self, name):
+        """In a process of its own, so that it can run while another stage does."""
+        command = [sys.executable, "-m", "skilleval_action", "github", name]
+        done = subprocess.run(
+            command, env=os.environ | self.environ, capture_output=True, text=True
+        )
+        self.log += done.stdout + done.stderr
+        return done.returncode
 
     def measure(self):
         assert self.stage("plan") == 0, self.log

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import ThreadingUnixStreamServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -18,6 +18,9 @@ BOT = "github-actions[bot]"
 # As on GitHub Enterprise Server, so that every test shows that the prefix is kept.
 API = "/api/v3"
 MAX_COMMENT = 65_536
+RETENTION = timedelta(days=90)
+RERUN_WINDOW, MAX_ATTEMPTS = timedelta(days=30), 50
+API_VERSION = "2022-11-28"
 ROUTES = []
 
 
@@ -34,6 +37,7 @@ class Request:
     body: object
     login: str | None = None
     status: int = 0
+    version: str | None = None
 
 
 @dataclass
@@ -62,6 +66,9 @@ class State:
     runs: list = field(default_factory=list)
     reruns: list = field(default_factory=list)
     roles: dict = field(default_factory=dict)
+    workflows: set = field(default_factory=set)
+    unindexed: set = field(default_factory=set)
+    """Pull requests that search does not find yet."""
 
 
 def now():
@@ -79,6 +86,7 @@ class GitHubServer(State):
         self.bare, self.tokens, self.requests, self.faults = bare, {}, [], []
         self.ids = itertools.count(1000)
         self.lock = threading.Lock()
+        self._interruptions = []
         self._folder = tempfile.TemporaryDirectory()
         self.unix_socket = f"{self._folder.name}/github"
         self._servers = [
@@ -108,6 +116,26 @@ class GitHubServer(State):
         comment = {"id": next(self.ids), "number": number, "user": user, "created_at": now()}
         self.comments.append(comment | {"body": body})
         return self.comments[-1]
+
+    def pass_time(self, days):
+        """Ages the statuses and runs, and deletes those past their retention."""
+        for kept in (self.statuses, self.runs):
+            for one in kept:
+                created = datetime.fromisoformat(one["created_at"]) - timedelta(days=days)
+                one["created_at"] = created.isoformat()
+            kept[:] = [one for one in kept if _age(one) < RETENTION]
+
+    def before(self, method, path, action):
+        """Calls `action` once, while the next matching request waits to be served."""
+        self._interruptions.append((method, path, action))
+
+    def interrupt(self, request):
+        for one in self._interruptions:
+            method, path, action = one
+            if method == request.method and re.search(path, request.path):
+                self._interruptions.remove(one)
+                return action()
+        return None
 
     def answer(self, request, secret):
         token = self.tokens.get(secret)
@@ -144,7 +172,10 @@ class GitHubServer(State):
 
     @route("GET", "~/pulls/*", "pull-requests")
     def _pull(self, request, number):
-        return self.pulls[int(number)]
+        pull = self.pulls[int(number)]
+        # A later version of the API is reported to drop this field.
+        hidden = () if request.version == API_VERSION else ("merge_commit_sha",)
+        return {name: value for name, value in pull.items() if name not in hidden}
 
     @route("GET", "~/commits/*/pulls", "pull-requests")
     def _pulls_of_commit(self, request, sha):
@@ -154,6 +185,7 @@ class GitHubServer(State):
     def _search(self, request):
         words = re.search('"(.*)"', request.query["q"])[1]
         numbers = {comment["number"] for comment in self.comments if words in comment["body"]}
+        numbers -= self.unindexed
         items = [self.pulls[n] for n in sorted(numbers) if self.pulls[n]["merged_at"]]
         return {"total_count": len(items), "incomplete_results": False, "items": items}
 
@@ -173,6 +205,11 @@ class GitHubServer(State):
                 return comment
         raise Refusal(404, "Not Found")
 
+    @route("DELETE", "~/issues/comments/*", "pull-requests")
+    def _delete_comment(self, request, id):
+        self.comments[:] = [comment for comment in self.comments if comment["id"] != int(id)]
+        return {}
+
     @route("POST", "~/issues/comments/*/reactions", "pull-requests")
     def _react(self, request, id):
         self.reactions.append((int(id), request.body["content"]))
@@ -190,21 +227,36 @@ class GitHubServer(State):
         known = subprocess.run(["git", "cat-file", "-e", sha], cwd=self.bare, capture_output=True)
         if known.returncode or len(sha) != 40 or len(request.body["context"]) > 255:
             raise Refusal(422, "Validation Failed")
-        self.statuses.append({"id": next(self.ids), "sha": sha, **request.body})
+        self.statuses.append(
+            {"id": next(self.ids), "sha": sha, "created_at": now(), **request.body}
+        )
         return self.statuses[-1]
 
     @route("GET", "~/actions/workflows/*/runs", "actions")
     def _runs(self, request, workflow):
+        if workflow not in self.workflows:
+            raise Refusal(404, "Not Found")
         wanted = {"workflow": workflow, "head_sha": request.query["head_sha"]}
         runs = [run for run in reversed(self.runs) if wanted.items() <= run.items()]
         return {"total_count": len(runs), "workflow_runs": runs}
 
     @route("POST", "~/actions/runs/*/rerun", "actions")
     def _rerun(self, request, id):
-        if next(run for run in self.runs if run["id"] == int(id))["status"] != "completed":
+        """Like GitHub, it starts a run that awaits approval without asking for any."""
+        run = next(run for run in self.runs if run["id"] == int(id))
+        if run["status"] != "completed":
             raise Refusal(403, "This workflow is already running")
+        if _age(run) > RERUN_WINDOW:
+            message = "Unable to retry this workflow run because it was created over a month ago"
+            raise Refusal(403, message)
+        if run["run_attempt"] > MAX_ATTEMPTS:
+            raise Refusal(403, "This workflow run cannot be rerun")
         self.reruns.append(int(id))
         return {}
+
+
+def _age(record):
+    return datetime.now(UTC) - datetime.fromisoformat(record["created_at"])
 
 
 def _comment_body(request):
@@ -222,7 +274,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         (self._api if url.path.startswith(API) else self._git)(self.server.github, url, body)
 
-    do_POST = do_PATCH = do_GET
+    do_POST = do_PATCH = do_DELETE = do_GET
 
     def _send(self, status, headers, body):
         self.send_response(status)
@@ -236,7 +288,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(
             self.command, url.path.removeprefix(API), query, json.loads(body or "null")
         )
+        request.version = self.headers.get("X-GitHub-Api-Version")
         headers = {"Content-Type": "application/json"}
+        github.interrupt(request)
         with github.lock:
             github.requests.append(request)
             try:
@@ -255,15 +309,17 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(request.status, headers, json.dumps(result).encode())
 
     def _git(self, github, url, body):
-        """The repository is private and read-only: a fetch needs `contents`."""
+        """The repository is private: a fetch needs `contents`, and a push needs to write them."""
         given = self.headers.get_all("Authorization", [])
         secrets = [base64.b64decode(one.split()[1]).decode().partition(":")[2] for one in given]
         token = github.tokens.get(secrets[0]) if len(secrets) == 1 else None
-        if not token or "contents" not in token.permissions:
+        enough = ("write",) if "git-receive-pack" in self.path else ("read", "write")
+        if not token or token.permissions.get("contents") not in enough:
             return self._send(403, {}, b"")
         environment = {
             "GIT_PROJECT_ROOT": str(github.bare),
             "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": token.login,
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
             "PATH_INFO": url.path.removeprefix(f"/{REPOSITORY}"),
             "QUERY_STRING": url.query,

@@ -44,5 +44,7 @@ def _tell_the_runner(context: Context, order: Order, found: Report, link: str) -
     # The runner shows only the first ten annotations of a kind.
     for path in order.edited_workflows:
         log.annotate("warning", standing.WORKFLOW_EDITED.format(path=path), path)
+    untouched = set(order.untouched)
     for problem in dict.fromkeys(problem for row in found.skills for problem in row.problems):
-        log.annotate(problem.level, problem.message, problem.file, problem.line)
+        if problem not in untouched:
+            log.annotate(problem.level, problem.message, problem.file, problem.line)

@@ -1,0 +1,80 @@
+"""The release gate's results on a commit: in its statuses, and in git refs that outlast them."""
+
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple, get_args
+
+from skilleval_action.github import journal
+from skilleval_action.github import ledger as ledgers
+from skilleval_action.github.api import Api, State
+from skilleval_action.github.commits import Checkout
+from skilleval_action.github.failures import ApiError
+from skilleval_action.github.ledger import Ledger, blocks
+from skilleval_action.report.model import Acceptance, SkillReport, Verdict
+from skilleval_action.suites.git import GitError
+
+CONTEXT = "skilleval/release"
+REFS = "refs/skilleval"
+REFSPEC = f"+{REFS}/*:{REFS}/*"
+RECORDED = "An earlier run on this commit found that."
+NOT_KEPT = (
+    f"Could not keep the result under `{REFS}/`, so it lasts only as long as GitHub keeps "
+    "statuses. Give the job `contents: write`. {cause}"
+)
+
+
+class Gated(NamedTuple):
+    passed: bool | None
+    """None if no result is on record."""
+    ledger: Ledger
+
+
+def read(api: Api, checkout: Checkout, commit: str) -> Gated:
+    """What earlier runs found on a commit. The checkout must have fetched REFSPEC."""
+    statuses = list(api.statuses(commit))
+    states = [status.state for status in statuses if status.context == CONTEXT]
+    ledger = Ledger()
+    listing = ("for-each-ref", "--sort=-refname", "--format=%(subject)", f"{REFS}/{commit}")
+    for line in checkout.git(*listing).splitlines():
+        state, _, packed = line.partition(" ")
+        states.append(state)
+        ledger = ledger.merged([ledgers.unpack(packed)])
+    rows = []
+    for status in statuses:
+        key, _, verdict = status.anchor.partition("-")
+        if status.context.startswith(CONTEXT + "/") and verdict in get_args(Verdict):
+            by, _, reason = status.description.removeprefix("Accepted by ").partition(": ")
+            accepted = Acceptance(by=by, reason=reason) if reason else None
+            stated = {"key": key, "verdict": verdict, "accepted": accepted, "why": RECORDED}
+            rows.append(SkillReport.model_validate(stated | {"name": "", "path": ""}))
+    ledger = ledger.merged(journal.entries(journal.TAG, statuses))
+    passed = states[0] == "success" if states else None
+    return Gated(passed, ledger.with_rows(rows, datetime.now(UTC)))
+
+
+def post_row(api: Api, commit: str, row: SkillReport) -> None:
+    """Record one row as a status of the commit."""
+    accepted = row.accepted and f"Accepted by {row.accepted.by}: {row.accepted.reason}"
+    model = row.agent.model if row.agent else None
+    api.set_status(
+        commit,
+        "/".join(filter(None, (CONTEXT, row.split, row.path, model))),
+        "failure" if blocks(row) else "success",
+        accepted or row.verdict.replace("_", " "),
+        f"{row.key}-{row.verdict}",
+    )
+
+
+def post_verdict(api: Api, commit: str, state: State, headline: str, ledger: Ledger) -> None:
+    """Record the verdict as a status, with the drops that the next tag must have mended."""
+    api.set_status(commit, CONTEXT, state, headline, journal.entry(journal.TAG, ledger, ()))
+
+
+def keep(checkout: Checkout, commit: str, state: State, ledger: Ledger) -> None:
+    """Push the verdict and its records under a new ref, so that no run overwrites another's."""
+    try:
+        checkout.push_message(
+            f"{REFS}/{commit}/{time.time_ns()}", f"{state} {ledgers.pack(ledger)}"
+        )
+    except GitError as error:
+        raise ApiError(NOT_KEPT.format(cause=error)) from None
