@@ -125,7 +125,9 @@ class Publisher:
             statuses = (s for sha in {order.head, now.head} for s in self._api.statuses(sha))
             entries = list(journal.entries(now.number, statuses))
             posted = sticky.comment if sticky.created else None
-            if written.merged(entries) == written and not (posted and len(entries) > 1):
+            # Another run may have posted a first comment too.
+            maybe_twice = posted and any(entry != entries[0] for entry in entries)
+            if written.merged(entries) == written and not maybe_twice:
                 return
 
     def _write_once(
