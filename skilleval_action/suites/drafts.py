@@ -36,6 +36,7 @@ TOO_MUCH_SHARED = (
 UNKNOWN_FORMAT = (
     'no cases were found in it. A suite is {"evals": [{"prompt": "...", "assertions": ["..."]}]}.'
 )
+DANGLING = "it is a symbolic link to a file that is not in the repository."
 NO_CASES_YET = "it has no cases yet."
 REPEATED_ID = "its id is also that of an earlier case. Give each case its own."
 NO_SUCH_HOLDOUT = (
@@ -49,6 +50,7 @@ ABOUT_THE_FILE = frozenset(
 )
 _FOR_EVERY_CASE = (*family.SHARED, "defaults", "default_test", "graders", "environment", "config")
 _HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
+_HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
 _RESULT_KEYS = frozenset(
     {"passed", "pass", "pass_rate", "trigger_rate", "actual_output", "actual", "duration_ms"}
     | {"total_tokens", "run_id", "trial_id", "started_at", "finished_at"}
@@ -165,16 +167,38 @@ def _stated_split(entry: Any, source: Source) -> Split | None:
         for key, value in place.items()
         if key.lower() == "split" and value is not None
     )
+    if isinstance(entry, dict) and entry.get("holdout") is True:
+        return "holdout"
     if (name := next(stated, None)) is None:
         return None
     # A split that is misspelt may have been meant as holdout.
     return native.SPLIT_NAMES.get(native.split_name(name), "holdout")
 
 
-def _held_out(source: Source) -> set[str]:
+def _holdout_lists(source: Source) -> dict[str, Any]:
+    """`holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
     config = values.fields(source.top.get("benchmark_config"), "benchmark_config")
-    stated = config.get("holdout_evals", source.top.get("holdout_evals"))
-    return {values.identifier(case, "holdout_evals") for case in values.listed(stated)}
+    return {
+        key: ids
+        for key, ids in (source.top | config).items()
+        if _HOLDOUT_LIST.fullmatch(key) and not any(map(values.keys, values.listed(ids)))
+        and not isinstance(ids, bool)
+    }
+
+
+def _held_out(source: Source) -> set[str]:
+    stated = _holdout_lists(source).items()
+    return {values.identifier(case, key) for key, ids in stated for case in values.listed(ids)}
+
+
+def _unknown_keys(source: Source, known: frozenset[str]) -> list[str]:
+    known = known.union(_holdout_lists(source))
+    config = values.fields(source.top.get("benchmark_config"), "benchmark_config")
+    return [
+        *(key for key, value in source.top.items() if key not in known and value not in ([], {})),
+        *(f"benchmark_config.{key}" for key in config if key not in known),
+        *family.unknown_groups(source),
+    ]
 
 
 def _no_such_holdout(where: str, ids: set[str]) -> Fault:
@@ -278,10 +302,7 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
         or held.intersection(map(id, values.listed(value)))
     )
     known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys | set(inherited)
-    unknown = [
-        key for key, value in source.top.items() if key not in known and value not in ([], {})
-    ]
-    found.unknown_keys[source.path] = unknown + family.unknown_groups(source)
+    found.unknown_keys[source.path] = _unknown_keys(source, known)
 
 
 def _holds_results(data: Any) -> bool:
@@ -302,6 +323,8 @@ def _is_meant_as_suite(path: str, reading: Reading) -> bool:
 
 
 def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
+    if path in reading.tree.entries and reading.tree.resolve(path) is None:
+        raise Fault(DANGLING)
     if posixpath.basename(path) in layouts.PROMPT_FILES:
         graded = reading.tree.under(f"{parent(path)}/graders")
         return Source(reading, path, {}), plugin if graded else folders
@@ -379,9 +402,6 @@ def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
     for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
         if path not in replaced:
             replaced.update(_read_file(path, found))
-    if not (found.sources or found.problems):
-        for place in discovery.own_eval_folders(reading.tree, reading.skill) or eval_files[:1]:
-            found.warn(place, discovery.NOT_UNDERSTOOD)
     found.cases = _without_copies(found.cases)
     _check_split_files(found)
     taken: dict[str, str] = {}

@@ -20,7 +20,8 @@ _DATA_FOLDER = re.compile(
     r"|\d{4}-?\d\d-?\d\d.*|\.github|skilleval-report"
 )
 _DATA_AMONG_EVALS = re.compile(
-    r"(?:[\w-]+[-_])?(?:samples?|snapshots?|artifacts?|transcripts?|logs|backups?|archived?)"
+    r"(?:(?:run|eval|test|skill)[-_])?"
+    r"(?:samples?|snapshots?|artifacts?|transcripts?|logs|backups?|archived?)"
     r"|(?:mock|sample|fake|dummy)[-_][\w-]+|old|baselines|notes|templates?|scaffolds?|src|run[-_]?\d+"
 )
 _COPY = re.compile(
@@ -50,6 +51,15 @@ def is_named_as_evals(path: str) -> bool:
     name = stem(path)
     named = _MAIN_STEM.fullmatch(name) or _EVAL_STEM.fullmatch(name)
     return bool(named) or posixpath.basename(path) in CASE_FILES
+
+
+def suggests_cases(path: str, skill_names: frozenset[str]) -> bool:
+    """Whether a path from the skill's folder, of any file type, suggests a suite or a case."""
+    as_data = f"{posixpath.splitext(path)[0]}.json"
+    named = posixpath.basename(path) in PROMPT_FILES or (
+        _MAIN_STEM.fullmatch(stem(path)) and path.endswith((".md", ".txt", ".csv", ".toml", ".xml"))
+    )
+    return bool(named) and may_hold_cases(as_data, skill_names)
 
 
 def is_main(path: str, names: frozenset[str]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings, SuiteSettings
-from skilleval_action.suites import cases, drafts, frontmatter, layouts, skills, values
+from skilleval_action.suites import cases, discovery, drafts, frontmatter, layouts, skills, values
 from skilleval_action.suites.cases import Draft
 from skilleval_action.suites.formats import hints, keys, skill_reads
 from skilleval_action.suites.model import Case, Problem, Suite
@@ -110,6 +110,26 @@ def _mistaken_for_suites(reading: Reading) -> set[str]:
     }
 
 
+def _not_read(found: drafts.Drafts) -> list[Problem]:
+    """A warning for each of the skill's eval folders that has cases in no known format."""
+    reading = found.reading
+    read = reading.eval_files | reading.used
+    stems = {posixpath.splitext(path)[0] for path in read}
+    places = discovery.own_eval_folders(reading.tree, reading.skill)
+    if found.sources or found.problems:
+        unread = (
+            path
+            for folder in places
+            for path in reading.tree.under(folder)
+            if posixpath.splitext(path)[0] not in stems
+            and layouts.suggests_cases(path.removeprefix(f"{reading.skill}/"), reading.names)
+        )
+        places = sorted(unread)[:1]
+    else:
+        places = places or sorted(reading.eval_files)[:1]
+    return [Problem(level="warning", file=p, message=discovery.NOT_UNDERSTOOD) for p in places]
+
+
 def build(found: drafts.Drafts, settings: SuiteSettings) -> Suite:
     # Excluded cases are built too, since their fixtures are still no part of the skill.
     built = [(draft, _built(draft, settings)) for draft in found.cases]
@@ -132,6 +152,7 @@ def build(found: drafts.Drafts, settings: SuiteSettings) -> Suite:
     found.leave_out([(draft, case) for draft, case in built if isinstance(case, InputError)])
     left_out, warnings = _not_understood(found, [draft for draft, _ in built])
     problems = [p for p in (*found.problems, *warnings) if p.file not in mistaken]
+    problems += _not_read(found)
     if found.skipped and not graded and all(problem.level == "warning" for problem in problems):
         problems.append(Problem(level="error", file=found.skipped[0].file, message=NOTHING_RUNS))
     questions = (values.prose(source.top.get("benchmark_question")) for source in found.sources)

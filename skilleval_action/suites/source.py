@@ -1,6 +1,7 @@
 """One eval file of one skill, and the way from it to the files that it names."""
 
 import posixpath
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -45,6 +46,16 @@ class Reading:
             while folder != ".":
                 found.setdefault(posixpath.basename(folder), set()).add(folder)
                 folder = parent(folder)
+        return found
+
+    @cached_property
+    def content(self) -> dict[str, list[str]]:
+        """The paths in the skill of its files, by name. Its evals and tests are left out."""
+        found: dict[str, list[str]] = {}
+        for path in self.tree.under(self.skill):
+            local = path.removeprefix(f"{self.skill}/")
+            if not re.match(r"(?:evals?|evaluations|tests?|\.[^/]*)/", local):
+                found.setdefault(posixpath.basename(local), []).append(local)
         return found
 
     def spend(self, size: int) -> None:

@@ -53,6 +53,7 @@ def test_a_placeholder_is_no_error(repo, text):
     "files",
     [
         evals(case(id="slow-join"), holdout_evals=["slow-joins"]),
+        evals(case(id="slow-join"), benchmark_config={"holdout_eval": ["slow-joins"]}),
         evals(case(id="slow-join")) | {f"{SKILL}/evals/split.json": {"test": ["slow-joins"]}},
     ],
 )

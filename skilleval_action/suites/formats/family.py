@@ -352,6 +352,8 @@ def _routing(case: Fields, entry: Fields, source: Source) -> None:
         case.setdefault("should_trigger", False)
     if str(case.get("mode")).lower() == "offered":
         case.setdefault("eval_type", "blind_e2e")
+    if isinstance(case.get("holdout"), bool):
+        del case["holdout"]  # It has set the split.
     if "skill_expected" in case:
         case.setdefault("should_trigger", case.pop("skill_expected"))
     if isinstance(case.get("trajectory"), dict):

@@ -103,6 +103,12 @@ def _starter(case: Fields, key: str, source: Source) -> None:
         case[f"_{key}"] = case.pop(key)
 
 
+def _tool_names(stated: Any) -> list[str]:
+    """From a list, or from text such as `Read, Bash(git status)`."""
+    listed = values.texts(stated, "allowed_tools")
+    return [name for text in listed for name in re.findall(r"[^\s,(]+(?:\([^()]*\))?", text)]
+
+
 def _timeout(case: Fields, source: Source) -> None:
     stated = case.pop("timeout") if "timeout" in case else f"{case.pop('timeout_ms')}ms"
     if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|)", str(stated).strip())):
@@ -121,7 +127,8 @@ def normalise(case: Fields, source: Source) -> None:
         name = key.rpartition(".")[2]
         if keys.STARTER.fullmatch(name) or name in keys.MAYBE_STARTER:
             _starter(case, key, source)
-    if isinstance(tools := case.get("allowed_tools"), str):
-        case["allowed_tools"] = re.findall(r"[^\s,(]+(?:\([^)]*\))?", tools)
+    if "allowed_tools" in case:
+        barred = _tool_names(case.pop("disallowed_tools", None))
+        case["allowed_tools"] = [t for t in _tool_names(case["allowed_tools"]) if t not in barred]
     if "timeout" in case or "timeout_ms" in case:
         _timeout(case, source)

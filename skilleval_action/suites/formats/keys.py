@@ -31,6 +31,7 @@ _NOTE = re.compile(
 )
 _RUNNER_SETTING = re.compile(
     r"(?:config|defaults)\.(?:runs|trials\w*|parallel|workers|executor|model|agent|provider|threshold)"
+    r"|benchmark_config\.(?:runs_per_configuration|configurations|model|\w*preset\w*)"
     r"|metrics|scoring|providers|default_model|evaluate_options|threshold|trials"
 )
 

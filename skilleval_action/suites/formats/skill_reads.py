@@ -52,13 +52,15 @@ _ANY_REFERENCE = re.compile(
 _JOINED = re.compile(r",? (?P<word>and|or) |, ")
 _ALSO = re.compile(r",? (?:and|then) (?:then )?(?P<claim>[a-z]+(?:s|ed) .+)", re.DOTALL)
 _OTHERWISE = re.compile(r",? or |.* OR ", re.DOTALL)
-_QUALIFIER = re.compile(r"\W*$| ?[(,;:\u2014-]| (?:[a-z]{2,4}|before|first|rather|instead|since)\b")
+_QUALIFIER = re.compile(
+    r"\W*$| ?[(,;:\u2014-]| (?:and|then|to|for|in|on|by|with|as|at|when|before|first|rather|instead"
+    r"|since|because|only|not)\b"
+)
 
 
 def _own_file(name: str, source: Source) -> str | None:
     """The path in the skill of the file that a check calls `name`."""
-    paths = map(source.from_skill, source.reading.tree.under(source.reading.skill))
-    content = (path for path in paths if not path.startswith(("eval", "test", ".")))
+    content = source.reading.content.get(posixpath.basename(name), ())
     return next((path for path in content if f"/{path}".endswith(f"/{name}")), None)
 
 

@@ -51,4 +51,9 @@ def translate(entry: Any, source: Source) -> Fields:
     case = family.fields(entry)
     case["graders"] = [_grader(item, source) for item in values.listed(case.get("graders"))]
     _workspace(case, source)
+    docker = case.get("docker") or values.fields(source.top.get("defaults"), "defaults").get(
+        "docker"
+    )
+    if isinstance(docker, dict) and docker.get("setup"):
+        case["docker.setup"] = docker["setup"]
     return family.normalise(case, source)

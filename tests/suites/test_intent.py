@@ -1,0 +1,295 @@
+"""Cases run as their authors meant, or are said not to, as the commands show it."""
+
+import json
+
+import pytest
+
+from tests.suites.reading import EVALS, MAIN, SKILL, case, checks, evals, only, read
+from tests.support import project as demo
+from tests.support.repo import skill_md, skilleval
+
+REFERENCES = {f"{SKILL}/references/{name}.md": "Text." for name in ("joins", "locks")}
+
+
+@pytest.fixture
+def validated(repo):
+    def run(files):
+        repo.write(MAIN | files)
+        result = skilleval("validate", "--json")
+        assert result.exit_code == 0, result.output
+        found = json.loads(result.stdout)
+        (skill,) = (skill for skill in found["skills"] if skill["path"] == SKILL)
+        problems = skill["problems"] + found["problems"]
+        return skill | {"warnings": [f"{p['file']}: {p['message']}" for p in problems]}
+
+    return run
+
+
+@pytest.fixture
+def migrated(repo):
+    """The first case, in the native format."""
+
+    def run(files):
+        repo.write(MAIN | files)
+        result = skilleval("migrate", SKILL)
+        assert result.exit_code == 0, result.output
+        return json.loads((repo.root / EVALS).read_text())["evals"][0]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "folder", ["skills/demo/templates", "skills/demo/evals/fixtures", "skills/other/templates"]
+)
+def test_every_arm_starts_in_the_project_that_a_case_names(project, folder):
+    there = {"type": "file_contains", "path": "menu.py", "value": "PRICE"}
+    case = demo.case("alpha", scaffold="shop", assertions=[there])
+    project.on_main(demo.suite(case) | {f"{folder}/shop/menu.py": "PRICE = 3"})
+    result = project.run("run", "skills/demo")
+    lines = (project.out / "sessions.jsonl").read_text().splitlines()
+    sessions = [json.loads(line) for line in lines]
+    assert len({session["arm"] for session in sessions}) == 2, result.output
+    assert {session["score"] for session in sessions} == {1}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"scaffold": "absent"},
+        {"repo": "../../../elsewhere"},
+        {"workspace_dir": "."},
+        {"pre_test_setup": ["Make a cluster"]},
+        {"env": {"MODE": "strict"}},
+        {"setup": {"database": "orders"}},
+    ],
+)
+def test_a_case_whose_set_up_is_not_understood_is_not_run(validated, keys):
+    skill = validated(evals(case(), case(id=2, **keys), case(id=3, **keys)))
+    (warning,) = skill["warnings"]
+    assert skill["not_run"] == 2
+    assert "case 2 and 1 other are not run" in warning and next(iter(keys)) in warning
+
+
+def test_set_up_and_checks_at_the_top_of_a_file_belong_to_each_case(migrated):
+    one = migrated(evals(case(), setup=["touch a"], global_assertions=["Is polite"]))
+    assert (one["setup"], one["assertions"]) == (["touch a"], ["Names the bug", "Is polite"])
+
+
+def test_every_list_of_claims_is_scored(migrated):
+    lists = {
+        "process_assertions": ["Asks first"],
+        "success_criteria": {"speed": "It is fast"},
+        "forbidden_behaviors": ["drops the table"],
+        "negative_assertions": ["May mean either"],
+    }
+    assert migrated(evals(case(**lists)))["assertions"] == [
+        "Names the bug",
+        "speed: It is fast",
+        "Asks first",
+        "The response avoids this: drops the table",
+    ]
+
+
+@pytest.mark.parametrize(
+    "written, expected",
+    [
+        ("response_contains:a: b", [{"type": "contains", "value": "a: b"}]),
+        ("response_not_contains:x", [{"type": "contains", "value": "x", "negate": True}]),
+        ("artifact_exists:a.md", [{"type": "file_exists", "path": "a.md"}]),
+        ("exit_status:completed", []),
+        ("tool_event_count_gte:2", []),
+        *(
+            (claim, [claim])
+            for claim in ("node:fs is imported", "max_tokens: is set", "contains: a summary")
+        ),
+    ],
+)
+def test_a_string_with_a_type_in_front_is_not_for_the_judge(migrated, written, expected):
+    one = migrated(evals(case(assertions=["Is right", written])))
+    assert one["assertions"][1:] == expected
+    assert ("unscored" in one) == written.startswith("tool_event")
+
+
+def test_a_plugin_case_has_only_the_tools_that_it_allows(migrated):
+    execution = {"prompt": "P", "allowed_tools": "Read, Bash(git log), Write"}
+    stated = {"execution": execution | {"disallowed_tools": ["Write"]}, "graders": [{"text": "C"}]}
+    files = {f"{SKILL}/evals/one/case.yaml": json.dumps(stated)}
+    assert (
+        migrated(files)["allowed_tools"]
+        == list(only(files).task.tools)
+        == ["Read", "Bash(git log)"]
+    )
+
+
+@pytest.mark.parametrize(
+    "suite, name",
+    [
+        ({"evals": [case(prompt=[{"prompt": "P", "graders": ["C"]}])]}, "turns.graders"),
+        ({"evals": [case()], "triggers": {"maybe": ["Q"]}}, "triggers.maybe"),
+        ({"evals": [case(skills=["sql-review", "style"])]}, "skills.others"),
+        ({"tasks": [{"inputs": {"prompt": "P"}, "rubric": "C"}], "config": {"a": 1}}, "config.a"),
+        (
+            {"tests": [{"vars": {"prompt": "P", "tone": "x"}, "assert": [{"text": "C"}]}]},
+            "vars.tone",
+        ),
+    ],
+)
+def test_a_key_at_any_depth_is_named_if_it_has_no_effect(validated, suite, name):
+    (warning,) = validated({EVALS: suite})["warnings"]
+    assert f"`{name}`" in warning
+
+
+def test_notes_get_no_warning_and_other_keys_one_for_the_file(validated):
+    cases = [case(id=n, _why="w", case_set="a", colour="red", size=n + 1) for n in range(3)]
+    skill = validated(evals(*cases, schema_version=1, updated_at="today", metrics=["m"]))
+    (warning,) = skill["warnings"]
+    assert "`colour` (3 cases)" in warning and "`size`" in warning
+    assert skill["not_understood"] == ["key metrics", "key colour", "key size"]
+
+
+def reads(pattern, **more):
+    return "tool_used", {"skill_only": True, "value": "Read", "input_pattern": pattern} | more
+
+
+JOINS, LOCKS = r"references/joins\.md", r"references/locks\.md"
+
+
+@pytest.mark.parametrize(
+    "claim, expected",
+    [
+        ("Loads references/joins.md", [reads(JOINS)]),
+        ("The agent read `joins.md` before answering", [reads(JOINS)]),
+        ("references/joins.md is consulted", [reads(JOINS)]),
+        ("Does not read references/locks.md", [reads(LOCKS, negate=True)]),
+        ("Reads joins.md or locks.md", [reads(f"{JOINS}|{LOCKS}")]),
+        ("Reads joins.md and locks.md", [reads(JOINS, weight=0.5), reads(LOCKS, weight=0.5)]),
+        ("Reads joins.md and cites it", [reads(JOINS, weight=0.5), ("claim", {"weight": 0.5})]),
+        ("The joins sub-skill is loaded", [reads(JOINS)]),
+        ({"type": "tool_used", "value": "Read", "input_pattern": JOINS}, [reads(JOINS)]),
+    ],
+)
+def test_code_decides_whether_the_skills_files_were_read(claim, expected):
+    assert checks(only(evals(case(assertions=[claim])) | REFERENCES)) == expected
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "Reads notes.md before it edits",
+        "Uses a structure from the skill",
+        "Explains when the skill is loaded",
+        "Reads joins.md or shows that it knows the rules",
+        "Loads the skill tree of the game",
+        "The skill reads the existing ARCHITECTURE.md",
+        "The query is read by the planner",
+    ],
+)
+def test_other_claims_about_reading_stay_with_the_judge(claim):
+    assert checks(only(evals(case(assertions=[claim])) | REFERENCES)) == [claim]
+
+
+def test_a_claim_about_reading_a_skill_that_the_case_supplies_stays_with_the_judge():
+    given = case(files=[{"path": "a/SKILL.md", "content": "x"}], assertions=["Reads SKILL.md"])
+    assert checks(only(evals(given))) == ["Reads SKILL.md"]
+
+
+def test_a_claim_that_cannot_pass_or_cannot_fail_is_not_scored(validated):
+    claims = [
+        "The agent read the sql-review SKILL.md first",
+        "Loads references/absent.md",
+        "Is right",
+    ]
+    files = evals(case(assertions=claims))
+    assert [" not scored" in warning for warning in validated(files)["warnings"]] == [True, True]
+    assert checks(only(files)) == ["Is right"]
+
+
+def test_a_claim_that_the_skill_stays_out_makes_the_case_negative(migrated):
+    one = migrated(evals(case(assertions=["The skill is NOT invoked", "Is right"])))
+    assert (one["should_trigger"], one["assertions"][0]["type"]) == (False, "skill_fired")
+
+
+@pytest.mark.parametrize(
+    "prompt, claim, needed",
+    [
+        ("P", "Calls list-stock (or another MCP tool) to get the stock", "MCP server"),
+        ("P", "WebFetches https://example.org/tea before answering", "example.org"),
+        ("P", {"type": "tool_used", "value": "mcp__pantry__list"}, "pantry"),
+        ("Summarise https://docs.python.org/3/faq", "Is short", "docs.python.org"),
+        ("Summarise https://docs.python.org/3/faq", "Says that it cannot reach it", None),
+        ("Write a test that logs into https://shop.io", "Links to https://playwright.dev", None),
+        ("Fetch https://api.example.com/a in Go", "Suggests fetching https://a.io later", None),
+        ("P", "Uses the docs MCP if it is there, or else answers from memory", None),
+        ("P", "Mentions the pantry MCP server", None),
+    ],
+)
+def test_a_host_or_server_that_a_case_plainly_needs_is_named(validated, prompt, claim, needed):
+    warnings = validated(evals(case(prompt=prompt, assertions=[claim])))["warnings"]
+    assert [needed in warning for warning in warnings] == ([True] if needed else [])
+
+
+BROKEN = {"evals": [case(files=["absent.sql"])]}
+
+
+@pytest.mark.parametrize(
+    "near",
+    [
+        {"coffee/SKILL.md": skill_md("coffee", "Brew."), "coffee/evals/evals.json": BROKEN},
+        {"samples/evals.json": BROKEN},
+        {"evals.old.json": BROKEN, "evals copy.json": BROKEN},
+        {"trigger-run.json": [{"query": "Q", "should_trigger": True, "pass": True}]},
+        {"ledger.yaml": "seen: [a]", "todo.yaml": "a: b: c"},
+        {"metadata/first.json": {"eval_id": 1, "prompt": "Review it.", "assertions": ["C"]}},
+    ],
+)
+def test_samples_copies_results_and_notes_are_no_suites(validated, near):
+    skill = validated(
+        evals(case()) | {f"{SKILL}/evals/{path}": text for path, text in near.items()}
+    )
+    assert (skill["cases"], skill["triggers"], skill["warnings"]) == (1, 0, [])
+
+
+@pytest.mark.parametrize(
+    "files, place",
+    [
+        ({f"{SKILL}/evals/test_it.py": "pass"}, f"{SKILL}/evals"),
+        ({f"{SKILL}/evals/things.json": {"a": 1}}, f"{SKILL}/evals"),
+        ({"evals/run.py": "pass"}, "evals"),
+        (evals(case()) | {f"{SKILL}/evals/one/prompt.txt": "P"}, f"{SKILL}/evals/one/prompt.txt"),
+        (
+            {"skills/style/SKILL.md": skill_md("style", "S"), "evals/style/evals.json": [case()]}
+            | {"evals/sql-review/task.py": "pass"},
+            "evals/sql-review",
+        ),
+    ],
+)
+def test_evals_in_an_unknown_format_are_named(validated, files, place):
+    (warning,) = validated(files)["warnings"]
+    assert warning.startswith(f"{place}: it looks like evals")
+
+
+def test_a_pull_request_is_told_that_the_skills_evals_were_not_understood(project):
+    project.on_main(demo.skill(1, path="skills/new") | {"skills/new/evals/test_it.py": "pass"})
+    project.repo.commit(demo.skill(2, path="skills/new"))
+    assert "it looks like evals" in json.dumps(project.check().row["problems"])
+
+
+def test_a_link_to_nothing_is_called_one(repo):
+    repo.write(MAIN | {f"{SKILL}/evals/README.md": "Cases."})
+    (repo.root / EVALS).symlink_to("absent.json")
+    assert skilleval("validate").stdout.count("symbolic link") == 1
+
+
+def test_files_keep_their_path_when_the_prompt_names_their_folder():
+    path = "evals/fixtures/api/package.json"
+    stated = case(prompt="Audit the code in evals/fixtures/api.", files=[path])
+    assert list(only(evals(stated) | {f"{SKILL}/{path}": "{}"}).task.fixtures) == [path]
+
+
+def test_follow_up_prompts_are_later_turns():
+    task = only(evals(case(follow_up_prompts=["And then?", "Save it."]))).task
+    assert (task.prior_turns, task.prompt) == (("Review it.", "And then?"), "Save it.")
+
+
+def test_braces_beside_dotted_ones_are_template_text():
+    assert read(evals(case(prompt="Mend {{esql}} in {{product.kibana}}"))).problems == ()
