@@ -65,6 +65,8 @@ class Draft:
     id: str = ""
     split: model.Split | None = None
     split_file: str = ""
+    presumed_holdout: bool = False
+    """No file gives it a split, and it may be a holdout case that was reworded."""
     fault: InputError | None = None
     """Why it could not be translated."""
     known_answers: Mapping[str, list[str]] = field(default_factory=dict)
@@ -299,7 +301,7 @@ def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
             file=draft.source.path,
             line=draft.line,
             split=draft.split or "dev",
-            split_stated=draft.split is not None,
+            split_stated=draft.split is not None and not draft.presumed_holdout,
             split_file=draft.split_file,
             tags=case.tags,
             task=task,

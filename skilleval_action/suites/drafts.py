@@ -39,6 +39,10 @@ UNKNOWN_FORMAT = (
 DANGLING = "it is a symbolic link to a file that is not in the repository."
 NO_CASES_YET = "it has no cases yet."
 REPEATED_ID = "its id is also that of an earlier case. Give each case its own."
+MAY_BE_REWORDED = (
+    "a holdout case that it lists is gone, and may have been reworded. So what has no `id` "
+    "and no split counts as holdout ({cases}). State the `split` of each, or run `skilleval split`."
+)
 NO_SUCH_HOLDOUT = (
     "{where} lists {ids}, which no case has as its id. Correct or remove it. Until then, each "
     "case that it may mean counts as holdout."
@@ -181,7 +185,8 @@ def _holdout_lists(source: Source) -> dict[str, Any]:
     return {
         key: ids
         for key, ids in (source.top | config).items()
-        if _HOLDOUT_LIST.fullmatch(key) and not any(map(values.keys, values.listed(ids)))
+        if _HOLDOUT_LIST.fullmatch(key)
+        and not any(map(values.keys, values.listed(ids)))
         and not isinstance(ids, bool)
     }
 
@@ -206,7 +211,7 @@ def _no_such_holdout(where: str, ids: set[str]) -> Fault:
 
 
 def _check_split_files(found: Drafts) -> None:
-    """Refuses a holdout id that looks like a misspelling of a case that is in no split."""
+    """Keeps out of dev the unlisted cases that an unused holdout id may stand for."""
     by_file = defaultdict(list)
     for draft in found.cases:
         by_file[draft.split_file].append(draft)
@@ -218,6 +223,19 @@ def _check_split_files(found: Drafts) -> None:
             found.refuse(path, _no_such_holdout("its holdout split", set(meant)))
             for case_id in meant.values():
                 unassigned[case_id].split = "holdout"
+        nameless = [
+            d
+            for d in unassigned.values()
+            if d.split is None
+            and "id" not in d.fields
+            and "should_trigger" not in d.fields
+            and d.source.data
+            and "prompt" not in d.source.top
+        ]
+        if unused and nameless:
+            found.warn(path, MAY_BE_REWORDED.format(cases=count(len(nameless), "case")))
+            for draft in nameless:
+                draft.split, draft.presumed_holdout = "holdout", True
 
 
 def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:

@@ -15,6 +15,7 @@ SPLIT_NAMES: Mapping[str, Split] = {
     "train": "dev",
     "holdout": "holdout",
     "test": "holdout",
+    "validation": "holdout",
     "adversarial": "adversarial",
 }
 _WORDING = {
@@ -162,7 +163,7 @@ class Case(Written):
     should_trigger: bool | None = None
     """When false, the skill is installed and not forced."""
     split: Annotated[
-        Literal["dev", "train", "holdout", "test", "adversarial"] | None,
+        Literal["dev", "train", "holdout", "test", "validation", "adversarial"] | None,
         BeforeValidator(split_name),
     ] = None
     tags: Texts = ()

@@ -69,3 +69,11 @@ def test_the_id_of_a_faulty_holdout_case_is_not_written_out(repo):
     repo.write(MAIN | {EVALS: {"evals": [case(), hidden]}})
     result = skilleval("validate", "--json")
     assert result.exit_code == 2 and "canary" not in result.stdout
+
+
+def test_a_holdout_case_with_no_id_stays_held_out_when_it_is_reworded(repo):
+    (old,) = read(evals(case(id=None))).cases
+    split = {f"{SKILL}/evals/split.json": {"train": [1], "test": [old.id]}}
+    repo.write(MAIN | split | evals(case(), case(id=None, prompt="Please review it.")))
+    result = skilleval("validate")
+    assert result.exit_code == 0 and "2 cases (1 holdout)" in result.stdout

@@ -268,10 +268,22 @@ def test_evals_in_an_unknown_format_are_named(validated, files, place):
     assert warning.startswith(f"{place}: it looks like evals")
 
 
-def test_a_pull_request_is_told_that_the_skills_evals_were_not_understood(project):
-    project.on_main(demo.skill(1, path="skills/new") | {"skills/new/evals/test_it.py": "pass"})
-    project.repo.commit(demo.skill(2, path="skills/new"))
-    assert "it looks like evals" in json.dumps(project.check().row["problems"])
+def test_queries_may_say_in_a_word_whether_they_trigger(validated):
+    queries = [
+        {"q": "Slow?", "expect": "trigger", "split": "train"},
+        {"q": "A poem", "expect": "no-trigger", "split": "validation"},
+    ]
+    stated = {"schema": 1, "runs_per_query": 3, "queries": queries}
+    files = {f"{SKILL}/evals/trigger-fixtures.json": stated}
+    assert validated(files)["warnings"] == []
+    read_as = [(one.should_trigger, one.split) for one in read(files).triggers]
+    assert read_as == [(True, "dev"), (False, "holdout")]
+
+
+def test_a_read_of_a_sub_skill_is_the_same_check_once_migrated(migrated):
+    part = {f"{SKILL}/parts/joins/SKILL.md": skill_md("joins", "Join.")}
+    one = migrated(evals(case(assertions=["The joins sub-skill is loaded"])) | part)
+    assert one["assertions"][0]["input_pattern"] == r"parts/joins/SKILL\.md"
 
 
 def test_a_link_to_nothing_is_called_one(repo):

@@ -32,6 +32,7 @@ TRIGGER_GROUPS = {
     "should_trigger": True,
     "should_not_trigger": False,
 }
+_EXPECTS = {"trigger": True, "no_trigger": False, "not_trigger": False}
 _POLARITIES = {"positive": True, "negative": False, **TRIGGER_GROUPS}
 PROMPT_KEYS = (
     *("prompt", "query", "question", "task", "input", "instruction", "user_prompt"),
@@ -111,7 +112,7 @@ def matches(data: Any) -> bool:
 def is_placeholder(data: Any) -> bool:
     """Whether a document is empty, or has only empty lists where its cases will be."""
     if not isinstance(data, dict):
-        return data == []
+        return isinstance(data, list) and not data
     lists = [item for key, item in data.items() if values.snake(key) in _LISTS]
     return not data or (bool(lists) and not any(lists))
 
@@ -152,12 +153,21 @@ def entries(source: Source) -> list[Any]:
     )
 
 
+def stated_polarity(query: Any) -> bool | None:
+    """Whether a query should trigger, where its `expect` says so in a word."""
+    word = query.get("expect") if isinstance(query, dict) else None
+    return _EXPECTS.get(values.snake(word)) if isinstance(word, str) else None
+
+
 def trigger(entry: Any, source: Source) -> Fields:
     case = fields(entry)
+    if (fires := stated_polarity(case)) is not None:
+        del case["expect"]
+        case["should_trigger"] = fires
     if "should_trigger" not in case:
         raise Fault(NO_POLARITY)
-    if "text" in case:
-        case["prompt"] = case.pop("text")
+    if (said := values.take(case, "text", "q")) is not None:
+        case["prompt"] = said
     return normalise(case | {"eval_type": "routing_trigger"}, source, defaults=False)
 
 

@@ -23,7 +23,7 @@ _ABOUT_THE_RESULT = re.compile(r"(?:^|[._])(?:expect|expected|post|cleanup|teard
 _CHECK_LIST = re.compile(r"\w+_(?:assertions|expectations|checks|criteria|claims|rubric)")
 _INVERTED = re.compile(r"negative|forbid|anti|fail|reject|not_|non_|bad|disallow|prohibit|skip")
 _NOTE = re.compile(
-    r"[_$#/].*|(?:.*[._])?(?:version|notes?|comments?|description|authors?|owners?|license|title"
+    r"[_$#/].*|(?:.*[._])?(?:schema|version|notes?|comments?|description|authors?|owners?|license|title"
     r"|purpose|rationale|summary|created|updated|generated|date|iteration|priority|severity"
     r"|difficulty|classification|focus|status|labels?|covers|covered|coverage|failure_modes?)"
     r"(?:_(?:at|by|on))?"
@@ -32,7 +32,7 @@ _NOTE = re.compile(
 _RUNNER_SETTING = re.compile(
     r"(?:config|defaults)\.(?:runs|trials\w*|parallel|workers|executor|model|agent|provider|threshold)"
     r"|benchmark_config\.(?:runs_per_configuration|configurations|model|\w*preset\w*)"
-    r"|metrics|scoring|providers|default_model|evaluate_options|threshold|trials"
+    r"|metrics|scoring|providers|default_model|evaluate_options|\w*threshold|trials|runs_per_\w+"
 )
 
 

@@ -151,10 +151,11 @@ def _from_tool_check(check: Fields, case: Fields, source: Source) -> Fields:
     key = "value" if check["type"] == "command_used" else "input_pattern"
     literal = str(check.get(key) or "").replace("\\", "")
     names = re.findall(r"[\w/-]+\.\w{1,5}\b", literal[:LONGEST_CLAIM])
+    is_main = _MAIN in literal and not any(_own_file(n, source) not in (None, _MAIN) for n in names)
     loads = check.get("value") == "Skill" and (
         not literal or any(n in literal for n in source.names)
     )
-    if loads or (_MAIN in literal and key != "value" and not _is_given(_MAIN, case)):
+    if loads or (is_main and key != "value" and not _is_given(_MAIN, case)):
         kept = check.keys() - {"value", "input_pattern", "at_least", "at_most"}
         return {name: check[name] for name in kept} | {"type": "skill_fired", "skill_only": True}
     own = any(_own_file(name.lstrip("/"), source) and not _is_given(name, case) for name in names)
@@ -166,7 +167,7 @@ def _decidable(check: Any, case: Fields, source: Source) -> list[Any]:
     kind = stated.get("type", "claim")
     if kind == "claim" and isinstance(stated.get("text"), str):
         return _from_claim(stated, case, source) or [check]
-    if kind in ("tool_used", "command_used"):
+    if kind in ("tool_used", "command_used") and not stated.get("skill_only"):
         return [_from_tool_check(stated, case, source)]
     return [check]
 

@@ -16,7 +16,9 @@ def _is_group(value: Any) -> bool:
         return False
     lists = {values.snake(key): item for key, item in value.items() if isinstance(item, list)}
     return not lists.keys().isdisjoint(family.TRIGGER_GROUPS) or any(
-        "should_trigger" in values.keys(query) for key in LISTS for query in lists.get(key, ())
+        "should_trigger" in values.keys(query) or family.stated_polarity(query) is not None
+        for key in LISTS
+        for query in lists.get(key, ())
     )
 
 
