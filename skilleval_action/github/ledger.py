@@ -204,8 +204,8 @@ def pack(ledger: Ledger, limit: int = MAX_PACKED) -> str:
     # The drops may take half of the room. The looks go first, then closed drops, then the oldest.
     while (ledger.drops or ledger.looks) and len(_encode(ledger.only(()))) > limit // 2:
         drops = sorted(ledger.drops, key=lambda drop: (drop.open, drop.at))
-        fewer = {"drops": tuple(drops[len(drops) // 20 + 1 :])}
-        ledger = ledger.but(**{"looks": {}} if ledger.looks else fewer)
+        fewer = tuple(drops[len(drops) // 20 + 1 :])
+        ledger = ledger.but(looks={}) if ledger.looks else ledger.but(drops=fewer)
     for records in _ever_smaller(ledger.records):
         if len(packed := _encode(ledger.but(records=tuple(records)))) <= limit:
             break

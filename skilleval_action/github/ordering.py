@@ -67,7 +67,7 @@ def complete(context: Context, api: Api, order: Order) -> Order:
             parts = planner.required(target)
         order, parts = _with_optional(order, target, planner, parts)
     waiting = FORK_WAITING if target.fork else WAITING
-    retests = {part.key: found for part in parts if (found := _retested(part))}
+    retests = {part.key: drop for part in parts if (drop := _retested(part))}
     asked_by_name = {part.key for part in parts if part.split == "holdout" and not order.release}
     why = dict.fromkeys(retests.keys() & asked_by_name, BROKEN_BEFORE)
     rows = tuple(planning.as_row(part, why.get(part.key, waiting)) for part in parts)

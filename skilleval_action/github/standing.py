@@ -117,7 +117,7 @@ def _drops(order: Order, ledger: Ledger, fresh: Mapping[str, SkillReport]) -> It
             regression = row.regression.model_copy(update={"path": row.path})
             yield Drop(regression=regression, key=row.key, at=order.started)
         elif tested := order.retests.get(row.key):
-            mended = row.key in fresh and tested not in unmended
+            mended = row.key in fresh and row.verdict != "skipped" and tested not in unmended
             if mended or (row.verdict == "regressed" and row.key in accepted):
                 yield Drop(regression=tested, key=row.key, at=order.started, open=False)
 

@@ -15,7 +15,14 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
 from skilleval_action.github.ledger import Ledger
 from skilleval_action.report import markdown
-from skilleval_action.report.model import Acceptance, ArmSummary, Delta, Report, SkillReport
+from skilleval_action.report.model import (
+    Acceptance,
+    ArmSummary,
+    Delta,
+    Regression,
+    Report,
+    SkillReport,
+)
 
 # PyGithub always names the port.
 REPO = "https://ghe.example:443/api/v3/repos/o/r"
@@ -158,3 +165,21 @@ def test_in_any_order_only_accepting_the_drop_itself_clears_a_red(results):
         )
     if ("regressed", False) in results:
         assert ledger.blocks(known.about(row(0))) == (("regressed", True) not in results)
+
+
+def test_open_drops_leave_room_for_the_records():
+    rows = [row(number, "regressed") for number in range(600)]
+    drops = [
+        ledger.Drop(
+            regression=Regression(
+                path=one.path, split="dev", agent="a", cases={one.head_hash: 1, one.base_hash: 1}
+            ),
+            key=one.key,
+            at=NOW,
+        )
+        for one in rows
+    ]
+    packed = ledger.pack(Ledger().with_rows(rows, NOW).with_drops(drops))
+    kept = ledger.unpack(packed)
+    assert len(packed) <= ledger.MAX_PACKED
+    assert len(kept.regressions) > 150 and len(kept.records) > 300

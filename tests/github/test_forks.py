@@ -73,7 +73,7 @@ def test_a_forks_new_skill_runs_its_cases_without_its_commands(project):
     pull = project.open(skill("fresh", cases=cases), fork=True)
     run(project, project.check(pull))
     ended = run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
-    assert ended.verdicts == [("fresh", "dev", "new")]
+    assert ended.verdicts == [("fresh", "dev", "new"), ("fresh", "triggers", "skipped")]
     assert ended.report["skills"][0]["arms"]["head"]["pass_rate"] == 1
     assert set(ended.sessions) == {"fresh dev 0", "fresh dev 2"}
 
