@@ -171,6 +171,8 @@ class Claude(Adapter):
             **dict.fromkeys(TIMEOUTS, str(adapter.PATIENCE_MS)),
             "CLAUDE_CONFIG_DIR": str(brief.config),
             "CLAUDE_CODE_MAX_RETRIES": "0",
+            # It waits for a server that it left running, by default for longer than a session has.
+            "BASH_DEFAULT_BACKGROUND_TIMEOUT_MS": "600000",
             "CLAUDE_CODE_SUBAGENT_MODEL": brief.model,
             "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1",
         }

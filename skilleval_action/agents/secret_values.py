@@ -10,9 +10,10 @@ _SECRET_WORD = re.compile(
     r"|auth|authorization|authentication|cookie|signature|jwt|pat|pass|webhook"
 )
 _SETTING_WORD = re.compile(
-    "region|zone|env|environment|name|namespace|project|cluster|model|mode|version|provider"
+    "region|zone|env|environment|name|namespace|project|cluster|model|mode|version|provider|title|beta"
 )
-_PLACE_WORD = re.compile("url|uri|host|endpoint|domain|path|file|dir|home|sock")
+_PLACE_WORD = re.compile("url|uri|host|endpoint|domain|path|file|dir|home|sock|referer|origin")
+_SECRET_PLACES = frozenset({"secret", "private", "signed", "webhook"})
 # A long run of letters with digits, or of both cases; or a UUID.
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])((?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{12,}"
@@ -29,7 +30,7 @@ def _is_place(name: str, value: str) -> bool:
     """Whether a value is an address or a path with no password, query or token in it."""
     *_, last = words = _words(name)
     plain = not re.search(r"[@?=;\s]", value) and not _TOKEN.search(value)
-    return plain and bool(_PLACE_WORD.fullmatch(last)) and "webhook" not in words
+    return plain and bool(_PLACE_WORD.fullmatch(last)) and _SECRET_PLACES.isdisjoint(words)
 
 
 def is_setting(name: str, value: str) -> bool:

@@ -8,7 +8,7 @@ from skilleval_action.agents import install, prices
 from skilleval_action.agents.model import Reason
 from skilleval_action.errors import InputError
 from skilleval_action.runner import sandbox, session
-from skilleval_action.settings import AgentSettings, Grants
+from skilleval_action.settings import AgentSettings, Grants, ModelSettings
 from skilleval_action.suites.model import Case, GitWorkspace, Needs, Rubric, Task
 from tests.agents import support
 from tests.agents.support import every_agent
@@ -73,6 +73,18 @@ def test_the_key_leaves_out_secrets_aliases_and_local_ports():
         return prepare({"env": ["DB_PASSWORD"]}, environ=environ, model=model).info.key
 
     assert key("made-up-key-1", 1, "sonnet") == key("made-up-key-2", 2, "claude-sonnet-5-6")
+
+
+def test_only_the_agent_that_is_sent_something_else_has_a_new_key():
+    def key(settings):
+        environ = {install.TOOLS_VARIABLE: os.devnull}
+        return session.prepare(settings, Grants(), {}, environ).info.key[:8]
+
+    # The keys that version 1 stored sessions and grades under.
+    assert key(AgentSettings(kind="claude")) != "4acc5c76"
+    assert key(AgentSettings(kind="pi")) == "61d9578d"
+    assert key(AgentSettings(kind="codex")) == "3e7624a3"
+    assert key(ModelSettings(kind="claude", model="haiku")) == "36c6b418"
 
 
 def test_a_script_outside_the_repository_is_part_of_the_key(tmp_path):
