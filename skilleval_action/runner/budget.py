@@ -58,7 +58,7 @@ class Prices:
         self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
         """Of this run's calls, by `kind_of_call`."""
         self._dearest_at: dict[tuple[str, str], float] = defaultdict(float)
-        """Of this run's sessions in any arm, by agent and task."""
+        """Of this run's sessions in any arm, by agent and task. The task "" stands for all."""
 
     def of(self, harness: Harness, *, judging: bool = False) -> Typical:
         key = _key(harness, judging)
@@ -86,7 +86,7 @@ class Prices:
         elif typical.cost_usd is None:
             return Reserve(known=False)
         else:
-            least = typical.cost_usd
+            least = max(typical.cost_usd, self._dearest_at[harness.info.key, ""] if job else 0)
         if job:
             least = max(least, self._dearest_at[harness.info.key, job.case.task.key])
         doubt = DOUBT_OF_ANOTHER_SKILL if typical.samples or costs else DOUBT_OF_A_GUESS
@@ -96,13 +96,13 @@ class Prices:
         return self.reserve(job.judge) if job.judge and job.case.rubric.needs_judge else Reserve()
 
     def note_cost(self, harness: Harness, job: Job | None, cost_usd: float | None) -> None:
-        """Of a call that ran to its end, valid or not."""
+        """Of a call that ran to its end, valid or not, or until the money ran out."""
         if not cost_usd:
             return
         self._costs[kind_of_call(harness, job)].append(cost_usd)
-        if job:
-            task = (harness.info.key, job.case.task.key)
-            self._dearest_at[task] = max(self._dearest_at[task], cost_usd)
+        for task in ("", job.case.task.key) if job else ():
+            key = (harness.info.key, task)
+            self._dearest_at[key] = max(self._dearest_at[key], cost_usd)
 
     def observe(
         self, harness: Harness, usage: Usage, seconds: float, *, judging: bool = False

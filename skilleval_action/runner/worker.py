@@ -88,7 +88,7 @@ class Worker:
         """The job's session: from the store, from the agent, or begun in one and ended here."""
         memory = self._shared.memory
         stored = memory.session(job)
-        self._whole = stored and memory.whole(stored.attempts[-1])
+        self._whole = memory.whole(stored.attempts[-1]) if stored else None
         stored = stored if self._whole else None
         attempts = tuple(map(abridging.abridge, stored.attempts)) if stored else ()
         reused, stopped = len(attempts), None
@@ -182,7 +182,7 @@ class Worker:
     def _account(self, harness: Harness, job: Job | None, outcome: Outcome) -> None:
         """For the job's session, or with no job for a call to a judge."""
         shared = self._shared
-        if outcome.reason is None or outcome.reason in SKILL_FAULTS:
+        if outcome.reason in (None, Reason.BUDGET, *SKILL_FAULTS):
             shared.prices.note_cost(harness, job, outcome.usage.cost_usd)
         shared.budget.pay(self._tab, outcome.usage)
         self._paid += outcome.usage

@@ -17,12 +17,11 @@ def test_random_faults_change_no_verdict_and_every_request_is_paid_for(tmp_path)
     assert result.left_behind == []
 
 
-def test_the_cap_is_passed_by_one_request_of_each_running_session_at_most(tmp_path):
+def test_the_cap_holds_through_faults_and_dear_requests(tmp_path):
     root = soak.repository(tmp_path / "repo", skills=1, cases=3)
-    request_usd = 150_000 * soak.USD_PER_INPUT_TOKEN + 50 * soak.USD_PER_OUTPUT_TOKEN
     options = ("--max-cost", "2.5", "--jobs", "4")
     result = soak.check(root, tmp_path / "run", 0.2, *options, input_tokens=150_000)
 
     assert result.report["verdict"] == "error"
-    assert 1 < result.server_usd <= 2.5 + 4 * request_usd
+    assert 1 < result.server_usd <= 2.5
     assert result.left_behind == []
