@@ -29,10 +29,10 @@ _HOLDERS = ("setup", "environment", "default_test", "vars")
 _SAYS_PROMPT = re.compile(rb"prompt|query|question|task|input|instruction|checklist|trigger")
 _SAYS_CHECKS = re.compile(rb"assert|expect|criteria|rubric|claims|graders|should_trigger")
 _PROMPT_KEY = re.compile(
-    rb"(?:prompt|quer|question|task|input|instruction|message)\w*[\"']?\s*:", re.I
+    rb"(?:prompt|quer|question|task|input|instruction|message)\w{0,30}[\"']?\s*:", re.I
 )
 _CHECKS_KEY = re.compile(
-    rb"(?:assert|expect|criteri|rubric|claim|grader|check|trigger)\w*[\"']?\s*:", re.I
+    rb"(?:assert|expect|criteri|rubric|claim|grader|check|trigger)\w{0,30}[\"']?\s*:", re.I
 )
 _SOURCE_FOLDERS = frozenset({"src", "lib", "pkg", "internal", "node_modules", "vendor"})
 _WORD = re.compile(r"[\w-]+")

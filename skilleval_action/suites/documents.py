@@ -100,12 +100,14 @@ def parse(path: str, data: bytes) -> Any:
 
 def _parse_csv(text: str) -> list[Located]:
     """An object for each row, without its empty cells."""
-    reader = csv.reader(io.StringIO(text), strict=True)
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, line = [], 1
     try:
         header = [name.strip() for name in next(reader, [])]
         line = reader.line_num + 1
-        for cells in reader:
+        for written in reader:
+            cells = [cell.strip() for cell in written]
             if any(cells[len(header) :]):
                 raise Fault(TOO_MANY_CELLS, line)
             row = Located((key, cell) for key, cell in zip(header, cells, strict=False) if cell)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from skilleval_action.content import File
 from skilleval_action.suites import native, skills
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import CannotRun, Fault
 from skilleval_action.suites.source import NOT_FOUND, Source
 from skilleval_action.suites.tree import inside, join, parent
 
@@ -16,6 +16,10 @@ MAX_FILES = 20_000
 TOO_MANY = f"its fixtures pass the limit of {MAX_FILES:,} files."
 INCOMPLETE = "each of `files` needs a `source`, or a `path` and its `content`."
 OUTSIDE = "a file must land inside the workspace, and not in .git"
+AT_THE_ROOT = (
+    "a file that it names is only at the repository's root, and may be another of that name. "
+    "If that one is meant, put `./` in front"
+)
 CLASH = "two of its files land on the same path"
 
 TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
@@ -70,6 +74,18 @@ def _in_named_folder(prompt: str, written: str) -> str | None:
     return written if join(".", written) and any(named) else None
 
 
+def _may_be_made_up(written: str, found: str, source: Source) -> bool:
+    """Whether a bare name such as README.md, in a skill's own suite, was found only at the root."""
+    skill = source.reading.skill
+    own_suite = skill != "." and inside(source.path, skill) and not source.is_native
+    return (
+        own_suite
+        and "/" not in written
+        and found == written
+        and written in source.reading.tree.entries
+    )
+
+
 def is_own(path: str, source: Source) -> bool:
     """Whether a file is the skill's, and so differs between arms."""
     skill = source.reading.skill
@@ -92,6 +108,8 @@ def locate(
         # A skill that has moved may still name its fixtures from the folder above.
         if (found := source.find(written) or source.find(_STALE.sub("", written))) is None:
             raise Fault(NOT_FOUND, quote=written)
+        if _may_be_made_up(written, found, source):
+            raise CannotRun(AT_THE_ROOT, quote=written)
         written = posixpath.normpath(written.strip().replace("\\", "/"))
         if not (
             landing := entry.path or _named_in(prompt, written) or _in_named_folder(prompt, written)

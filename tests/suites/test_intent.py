@@ -305,3 +305,17 @@ def test_follow_up_prompts_are_later_turns():
 
 def test_braces_beside_dotted_ones_are_template_text():
     assert read(evals(case(prompt="Mend {{esql}} in {{product.kibana}}"))).problems == ()
+
+
+def test_a_bare_name_is_not_taken_for_the_repositorys_own_file(validated):
+    suite = evals(case(files=["./README.md"]), case(id=2, files=["README.md"]))
+    (warning,) = validated(suite | {"README.md": "About these skills."})["warnings"]
+    assert "case 2 is not run" in warning
+
+
+@pytest.mark.parametrize("separator", [", ", ";", "\t"])
+def test_a_table_as_spreadsheets_save_it(validated, separator):
+    rows = [("should_trigger", "prompt"), ("true", '"Slow, why?"'), (" ",)]
+    files = {f"{SKILL}/evals/prompts.csv": "\n".join(map(separator.join, rows))}
+    assert validated(files)["triggers"] == 1
+    assert read(files).triggers[0].task.prompt == "Slow, why?"
