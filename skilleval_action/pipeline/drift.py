@@ -21,7 +21,9 @@ def against_last_time(report: Report, store: Store) -> Report:
     """Each measured row also becomes what the next run is compared with."""
     rows = []
     for row in report.skills:
-        if row.agent and row.verdict == "new":
+        # A suite that a new model fails throughout is "not measured", yet that is the news.
+        answered = row.lift is not None and all(case.mean("head") is not None for case in row.cases)
+        if row.agent and (row.verdict == "new" or (row.verdict == "unmeasured" and answered)):
             same_kind = [other for other in report.skills if other.path == row.path]
             mark = f"benchmark {row.path} {same_kind.index(row)}"
             finding = _finding(_earlier(store, mark), row)

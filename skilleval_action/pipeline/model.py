@@ -60,6 +60,7 @@ class Comparison:
     not_understood: tuple[str, ...] = ()
     diff: str = ""
     benchmark_question: str = ""
+    base_path: str = ""
     removed_cases: int = 0
     regression: Regression | None = None
     """What an earlier push was confirmed to have broken."""

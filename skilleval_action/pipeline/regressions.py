@@ -16,8 +16,11 @@ HOLDOUT_DROP = 0.25
 
 def find(regressions: Iterable[Regression], comparison: Comparison) -> Regression | None:
     """The one that is about this comparison's skill, split and agent."""
-    wanted = comparison.path, comparison.split, digest(comparison.agent)
-    return next((r for r in regressions if (r.path, r.split, r.agent) == wanted), None)
+    paths, rest = (
+        (comparison.path, comparison.base_path),
+        (comparison.split, digest(comparison.agent)),
+    )
+    return next((r for r in regressions if r.path in paths and (r.split, r.agent) == rest), None)
 
 
 def as_drops(regression: Regression | None, comparison: Comparison) -> Drops:
@@ -61,4 +64,5 @@ def save(store: Store, branch: str, comparison: Comparison, regression: Regressi
 
 
 def _key(branch: str, comparison: Comparison) -> str:
-    return f"regression {branch} {comparison.path} {comparison.split} {digest(comparison.agent)}"
+    path = comparison.base_path or comparison.path
+    return f"regression {branch} {path} {comparison.split} {digest(comparison.agent)}"

@@ -92,7 +92,8 @@ def _parts(
     if parts and scope.fork and unconfined and not settings.forks.command_agent:
         return [subject.unmeasured(FORK_COMMAND_AGENT)]
     if not has_evals:
-        return [*parts, subject.row(NO_EVALS.format(path=version.path))]
+        warnings = [problem for problem in version.suite.problems if problem.level == "warning"]
+        return [*parts, subject.row(NO_EVALS.format(path=version.path), warnings)]
     nothing = NO_CASES.format(splits=" or ".join(scope.splits))
     faulty = (
         version.suite.errors

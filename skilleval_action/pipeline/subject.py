@@ -90,6 +90,7 @@ class Subject:
                 agent=agent,
                 agent_files=harness.named_files(agent, settings.grants, self.files_tree),
                 judge_files=harness.judge_files(settings, agent, self.files_tree),
+                base_path=base.path if base else "",
                 notes=self.notes,
                 removed_cases=self.removed_cases,
                 problems=tuple(problems),

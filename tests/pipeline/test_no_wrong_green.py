@@ -195,3 +195,9 @@ def test_fork_runs_no_stub_program(project):
     trees = repository.at("main"), repository.at("HEAD")
     planned = plan.plan_check(*trees, Settings(), plan.Scope(fork=True))
     assert [c.id for c in planned.comparisons[0].cases] == ["plain"]
+
+
+def test_evals_that_are_not_understood_are_named_in_the_report(project):
+    project.on_main(skill(1, path="skills/new") | {"skills/new/evals/test_it.py": "pass"})
+    project.repo.commit(skill(2, path="skills/new"))
+    assert "it looks like evals" in project.check().stdout

@@ -16,22 +16,21 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
 
     Exits with 0 when the first is green and the second red.
     """
-    import tempfile
     from dataclasses import replace
-    from pathlib import Path
 
     from skilleval_action.cli import running
     from skilleval_action.demo import repository as bundled
     from skilleval_action.pipeline import plan
     from skilleval_action.pipeline.evaluate import Evaluation
     from skilleval_action.report import files, markdown
+    from skilleval_action.runner import scratch
     from skilleval_action.text import printable
 
     running.make_sure_of("--out", out)
     typer.echo(INTRODUCTION)
     status = Exit.PASS
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
-        repository = bundled.create(Path(folder))
+    with scratch.folder() as folder:
+        repository = bundled.create(folder / "repository")
         base = repository.at("main")
         settings = running.load_settings(base, model=model)
         for pull in bundled.PULL_REQUESTS:
@@ -39,7 +38,7 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
             planned = replace(
                 planned, base=repository.commit("main"), head=repository.commit(pull.branch)
             )
-            evaluation = Evaluation(planned, settings, cache=Path(cache))
+            evaluation = Evaluation(planned, settings, cache=folder / "cache")
             typer.secho(f"\n== {pull.title} ==\n", bold=True)
             typer.echo(planned.comparisons[0].diff + "\n")
             with running.progress_bar(evaluation.estimate().likely.sessions) as progress:
