@@ -2,12 +2,11 @@
 
 import json
 import shlex
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from skilleval_action.content import write_files
-from skilleval_action.runner import sandbox
+from skilleval_action.runner import sandbox, scratch
 from skilleval_action.settings import Settings
 from skilleval_action.suites import contents
 from skilleval_action.suites.model import Case, Problem, Suite
@@ -90,8 +89,8 @@ def problems(
         return problem(NO_COMMAND)
     if cause := sandbox.problem() if execute else FOR_A_FORK:
         return problem(NOT_RUN.format(cause=cause))
-    with tempfile.TemporaryDirectory(prefix="skilleval-", ignore_cleanup_errors=True) as folder:
-        workspace, home = Path(folder, "workspace"), Path(folder, "home")
+    with scratch.folder() as folder:
+        workspace, home = folder / "workspace", folder / "home"
         home.mkdir()
         _copy(tree, skill, suite, command, settings, workspace)
         argv = ["sh", "-c", 'cd "./$0" && exec "$@"', skill, *command]

@@ -8,18 +8,22 @@ from skilleval_action.pipeline.trust import trusted_settings
 from skilleval_action.settings import Settings
 from skilleval_action.suites import agent_files, changes, skills, touched
 from skilleval_action.suites.tree import Tree, ancestors
-from skilleval_action.text import count
 
 __all__ = ["Comparison", "Plan", "Scope", "plan_check", "trusted_settings"]
 
 NOT_CHANGED = "`{name}` is not among the changed skills."
 NOT_CHECKED = "Not checked, since no skill uses them: {files}."
+NOT_FOLLOWED = (
+    "Not checked: `{folder}` changed, which {skills} names as a whole. If the skill reads it, "
+    "list it in `depends_on`."
+)
 MAX_NAMED = 12
 
 
 def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None = None) -> Plan:
     scope = scope or Scope()
-    found = changes.find(base, head, settings)
+    suspects = touched.find(base, head, settings)
+    found = changes.find(base, head, settings, suspects)
     known = {name for change in found for name in change.names}
     notes = tuple(NOT_CHANGED.format(name=name) for name in scope.skills if name not in known)
     if settings.skills:
@@ -28,6 +32,10 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
         )
     if unchecked := unchecked_files(base, head, found):
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
+    notes += tuple(
+        NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
+        for folder, naming in sorted(suspects.unfollowed.items())[:MAX_NAMED]
+    )
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
     if not wanted:
         return Plan(notes=notes, unchecked=tuple(unchecked))
@@ -64,4 +72,4 @@ def _is_test_data(path: str) -> bool:
 def _listed(paths: Sequence[str]) -> str:
     named = ", ".join(f"`{path}`" for path in paths[:MAX_NAMED])
     rest = len(paths) - MAX_NAMED
-    return f"{named} and {count(rest, 'other file')}" if rest > 0 else named
+    return f"{named} and {rest} more" if rest > 0 else named

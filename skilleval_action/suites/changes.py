@@ -147,8 +147,11 @@ def _others_evals(tree: Tree, path: str, settings: Settings) -> Iterator[str]:
                 yield from _suite(tree, other, files, settings).files
 
 
-def find(base: Tree, head: Tree, settings: Settings) -> list[Change]:
-    suspects = touched.find(base, head, settings)
+def find(
+    base: Tree, head: Tree, settings: Settings, suspects: touched.Suspects | None = None
+) -> list[Change]:
+    """The skills whose files or evals differ. `suspects` spares a caller who has them a search."""
+    suspects = suspects or touched.find(base, head, settings)
     if not suspects.skills and not suspects.eval_files:
         return []
     base_evals, head_evals = _eval_files(base, settings), _eval_files(head, settings)

@@ -73,6 +73,13 @@ def run(
     return os.fsdecode(done.stdout)
 
 
+def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
+    """End a child process. A fork holds its pipes too, so waiting for their end could hang."""
+    if os.getpid() == owner:
+        process.kill()
+        process.communicate()
+
+
 class Repository:
     def __init__(self, folder: Path) -> None:
         try:
@@ -180,7 +187,7 @@ class Repository:
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-        weakref.finalize(self, process.communicate)
+        weakref.finalize(self, _stop, process, os.getpid())
         return process
 
     @cached_property

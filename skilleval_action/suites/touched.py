@@ -19,16 +19,18 @@ class Suspects(NamedTuple):
     skills: set[str]
     eval_files: set[str]
     """Files that may hold cases, and that changed, lie by a changed file, or mention one."""
+    unfollowed: dict[str, list[str]]
+    """Each changed folder that other skills name without taking it in, and those skills."""
 
 
 def find(base: Tree, head: Tree, settings: Settings) -> Suspects:
     changed = changed_paths(base.with_submodules, head.with_submodules)
     if not changed:
-        return Suspects(set(), set())
+        return Suspects(set(), set(), {})
     before, after = set(skills.find(base)), set(skills.find(head))
     folders = {folder for path in changed for folder in ancestors(path)}
     found = (before ^ after) | (folders & before)
-    found |= _reaching_out(
+    reaching, unfollowed = _reaching_out(
         base.with_submodules, head.with_submodules, changed, before - found, settings
     )
 
@@ -45,7 +47,7 @@ def find(base: Tree, head: Tree, settings: Settings) -> Suspects:
     near = {path for path in data if path in changed or parent(path) in folders}
     names = {posixpath.basename(path) for path in changed}
     near |= base.containing(names, data.intersection(base.entries) - near)
-    return Suspects(found, near)
+    return Suspects(found | reaching, near, unfollowed)
 
 
 @functools.lru_cache(maxsize=1)
@@ -68,18 +70,21 @@ def changed_paths(base: Tree, head: Tree) -> set[str]:
 
 def _reaching_out(
     base: Tree, head: Tree, changed: set[str], others: set[str], settings: Settings
-) -> set[str]:
-    """Those of `others` that take in a changed file from outside their folder."""
+) -> tuple[set[str], dict[str, list[str]]]:
+    """Those of `others` that take in a changed file, and the changed folders that the rest name."""
     if sum(len(base.under(path)) for path in others) > FEW_FILES:
         configured = {path for path in others if settings.overrides(path)}
         others = configured | (others & _folders_that_lead_to(base, head, changed))
-    return {
-        path
-        for path in others
-        if (listed := contents.find(base, path, settings).files)
-        != contents.find(head, path, settings).files
-        or not changed.isdisjoint(listed.values())
-    }
+    folders = {folder for path in changed for folder in ancestors(path)} - {"."}
+    reaching, unfollowed = set(), defaultdict(list)
+    for path in sorted(others):
+        before, after = (contents.find(tree, path, settings) for tree in (base, head))
+        if before.files != after.files or not changed.isdisjoint(before.files.values()):
+            reaching.add(path)
+            continue
+        for folder in folders.intersection(before.unfollowed):
+            unfollowed[folder].append(path)
+    return reaching, unfollowed
 
 
 def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]:

@@ -138,6 +138,8 @@ class Tree(ABC):
 
     def file(self, path: str) -> File:
         real = self.resolve(path)
+        if real is None and join(".", path) in self.entries:
+            raise InputError(f"{path}: a symbolic link to a file that is not in the repository.")
         if real is None or real not in self.entries:
             raise InputError(f"{path}: no such file in the repository.")
         data = self.checked_out(real)

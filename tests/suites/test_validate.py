@@ -132,16 +132,61 @@ def test_annotations_on_github_are_one_line_each(repo, monkeypatch):
 @pytest.mark.parametrize(
     "text, level, line, cause",
     [
-        ("---\nname: sql-review\ndescription: A: b\n---\nBody", "error", 3, "not valid YAML"),
+        ("---\nname: sql-review\ndescription: A: b\n---\nBody", "warning", 3, "not valid YAML"),
         (skill_md("other", "Body"), "warning", 2, "is not its folder's"),
         (skill_md("sql-review", ""), "warning", 1, "nothing after"),
-        (skill_md("sql-review", "Run\nawk '{print $1}'"), "warning", 6, "replaces `$1`"),
-        (skill_md("sql-review", "Body", "D\nmodel: opus"), "warning", 4, "`model:`"),
     ],
 )
 def test_the_skills_own_problems(text, level, line, cause):
     (problem,) = problems({f"{SKILL}/SKILL.md": text})
     assert (problem.level, problem.line) == (level, line) and cause in problem.message
+
+
+def test_dollar_amounts_and_a_model_are_no_problem():
+    text = skill_md("sql-review", "It costs $3.", "D\nmodel: opus")
+    assert problems({f"{SKILL}/SKILL.md": text}) == []
+
+
+def test_a_skill_that_no_configured_agent_loads_is_an_error(repo):
+    repo.write({"a/SKILL.md": skill_md("a", "Body", "For: tea")})
+    assert validate()[0] == 0
+    repo.write({"skilleval.toml": '[agent]\nkind = "pi"'})
+    result = skilleval("validate")
+    assert result.exit_code == 2 and "pi would not load" in result.stdout
+
+
+def test_many_skills_without_evals_fit_on_one_screen(repo):
+    repo.write({f"s/{n}/SKILL.md": skill_md(f"x{n}", "", "For: a" * n) for n in range(400)})
+    lines = skilleval("validate").stdout.splitlines()
+    assert lines[0].startswith("400 skills have no evals") and len(lines) < 10
+    assert sum("is not its folder's" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize(
+    "folder",
+    ["tests/fixtures/a", "tool/testdata/a", f"{SKILL}/samples/a", f"{SKILL}/assets/a", f"{SKILL}/a"],
+)
+def test_a_sample_skill_md_is_no_skill(repo, folder):
+    repo.write(MAIN | {f"{folder}/SKILL.md": "No frontmatter."})
+    status, skills = validate()
+    assert (status, [skill["path"] for skill in skills]) == (0, [SKILL])
+
+
+@pytest.mark.parametrize("shallow", [False, True])
+def test_a_pull_request_is_annotated_only_on_its_own_lines(repo, tmp_path, monkeypatch, shallow):
+    repo.commit({f"{n}/SKILL.md": skill_md("other", "Body") for n in "abc"})
+    repo.git("checkout", "-q", "-b", "pr")
+    repo.commit({"a/SKILL.md": skill_md("other", "New"), "b/SKILL.md": skill_md("odd", "Body")})
+    repo.git("checkout", "-q", "-b", "merge", "main")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "pr")
+    if shallow:
+        repo.git("clone", "-q", "--depth=1", repo.root.as_uri(), str(tmp_path / "clone"))
+        monkeypatch.chdir(tmp_path / "clone")
+    job = {"ACTIONS": "true", "BASE_REF": "main", "SHA": repo.git("rev-parse", "HEAD")}
+    for name, value in job.items():
+        monkeypatch.setenv(f"GITHUB_{name}", value)
+    shown = [line for line in skilleval("validate").stdout.splitlines() if line.startswith("::")]
+    assert [line.split("::")[1] for line in shown] == ["warning file=b/SKILL.md,line=2"]
 
 
 INDEX = {"type": "contains", "value": "index"}
