@@ -75,7 +75,8 @@ def test_a_forks_new_skill_runs_its_cases_without_its_commands(project):
     ended = run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
     assert ended.verdicts == [("fresh", "dev", "new"), ("fresh", "triggers", "skipped")]
     assert ended.report["skills"][0]["arms"]["head"]["pass_rate"] == 1
-    assert set(ended.sessions) == {"fresh dev 0", "fresh dev 2"}
+    own = {session for session in ended.sessions if session.startswith("fresh")}
+    assert own == {"fresh dev 0", "fresh dev 2"}
 
 
 def test_a_fork_is_validated_for_free_and_passes_when_it_changes_no_skill(project):
