@@ -34,6 +34,7 @@ _PROMPT_KEY = re.compile(
 _CHECKS_KEY = re.compile(
     rb"(?:assert|expect|criteri|rubric|claim|grader|check|trigger)\w{0,30}[\"']?\s*:", re.I
 )
+_ABOUT_SKILLS = re.compile(r"skill|trigger|routing")
 _SOURCE_FOLDERS = frozenset({"src", "lib", "pkg", "internal", "node_modules", "vendor"})
 _WORD = re.compile(r"[\w-]+")
 _GLOB = re.compile(r"[*?\[]")
@@ -135,7 +136,9 @@ class _Finder:
             elif path.endswith(layouts.PROMPT_FILES):
                 continue
             elif any(map(layouts.TEST_FOLDER.fullmatch, places)):
-                if named or layouts.TEST_FOLDER.fullmatch(folders[-1]) or folders[-1] in self.names:
+                last = folders[-1]
+                about_skills = last in self.names or _ABOUT_SKILLS.search(last)
+                if named or about_skills or layouts.TEST_FOLDER.fullmatch(last):
                     yield path, named and layouts.stem(path).startswith("eval")
             elif named and not (owner and folders):
                 yield path, bool(owner) and layouts.stem(path) in ("eval", "evals")

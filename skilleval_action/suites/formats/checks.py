@@ -157,7 +157,8 @@ def _text_grader(check: Fields, source: Source) -> list[Fields]:
     }
     forms |= {key: {"type": "regex"} for key in ("regex_match", "must_match")}
     forms |= {
-        key: {"type": "regex", "negate": True} for key in ("regex_not_match", "must_not_match")
+        key: {"type": "regex", "negate": True}
+        for key in ("regex_not_match", "must_not_match", "forbidden_match")
     }
     return _each(check, forms)
 

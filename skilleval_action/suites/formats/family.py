@@ -87,7 +87,7 @@ _NATIVE_KEYS = frozenset(native.Case.model_fields)
 _LISTS = frozenset({*CONTAINERS, "stimuli", "queries"})
 
 
-def _is_case(value: Any) -> bool:
+def is_case(value: Any) -> bool:
     names = values.keys(value)
     return not names.isdisjoint(PROMPT_KEYS) and (
         not names.isdisjoint(ANSWER_KEYS)
@@ -100,13 +100,13 @@ def _is_case(value: Any) -> bool:
 
 def matches(data: Any) -> bool:
     if isinstance(data, list):
-        return any(map(_is_case, data))
+        return any(map(is_case, data))
     if not isinstance(data, dict):
         return False
     top = {values.snake(key): value for key, value in data.items()}
-    if not top.keys().isdisjoint(("evals", "triggers", native.VERSION_KEY)) or _is_case(data):
+    if not top.keys().isdisjoint(("evals", "triggers", native.VERSION_KEY)) or is_case(data):
         return True
-    return any(_is_case(case) for key in CONTAINERS for case in values.listed(top.get(key)))
+    return any(is_case(case) for key in CONTAINERS for case in values.listed(top.get(key)))
 
 
 def is_placeholder(data: Any) -> bool:
@@ -147,7 +147,7 @@ def entries(source: Source) -> list[Any]:
     if not isinstance(source.top.get("evals", []), list):
         raise Fault(NOT_A_LIST)
     lists = {key: values.listed(source.top[key]) for key in CONTAINERS if key in source.top}
-    holding = (cases for key, cases in lists.items() if key == "evals" or any(map(_is_case, cases)))
+    holding = (cases for key, cases in lists.items() if key == "evals" or any(map(is_case, cases)))
     return [case for cases in holding for case in cases] + trigger_entries(
         source.top.get("triggers")
     )

@@ -51,6 +51,8 @@ def translate(entry: Any, source: Source) -> Fields:
         ):
             del setup["skills"]
         values.extend(case, "setup", [setup])
+    config = values.fields(case.pop("config", None), "config")
+    case |= {key if key == "timeout" else f"config.{key}": value for key, value in config.items()}
     case |= values.fields(case.pop("constraints", None), "constraints")
     values.extend(case, "graders", values.listed(source.top.get("graders")))
     for key in case.keys() & {"assertions", "graders"}:
