@@ -19,6 +19,7 @@ RESULT_FILES = frozenset({"benchmark.json", "grading.json", "summary.json", "rep
 SESSIONS_FILE = "sessions.jsonl"
 OUR_OUTPUTS = (SESSIONS_FILE, "report.", "benchmark.json", "benchmark-")
 ABOUT_THE_REPOSITORY = re.compile(r"(readme|licen[cs]e|copying)\b[^/]*", re.IGNORECASE)
+_NOTES = re.compile(r"[A-Z][A-Z_-]+([._-]\w{2,5})?\.md|(?i:readme|changelog|history)\.md")
 _TESTS = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
 
 
@@ -76,7 +77,8 @@ class _Collector:
         for target in stated:
             found.files |= self._files_at(target)
             self._stated.update(self._files_at(target))
-        waiting = list(found.files)
+        unread = {name for name in found.files if self._is_for_maintainers(name)}
+        waiting = [name for name in found.files if name not in unread]
         leads_to: dict[str, set[str]] = defaultdict(set)
         from_root: set[tuple[str, str]] = set()
         while waiting and len(found.files) <= MAX_FILES:
@@ -94,11 +96,24 @@ class _Collector:
                 new = {name: real for name, real in reached.items() if name not in found.files}
                 found.files |= new
                 waiting += filter(_leads_on, new)
+                if target in unread:
+                    unread.remove(target)
+                    waiting.append(target)
                 leads_to[file].update(reached)
                 if reference.start == "root":
                     from_root.update((reference.folder, name) for name in reached)
         found.from_root = _from_working_folder(from_root, leads_to)
         return found
+
+    def _is_for_maintainers(self, name: str) -> bool:
+        """The skill's own notes and tests, which lead on only if the agent is sent to them."""
+        own = relative(self._skill, name)
+        return (
+            inside(name, self._skill)
+            and name not in self._stated
+            and own != MAIN_FILE
+            and bool(_NOTES.fullmatch(own) or _TESTS.search(own))
+        )
 
     def _references(self, seen_at: str, real: str) -> list[references.Reference]:
         tree = self._tree
@@ -106,14 +121,20 @@ class _Collector:
         found = references.find(tree, seen_at) | references.find(tree, real)
         if inside(seen_at, self._skill) or seen_at in self._stated:
             return sorted(r for r in found if r.followed or not _TESTS.search(f"{r.target}/"))
-        found = frozenset(reference for reference in found if reference.followed)
-        home = references.owner(tree, seen_at)
-        if home in (None, ".") or not seen_at.endswith(references.PROSE):
+        found = frozenset(r for r in found if r.followed and not _TESTS.search(f"{r.target}/"))
+        if not seen_at.endswith(references.PROSE):
             return sorted(found)
+        home = references.owner(tree, seen_at)
+        if home in (None, "."):
+            # A page of the repository's documentation lists its skills, and needs none of them.
+            return sorted(r for r in found if not self._is_a_skill(r.target))
         # Skills cite each other's pages freely: going on to a third would take in the library.
         return sorted(
             r for r in found if references.owner(tree, f"{r.target}/") in (home, None, ".")
         )
+
+    def _is_a_skill(self, target: str) -> bool:
+        return posixpath.basename(target) == MAIN_FILE or references.is_skill(self._tree, target)
 
     def _files_at(self, target: str) -> dict[str, str]:
         if target not in self._walked:

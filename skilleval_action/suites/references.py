@@ -20,9 +20,11 @@ DATA = (".json", ".yaml", ".yml", ".toml")
 
 # A skill that names one of these means the user's project, not the repository that it is kept in.
 _IN_ANY_PROJECT = re.compile(
-    r"(readme|licen[cs]e|changelog|contributing|(?-i:SECURITY|AGENTS|CLAUDE|GEMINI|SKILL))"
+    r"(readme|licen[cs]e|changelog|contributing|(?-i:SECURITY|AGENTS|CLAUDE|GEMINI|SKILL"
+    r"|ARCHITECTURE|HISTORY|ROADMAP|TODO))"
     r"([._-]\w{2,5})?(\.(md|txt|rst))?"
-    r"|(package(-lock)?|tsconfig|composer|settings)\.json|(pyproject|cargo|skilleval)\.toml"
+    r"|(package(-lock)?|tsconfig|composer|settings)\.json|(pyproject|cargo|mise|skilleval)\.toml"
+    r"|(llms|robots)\.txt"
     r"|requirements[\w-]*\.txt|go\.(mod|sum)|setup\.(py|cfg)|[\w-]+[.-]lock(\.yaml)?"
     r"|[\w.-]+\.config\.\w+|docker-compose\.ya?ml|pom\.xml|global\.json|\.[\w.-]+"
     r"|\.(github|vscode|[\w]+-plugin)/(?!skills/).*|\.claude/(settings[\w.]*|claude\.md)",
@@ -158,9 +160,10 @@ class _Reader:
             if f"]({word}" in self.text or f"](<{word}" in self.text:
                 yield from self._first(rest, "file", ["."], folders=True)
         elif self.instructs:
-            for above in self._from_above(rest, after_variable=bool(variable)):
-                if not _IN_ANY_PROJECT.fullmatch(relative(above.folder, above.target)):
-                    yield above
+            above = self._from_above(rest, after_variable=bool(variable))
+            yield from (
+                r for r in above if not _IN_ANY_PROJECT.fullmatch(relative(r.folder, r.target))
+            )
 
     def _from_above(self, written: str, *, after_variable: bool) -> list[Reference]:
         if self.is_script and (after_variable or not self.path.endswith(SHELL)):

@@ -12,7 +12,7 @@ from skilleval_action.content import Files
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings
 from skilleval_action.suites import contents, frontmatter, references
-from skilleval_action.suites.tree import SUBMODULE, Tree, parent, relative
+from skilleval_action.suites.tree import SUBMODULE, SYMLINK, Tree, parent, relative
 from skilleval_action.suites.tree import ancestors as ancestors
 
 MAIN_FILE = references.MAIN_FILE
@@ -92,9 +92,18 @@ def find(tree: Tree) -> list[str]:
             return True
         return not f"/{between}".endswith("/skills/") and _is_plain_document(tree, folder)
 
-    found = {folder for folder in folders if not is_sample(folder)}
+    found = {folder for folder in folders if not is_sample(folder) and not _is_alias(tree, folder)}
     in_evals = {f"{owner}/{name}" for owner in found for name in EVAL_FOLDERS}
     return sorted(folder for folder in found if in_evals.isdisjoint(ancestors(folder)))
+
+
+def _is_alias(tree: Tree, folder: str) -> bool:
+    """Whether a folder such as .claude/skills/x only links to another SKILL.md, or to nothing."""
+    main = f"{folder}/{MAIN_FILE}"
+    is_installed = re.search(r"(^|/)\.\w", folder)
+    if not is_installed or tree.entries[main].mode != SYMLINK or tree.under(folder) != [main]:
+        return False
+    return (tree.with_submodules.resolve(main) or MAIN_FILE).rpartition("/")[2] == MAIN_FILE
 
 
 def _is_plain_document(tree: Tree, folder: str) -> bool:

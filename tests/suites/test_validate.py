@@ -164,7 +164,13 @@ def test_many_skills_without_evals_fit_on_one_screen(repo):
 
 @pytest.mark.parametrize(
     "folder",
-    ["tests/fixtures/a", "tool/testdata/a", f"{SKILL}/samples/a", f"{SKILL}/assets/a", f"{SKILL}/a"],
+    [
+        "tests/fixtures/a",
+        "tool/testdata/a",
+        f"{SKILL}/samples/a",
+        f"{SKILL}/assets/a",
+        f"{SKILL}/a",
+    ],
 )
 def test_a_sample_skill_md_is_no_skill(repo, folder):
     repo.write(MAIN | {f"{folder}/SKILL.md": "No frontmatter."})

@@ -22,7 +22,7 @@ FOLDED = "`--json` lists every problem."
 MAX_NAMED = 3
 COLOURS = {"error": "red", "warning": "yellow"}
 # What differs between problems of one kind: the case, asides in brackets, and numbers.
-_DETAILS = re.compile(r"^(?:a holdout case|case [^:]*): |\s*\([^()]*\)|\b\d+\b")
+_DETAILS = re.compile(r"^(?:a holdout case|case [^:]*): |\s*\((?:[^()]|\([^()]*\))*\)|\b\d+\b")
 
 Paths = Annotated[
     list[str] | None,
