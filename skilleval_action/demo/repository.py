@@ -68,7 +68,7 @@ PULL_REQUESTS = (
 
 def create(folder: Path) -> git.Repository:
     """With a branch for each pull request."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     git.run(folder, "init", "--quiet", "--initial-branch=main", env=GIT_ENVIRONMENT)
     repository = git.Repository(folder)
     suite = {"evals": [_case(name, *details) for name, details in CASES.items()]}
