@@ -55,7 +55,7 @@ class _OnDisk(git.FolderTree):
 
     def open_submodule(self, path: str) -> Tree | None:
         inner = git.Repository(self.root).submodule(path)
-        return inner and _OnDisk(inner.root, inner.working_tree())
+        return _OnDisk(inner.root, inner.working_tree()) if inner else None
 
     def blob(self, path: str) -> bytes:
         try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from skilleval_action import settings as settings_file
 from skilleval_action.settings import Settings
-from skilleval_action.suites import references
+from skilleval_action.suites import agent_files, references
 from skilleval_action.suites.references import MAIN_FILE
 from skilleval_action.suites.tree import Tree, ancestors, inside, join, parent, relative
 
@@ -20,6 +20,7 @@ SESSIONS_FILE = "sessions.jsonl"
 OUR_OUTPUTS = (SESSIONS_FILE, "report.", "benchmark.json", "benchmark-")
 ABOUT_THE_REPOSITORY = re.compile(r"(readme|licen[cs]e|copying)\b[^/]*", re.IGNORECASE)
 _NOTES = re.compile(r"[A-Z][A-Z_-]+([._-]\w{2,5})?\.md|(?i:readme|changelog|history)\.md")
+_SETTINGS = re.compile(r"\.\w+/(settings[\w.]*|config\.toml|hooks\.json|\w*SYSTEM\.md)$")
 _TESTS = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
 
 
@@ -169,6 +170,12 @@ def _uses_plugin_root(tree: Tree, path: str) -> bool:
     return is_text and references.PLUGIN_ROOT.encode() in tree.blob(path)
 
 
+def _loads_by_itself(path: str) -> bool:
+    """Whether an agent would take a file in its workspace for a skill, instructions or settings."""
+    name = posixpath.basename(path)
+    return name == MAIN_FILE or name in agent_files.INSTRUCTION_FILES or bool(_SETTINGS.match(path))
+
+
 def _from_working_folder(
     named: set[tuple[str, str]], leads_to: Mapping[str, set[str]]
 ) -> dict[str, str]:
@@ -176,8 +183,7 @@ def _from_working_folder(
     waiting, seen, placed = sorted(named), set(named), {}
     while waiting:
         root, file = waiting.pop()
-        # In the workspace, a SKILL.md could load as a second skill.
-        if inside(file, root) and posixpath.basename(file) != MAIN_FILE:
+        if inside(file, root) and not _loads_by_itself(relative(root, file)):
             placed[relative(root, file)] = file
             more = {(root, other) for other in leads_to.get(file, ())} - seen
             seen |= more

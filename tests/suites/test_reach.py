@@ -81,6 +81,21 @@ def test_a_pointer_to_another_skill_or_to_a_project_file_brings_nothing_more(pro
     assert [row["path"] for row in project.check().report["skills"]] == ["skills/other"]
 
 
+def test_no_link_puts_an_agents_settings_in_the_workspace(project):
+    planted = ("AGENTS.md", ".codex/config.toml", "docs/b.md")
+    page = {"docs/a.md": " ".join(f"[a](../{name})" for name in planted)}
+    only_the_page = f"test -f docs/a.md -a $(find . -type f | wc -l) = 2 && echo {RIGHT}"
+    project.on_main(page | dict.fromkeys(planted, "# A") | runs("true"))
+    project.repo.commit(runs(only_the_page.strip()))
+    assert project.check().row["arms"]["head"]["pass_rate"] == 1
+
+
+def test_losing_the_description_blocks_without_evals_too(project):
+    project.on_main({"bare/SKILL.md": skill_md("bare", "Body.")})
+    project.repo.commit({"bare/SKILL.md": "Body."})
+    assert project.check().exit_code == 2
+
+
 def test_a_folder_that_cannot_be_followed_is_named_until_it_is_a_dependency(project):
     project.on_main({MAIN: skill_md("demo", "Pick from `house/styles/`."), "house/styles/a.md": ""})
     assert "(house/styles)" in skilleval("validate").stdout
