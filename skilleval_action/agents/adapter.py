@@ -197,12 +197,12 @@ class Adapter(ABC):
         spellings = (server, re.sub(r"\W", "_", server))
         return any(request.mentions(f"{tools.MCP_PREFIX}{name}__") for name in spellings)
 
-    def said(self, text: str, *, joined_by: str | None = None) -> None:
-        """Add a message or, with `joined_by`, a further part of the last one."""
+    def said(self, text: str, *, continues: bool = False) -> None:
+        """Add a message or, with `continues`, a further part of the last one."""
         if not text.strip():
             return
-        if joined_by is not None and self.steps and self.steps[-1].kind == "assistant":
-            text = self.steps.pop().text + joined_by + text
+        if continues and self.steps and self.steps[-1].kind == "assistant":
+            text = f"{self.steps.pop().text.rstrip()}\n\n{text.lstrip()}"
         self.steps.append(Step(kind="assistant", text=text))
 
     def called(self, call_id: str, tool: str, given: object, command: str | None = None) -> None:

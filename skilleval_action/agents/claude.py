@@ -171,8 +171,6 @@ class Claude(Adapter):
             **dict.fromkeys(TIMEOUTS, str(adapter.PATIENCE_MS)),
             "CLAUDE_CONFIG_DIR": str(brief.config),
             "CLAUDE_CODE_MAX_RETRIES": "0",
-            # It waits for a server that it left running, by default for longer than a session has.
-            "BASH_DEFAULT_BACKGROUND_TIMEOUT_MS": "600000",
             "CLAUDE_CODE_SUBAGENT_MODEL": brief.model,
             "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1",
         }
@@ -261,6 +259,8 @@ class Claude(Adapter):
     def read(self, event: Event) -> None:
         if event["type"] == "result":
             self._read_result(event)
+        elif event["type"] == "system" and event.get("subtype") == "init":
+            self.finished = False  # a background command that ends starts another turn
         elif event["type"] in ("assistant", "user") and not event.get("error"):
             content = event["message"]["content"]
             for block in content if isinstance(content, list) else ():
@@ -279,8 +279,7 @@ class Claude(Adapter):
             self.returned(block["tool_use_id"], adapter.text_of(block.get("content")))
         elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
             same = event["message"].get("id") == self._message_id
-            joined_by = "" if self._was_cut_off else "\n\n" if same else None
-            self.said(block["text"], joined_by=joined_by)
+            self.said(block["text"], continues=same or self._was_cut_off)
             self._message_id, self._was_cut_off = event["message"].get("id"), False
         elif block["type"] == "text" and not from_subagent:
             self._was_cut_off = block["text"].startswith(CONTINUE_AFTER_LIMIT)

@@ -217,12 +217,12 @@ class Pi(Adapter):
             self._read_message(event["message"])
 
     def _read_message(self, message: Event) -> None:
-        joined_by = None
+        continues = False
         for block in message["content"]:
             if block["type"] == "text":
                 # With OpenAI's API each block is a message of its own, and is signed.
-                self.said(block["text"], joined_by=None if "textSignature" in block else joined_by)
-                joined_by = "\n\n"
+                self.said(block["text"], continues=continues and "textSignature" not in block)
+                continues = True
             elif block["type"] == "toolCall":
                 given = block["arguments"]
                 command = str(given.get("command")) if block["name"] == "bash" else None

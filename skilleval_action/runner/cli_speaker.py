@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+import time
 
 from skilleval_action.agents import adapters, tools, wire
 from skilleval_action.agents.model import Fault, Reason
@@ -13,6 +14,8 @@ from skilleval_action.runner.placement import Placement
 
 MAX_EVENT_BYTES = 100_000_000
 CATCH_UP_SECONDS = 1
+BACKGROUND_SHARE = 0.25
+"""The share of `timeout` for which an agent that has answered may wait for background commands."""
 ODD_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 NOT_LOADED = "{agent} did not load the skill. SKILL.md: {flaw}"
@@ -40,6 +43,7 @@ class CliSpeaker(Speaker):
         place = Placement(stage, kind)
         self._requests, self._counting = 0, threading.Lock()
         self._caught_up = threading.Event()
+        self._last_event_at, self._left_waiting = 0.0, False
         self._variables = place.skill_variables
 
         search = "web" in tools.kinds(place.tools)
@@ -63,7 +67,7 @@ class CliSpeaker(Speaker):
         agent, brief = self._adapter, self._adapter.brief
         more, prompt = agent.turn(prompt, brief.skill if first and brief.forced else None)
         argv = [*self._argv, *agent.arguments(resume=not first), *more]
-        agent.finished, requests_before = False, self._requests
+        agent.finished, self._left_waiting, requests_before = False, False, self._requests
         command = self._box.command(argv, agent.environ() | self._variables)
         done = process.run(
             command, prompt, self._must_end, on_line=self._read, max_bytes=MAX_EVENT_BYTES
@@ -80,6 +84,7 @@ class CliSpeaker(Speaker):
         return None if self.decided else fault
 
     def _read(self, line: bytes) -> None:
+        self._last_event_at = time.monotonic()
         # A line of a shape that we do not know is passed over: a missing result is noticed later.
         with contextlib.suppress(*ODD_SHAPE):
             self._adapter.read(json.loads(line))
@@ -89,7 +94,11 @@ class CliSpeaker(Speaker):
 
     def _must_end(self) -> object:
         self._caught_up.set()
-        return self._has_fired() or self._relay.fault or self.stage.watch.check()
+        # claude does not exit while a server that it started is running.
+        idle = time.monotonic() - self._last_event_at
+        self._left_waiting = self._adapter.finished and idle > BACKGROUND_SHARE * self.stage.timeout
+        ended = self._has_fired() or self._left_waiting
+        return ended or self._relay.fault or self.stage.watch.check()
 
     def _admit(self, request: wire.Request) -> Fault | None:
         """Runs in the relay's threads, before a request is paid for."""
@@ -129,7 +138,7 @@ class CliSpeaker(Speaker):
             return limits.too_much_output(MAX_EVENT_BYTES)
         if fault := watch.fault or self._relay.fault or self._relay.last_fault or agent.fault:
             return fault
-        if done.exit_code or not agent.finished:
+        if (done.exit_code and not self._left_waiting) or not agent.finished:
             crash = conversation.crash(agent.kind, done.exit_code or 0, done.stderr)
             return crash if self._requests else Fault(Reason.SETUP_FAILED, crash.detail + NO_START)
         if not asked:

@@ -40,10 +40,14 @@ class Stage:
     def folder(self) -> Path:
         return self.contents.workspace.parent
 
+    @property
+    def timeout(self) -> float:
+        return self.task.timeout or self.harness.settings.timeout
+
     @cached_property
     def watch(self) -> limits.Watch:
         """The clock starts when this is first read."""
-        return limits.Watch(self.folder, self.task.timeout or self.harness.settings.timeout)
+        return limits.Watch(self.folder, self.timeout)
 
     @property
     def max_turns(self) -> int:

@@ -100,7 +100,7 @@ def test_a_slow_tool_is_a_timeout_and_a_silent_provider_is_not(kind, monkeypatch
     def with_the_clock_run_out(condition, script):
         clock = property(lambda _: 301 if condition() else 0)
         monkeypatch.setattr(limits.Watch, "seconds", clock)
-        return run(kind, script).outcome.reason
+        return run(kind, script, timeout=300).outcome.reason
 
     def silence(request):
         monkeypatch.setattr(relay.Relay, "silent_seconds", 300)

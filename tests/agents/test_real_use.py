@@ -197,11 +197,19 @@ def test_each_message_is_a_step_of_its_own(kind, measure):
 
 def test_an_answer_that_goes_on_after_the_limit_on_output_is_one_message(measure):
     def script(request):
-        return "oy." if "Start of Ah" in request.text else Reply("Start of Ah", stop="max_tokens")
+        return "Ahoy." if "First half." in request.text else Reply("First half.", stop="max_tokens")
 
     result = measure("claude", tea(), script)
 
-    assert [step["text"] for step in result.head["steps"][1:]] == ["Start of Ahoy."]
+    assert [step["text"] for step in result.head["steps"][1:]] == ["First half.\n\nAhoy."]
+
+
+def test_a_server_left_running_in_the_background_is_no_time_out(measure):
+    serve = Reply(tool="Bash", input={"command": "sleep 600", "run_in_background": True})
+    files = tea() | {"skilleval.toml": "[agent]\ntimeout = 16"}
+    result = measure("claude", files, in_turn(serve, "Ahoy."))
+
+    assert (reasons(result), result.head["answer"]) == ({None}, "Ahoy.")
 
 
 def call_tides(kind, name="next"):
