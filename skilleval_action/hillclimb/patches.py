@@ -13,7 +13,7 @@ from skilleval_action.hillclimb.surface import Surface
 from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.settings import FILE_NAME
 from skilleval_action.suites import skills
-from skilleval_action.suites.tree import inside, join
+from skilleval_action.suites.tree import ancestors, inside, join
 
 MAX_EDITS = 20
 MAX_CHARACTERS = 200_000
@@ -44,7 +44,7 @@ def _may_create(path: str, variant: Variant, surface: Surface) -> bool:
         and own_names[0] not in skills.EVAL_FOLDERS
         and names[-1] not in (skills.MAIN_FILE, FILE_NAME)
         and not tree.under(path)
-        and tree.entries.keys().isdisjoint((path, *skills.ancestors(path)))
+        and tree.entries.keys().isdisjoint((path, *ancestors(path)))
     )
 
 

@@ -13,7 +13,7 @@ from skilleval_action.pipeline import preflight
 from skilleval_action.settings import FILE_NAME, Settings
 from skilleval_action.suites import discovery, git, loading, skills
 from skilleval_action.suites.model import Problem
-from skilleval_action.suites.tree import Tree, inside
+from skilleval_action.suites.tree import Tree, ancestors, inside
 
 MAX_WORKERS = 4
 SKILLS_FOR_A_WORKER = 100
@@ -132,13 +132,11 @@ def _concerned(
     held: dict[str, set[str]] = defaultdict(set)
     for skill, files in evals.items():
         for start in (skill, *files):
-            for place in (start, *skills.ancestors(start)):
+            for place in (start, *ancestors(start)):
                 held[place].add(skill)
     elsewhere = set()
     for path in paths:
-        found = (
-            held.get(path) or [folder for folder in skills.ancestors(path) if folder in evals][:1]
-        )
+        found = held.get(path) or [folder for folder in ancestors(path) if folder in evals][:1]
         yield from found
         if not found:
             elsewhere.add(path)

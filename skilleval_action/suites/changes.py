@@ -13,7 +13,7 @@ from skilleval_action.settings import FILE_NAME, Settings
 from skilleval_action.suites import contents, line_diff, skills, touched
 from skilleval_action.suites.model import Problem, Suite
 from skilleval_action.suites.skills import Skill
-from skilleval_action.suites.tree import Tree, inside, parent
+from skilleval_action.suites.tree import Tree, ancestors, inside, parent
 
 RENAME_SIMILARITY = 0.5
 SAME_PURPOSE = 0.8
@@ -139,7 +139,7 @@ def _eval_files(tree: Tree, settings: Settings) -> dict[str, list[str]]:
 def _others_evals(tree: Tree, path: str, settings: Settings) -> Iterator[str]:
     """A skill can take in another's folder, as a parent or by a link, but never its suite."""
     listed = set(contents.find(tree, path, settings).files.values())
-    folders = {folder for file in listed for folder in skills.ancestors(file)}
+    folders = {folder for file in listed for folder in ancestors(file)}
     nested = any(posixpath.basename(f) == skills.MAIN_FILE and parent(f) != path for f in listed)
     if path == "." or nested or not all(inside(file, path) for file in listed):
         for other, files in _eval_files(tree, settings).items():

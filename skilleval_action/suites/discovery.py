@@ -14,7 +14,7 @@ from skilleval_action.settings import FILE_NAME, Settings
 from skilleval_action.suites import documents, formats, frontmatter, layouts, skills, values
 from skilleval_action.suites.formats import folders as case_folders
 from skilleval_action.suites.model import Problem
-from skilleval_action.suites.tree import Tree, inside, parent
+from skilleval_action.suites.tree import Tree, ancestors, inside, parent
 
 STRAY = (
     "it is unclear which skill it tests. Move it to the skill's evals/ folder, or name it under "
@@ -85,7 +85,7 @@ def named_by(tree: Tree, pattern: str) -> list[str]:
         for path in tree.under(folder)
         if layouts.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
         and not path.endswith((".md", ".txt"))
-        and any(fnmatch.fnmatchcase(place, glob) for place in (path, *skills.ancestors(path)))
+        and any(fnmatch.fnmatchcase(place, glob) for place in (path, *ancestors(path)))
     ]
 
 
@@ -114,7 +114,7 @@ class _Finder:
         return found
 
     def owner(self, path: str) -> str | None:
-        return next((folder for folder in skills.ancestors(path) if folder in self.skills), None)
+        return next((folder for folder in ancestors(path) if folder in self.skills), None)
 
     def candidates(self) -> Iterator[tuple[str, bool]]:
         """Each file that may hold cases, and whether its path is enough to think so."""
@@ -145,7 +145,7 @@ class _Finder:
 
     def _inside_a_sample(self, path: str) -> bool:
         """Whether the nearest SKILL.md above is that of a sample, and not of a skill."""
-        for folder in skills.ancestors(path):
+        for folder in ancestors(path):
             if folder in self.skills:
                 break
             is_evals = layouts.EVAL_FOLDER.fullmatch(posixpath.basename(folder))
@@ -184,7 +184,7 @@ class _Finder:
             f"{above}/case.yaml" in entries
             or f"{above}/criteria.json" in entries
             or self._prompt_file(above)
-            for above in skills.ancestors(path)
+            for above in ancestors(path)
             if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(above))
             and above not in self.skills
         )
@@ -256,7 +256,7 @@ class _Finder:
     def _only_skill_near(self, path: str) -> list[str]:
         homes = [
             parent(folder)
-            for folder in skills.ancestors(path)
+            for folder in ancestors(path)
             if layouts.EVAL_FOLDER.fullmatch(name := posixpath.basename(folder))
             or layouts.TEST_FOLDER.fullmatch(name)
         ]
@@ -274,8 +274,8 @@ class _Finder:
 
     def unread(self, read: Iterable[str], bare: Collection[str]) -> Iterator[Problem]:
         """Eval folders near a skill with no evals (`bare`) that hold none of the files `read`."""
-        holding = {folder for path in read for folder in skills.ancestors(path)}
-        near_bare = {folder for skill in bare for folder in skills.ancestors(skill)}
+        holding = {folder for path in read for folder in ancestors(path)}
+        near_bare = {folder for skill in bare for folder in ancestors(skill)}
         names = {posixpath.basename(skill) for skill in bare}
         places = set()
         for folder in {parent(path) for path in self.tree.paths if "eval" in path}:

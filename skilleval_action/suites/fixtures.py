@@ -10,7 +10,7 @@ from skilleval_action.content import File
 from skilleval_action.suites import native, skills
 from skilleval_action.suites.documents import CannotRun, Fault
 from skilleval_action.suites.source import NOT_FOUND, Source
-from skilleval_action.suites.tree import inside, join, parent
+from skilleval_action.suites.tree import ancestors, inside, join, parent
 
 MAX_FILES = 20_000
 TOO_MANY = f"its fixtures pass the limit of {MAX_FILES:,} files."
@@ -63,9 +63,7 @@ def _named_in(prompt: str, written: str) -> str | None:
 def _in_named_folder(prompt: str, written: str) -> str | None:
     """The path as it is written, if the prompt names a folder above the file by that path."""
     above = [
-        folder
-        for folder in skills.ancestors(written.lstrip("/"))
-        if "/" in folder and folder in prompt
+        folder for folder in ancestors(written.lstrip("/")) if "/" in folder and folder in prompt
     ]
     named = (
         re.search(rf"(?<![\w/.-])(?:\./)?{re.escape(folder)}/?(?![\w/-]|\.\w)", prompt)

@@ -12,8 +12,7 @@ from skilleval_action.content import Files
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings
 from skilleval_action.suites import contents, frontmatter, references
-from skilleval_action.suites.tree import SUBMODULE, SYMLINK, Tree, parent, relative
-from skilleval_action.suites.tree import ancestors as ancestors
+from skilleval_action.suites.tree import SUBMODULE, SYMLINK, Tree, ancestors, parent, relative
 
 MAIN_FILE = references.MAIN_FILE
 EVAL_FOLDERS = contents.EVAL_FOLDERS
