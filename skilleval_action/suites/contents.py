@@ -128,7 +128,10 @@ class _Collector:
         home = references.owner(tree, seen_at)
         if home in (None, "."):
             # A page of the repository's documentation lists its skills, and needs none of them.
-            return sorted(r for r in found if not self._is_a_skill(r.target))
+            pages = (r for r in found if not self._is_a_skill(r.target))
+            # One at the root describes the layout, so its folders are named and not taken in.
+            at_root = parent(seen_at) == "."
+            return sorted(r._replace(followed=not at_root or tree.is_file(r.target)) for r in pages)
         # Skills cite each other's pages freely: going on to a third would take in the library.
         return sorted(
             r for r in found if references.owner(tree, f"{r.target}/") in (home, None, ".")

@@ -292,6 +292,8 @@ class _Finder:
             ]:
                 places.add("/".join(parts[: named[0]]))
         for place in sorted(places - holding):
+            if f"{place}/{skills.MAIN_FILE}" in self.tree.entries:
+                continue
             if _has_content(self.tree, place) and layouts.may_hold_cases(
                 f"{place}/evals.json", self.names
             ):

@@ -83,6 +83,11 @@ class Tree(ABC):
         return [path for path, entry in self.entries.items() if entry.mode == SYMLINK]
 
     @cached_property
+    def _link_targets(self) -> dict[str, str]:
+        """Those read so far."""
+        return {}
+
+    @cached_property
     def _redirects(self) -> bool:
         return any(entry.mode in (SYMLINK, SUBMODULE) for entry in self.entries.values())
 
@@ -121,8 +126,9 @@ class Tree(ABC):
                 return link
             if link == "." or self.entries[link].mode != SYMLINK:
                 return current if current in self.entries or current in self._folders else None
-            target = self.blob(link).decode(errors="replace")
-            current = join(parent(link), target + current[len(link) :])
+            if link not in self._link_targets:
+                self._link_targets[link] = self.blob(link).decode(errors="replace")
+            current = join(parent(link), self._link_targets[link] + current[len(link) :])
         return None
 
     def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:

@@ -50,3 +50,9 @@ def test_400_skills_without_evals_fit_on_one_screen(repo):
         {f"skills/s{n}/SKILL.md": skill_md(f"Skill (v{'i' * n})", "A.") for n in range(400)}
     )
     assert len(skilleval("validate").stdout.splitlines()) <= 10
+
+
+def test_a_folder_that_a_page_at_the_root_describes_is_named_and_not_taken_in(project):
+    layout = {"LAYOUT.md": "The site is in `site/`."}
+    assert not affected(project, "See [it](../../LAYOUT.md).", layout, "site/index.md")
+    assert "(site)" in skilleval("validate").stdout
