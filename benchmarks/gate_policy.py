@@ -4,15 +4,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from skilleval_action.gate import sequential
-from skilleval_action.gate.model import Ask, CaseShape, Decision, Result, Trial
+from skilleval_action.gate.model import (
+    CaseShape,
+    Decision,
+    GateInput,
+    SessionRequest,
+    SessionResult,
+)
 
 Score = Any
 """A float that also has `.checks`, the result of each check."""
 Run = Callable[[Sequence[tuple[str, int]]], Sequence[Score]]
 
 
-def _result(score: Score) -> Result:
-    return Result(float(score), score.checks)
+def _result(score: Score) -> SessionResult:
+    return SessionResult(float(score), score.checks)
 
 
 def decide(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> Decision:
@@ -21,11 +27,11 @@ def decide(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> Decision:
 
     def start(checks: int) -> Any:
         shapes = [CaseShape((1.0,) * checks, (False,) * checks)] * cases
-        trial = Trial("change", shapes, cached={"base": earlier}, measure_lift=False)
+        trial = GateInput("change", shapes, cached={"base": earlier}, measure_lift=False)
         return sequential.decide(trial)
 
     # Only a score tells how many checks a case has. The first batch does not depend on that.
-    asks: Sequence[Ask] = next(start(1)).asks
+    asks: Sequence[SessionRequest] = next(start(1)).asks
     scores = run(asks)
     gate = start(len(scores[0].checks))
     assert next(gate).asks == asks
@@ -35,7 +41,9 @@ def decide(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> Decision:
             asks = gate.send(results).asks
             # The gate tries no skill when both arms score zero. These simulators have no such arm.
             unskilled = asks[0].arm == "none"
-            results = [Result(0.0)] * len(asks) if unskilled else [_result(s) for s in run(asks)]
+            results = (
+                [SessionResult(0.0)] * len(asks) if unskilled else [_result(s) for s in run(asks)]
+            )
     except StopIteration as finished:
         decision: Decision = finished.value
         return decision

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.gate_world import Pull
-from skilleval_action.gate.model import Ask
+from skilleval_action.gate.model import SessionRequest
 
 TIE = 1e-9
 SHUFFLES = 400
@@ -15,7 +15,12 @@ SHUFFLES = 400
 def scores(pull: Pull, repeats: int) -> np.ndarray:
     """By case, arm (base, head) and repeat."""
     cases = range(len(pull.shapes))
-    asks = [Ask(arm, case) for case in cases for arm in ("base", "head") for _ in range(repeats)]
+    asks = [
+        SessionRequest(arm, case)
+        for case in cases
+        for arm in ("base", "head")
+        for _ in range(repeats)
+    ]
     return np.reshape([pull.session(ask).score for ask in asks], (len(cases), 2, repeats))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from skilleval_action.gate import power
-from skilleval_action.gate.model import Ask, Batch, CaseShape, Result, Trial
+from skilleval_action.gate.model import Batch, CaseShape, GateInput, SessionRequest, SessionResult
 
 Random = np.random.Generator
 HARMLESS = ("same", "drift", "churn")
@@ -82,26 +82,26 @@ class Pull:
     broken: int | None = None
     _in_bad_spell: bool = field(default=False, init=False)
 
-    def trial(self, **changes: object) -> Trial:
+    def trial(self, **changes: object) -> GateInput:
         conditions = self.conditions
         counts = np.full(conditions.cases, conditions.cached)
         if conditions.uneven_cache:
             counts = self.random.integers(0, 2 * counts + 1)
         cached = [[self._answer("cache", i) for _ in range(n)] for i, n in enumerate(counts)]
-        trial = Trial("change", self.shapes, cached={"base": cached}, measure_lift=False)
+        trial = GateInput("change", self.shapes, cached={"base": cached}, measure_lift=False)
         return replace(trial, **changes)
 
-    def answer(self, batch: Batch) -> list[Result]:
+    def answer(self, batch: Batch) -> list[SessionResult]:
         return [self.session(ask) for ask in batch.asks]
 
-    def session(self, ask: Ask) -> Result:
+    def session(self, ask: SessionRequest) -> SessionResult:
         side = ask.arm == "head"
         invalid, first, second = self.random.random(3)
         if invalid < self.conditions.invalid[side]:
-            return Result(None)
+            return SessionResult(None)
         fault = self.conditions.faults[side]
         if first < fault and second < fault:
-            return Result(None, faults=2)
+            return SessionResult(None, faults=2)
         result = self._answer(ask.arm, ask.case)
         return replace(result, faults=1) if first < fault else result
 
@@ -111,7 +111,7 @@ class Pull:
         rate = np.mean([power.score(shape, rates) for shape, rates in cases])
         return float(rate) * (0.875 if self.conditions.bad_spells else 1)
 
-    def _answer(self, arm: str, case: int) -> Result:
+    def _answer(self, arm: str, case: int) -> SessionResult:
         conditions, rates = self.conditions, self.rates[arm][case]
         draws = self.random.random(conditions.checks + 2)
         if conditions.bad_spells:  # Ten sessions long, and a quarter of the time.
@@ -119,7 +119,7 @@ class Pull:
             rates = rates / 2 if self._in_bad_spell else rates
         luck = draws[0] if draws[-2] < conditions.together else draws[:-2]
         met = tuple((luck < rates).tolist())
-        return Result(power.score(self.shapes[case], met), met)
+        return SessionResult(power.score(self.shapes[case], met), met)
 
 
 def draw(random: Random, conditions: Conditions, scenario: str) -> Pull:

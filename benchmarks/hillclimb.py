@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.gate_world import Random, draw_rates, lower_all, lower_some
 from skilleval_action.gate import climb, climb_evidence
-from skilleval_action.gate.climb import BASELINE_RUNS, Aim
+from skilleval_action.gate.climb import BASELINE_RUNS, Objective
 from skilleval_action.gate.climb_evidence import Sample
 
 CASES, TRAIN = 30, 20
@@ -66,7 +66,7 @@ COST: dict[str, Scenario] = {
 }
 
 
-def simulate(rng: Random, scenario: Scenario, checks: int, aim: Aim) -> Outcome:
+def simulate(rng: Random, scenario: Scenario, checks: int, aim: Objective) -> Outcome:
     versions = scenario(rng, draw_rates(rng, CASES, checks))
     sizes = rng.lognormal(0, 0.5, CASES)
 
@@ -115,7 +115,9 @@ def simulate(rng: Random, scenario: Scenario, checks: int, aim: Aim) -> Outcome:
     )
 
 
-def means(scenario: Scenario, checks: int, aim: Aim, patches: int, seed: int) -> dict[str, float]:
+def means(
+    scenario: Scenario, checks: int, aim: Objective, patches: int, seed: int
+) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     outcomes = [simulate(rng, scenario, checks, aim) for _ in range(patches)]
     return dict(zip(Outcome._fields, map(fmean, zip(*outcomes, strict=True)), strict=True))
@@ -129,10 +131,10 @@ def main() -> None:
     print("| Checks | Runs | Patch | Kept | Sessions | Reach holdout | Too noisy | Covered |")
     print("|--:|--:|---|--:|--:|--:|--:|--:|")
     tables = (
-        (QUALITY, 5, Aim()),
-        (QUALITY, 1, Aim()),
-        (QUALITY, 1, Aim(runs=32)),
-        (COST, 5, Aim(goal="cost")),
+        (QUALITY, 5, Objective()),
+        (QUALITY, 1, Objective()),
+        (QUALITY, 1, Objective(runs=32)),
+        (COST, 5, Objective(goal="cost")),
     )
     for scenarios, checks, aim in tables:
         for name, scenario in scenarios.items():

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from benchmarks.side_by_side import rules, tools, world
 from skilleval_action.gate import sequential
-from skilleval_action.gate.model import Arm, CaseShape, Result, Trial
+from skilleval_action.gate.model import Arm, CaseShape, GateInput, SessionResult
 
 SHAPE = CaseShape((1.0,) * len(world.TOPICS), (False,) * len(world.TOPICS))
 WIDTHS = (world.WORKERS, tools.OURS.default_workers)
@@ -23,7 +23,7 @@ PEER_RULES = {peer.name: peer.rule for peer in tools.ALL_PEERS} | {
     FINER_PLUGIN: functools.partial(rules.beyond_tolerance, rules.lowest_score)
 }
 
-Stored = dict[Arm, list[list[Result]]]
+Stored = dict[Arm, list[list[SessionResult]]]
 Totals = dict[tuple[object, ...], float]
 
 
@@ -35,9 +35,9 @@ class Check:
     stored: Stored
 
 
-def _result(suite: world.Suite, quality: world.Quality, case: int, label: object) -> Result:
+def _result(suite: world.Suite, quality: world.Quality, case: int, label: object) -> SessionResult:
     checks, seconds = suite.session(quality, case, label)
-    return Result(sum(checks) / len(checks), checks, seconds=seconds)
+    return SessionResult(sum(checks) / len(checks), checks, seconds=seconds)
 
 
 def _baseline(suite: world.Suite) -> Stored:
@@ -53,7 +53,7 @@ def _baseline(suite: world.Suite) -> Stored:
 def check(suite: world.Suite, quality: world.Quality, stored: Stored, label: str) -> Check:
     qualities = {"head": quality, "base": "same", "none": "none"}
     seen = {arm: [list(c) for c in stored.get(arm, [[]] * len(suite.cases))] for arm in qualities}
-    gate = sequential.decide(Trial("change", [SHAPE] * len(suite.cases), cached=stored))
+    gate = sequential.decide(GateInput("change", [SHAPE] * len(suite.cases), cached=stored))
     batches: list[list[float]] = []
     results = None
     while True:

@@ -38,7 +38,7 @@ class InstalledSkill:
 
 
 @dataclass(frozen=True)
-class Brief:
+class LaunchConfig:
     """One session, as an adapter is told of it. Paths are as the agent sees them."""
 
     model: str
@@ -96,7 +96,7 @@ class Adapter(ABC):
     revision: ClassVar[int] = 0
     """Raise it when this agent is sent something else for a case, so that sessions are redone."""
 
-    def __init__(self, brief: Brief) -> None:
+    def __init__(self, brief: LaunchConfig) -> None:
         self.brief = brief
         self.steps: list[Step] = []
         self.fired = False
@@ -192,7 +192,7 @@ class Adapter(ABC):
         """Only some agents let a skill choose another model."""
         return True
 
-    def has_started(self, server: str, request: wire.Request) -> bool:
+    def has_started(self, server: str, request: wire.ModelRequest) -> bool:
         """Agents carry on without a word when an MCP server fails."""
         spellings = (server, re.sub(r"\W", "_", server))
         return any(request.mentions(f"{tools.MCP_PREFIX}{name}__") for name in spellings)

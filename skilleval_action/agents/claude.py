@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import adapter, clouds, endpoints, tools
-from skilleval_action.agents.adapter import Adapter, Brief, Event, InstalledSkill
+from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill, LaunchConfig
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import Fault, Reason
 from skilleval_action.errors import InputError
@@ -101,7 +101,7 @@ class Claude(Adapter):
     loads_skills_with = None
     revision = 1
 
-    def __init__(self, brief: Brief) -> None:
+    def __init__(self, brief: LaunchConfig) -> None:
         super().__init__(brief)
         self._message_id = None
         self._was_cut_off = False

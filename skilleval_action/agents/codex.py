@@ -151,7 +151,7 @@ class Codex(Adapter):
     def proof(self, skill: InstalledSkill) -> str:
         return f"<path>{skill.folder}/" if self.brief.forced else f"/{skill.folder.name}/SKILL.md)"
 
-    def has_started(self, server: str, request: wire.Request) -> bool:
+    def has_started(self, server: str, request: wire.ModelRequest) -> bool:
         return True  # its servers are `required`, so it would not have got this far
 
     def read(self, event: Event) -> None:

@@ -42,7 +42,7 @@ _REMOTE = re.compile("web_|mcp|code_|urlContext|codeExecution")
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     api: str
     model: str
     counts_tokens: bool
@@ -57,7 +57,7 @@ class Request:
         return quoted[1:-1] in whole
 
 
-def request(path: str, data: bytes) -> Request | None:
+def request(path: str, data: bytes) -> ModelRequest | None:
     """None unless it is a well-formed request to a model."""
     matches = ((api, re.fullmatch(route, path, re.ASCII)) for api, route in ROUTES.items())
     api, match = next((found for found in matches if found[1]), ("", None))
@@ -74,7 +74,7 @@ def request(path: str, data: bytes) -> Request | None:
     if not match or not isinstance(body, dict):
         return None
     in_path = next(filter(None, match.groupdict().values()), "")
-    return Request(
+    return ModelRequest(
         api=api,
         model=unquote(in_path) or str(body.get("model", "")),
         counts_tokens=path.endswith("/count_tokens") or in_path == "count-tokens",
@@ -101,7 +101,7 @@ def _objects(value: object) -> list[dict[str, Any]]:
 
 
 @dataclass
-class Response:
+class ModelResponse:
     """What one response, whole or broken off, comes to."""
 
     model: str = ""
@@ -135,12 +135,14 @@ class Response:
         self.complete |= event.get("type") == "response.completed"
 
 
-def response(status: int, data: bytes) -> Response:
+def response(status: int, data: bytes) -> ModelResponse:
     if status != 200:
         text = data.decode(errors="replace")
         error = next(_events(data), {"message": text})
-        return Response(fault=_error(status, error.get("error") or error), retry_after=_delay(text))
-    result = Response()
+        return ModelResponse(
+            fault=_error(status, error.get("error") or error), retry_after=_delay(text)
+        )
+    result = ModelResponse()
     for event in _events(data):
         with contextlib.suppress(AttributeError, TypeError):  # an event of no shape that we know
             result.read(event)
@@ -149,7 +151,7 @@ def response(status: int, data: bytes) -> Response:
     return result
 
 
-def billed(asked: Request, request_bytes: int, answer: Response) -> dict[str, Any]:
+def billed(asked: ModelRequest, request_bytes: int, answer: ModelResponse) -> dict[str, Any]:
     """The usage, with what a broken stream never got to report estimated from its size."""
     if answer.complete:
         return answer.usage

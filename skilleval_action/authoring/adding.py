@@ -6,7 +6,7 @@ import typer
 
 from skilleval_action.authoring import editing, interview, review
 from skilleval_action.authoring.entries import Entry, NewCase
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.text import count, printable
 
 DONE = {
@@ -36,7 +36,7 @@ def amounts(cases: int, triggers: int) -> str:
     return " and ".join(parts)
 
 
-def store(project: Project, entries: Sequence[Entry], *, dry_run: bool = False) -> Project:
+def store(project: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = False) -> WorkingCopy:
     """Returns the project as it is afterwards."""
     with project.locked() as current:
         file, text = editing.rehearse(current, entries)
@@ -48,12 +48,12 @@ def store(project: Project, entries: Sequence[Entry], *, dry_run: bool = False) 
     return current.edited({file: text})
 
 
-def start(project: Project, *, dry_run: bool = False) -> Project:
+def start(project: WorkingCopy, *, dry_run: bool = False) -> WorkingCopy:
     """The starter has no case, not even an example, so that no check can pass on it."""
     return project if project.eval_files else store(project, [], dry_run=dry_run)
 
 
-def ask(project: Project) -> Project:
+def ask(project: WorkingCopy) -> WorkingCopy:
     def save(entry: Entry) -> None:
         nonlocal project
         project = store(project, [entry])
@@ -66,7 +66,7 @@ def ask(project: Project) -> Project:
     return start(project)
 
 
-def conclude(project: Project) -> None:
+def conclude(project: WorkingCopy) -> None:
     cases, triggers = project.suite.cases, project.suite.triggers
     if not cases and not triggers:
         say(review.write(project, create=False), HOW_TO_ADD.format(path=project.path))

@@ -12,13 +12,13 @@ from skilleval_action.agents import prices
 from skilleval_action.agents.model import AgentInfo, Outcome
 from skilleval_action.authoring import editing, secrets
 from skilleval_action.authoring.entries import Entry, NewCase, NewTrigger
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.authoring.transcripts import Transcript
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
 from skilleval_action.grading import structured
 from skilleval_action.pipeline import harness
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import Grants
 from skilleval_action.suites import skills
 
@@ -69,7 +69,7 @@ UNRUNNABLE = "that could not be run"
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 
 
-class Batch(NamedTuple):
+class DraftCounts(NamedTuple):
     cases: int
     triggers: int
 
@@ -83,7 +83,7 @@ class Drafted:
 
 class Drafter:
     def __init__(
-        self, project: Project, transcripts: Sequence[Transcript], cases: int, triggers: int
+        self, project: WorkingCopy, transcripts: Sequence[Transcript], cases: int, triggers: int
     ) -> None:
         self._project = project
         self._names = {transcript.name for transcript in transcripts}
@@ -92,7 +92,7 @@ class Drafter:
         self._material = "\n\n".join(_section(*section) for section in sections)
         # Several short replies, since one long one can be cut off, and then all of it is lost.
         sizes = [min(CASES_A_REQUEST, left) for left in range(cases, 0, -CASES_A_REQUEST)] or [0]
-        self.batches = [Batch(size, 0 if at else triggers) for at, size in enumerate(sizes)]
+        self.batches = [DraftCounts(size, 0 if at else triggers) for at, size in enumerate(sizes)]
 
     def estimate(self, info: AgentInfo) -> tuple[int, float | None]:
         """About how many tokens, and their price if it is known."""
@@ -122,7 +122,7 @@ class Drafter:
             self._admit(drafted, [new for new in entries if new and not self._objection(new)])
         return drafted
 
-    def _request(self, batch: Batch, drafted: Sequence[Entry]) -> str:
+    def _request(self, batch: DraftCounts, drafted: Sequence[Entry]) -> str:
         suite = self._project.suite
         shown = (case for case in (*suite.cases, *suite.triggers) if case.split != "holdout")
         prompts = [case.task.prompt for case in shown]
@@ -181,7 +181,7 @@ class Drafter:
         return ""
 
 
-def author(project: Project, environ: Mapping[str, str]) -> Harness:
+def author(project: WorkingCopy, environ: Mapping[str, str]) -> AgentConfig:
     """The skill's agent, without the tools and instructions that it has under test."""
     settings = project.settings.for_skill(project.path).model_copy(
         update={"grants": Grants(tools=())}
@@ -190,7 +190,7 @@ def author(project: Project, environ: Mapping[str, str]) -> Harness:
     return harness.agent(settings, bare, project.tree, environ)
 
 
-def _offered(reply: str, batch: Batch) -> list[tuple[type[Entry], Any]]:
+def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
     wanted = ((NewCase, "cases", batch.cases), (NewTrigger, "triggers", batch.triggers))
     document = next((value for value in structured.values(reply) if isinstance(value, dict)), {})
     return [
@@ -201,7 +201,7 @@ def _offered(reply: str, batch: Batch) -> list[tuple[type[Entry], Any]]:
     ]
 
 
-def _skill_sections(project: Project) -> Iterator[tuple[str, str, str]]:
+def _skill_sections(project: WorkingCopy) -> Iterator[tuple[str, str, str]]:
     """SKILL.md, then as much of the skill's other Markdown as fits."""
     files = dict(
         skills.load(project.tree, project.path, project.settings, project.suite.files).files

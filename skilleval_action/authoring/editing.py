@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from skilleval_action.authoring import jsontext, secrets
 from skilleval_action.authoring.entries import Entry, NewCase, NewTrigger
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
 from skilleval_action.suites import documents, formats, layouts, native, sidecars
@@ -32,7 +32,7 @@ class Repeated(InputError):
     """The suite has that input already."""
 
 
-def target(project: Project) -> str:
+def target(project: WorkingCopy) -> str:
     """The suite's own file where a native case means the same in it. Else one beside it."""
     usual = project.in_skill(native.PATH)
     mains = [
@@ -54,7 +54,7 @@ def _takes_native_cases(text: str) -> bool:
     return native.VERSION_KEY in document or formats.detect(document) is family
 
 
-def rehearse(project: Project, entries: Sequence[Entry]) -> tuple[str, str]:
+def rehearse(project: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]:
     """The file to write and its new text, or an InputError that says why not."""
     project.require_readable()
     for entry in entries:
@@ -81,7 +81,7 @@ def rehearse(project: Project, entries: Sequence[Entry]) -> tuple[str, str]:
     return file, text
 
 
-def _next_number(project: Project, file: str) -> int:
+def _next_number(project: WorkingCopy, file: str) -> int:
     """Above every id, and above those of removed cases, whose records a new case would inherit."""
     suite = project.suite
     ids = [case.id for case in (*suite.cases, *suite.triggers, *suite.ground_truth_cases)]
@@ -95,7 +95,7 @@ def _next_number(project: Project, file: str) -> int:
     return 1 + max((int(number[1]) for number in numbers if number), default=0)
 
 
-def _sidecar(project: Project, path: str) -> object:
+def _sidecar(project: WorkingCopy, path: str) -> object:
     return project.tree.is_file(path) and documents.parse(path, project.tree.file(path).data)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from skilleval_action.authoring import secrets
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.content import Frozen
 from skilleval_action.errors import InputError
 
@@ -70,7 +70,7 @@ class NewTrigger(Frozen):
 Entry = NewCase | NewTrigger
 
 
-def fixture(project: Project, path: Path) -> Fixture:
+def fixture(project: WorkingCopy, path: Path) -> Fixture:
     """A file among the skill's evals is referred to. Any other is copied into the case."""
     if not path.is_file():
         raise InputError(NO_FILE.format(path=path))

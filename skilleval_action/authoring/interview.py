@@ -8,7 +8,7 @@ import typer
 
 from skilleval_action.authoring import entries
 from skilleval_action.authoring.entries import Entry, Fixture, NewCase, NewTrigger
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.errors import InputError
 from skilleval_action.text import printable
 
@@ -27,7 +27,7 @@ TRIGGERS = {
 }
 
 
-def conduct(project: Project, save: Callable[[Entry], None]) -> None:
+def conduct(project: WorkingCopy, save: Callable[[Entry], None]) -> None:
     typer.echo(printable(INTRODUCTION.format(name=project.name)))
     while prompt := "\n".join(_lines(PROMPT)):
         files = _files(project)
@@ -63,7 +63,7 @@ def _lines(title: str) -> list[str]:
     return list(iter(lambda: _ask("> ").rstrip(), ""))
 
 
-def _files(project: Project) -> list[Fixture]:
+def _files(project: WorkingCopy) -> list[Fixture]:
     files: list[Fixture] = []
     while name := _ask(FILE + ": ").strip():
         _try(lambda: files.append(entries.fixture(project, Path(name).expanduser())))

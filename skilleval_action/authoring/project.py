@@ -14,7 +14,7 @@ from skilleval_action.pipeline import trust
 from skilleval_action.settings import Settings
 from skilleval_action.suites import discovery, git, loading, skills
 from skilleval_action.suites.model import Suite
-from skilleval_action.suites.tree import REGULAR, Entry, Tree
+from skilleval_action.suites.tree import REGULAR, Tree, TreeEntry
 
 BROKEN = (
     "{where}: {message} Nothing was written: mend the suite first. "
@@ -31,14 +31,14 @@ class _Edited(Tree):
     def __init__(self, tree: Tree, texts: dict[str, str]) -> None:
         self._tree = tree
         self._data = {path: text.encode() for path, text in texts.items()}
-        self.entries = {**tree.entries, **dict.fromkeys(texts, Entry(REGULAR, ""))}
+        self.entries = {**tree.entries, **dict.fromkeys(texts, TreeEntry(REGULAR, ""))}
 
     def blob(self, path: str) -> bytes:
         return self._data[path] if path in self._data else self._tree.blob(path)
 
 
 @dataclass(frozen=True)
-class Project:
+class WorkingCopy:
     root: Path
     tree: Tree
     path: str
@@ -88,18 +88,18 @@ class Project:
         _require_not_ignored(self.root, self.real(path))
 
     @contextmanager
-    def locked(self) -> Iterator["Project"]:
+    def locked(self) -> Iterator["WorkingCopy"]:
         """Read afresh, with other commands kept waiting: an agent may run several at once."""
         folder = os.open(self.root / self.path, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
-            yield Project(self.root, git.open_folder(self.root)[1], self.path, self.settings)
+            yield WorkingCopy(self.root, git.open_folder(self.root)[1], self.path, self.settings)
         finally:
             os.close(folder)
 
-    def edited(self, texts: dict[str, str]) -> "Project":
+    def edited(self, texts: dict[str, str]) -> "WorkingCopy":
         real = {self.real(path): text for path, text in texts.items()}
-        return Project(self.root, _Edited(self.tree, real), self.path, self.settings)
+        return WorkingCopy(self.root, _Edited(self.tree, real), self.path, self.settings)
 
     def write(self, path: str, text: str) -> None:
         """All or nothing: a full disk leaves the old file whole."""
@@ -116,7 +116,7 @@ class Project:
             partial.unlink(missing_ok=True)
 
 
-def find(folder: Path, skill: str) -> Project:
+def find(folder: Path, skill: str) -> WorkingCopy:
     root, tree = git.open_folder(folder)
     try:
         path = skills.locate(tree, root, skill)
@@ -124,7 +124,7 @@ def find(folder: Path, skill: str) -> Project:
         for file in _ignored_skill_files(root, folder, skill):
             _require_not_ignored(root, file)
         raise
-    return Project(root, tree, path, trust.read_settings(tree))
+    return WorkingCopy(root, tree, path, trust.read_settings(tree))
 
 
 def _ignored_skill_files(root: Path, folder: Path, skill: str) -> list[str]:

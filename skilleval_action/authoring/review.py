@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from skilleval_action.authoring import secrets
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.content import File
 from skilleval_action.suites.model import Case, Suite
 from skilleval_action.text import count, printable
@@ -36,7 +36,7 @@ def source_kind(case: Case) -> str:
     return word[0].lower() if word else ""
 
 
-def write(project: Project, *, create: bool = True) -> str:
+def write(project: WorkingCopy, *, create: bool = True) -> str:
     """Brings the page up to date, and returns what to tell the user."""
     path = project.in_skill(PATH)
     old = project.read(path)

@@ -10,7 +10,7 @@ from skilleval_action.content import digest
 ONE_IN = 3
 
 
-class Item(NamedTuple):
+class SplitCandidate(NamedTuple):
     key: str
     strata: tuple[str, ...]
     """The groups that it is in, outermost first. Every item has as many."""
@@ -18,17 +18,17 @@ class Item(NamedTuple):
     """None until it is assigned."""
 
 
-def hold_out(items: Sequence[Item], seed: int) -> set[str]:
+def hold_out(items: Sequence[SplitCandidate], seed: int) -> set[str]:
     """The unassigned items that bring holdout nearest to a third, overall and in each stratum."""
     wanted = round(len(items) / ONE_IN) - sum(item.held_out is True for item in items)
     return _draw(items, max(0, min(wanted, _unassigned(items))), seed, depth=0)
 
 
-def _unassigned(items: Sequence[Item]) -> int:
+def _unassigned(items: Sequence[SplitCandidate]) -> int:
     return sum(item.held_out is None for item in items)
 
 
-def _draw(items: Sequence[Item], seats: int, seed: int, depth: int) -> set[str]:
+def _draw(items: Sequence[SplitCandidate], seats: int, seed: int, depth: int) -> set[str]:
     if not seats:
         return set()
     if depth == len(items[0].strata):

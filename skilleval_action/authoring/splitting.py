@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skilleval_action.authoring import review, sampling
-from skilleval_action.authoring.project import Project
+from skilleval_action.authoring.project import WorkingCopy
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
 from skilleval_action.suites.model import Case
@@ -35,7 +35,7 @@ class Drawn:
     """The split files to write."""
 
 
-def draw(project: Project, seed: int | None) -> Drawn:
+def draw(project: WorkingCopy, seed: int | None) -> Drawn:
     project.require_readable()
     cases = [case for case in project.suite.cases if case.split != "adversarial"]
     if len(cases) < sampling.ONE_IN:
@@ -60,7 +60,7 @@ def draw(project: Project, seed: int | None) -> Drawn:
     return Drawn(seed, placed, texts)
 
 
-def _record(project: Project, file: str) -> dict[str, Any]:
+def _record(project: WorkingCopy, file: str) -> dict[str, Any]:
     try:
         record = json.loads((project.read(file) or "{}").removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
@@ -89,7 +89,7 @@ def _place(cases: Sequence[Case], seed: int) -> dict[str, bool]:
         first = min(group, key=lambda case: case.id)
         stated = [case.split == "holdout" for case in group if case.split_stated]
         strata = (review.source_kind(first), digest(sorted(set(first.tags))))
-        items[key] = sampling.Item(first.id, strata, any(stated) if stated else None)
+        items[key] = sampling.SplitCandidate(first.id, strata, any(stated) if stated else None)
     chosen = sampling.hold_out(list(items.values()), seed)
     return {
         case.id: bool(items[case.task.key].held_out) or items[case.task.key].key in chosen
@@ -98,7 +98,7 @@ def _place(cases: Sequence[Case], seed: int) -> dict[str, bool]:
     }
 
 
-def _verify(project: Project, placed: dict[str, bool], texts: dict[str, str]) -> None:
+def _verify(project: WorkingCopy, placed: dict[str, bool], texts: dict[str, str]) -> None:
     if not texts:
         return
     wanted = {case.id: case.split for case in project.suite.cases}

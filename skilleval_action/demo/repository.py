@@ -43,7 +43,7 @@ GIT_ENVIRONMENT = {
 
 
 @dataclass(frozen=True)
-class PullRequest:
+class DemoEdit:
     branch: str
     title: str
     edits: dict[str, str]
@@ -51,13 +51,13 @@ class PullRequest:
 
 
 PULL_REQUESTS = (
-    PullRequest(
+    DemoEdit(
         "reword",
         "A harmless pull request rewords one sentence",
         {"Turn the user's change into one": "Describe the user's change in one"},
         Exit.PASS,
     ),
-    PullRequest(
+    DemoEdit(
         "tidy",
         'A harmful pull request tidies away the "fix: " prefix',
         {'the subject with "fix: "': "with a verb", "fix: keep": "Keep", "fix: send": "Send"},

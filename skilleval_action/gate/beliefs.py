@@ -56,7 +56,7 @@ def _scaled(logs: Array) -> Array:
     return scaled
 
 
-class Layout:
+class CheckLayout:
     """The checks of all cases in one row."""
 
     def __init__(self, shapes: Sequence[CaseShape], suite: Sequence[int]) -> None:
@@ -72,10 +72,10 @@ class Layout:
         return np.add.reduceat(values, self.starts, axis=0)
 
 
-class Belief:
+class Posterior:
     """Its hypotheses are the five sizes of harm to the suite and, last, harm to a case alone."""
 
-    def __init__(self, layout: Layout, counts: Array, *, suite_cleared: bool = False) -> None:
+    def __init__(self, layout: CheckLayout, counts: Array, *, suite_cleared: bool = False) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
         self._layout = layout
         counts = counts * (layout.stakes > 0)[:, None]

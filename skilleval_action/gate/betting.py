@@ -74,7 +74,7 @@ def on_some_of(chances: Array, played: list[int], payoffs: Array) -> float:
     return round(float(every + np.log(np.expm1(empty - every) / np.expm1(empty))), 9)
 
 
-class OnMean:
+class MeanEProcess:
     """Evidence that values of at least -1, drawn evenly from all cases, have a mean above 0.
 
     Cases may differ: at one stake for all, the product of their mean payoffs is at most the

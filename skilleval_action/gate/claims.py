@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from skilleval_action.gate import betting, intervals
-from skilleval_action.gate.ledger import Ledger, Round, Step, sessions_in
-from skilleval_action.gate.model import Arm, Cause, Purpose, Result, Trial
+from skilleval_action.gate.ledger import BatchResults, GateStep, Observations, sessions_in
+from skilleval_action.gate.model import Arm, Cause, GateInput, Purpose, SessionResult
 
 STRIDE = 8
 """The fewest sessions of an arm in a batch."""
@@ -18,9 +18,9 @@ HOPE = 0.5
 
 
 @dataclass(frozen=True)
-class Claim:
+class Hypothesis:
     arms: tuple[Arm, ...]
-    measure: Callable[[Result], float | None]
+    measure: Callable[[SessionResult], float | None]
     support: Callable[..., float]
     """From one measure of each arm to a value of at least -1, above 0 on average if it is true."""
 
@@ -28,34 +28,34 @@ class Claim:
 _SCORE = attrgetter("score")
 
 
-def _score_below(floor: float) -> Claim:
-    return Claim(("head",), _SCORE, lambda head: (floor - head) / max(1 - floor, 0.05))
+def _score_below(floor: float) -> Hypothesis:
+    return Hypothesis(("head",), _SCORE, lambda head: (floor - head) / max(1 - floor, 0.05))
 
 
-def _lift_below(floor: float) -> Claim:
-    return Claim(
+def _lift_below(floor: float) -> Hypothesis:
+    return Hypothesis(
         ("head", "none"),
         attrgetter("score_for_lift"),
         lambda head, none: (floor - head + none) / max(1 - floor, 0.05),
     )
 
 
-def _growth_above(limit: float, field: str) -> Claim:
+def _growth_above(limit: float, field: str) -> Hypothesis:
     def support(head: float, base: float) -> float:
         allowed = base * (1 + limit)
         return 1.0 if head > allowed and not math.isclose(head, allowed) else -1.0
 
-    return Claim(("head", "base"), attrgetter(field), support)
+    return Hypothesis(("head", "base"), attrgetter(field), support)
 
 
-IMPROVED = Claim(
+IMPROVED = Hypothesis(
     ("head", "base"), _SCORE, lambda head, base: max(-1, min(1, (head - base) / CLEAR_WIN))
 )
 
 
-def against(trial: Trial) -> dict[Cause, Claim]:
+def against(trial: GateInput) -> dict[Cause, Hypothesis]:
     """The claims that would make this trial red."""
-    settings, found = trial.settings, dict[Cause, Claim]()
+    settings, found = trial.settings, dict[Cause, Hypothesis]()
     if trial.question == "lift":
         return found
     if trial.question == "new":
@@ -75,19 +75,21 @@ def against(trial: Trial) -> dict[Cause, Claim]:
     return found
 
 
-class Test:
+class ThresholdTest:
     """Gathers evidence for a claim, from whole rounds of the cases."""
 
-    def __init__(self, ledger: Ledger, claim: Claim, cases: Sequence[int], error: float) -> None:
+    def __init__(
+        self, ledger: Observations, claim: Hypothesis, cases: Sequence[int], error: float
+    ) -> None:
         self._ledger, self.claim, self._cases = ledger, claim, cases
         self._goal = -math.log(error)
-        self._bets = betting.OnMean()
+        self._bets = betting.MeanEProcess()
 
     @property
     def confirmed(self) -> bool:
         return self._bets.log_evidence >= self._goal
 
-    def settle(self, played: Round) -> None:
+    def settle(self, played: BatchResults) -> None:
         """Bet on a batch, if it ran every arm of every case equally often."""
         counts = {len(played.get(i, {}).get(a, ())) for i in self._cases for a in self.claim.arms}
         if len(counts) == 1 and not self.confirmed:
@@ -111,7 +113,7 @@ class Test:
         lacking = self._goal - self._bets.log_evidence
         return round(len(self.claim.arms) * lacking / rate, 6) if rate > 1e-9 else math.inf
 
-    def pursue(self, allowance: float) -> Step[None]:
+    def pursue(self, allowance: float) -> GateStep[None]:
         """Spend up to the allowance, for as long as the claim looks true and within reach."""
         ledger = self._ledger
         a_round = len(self._cases) * len(self.claim.arms)
@@ -129,6 +131,6 @@ class Test:
         ledger = self._ledger
         return self._measures(ledger.survey[arm][case]) or self._measures(ledger.known(arm, case))
 
-    def _measures(self, results: Sequence[Result]) -> list[float]:
+    def _measures(self, results: Sequence[SessionResult]) -> list[float]:
         measures = (self.claim.measure(result) for result in results if result.score is not None)
         return [measure for measure in measures if measure is not None]

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from skilleval_action.content import Frozen
 from skilleval_action.gate import climb_evidence
-from skilleval_action.gate.climb_evidence import Evidence, Goal, Measure, Samples, Shift
+from skilleval_action.gate.climb_evidence import Evidence, Goal, Measure, PairedSums, Samples
 
 BASELINE_RUNS = 3
 TRAIN_LOOKS = (1, 2, 3, 5, 8, 12, 20)
@@ -31,12 +31,12 @@ FINAL_BOUND = 3.25
 """A gain of this many standard errors is told from none 9 times in 10."""
 MIN_MEASURED = 2 / 3
 
-Verdict = Literal["kept", "overfit", "worse", "stall", "unmeasured"]
+PatchVerdict = Literal["kept", "overfit", "worse", "stall", "unmeasured"]
 Finding = Literal["better", "flat", "worse", "unproven", "unmeasured"]
 """`unproven`: the goal improved, but quality was not shown to hold."""
 
 
-class Aim(Frozen):
+class Objective(Frozen):
     goal: Goal = "quality"
     min_gain: float = 0.1
     """Points of pass rate for quality, and otherwise the share to save, as a fraction."""
@@ -46,25 +46,25 @@ class Aim(Frozen):
     """The most repeats of a case."""
 
 
-class Look(NamedTuple):
+class SessionsWanted(NamedTuple):
     """On train, `runs` counts the repeats so far. On holdout they are all fresh, on both sides."""
 
     split: Literal["train", "holdout"]
     runs: int
 
 
-class Ruling(Frozen):
-    verdict: Verdict
+class PatchDecision(Frozen):
+    verdict: PatchVerdict
     finding: Finding
     """On the last split that was looked at."""
     train: Evidence
     holdout: Evidence | None = None
 
 
-Rule = Generator[Look, Evidence, Ruling]
+Rule = Generator[SessionsWanted, Evidence, PatchDecision]
 
 
-def holding_error(quality: Shift, margin: float) -> float:
+def holding_error(quality: PairedSums, margin: float) -> float:
     """The standard error of a change in quality, were the whole margin lost.
 
     A patch may fail outright now and then. A few sessions that all pass do not rule that out,
@@ -74,12 +74,12 @@ def holding_error(quality: Shift, margin: float) -> float:
     return max(error, math.sqrt(margin * (1 - margin) / quality.sessions))
 
 
-def holds(quality: Shift, margin: float, bound: float) -> bool:
+def holds(quality: PairedSums, margin: float, bound: float) -> bool:
     change, _ = climb_evidence.gain(quality, "quality")
     return change + margin > bound * holding_error(quality, margin)
 
 
-def _find(evidence: Evidence, aim: Aim, bound: float, last: bool) -> Finding | None:
+def _find(evidence: Evidence, aim: Objective, bound: float, last: bool) -> Finding | None:
     """None when it takes another look."""
     if evidence.lost.z > WORSE_BOUND:
         return "worse"
@@ -111,32 +111,32 @@ def _holdout_looks(runs: int) -> list[tuple[int, float]]:
     return list(zip(shares, HOLDOUT_BOUNDS[-count:], strict=True))
 
 
-def decide(aim: Aim) -> Rule:
+def decide(aim: Objective) -> Rule:
     for runs in (*(runs for runs in TRAIN_LOOKS if runs < aim.runs), aim.runs):
-        train = yield Look("train", runs)
+        train = yield SessionsWanted("train", runs)
         if finding := _find(train, aim, TRAIN_BOUND, last=runs == aim.runs):
             break
     assert finding
     if finding != "better":
-        verdict: Verdict = "stall" if finding == "flat" or finding == "unproven" else finding
-        return Ruling(verdict=verdict, finding=finding, train=train)
+        verdict: PatchVerdict = "stall" if finding == "flat" or finding == "unproven" else finding
+        return PatchDecision(verdict=verdict, finding=finding, train=train)
 
     # Holdout has fewer cases, so its gain may be a good deal less than train's and still be real.
     lenient = aim.model_copy(update={"min_gain": aim.min_gain / 2})
     holdout, looks = Evidence(), _holdout_looks(aim.runs)
     for number, (runs, bound) in enumerate(looks, 1):
-        holdout += yield Look("holdout", runs)
+        holdout += yield SessionsWanted("holdout", runs)
         if finding := _find(holdout, lenient, bound, last=number == len(looks)):
             break
     assert finding
-    verdicts: dict[Finding, Verdict] = {
+    verdicts: dict[Finding, PatchVerdict] = {
         "better": "kept",
         "flat": "overfit",
         "unproven": "stall",
         "worse": "worse",
         "unmeasured": "unmeasured",
     }
-    return Ruling(verdict=verdicts[finding], finding=finding, train=train, holdout=holdout)
+    return PatchDecision(verdict=verdicts[finding], finding=finding, train=train, holdout=holdout)
 
 
 @dataclass(frozen=True)
@@ -156,12 +156,12 @@ class Noise:
         """The least margin that unchanged quality can be shown to hold within."""
         return NOISE_BOUND * math.sqrt(self.holding_variance / sessions)
 
-    def sessions(self, aim: Aim, bound: float = NOISE_BOUND) -> int:
+    def sessions(self, aim: Objective, bound: float = NOISE_BOUND) -> int:
         """Sessions of each side that put the gain and the margin `bound` standard errors out."""
         needed = max(self.gain_variance / aim.min_gain**2, self.holding_variance / aim.margin**2)
         return math.ceil(bound**2 * needed)
 
-    def final_runs(self, aim: Aim, cases: int) -> int:
+    def final_runs(self, aim: Objective, cases: int) -> int:
         wanted = math.ceil(self.sessions(aim, FINAL_BOUND) / cases)
         return min(max(wanted, BASELINE_RUNS), aim.runs)
 
@@ -181,7 +181,7 @@ def _within_cases(samples: Samples, measure: Measure) -> float:
     return fmean(repeated) if repeated else 0
 
 
-def noise(baseline: Samples, aim: Aim) -> Noise:
+def noise(baseline: Samples, aim: Objective) -> Noise:
     quality = 2 * _within_cases(baseline, "score")
     if aim.goal == "quality":
         return Noise(quality, 0)

@@ -31,7 +31,7 @@ Samples = Sequence[Sequence[Sample]]
 Measure = Literal["score", "amount", "lost"]
 
 
-class Shift(Frozen):
+class PairedSums(Frozen):
     """One measure before and after a patch, over the cases that have both."""
 
     cases: int = 0
@@ -55,9 +55,9 @@ class Shift(Frozen):
 class Evidence(Frozen):
     asked: int = 0
     """Cases asked for, counted again in each batch."""
-    quality: Shift = Shift()
-    goal: Shift = Shift()
-    lost: Shift = Shift()
+    quality: PairedSums = PairedSums()
+    goal: PairedSums = PairedSums()
+    lost: PairedSums = PairedSums()
 
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: value + getattr(other, name) for name, value in self})
@@ -72,12 +72,12 @@ def spread(sample: Sequence[float]) -> float:
     return intervals.variance(sample) if min(sample) < max(sample) else 0
 
 
-def _shift(before: Samples, after: Samples, measure: Measure) -> Shift:
+def _shift(before: Samples, after: Samples, measure: Measure) -> PairedSums:
     sides = (
         (values(old, measure), values(new, measure)) for old, new in zip(before, after, strict=True)
     )
     pairs = [(old, new) for old, new in sides if old and new]
-    return Shift(
+    return PairedSums(
         cases=len(pairs),
         before=sum(fmean(old) for old, _ in pairs),
         after=sum(fmean(new) for _, new in pairs),
@@ -95,7 +95,7 @@ def compare(before: Samples, after: Samples) -> Evidence:
     )
 
 
-def gain(shift: Shift, goal: Goal) -> tuple[float, float]:
+def gain(shift: PairedSums, goal: Goal) -> tuple[float, float]:
     """The gain and its standard error: a rise in pass rate, or else the share that is saved."""
     scale = shift.cases if goal == "quality" else -shift.before
     if not scale:
@@ -103,7 +103,7 @@ def gain(shift: Shift, goal: Goal) -> tuple[float, float]:
     return (shift.after - shift.before) / scale, math.sqrt(shift.variance) / abs(scale)
 
 
-def interval(shift: Shift, goal: Goal) -> Interval:
+def interval(shift: PairedSums, goal: Goal) -> Interval:
     delta, error = gain(shift, goal)
     # Sessions that all agree do not prove that the next would.
     reach = intervals.Z * (error or 1 / shift.sessions)

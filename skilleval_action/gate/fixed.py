@@ -1,23 +1,31 @@
 """The benchmark of `skilleval run`: with and without the skill, at fixed repeats."""
 
 from skilleval_action.gate import intervals, unmeasured
-from skilleval_action.gate.ledger import Ledger, scores, sessions_in
-from skilleval_action.gate.model import Arm, Decision, Gate, Obstacle, Purpose, Size, Trial
+from skilleval_action.gate.ledger import Observations, scores, sessions_in
+from skilleval_action.gate.model import (
+    Arm,
+    Decision,
+    Gate,
+    GateInput,
+    Obstacle,
+    Purpose,
+    SessionEstimate,
+)
 
 
-def _order(trial: Trial, repeats: int) -> dict[int, dict[Arm, int]]:
+def _order(trial: GateInput, repeats: int) -> dict[int, dict[Arm, int]]:
     arms: tuple[Arm, ...] = ("head", "none") if trial.measure_lift else ("head",)
     return {case: dict.fromkeys(arms, repeats) for case in range(len(trial.cases))}
 
 
-def size(trial: Trial, repeats: int) -> Size:
+def size(trial: GateInput, repeats: int) -> SessionEstimate:
     sessions = sessions_in(_order(trial, repeats))
-    return Size(first_look=sessions, likely=sessions, at_most=sessions, lift=0)
+    return SessionEstimate(first_look=sessions, likely=sessions, at_most=sessions, lift=0)
 
 
-def decide(trial: Trial, repeats: int) -> Gate:
+def decide(trial: GateInput, repeats: int) -> Gate:
     """One batch. The verdict is `new` or `unmeasured`."""
-    ledger = Ledger(trial)
+    ledger = Observations(trial)
     yield from ledger.run(Purpose.FIRST_LOOK, _order(trial, repeats))
     rates = intervals.pass_rates(ledger, ledger.cases)
     lift = intervals.difference(ledger, "none", ledger.cases)

@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 
 from skilleval_action.gate import allowance, claims, intervals, recovery, unmeasured
-from skilleval_action.gate.ledger import OUTAGE, Ledger, Order, Step, scores, sessions_in, within
-from skilleval_action.gate.model import Arm, CaseShape, Obstacle, Purpose, Result, Trial
-from skilleval_action.gate.watch import Wants, Watch
+from skilleval_action.gate.ledger import (
+    OUTAGE,
+    GateStep,
+    Observations,
+    SessionCountsByCase,
+    scores,
+    sessions_in,
+    within,
+)
+from skilleval_action.gate.model import Arm, CaseShape, GateInput, Obstacle, Purpose, SessionResult
+from skilleval_action.gate.watch import RegressionTest, SessionsByCase
 
 MOST_ROUNDS = 12
 NAMING_ROUNDS = 2
@@ -19,15 +27,15 @@ PROMISING = 0.7
 """A gain is checked once it is this part of the way to clearing its interval."""
 
 _ONE_CHECK = CaseShape((1.0,), (False,))
-_CLEAN, _FAULTY, _UNKNOWN = Result(1.0), Result(0.0), Result(None)
+_CLEAN, _FAULTY, _UNKNOWN = SessionResult(1.0), SessionResult(0.0), SessionResult(None)
 
 
-def _fault_free(result: Result) -> Result:
+def _fault_free(result: SessionResult) -> SessionResult:
     return _FAULTY if result.faults else _UNKNOWN if result.score is None else _CLEAN
 
 
-def _merged(*orders: Order) -> Wants:
-    merged: Wants = {}
+def _merged(*orders: SessionCountsByCase) -> SessionsByCase:
+    merged: SessionsByCase = {}
     for order in orders:
         for case, counts in order.items():
             kept = merged.setdefault(case, {})
@@ -36,36 +44,40 @@ def _merged(*orders: Order) -> Wants:
     return merged
 
 
-def _mostly_invalid(results: list[Result]) -> bool:
+def _mostly_invalid(results: list[SessionResult]) -> bool:
     return 2 * len(scores(results)) < len(results)
 
 
-class Inquiry:
-    def __init__(self, trial: Trial) -> None:
+class SequentialTest:
+    def __init__(self, trial: GateInput) -> None:
         self.trial = trial
-        self.ledger = ledger = Ledger(trial)
+        self.ledger = ledger = Observations(trial)
         self._allowance = allowance.sessions(trial)
-        self.drop: Watch | None = None
-        self.faults: Watch | None = None
+        self.drop: RegressionTest | None = None
+        self.faults: RegressionTest | None = None
         if trial.question == "change":
             error, margin = allowance.drop_error(trial), trial.settings.margin
-            self.drop = Watch(ledger, trial.cases, lambda result: result, error, margin)
+            self.drop = RegressionTest(ledger, trial.cases, lambda result: result, error, margin)
             shapes = [_ONE_CHECK] * len(trial.cases)
-            self.faults = Watch(ledger, shapes, _fault_free, allowance.faults_error(trial))
+            self.faults = RegressionTest(ledger, shapes, _fault_free, allowance.faults_error(trial))
         self.watches = [watch for watch in (self.drop, self.faults) if watch]
         self.unmended = False
         self.limits = {
-            cause: claims.Test(ledger, claim, ledger.base_cases, allowance.claim_error(trial))
+            cause: claims.ThresholdTest(
+                ledger, claim, ledger.base_cases, allowance.claim_error(trial)
+            )
             for cause, claim in claims.against(trial).items()
         }
-        self.gain = claims.Test(ledger, claims.IMPROVED, ledger.cases, allowance.gain_error(trial))
+        self.gain = claims.ThresholdTest(
+            ledger, claims.IMPROVED, ledger.cases, allowance.gain_error(trial)
+        )
 
     @property
     def red(self) -> bool:
-        tests: list[Watch | claims.Test] = [*self.watches, *self.limits.values()]
+        tests: list[RegressionTest | claims.ThresholdTest] = [*self.watches, *self.limits.values()]
         return self.unmended or any(test.confirmed for test in tests)
 
-    def run(self) -> Step[Obstacle | None]:
+    def run(self) -> GateStep[Obstacle | None]:
         """Returns what stands in the way of a green, if it is not red."""
         ledger = self.ledger
         played = yield from ledger.run(Purpose.FIRST_LOOK, ledger.first_look())
@@ -88,7 +100,7 @@ class Inquiry:
             yield from self._measure_lift()
         return None
 
-    def _measure_lift(self) -> Step[None]:
+    def _measure_lift(self) -> GateStep[None]:
         ledger = self.ledger
         failing = unmeasured.failing(ledger)
         untried = {
@@ -119,7 +131,7 @@ class Inquiry:
             return self.trial.question == "change"
         return abs(intervals.mean(moves)) > MODEL_MOVED
 
-    def _check_recovery(self) -> Step[Obstacle | None]:
+    def _check_recovery(self) -> GateStep[Obstacle | None]:
         ledger = self.ledger
         if self.red or not self.trial.earlier_drops:
             return None
@@ -139,7 +151,7 @@ class Inquiry:
                     test.settle(played)
         return ledger.obstacle
 
-    def _confirm(self, order: Order, survey: Order) -> Step[None]:
+    def _confirm(self, order: SessionCountsByCase, survey: SessionCountsByCase) -> GateStep[None]:
         # Where the limit on sessions leaves room for nothing, asking makes the ledger say so.
         order = within(order, self.ledger.room) or order
         self._allowance -= sessions_in(order)
@@ -147,7 +159,7 @@ class Inquiry:
         for watch in self.watches:
             watch.settle(played)
 
-    def _follow_up(self) -> Step[None]:
+    def _follow_up(self) -> GateStep[None]:
         ledger = self.ledger
         arms: list[Arm] = ["head"] if self.trial.question == "lift" else ["head", ledger.rival]
         for done in range(MOST_ROUNDS):
@@ -169,7 +181,7 @@ class Inquiry:
     def _at_limit(self, case: int) -> bool:
         return all(result.at_limit for arm in self.ledger.fresh.values() for result in arm[case])
 
-    def _follow_up_faults(self) -> Step[None]:
+    def _follow_up_faults(self) -> GateStep[None]:
         """Go on for as long as head loses clearly more sessions than base.
 
         Lost sessions enter no pass rate, so giving up early would hide them altogether.
@@ -179,7 +191,9 @@ class Inquiry:
             failing = unmeasured.failing(ledger)
             cases = [i for i in ledger.cases if i not in failing and self._answers(i)]
             cases.sort(key=lambda i: not any(r.faults for r in ledger.fresh["head"][i]))
-            wants: Order = {i: {"base": 2, "head": 2} for i in cases[:FAULT_CASES_A_BATCH]}
+            wants: SessionCountsByCase = {
+                i: {"base": 2, "head": 2} for i in cases[:FAULT_CASES_A_BATCH]
+            }
             if not (order := within(wants, self._allowance)):
                 return
             yield from self._confirm(order, {})
@@ -225,7 +239,7 @@ class Inquiry:
         doubted = self.drop.doubted() if self.drop else []
         return any(_mostly_invalid([r for i in doubted for r in fresh[arm][i]]) for arm in fresh)
 
-    def _check_limits(self) -> Step[Obstacle | None]:
+    def _check_limits(self) -> GateStep[Obstacle | None]:
         ledger = self.ledger
         if self.red or ledger.obstacle:
             return ledger.obstacle
@@ -246,13 +260,13 @@ class Inquiry:
     def _mostly_unmeasured(self) -> bool:
         return unmeasured.too_many(self.ledger, unmeasured.cases(self.ledger))
 
-    def _name_cases(self) -> Step[None]:
+    def _name_cases(self) -> GateStep[None]:
         for _ in range(NAMING_ROUNDS):
             wants = _merged(*(watch.unnamed() for watch in self.watches if watch.confirmed))
             if order := within(wants, min(self._allowance, self.ledger.room)):
                 yield from self._confirm(order, {})
 
-    def _check_gain(self) -> Step[None]:
+    def _check_gain(self) -> GateStep[None]:
         ledger = self.ledger
         change = intervals.difference(ledger, "base", ledger.cases)
         if change and change.delta > PROMISING * (change.delta - change.low):

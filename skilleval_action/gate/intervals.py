@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from skilleval_action.gate.ledger import ARMS, Ledger
-from skilleval_action.gate.model import Arm, CaseShape, Interval, Result
+from skilleval_action.gate.ledger import ARMS, Observations
+from skilleval_action.gate.model import Arm, CaseShape, Interval, SessionResult
 
 Z = 1.96
 SURPRISES = 0.6
@@ -45,13 +45,13 @@ class _Sample(NamedTuple):
 
 
 def _sample(
-    ledger: Ledger, arm: Arm, case: int, broken: Collection[int], *, for_lift: bool = False
+    ledger: Observations, arm: Arm, case: int, broken: Collection[int], *, for_lift: bool = False
 ) -> _Sample:
     """A case that is run again for looking bad tends to look better, while a lucky one is left
     alone. So those sessions count only where they confirmed a break, or where nothing else does.
     """
 
-    def read(results: Iterable[Result]) -> list[float]:
+    def read(results: Iterable[SessionResult]) -> list[float]:
         values = (result.score_for_lift if for_lift else result.score for result in results)
         return [value for value in values if value is not None]
 
@@ -67,7 +67,7 @@ def _sample(
 
 
 def pass_rates(
-    ledger: Ledger, cases: Sequence[int], broken: Collection[int] = ()
+    ledger: Observations, cases: Sequence[int], broken: Collection[int] = ()
 ) -> dict[Arm, float]:
     rates: dict[Arm, float] = {}
     for arm in ARMS:
@@ -80,7 +80,7 @@ def pass_rates(
 
 
 def difference(
-    ledger: Ledger, other: Arm, cases: Iterable[int], broken: Collection[int] = ()
+    ledger: Observations, other: Arm, cases: Iterable[int], broken: Collection[int] = ()
 ) -> Interval | None:
     """Head less the other arm, over the cases that have a score in both."""
     rows, cached = [], 0

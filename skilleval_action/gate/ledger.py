@@ -6,28 +6,36 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from skilleval_action.gate.model import Arm, Ask, Batch, Obstacle, Purpose, Result, Trial
+from skilleval_action.gate.model import (
+    Arm,
+    Batch,
+    GateInput,
+    Obstacle,
+    Purpose,
+    SessionRequest,
+    SessionResult,
+)
 
 T = TypeVar("T")
-Step = Generator[Batch, Sequence[Result], T]
-Order = Mapping[int, Mapping[Arm, int]]
+GateStep = Generator[Batch, Sequence[SessionResult], T]
+SessionCountsByCase = Mapping[int, Mapping[Arm, int]]
 """Sessions wanted, by case and arm, the most useful case first."""
-Round = dict[int, dict[Arm, list[Result]]]
+BatchResults = dict[int, dict[Arm, list[SessionResult]]]
 """The results of one batch, by case and arm."""
 
 ARMS: tuple[Arm, ...] = ("head", "base", "none")
 OUTAGE = 4
 
 
-def sessions_in(order: Order) -> int:
+def sessions_in(order: SessionCountsByCase) -> int:
     return sum(sum(counts.values()) for counts in order.values())
 
 
-def scores(results: Iterable[Result]) -> list[float]:
+def scores(results: Iterable[SessionResult]) -> list[float]:
     return [result.score for result in results if result.score is not None]
 
 
-def within(order: Order, sessions: float) -> Order:
+def within(order: SessionCountsByCase, sessions: float) -> SessionCountsByCase:
     """The leading cases of an order that fit in so many sessions."""
     kept = {}
     for case, counts in order.items():
@@ -38,7 +46,7 @@ def within(order: Order, sessions: float) -> Order:
     return kept
 
 
-def _outage(batch: Sequence[tuple[Ask, Result]]) -> bool:
+def _outage(batch: Sequence[tuple[SessionRequest, SessionResult]]) -> bool:
     """Whether a sizeable batch gave no score, other than by faults that may be head's own."""
     results = [result for _, result in batch]
     if len(results) < OUTAGE or scores(results):
@@ -47,18 +55,22 @@ def _outage(batch: Sequence[tuple[Ask, Result]]) -> bool:
     return others > 1 or not any(result.faults for result in results)
 
 
-class Ledger:
-    def __init__(self, trial: Trial) -> None:
+class Observations:
+    def __init__(self, trial: GateInput) -> None:
         self.trial = trial
         self.cases = range(len(trial.cases))
         self.base_cases = [i for i in self.cases if not trial.cases[i].added] or list(self.cases)
         self.rival: Arm = "base" if trial.question == "change" else "none"
-        self.cached: dict[Arm, list[Sequence[Result]]] = {}
+        self.cached: dict[Arm, list[Sequence[SessionResult]]] = {}
         for arm in ARMS:
             given = trial.cached.get(arm, ())
             self.cached[arm] = [given[i] if i < len(given) else () for i in self.cases]
-        self.fresh: dict[Arm, list[list[Result]]] = {a: [[] for _ in self.cases] for a in ARMS}
-        self.survey: dict[Arm, list[list[Result]]] = {a: [[] for _ in self.cases] for a in ARMS}
+        self.fresh: dict[Arm, list[list[SessionResult]]] = {
+            a: [[] for _ in self.cases] for a in ARMS
+        }
+        self.survey: dict[Arm, list[list[SessionResult]]] = {
+            a: [[] for _ in self.cases] for a in ARMS
+        }
         """The fresh results that were not asked for because their own case looked bad."""
         self.spent = 0
         self.obstacle: Obstacle | None = None
@@ -71,15 +83,15 @@ class Ledger:
     def room(self) -> float:
         return (self.trial.settings.max_sessions or math.inf) - self.spent
 
-    def known(self, arm: Arm, case: int) -> list[Result]:
+    def known(self, arm: Arm, case: int) -> list[SessionResult]:
         return [*self.cached[arm][case], *self.fresh[arm][case]]
 
-    def missing(self, *arms: Arm) -> Order:
+    def missing(self, *arms: Arm) -> SessionCountsByCase:
         """One session for each arm of each case that has no score."""
         wanted = {i: {a: 1 for a in arms if not scores(self.known(a, i))} for i in self.cases}
         return {case: counts for case, counts in wanted.items() if counts}
 
-    def first_look(self) -> Order:
+    def first_look(self) -> SessionCountsByCase:
         if self.trial.question == "lift":
             return self.missing("head")
         return {
@@ -87,7 +99,12 @@ class Ledger:
             for case, cached in enumerate(self.cached[self.rival])
         }
 
-    def run(self, purpose: Purpose, order: Order, survey: Order | None = None) -> Step[Round]:
+    def run(
+        self,
+        purpose: Purpose,
+        order: SessionCountsByCase,
+        survey: SessionCountsByCase | None = None,
+    ) -> GateStep[BatchResults]:
         """Run the order, or none of it if it is over the limit on sessions.
 
         `survey` is the part of it, by default all, that singles out no case for looking bad.
@@ -100,7 +117,7 @@ class Ledger:
         asks = self._interleaved(order)
         results = yield Batch(purpose, asks)
         survey = order if survey is None else survey
-        played: Round = defaultdict(lambda: defaultdict(list))
+        played: BatchResults = defaultdict(lambda: defaultdict(list))
         for (arm, case), result in zip(asks, results, strict=True):
             if result.stopped:
                 self.obstacle = "stopped"
@@ -127,11 +144,13 @@ class Ledger:
 
         return not answered(case) and any(scores(results) for results in self.fresh["head"])
 
-    def _interleaved(self, order: Order) -> list[Ask]:
+    def _interleaved(self, order: SessionCountsByCase) -> list[SessionRequest]:
         # A case's sessions start together and chance picks each one's arm, so a bad minute at
         # the provider favours neither. Only random() is the same in every version of Python.
-        asks: list[Ask] = []
+        asks: list[SessionRequest] = []
         for case, counts in order.items():
-            block = [Ask(arm, case) for arm, count in counts.items() for _ in range(count)]
+            block = [
+                SessionRequest(arm, case) for arm, count in counts.items() for _ in range(count)
+            ]
             asks += sorted(block, key=lambda _: self._random.random())
         return asks

@@ -10,7 +10,7 @@ from skilleval_action.settings import GateSettings
 Arm = Literal["head", "base", "none"]
 Question = Literal["change", "new", "lift"]
 """Is head worse than base; is a new skill worse than none; or only what is the lift?"""
-Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured"]
+GateVerdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class CaseShape:
 
 
 @dataclass(frozen=True)
-class Result:
+class SessionResult:
     score: float | None
     """None when no attempt gave a gradable answer."""
     checks: tuple[bool | None, ...] = ()
@@ -67,11 +67,11 @@ class Drops:
 
 
 @dataclass(frozen=True)
-class Trial:
+class GateInput:
     question: Question
     cases: Sequence[CaseShape]
     settings: GateSettings = field(default_factory=GateSettings)
-    cached: Mapping[Arm, Sequence[Sequence[Result]]] = field(default_factory=dict)
+    cached: Mapping[Arm, Sequence[Sequence[SessionResult]]] = field(default_factory=dict)
     """Earlier results of an arm, for each case. They can prompt a closer look, never a red."""
     comparisons: int = 1
     """How many trials share the pull request's false-red limit."""
@@ -91,7 +91,7 @@ class Purpose(IntEnum):
     LIFT = 2
 
 
-class Ask(NamedTuple):
+class SessionRequest(NamedTuple):
     arm: Arm
     case: int
 
@@ -99,7 +99,7 @@ class Ask(NamedTuple):
 @dataclass(frozen=True)
 class Batch:
     purpose: Purpose
-    asks: Sequence[Ask]
+    asks: Sequence[SessionRequest]
     """Fresh sessions, in the order to start them: arms interleaved."""
 
 
@@ -140,7 +140,7 @@ Obstacle = Literal["invalid_sessions", "stopped", "session_limit", "no_arm_passe
 
 @dataclass(frozen=True)
 class Decision:
-    verdict: Verdict
+    verdict: GateVerdict
     pass_rates: Mapping[Arm, float] = field(default_factory=dict)
     """An arm that was not measured is absent."""
     change: Interval | None = None
@@ -164,12 +164,12 @@ class Decision:
     """The smallest drop of the suite that this gate would usually catch. None if none."""
 
 
-Gate = Generator[Batch, Sequence[Result], Decision]
+Gate = Generator[Batch, Sequence[SessionResult], Decision]
 """Send each batch's results back in the order of its asks."""
 
 
 @dataclass(frozen=True)
-class Size:
+class SessionEstimate:
     """Sessions that a trial takes, known before it starts."""
 
     first_look: int

@@ -9,9 +9,9 @@ import numpy as np
 
 from skilleval_action.gate import beliefs, sensitivity, sequential
 from skilleval_action.gate.betting import Array
-from skilleval_action.gate.ledger import Ledger
-from skilleval_action.gate.model import Batch, CaseShape, Decision, Gate, Result, Trial
-from skilleval_action.gate.watch import Watch
+from skilleval_action.gate.ledger import Observations
+from skilleval_action.gate.model import Batch, CaseShape, Decision, Gate, GateInput, SessionResult
+from skilleval_action.gate.watch import RegressionTest
 
 TOO_SMALL = 0.3
 """A suite that would miss a drop of this size shows little more than a collapse."""
@@ -26,7 +26,7 @@ Scenario = Literal["harmless", "suite", "case"]
 
 
 @dataclass(frozen=True)
-class Option:
+class SuiteSizeOption:
     cases: int
     checks: float
     """A case, on average."""
@@ -36,7 +36,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Catch:
+class ScenarioPower:
     scenario: Scenario
     drop: float
     """Of the suite's pass rate, on average."""
@@ -56,7 +56,7 @@ class Played(NamedTuple):
         return sum(len(batch.asks) for batch in self.batches)
 
 
-def play(gate: Gate, answer: Callable[[Batch], Sequence[Result]]) -> Played:
+def play(gate: Gate, answer: Callable[[Batch], Sequence[SessionResult]]) -> Played:
     """Take a gate to its decision."""
     batches = []
     try:
@@ -68,34 +68,38 @@ def play(gate: Gate, answer: Callable[[Batch], Sequence[Result]]) -> Played:
         return Played(finished.value, batches)
 
 
-def _next_change(trial: Trial) -> Trial:
+def _next_change(trial: GateInput) -> GateInput:
     """Today's head is the next pull request's base."""
     base = trial.cached.get("base" if trial.question == "change" else "head", ())
     return replace(trial, question="change", cached={"base": base}, measure_lift=False)
 
 
-def detectable_drop(trial: Trial) -> float | None:
+def detectable_drop(trial: GateInput) -> float | None:
     """The drop of the whole suite that is caught four times in five. Instant."""
-    return sensitivity.detectable_drop(Ledger(_next_change(trial))) if trial.cases else None
+    return sensitivity.detectable_drop(Observations(_next_change(trial))) if trial.cases else None
 
 
-def too_small(trial: Trial) -> bool:
+def too_small(trial: GateInput) -> bool:
     return (detectable_drop(trial) or 1) > TOO_SMALL
 
 
-def options(trial: Trial) -> list[Option]:
+def options(trial: GateInput) -> list[SuiteSizeOption]:
     """The suite as it is, then with more checks or more cases like its own. Instant."""
     trial = _next_change(trial)
-    ledger, sessions = Ledger(trial), sequential.size(trial).likely
+    ledger, sessions = Observations(trial), sequential.size(trial).likely
     count = len(trial.cases)
     checks = sum(len(case.weights) for case in trial.cases) / count
     return [
-        Option(count * a, checks * b, sensitivity.detectable_drop(ledger, a, b), sessions * a)
+        SuiteSizeOption(
+            count * a, checks * b, sensitivity.detectable_drop(ledger, a, b), sessions * a
+        )
         for a, b in GROWTH
     ]
 
 
-def simulate(trial: Trial, drops: Sequence[float] = (0.1, 0.2), pulls: int = PULLS) -> list[Catch]:
+def simulate(
+    trial: GateInput, drops: Sequence[float] = (0.1, 0.2), pulls: int = PULLS
+) -> list[ScenarioPower]:
     """Run the gate on a harmless change, each drop of the suite, and one broken case.
 
     Each check's pass rate is drawn from what its cached results allow. Takes a few seconds.
@@ -109,7 +113,7 @@ def simulate(trial: Trial, drops: Sequence[float] = (0.1, 0.2), pulls: int = PUL
     catches = []
     for scenario, drop in scenarios:
         fall, red, sessions = np.mean([model.pull(scenario, drop) for _ in range(pulls)], axis=0)
-        catches.append(Catch(scenario, float(fall), float(red), float(sessions), pulls))
+        catches.append(ScenarioPower(scenario, float(fall), float(red), float(sessions), pulls))
     return catches
 
 
@@ -129,12 +133,12 @@ def _lowered(shape: CaseShape, rates: Array, kept: float) -> Array:
 
 
 class _Model:
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: GateInput) -> None:
         self._trial = trial
         self._random = np.random.default_rng(trial.settings.seed)
-        watch = Watch(Ledger(trial), trial.cases, lambda result: result, 1)
+        watch = RegressionTest(Observations(trial), trial.cases, lambda result: result, 1)
         self._thresholds = watch.belief.base_rates.cumsum(axis=1)[:, :-1]
-        self._starts = beliefs.Layout(trial.cases, ()).starts
+        self._starts = beliefs.CheckLayout(trial.cases, ()).starts
 
     def pull(self, scenario: Scenario, drop: float) -> tuple[float, bool, int]:
         """The true drop, whether it was red, and the sessions spent."""
@@ -148,7 +152,7 @@ class _Model:
         head = [_lowered(*case) for case in zip(shapes, base, kept, strict=True)]
         rates = {"base": base, "head": head, "none": [0 * case for case in base]}
 
-        def answer(batch: Batch) -> list[Result]:
+        def answer(batch: Batch) -> list[SessionResult]:
             return [self._session(shapes[case], rates[arm][case]) for arm, case in batch.asks]
 
         played = play(sequential.decide(self._trial), answer)
@@ -159,6 +163,6 @@ class _Model:
         cases = zip(self._trial.cases, rates, strict=True)
         return np.array([score(shape, case.tolist()) for shape, case in cases])
 
-    def _session(self, shape: CaseShape, rates: Array) -> Result:
+    def _session(self, shape: CaseShape, rates: Array) -> SessionResult:
         met = tuple((self._random.random(len(rates)) < rates).tolist())
-        return Result(score(shape, met), met)
+        return SessionResult(score(shape, met), met)

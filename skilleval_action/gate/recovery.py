@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterable, Sequence
 
 from skilleval_action.gate import betting, intervals
-from skilleval_action.gate.ledger import Ledger, Order, Round
-from skilleval_action.gate.model import Drops, Result
+from skilleval_action.gate.ledger import BatchResults, Observations, SessionCountsByCase
+from skilleval_action.gate.model import Drops, SessionResult
 
 SHRINKAGE = 0.8
 """A drop that was measured because it was confirmed is overstated by about this much."""
@@ -19,7 +19,7 @@ EVIDENCE = math.log(10)
 PAIRS_A_BATCH = 6
 
 
-def measure(ledger: Ledger, broken: Iterable[int], *, suite_fell: bool) -> Drops:
+def measure(ledger: Observations, broken: Iterable[int], *, suite_fell: bool) -> Drops:
     """The drops that a red has confirmed, from its fresh sessions."""
     gaps = {}
     for case in ledger.cases:
@@ -33,19 +33,19 @@ def measure(ledger: Ledger, broken: Iterable[int], *, suite_fell: bool) -> Drops
     )
 
 
-def _values(results: Sequence[Result]) -> list[float]:
+def _values(results: Sequence[SessionResult]) -> list[float]:
     """Scores, with 0 for a session that the skill kept from giving an answer."""
     return [r.score or 0 for r in results if r.score is not None or r.faults]
 
 
-class Recovery:
+class RecoveryTest:
     """Evidence that head now trails the other arm on some cases by less than it did."""
 
-    def __init__(self, ledger: Ledger, cases: Sequence[int], drop: float) -> None:
+    def __init__(self, ledger: Observations, cases: Sequence[int], drop: float) -> None:
         self._rival, self.cases = ledger.rival, cases
         self._margin = ledger.trial.settings.margin
         self._drop = max(min(SHRINKAGE * drop, LARGEST_DROP), self._margin + SMALLEST_DROP / 2)
-        self._bets = betting.OnMean()
+        self._bets = betting.MeanEProcess()
         self._gaps: list[float] = []
 
     @property
@@ -59,12 +59,12 @@ class Recovery:
         halfway = (self._drop + self._margin) / 2
         return self.shown or (bool(self._gaps) and intervals.mean(self._gaps) < halfway)
 
-    def order(self) -> Order:
+    def order(self) -> SessionCountsByCase:
         """The next batch: whole rounds of the cases, in both arms."""
         repeats = min(4, math.ceil(PAIRS_A_BATCH / len(self.cases)))
         return {case: {self._rival: repeats, "head": repeats} for case in self.cases}
 
-    def settle(self, played: Round) -> None:
+    def settle(self, played: BatchResults) -> None:
         """Count a batch's pairs."""
         for case in self.cases:
             arms = (_values(played.get(case, {}).get(arm, ())) for arm in (self._rival, "head"))
@@ -73,9 +73,13 @@ class Recovery:
             self._bets.add([(self._drop - gap) / max(1 - self._drop, 0.05) for gap in gaps])
 
 
-def tests(ledger: Ledger, without: Sequence[int]) -> list[Recovery]:
+def tests(ledger: Observations, without: Sequence[int]) -> list[RecoveryTest]:
     """One for each earlier drop, on the cases that can be measured."""
     earlier = ledger.trial.earlier_drops
-    found = [Recovery(ledger, [c], drop) for c, drop in earlier.cases.items() if c not in without]
+    found = [
+        RecoveryTest(ledger, [c], drop) for c, drop in earlier.cases.items() if c not in without
+    ]
     suite = [case for case in ledger.base_cases if case not in without]
-    return [*found, Recovery(ledger, suite, earlier.suite)] if earlier.suite and suite else found
+    return (
+        [*found, RecoveryTest(ledger, suite, earlier.suite)] if earlier.suite and suite else found
+    )

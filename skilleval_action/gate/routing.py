@@ -7,7 +7,7 @@ from typing import NamedTuple
 from skilleval_action.gate.intervals import Z
 
 
-class Rate(NamedTuple):
+class RateInterval(NamedTuple):
     """A share and its 95% interval."""
 
     value: float
@@ -19,20 +19,22 @@ class Rate(NamedTuple):
 class Rates:
     """A rate with nothing to count is None."""
 
-    precision: Rate | None
-    recall: Rate | None
-    f1: Rate | None
-    false_trigger_rate: Rate | None
+    precision: RateInterval | None
+    recall: RateInterval | None
+    f1: RateInterval | None
+    false_trigger_rate: RateInterval | None
 
 
-def share(hits: float, misses: float) -> Rate | None:
+def share(hits: float, misses: float) -> RateInterval | None:
     """With Wilson's interval."""
     total = hits + misses
     if not total:
         return None
     centre = (hits + Z**2 / 2) / (total + Z**2)
     reach = Z * math.sqrt(hits * misses / total + Z**2 / 4) / (total + Z**2)
-    return Rate(hits / total, centre - reach if hits else 0.0, centre + reach if misses else 1.0)
+    return RateInterval(
+        hits / total, centre - reach if hits else 0.0, centre + reach if misses else 1.0
+    )
 
 
 def rates(true_pos: float, false_pos: float, false_neg: float, true_neg: float) -> Rates:
@@ -42,6 +44,6 @@ def rates(true_pos: float, false_pos: float, false_neg: float, true_neg: float) 
     return Rates(
         precision=share(true_pos, false_pos),
         recall=share(true_pos, false_neg),
-        f1=Rate(*(2 * x / (1 + x) for x in overlap)) if overlap else None,
+        f1=RateInterval(*(2 * x / (1 + x) for x in overlap)) if overlap else None,
         false_trigger_rate=share(false_pos, true_neg),
     )

@@ -3,7 +3,7 @@
 import math
 
 from skilleval_action.gate import allowance, beliefs, intervals
-from skilleval_action.gate.ledger import Ledger, scores, sessions_in
+from skilleval_action.gate.ledger import Observations, scores, sessions_in
 
 USUAL_NOISE = 0.05
 """The variance of one check between sessions, in a suite that has not been run."""
@@ -16,7 +16,7 @@ NEAR_ENOUGH = 0.7
 """A drop must be this part of the slightest harm that the gate looks for."""
 
 
-def detectable_drop(ledger: Ledger, cases: float = 1, checks: float = 1) -> float | None:
+def detectable_drop(ledger: Observations, cases: float = 1, checks: float = 1) -> float | None:
     """The drop of all of base's cases that is caught four times in five, or None.
 
     `cases` and `checks` multiply the suite's cases and each case's checks.

@@ -1,8 +1,8 @@
 """The gate of `skilleval check`: look once, then spend only where it looks bad."""
 
 from skilleval_action.gate import allowance, claims, inquiry, verdict
-from skilleval_action.gate.ledger import Ledger, sessions_in
-from skilleval_action.gate.model import Decision, Gate, Size, Trial
+from skilleval_action.gate.ledger import Observations, sessions_in
+from skilleval_action.gate.model import Decision, Gate, GateInput, SessionEstimate
 
 LIKELY_FOLLOW_UP = 0.6
 """Sessions a case that a harmless pull request spends after the first look."""
@@ -10,16 +10,16 @@ LIKELY_RECOVERY = 8
 """Sessions that show a broken case to be mended. A whole suite takes about four times as many."""
 
 
-def decide(trial: Trial) -> Gate:
+def decide(trial: GateInput) -> Gate:
     if not trial.cases:
         return Decision("unmeasured", obstacle="invalid_sessions")
-    course = inquiry.Inquiry(trial)
+    course = inquiry.SequentialTest(trial)
     obstacle = yield from course.run()
     return verdict.of(course, obstacle)
 
 
-def size(trial: Trial) -> Size:
-    ledger, limits = Ledger(trial), claims.against(trial)
+def size(trial: GateInput) -> SessionEstimate:
+    ledger, limits = Observations(trial), claims.against(trial)
     first = sessions_in(ledger.first_look())
     none = 0 if trial.question == "new" else sessions_in(ledger.missing("none"))
     needed = none if "min_lift" in limits else 0
@@ -36,4 +36,4 @@ def size(trial: Trial) -> Size:
     )
     at_most = min(at_most, max(first, trial.settings.max_sessions or at_most))
     likely = min(first + needed + lift + follow_up, at_most)
-    return Size(first, likely, at_most, min(lift, at_most - first))
+    return SessionEstimate(first, likely, at_most, min(lift, at_most - first))

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from skilleval_action.gate.ledger import ARMS, Ledger, scores
-from skilleval_action.gate.model import Arm, CaseShape, Result
+from skilleval_action.gate.ledger import ARMS, Observations, scores
+from skilleval_action.gate.model import Arm, CaseShape, SessionResult
 
 
-def failing(ledger: Ledger) -> list[int]:
+def failing(ledger: Observations) -> list[int]:
     """The cases on which every session of both compared arms crashed or could not start."""
     arms: tuple[Arm, ...] = ("head",) if ledger.trial.question == "lift" else ("head", ledger.rival)
     return [
@@ -14,18 +14,18 @@ def failing(ledger: Ledger) -> list[int]:
     ]
 
 
-def _all_fail(results: Sequence[Result]) -> bool:
+def _all_fail(results: Sequence[SessionResult]) -> bool:
     return bool(results) and all(result.failed for result in results)
 
 
-def unmet(ledger: Ledger) -> list[int]:
+def unmet(ledger: Observations) -> list[int]:
     """The cases that were answered, but never better than by an empty answer."""
     if ledger.trial.is_routing:  # A skill that stays silent is measured, and found wanting.
         return []
     # If base passed once and fails now, something has gone missing since `none` was cached.
     base_passed = any(any(scores(cached)) for cached in ledger.cached["base"])
 
-    def latest(arm: Arm, case: int) -> Sequence[Result]:
+    def latest(arm: Arm, case: int) -> Sequence[SessionResult]:
         fresh = ledger.fresh[arm][case]
         outdated = scores(fresh) or (arm == "none" and base_passed)
         return fresh if outdated else ledger.cached[arm][case]
@@ -38,7 +38,7 @@ def unmet(ledger: Ledger) -> list[int]:
     return found
 
 
-def _does_some_work(shape: CaseShape, result: Result) -> bool:
+def _does_some_work(shape: CaseShape, result: SessionResult) -> bool:
     if not result.score or all(shape.met_by_empty):
         return bool(result.score)
     checks = zip(result.checks, shape.met_by_empty, strict=False)
@@ -48,12 +48,12 @@ def _does_some_work(shape: CaseShape, result: Result) -> bool:
     return partial or any(met and not empty for met, empty in checks)
 
 
-def cases(ledger: Ledger) -> list[int]:
+def cases(ledger: Observations) -> list[int]:
     """Every case that was not measured."""
     return sorted({*failing(ledger), *unmet(ledger)})
 
 
-def too_many(ledger: Ledger, unmeasured: Sequence[int]) -> bool:
+def too_many(ledger: Observations, unmeasured: Sequence[int]) -> bool:
     """Whether what is left is too little for a verdict."""
     # Added cases cannot stand in for base's.
     lost = set(unmeasured)

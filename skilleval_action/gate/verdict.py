@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from skilleval_action.gate import allowance, intervals, recovery, sensitivity, unmeasured
-from skilleval_action.gate.inquiry import Inquiry
-from skilleval_action.gate.ledger import Ledger, scores
-from skilleval_action.gate.model import BrokenCase, Cause, Decision, Obstacle, Verdict
-from skilleval_action.gate.watch import Watch
+from skilleval_action.gate.inquiry import SequentialTest
+from skilleval_action.gate.ledger import Observations, scores
+from skilleval_action.gate.model import BrokenCase, Cause, Decision, GateVerdict, Obstacle
+from skilleval_action.gate.watch import RegressionTest
 
 
-def of(inquiry: Inquiry, obstacle: Obstacle | None) -> Decision:
+def of(inquiry: SequentialTest, obstacle: Obstacle | None) -> Decision:
     if inquiry.red:
         return _regressed(inquiry)
     return _unmeasured(inquiry, obstacle) if obstacle else _passed(inquiry)
 
 
 def _numbers(
-    ledger: Ledger, verdict: Verdict, cases: Sequence[int], broken: Sequence[BrokenCase] = ()
+    ledger: Observations,
+    verdict: GateVerdict,
+    cases: Sequence[int],
+    broken: Sequence[BrokenCase] = (),
 ) -> Decision:
     named = {case.case for case in broken}
     rates = intervals.pass_rates(ledger, cases, named)
@@ -35,7 +38,7 @@ def _numbers(
     )
 
 
-def _unmeasured(inquiry: Inquiry, obstacle: Obstacle) -> Decision:
+def _unmeasured(inquiry: SequentialTest, obstacle: Obstacle) -> Decision:
     ledger = inquiry.ledger
     doubts: list[float] = [w.sessions_to_confirm() for w in inquiry.watches if w.doubted()]
     needs = (test.sessions_to_confirm() for test in inquiry.limits.values())
@@ -51,7 +54,7 @@ def _unmeasured(inquiry: Inquiry, obstacle: Obstacle) -> Decision:
     )
 
 
-def _passed(inquiry: Inquiry) -> Decision:
+def _passed(inquiry: SequentialTest) -> Decision:
     trial, ledger = inquiry.trial, inquiry.ledger
     decision = _numbers(ledger, "new" if trial.question == "new" else "no_drop", ledger.cases)
     # An interval is stretched so as not to claim what the verdict could not confirm.
@@ -66,7 +69,7 @@ def _passed(inquiry: Inquiry) -> Decision:
     return replace(decision, change=replace(change, low=low, high=high))
 
 
-def _regressed(inquiry: Inquiry) -> Decision:
+def _regressed(inquiry: SequentialTest) -> Decision:
     ledger = inquiry.ledger
     causes: list[Cause] = []
     broken: list[BrokenCase] = []
@@ -102,7 +105,7 @@ def _regressed(inquiry: Inquiry) -> Decision:
     return replace(decision, change=change, lift=lift, causes=tuple(causes), drops=drops)
 
 
-def _suite_fell(ledger: Ledger, drop: Watch) -> bool:
+def _suite_fell(ledger: Observations, drop: RegressionTest) -> bool:
     named = {case.case for case in drop.broken(at_least_one=False)}
     change = intervals.difference(ledger, "base", ledger.base_cases, named)
     if change is None:
@@ -111,7 +114,7 @@ def _suite_fell(ledger: Ledger, drop: Watch) -> bool:
     return (change.delta if widespread else change.high) < -ledger.trial.settings.margin
 
 
-def _by_faults(ledger: Ledger, found: BrokenCase) -> BrokenCase:
+def _by_faults(ledger: Observations, found: BrokenCase) -> BrokenCase:
     base, head = scores(ledger.fresh["base"][found.case]), scores(ledger.fresh["head"][found.case])
     before, after = (intervals.mean(arm) if arm else None for arm in (base, head))
     return replace(found, before=before, after=after, checks=(), by_faults=True)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from skilleval_action.gate import betting, intervals
-from skilleval_action.gate.beliefs import Belief, Layout
+from skilleval_action.gate.beliefs import CheckLayout, Posterior
 from skilleval_action.gate.betting import Array
-from skilleval_action.gate.ledger import Ledger, Round
-from skilleval_action.gate.model import Arm, BrokenCase, CaseShape, Result
+from skilleval_action.gate.ledger import BatchResults, Observations
+from skilleval_action.gate.model import Arm, BrokenCase, CaseShape, SessionResult
 
-Wants = dict[int, dict[Arm, int]]
+SessionsByCase = dict[int, dict[Arm, int]]
 
 # These steer spending, and so power. The false-red limit holds whatever they are.
 LOOK_AGAIN = 0.02
@@ -48,18 +48,18 @@ COLLAPSE = 0.45
 LOOKS_REAL = 0.25
 
 
-class Watch:
+class RegressionTest:
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: Observations,
         shapes: Sequence[CaseShape],
-        read: Callable[[Result], Result],
+        read: Callable[[SessionResult], SessionResult],
         false_red_rate: float,
         margin: float = 0,
     ) -> None:
         """`read` turns a session's result into the score and checks that are watched."""
         self._ledger, self._read, self._margin = ledger, read, margin
-        self._layout = Layout(shapes, ledger.base_cases)
+        self._layout = CheckLayout(shapes, ledger.base_cases)
         self._spans = list(
             zip(self._layout.starts.tolist(), self._layout.sizes.tolist(), strict=True)
         )
@@ -67,8 +67,10 @@ class Watch:
         self._base_sessions = [0] * len(shapes)
         self._ever_scored = [False] * len(shapes)
         self._head_missed = False
-        self._belief: Belief | None = None
-        self._paired: list[tuple[list[Result], list[Result]]] = [([], []) for _ in shapes]
+        self._belief: Posterior | None = None
+        self._paired: list[tuple[list[SessionResult], list[SessionResult]]] = [
+            ([], []) for _ in shapes
+        ]
         self._case_evidence = np.zeros(len(shapes))
         self._rounds = 0
         self._sweeps = 0
@@ -82,10 +84,10 @@ class Watch:
         self._cached = np.array(self._counts[:2])
 
     @property
-    def belief(self) -> Belief:
+    def belief(self) -> Posterior:
         if self._belief is None:
             cleared = self._sweeps > 0 and self._suite_lacks > self._goal + GIVE_UP
-            self._belief = Belief(self._layout, np.array(self._counts).T, suite_cleared=cleared)
+            self._belief = Posterior(self._layout, np.array(self._counts).T, suite_cleared=cleared)
         return self._belief
 
     @property
@@ -100,7 +102,7 @@ class Watch:
         chances = self._chances_alone() + self.belief.suite * self._layout.in_suite
         return [case for case in self._ledger.cases if chances[case] > LOOKS_REAL]
 
-    def settle(self, played: Round) -> None:
+    def settle(self, played: BatchResults) -> None:
         """Bet on the batch with what was known before it, then learn from it."""
         seen = {
             case: (self._valid(arms.get("base", ())), self._valid(arms.get("head", ())))
@@ -127,11 +129,11 @@ class Watch:
     def _drop_stale_cache(self) -> None:
         """Forget the cached results if base itself now does worse than they say."""
         fresh = np.array(self._counts[:2]) - self._cached
-        if Belief(self._layout, np.vstack([self._cached, fresh]).T).suite > 0.5:
+        if Posterior(self._layout, np.vstack([self._cached, fresh]).T).suite > 0.5:
             self._counts[:2] = fresh.tolist()
             self._cached[:] = 0
 
-    def sweep(self, allowance: float) -> Wants:
+    def sweep(self, allowance: float) -> SessionsByCase:
         """More sessions across the suite, if it looks worse and they could show it."""
         if not self._head_missed:
             return {}
@@ -156,11 +158,11 @@ class Watch:
         repeats = min(MOST_REPEATS, max(1, round(stride / len(cases))))
         return {case: _pairs(repeats) for case in cases}
 
-    def suspects(self) -> Wants:
+    def suspects(self) -> SessionsByCase:
         """More sessions for each case that looks broken."""
         if not self._head_missed:
             return {}
-        wants: Wants = {}
+        wants: SessionsByCase = {}
         suspicion = self.belief.suspicion
         for case in _ranked(suspicion):
             if suspicion[case] < (SUSPECT if self._rounds == 1 else STILL_SUSPECT):
@@ -178,7 +180,7 @@ class Watch:
                 wants[case] = _pairs(2 if suspicion[case] >= STRONG_SUSPECT else 1)
         return wants
 
-    def unnamed(self) -> Wants:
+    def unnamed(self) -> SessionsByCase:
         """Once a drop is confirmed: sessions to tell which cases broke."""
         belief = self.belief
         collapsed = belief.forecast[0][:, :-1] @ belief.harms * belief.suite > COLLAPSE
@@ -253,10 +255,10 @@ class Watch:
             self._case_lacks -= betting.on_one_of(stakes, np.array([0, won]))
         self.confirmed |= bool(np.logaddexp(-self._suite_lacks, -self._case_lacks) >= 0)
 
-    def _valid(self, results: Sequence[Result]) -> list[Result]:
+    def _valid(self, results: Sequence[SessionResult]) -> list[SessionResult]:
         return [result for result in map(self._read, results) if result.score is not None]
 
-    def _count(self, arm: Arm, case: int, results: Sequence[Result]) -> None:
+    def _count(self, arm: Arm, case: int, results: Sequence[SessionResult]) -> None:
         met, missed = self._counts[:2] if arm == "base" else self._counts[2:]
         start, size = self._spans[case]
         for result in results:
@@ -271,11 +273,11 @@ class Watch:
             self._base_sessions[case] += len(results)
 
 
-def _scores(results: Sequence[Result]) -> list[float]:
+def _scores(results: Sequence[SessionResult]) -> list[float]:
     return [result.score or 0.0 for result in results]
 
 
-def _met(results: Sequence[Result], check: int) -> float:
+def _met(results: Sequence[SessionResult], check: int) -> float:
     seen = [r.checks[check] for r in results if check < len(r.checks)]
     asked = [float(met) for met in seen if met is not None]
     return intervals.mean(asked) if asked else math.nan

@@ -15,7 +15,7 @@ from github.Repository import Repository
 
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.model import Pull
+from skilleval_action.github.model import PullRequest
 
 State = Literal["pending", "success", "failure", "error"]
 
@@ -44,7 +44,7 @@ class Status(NamedTuple):
     run_url: str
 
 
-class Run(NamedTuple):
+class WorkflowRun(NamedTuple):
     id: int
     finished: bool
     passed: bool
@@ -108,9 +108,9 @@ class Api:
         with _request("ask whose the token is", "metadata: read"):
             return self._github.get_user().login
 
-    def pull(self, number: int) -> Pull:
+    def pull(self, number: int) -> PullRequest:
         with _request("read the pull request", "pull-requests: read"):
-            return Pull.of(self._repository.get_pull(number).raw_data)
+            return PullRequest.of(self._repository.get_pull(number).raw_data)
 
     def merged_by(self, commit: str) -> int | None:
         """The pull request that brought a commit in."""
@@ -173,14 +173,16 @@ class Api:
                 state, link, plain[:MAX_DESCRIPTION], context[:MAX_CONTEXT]
             )
 
-    def latest_run(self, workflow: str, branch: str, commit: str) -> Run | None:
+    def latest_run(self, workflow: str, branch: str, commit: str) -> WorkflowRun | None:
         with _request(f"find the run of {workflow}", "actions: write"):
             runs = self._repository.get_workflow(workflow).get_runs(
                 event="pull_request", head_sha=commit, branch=branch
             )
             for run in runs:
                 held = "action_required" in (run.status, run.conclusion)
-                return Run(run.id, run.status == "completed", run.conclusion == "success", held)
+                return WorkflowRun(
+                    run.id, run.status == "completed", run.conclusion == "success", held
+                )
             return None
 
     def rerun(self, run: int) -> None:

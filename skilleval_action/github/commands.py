@@ -34,11 +34,11 @@ _SHA = re.compile(r"(?=.*[0-9]|.{40})" + _HEX.pattern, re.IGNORECASE)
 _AMOUNT = re.compile(r"\$?([0-9]+(?:\.[0-9]+)?)(?:\$|usd)?", re.IGNORECASE)
 
 
-class Misuse(Exception):
+class BadCommand(Exception):
     """A command that cannot be carried out. The text is Markdown, and is the bot's reply."""
 
 
-class Command(Frozen):
+class SlashCommand(Frozen):
     verb: Literal["run", "budget", "accept"] = "run"
     split: Split | None = None
     """None is every split that the pull request requires."""
@@ -48,8 +48,8 @@ class Command(Frozen):
     reason: str = ""
 
 
-def with_help(problem: str) -> Misuse:
-    return Misuse(f"{problem}\n\n{HELP}")
+def with_help(problem: str) -> BadCommand:
+    return BadCommand(f"{problem}\n\n{HELP}")
 
 
 def is_for_us(body: str) -> bool:
@@ -57,14 +57,14 @@ def is_for_us(body: str) -> bool:
     return re.match(r"/evals?(?![\w/-])", body, re.IGNORECASE) is not None
 
 
-def parse(body: str) -> Command:
+def parse(body: str) -> SlashCommand:
     line, _, below = body.partition("\n")
     start, *words = line.split()
     verb = words[0].lower().rstrip(":") if words else ""
     if start.lower() != "/eval":
         raise with_help(NOT_A_COMMAND)
     if verb == "help":
-        raise Misuse(HELP)
+        raise BadCommand(HELP)
     if verb == "accept":
         return _accept(words[1:], below)
     words = [word.strip("`") for word in " ".join(words).replace(",", " , ").split()]
@@ -72,14 +72,14 @@ def parse(body: str) -> Command:
         amount = _AMOUNT.fullmatch(words[1]) if words[1:] else None
         rest = [word for word in words[2:] if word.lower() != "usd"]
         if not amount or float(amount[1]) > MAX_BUDGET or not all(map(_SHA.fullmatch, rest)):
-            raise Misuse(NO_AMOUNT)
-        return Command(verb="budget", usd=float(amount[1]), sha=_one_commit(rest))
+            raise BadCommand(NO_AMOUNT)
+        return SlashCommand(verb="budget", usd=float(amount[1]), sha=_one_commit(rest))
     split = cast(Split, words.pop(0).lower().rstrip(":")) if verb in SPLITS else None
     skills = tuple(word for word in words if word != "," and not _SHA.fullmatch(word))
-    return Command(split=split, skills=skills, sha=_one_commit(words))
+    return SlashCommand(split=split, skills=skills, sha=_one_commit(words))
 
 
-def for_head(command: Command, head: str) -> Command:
+def for_head(command: SlashCommand, head: str) -> SlashCommand:
     """Take a supposed skill name for a SHA, if the head commit's starts with it."""
     short = [w for w in command.skills if _HEX.fullmatch(w) and head.startswith(w.lower())]
     if command.sha or not short:
@@ -88,7 +88,7 @@ def for_head(command: Command, head: str) -> Command:
     return command.model_copy(update={"skills": skills, "sha": short[0].lower()})
 
 
-def written(command: Command) -> str:
+def written(command: SlashCommand) -> str:
     """The comment that gives a command to run, or to set the budget."""
     verb = command.split if command.usd is None else f"budget {command.usd:g}"
     return " ".join(filter(None, ("/eval", verb, *command.skills, command.sha)))
@@ -97,14 +97,14 @@ def written(command: Command) -> str:
 def _one_commit(words: list[str]) -> str | None:
     commits = {word.lower() for word in words if _SHA.fullmatch(word)}
     if len(commits) > 1:
-        raise Misuse(TWO_COMMITS)
+        raise BadCommand(TWO_COMMITS)
     return commits.pop() if commits else None
 
 
-def _accept(words: list[str], below: str) -> Command:
+def _accept(words: list[str], below: str) -> SlashCommand:
     # Only a full SHA is taken for one: a reason may start with a number.
     sha = _one_commit([word for word in (w.strip("`") for w in words[:1]) if len(word) == 40])
     reason = " ".join(words[1:] if sha else words) or " ".join(below.split())
     if not reason:
-        raise Misuse(NO_REASON)
-    return Command(verb="accept", sha=sha, reason=reason[:MAX_REASON])
+        raise BadCommand(NO_REASON)
+    return SlashCommand(verb="accept", sha=sha, reason=reason[:MAX_REASON])

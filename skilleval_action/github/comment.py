@@ -15,7 +15,7 @@ from skilleval_action.github import expiry, journal, log
 from skilleval_action.github import ledger as ledgers
 from skilleval_action.github.api import Api, Comment, State, Status
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.ledger import Ledger
+from skilleval_action.github.ledger import PrState
 
 MARKER = "<!-- skilleval "
 CONTEXT = "skilleval/result"
@@ -33,11 +33,11 @@ _HEADER = re.compile(re.escape(MARKER) + r"v1 ([0-9a-f]{40}) ([A-Za-z0-9+/=]+) -
 
 
 @dataclass
-class Sticky:
+class BotComment:
     api: Api
     pull: int
     comment: Comment | None
-    ledger: Ledger
+    ledger: PrState
     created: bool = False
     """This run posted the comment."""
 
@@ -46,7 +46,7 @@ class Sticky:
         return self.comment.body.partition("\n")[2].lstrip() if self.comment else ""
 
     def write(
-        self, ledger: Ledger, text: str, commit: str, state: State, headline: str, entry: str = ""
+        self, ledger: PrState, text: str, commit: str, state: State, headline: str, entry: str = ""
     ) -> None:
         """Posts the status and then the comment. If one fails, the other is still tried."""
         packed = ledgers.pack(ledger)
@@ -79,9 +79,9 @@ class Sticky:
                 return
 
 
-def read(api: Api, pull: int) -> Sticky:
+def read(api: Api, pull: int) -> BotComment:
     comment = _find(api, pull)
-    ledger = Ledger()
+    ledger = PrState()
     if comment and (header := _HEADER.match(comment.body)):
         commit, packed = header.groups()
         try:
@@ -89,10 +89,10 @@ def read(api: Api, pull: int) -> Sticky:
             ledger = _open(api, pull, packed, statuses).merged(journal.entries(pull, statuses))
         except Denied as error:
             log.annotate("warning", str(error))
-    return Sticky(api, pull, comment, ledger)
+    return BotComment(api, pull, comment, ledger)
 
 
-def _open(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> Ledger:
+def _open(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> PrState:
     """Unpack as much of the records as the statuses of their commit let us trust."""
     seals = {s.anchor.partition("~")[0] for s in statuses if s.anchor.startswith(SEAL)}
     if _seal(pull, packed) in seals:
@@ -101,7 +101,7 @@ def _open(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> Ledge
         with suppress(ValueError, zlib.error):
             return expiry.trusted_part(api, pull, ledgers.unpack(packed))
     log.annotate("warning", UNSEALED)
-    return Ledger()
+    return PrState()
 
 
 def _find(api: Api, pull: int) -> Comment | None:

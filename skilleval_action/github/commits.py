@@ -7,7 +7,7 @@ from datetime import datetime
 
 from skilleval_action.errors import InputError
 from skilleval_action.github.context import Context
-from skilleval_action.github.model import Pull
+from skilleval_action.github.model import PullRequest
 from skilleval_action.suites.git import GitError, Repository
 
 MAX_STALL_SECONDS = 300
@@ -76,7 +76,7 @@ class Checkout(Repository):
         header = self.git("cat-file", "commit", commit).partition("\n\n")[0]
         return [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
 
-    def test_merge(self, pull: Pull, head: str, *offered: str) -> tuple[str, str | None]:
+    def test_merge(self, pull: PullRequest, head: str, *offered: str) -> tuple[str, str | None]:
         """The base branch's tip, and the first of `offered` that merges `head` into that tip.
 
         GitHub can keep a merge of an earlier push, or into a branch that is no longer the base.

@@ -8,7 +8,7 @@ from skilleval_action.github import commands, log
 from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.model import Duty, Order, Pull, Request
+from skilleval_action.github.model import MaintainerRequest, PullRequest, RunKind, RunPlan
 
 MODES = ("", "auto", "release")
 BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto` or `release`."
@@ -24,18 +24,18 @@ MERGED = "The pull request is merged, so there is nothing to check."
 CLOSED = "This pull request is closed, so there is nothing to measure."
 
 
-def read(context: Context, api: Api) -> Order:
+def read(context: Context, api: Api) -> RunPlan:
     name, mode = context.runner("GITHUB_EVENT_NAME"), context.input("mode").lower()
     if mode not in MODES:
         raise InputError(BAD_MODE.format(mode=mode))
-    order = Order(
+    order = RunPlan(
         id=secrets.token_hex(4), inputs=context.choices, head=context.runner("GITHUB_SHA")
     )
     if mode == "release":
-        return order.model_copy(update={"duty": Duty.RELEASE, "head": _released(context)})
+        return order.model_copy(update={"duty": RunKind.RELEASE, "head": _released(context)})
     on_tag = name == "push" and context.runner("GITHUB_REF").startswith("refs/tags/")
     if name == "pull_request":
-        return _pull_request(order, Pull.of(context.event["pull_request"]))
+        return _pull_request(order, PullRequest.of(context.event["pull_request"]))
     if name == "merge_group":
         return _queue(order, api, context.event["merge_group"]["head_ref"])
     if name == "issue_comment":
@@ -43,7 +43,7 @@ def read(context: Context, api: Api) -> Order:
     if name not in ("push", "schedule", "release", "workflow_dispatch"):
         raise InputError(UNSUPPORTED.format(event=name))
     releasing = on_tag or name in ("release", "workflow_dispatch")
-    return order.model_copy(update={"duty": Duty.RELEASE if releasing else Duty.BASELINE})
+    return order.model_copy(update={"duty": RunKind.RELEASE if releasing else RunKind.BASELINE})
 
 
 def _released(context: Context) -> str:
@@ -59,7 +59,7 @@ def _released(context: Context) -> str:
     return context.runner("GITHUB_SHA")
 
 
-def live(api: Api, pull: Pull) -> Pull:
+def live(api: Api, pull: PullRequest) -> PullRequest:
     """A payload is as old as the event, and a label that a workflow adds starts no run."""
     try:
         return api.pull(pull.number)
@@ -68,21 +68,21 @@ def live(api: Api, pull: Pull) -> Pull:
         return pull
 
 
-def _pull_request(order: Order, pull: Pull) -> Order:
+def _pull_request(order: RunPlan, pull: PullRequest) -> RunPlan:
     if pull.merged_as:
         log.say(MERGED)
         return order
-    return order.model_copy(update={"duty": Duty.CHECK, "pull": pull, "head": pull.head})
+    return order.model_copy(update={"duty": RunKind.CHECK, "pull": pull, "head": pull.head})
 
 
-def _queue(order: Order, api: Api, ref: str) -> Order:
+def _queue(order: RunPlan, api: Api, ref: str) -> RunPlan:
     if not (match := re.search(r"/pr-(\d+)-[0-9a-f]+$", ref)):
         raise InputError(NOT_QUEUED.format(ref=ref))
     pull = api.pull(int(match[1]))
-    return order.model_copy(update={"duty": Duty.QUEUE, "pull": pull, "head": pull.head})
+    return order.model_copy(update={"duty": RunKind.QUEUE, "pull": pull, "head": pull.head})
 
 
-def _comment(order: Order, context: Context, api: Api) -> Order:
+def _comment(order: RunPlan, context: Context, api: Api) -> RunPlan:
     issue, comment = context.event["issue"], context.event["comment"]
     login, body = comment["user"]["login"], comment["body"]
     new_on_a_pull = context.event["action"] == "created" and "pull_request" in issue
@@ -97,11 +97,11 @@ def _comment(order: Order, context: Context, api: Api) -> Order:
     except ApiError as error:
         log.annotate("warning", str(error))
     pull = api.pull(issue["number"])
-    order = order.model_copy(update={"duty": Duty.COMMAND, "pull": pull, "head": pull.head})
+    order = order.model_copy(update={"duty": RunKind.COMMAND, "pull": pull, "head": pull.head})
     try:
         command = commands.for_head(commands.parse(body), pull.head)
-        request = Request(command=command, by=login, at=comment["created_at"])
-    except commands.Misuse as misuse:
+        request = MaintainerRequest(command=command, by=login, at=comment["created_at"])
+    except commands.BadCommand as misuse:
         return order.model_copy(update={"reply": str(misuse)})
     if not pull.open:
         return order.model_copy(update={"reply": CLOSED})

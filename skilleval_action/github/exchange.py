@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from skilleval_action.github.context import Context
-from skilleval_action.github.model import Duty, Failure, Order, Result
+from skilleval_action.github.model import RunKind, RunPlan, ShardResult, StageFailure
 
 NO_ORDER = "The planning step did not finish, so nothing was measured. Its log says why."
 
@@ -15,25 +15,25 @@ def start(context: Context) -> None:
     context.exchange.mkdir(parents=True)
 
 
-def put_order(context: Context, order: Order) -> None:
+def put_order(context: Context, order: RunPlan) -> None:
     _put(context.exchange / "order.json", order)
 
 
-def order(context: Context) -> Order:
+def order(context: Context) -> RunPlan:
     path = context.exchange / "order.json"
     if not path.exists():
-        return Order(duty=Duty.CHECK, failure=Failure(message=NO_ORDER))
-    return Order.model_validate_json(path.read_bytes())
+        return RunPlan(duty=RunKind.CHECK, failure=StageFailure(message=NO_ORDER))
+    return RunPlan.model_validate_json(path.read_bytes())
 
 
-def put_result(context: Context, shard: int, result: Result) -> None:
+def put_result(context: Context, shard: int, result: ShardResult) -> None:
     _put(context.exchange / f"shard-{shard}" / "result.json", result)
 
 
-def results(context: Context, order: Order) -> list[Result]:
+def results(context: Context, order: RunPlan) -> list[ShardResult]:
     """An earlier attempt's artifacts are still there after a re-run, and are left out."""
     paths = sorted(context.exchange.glob("shard-*/result.json"))
-    found = (Result.model_validate_json(path.read_bytes()) for path in paths)
+    found = (ShardResult.model_validate_json(path.read_bytes()) for path in paths)
     return [result for result in found if result.order == order.id]
 
 
@@ -55,7 +55,7 @@ def take_sessions(context: Context) -> None:
         shutil.copytree(folder, context.cache, dirs_exist_ok=True)
 
 
-def _put(path: Path, record: Order | Result) -> None:
+def _put(path: Path, record: RunPlan | ShardResult) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".part")
     partial.write_text(record.model_dump_json(), encoding="utf-8")

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from skilleval_action.github import commands
 from skilleval_action.github.api import Api
-from skilleval_action.github.ledger import Ledger, Record
+from skilleval_action.github.ledger import PrState, Record
 
 
-def trusted_part(api: Api, number: int, ledger: Ledger) -> Ledger:
+def trusted_part(api: Api, number: int, ledger: PrState) -> PrState:
     """Keep what can only block, and what a maintainer's own comment bears out.
 
     A pass is dropped, and so measured again. So is an accept on a fork's open pull request: its
@@ -33,12 +33,12 @@ def trusted_part(api: Api, number: int, ledger: Ledger) -> Ledger:
     )
 
 
-def _commands(api: Api, number: int) -> list[tuple[str, commands.Command]]:
+def _commands(api: Api, number: int) -> list[tuple[str, commands.SlashCommand]]:
     """The accepts and budgets that people with write permission have given."""
     found = []
     for comment in api.comments(number):
         if commands.is_for_us(comment.body):
-            with suppress(commands.Misuse):
+            with suppress(commands.BadCommand):
                 command = commands.parse(comment.body)
                 if command.verb != "run" and api.can_write(comment.author):
                     found.append((comment.author, command))

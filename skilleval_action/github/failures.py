@@ -4,7 +4,7 @@ import traceback
 
 from skilleval_action.errors import InputError
 from skilleval_action.github import log
-from skilleval_action.github.model import Failure
+from skilleval_action.github.model import StageFailure
 
 CANCELLED = "The run was cancelled. Re-run all jobs: it goes on where it stopped."
 UNEXPECTED = "skilleval met a fault of its own ({kind}). The job's log shows where."
@@ -22,12 +22,12 @@ class Denied(ApiError):
         self.status, self.said = status, said
 
 
-def describe(error: BaseException) -> Failure:
+def describe(error: BaseException) -> StageFailure:
     if isinstance(error, InputError | ApiError):
-        return Failure(message=str(error), bad_input=isinstance(error, InputError))
+        return StageFailure(message=str(error), bad_input=isinstance(error, InputError))
     if isinstance(error, KeyboardInterrupt):
-        return Failure(message=CANCELLED)
+        return StageFailure(message=CANCELLED)
     # The place and not the text, which could quote a holdout case or a key.
     log.say("".join(traceback.format_tb(error.__traceback__)))
     kind = error.strerror if isinstance(error, OSError) else None
-    return Failure(message=UNEXPECTED.format(kind=kind or type(error).__name__))
+    return StageFailure(message=UNEXPECTED.format(kind=kind or type(error).__name__))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from skilleval_action.github import ledger as ledgers
 from skilleval_action.github.api import Status
-from skilleval_action.github.ledger import Ledger
+from skilleval_action.github.ledger import PrState
 
 MAX_PACKED = 1_600
 """Keeps a link under 2,000 characters. What does not fit is left out, reds and accepts last."""
@@ -18,12 +18,12 @@ TAG = 0
 """Stands for the pull request's number in the entries of a tag's gate."""
 
 
-def entry(pull: int, ledger: Ledger, keys: Iterable[str]) -> str:
+def entry(pull: int, ledger: PrState, keys: Iterable[str]) -> str:
     """The end of an anchor that holds the records under `keys`, and what else the run knows."""
     return f"~{pull}~{ledgers.pack(ledger.only(keys), MAX_PACKED)}"
 
 
-def entries(pull: int, statuses: Iterable[Status]) -> Iterator[Ledger]:
+def entries(pull: int, statuses: Iterable[Status]) -> Iterator[PrState]:
     """Read a pull request's entries from a commit's statuses, which come newest first."""
     void = set()
     for status in statuses:

@@ -25,7 +25,7 @@ class Record(Frozen):
     """It is about the content that the comment shows."""
 
 
-class Budget(Frozen):
+class GrantedBudget(Frozen):
     usd: float
     by: str
     at: datetime | None = None
@@ -42,7 +42,7 @@ class Drop(Frozen):
     open: bool = True
 
 
-class Ledger(Frozen):
+class PrState(Frozen):
     version: Literal[1] = 1
     records: tuple[Record, ...] = ()
     """Oldest first."""
@@ -53,7 +53,7 @@ class Ledger(Frozen):
     """If the comment shows a release that passed, the base commit that it passed on."""
     drops: tuple[Drop, ...] = ()
     """They outlast the records: only a later result or an accept closes one."""
-    budget: Budget | None = None
+    budget: GrantedBudget | None = None
     looks: Mapping[str, tuple[str, ...]] = {}
     """By skill, the runs that have looked at its holdout."""
 
@@ -84,7 +84,7 @@ class Ledger(Frozen):
         """Without the records under other keys."""
         return self.but(records=tuple(filter(None, map(self.get, dict.fromkeys(keys)))))
 
-    def merged(self, others: Iterable["Ledger"]) -> Self:
+    def merged(self, others: Iterable["PrState"]) -> Self:
         """Add what other runs have recorded. The result is the same in any order."""
         ledger, records = self, dict(self._by_key)
         for other in others:
@@ -102,7 +102,7 @@ class Ledger(Frozen):
             ledger = ledger.but(looks={**ledger.looks, **looks})
         return ledger.but(records=tuple(records.values()))
 
-    def with_budget(self, budget: Budget | None) -> Self:
+    def with_budget(self, budget: GrantedBudget | None) -> Self:
         """Keep whichever was set later."""
         given = filter(None, (self.budget, budget))
         return self.but(
@@ -199,7 +199,7 @@ def _ever_smaller(records: tuple[Record, ...]) -> Iterator[list[Record]]:
     yield []
 
 
-def pack(ledger: Ledger, limit: int = MAX_PACKED) -> str:
+def pack(ledger: PrState, limit: int = MAX_PACKED) -> str:
     """In letters that mean nothing to Markdown or HTML, and few enough to fit the comment."""
     # The drops may take half of the room. The looks go first, then closed drops, then the oldest.
     while (ledger.drops or ledger.looks) and len(_encode(ledger.only(()))) > limit // 2:
@@ -212,11 +212,11 @@ def pack(ledger: Ledger, limit: int = MAX_PACKED) -> str:
     return packed
 
 
-def _encode(ledger: Ledger) -> str:
+def _encode(ledger: PrState) -> str:
     text = ledger.model_dump_json(exclude_defaults=True)
     return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
 
 
-def unpack(packed: str) -> Ledger:
+def unpack(packed: str) -> PrState:
     text = zlib.decompressobj().decompress(base64.b64decode(packed), MAX_UNPACKED)
-    return Ledger.model_validate_json(text)
+    return PrState.model_validate_json(text)

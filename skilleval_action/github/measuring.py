@@ -5,7 +5,7 @@ import re
 from skilleval_action.github import log, planning
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
-from skilleval_action.github.model import Order, Result, Shard
+from skilleval_action.github.model import RunPlan, Shard, ShardResult
 from skilleval_action.pipeline import forecast
 from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.model import Comparison, Plan
@@ -21,7 +21,7 @@ RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commi
 _NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
 
 
-def measure(context: Context, order: Order, shard: Shard) -> Result:
+def measure(context: Context, order: RunPlan, shard: Shard) -> ShardResult:
     target = order.target
     assert target
     planner = planning.Planner(context, Checkout(context), target)
@@ -51,10 +51,10 @@ def measure(context: Context, order: Order, shard: Shard) -> Result:
     )
     report = evaluation.run(_progress)
     report = report.model_copy(update={"skills": tuple(_advised(order, r) for r in report.skills)})
-    return Result(order=order.id, report=report, looked_at=looked_at)
+    return ShardResult(order=order.id, report=report, looked_at=looked_at)
 
 
-def _advised(order: Order, row: SkillReport) -> SkillReport:
+def _advised(order: RunPlan, row: SkillReport) -> SkillReport:
     """Say how to raise a cap that stopped a row. A pull request's own settings cannot."""
     if row.verdict != "unmeasured" or not _NAMES_THE_CAP.search(row.why):
         return row

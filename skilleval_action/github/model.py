@@ -8,15 +8,15 @@ from typing import Any, Self
 from pydantic import Field
 
 from skilleval_action.content import Frozen
-from skilleval_action.github.commands import Command
-from skilleval_action.github.ledger import Budget, Ledger
+from skilleval_action.github.commands import SlashCommand
+from skilleval_action.github.ledger import GrantedBudget, PrState
 from skilleval_action.report.model import Regression, Report, SkillReport, Split
 from skilleval_action.suites.model import Problem
 
 DEPENDABOT = "dependabot[bot]"
 
 
-class Pull(Frozen):
+class PullRequest(Frozen):
     number: int
     head: str
     head_ref: str
@@ -77,7 +77,7 @@ class Target(Frozen):
     """Confirmed earlier, and neither mended nor accepted since."""
 
 
-class Duty(StrEnum):
+class RunKind(StrEnum):
     NOTHING = "nothing"
     CHECK = "check"
     COMMAND = "command"
@@ -86,15 +86,15 @@ class Duty(StrEnum):
     BASELINE = "baseline"
 
 
-class Request(Frozen):
+class MaintainerRequest(Frozen):
     """A maintainer's command."""
 
-    command: Command
+    command: SlashCommand
     by: str
     at: datetime
 
 
-class Failure(Frozen):
+class StageFailure(Frozen):
     message: str
     bad_input: bool = False
 
@@ -104,27 +104,27 @@ class Shard(Frozen):
     max_cost: float
 
 
-class Order(Frozen):
+class RunPlan(Frozen):
     """What the `plan` stage decided."""
 
-    duty: Duty = Duty.NOTHING
+    duty: RunKind = RunKind.NOTHING
     id: str = ""
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     head: str = ""
     """The commit that the verdict is about."""
-    pull: Pull | None = None
-    request: Request | None = None
+    pull: PullRequest | None = None
+    request: MaintainerRequest | None = None
     inputs: Mapping[str, str] = {}
     target: Target | None = None
     release_label: str = ""
-    known: Ledger = Field(default_factory=lambda: Ledger())
+    known: PrState = Field(default_factory=lambda: PrState())
     rows: tuple[SkillReport, ...] = ()
     """Each row to show, as it stands if there is neither a record nor a result for it."""
     decided: tuple[SkillReport, ...] = ()
     """Rows that a maintainer has just accepted or asked for."""
     retests: Mapping[str, Regression] = {}
     """By a row's key, the earlier drop that it is tested against."""
-    budget: Budget | None = None
+    budget: GrantedBudget | None = None
     shards: tuple[Shard, ...] = ()
     shared_by: int = 1
     distributed: bool = False
@@ -137,7 +137,7 @@ class Order(Frozen):
     """Warnings about lines that the pull request did not touch, which get no annotation."""
     reply: str = ""
     """An answer to a command that could not be carried out, in Markdown."""
-    failure: Failure | None = None
+    failure: StageFailure | None = None
 
     @property
     def release(self) -> bool:
@@ -146,7 +146,7 @@ class Order(Frozen):
     @property
     def keyless(self) -> bool:
         """A fork's own run: it can read and validate, and no more."""
-        return self.duty is Duty.CHECK and bool(self.pull and self.pull.fork)
+        return self.duty is RunKind.CHECK and bool(self.pull and self.pull.fork)
 
     @property
     def hands_over(self) -> bool:
@@ -156,11 +156,11 @@ class Order(Frozen):
         return self.request.command.split != "holdout"
 
 
-class Result(Frozen):
+class ShardResult(Frozen):
     """What one shard measured."""
 
     order: str
     report: Report
     looked_at: tuple[str, ...] = ()
     """The skills whose holdout it ran."""
-    failure: Failure | None = None
+    failure: StageFailure | None = None

@@ -18,8 +18,8 @@ from skilleval_action.github.api import Api
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import Denied
-from skilleval_action.github.ledger import Ledger
-from skilleval_action.github.model import Duty, Order, Target
+from skilleval_action.github.ledger import PrState
+from skilleval_action.github.model import RunKind, RunPlan, Target
 from skilleval_action.github.planning import Part, Planner
 from skilleval_action.pipeline.model import Comparison
 from skilleval_action.report.model import Regression, SkillReport, Split
@@ -32,23 +32,23 @@ WAITING = "It has not been measured yet."
 BROKEN_BEFORE = "An earlier push broke it. Comment `/eval holdout` to see if this one mends it."
 FORK_WAITING = "It waits for a maintainer."
 
-T = TypeVar("T", Order, Target)
+T = TypeVar("T", RunPlan, Target)
 
 
 def _but(record: T, **changes: object) -> T:
     return record.model_copy(update=changes)
 
 
-def complete(context: Context, api: Api, order: Order) -> Order:
+def complete(context: Context, api: Api, order: RunPlan) -> RunPlan:
     checkout = Checkout(context)
-    if order.duty is Duty.CHECK and order.pull:
+    if order.duty is RunKind.CHECK and order.pull:
         order = _but(order, pull=events.live(api, order.pull))
     target = targets.find(context, checkout, order)
-    order = order if order.duty is Duty.QUEUE else _but(order, head=target.head)
+    order = order if order.duty is RunKind.QUEUE else _but(order, head=target.head)
     planner = Planner(context, checkout, target)
     settings = planner.settings
-    failed_tags = Ledger()
-    if order.duty is Duty.BASELINE:
+    failed_tags = PrState()
+    if order.duty is RunKind.BASELINE:
         target = _but(target, benchmark=_to_benchmark(context, checkout, target))
     elif not order.pull or releases.is_release(order.pull, settings.release):
         found, failed_tags = releases.baselines(
@@ -60,7 +60,7 @@ def complete(context: Context, api: Api, order: Order) -> Order:
         order, parts = _without_holdout_folder(_known(api, checkout, order), order, planner)
     else:
         parts = planner.required(target)
-        order = _but(order, known=_known(api, checkout, order) if parts else Ledger())
+        order = _but(order, known=_known(api, checkout, order) if parts else PrState())
         if regressions := order.known.merged([failed_tags]).regressions:
             target = _but(target, regressions=regressions)
             planner = Planner(context, checkout, target)
@@ -73,8 +73,8 @@ def complete(context: Context, api: Api, order: Order) -> Order:
     rows = tuple(planning.as_row(part, why.get(part.key, waiting)) for part in parts)
     order = _but(order, rows=rows, retests=retests)
     if order.request:
-        order = wishes.grant(order, order.request, parts)
-    elif order.duty is Duty.RELEASE and (reason := context.input("accept")):
+        order = wishes.apply(order, order.request, parts)
+    elif order.duty is RunKind.RELEASE and (reason := context.input("accept")):
         order = wishes.accept_release(order, context.runner("GITHUB_TRIGGERING_ACTOR"), reason)
     order = _but(
         order,
@@ -110,21 +110,23 @@ def _retested(part: Part) -> Regression | None:
     return part.regression if isinstance(part, Comparison) and part.question != "lift" else None
 
 
-def _known(api: Api, checkout: Checkout, order: Order) -> Ledger:
+def _known(api: Api, checkout: Checkout, order: RunPlan) -> PrState:
     try:
         if order.pull:
             return comment.read(api, order.pull.number).ledger
         return (
-            releases.records(api, checkout, order.head) if order.duty is Duty.RELEASE else Ledger()
+            releases.records(api, checkout, order.head)
+            if order.duty is RunKind.RELEASE
+            else PrState()
         )
     except Denied as error:
         log.annotate("warning", str(error))
-        return Ledger()
+        return PrState()
 
 
 def _with_optional(
-    order: Order, target: Target, planner: Planner, required: Sequence[Part]
-) -> tuple[Order, list[Part]]:
+    order: RunPlan, target: Target, planner: Planner, required: Sequence[Part]
+) -> tuple[RunPlan, list[Part]]:
     """Add the splits that someone has asked for, and those on which a drop is still open."""
     known = order.known
     command = order.request and order.request.command
@@ -143,8 +145,8 @@ def _with_optional(
 
 
 def _without_holdout_folder(
-    known: Ledger, order: Order, planner: Planner
-) -> tuple[Order, list[Part]]:
+    known: PrState, order: RunPlan, planner: Planner
+) -> tuple[RunPlan, list[Part]]:
     """A fork's run cannot have the folder, so it goes by what was shown for this very commit."""
     parts = planner.changes("dev")
     changed = {part.path for part in parts if part.key}
@@ -160,14 +162,16 @@ def _without_holdout_folder(
     return _but(order, known=known), planning.distinct(parts)
 
 
-def _with_shards(context: Context, order: Order, parts: Sequence[Part], planner: Planner) -> Order:
+def _with_shards(
+    context: Context, order: RunPlan, parts: Sequence[Part], planner: Planner
+) -> RunPlan:
     comparisons = [part for part in parts if isinstance(part, Comparison)]
     due = [one for one in comparisons if _is_due(order, one)]
     budget = order.budget or order.known.budget
     settings = planner.settings.model_copy(update={"max_cost": budget.usd} if budget else {})
     shared_by = max(1, sum(one.question != "lift" for one in comparisons))
     given = context.input("shards")
-    shards = sharding.deal(
+    shards = sharding.assign(
         due, settings, sharding.most_shards(given), shared_by, context.for_agents
     )
     keys = {one.key for one in due}
@@ -177,7 +181,7 @@ def _with_shards(context: Context, order: Order, parts: Sequence[Part], planner:
     )
 
 
-def _is_due(order: Order, comparison: Comparison) -> bool:
+def _is_due(order: RunPlan, comparison: Comparison) -> bool:
     if order.keyless or order.hands_over or order.known.settles(comparison.key):
         return False
     if any(row.key == comparison.key for row in order.decided):

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from skilleval_action.github import comment, events, journal, log, reruns, tag_records
 from skilleval_action.github.api import Api, State
-from skilleval_action.github.comment import Sticky
+from skilleval_action.github.comment import BotComment
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.ledger import Ledger, blocks
-from skilleval_action.github.model import Duty, Failure, Order, Pull
-from skilleval_action.github.standing import Standing
+from skilleval_action.github.ledger import PrState, blocks
+from skilleval_action.github.model import PullRequest, RunKind, RunPlan, StageFailure
+from skilleval_action.github.standing import PrStatus
 from skilleval_action.report import escaping, lines, markdown, rows, verdict
 from skilleval_action.report.model import Report
 
@@ -22,7 +22,7 @@ NOT_RERUN = "That is on record. {advice}"
 LATE = "Results for {head}, an earlier commit"
 WRITE_ATTEMPTS = 3
 
-WorkOut = Callable[[Order, Ledger], Standing]
+WorkOut = Callable[[RunPlan, PrState], PrStatus]
 
 
 def headline(report: Report) -> str:
@@ -32,7 +32,7 @@ def headline(report: Report) -> str:
 class Publisher:
     """What cannot be posted is logged, and leaves the verdict as it is. A command's does not."""
 
-    def __init__(self, context: Context, order: Order, work_out: WorkOut) -> None:
+    def __init__(self, context: Context, order: RunPlan, work_out: WorkOut) -> None:
         self._context, self._order, self._work_out = context, order, work_out
         self._api = Api(context)
         self.standing = work_out(order, order.known)
@@ -44,15 +44,15 @@ class Publisher:
     def publish(self) -> None:
         order = self._order
         try:
-            if order.duty is Duty.RELEASE:
+            if order.duty is RunKind.RELEASE:
                 self._release()
-            elif order.pull and order.duty is Duty.COMMAND:
+            elif order.pull and order.duty is RunKind.COMMAND:
                 self._command(order.pull)
-            elif order.pull and (order.duty is Duty.CHECK or self.standing.news):
+            elif order.pull and (order.duty is RunKind.CHECK or self.standing.news):
                 self._check(order.pull)
         except ApiError as error:
-            if order.duty is Duty.COMMAND:
-                self._command_failed(Failure(message=str(error)))
+            if order.duty is RunKind.COMMAND:
+                self._command_failed(StageFailure(message=str(error)))
             elif not (order.keyless and isinstance(error, Denied)):
                 log.annotate("warning", str(error))
 
@@ -71,15 +71,15 @@ class Publisher:
             if order.target:
                 tag_records.keep(Checkout(self._context), order.head, state, ledger)
 
-    def _check(self, pull: Pull) -> None:
+    def _check(self, pull: PullRequest) -> None:
         order = self._order
         now = events.live(self._api, pull)
         if _labelled_since(order, now):
-            order = order.model_copy(update={"failure": Failure(message=LABELLED)})
+            order = order.model_copy(update={"failure": StageFailure(message=LABELLED)})
             self.standing = self._work_out(order, order.known)
         self._write(order, now, STATES)
 
-    def _command(self, pull: Pull) -> None:
+    def _command(self, pull: PullRequest) -> None:
         order = self._order
         if order.reply:
             self._api.create_comment(pull.number, order.reply)
@@ -94,7 +94,7 @@ class Publisher:
                 if waiting and self.standing.report.verdict == "error":
                     self._set_status("error", headline(self.standing.report))
 
-    def _command_failed(self, failure: Failure) -> None:
+    def _command_failed(self, failure: StageFailure) -> None:
         order = self._order.model_copy(update={"failure": failure, "decided": ()})
         self.standing = self._work_out(order, order.known)
         pull = order.pull
@@ -111,9 +111,9 @@ class Publisher:
     def _set_status(self, state: State, description: str, anchor: str = "") -> None:
         self._api.set_status(self._order.head, comment.CONTEXT, state, description, anchor)
 
-    def _write(self, order: Order, now: Pull, states: dict[str, State]) -> None:
+    def _write(self, order: RunPlan, now: PullRequest, states: dict[str, State]) -> None:
         """Write the comment, and again if another run recorded something at the same moment."""
-        entries: list[Ledger] = []
+        entries: list[PrState] = []
         posted = None
         for _ in range(WRITE_ATTEMPTS):
             # A command may have added to the records during a long run.
@@ -132,12 +132,12 @@ class Publisher:
 
     def _write_once(
         self,
-        sticky: Sticky,
-        order: Order,
-        now: Pull,
+        sticky: BotComment,
+        order: RunPlan,
+        now: PullRequest,
         states: dict[str, State],
-        entries: Sequence[Ledger],
-    ) -> Ledger | None:
+        entries: Sequence[PrState],
+    ) -> PrState | None:
         """Return the records that were written, or None if there was nothing to write."""
         # Records that could not be written or read back are still this run's to go by.
         known = sticky.ledger if sticky.ledger.head else order.known.merged([sticky.ledger])
@@ -147,7 +147,7 @@ class Publisher:
         self.standing = standing = self._work_out(order, known)
         report, ledger = standing.report, standing.ledger
         moved_on = now.head != order.head
-        if order.duty is Duty.COMMAND:
+        if order.duty is RunKind.COMMAND:
             labelled = known.release and _labelled_since(order, now)
             superseded = known.head == now.head and (moved_on or labelled)
         else:
@@ -176,7 +176,7 @@ class Publisher:
         sticky.write(ledger, text, order.head, state, description, entry)
         return ledger
 
-    def _rerun(self, pull: Pull) -> str:
+    def _rerun(self, pull: PullRequest) -> str:
         """Start the check again, or return what a person must do instead."""
         # A red job is not started again only to pay for what has just proved unmeasurable.
         futile = not self._order.hands_over and any(
@@ -186,7 +186,7 @@ class Publisher:
         return reruns.start(self._api, workflow, pull, self._order.head, if_failed=not futile)
 
 
-def _labelled_since(order: Order, now: Pull) -> bool:
+def _labelled_since(order: RunPlan, now: PullRequest) -> bool:
     return bool(order.target) and not order.release and order.release_label in now.labels
 
 

@@ -8,8 +8,8 @@ from skilleval_action.errors import InputError
 from skilleval_action.github import comment, tag_records
 from skilleval_action.github.api import Api
 from skilleval_action.github.commits import Checkout
-from skilleval_action.github.ledger import Ledger, Record
-from skilleval_action.github.model import Baseline, Pull
+from skilleval_action.github.ledger import PrState, Record
+from skilleval_action.github.model import Baseline, PullRequest
 from skilleval_action.settings import ReleaseSettings
 
 CONTEXT = tag_records.CONTEXT
@@ -19,7 +19,7 @@ RECENT_COMMITS = 20
 """Their pull requests are looked up directly, since the index of GitHub's search lags."""
 
 
-def is_release(pull: Pull, settings: ReleaseSettings) -> bool:
+def is_release(pull: PullRequest, settings: ReleaseSettings) -> bool:
     # A fork's author names its branch, and is not one to call for a look at holdout.
     branches = [pull.base_ref] if pull.fork else [pull.base_ref, pull.head_ref]
     by_branch = any(fnmatchcase(name, one) for name in branches for one in settings.branches)
@@ -28,7 +28,7 @@ def is_release(pull: Pull, settings: ReleaseSettings) -> bool:
 
 def baselines(
     api: Api, checkout: Checkout, trusted: str, settings: ReleaseSettings, *, tagged: bool
-) -> tuple[tuple[Baseline, ...], Ledger]:
+) -> tuple[tuple[Baseline, ...], PrState]:
     """Find what a release is compared with, and the drops that failed tags have left open.
 
     A tag that failed its gate was no release, or tagging again would be a way to green. A tag with
@@ -38,7 +38,7 @@ def baselines(
     checkout.obtain_history(trusted, "+refs/tags/*:refs/tags/*", tag_records.REFSPEC)
     seen = checkout.git("tag", "--points-at", trusted).split() if tagged else []
     tags: dict[str, str] = {}
-    failed, settled = Ledger(), False
+    failed, settled = PrState(), False
     while tag := checkout.last_tag(trusted, settings.tags, seen):
         seen.append(tag)
         commit = checkout.git("rev-parse", f"refs/tags/{tag}^{{commit}}").strip()
@@ -76,7 +76,7 @@ def _is_from_before(checkout: Checkout, commit: str, trusted: str) -> bool:
 def _passed(api: Api, checkout: Checkout, commit: str) -> bool:
     """Whether a commit's very files passed the gate in the pull request that brought it in."""
     number = api.merged_by(commit)
-    ledger = comment.read(api, number).ledger if number else Ledger()
+    ledger = comment.read(api, number).ledger if number else PrState()
     if not (ledger.release and ledger.passed_on and ledger.head):
         return False
     try:
@@ -119,9 +119,9 @@ def _is_accepted_drop(record: Record) -> bool:
     return record.current and dropped and row.accepted is not None
 
 
-def records(api: Api, checkout: Checkout, commit: str) -> Ledger:
+def records(api: Api, checkout: Checkout, commit: str) -> PrState:
     """Those of the pull request that brought the commit in, and of earlier runs on the commit."""
     number = api.merged_by(commit)
-    ledger = comment.read(api, number).ledger if number else Ledger()
+    ledger = comment.read(api, number).ledger if number else PrState()
     own = tag_records.read(api, checkout, commit).ledger
-    return Ledger(records=ledger.records, drops=ledger.drops).merged([own])
+    return PrState(records=ledger.records, drops=ledger.drops).merged([own])

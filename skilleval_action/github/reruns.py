@@ -2,9 +2,9 @@
 
 import time
 
-from skilleval_action.github.api import Api, Run
+from skilleval_action.github.api import Api, WorkflowRun
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.model import Pull
+from skilleval_action.github.model import PullRequest
 
 WAITS = (2, 3, 5, 10, 10, 15, 15)
 BY_HAND = 'To update the check, re-run its jobs with "Re-run all jobs".'
@@ -25,7 +25,7 @@ REFUSED = (
 AWAITS_APPROVAL = "The check's run for `{head}` awaits approval. Read that commit, then approve it."
 
 
-def start(api: Api, workflow: str, pull: Pull, named: str, *, if_failed: bool) -> str:
+def start(api: Api, workflow: str, pull: PullRequest, named: str, *, if_failed: bool) -> str:
     """Re-run the check after a command on the commit `named`, or return what a person must do."""
     try:
         run = _when_finished(api, workflow, pull, pull.head)
@@ -56,7 +56,7 @@ def start(api: Api, workflow: str, pull: Pull, named: str, *, if_failed: bool) -
     return ""
 
 
-def _when_finished(api: Api, workflow: str, pull: Pull, commit: str) -> Run | None:
+def _when_finished(api: Api, workflow: str, pull: PullRequest, commit: str) -> WorkflowRun | None:
     """The commit's latest run, after waiting up to a minute for it to end."""
     for wait in (0, *WAITS):
         time.sleep(wait)

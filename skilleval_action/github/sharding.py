@@ -18,7 +18,7 @@ def most_shards(given: str) -> int:
     return int(given or 1)
 
 
-def deal(
+def assign(
     comparisons: Sequence[Comparison],
     settings: Settings,
     most: int,

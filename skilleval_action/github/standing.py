@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 
 from skilleval_action.errors import Exit
-from skilleval_action.github.ledger import Drop, Ledger, blocks, is_broken
-from skilleval_action.github.model import Duty, Failure, Order, Result
+from skilleval_action.github.ledger import Drop, PrState, blocks, is_broken
+from skilleval_action.github.model import RunKind, RunPlan, ShardResult, StageFailure
 from skilleval_action.report import merging
 from skilleval_action.report.model import Report, SkillReport, overall
 from skilleval_action.runner.store import Store
@@ -31,12 +31,12 @@ RECORDED = "On record for this same content, and not paid for again: {results}."
 
 
 @dataclass(frozen=True)
-class Standing:
+class PrStatus:
     report: Report
-    ledger: Ledger
+    ledger: PrState
     news: tuple[SkillReport, ...]
     """The rows that this run measured, accepted or asked for."""
-    failure: Failure | None
+    failure: StageFailure | None
 
     @property
     def learned(self) -> bool:
@@ -50,14 +50,16 @@ class Standing:
         return Exit.BAD_INPUT if bad_input else status
 
 
-def keep_details(store: Store, results: Sequence[Result]) -> None:
+def keep_details(store: Store, results: Sequence[ShardResult]) -> None:
     """A record has no room for answers and evidence. While the cache lasts, it has them."""
     for row in (row for result in results for row in result.report.skills):
         if row.split != "holdout" and row.verdict != "unmeasured":
             store.set_mark(f"row {row.key}", row.model_dump(mode="json"))
 
 
-def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Store) -> Standing:
+def combine(
+    order: RunPlan, known: PrState, results: Sequence[ShardResult], store: Store
+) -> PrStatus:
     now = datetime.now(UTC)
     due = {key for shard in order.shards for key in shard.keys}
     fresh = {row.key: row for row in order.rows if row.key in due}
@@ -91,7 +93,7 @@ def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Stor
     all_in = len(results) == len(order.shards)
     report = Report(
         verdict="error" if order.failure and verdict == "pass" else verdict,
-        command="run" if order.duty is Duty.BASELINE else "check",
+        command="run" if order.duty is RunKind.BASELINE else "check",
         created=now.isoformat(timespec="seconds"),
         head=order.head or None,
         base=order.target.base if order.target and order.pull else None,
@@ -103,10 +105,10 @@ def work_out(order: Order, known: Ledger, results: Sequence[Result], store: Stor
         skills=rows,
     )
     failure = next(filter(None, (order.failure, *(one.failure for one in results))), None)
-    return Standing(report, ledger, (*fresh.values(), *order.decided), failure)
+    return PrStatus(report, ledger, (*fresh.values(), *order.decided), failure)
 
 
-def _drops(order: Order, ledger: Ledger, fresh: Mapping[str, SkillReport]) -> Iterator[Drop]:
+def _drops(order: RunPlan, ledger: PrState, fresh: Mapping[str, SkillReport]) -> Iterator[Drop]:
     """The drops that the rows show, and those that this run has found mended or accepted."""
     rows = [ledger.about(row) for row in order.rows if row.key]
     unmended = [order.retests.get(r.key) for r in rows if r.verdict in ("regressed", "unmeasured")]
@@ -126,7 +128,7 @@ def _awaits_a_run(row: SkillReport) -> bool:
     return blocks(row) and row.verdict == "unmeasured" and not is_broken(row)
 
 
-def _added_meanwhile(order: Order, known: Ledger) -> list[SkillReport]:
+def _added_meanwhile(order: RunPlan, known: PrState) -> list[SkillReport]:
     """What a command found about this same commit while this run was under way."""
     if not order.rows or (known.head, known.release) != (order.head, order.release):
         return []
@@ -139,7 +141,7 @@ def _added_meanwhile(order: Order, known: Ledger) -> list[SkillReport]:
 
 
 def _shown(
-    row: SkillReport, ledger: Ledger, fresh: SkillReport | None, store: Store
+    row: SkillReport, ledger: PrState, fresh: SkillReport | None, store: Store
 ) -> SkillReport:
     if not row.key:
         return row

@@ -28,7 +28,7 @@ MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Survey:
+class RepositoryScan:
     lines: list[str]
     needed_usd: float
     """What the dearest skill's confirmation may cost. 0 when that is not known."""
@@ -39,10 +39,10 @@ class Survey:
         return max(math.ceil(self.needed_usd), Settings().max_cost)
 
 
-def take(tree: Tree, settings: Settings, cache: Path | None) -> Survey:
+def scan(tree: Tree, settings: Settings, cache: Path | None) -> RepositoryScan:
     paths = skills.find(tree)
     if not paths:
-        return Survey([NO_SKILLS], 0)
+        return RepositoryScan([NO_SKILLS], 0)
     has_evals = any(discovery.find_evals(tree, paths, settings).values())
     plan = benchmark.plan_run(tree, settings, Scope()) if has_evals else Plan()
     ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
@@ -54,17 +54,17 @@ def take(tree: Tree, settings: Settings, cache: Path | None) -> Survey:
     try:
         estimate = _confirmations(plan, settings, cache)
     except InputError as error:
-        return Survey([*lines, str(error)], 0)
+        return RepositoryScan([*lines, str(error)], 0)
     costs: dict[str, float] = defaultdict(float)
     for forecast in estimate.forecasts:
         if cost := forecast.cost_of(forecast.sessions.at_most):
             costs[forecast.comparison.path] += cost
     if not costs:
-        return Survey([*lines, UNKNOWN_PRICE] if ready else lines, 0)
+        return RepositoryScan([*lines, UNKNOWN_PRICE] if ready else lines, 0)
     dearest = max(costs, key=costs.__getitem__)
     source = SOURCES[estimate.from_stored_costs]
     lines.append(COVERS.format(path=dearest, cost=costs[dearest], source=source))
-    return Survey(lines, costs[dearest])
+    return RepositoryScan(lines, costs[dearest])
 
 
 def _confirmations(plan: Plan, settings: Settings, cache: Path | None) -> Estimate:

@@ -9,8 +9,8 @@ from skilleval_action.github import ledger as ledgers
 from skilleval_action.github.api import Api, State
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.failures import ApiError
-from skilleval_action.github.ledger import Ledger, blocks
-from skilleval_action.report.model import Acceptance, SkillReport, Verdict
+from skilleval_action.github.ledger import PrState, blocks
+from skilleval_action.report.model import Acceptance, RowVerdict, SkillReport
 from skilleval_action.suites.git import GitError
 
 CONTEXT = "skilleval/release"
@@ -26,14 +26,14 @@ NOT_KEPT = (
 class Gated(NamedTuple):
     passed: bool | None
     """None if no result is on record."""
-    ledger: Ledger
+    ledger: PrState
 
 
 def read(api: Api, checkout: Checkout, commit: str) -> Gated:
     """What earlier runs found on a commit. The checkout must have fetched REFSPEC."""
     statuses = list(api.statuses(commit))
     states = [status.state for status in statuses if status.context == CONTEXT]
-    ledger = Ledger()
+    ledger = PrState()
     listing = ("for-each-ref", "--sort=-refname", "--format=%(subject)", f"{REFS}/{commit}")
     for line in checkout.git(*listing).splitlines():
         state, _, packed = line.partition(" ")
@@ -42,7 +42,7 @@ def read(api: Api, checkout: Checkout, commit: str) -> Gated:
     rows = []
     for status in statuses:
         key, _, verdict = status.anchor.partition("-")
-        if status.context.startswith(CONTEXT + "/") and verdict in get_args(Verdict):
+        if status.context.startswith(CONTEXT + "/") and verdict in get_args(RowVerdict):
             by, _, reason = status.description.removeprefix("Accepted by ").partition(": ")
             accepted = Acceptance(by=by, reason=reason) if reason else None
             stated = {"key": key, "verdict": verdict, "accepted": accepted, "why": RECORDED}
@@ -65,12 +65,12 @@ def post_row(api: Api, commit: str, row: SkillReport) -> None:
     )
 
 
-def post_verdict(api: Api, commit: str, state: State, headline: str, ledger: Ledger) -> None:
+def post_verdict(api: Api, commit: str, state: State, headline: str, ledger: PrState) -> None:
     """Record the verdict as a status, with the drops that the next tag must have mended."""
     api.set_status(commit, CONTEXT, state, headline, journal.entry(journal.TAG, ledger, ()))
 
 
-def keep(checkout: Checkout, commit: str, state: State, ledger: Ledger) -> None:
+def keep(checkout: Checkout, commit: str, state: State, ledger: PrState) -> None:
     """Push the verdict and its records under a new ref, so that no run overwrites another's."""
     try:
         checkout.push_message(

@@ -3,7 +3,7 @@
 from skilleval_action.github import commands
 from skilleval_action.github.commits import Checkout
 from skilleval_action.github.context import Context
-from skilleval_action.github.model import Duty, Order, Pull, Target
+from skilleval_action.github.model import PullRequest, RunKind, RunPlan, Target
 from skilleval_action.suites.git import GitError
 
 NOT_IN_PULL = (
@@ -12,7 +12,7 @@ NOT_IN_PULL = (
 )
 
 
-def find(context: Context, checkout: Checkout, order: Order) -> Target:
+def find(context: Context, checkout: Checkout, order: RunPlan) -> Target:
     sha = context.runner("GITHUB_SHA")
     if (pull := order.pull) is None:
         # An annotated tag's SHA is not its commit's.
@@ -20,20 +20,20 @@ def find(context: Context, checkout: Checkout, order: Order) -> Target:
         # Under a release gate, a pull request that is not merged still cannot set its own terms.
         unmerged = commit == sha and context.runner("GITHUB_REF").startswith("refs/pull/")
         data = context.event.get("pull_request")
-        if unmerged and data and not (proposed := Pull.of(data)).merged_as:
+        if unmerged and data and not (proposed := PullRequest.of(data)).merged_as:
             base, merge = checkout.test_merge(proposed, proposed.head, sha)
             return Target(head=proposed.head, base=base, merge=merge, fork=proposed.fork)
         return Target(head=commit, base=commit, merge=commit)
-    if order.duty is Duty.QUEUE:
+    if order.duty is RunKind.QUEUE:
         base = context.event["merge_group"]["base_sha"]
         return Target(head=sha, base=base, merge=sha, fork=pull.fork)
     head = _named(checkout, pull, order.request.command) if order.request else order.head
-    offered = [sha] if order.duty is Duty.CHECK else []
+    offered = [sha] if order.duty is RunKind.CHECK else []
     base, merge = checkout.test_merge(pull, head, *offered, f"refs/pull/{pull.number}/merge")
     return Target(head=head, base=base, merge=merge, fork=pull.fork)
 
 
-def _named(checkout: Checkout, pull: Pull, command: commands.Command) -> str:
+def _named(checkout: Checkout, pull: PullRequest, command: commands.SlashCommand) -> str:
     sha = command.sha or ""
     # A fork's short SHA is refused later, once the command is known to be sound otherwise.
     if pull.head.startswith(sha) or (pull.fork and len(sha) < len(pull.head)):
@@ -47,4 +47,4 @@ def _named(checkout: Checkout, pull: Pull, command: commands.Command) -> str:
             return commit
     except GitError:
         pass
-    raise commands.Misuse(NOT_IN_PULL.format(sha=sha, head=pull.head))
+    raise commands.BadCommand(NOT_IN_PULL.format(sha=sha, head=pull.head))

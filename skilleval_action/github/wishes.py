@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from skilleval_action.github import commands
-from skilleval_action.github.commands import Command, Misuse
-from skilleval_action.github.ledger import Budget, blocks, is_broken
-from skilleval_action.github.model import Order, Request
+from skilleval_action.github.commands import BadCommand, SlashCommand
+from skilleval_action.github.ledger import GrantedBudget, blocks, is_broken
+from skilleval_action.github.model import MaintainerRequest, RunPlan
 from skilleval_action.github.planning import Part
 from skilleval_action.report import escaping, lines
 from skilleval_action.report.model import Acceptance, SkillReport
@@ -29,13 +29,13 @@ NOT_SEEN = (
 )
 
 
-def covers(command: Command, part: Part) -> bool:
+def covers(command: SlashCommand, part: Part) -> bool:
     named = {name.lower().rstrip("/") for name in command.skills}
     ours = not named or bool(named & {part.name.lower(), part.path.lower()})
     return ours and command.split in (None, part.split)
 
 
-def grant(order: Order, request: Request, parts: Sequence[Part]) -> Order:
+def apply(order: RunPlan, request: MaintainerRequest, parts: Sequence[Part]) -> RunPlan:
     command = request.command
     if command.verb == "accept":
         return order.model_copy(update={"decided": _accepted(order, request)})
@@ -47,21 +47,21 @@ def grant(order: Order, request: Request, parts: Sequence[Part]) -> Order:
         and (command.sha or command.verb == "run")
     ):
         exact = commands.written(command.model_copy(update={"sha": order.head}))
-        raise Misuse(NEEDS_FULL_SHA.format(head=order.head, command=escaping.fence(exact)))
+        raise BadCommand(NEEDS_FULL_SHA.format(head=order.head, command=escaping.fence(exact)))
     if command.usd is not None:
-        budget = Budget(usd=command.usd, by=request.by, at=request.at)
+        budget = GrantedBudget(usd=command.usd, by=request.by, at=request.at)
         return order.model_copy(update={"budget": budget})
     asked = [row for row in order.rows if row.key and covers(command, row)]
     if command.split and not asked and not any(map(is_broken, order.rows)):
         advice = SPLIT_ADVICE if command.split == "holdout" else ""
-        raise Misuse(NO_CASES.format(split=command.split) + advice)
+        raise BadCommand(NO_CASES.format(split=command.split) + advice)
     if not order.hands_over:
         return order
     why = {"why": REQUESTED.format(by=request.by)}
     return order.model_copy(update={"decided": tuple(row.model_copy(update=why) for row in asked)})
 
 
-def accept_release(order: Order, by: str, reason: str) -> Order:
+def accept_release(order: RunPlan, by: str, reason: str) -> RunPlan:
     """Only people with write permission can start a workflow by hand."""
     acceptance = Acceptance(by=by, reason=reason[: commands.MAX_REASON])
     recorded = (order.known.about(row) for row in order.rows if order.known.get(row.key))
@@ -69,18 +69,18 @@ def accept_release(order: Order, by: str, reason: str) -> Order:
     return order.model_copy(update={"decided": tuple(accepted)})
 
 
-def _check_names(command: Command, parts: Sequence[Part]) -> None:
+def _check_names(command: SlashCommand, parts: Sequence[Part]) -> None:
     for name in command.skills:
-        one = Command(skills=(name,))
+        one = SlashCommand(skills=(name,))
         if not any(covers(one, part) for part in parts):
             names = lines.names(sorted({part.name for part in parts}) or ["none"])
             problem = lines.fill(NOT_CHANGED, name=lines.names([name]), names=names)
             raise commands.with_help(escaping.inline(problem))
     if not parts:
-        raise Misuse(NO_SKILLS)
+        raise BadCommand(NO_SKILLS)
 
 
-def _accepted(order: Order, request: Request) -> tuple[SkillReport, ...]:
+def _accepted(order: RunPlan, request: MaintainerRequest) -> tuple[SkillReport, ...]:
     """A push can come between the comment and this run, so only what had been shown is accepted."""
 
     def seen(row: SkillReport) -> bool:
@@ -94,5 +94,5 @@ def _accepted(order: Order, request: Request) -> tuple[SkillReport, ...]:
     acceptance = Acceptance(by=request.by, reason=request.command.reason)
     accepted = tuple(r.model_copy(update={"accepted": acceptance}) for r in blocking if seen(r))
     if not accepted:
-        raise Misuse(NOT_SEEN.format(head=order.head) if blocking else NOTHING_BLOCKS)
+        raise BadCommand(NOT_SEEN.format(head=order.head) if blocking else NOTHING_BLOCKS)
     return accepted

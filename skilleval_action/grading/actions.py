@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from skilleval_action.agents.model import Outcome, Reason, Step
 from skilleval_action.grading import excerpts, patterns
-from skilleval_action.grading.model import CannotGrade, Verdict, Work
+from skilleval_action.grading.model import CannotGrade, CheckVerdict, Work
 from skilleval_action.suites.model import Used
 from skilleval_action.text import count
 
@@ -113,7 +113,7 @@ def _fits(check: Used, step: Step) -> bool:
     return any(patterns.search(check.input_pattern, t) for t in (step.input, step.command) if t)
 
 
-def used(check: Used, work: Work, stubs: Collection[str]) -> Verdict:
+def used(check: Used, work: Work, stubs: Collection[str]) -> CheckVerdict:
     words = re.split(r"\\\w|[^\w-]", check.value)
     by_stubs = check.type == "command_used" and any(name in words for name in stubs)
     if work.outcome.tools_hidden and not by_stubs:
@@ -131,11 +131,11 @@ def used(check: Used, work: Work, stubs: Collection[str]) -> Verdict:
         evidence += f" ({denied} denied)"
     if tried:
         evidence += ": " + excerpts.clip(tried[0].command or f"{tried[0].tool} {tried[0].input}")
-    return Verdict(met=met, evidence=evidence)
+    return CheckVerdict(met=met, evidence=evidence)
 
 
-def fired(outcome: Outcome) -> Verdict:
+def fired(outcome: Outcome) -> CheckVerdict:
     if outcome.triggered is None:
         raise CannotGrade(FIRING_UNKNOWN, Reason.NOT_GRANTED)
     evidence = "The skill fired" if outcome.triggered else "The skill did not fire"
-    return Verdict(met=outcome.triggered, evidence=evidence)
+    return CheckVerdict(met=outcome.triggered, evidence=evidence)

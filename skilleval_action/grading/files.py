@@ -43,7 +43,7 @@ def _fits(pattern: list[str], path: list[str]) -> bool:
     return len(path) in reached
 
 
-class Left:
+class SessionFiles:
     """Answers from the record where it can, since rebuilding a workspace reruns its set-up."""
 
     def __init__(self, task: Task, changes: Changes, shell: Shell) -> None:

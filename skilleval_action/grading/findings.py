@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from skilleval_action.content import Frozen
 from skilleval_action.grading import excerpts, structured
-from skilleval_action.grading.model import Verdict
+from skilleval_action.grading.model import CheckVerdict
 from skilleval_action.suites.model import Findings
 
 ANY_RULE = "*"
@@ -54,18 +54,18 @@ def _listed(findings: list[_Finding]) -> str:
     return excerpts.clip(f"Reports {', '.join(names) or 'nothing'}")
 
 
-def verdict(check: Findings, answer: str) -> Verdict:
+def verdict(check: Findings, answer: str) -> CheckVerdict:
     report = _report(answer)
     if report is None:
-        return Verdict(met=False, evidence=UNREADABLE)
+        return CheckVerdict(met=False, evidence=UNREADABLE)
     if check.asks == "parseable":
-        return Verdict(met=True, evidence=_listed(report.findings))
+        return CheckVerdict(met=True, evidence=_listed(report.findings))
     if check.asks == "verdict":
         evidence = f"The verdict is `{excerpts.clip(report.overall_verdict)}`"
-        return Verdict(met=report.overall_verdict == check.verdict, evidence=evidence)
+        return CheckVerdict(met=report.overall_verdict == check.verdict, evidence=evidence)
     if check.asks == "only":
         found = [finding for finding in report.findings if not _among(finding.rule, check.rules)]
     else:
         found = [finding for finding in report.findings if _fits(finding, check)]
     wanted = check.asks == "expected"
-    return Verdict(met=bool(found) == wanted, evidence=_listed(found or report.findings))
+    return CheckVerdict(met=bool(found) == wanted, evidence=_listed(found or report.findings))

@@ -17,7 +17,7 @@ from skilleval_action.grading import (
     wording,
 )
 from skilleval_action.grading.judge import Judge
-from skilleval_action.grading.model import AskModel, CannotGrade, Grade, Shell, Verdict, Work
+from skilleval_action.grading.model import AskModel, CannotGrade, CheckVerdict, Grade, Shell, Work
 from skilleval_action.suites.model import (
     Check,
     Claim,
@@ -38,7 +38,7 @@ from skilleval_action.suites.model import (
 VERSION = 2
 """Part of a stored grade's key. Raise it when the same work could get another grade."""
 
-NOT_ASKED = Verdict(met=None)
+NOT_ASKED = CheckVerdict(met=None)
 NO_FILE = "No file matches `{path}`"
 LEFT_OUT = "Left out of the score. {cause}"
 UNKNOWN_TYPE = "This version of skilleval cannot grade a check of type {type!r}."
@@ -50,7 +50,7 @@ def reads_only_text(check: Check) -> bool:
     return on_text and not getattr(check, "path", None)
 
 
-def _on_text(check: Check, said: Sequence[str]) -> Verdict:
+def _on_text(check: Check, said: Sequence[str]) -> CheckVerdict:
     """`said` is the agent's messages, or the text of one file."""
     match check:
         case TextMatch():
@@ -66,17 +66,17 @@ def _on_text(check: Check, said: Sequence[str]) -> Verdict:
     raise InputError(UNKNOWN_TYPE.format(type=check.type))
 
 
-def _on_json(check: JsonMatch, text: str) -> Verdict:
+def _on_json(check: JsonMatch, text: str) -> CheckVerdict:
     for value in structured.values(text):
         if check.type == "json_subset":
             return structured.subset(check.value, value)
         from skilleval_action.grading import schemas
 
         return schemas.conforms(check.value, value)
-    return Verdict(met=False, evidence=structured.NO_JSON)
+    return CheckVerdict(met=False, evidence=structured.NO_JSON)
 
 
-def _in_files(check: TextMatch | JsonMatch, glob: str, left: files.Left) -> Verdict:
+def _in_files(check: TextMatch | JsonMatch, glob: str, left: files.SessionFiles) -> CheckVerdict:
     """Met when any file that the glob names fits."""
     verdict, unread = None, []
     for path in left.matching(glob):
@@ -87,24 +87,24 @@ def _in_files(check: TextMatch | JsonMatch, glob: str, left: files.Left) -> Verd
             unread += [] if files.is_by_product(path) else [path]
             continue
         found = _on_text(check, [file.text])
-        verdict = Verdict(met=found.met, evidence=f"{path}: {found.evidence}")
+        verdict = CheckVerdict(met=found.met, evidence=f"{path}: {found.evidence}")
         if verdict.met:
             return verdict
     if unread:
         raise binary.unreadable(check.text, unread)
     # Or else "the file has no TODO" would reward writing no file. A glob may match nothing.
     must_exist = check.negate and not any(sign in glob for sign in "*?")
-    return verdict or Verdict(met=must_exist, evidence=NO_FILE.format(path=glob))
+    return verdict or CheckVerdict(met=must_exist, evidence=NO_FILE.format(path=glob))
 
 
-def _by_code(check: Check, task: Task, work: Work, left: files.Left) -> Verdict:
+def _by_code(check: Check, task: Task, work: Work, left: files.SessionFiles) -> CheckVerdict:
     match check:
         case TextMatch(path=str(glob)) | JsonMatch(path=str(glob)):
             return _in_files(check, glob, left)
         case FileExists():
             paths = left.matching(check.path)
             evidence = f"Found {', '.join(paths)}" if paths else NO_FILE.format(path=check.path)
-            return Verdict(met=bool(paths), evidence=excerpts.clip(evidence))
+            return CheckVerdict(met=bool(paths), evidence=excerpts.clip(evidence))
         case Used():
             return actions.used(check, work, task.stubs)
         case SkillFired():
@@ -112,14 +112,14 @@ def _by_code(check: Check, task: Task, work: Work, left: files.Left) -> Verdict:
     return _on_text(check, messages.after_prompt(task, work.outcome))
 
 
-def _as_asked(check: Check, verdict: Verdict) -> Verdict:
+def _as_asked(check: Check, verdict: CheckVerdict) -> CheckVerdict:
     if not check.negate or verdict.met is None:
         return verdict
     score = None if verdict.score is None else 1 - verdict.score
-    return Verdict(met=verdict.credit == 0, score=score, evidence=verdict.evidence)
+    return CheckVerdict(met=verdict.credit == 0, score=score, evidence=verdict.evidence)
 
 
-def _missed_hard(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
+def _missed_hard(checks: Sequence[Check], verdicts: Sequence[CheckVerdict]) -> bool:
     return any(c.hard and v.met is False for c, v in zip(checks, verdicts, strict=True))
 
 
@@ -131,7 +131,7 @@ def _can_be_left_out(check: Check, checks: Sequence[Check], error: CannotGrade) 
     return about_skill and unreported and others and not check.hard
 
 
-def score(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> float:
+def score(checks: Sequence[Check], verdicts: Sequence[CheckVerdict]) -> float:
     """The weighted share of the decided checks that are met, or 0 when a hard one was missed."""
     decided = [(c.weight, v) for c, v in zip(checks, verdicts, strict=True) if v.met is not None]
     if _missed_hard(checks, verdicts) or not decided:
@@ -141,7 +141,7 @@ def score(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> float:
     return sum(weight * v.credit for weight, v in decided) / sum(weight for weight, _ in decided)
 
 
-def answer(task: Task, rubric: Rubric, text: str) -> list[Verdict]:
+def answer(task: Task, rubric: Rubric, text: str) -> list[CheckVerdict]:
     """The verdicts that an answer alone decides. The rest are None. May raise CannotGrade."""
     return [
         _as_asked(check, _on_text(check, [text])) if reads_only_text(check) else NOT_ASKED
@@ -151,9 +151,9 @@ def answer(task: Task, rubric: Rubric, text: str) -> list[Verdict]:
 
 def _all_but_claims(
     task: Task, checks: Sequence[Check], work: Work, shell: Shell, judge: Judge
-) -> tuple[list[Verdict], CannotGrade | None]:
+) -> tuple[list[CheckVerdict], CannotGrade | None]:
     """The verdicts of code and programs, and the first failure to reach one."""
-    left = files.Left(task, work.changes, shell)
+    left = files.SessionFiles(task, work.changes, shell)
     verdicts = [NOT_ASKED] * len(checks)
     failure: CannotGrade | None = None
 
@@ -172,7 +172,7 @@ def _all_but_claims(
             verdicts[at] = _as_asked(check, verdict)
         except CannotGrade as error:
             if _can_be_left_out(check, checks, error):
-                verdicts[at] = Verdict(met=None, evidence=LEFT_OUT.format(cause=error))
+                verdicts[at] = CheckVerdict(met=None, evidence=LEFT_OUT.format(cause=error))
             else:
                 failure = failure or error
     return verdicts, failure

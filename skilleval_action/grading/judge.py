@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from skilleval_action.agents.model import SKILL_FAULTS, Reason, Usage
 from skilleval_action.content import Frozen
 from skilleval_action.grading import binary, excerpts, files, record, structured
-from skilleval_action.grading.model import AskModel, CannotGrade, Verdict, Work
+from skilleval_action.grading.model import AskModel, CannotGrade, CheckVerdict, Work
 from skilleval_action.suites.model import Rubric, Task
 
 ATTEMPTS = 3
@@ -98,7 +98,7 @@ class Judge:
 
     def decide(
         self, claims: Sequence[str], task: Task, rubric: Rubric, work: Work
-    ) -> list[Verdict]:
+    ) -> list[CheckVerdict]:
         written = record.binary_files(work.changes.written)
         unread = written or record.binary_files(files.given(task))
         closing = CLOSING.format(count=len(claims)) + (BINARY if unread else "")
@@ -122,7 +122,7 @@ class Judge:
                 evidence.append(WAS_CUT)
             if named or (unread and not ruling.met):
                 evidence.append(NOT_READ.format(paths=binary.listed(named or unread)))
-            verdicts.append(Verdict(met=ruling.met, evidence=" ".join(evidence).strip()))
+            verdicts.append(CheckVerdict(met=ruling.met, evidence=" ".join(evidence).strip()))
         return verdicts
 
 

@@ -32,7 +32,7 @@ class Work(Frozen):
     changes: Changes = Field(default_factory=lambda: Changes())
 
 
-class Verdict(Frozen):
+class CheckVerdict(Frozen):
     met: bool | None
     """None when a hard check had already failed, or the agent does not report what it asks."""
     evidence: str = ""
@@ -47,7 +47,7 @@ class Verdict(Frozen):
 class Grade(Frozen):
     score: float | None
     """None when grading failed: then `reason` and `detail` say why."""
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[CheckVerdict, ...] = ()
     """One for each of the rubric's checks, in order."""
     reason: Reason | None = None
     detail: str = ""

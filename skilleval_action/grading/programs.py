@@ -12,7 +12,7 @@ from skilleval_action.agents.model import Reason
 from skilleval_action.content import File, Files, Frozen
 from skilleval_action.grading import actions, excerpts, messages, record, structured
 from skilleval_action.grading.judge import Judge
-from skilleval_action.grading.model import CannotGrade, CommandResult, Shell, Verdict, Work
+from skilleval_action.grading.model import CannotGrade, CheckVerdict, CommandResult, Shell, Work
 from skilleval_action.suites.model import CommandPasses, CustomGrader, Task
 
 CONTRACT_VERSION = 1
@@ -56,10 +56,10 @@ def _ending(result: CommandResult) -> str:
     return f"{status}: {output}" if output else status
 
 
-def passes(check: CommandPasses, task: Task, work: Work, shell: Shell) -> Verdict:
+def passes(check: CommandPasses, task: Task, work: Work, shell: Shell) -> CheckVerdict:
     answer = messages.final(messages.after_prompt(task, work.outcome))
     result = _run(shell, check.command, check.files, answer)
-    return Verdict(met=result.exit_code == 0, evidence=_ending(result))
+    return CheckVerdict(met=result.exit_code == 0, evidence=_ending(result))
 
 
 def _printed(result: CommandResult, key: str) -> dict[str, Any] | None:
@@ -69,12 +69,12 @@ def _printed(result: CommandResult, key: str) -> dict[str, Any] | None:
     return next((value for value in values if isinstance(value, dict) and key in value), None)
 
 
-def _credit(score: float, evidence: Any) -> Verdict:
+def _credit(score: float, evidence: Any) -> CheckVerdict:
     text = evidence if isinstance(evidence, str) else json.dumps(evidence, ensure_ascii=False)
-    return Verdict(met=score == 1, score=score, evidence=excerpts.clip(text, 1000))
+    return CheckVerdict(met=score == 1, score=score, evidence=excerpts.clip(text, 1000))
 
 
-def _scored(check: CustomGrader, result: CommandResult) -> Verdict:
+def _scored(check: CustomGrader, result: CommandResult) -> CheckVerdict:
     try:
         read = _Result.model_validate(_printed(result, "score"))
     except ValidationError:
@@ -113,7 +113,7 @@ def _request(check: CustomGrader, task: Task, work: Work) -> str:
     )
 
 
-def _skillgrade(check: CustomGrader, shell: Shell) -> Verdict:
+def _skillgrade(check: CustomGrader, shell: Shell) -> CheckVerdict:
     """A printed score, or else a reward file, or else the exit status."""
     # The agent may have left a reward file of its own.
     result = _run(shell, f"rm -f {REWARD_FILE}\n{check.command}", check.files, "")
@@ -125,7 +125,7 @@ def _skillgrade(check: CustomGrader, shell: Shell) -> Verdict:
     return _credit(float(result.exit_code == 0), _ending(result))
 
 
-def _module(check: CustomGrader, request: str, shell: Shell, judge: Judge) -> Verdict:
+def _module(check: CustomGrader, request: str, shell: Shell, judge: Judge) -> CheckVerdict:
     """Such a module runs `pi` as its judge, but the sandbox holds no key.
 
     A stand-in `pi` notes the question, our judge answers, and the module runs again.
@@ -152,7 +152,7 @@ def _relay(judge: Judge, question: str) -> str:
     return judge.consult(RELAYED_SYSTEM, lambda room: excerpts.clip(question, room), read)
 
 
-def custom(check: CustomGrader, task: Task, work: Work, shell: Shell, judge: Judge) -> Verdict:
+def custom(check: CustomGrader, task: Task, work: Work, shell: Shell, judge: Judge) -> CheckVerdict:
     if check.protocol == "skillgrade":
         return _skillgrade(check, shell)
     request = _request(check, task, work)

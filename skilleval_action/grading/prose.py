@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 from skilleval_action.grading import excerpts
-from skilleval_action.grading.model import Verdict
+from skilleval_action.grading.model import CheckVerdict
 
 MOST, HALF, SOME = 0.6, 0.5, 0.4
 MAX_EXPECTATION = 1000
@@ -40,10 +40,10 @@ def _mentions(words: list[str], text: str, share: float) -> bool:
     return bool(words) and sum(word in text for word in words) / len(words) >= share
 
 
-def _overlap(words: list[str], answer: str, share: float) -> Verdict:
+def _overlap(words: list[str], answer: str, share: float) -> CheckVerdict:
     found = [word for word in words if word in answer]
     evidence = f"Has {len(found)} of {len(words)} words: {', '.join(found)}"
-    return Verdict(met=_mentions(words, answer, share), evidence=evidence)
+    return CheckVerdict(met=_mentions(words, answer, share), evidence=evidence)
 
 
 def _faults(line: str) -> bool:
@@ -54,27 +54,27 @@ def _clears(line: str) -> bool:
     return not _faults(line) and bool(_ALL_CLEAR.search(line) or _DENIED_FAULT.search(line))
 
 
-def _quote(met: bool, line: str) -> Verdict:
-    return Verdict(met=met, evidence=f"Says `{excerpts.clip(line.strip())}`")
+def _quote(met: bool, line: str) -> CheckVerdict:
+    return CheckVerdict(met=met, evidence=f"Says `{excerpts.clip(line.strip())}`")
 
 
-def _names_on(asked: re.Match[str], answer: str) -> Verdict:
+def _names_on(asked: re.Match[str], answer: str) -> CheckVerdict:
     if _plain(asked["target"]) not in answer:
-        return Verdict(met=False, evidence=f"Does not name `{asked['target']}`")
+        return CheckVerdict(met=False, evidence=f"Does not name `{asked['target']}`")
     return _overlap(_words(asked["what"]), answer, MOST)
 
 
-def _is_clean(_asked: re.Match[str], answer: str) -> Verdict:
+def _is_clean(_asked: re.Match[str], answer: str) -> CheckVerdict:
     # A heading such as "Findings" says nothing by itself.
     lines = [line for line in answer.splitlines() if not line.lstrip().startswith("#")]
     if fault := next(filter(_faults, lines), None):
         return _quote(False, fault)
     if clear := next(filter(_clears, answer.splitlines()), None):
         return _quote(True, clear)
-    return Verdict(met=False, evidence="Does not say that all is well")
+    return CheckVerdict(met=False, evidence="Does not say that all is well")
 
 
-def _leaves_alone(asked: re.Match[str], answer: str) -> Verdict:
+def _leaves_alone(asked: re.Match[str], answer: str) -> CheckVerdict:
     quoted = _QUOTED.search(asked["what"])
     if not quoted and re.match(r"any|false positive", asked["what"], re.IGNORECASE):
         return _is_clean(asked, answer)
@@ -85,10 +85,10 @@ def _leaves_alone(asked: re.Match[str], answer: str) -> Verdict:
             return _quote(False, line)
         if not quoted and _mentions(words, line, 1) and not _clears(line):
             return _quote(False, line)
-    return Verdict(met=True, evidence=f"Does not flag `{subject}`")
+    return CheckVerdict(met=True, evidence=f"Does not flag `{subject}`")
 
 
-def _classifies(asked: re.Match[str], answer: str) -> Verdict:
+def _classifies(asked: re.Match[str], answer: str) -> CheckVerdict:
     """The class must stand beside the subject, or else in the heading above it."""
     kind, subject = _plain(asked["kind"]), _words(asked["what"])
     known = {"safe": (_clears, _faults), "breaking": (_faults, _clears)}
@@ -96,7 +96,7 @@ def _classifies(asked: re.Match[str], answer: str) -> Verdict:
     lines = answer.splitlines()
     about = [number for number, line in enumerate(lines) if _mentions(subject, line, HALF)]
     if not about:
-        return Verdict(met=False, evidence=f"Does not name `{asked['what']}`")
+        return CheckVerdict(met=False, evidence=f"Does not name `{asked['what']}`")
     best = max(about, key=lambda number: sum(word in lines[number] for word in subject))
     for number in (best, best + 1, best + 2, *range(best - 1, best - 6, -1)):
         if 0 <= number < len(lines) and (agrees(lines[number]) or differs(lines[number])):
@@ -104,17 +104,17 @@ def _classifies(asked: re.Match[str], answer: str) -> Verdict:
     return _quote(False, lines[best])
 
 
-def _discusses(asked: re.Match[str], answer: str) -> Verdict:
+def _discusses(asked: re.Match[str], answer: str) -> CheckVerdict:
     return _overlap(_words(asked["what"], longer_than=3), answer, HALF)
 
 
-def _avoids(asked: re.Match[str], answer: str) -> Verdict:
+def _avoids(asked: re.Match[str], answer: str) -> CheckVerdict:
     quoted = _QUOTED.search(asked["what"])
     said = _overlap(_words(quoted[2] if quoted else asked["what"]), answer, 1 if quoted else MOST)
-    return Verdict(met=not said.met, evidence=said.evidence)
+    return CheckVerdict(met=not said.met, evidence=said.evidence)
 
 
-_RULES: dict[str, Callable[[re.Match[str], str], Verdict]] = {
+_RULES: dict[str, Callable[[re.Match[str], str], CheckVerdict]] = {
     r"\b(?:does not|doesn't|never) (?:flag|report|produce) (?P<what>.+)": _leaves_alone,
     r"^(?:does not|doesn't|never) \w+ (?P<what>.+)": _avoids,
     r"\b(?:identifies|flags|detects) (?P<what>.+?) on ['\"`](?P<target>.+?)['\"`](?!\w)": _names_on,
@@ -125,7 +125,7 @@ _RULES: dict[str, Callable[[re.Match[str], str], Verdict]] = {
 }
 
 
-def verdict(expectation: str, answer: str) -> Verdict:
+def verdict(expectation: str, answer: str) -> CheckVerdict:
     expectation, answer = " ".join(expectation[:MAX_EXPECTATION].split()), _plain(answer)
     for opening, rule in _RULES.items():
         if asked := re.search(opening, expectation, re.IGNORECASE):

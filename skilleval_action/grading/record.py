@@ -47,7 +47,7 @@ _CUT_WHEN_STORED = re.compile(r"\[[\d,]+ characters left out\]")
 Sections = list[tuple[str, str]]
 
 
-class Record(NamedTuple):
+class SessionRecord(NamedTuple):
     text: str
     is_cut: bool
 
@@ -88,7 +88,7 @@ def _sections(kinds: Mapping[str, list[str]]) -> Sections:
     ]
 
 
-def _fenced(title: str, parts: Sections, room: int) -> Record:
+def _fenced(title: str, parts: Sections, room: int) -> SessionRecord:
     kinds = _by_kind(parts)
     # Kinds share the room first, so that many files cannot crowd out the answer.
     each = excerpts.allowance([_size(kind, texts) for kind, texts in kinds.items()], room)
@@ -98,7 +98,7 @@ def _fenced(title: str, parts: Sections, room: int) -> Record:
     tag = digest([text for _, text in sections])[:16]
     blocks = (f"<{name}-{tag}>\n{text}\n</{name}-{tag}>" for name, text in sections)
     whole = "\n\n".join([ANNOUNCEMENT.format(title=title, tag=tag), *blocks])
-    return Record(whole, fitted != kinds or bool(_CUT_WHEN_STORED.search(whole)))
+    return SessionRecord(whole, fitted != kinds or bool(_CUT_WHEN_STORED.search(whole)))
 
 
 def _content(file: File) -> str:
@@ -138,7 +138,7 @@ def binary_files(shown: Mapping[str, File]) -> list[str]:
     return [p for p, file in shown.items() if binary.is_binary(file) and not files.is_by_product(p)]
 
 
-def of_case(task: Task, rubric: Rubric) -> Record:
+def of_case(task: Task, rubric: Rubric) -> SessionRecord:
     """The same for every session of a case."""
     parts = [
         *(("earlier-request", turn) for turn in task.prior_turns),
@@ -197,7 +197,9 @@ def deeds(task: Task, work: Work) -> Sections:
     return _sections(_by_kind(_deeds(task, work)))
 
 
-def of_session(task: Task, work: Work, room: int = ROOM, title: str = "The session") -> Record:
+def of_session(
+    task: Task, work: Work, room: int = ROOM, title: str = "The session"
+) -> SessionRecord:
     answer = unplaced(work.outcome.answer) or "(nothing)"
     return _fenced(title, [*_deeds(task, work), ("answer", answer)], room)
 

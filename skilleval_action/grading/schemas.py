@@ -12,7 +12,7 @@ import referencing.exceptions
 from pydantic import JsonValue
 
 from skilleval_action.grading import excerpts, patterns
-from skilleval_action.grading.model import CannotGrade, Verdict
+from skilleval_action.grading.model import CannotGrade, CheckVerdict
 
 INVALID = "The JSON Schema is not valid: {cause}."
 UNRESOLVED = "The JSON Schema refers to {ref!r}, which is not fetched. Put it under $defs."
@@ -69,7 +69,7 @@ def _before(deadline: float, keyword: Any, *arguments: Any) -> Any:
     return keyword(*arguments)
 
 
-def conforms(schema: JsonValue, value: Any) -> Verdict:
+def conforms(schema: JsonValue, value: Any) -> CheckVerdict:
     if cause := problem(schema):
         raise CannotGrade(cause)
     dialect, deadline = _dialect(schema), time.thread_time() + patterns.SECONDS
@@ -86,5 +86,5 @@ def conforms(schema: JsonValue, value: Any) -> Verdict:
     except RecursionError:
         raise CannotGrade(TOO_SLOW) from None
     if error is None:
-        return Verdict(met=True, evidence="Fits the schema")
-    return Verdict(met=False, evidence=excerpts.clip(f"{error.json_path}: {error.message}"))
+        return CheckVerdict(met=True, evidence="Fits the schema")
+    return CheckVerdict(met=False, evidence=excerpts.clip(f"{error.json_path}: {error.message}"))

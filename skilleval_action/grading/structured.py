@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from skilleval_action.grading import excerpts
-from skilleval_action.grading.model import Verdict
+from skilleval_action.grading.model import CheckVerdict
 
 MAX_FALSE_STARTS = 1000
 NO_JSON = "There is no JSON"
@@ -112,6 +112,6 @@ def _unmatched(wanted: list[JsonValue], got: list[Any], where: str) -> str | Non
     return None
 
 
-def subset(wanted: JsonValue, got: Any) -> Verdict:
+def subset(wanted: JsonValue, got: Any) -> CheckVerdict:
     difference = _difference(wanted, got, "$")
-    return Verdict(met=difference is None, evidence=difference or f"Has {_shown(wanted)}")
+    return CheckVerdict(met=difference is None, evidence=difference or f"Has {_shown(wanted)}")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import regex
 
 from skilleval_action.grading import excerpts, messages, patterns
-from skilleval_action.grading.model import Verdict
+from skilleval_action.grading.model import CheckVerdict
 from skilleval_action.suites.model import Label, TextMatch
 
 _DENIAL = re.compile(r"(?:\bnot|\bno|\bnon|\bnever|n['’]t|\brather than)(?: an?)?[\s*_`'\"-]*$")
@@ -45,7 +45,7 @@ def _comparable(check: TextMatch, text: str) -> tuple[str, str]:
     return as_typed(text), as_typed(check.value, _TYPED_IN_PATTERN if is_pattern else _TYPED)
 
 
-def match(check: TextMatch, said: Sequence[str]) -> Verdict:
+def match(check: TextMatch, said: Sequence[str]) -> CheckVerdict:
     """`equals` and anchors read the final message. A phrase may be in any message."""
     anywhere = patterns.without_anchors(check.value) if check.type == "regex" else check.value
     if check.type != "equals" and anywhere == check.value:
@@ -67,12 +67,12 @@ def match(check: TextMatch, said: Sequence[str]) -> Verdict:
     return verdict
 
 
-def _match(check: TextMatch, text: str) -> Verdict:
+def _match(check: TextMatch, text: str) -> CheckVerdict:
     text, value = _comparable(check, text)
     if check.type == "equals":
         got, wanted = text.strip(), value.strip()
         same = got.casefold() == wanted.casefold() if check.ignore_case else got == wanted
-        return Verdict(met=same, evidence=f"Got `{excerpts.clip(got)}`")
+        return CheckVerdict(met=same, evidence=f"Got `{excerpts.clip(got)}`")
     if check.type == "regex":
         found = patterns.search(value, text, ignore_case=check.ignore_case)
         start, end = found.span() if found else (-1, -1)
@@ -80,8 +80,8 @@ def _match(check: TextMatch, text: str) -> Verdict:
         start = text.casefold().find(value.casefold()) if check.ignore_case else text.find(value)
         end = start + len(value)
     if start < 0:
-        return Verdict(met=False, evidence=f"No match for `{excerpts.clip(value)}`")
-    return Verdict(met=True, evidence=f"Found {excerpts.around(text, start, end)}")
+        return CheckVerdict(met=False, evidence=f"No match for `{excerpts.clip(value)}`")
+    return CheckVerdict(met=True, evidence=f"Found {excerpts.around(text, start, end)}")
 
 
 def _folded(text: str) -> str:
@@ -111,8 +111,8 @@ def _picked(labels: Collection[str], said: Sequence[str]) -> set[str]:
     return next(filter(None, earlier), set())
 
 
-def label(check: Label, said: Sequence[str]) -> Verdict:
+def label(check: Label, said: Sequence[str]) -> CheckVerdict:
     labels = {_folded(name): name for name in (*check.labels, check.value)}
     picked = _picked(labels, said)
     names = ", ".join(sorted(labels[name] for name in picked)) or "none of the labels"
-    return Verdict(met=picked == {_folded(check.value)}, evidence=f"Picked {names}")
+    return CheckVerdict(met=picked == {_folded(check.value)}, evidence=f"Picked {names}")

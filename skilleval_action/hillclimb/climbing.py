@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skilleval_action.gate import climb as rule
 from skilleval_action.gate import intervals
-from skilleval_action.gate.climb import BASELINE_RUNS, Aim, Finding, Ruling
+from skilleval_action.gate.climb import BASELINE_RUNS, Finding, Objective, PatchDecision
 from skilleval_action.gate.climb_evidence import Evidence
 from skilleval_action.hillclimb import (
     guard,
@@ -157,13 +157,13 @@ class _Climber:
             self._journal.note(pending=started)
         return outcome
 
-    def _remaining_aim(self) -> Aim:
+    def _remaining_aim(self) -> Objective:
         """The margin is for the whole climb, so what kept patches lost comes off it."""
         changes = (round_.splits["holdout"].quality for round_ in self.climb.kept)
         lost = max(0, -sum(change.delta for change in changes if change))
         return self._aim.model_copy(update={"margin": self._aim.margin - lost})
 
-    def _ruling(self, candidate: Candidate) -> Ruling:
+    def _ruling(self, candidate: Candidate) -> PatchDecision:
         deciding, holdout_looks = rule.decide(self._remaining_aim()), 0
         look, sides = next(deciding), (self._current, candidate.variant)
         while True:
@@ -178,7 +178,7 @@ class _Climber:
             try:
                 look = deciding.send(evidence)
             except StopIteration as end:
-                ruling: Ruling = end.value
+                ruling: PatchDecision = end.value
                 return ruling
 
     def _judged(self, candidate: Candidate, number: int) -> Round:

@@ -28,7 +28,7 @@ CANNOT_AFFORD = (
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ClimbEstimate:
     rounds: int
     baseline: Amount
     least_usd: float
@@ -39,7 +39,7 @@ class Forecast:
     measured_prices: bool
 
 
-def of(setup: Setup, pool: Pool) -> Forecast:
+def of(setup: Setup, pool: Pool) -> ClimbEstimate:
     climb, runs, baseline = setup.climb, setup.request.aim.runs, setup.baseline
     train, holdout = len(setup.train), len(setup.holdout)
     rounds = max(0, setup.request.rounds - len(climb.rounds)) * (climb.stalls < MAX_STALLS)
@@ -73,7 +73,7 @@ def of(setup: Setup, pool: Pool) -> Forecast:
     kept_runs = min(runs, HOLDOUT_RUNS_A_KEPT_PATCH)
     likely = rounds * train * TRAIN_RUNS_A_ROUND + one * 2 * holdout * kept_runs + final(kept_runs)
     most = rounds * (train + 2 * holdout) * runs + one * train * (runs - BASELINE_RUNS)
-    return Forecast(
+    return ClimbEstimate(
         rounds=rounds,
         baseline=amount(first, 0),
         least_usd=(first + least) * (cost or 0) / len(samples) + one * (proposal.cost_usd or 0),
@@ -83,7 +83,7 @@ def of(setup: Setup, pool: Pool) -> Forecast:
     )
 
 
-def shortfall(setup: Setup, expected: Forecast) -> str | None:
+def shortfall(setup: Setup, expected: ClimbEstimate) -> str | None:
     """A new climb that could never confirm a patch should not begin."""
     cap, cost = setup.baseline.settings.max_cost, expected.least_usd
     if setup.climb.rounds or setup.climb.pending or setup.climb.known_cost_usd + cost <= cap:
@@ -91,7 +91,7 @@ def shortfall(setup: Setup, expected: Forecast) -> str | None:
     return CANNOT_AFFORD.format(cap=dollars(cap), cost=dollars(setup.climb.known_cost_usd + cost))
 
 
-def describe(setup: Setup, expected: Forecast) -> str:
+def describe(setup: Setup, expected: ClimbEstimate) -> str:
     climb, cap = setup.climb, setup.baseline.settings.max_cost
     bound = expected.at_most.bounded_by(max(0, cap - climb.known_cost_usd))
     resuming = RESUMING.format(

@@ -10,7 +10,7 @@ from skilleval_action.hillclimb.model import Climb, Patch, Round
 from skilleval_action.hillclimb.patches import Refused
 from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
-from skilleval_action.hillclimb.surface import Surface
+from skilleval_action.hillclimb.surface import EditableFiles
 from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.suites.git import GitError
 from skilleval_action.text import printable
@@ -37,7 +37,9 @@ def _line(text: str, limit: int) -> str:
     return " ".join(printable(excerpts.clip(text, limit)).split())
 
 
-def build(patch: Patch, setup: Setup, tip: str, current: Variant, surface: Surface) -> Candidate:
+def build(
+    patch: Patch, setup: Setup, tip: str, current: Variant, surface: EditableFiles
+) -> Candidate:
     """Raises Refused."""
     files = patches.files(patch, current, surface)
     commit = branch.commit(setup.repository, tip, files, f"{patch.change}\n\n{patch.cause}")
@@ -53,7 +55,7 @@ def build(patch: Patch, setup: Setup, tip: str, current: Variant, surface: Surfa
     return Candidate(patch, commit, branch.diff(setup.repository, tip, commit), variant)
 
 
-def _new_texts(patch: Patch, current: Variant, surface: Surface) -> Sequence[str]:
+def _new_texts(patch: Patch, current: Variant, surface: EditableFiles) -> Sequence[str]:
     """Whole files where the patch applies, so that a copy cannot be put together from edits."""
     try:
         return list(patches.edited_texts(patch, current, surface).values())
@@ -62,7 +64,7 @@ def _new_texts(patch: Patch, current: Variant, surface: Surface) -> Sequence[str
 
 
 def inspect(
-    patch: Patch, setup: Setup, climb: Climb, current: Variant, surface: Surface, train: Runs
+    patch: Patch, setup: Setup, climb: Climb, current: Variant, surface: EditableFiles, train: Runs
 ) -> Candidate | Round:
     """The candidate to measure, or the round that refuses it."""
     sessions = [work for runs in train for run in runs for work in run.attempts]

@@ -9,7 +9,7 @@ from skilleval_action.hillclimb.model import Measured
 from skilleval_action.pipeline import scores
 from skilleval_action.report import figures
 from skilleval_action.runner import abridging
-from skilleval_action.runner.model import Run
+from skilleval_action.runner.model import JobResult
 
 UNITS: dict[Goal, Callable[[float], str]] = {
     "quality": figures.percent,
@@ -25,7 +25,7 @@ NAMES: dict[Goal, str] = {
 }
 
 
-def sample(run: Run, goal: Goal) -> Sample:
+def sample(run: JobResult, goal: Goal) -> Sample:
     if run.score is None:
         lost = run.grade.reason in scores.UNGRADABLE if run.grade else run.faults > 0
         return Sample(None, None, lost=lost)

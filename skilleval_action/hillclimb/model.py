@@ -10,14 +10,14 @@ from pydantic import ConfigDict, computed_field
 
 from skilleval_action.content import Frozen
 from skilleval_action.errors import Exit
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 from skilleval_action.gate.climb_evidence import Evidence
 from skilleval_action.gate.model import Interval
 from skilleval_action.report.model import ModelReport
 
 Part = Literal["skill", "system-prompt", "instructions", "tools", "model", "harness"]
 SplitName = Literal["train", "holdout"]
-Verdict = Literal["kept", "overfit", "worse", "stall", "refused"]
+RoundVerdict = Literal["kept", "overfit", "worse", "stall", "refused"]
 Stop = Literal["rounds", "stalls", "budget", "headroom", "noise", "unmeasured", "interrupted"]
 Advice = Literal["merge", "do_not_merge", "nothing_kept", "unconfirmed"]
 FailureKind = Literal[
@@ -70,7 +70,7 @@ class Measured(Frozen):
 
 class Round(Frozen):
     number: int
-    verdict: Verdict
+    verdict: RoundVerdict
     why: str
     cause: str = ""
     change: str = ""
@@ -92,7 +92,7 @@ class Final(Frozen):
     quality_holds: bool = True
 
 
-class Failure(Frozen):
+class CaseFailure(Frozen):
     kind: FailureKind
     case: str
     check: str = ""
@@ -103,7 +103,7 @@ class Climb(Frozen):
     version: Literal[1] = 1
     skill: str
     path: str
-    aim: Aim
+    aim: Objective
     allowed: Allowed
     branch: str
     start: str
@@ -121,7 +121,7 @@ class Climb(Frozen):
     pending: Pending | None = None
     sums: Mapping[str, Evidence] = {}
     """Of the fresh batches of the step under way. Holdout resumes from these: it is not stored."""
-    failures: tuple[Failure, ...] | None = None
+    failures: tuple[CaseFailure, ...] | None = None
     final: Final | None = None
     stop: Stop | None = None
     why_stopped: str = ""

@@ -3,7 +3,7 @@
 import math
 
 from skilleval_action.gate import climb
-from skilleval_action.gate.climb import Aim, Noise
+from skilleval_action.gate.climb import Noise, Objective
 from skilleval_action.gate.climb_evidence import Goal
 from skilleval_action.hillclimb import measures
 from skilleval_action.hillclimb.sessions import Halt
@@ -27,7 +27,7 @@ CURES = (
 )
 
 
-def check_room(level: float | None, aim: Aim) -> None:
+def check_room(level: float | None, aim: Objective) -> None:
     if aim.goal != "quality":
         if not level:
             raise Halt("headroom", NOTHING_TO_SAVE.format(goal=aim.goal))
@@ -36,7 +36,7 @@ def check_room(level: float | None, aim: Aim) -> None:
         raise Halt("headroom", NO_HEADROOM.format(level=shown, gain=gain))
 
 
-def check_noise(noise: Noise, aim: Aim, split: str, cases: int) -> None:
+def check_noise(noise: Noise, aim: Objective, split: str, cases: int) -> None:
     """`split` is the smaller one."""
     sessions = cases * aim.runs
     if noise.sessions(aim) <= sessions:

@@ -9,7 +9,7 @@ import tomlkit
 from skilleval_action.content import File
 from skilleval_action.hillclimb import descriptions
 from skilleval_action.hillclimb.model import Edit, Patch
-from skilleval_action.hillclimb.surface import Surface
+from skilleval_action.hillclimb.surface import EditableFiles
 from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.settings import FILE_NAME
 from skilleval_action.suites import skills
@@ -33,7 +33,7 @@ class Refused(Exception):
     """The text says why, for the user and for the next proposer."""
 
 
-def _may_create(path: str, variant: Variant, surface: Surface) -> bool:
+def _may_create(path: str, variant: Variant, surface: EditableFiles) -> bool:
     tree, names = variant.tree, path.split("/")
     own_names = posixpath.relpath(path, variant.skill.path).split("/")
     return (
@@ -48,7 +48,7 @@ def _may_create(path: str, variant: Variant, surface: Surface) -> bool:
     )
 
 
-def _target(edit: Edit, variant: Variant, surface: Surface) -> str:
+def _target(edit: Edit, variant: Variant, surface: EditableFiles) -> str:
     path = join(".", edit.path)
     if path is None or not (path in surface.texts or _may_create(path, variant, surface)):
         raise Refused(OUTSIDE.format(path=edit.path))
@@ -68,7 +68,7 @@ def _replaced(text: str, edit: Edit) -> str:
     return edited
 
 
-def edited_texts(patch: Patch, variant: Variant, surface: Surface) -> dict[str, str]:
+def edited_texts(patch: Patch, variant: Variant, surface: EditableFiles) -> dict[str, str]:
     """The files that the patch changes, as text."""
     if len(patch.edits) > MAX_EDITS or sum(len(e.new) for e in patch.edits) > MAX_CHARACTERS:
         raise Refused(TOO_LARGE)
@@ -94,7 +94,7 @@ def _saved_like(path: str, text: str, variant: Variant) -> File:
     return File(data=mark + text.replace("\n", ending).encode(), executable=old.executable)
 
 
-def _model_changes(patch: Patch, variant: Variant, surface: Surface) -> dict[str, str]:
+def _model_changes(patch: Patch, variant: Variant, surface: EditableFiles) -> dict[str, str]:
     offered = {"model": surface.allowed.models, "thinking": surface.allowed.thinking}
     changes = {}
     for setting, choices in offered.items():
@@ -123,7 +123,7 @@ def _with_overrides(path: str, changes: dict[str, str], variant: Variant) -> str
     return tomlkit.dumps(document)
 
 
-def files(patch: Patch, variant: Variant, surface: Surface) -> dict[str, File]:
+def files(patch: Patch, variant: Variant, surface: EditableFiles) -> dict[str, File]:
     texts = edited_texts(patch, variant, surface)
     if changes := _model_changes(patch, variant, surface):
         path = variant.tree.resolve(FILE_NAME) or FILE_NAME

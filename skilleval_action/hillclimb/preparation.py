@@ -7,14 +7,14 @@ from pathlib import Path
 
 from skilleval_action.content import digest
 from skilleval_action.errors import InputError
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 from skilleval_action.hillclimb import branch, journal, surface, variant
 from skilleval_action.hillclimb.model import Allowed, Climb
 from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.pipeline import harness, holdout
 from skilleval_action.report.model import ModelReport
 from skilleval_action.runner import session
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import FILE_NAME, Grants, ModelSettings, Settings, overlay
 from skilleval_action.suites import skills
 from skilleval_action.suites.git import Repository
@@ -45,9 +45,9 @@ NOT_TAKEN_IN = (
 
 
 @dataclass(frozen=True)
-class Request:
+class ClimbOptions:
     skill: str
-    aim: Aim
+    aim: Objective
     allowed: Allowed
     rounds: int
     options: Settings
@@ -59,16 +59,16 @@ class Request:
 
 @dataclass(frozen=True)
 class Setup:
-    request: Request
+    request: ClimbOptions
     repository: Repository
     folder: Path
     """Of this climb's journal and worktree."""
     climb: Climb
     """As far as it has come."""
     baseline: Variant
-    judge: Harness | None
+    judge: AgentConfig | None
     """The baseline's, whatever a patch does to the agent."""
-    proposer: Harness
+    proposer: AgentConfig
     train: Sequence[Case]
     holdout: Sequence[Case]
 
@@ -113,7 +113,7 @@ def _splits(baseline: Variant) -> tuple[list[Case], list[Case]]:
     return train, unseen
 
 
-def _check_choices(baseline: Variant, allowed: Allowed, judge: Harness | None) -> None:
+def _check_choices(baseline: Variant, allowed: Allowed, judge: AgentConfig | None) -> None:
     """A model or level that cannot be used is the user's to mend, before a round is spent on it."""
     models = ({"model": model} for model in allowed.models)
     for change in (*models, *({"thinking": level} for level in allowed.thinking)):
@@ -125,7 +125,7 @@ def _check_choices(baseline: Variant, allowed: Allowed, judge: Harness | None) -
 
 def _proposer(
     stated: ModelSettings, tested: ModelSettings, tree: Tree, environ: Mapping[str, str]
-) -> Harness:
+) -> AgentConfig:
     if tested.kind == "command" and "kind" not in stated.model_fields_set:
         raise InputError(NO_PROPOSER)
     chosen = overlay(ModelSettings(kind=tested.kind, model=tested.model, env=tested.env), stated)
@@ -133,11 +133,11 @@ def _proposer(
     return session.prepare(chosen, Grants(tools=()), files, environ)
 
 
-def _described(model: Harness) -> ModelReport:
+def _described(model: AgentConfig) -> ModelReport:
     return ModelReport.model_validate(model.info, from_attributes=True)
 
 
-def prepare(request: Request, environ: Mapping[str, str] = os.environ) -> Setup:
+def prepare(request: ClimbOptions, environ: Mapping[str, str] = os.environ) -> Setup:
     """It changes no file, branch or index."""
     repository, options = Repository(Path.cwd()), request.options
     tree = repository.working_tree()

@@ -10,14 +10,14 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 from skilleval_action.gate.climb_evidence import Goal
 from skilleval_action.grading import excerpts, record, structured
 from skilleval_action.hillclimb import measures
 from skilleval_action.hillclimb.model import Round
-from skilleval_action.hillclimb.surface import Surface
+from skilleval_action.hillclimb.surface import EditableFiles
 from skilleval_action.hillclimb.variant import Variant
-from skilleval_action.runner.model import Run
+from skilleval_action.runner.model import JobResult
 
 SURFACE_ROOM = 120_000
 CASES_ROOM = 80_000
@@ -63,11 +63,11 @@ INVALID = "has no grade: {reason}. {detail}"
 CLOSING = "The material has ended. Reply with the JSON object."
 
 Reply = TypeVar("Reply", bound=BaseModel)
-Runs = Sequence[Sequence[Run]]
+Runs = Sequence[Sequence[JobResult]]
 """For each train case, its runs."""
 
 
-def missed(runs: Sequence[Run]) -> Iterator[tuple[str, int, int]]:
+def missed(runs: Sequence[JobResult]) -> Iterator[tuple[str, int, int]]:
     """Each check of one case that was ever missed: its text, how often, and out of how many."""
     graded = [run.grade.verdicts for run in runs if run.grade and run.score is not None]
     for position, check in enumerate(runs[0].job.case.rubric.checks):
@@ -76,7 +76,7 @@ def missed(runs: Sequence[Run]) -> Iterator[tuple[str, int, int]]:
             yield check.text, misses, misses + asked.count(True)
 
 
-def _result(run: Run, goal: Goal) -> str:
+def _result(run: JobResult, goal: Goal) -> str:
     if run.grade is None or run.score is None:
         failure = run.grade or run.attempts[-1].outcome
         return INVALID.format(reason=failure.reason, detail=excerpts.clip(failure.detail))
@@ -91,7 +91,7 @@ def _result(run: Run, goal: Goal) -> str:
     return GRADED.format(score=run.score, amount=took, verdicts="\n".join(lines))
 
 
-def _badness(run: Run, goal: Goal) -> float:
+def _badness(run: JobResult, goal: Goal) -> float:
     amount = measures.sample(run, goal).amount
     return 1 - (amount or 0) if goal == "quality" else amount or 0
 
@@ -112,7 +112,7 @@ def sessions(train: Runs, goal: Goal, most: int = MAX_CASES) -> list[str]:
     return excerpts.share(blocks, CASES_ROOM)
 
 
-def editable(variant: Variant, surface: Surface) -> Iterator[str]:
+def editable(variant: Variant, surface: EditableFiles) -> Iterator[str]:
     paths = list(surface.texts)[:MAX_LISTED]
     texts = excerpts.share([surface.texts[path] for path in paths], SURFACE_ROOM)
     for path, text in zip(paths, texts, strict=True):
@@ -128,7 +128,7 @@ def editable(variant: Variant, surface: Surface) -> Iterator[str]:
 
 
 def prompt(
-    aim: Aim, variant: Variant, surface: Surface, train: Runs, rounds: Sequence[Round]
+    aim: Objective, variant: Variant, surface: EditableFiles, train: Runs, rounds: Sequence[Round]
 ) -> str:
     misses = sorted(
         ((runs[0].job.case.id, *miss) for runs in train for miss in missed(runs)),

@@ -22,7 +22,7 @@ from skilleval_action.pipeline.estimate import total
 from skilleval_action.pipeline.holdout import FEWEST_FOR_AGGREGATES
 from skilleval_action.pipeline.model import Progress
 from skilleval_action.report import figures
-from skilleval_action.runner.model import Job, Run
+from skilleval_action.runner.model import Job, JobResult
 from skilleval_action.runner.pool import Pool
 from skilleval_action.suites.model import Case
 
@@ -69,9 +69,9 @@ class Sessions:
     def __init__(self, setup: Setup, pool: Pool, journal: Journal, progress: ProgressBar) -> None:
         self._setup, self._pool, self._journal = setup, pool, journal
         self._progress = progress
-        self._train: dict[tuple[str, str], list[Run]] = {}
+        self._train: dict[tuple[str, str], list[JobResult]] = {}
         self._chance = random.Random(setup.baseline.settings.gate.seed)
-        self._last: Sequence[Run] = ()
+        self._last: Sequence[JobResult] = ()
         self.reserve = 0.0
         """Dollars that must be left over for the last comparison."""
 
@@ -110,7 +110,7 @@ class Sessions:
         def sums() -> Evidence:
             return self._journal.climb.sums.get(name, Evidence())
 
-        def add(finished: Sequence[Run]) -> None:
+        def add(finished: Sequence[JobResult]) -> None:
             pairs = [finished[start : start + runs] for start in range(0, len(finished), runs)]
             more = climb_evidence.compare(self.samples(pairs[::2]), self.samples(pairs[1::2]))
             self._journal.note(sums={**self._journal.climb.sums, name: sums() + more})
@@ -159,7 +159,7 @@ class Sessions:
         listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
         return Halt("unmeasured", TOO_FEW_VALID.format(split=split, reasons=listed))
 
-    def _start(self, jobs: Sequence[Job]) -> list[Future[Run]]:
+    def _start(self, jobs: Sequence[Job]) -> list[Future[JobResult]]:
         """In a shuffled order, so that a slow or a bad minute falls on both sides alike."""
         order = self._chance.sample(range(len(jobs)), len(jobs))
         futures = {position: self._pool.submit(jobs[position]) for position in order}
@@ -168,8 +168,8 @@ class Sessions:
     def _run(
         self,
         groups: Sequence[Sequence[Job]],
-        on_group: Callable[[Sequence[Run]], None] = lambda _: None,
-    ) -> list[Run]:
+        on_group: Callable[[Sequence[JobResult]], None] = lambda _: None,
+    ) -> list[JobResult]:
         """All groups start at once, and are handed to `on_group` in order as they finish."""
         pool = self._pool
         unanswered = [job for jobs in groups for job in jobs if not pool.memory.session(job)]

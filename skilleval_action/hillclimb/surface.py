@@ -24,7 +24,7 @@ CURES: dict[Part, str] = {
 
 
 @dataclass(frozen=True)
-class Surface:
+class EditableFiles:
     allowed: Allowed
     parts: Mapping[str, Part]
     """Each editable file, by its own path in the repository, the skill's main file first."""
@@ -49,7 +49,7 @@ def _paths(variant: Variant) -> dict[Part, Iterable[str]]:
     }
 
 
-def find(variant: Variant, allowed: Allowed) -> Surface:
+def find(variant: Variant, allowed: Allowed) -> EditableFiles:
     tree = variant.tree
     barred = set(map(tree.resolve, (FILE_NAME, *variant.suite.files, *variant.judge_files)))
     kinds: dict[str, Part] = {}
@@ -68,4 +68,6 @@ def find(variant: Variant, allowed: Allowed) -> Surface:
     for part in allowed.parts:
         if part not in offered:
             raise InputError(NOTHING_TO_EDIT.format(part=part, cure=CURES[part]))
-    return Surface(allowed, parts, texts, variant.skill.path if "skill" in allowed.parts else None)
+    return EditableFiles(
+        allowed, parts, texts, variant.skill.path if "skill" in allowed.parts else None
+    )

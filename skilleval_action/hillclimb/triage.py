@@ -11,7 +11,7 @@ from typing import Literal
 from skilleval_action.content import Frozen
 from skilleval_action.grading import excerpts, record
 from skilleval_action.hillclimb import proposer
-from skilleval_action.hillclimb.model import Failure
+from skilleval_action.hillclimb.model import CaseFailure
 from skilleval_action.hillclimb.proposer import Runs
 
 MAX_CASES = 40
@@ -43,23 +43,23 @@ class _Reply(Frozen):
     failures: list[_Class]
 
 
-def _counted(train: Runs) -> Iterator[Failure]:
+def _counted(train: Runs) -> Iterator[CaseFailure]:
     for runs in train:
         case = runs[0].job.case.id
         invalid = (run for run in runs if run.score is None and run.attempts)
         reasons = Counter((run.grade or run.attempts[-1].outcome).reason for run in invalid)
         for reason, count in reasons.items():
             why = PLUMBING.format(count=count, runs=len(runs), reason=reason)
-            yield Failure(kind="plumbing", case=case, why=why)
+            yield CaseFailure(kind="plumbing", case=case, why=why)
         for check, missed, asked in proposer.missed(runs):
             if missed < asked:
                 why = VARIANCE.format(missed=missed, runs=asked)
-                yield Failure(kind="variance", case=case, check=check, why=why)
+                yield CaseFailure(kind="variance", case=case, check=check, why=why)
             else:
-                yield Failure(kind="unsorted", case=case, check=check, why=UNSORTED)
+                yield CaseFailure(kind="unsorted", case=case, check=check, why=UNSORTED)
 
 
-def sort(train: Runs, ask: Callable[[str, str], str]) -> tuple[Failure, ...]:
+def sort(train: Runs, ask: Callable[[str, str], str]) -> tuple[CaseFailure, ...]:
     failures = list(_counted(train))
     steady = [at for at, failure in enumerate(failures) if failure.kind == "unsorted"]
     if not steady:

@@ -10,7 +10,7 @@ from skilleval_action.content import Files, digest
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline import harness, preflight, trust
 from skilleval_action.pipeline.subject import copy_of
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import AgentSettings, Settings
 from skilleval_action.suites import changes, discovery, skills
 from skilleval_action.suites.model import Case, Problem, Suite
@@ -36,7 +36,7 @@ class Variant:
         return self.settings.agent[0]
 
     @cached_property
-    def agent(self) -> Harness:
+    def agent(self) -> AgentConfig:
         return harness.agent(self.settings, self.agent_settings, self.tree, self.environ)
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from skilleval_action.gate.climb_evidence import Goal
 from skilleval_action.hillclimb import measures
-from skilleval_action.hillclimb.model import Advice, Climb, Failure, FailureKind, Round
+from skilleval_action.hillclimb.model import Advice, CaseFailure, Climb, FailureKind, Round
 from skilleval_action.report import figures
 from skilleval_action.text import count
 
@@ -93,14 +93,14 @@ def next_step(climb: Climb) -> tuple[str, str]:
     return LEFT.format(branch=climb.branch, patches=patches) if climb.kept else "", ""
 
 
-def failures(climb: Climb) -> Iterator[tuple[str, str, list[Failure]]]:
+def failures(climb: Climb) -> Iterator[tuple[str, str, list[CaseFailure]]]:
     """Each kind that occurs: its title, its cure and its failures."""
     for kind, (title, cure) in KINDS.items():
         if found := [failure for failure in climb.failures or () if failure.kind == kind]:
             yield title, cure, found
 
 
-def failure(found: Failure) -> str:
+def failure(found: CaseFailure) -> str:
     return " ".join(
         filter(None, (f"Case {found.case}:", found.check and f"{found.check}.", found.why))
     )

@@ -23,7 +23,7 @@ IGNORED = "{path}: git ignores it, so it is no part of the repository."
 NO_SKILL_THERE = "{path}: there is no SKILL.md in it or above it."
 
 
-class SkillAudit(Frozen):
+class SkillValidation(Frozen):
     path: str
     cases: int
     """Over all splits, those that cannot run included."""
@@ -36,8 +36,8 @@ class SkillAudit(Frozen):
     problems: tuple[Problem, ...]
 
 
-class Audit(Frozen):
-    skills: tuple[SkillAudit, ...]
+class Validation(Frozen):
+    skills: tuple[SkillValidation, ...]
     problems: tuple[Problem, ...]
     """Those that are no one skill's."""
 
@@ -77,10 +77,10 @@ class _Auditor:
     settings: Settings
     environ: Mapping[str, str]
 
-    def skill(self, path: str) -> SkillAudit:
+    def skill(self, path: str) -> SkillValidation:
         suite = loading.load(self.tree, path, self.evals[path], self.settings)
         cases = suite.counted
-        return SkillAudit(
+        return SkillValidation(
             path=path,
             cases=len(cases),
             triggers=len(suite.triggers),
@@ -91,7 +91,7 @@ class _Auditor:
             problems=tuple(preflight.problems(self.tree, path, suite, self.settings, self.environ)),
         )
 
-    def skills(self, paths: Sequence[str]) -> tuple[SkillAudit, ...]:
+    def skills(self, paths: Sequence[str]) -> tuple[SkillValidation, ...]:
         workers = min(os.cpu_count() or 1, MAX_WORKERS, len(paths) // SKILLS_FOR_A_WORKER)
         if workers < 2:
             return tuple(map(self.skill, paths))
@@ -108,7 +108,7 @@ class _Auditor:
 _inherited: list[_Auditor] = []
 
 
-def _in_worker(path: str) -> SkillAudit:
+def _in_worker(path: str) -> SkillValidation:
     return _inherited[0].skill(path)
 
 
@@ -151,7 +151,7 @@ def _concerned(
 
 def run(
     root: Path, tree: Tree, arguments: Sequence[str], settings: Settings, environ: Mapping[str, str]
-) -> Audit:
+) -> Validation:
     tree = _OnDisk(root, tree)
     paths = {_in_repository(tree, root, argument): argument for argument in arguments} or {".": "."}
     evals, strays = discovery.survey(tree, skills.find(tree), settings)
@@ -163,7 +163,7 @@ def run(
     # A hook may pass any file that changed. A folder was typed.
     if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))
-    return Audit(
+    return Validation(
         skills=_Auditor(tree, evals, settings, environ).skills(chosen),
         problems=tuple(
             problem

@@ -6,7 +6,7 @@ from dataclasses import replace
 from skilleval_action.errors import InputError
 from skilleval_action.pipeline import routing
 from skilleval_action.pipeline.model import Comparison, Plan, Scope
-from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, Subject, gather
+from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, LoadedSkill, gather
 from skilleval_action.report.model import SkillReport, Split
 from skilleval_action.settings import Settings
 from skilleval_action.suites import changes, discovery, skills
@@ -36,7 +36,7 @@ def plan_run(
         chosen = path in named or (by_name and skills.name_of(tree, path) in by_name)
         if chosen if named else eval_files.get(path):
             version = changes.read(tree, path, eval_files.get(path, ()), settings)
-            subject = Subject(version, tree, tree, settings.for_skill(path))
+            subject = LoadedSkill(version, tree, tree, settings.for_skill(path))
             parts += _plan_skill(subject, scope.splits, ids)
     plan = gather(replace(p, repeats=repeats) if isinstance(p, Comparison) else p for p in parts)
     if not parts:
@@ -46,7 +46,7 @@ def plan_run(
 
 
 def _plan_skill(
-    subject: Subject, splits: Sequence[Split], ids: Sequence[str]
+    subject: LoadedSkill, splits: Sequence[Split], ids: Sequence[str]
 ) -> Iterator[Comparison | SkillReport]:
     version = subject.version
     if not version.has_evals:

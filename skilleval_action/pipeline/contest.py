@@ -10,13 +10,21 @@ from pydantic import Field, ValidationError
 from skilleval_action.agents.model import Reason, SkillCopy
 from skilleval_action.content import Frozen, digest
 from skilleval_action.gate import fixed, power, sequential
-from skilleval_action.gate.model import Arm, Ask, Decision, Purpose, Result, Size, Trial
+from skilleval_action.gate.model import (
+    Arm,
+    Decision,
+    GateInput,
+    Purpose,
+    SessionEstimate,
+    SessionRequest,
+    SessionResult,
+)
 from skilleval_action.pipeline import obstacles, regressions
 from skilleval_action.pipeline.model import Comparison
 from skilleval_action.pipeline.scores import result_of, shape_of, without_skill_checks
 from skilleval_action.report.model import Regression
-from skilleval_action.runner.memory import MAX_AGE_SECONDS, Memory
-from skilleval_action.runner.model import Harness, Job, Run
+from skilleval_action.runner.memory import MAX_AGE_SECONDS, SessionCache
+from skilleval_action.runner.model import AgentConfig, Job, JobResult
 from skilleval_action.suites.model import Rubric, TextMatch
 
 MAX_CACHED_A_CASE = 6
@@ -24,7 +32,7 @@ PROBE = "probe"
 ANY_ANSWER = Rubric(checks=(TextMatch(type="contains", value="", text="Answers"),))
 
 
-class Pairing(Frozen):
+class StartState(Frozen):
     """What a comparison started from, so that running it again asks the very same questions."""
 
     started: float
@@ -37,9 +45,9 @@ class Pairing(Frozen):
 
 
 @dataclass(frozen=True)
-class Step:
+class JobBatch:
     purpose: Purpose
-    asks: Sequence[Ask]
+    asks: Sequence[SessionRequest]
     jobs: Sequence[Job]
 
 
@@ -47,19 +55,19 @@ class Step:
 class Observation:
     arm: Arm
     case: int
-    run: Run
+    run: JobResult
     purpose: Purpose
 
 
-class Contest:
+class ComparisonRun:
     """Run `step`'s jobs and call `advance`, until there is a `decision`."""
 
     def __init__(
         self,
         comparison: Comparison,
-        agent: Harness,
-        judge: Harness | None,
-        memory: Memory,
+        agent: AgentConfig,
+        judge: AgentConfig | None,
+        memory: SessionCache,
         shared_by: int,
     ) -> None:
         self.comparison, self.agent, self.judge = comparison, agent, judge
@@ -90,20 +98,20 @@ class Contest:
         self.decision: Decision | None = None
         self._pairing = self._load_pairing(afresh)
         self._prefix = digest(self._name, self._pairing.series)[:12]
-        self._asked: Counter[Ask] = Counter()
+        self._asked: Counter[SessionRequest] = Counter()
         self._earlier = self._earlier_step()
         self.trial = self._trial([self._memory.recall(job) for job in self._earlier.jobs])
         self._play = self._steps()
-        self.step: Step | None = None
+        self.step: JobBatch | None = None
         self._resume(None)
 
-    def advance(self, runs: Sequence[Run]) -> None:
+    def advance(self, runs: Sequence[JobResult]) -> None:
         assert self.step
         for ask, run in zip(self.step.asks, runs, strict=True):
             self.observations.append(Observation(ask.arm, ask.case, run, self.step.purpose))
         self._resume(runs)
 
-    def _resume(self, runs: Sequence[Run] | None) -> None:
+    def _resume(self, runs: Sequence[JobResult] | None) -> None:
         try:
             self.step = next(self._play) if runs is None else self._play.send(runs)
         except StopIteration as end:
@@ -119,7 +127,7 @@ class Contest:
         if not self.comparison.private:
             self._memory.store.set_mark(self._mark, self._pairing.model_dump(mode="json"))
 
-    def size(self) -> Size:
+    def size(self) -> SessionEstimate:
         repeats = self.comparison.repeats
         return fixed.size(self.trial, repeats) if repeats else sequential.size(self.trial)
 
@@ -138,7 +146,7 @@ class Contest:
         ]
         return any(failed) and all(work.outcome.reason for work in fresh)
 
-    def stored_results(self) -> list[list[Result]]:
+    def stored_results(self) -> list[list[SessionResult]]:
         """For each case, head's recent graded sessions, whichever run made them."""
         runs = (
             [self._memory.recall(self.job(ask, s.repeat)) for s in self._memory.recent(sample)]
@@ -154,14 +162,14 @@ class Contest:
         repeats = (repeat for group in groups for repeat in self._memory.store.repeats(group))
         return sum(repeat.startswith(self._prefix) for repeat in repeats)
 
-    def job(self, ask: Ask, repeat: str) -> Job:
+    def job(self, ask: SessionRequest, repeat: str) -> Job:
         case = self.comparison.cases[ask.case]
         if ask.arm == "none":
             case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
         judge = self.judge if case.rubric.needs_judge else None
         return Job(self.agent, judge, self._skills[ask.arm], case, repeat, self.comparison.private)
 
-    def _steps(self) -> Generator[Step, Sequence[Run], Decision]:
+    def _steps(self) -> Generator[JobBatch, Sequence[JobResult], Decision]:
         silent = self.agent.settings.kind != "command" and not self.agent.info.detects_triggers
         if self.obstacles.blocks and not (self.comparison.is_routing and silent):
             return Decision("unmeasured", obstacle="cannot_run")
@@ -175,25 +183,27 @@ class Contest:
         try:
             batch = next(gate)
             while True:
-                runs = yield Step(batch.purpose, batch.asks, [*map(self._fresh, batch.asks)])
+                runs = yield JobBatch(batch.purpose, batch.asks, [*map(self._fresh, batch.asks)])
                 batch = gate.send([result_of(run) for run in runs])
         except StopIteration as end:
             decision: Decision = end.value
             return decision
 
-    def _agent_tells_triggers(self) -> Generator[Step, Sequence[Run], bool]:
+    def _agent_tells_triggers(self) -> Generator[JobBatch, Sequence[JobResult], bool]:
         """Only a session shows whether the user's own program reports that a skill fired."""
         if self.agent.settings.kind != "command":
             return self.agent.info.detects_triggers
         # On base, so that the pull request has no say in whether it is gated.
         wanted = [case.should_trigger is not False for case in self.comparison.cases]
-        ask = Ask("base" if self.comparison.base else "head", wanted.index(max(wanted)))
+        ask = SessionRequest("base" if self.comparison.base else "head", wanted.index(max(wanted)))
         case = self.comparison.cases[ask.case].model_copy(update={"rubric": ANY_ANSWER})
-        [run] = yield Step(Purpose.FIRST_LOOK, [ask], [replace(self.job(ask, PROBE), case=case)])
+        [run] = yield JobBatch(
+            Purpose.FIRST_LOOK, [ask], [replace(self.job(ask, PROBE), case=case)]
+        )
         self.discarded.append(self.observations.pop())
         return run.score is None or run.attempts[-1].outcome.triggered is not None
 
-    def _fresh(self, ask: Ask) -> Job:
+    def _fresh(self, ask: SessionRequest) -> Job:
         self._asked[ask] += 1
         return self.job(ask, f"{self._prefix}-{self._twins[ask.case]}-{self._asked[ask]}")
 
@@ -204,8 +214,10 @@ class Contest:
             yield seen[case.task.key, shape.added]
             seen[case.task.key, shape.added] += 1
 
-    def _trial(self, earlier: Sequence[Run | None]) -> Trial:
-        cached: dict[Arm, list[list[Result]]] = defaultdict(lambda: [[] for _ in self._shapes])
+    def _trial(self, earlier: Sequence[JobResult | None]) -> GateInput:
+        cached: dict[Arm, list[list[SessionResult]]] = defaultdict(
+            lambda: [[] for _ in self._shapes]
+        )
         for ask, run in zip(self._earlier.asks, earlier, strict=True):
             if run and run.score is not None:
                 cached[ask.arm][ask.case].append(result_of(run))
@@ -213,7 +225,7 @@ class Contest:
         earned = [result.score for results in with_skill for result in results]
         if earned and not any(earned):
             cached.clear()  # nothing worked that day, so any head would look no worse
-        return Trial(
+        return GateInput(
             question=self.comparison.question,
             cases=self._shapes,
             settings=self.comparison.settings.gate,
@@ -224,12 +236,12 @@ class Contest:
             earlier_drops=regressions.as_drops(self._pairing.regression, self.comparison),
         )
 
-    def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[Ask, Job]]:
+    def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[SessionRequest, Job]]:
         for arm in arms:
             for case in range(len(self._shapes)) if self._skills[arm] or arm == "none" else ():
-                yield Ask(arm, case), self.job(Ask(arm, case), "")
+                yield SessionRequest(arm, case), self.job(SessionRequest(arm, case), "")
 
-    def _earlier_step(self) -> Step:
+    def _earlier_step(self) -> JobBatch:
         """Stored sessions of other comparisons that this one may lean on."""
         comparison, cached = self.comparison, self._pairing.cached
         arms: tuple[Arm, ...] = ("head" if comparison.question == "lift" else "base", "none")
@@ -245,12 +257,12 @@ class Contest:
                 if self._memory.session(job):
                     asks.append(ask)
                     jobs.append(job)
-        return Step(Purpose.FIRST_LOOK, asks, jobs)
+        return JobBatch(Purpose.FIRST_LOOK, asks, jobs)
 
-    def _load_pairing(self, afresh: bool) -> Pairing:
-        fresh = Pairing(started=time.time(), regression=self.comparison.regression)
+    def _load_pairing(self, afresh: bool) -> StartState:
+        fresh = StartState(started=time.time(), regression=self.comparison.regression)
         try:
-            pairing = Pairing.model_validate(self._memory.store.mark(self._mark))
+            pairing = StartState.model_validate(self._memory.store.mark(self._mark))
         except ValidationError:
             return fresh
         # A verdict stands while its content does. A benchmark is of this week's model.

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from skilleval_action.gate import fixed
-from skilleval_action.gate.model import Arm, CaseShape, Interval, Result, Trial
+from skilleval_action.gate.model import Arm, CaseShape, GateInput, Interval, SessionResult
 from skilleval_action.report.model import ModelReport, Report, SkillReport
 from skilleval_action.runner.store import Store
 
@@ -75,10 +75,10 @@ def _change(old: SkillReport, new: SkillReport, arm: Arm) -> Interval | None:
         for side, row in (("head", new), ("none", old))
     }
     repeats = max(len(of_case) for side in scores.values() for of_case in side)
-    gate = fixed.decide(Trial("new", [CaseShape((1,), (False,))] * len(new.cases)), repeats)
+    gate = fixed.decide(GateInput("new", [CaseShape((1,), (False,))] * len(new.cases)), repeats)
     left = (scores[ask.arm][ask.case] for ask in next(gate).asks)
     try:
-        gate.send([Result(of_case.pop() if of_case else None) for of_case in left])
+        gate.send([SessionResult(of_case.pop() if of_case else None) for of_case in left])
     except StopIteration as end:
         change: Interval | None = end.value.lift
         return change

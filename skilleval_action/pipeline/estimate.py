@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self
 
-from skilleval_action.gate.model import Size
-from skilleval_action.pipeline.contest import Contest
+from skilleval_action.gate.model import SessionEstimate
+from skilleval_action.pipeline.contest import ComparisonRun
 from skilleval_action.pipeline.model import Comparison
-from skilleval_action.runner.budget import Prices, Typical
-from skilleval_action.runner.memory import Memory
+from skilleval_action.runner.budget import AveragePrice, Prices
+from skilleval_action.runner.memory import SessionCache
 
-NOTHING = Size(first_look=0, likely=0, at_most=0, lift=0)
+NOTHING = SessionEstimate(first_look=0, likely=0, at_most=0, lift=0)
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ComparisonEstimate:
     """What is left to do for one comparison."""
 
     comparison: Comparison
-    sessions: Size
+    sessions: SessionEstimate
     regrades: int
     """Stored sessions that need the judge."""
-    session: Typical
-    grading: Typical
+    session: AveragePrice
+    grading: AveragePrice
     too_small: bool = False
 
     def cost_of(self, sessions: float) -> float | None:
@@ -50,7 +50,7 @@ class Amount:
 
 @dataclass(frozen=True)
 class Estimate:
-    forecasts: Sequence[Forecast]
+    forecasts: Sequence[ComparisonEstimate]
     jobs: int
     cap: float
 
@@ -99,34 +99,36 @@ def total(costs: Iterable[float | None]) -> float | None:
     return None if None in known else sum(filter(None, known))
 
 
-def forecast(contest: Contest, prices: Prices, memory: Memory, *, done: bool) -> Forecast:
+def forecast(
+    contest: ComparisonRun, prices: Prices, memory: SessionCache, *, done: bool
+) -> ComparisonEstimate:
     """`contest` has been replayed as far as the store goes."""
     comparison = contest.comparison
     judged = sum(case.rubric.needs_judge for case in comparison.cases) / len(comparison.cases)
-    grading = Typical(cost_usd=0, seconds=0)
+    grading = AveragePrice(cost_usd=0, seconds=0)
     if contest.judge:
         call = prices.of(contest.judge, judging=True)
         cost = call.cost_usd and call.cost_usd * judged
-        grading = Typical(cost_usd=cost, seconds=call.seconds * judged)
+        grading = AveragePrice(cost_usd=cost, seconds=call.seconds * judged)
     session = _own_price(contest) or prices.of(contest.agent)
     if done or contest.step is None:
-        return Forecast(comparison, NOTHING, 0, session, grading)
+        return ComparisonEstimate(comparison, NOTHING, 0, session, grading)
     waiting = [job for job in contest.step.jobs if not memory.recall(job)]
     unanswered = [job for job in waiting if not memory.session(job)]
     regrades = sum(job.judge is not None for job in waiting) - sum(
         job.judge is not None for job in unanswered
     )
     size, stored = contest.size(), contest.stored_sessions()
-    left = Size(
+    left = SessionEstimate(
         first_look=max(0, size.first_look - stored),
         likely=max(len(unanswered), size.likely - stored),
         at_most=max(len(unanswered), size.at_most - stored),
         lift=size.lift,
     )
-    return Forecast(comparison, left, regrades, session, grading, contest.too_small)
+    return ComparisonEstimate(comparison, left, regrades, session, grading, contest.too_small)
 
 
-def _own_price(contest: Contest) -> Typical | None:
+def _own_price(contest: ComparisonRun) -> AveragePrice | None:
     """This skill's stored sessions say more than the agent's average over all skills."""
     outcomes = [
         seen.run.attempts[-1].outcome
@@ -136,7 +138,7 @@ def _own_price(contest: Contest) -> Typical | None:
     if not outcomes:
         return None
     cost = total(outcome.usage.cost_usd for outcome in outcomes)
-    return Typical(
+    return AveragePrice(
         cost_usd=cost and cost / len(outcomes),
         seconds=fmean(outcome.seconds for outcome in outcomes),
         samples=len(outcomes),

@@ -24,13 +24,13 @@ from skilleval_action.pipeline import (
     rows,
     summary,
 )
-from skilleval_action.pipeline.contest import Contest
-from skilleval_action.pipeline.estimate import Estimate, Forecast
+from skilleval_action.pipeline.contest import ComparisonRun
+from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
 from skilleval_action.pipeline.model import Comparison, Plan, Progress
-from skilleval_action.pipeline.schedule import Schedule
+from skilleval_action.pipeline.schedule import Scheduler
 from skilleval_action.report.model import Report, SessionCounts, SkillReport
 from skilleval_action.runner import session
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
 from skilleval_action.settings import Settings
@@ -54,9 +54,9 @@ class Evaluation:
         self._plan, self._settings, self._environ = plan, settings, environ
         self._store = Store(cache)
         self._pool = Pool(self._store, max_cost=settings.max_cost, jobs=settings.jobs)
-        self._harnesses: dict[str, Harness] = {}
+        self._harnesses: dict[str, AgentConfig] = {}
         self.contests = [self._contest(comparison) for comparison in plan.comparisons]
-        self._finished: dict[Contest, SkillReport] = {}
+        self._finished: dict[ComparisonRun, SkillReport] = {}
         for contest in self.contests:
             contest.replay()
             if contest.decision and contest.decision.obstacle == "no_arm_passes":
@@ -106,7 +106,7 @@ class Evaluation:
         }
         return summary.report(self._plan, measured).model_copy(update=totals)
 
-    def _open(self) -> list[Contest]:
+    def _open(self) -> list[ComparisonRun]:
         return [c for c in self.contests if c.step and c not in self._finished]
 
     def _spend(self, expected: Estimate, progress: Progress | None) -> None:
@@ -117,9 +117,9 @@ class Evaluation:
                 holdout.count_look(self._store, contest.comparison.cases)
         short = most is None or most > expected.cap
         with cancelled_by_signals(self._pool), self._pool:
-            Schedule(self._pool, progress, money_is_short=short).play(contests)
+            Scheduler(self._pool, progress, money_is_short=short).play(contests)
 
-    def _contest(self, comparison: Comparison) -> Contest:
+    def _contest(self, comparison: Comparison) -> ComparisonRun:
         settings = comparison.settings
         key = digest(comparison.agent, settings.grants, comparison.agent_files)
         if key not in self._harnesses:
@@ -137,20 +137,20 @@ class Evaluation:
         if self._plan.branch:
             regression = regressions.load(self._store, self._plan.branch, comparison)
             comparison = replace(comparison, regression=regression)
-        return Contest(comparison, agent, judge, self._pool.memory, self._plan.shared_by)
+        return ComparisonRun(comparison, agent, judge, self._pool.memory, self._plan.shared_by)
 
-    def _forecast(self, contest: Contest) -> Forecast:
+    def _forecast(self, contest: ComparisonRun) -> ComparisonEstimate:
         done = contest in self._finished
         return estimate.forecast(contest, self._pool.prices, self._pool.memory, done=done)
 
-    def _without_routing(self, contest: Contest) -> SkillReport:
+    def _without_routing(self, contest: ComparisonRun) -> SkillReport:
         """Beside a check it is a remark; asked for by name, it is a failure to measure."""
         row = rows.build(contest, Decision("unmeasured"))
         verdict = "skipped" if self._plan.command == "check" else "unmeasured"
         unknown: dict[str, object] = {"arms": {}, "cases": (), "routing": None, "notes": ()}
         return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL, **unknown})
 
-    def _row(self, contest: Contest, expected: Estimate) -> SkillReport:
+    def _row(self, contest: ComparisonRun, expected: Estimate) -> SkillReport:
         if contest.cannot_tell:
             return self._without_routing(contest)
         comparison, decision = contest.comparison, contest.decision or Decision("unmeasured")
@@ -191,7 +191,7 @@ class Evaluation:
         self._remember(contest, decision, row)
         return row
 
-    def _remember(self, contest: Contest, decision: Decision, row: SkillReport) -> None:
+    def _remember(self, contest: ComparisonRun, decision: Decision, row: SkillReport) -> None:
         """A verdict must come out the same next time; a failure to measure must not."""
         memory = self._pool.memory
         runs = [seen.run for seen in contest.observations]
@@ -207,7 +207,7 @@ class Evaluation:
                 memory.settle(deciding)
 
 
-def _counts(contests: Sequence[Contest]) -> SessionCounts:
+def _counts(contests: Sequence[ComparisonRun]) -> SessionCounts:
     current = [seen.run for contest in contests for seen in contest.observations]
     discarded = [seen.run for contest in contests for seen in contest.discarded]
     return SessionCounts(

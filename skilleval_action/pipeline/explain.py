@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from skilleval_action.agents.model import Outcome, Reason
 from skilleval_action.gate.model import Cause, Decision
 from skilleval_action.pipeline import missing
-from skilleval_action.pipeline.estimate import Forecast
+from skilleval_action.pipeline.estimate import ComparisonEstimate
 from skilleval_action.pipeline.model import Comparison
 from skilleval_action.pipeline.scores import shape_of
 from skilleval_action.report.model import SessionReport
@@ -61,7 +61,7 @@ def regression(decision: Decision, gate: GateSettings, *, private: bool) -> str:
 
 def obstacle(
     decision: Decision,
-    forecast: Forecast,
+    forecast: ComparisonEstimate,
     sessions: Sequence[SessionReport],
     halted: Outcome | None,
     cap: float,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from skilleval_action.pipeline.estimate import Amount, Estimate, Forecast
+from skilleval_action.pipeline.estimate import Amount, ComparisonEstimate, Estimate
 from skilleval_action.pipeline.model import Plan
 from skilleval_action.report.figures import dollars, duration
 from skilleval_action.text import count
@@ -53,7 +53,7 @@ def amount(of: Amount) -> str:
     return f"{sessions}, {cost}, about {duration(of.seconds)}"
 
 
-def _comparison(forecast: Forecast) -> Iterator[str]:
+def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     comparison, size = forecast.comparison, forecast.sessions
     label = (
         f"{comparison.name} ({comparison.split}, {comparison.agent.model or comparison.agent.kind})"

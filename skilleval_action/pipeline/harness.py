@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from skilleval_action.content import File, Files
 from skilleval_action.errors import InputError
 from skilleval_action.runner import session
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import (
     FILE_NAME,
     AgentSettings,
@@ -33,19 +33,21 @@ OWN_JUDGE = (
 
 def agent(
     settings: Settings, chosen: AgentSettings, tree: Tree, environ: Mapping[str, str]
-) -> Harness:
+) -> AgentConfig:
     return session.prepare(
         chosen, settings.grants, named_files(chosen, settings.grants, tree), environ
     )
 
 
-def judge(settings: Settings, tested: Harness, tree: Tree, environ: Mapping[str, str]) -> Harness:
+def judge(
+    settings: Settings, tested: AgentConfig, tree: Tree, environ: Mapping[str, str]
+) -> AgentConfig:
     return judge_with(settings, tested, judge_files(settings, tested.settings, tree), environ)
 
 
 def judge_with(
-    settings: Settings, tested: Harness, files: Files, environ: Mapping[str, str]
-) -> Harness:
+    settings: Settings, tested: AgentConfig, files: Files, environ: Mapping[str, str]
+) -> AgentConfig:
     chosen = judge_settings(settings, tested.settings)
     if chosen is None:
         raise InputError(NO_JUDGE.format(kind=tested.settings.kind))

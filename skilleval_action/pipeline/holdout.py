@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from skilleval_action.pipeline.contest import Contest
+from skilleval_action.pipeline.contest import ComparisonRun
 from skilleval_action.report.model import SkillReport
 from skilleval_action.runner.store import Store
 from skilleval_action.suites.model import Case
@@ -33,7 +33,7 @@ def veiled(row: SkillReport) -> SkillReport:
     return row.model_copy(update=hidden)
 
 
-def kept(store: Store, contest: Contest) -> SkillReport | None:
+def kept(store: Store, contest: ComparisonRun) -> SkillReport | None:
     try:
         row = SkillReport.model_validate(store.mark(_row_key(contest)))
     except ValidationError:
@@ -43,11 +43,11 @@ def kept(store: Store, contest: Contest) -> SkillReport | None:
     return row.model_copy(update=now)
 
 
-def keep(store: Store, contest: Contest, row: SkillReport) -> None:
+def keep(store: Store, contest: ComparisonRun, row: SkillReport) -> None:
     store.set_mark(_row_key(contest), row.model_dump(mode="json"))
 
 
-def _row_key(contest: Contest) -> str:
+def _row_key(contest: ComparisonRun) -> str:
     judge = contest.judge and contest.judge.info.key
     return f"holdout {contest.comparison.key} {contest.agent.info.key} {judge}"
 

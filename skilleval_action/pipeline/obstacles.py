@@ -5,7 +5,7 @@ from typing import NamedTuple
 from skilleval_action.agents.model import SkillCopy
 from skilleval_action.pipeline.model import Comparison
 from skilleval_action.runner import needs
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.suites.model import Case
 from skilleval_action.text import count
 
@@ -19,7 +19,7 @@ class Obstacles(NamedTuple):
     """Whether they leave too little for a verdict, so that nothing should be spent."""
 
 
-def find(comparison: Comparison, agent: Harness) -> Obstacles:
+def find(comparison: Comparison, agent: AgentConfig) -> Obstacles:
     """What the cases and the skill need that is not granted or not installed."""
 
     def lacking(case: Case, skill: SkillCopy | None) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 
 from skilleval_action.content import Frozen
 from skilleval_action.gate import power, sequential
-from skilleval_action.pipeline.contest import MAX_CACHED_A_CASE, Contest
-from skilleval_action.pipeline.estimate import Forecast
+from skilleval_action.pipeline.contest import MAX_CACHED_A_CASE, ComparisonRun
+from skilleval_action.pipeline.estimate import ComparisonEstimate
 from skilleval_action.report.figures import dollars, percent
 from skilleval_action.text import count
 
@@ -16,7 +16,7 @@ FROM_TYPICAL = "Simulated for a typical suite of this shape. `skilleval run {pat
 TOO_SMALL = "Too small to show any but a large drop."
 
 
-class Catch(Frozen):
+class PricedScenario(Frozen):
     scenario: power.Scenario
     drop: float
     red: float
@@ -25,7 +25,7 @@ class Catch(Frozen):
     cost_usd: float | None
 
 
-class Option(Frozen):
+class PricedOption(Frozen):
     cases: int
     checks: float
     detectable_drop: float | None
@@ -33,7 +33,7 @@ class Option(Frozen):
     cost_usd: float | None
 
 
-class Outlook(Frozen):
+class PowerReport(Frozen):
     name: str
     path: str
     split: str
@@ -42,19 +42,19 @@ class Outlook(Frozen):
     detectable_drop: float | None
     too_small: bool
     most_sessions: int
-    catches: tuple[Catch, ...]
-    options: tuple[Option, ...]
+    catches: tuple[PricedScenario, ...]
+    options: tuple[PricedOption, ...]
     """The suite as it is comes first."""
 
 
-def of(contest: Contest, forecast: Forecast) -> Outlook:
+def of(contest: ComparisonRun, forecast: ComparisonEstimate) -> PowerReport:
     comparison = contest.comparison
     stored = [results[:MAX_CACHED_A_CASE] for results in contest.stored_results()]
     trial = replace(
         contest.trial, question="change", cached={"base": stored}, comparisons=1, measure_lift=False
     )
     cost_of = replace(forecast, regrades=0).cost_of
-    return Outlook(
+    return PowerReport(
         name=comparison.name,
         path=comparison.path,
         split=comparison.split,
@@ -64,15 +64,17 @@ def of(contest: Contest, forecast: Forecast) -> Outlook:
         too_small=power.too_small(trial),
         most_sessions=sequential.size(trial).at_most,
         catches=tuple(
-            Catch(**asdict(row), cost_usd=cost_of(row.sessions)) for row in power.simulate(trial)
+            PricedScenario(**asdict(row), cost_usd=cost_of(row.sessions))
+            for row in power.simulate(trial)
         ),
         options=tuple(
-            Option(**asdict(row), cost_usd=cost_of(row.sessions)) for row in power.options(trial)
+            PricedOption(**asdict(row), cost_usd=cost_of(row.sessions))
+            for row in power.options(trial)
         ),
     )
 
 
-def lines(outlook: Outlook) -> Iterator[str]:
+def lines(outlook: PowerReport) -> Iterator[str]:
     label = ", ".join(filter(None, (outlook.split, outlook.model)))
     yield f"{outlook.name} ({label}): {_suite(outlook.options[0])}"
     if outlook.too_small:
@@ -94,7 +96,7 @@ def lines(outlook: Outlook) -> Iterator[str]:
     )
 
 
-def _suite(option: Option) -> str:
+def _suite(option: PricedOption) -> str:
     return f"{count(option.cases, 'case')} of {count(round(option.checks), 'check')}"
 
 
@@ -102,5 +104,5 @@ def _points(drop: float | None) -> str:
     return "no size" if drop is None else count(round(100 * drop), "point")
 
 
-def _spending(row: Catch | Option) -> str:
+def _spending(row: PricedScenario | PricedOption) -> str:
     return f"{row.sessions:>10,.0f}{dollars(row.cost_usd):>10}"

@@ -47,7 +47,7 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     return replace(gathered, notes=notes, unchecked=tuple(unchecked))
 
 
-def unchecked_files(base: Tree, head: Tree, found: Sequence[changes.Change]) -> list[str]:
+def unchecked_files(base: Tree, head: Tree, found: Sequence[changes.SkillChange]) -> list[str]:
     """The changed plugin parts, agent settings and instruction files that no changed skill has."""
     base, head = base.with_submodules, head.with_submodules
     versions = [version for change in found for version in (change.base, change.head) if version]

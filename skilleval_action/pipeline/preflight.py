@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from skilleval_action.grading import grade, patterns
-from skilleval_action.grading.model import CannotGrade, Verdict
+from skilleval_action.grading.model import CannotGrade, CheckVerdict
 from skilleval_action.pipeline import ground_truth
 from skilleval_action.runner import session
 from skilleval_action.settings import Settings
@@ -41,7 +41,7 @@ def _unusable(check: Check) -> str | None:
     return None
 
 
-def _passes(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
+def _passes(checks: Sequence[Check], verdicts: Sequence[CheckVerdict]) -> bool:
     return all(v.met for c, v in zip(checks, verdicts, strict=True) if c.weight or c.hard)
 
 

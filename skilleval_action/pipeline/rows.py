@@ -8,7 +8,7 @@ from statistics import fmean
 from skilleval_action.gate import routing
 from skilleval_action.gate.model import Arm, Decision, Interval
 from skilleval_action.grading.model import Grade, Work
-from skilleval_action.pipeline.contest import Contest, Observation
+from skilleval_action.pipeline.contest import ComparisonRun, Observation
 from skilleval_action.pipeline.estimate import total
 from skilleval_action.report.model import (
     ARMS,
@@ -24,14 +24,14 @@ from skilleval_action.report.model import (
     SkillReport,
 )
 from skilleval_action.runner import abridging
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 
 MAX_FILES_SHOWN = 20
 MAX_CHARACTERS_OF_A_FILE = 20_000
 CUT = "\n[cut: {size:,} bytes in all]"
 
 
-def build(contest: Contest, decision: Decision) -> SkillReport:
+def build(contest: ComparisonRun, decision: Decision) -> SkillReport:
     comparison, cases = contest.comparison, contest.comparison.cases
     sessions = [report for seen in contest.observations for report in _sessions(seen)]
     runs = [seen.run for seen in contest.observations]
@@ -77,7 +77,7 @@ def _delta(interval: Interval | None) -> Delta | None:
     return Delta(**asdict(interval)) if interval else None
 
 
-def _model(harness: Harness, answered: Iterable[str | None]) -> ModelReport:
+def _model(harness: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
     info = harness.info
     model = ", ".join(sorted(set(filter(None, answered)))) or info.model
     return ModelReport(kind=info.kind, version=info.version, model=model, thinking=info.thinking)
@@ -137,7 +137,7 @@ def _arm(sessions: Sequence[SessionReport], pass_rate: float | None) -> ArmSumma
     )
 
 
-def _cases(contest: Contest, sessions: Sequence[SessionReport]) -> Iterator[CaseReport]:
+def _cases(contest: ComparisonRun, sessions: Sequence[SessionReport]) -> Iterator[CaseReport]:
     by_case: dict[str, dict[Arm, list[SessionReport]]] = defaultdict(lambda: defaultdict(list))
     for session in sessions:
         by_case[session.case][session.arm].append(session)

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 
 from skilleval_action.gate.model import Purpose
-from skilleval_action.pipeline.contest import Contest
+from skilleval_action.pipeline.contest import ComparisonRun
 from skilleval_action.pipeline.model import Progress
-from skilleval_action.runner.model import Run
+from skilleval_action.runner.model import JobResult
 from skilleval_action.runner.pool import Pool
 
 
-class Schedule:
+class Scheduler:
     def __init__(self, pool: Pool, progress: Progress | None, *, money_is_short: bool) -> None:
         self._pool, self._progress, self._money_is_short = pool, progress, money_is_short
-        self._finished: queue.SimpleQueue[Contest] = queue.SimpleQueue()
-        self._futures: dict[Contest, list[Future[Run]]] = {}
-        self._outstanding: dict[Contest, int] = {}
-        self._held_back: list[Contest] = []
-        self._restarted: set[Contest] = set()
+        self._finished: queue.SimpleQueue[ComparisonRun] = queue.SimpleQueue()
+        self._futures: dict[ComparisonRun, list[Future[JobResult]]] = {}
+        self._outstanding: dict[ComparisonRun, int] = {}
+        self._held_back: list[ComparisonRun] = []
+        self._restarted: set[ComparisonRun] = set()
         self._done = self._asked = 0
 
-    def play(self, contests: Iterable[Contest]) -> None:
+    def play(self, contests: Iterable[ComparisonRun]) -> None:
         for contest in contests:
             self._send(contest)
         while self._outstanding or self._held_back:
@@ -41,7 +41,7 @@ class Schedule:
                 self._restart_if_model_moved(contest)
                 self._send(contest)
 
-    def _send(self, contest: Contest) -> None:
+    def _send(self, contest: ComparisonRun) -> None:
         contest.replay()
         if (step := contest.step) is None:
             return
@@ -57,7 +57,7 @@ class Schedule:
         self._outstanding[contest] = len(futures)
         self._asked += len(futures)
 
-    def _restart_if_model_moved(self, contest: Contest) -> None:
+    def _restart_if_model_moved(self, contest: ComparisonRun) -> None:
         """A fresh session can show that the stored ones came from another model."""
         memory = self._pool.memory
         runs = (seen.run for seen in contest.observations if seen.run.grade)
@@ -75,7 +75,7 @@ class Schedule:
             contest.start()
 
 
-def _longest_first(contest: Contest) -> Sequence[int]:
+def _longest_first(contest: ComparisonRun) -> Sequence[int]:
     """The order to start a step's jobs in. A case's arms stay side by side."""
     assert contest.step
     seconds = {

@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 
 from skilleval_action.agents.model import SKILL_FAULTS, Reason
-from skilleval_action.gate.model import CaseShape, Result
+from skilleval_action.gate.model import CaseShape, SessionResult
 from skilleval_action.grading import grade
 from skilleval_action.grading.model import CannotGrade
-from skilleval_action.runner.model import Run
+from skilleval_action.runner.model import JobResult
 from skilleval_action.suites.model import (
     Case,
     Check,
@@ -31,7 +31,7 @@ _FORBIDS = re.compile(
 )
 
 
-def result_of(run: Run) -> Result:
+def result_of(run: JobResult) -> SessionResult:
     """What the gate is told of one job."""
     outcome = run.attempts[-1].outcome if run.attempts else None
     valid = outcome if run.score is not None else None
@@ -40,7 +40,7 @@ def result_of(run: Run) -> Result:
     rubric, lift_score = run.job.case.rubric, None
     if valid and run.grade and (shared := without_skill_checks(rubric)) is not rubric:
         lift_score = grade.score(shared.checks, run.grade.verdicts)
-    return Result(
+    return SessionResult(
         score=run.score,
         checks=tuple(verdict.met for verdict in run.grade.verdicts) if run.grade else (),
         faults=run.faults + ungradable,

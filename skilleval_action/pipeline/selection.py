@@ -9,11 +9,11 @@ from skilleval_action.content import digest
 from skilleval_action.gate.model import Question
 from skilleval_action.pipeline import old_faults, preflight, regressions, routing, siblings, trust
 from skilleval_action.pipeline.model import Comparison, Origins, Scope
-from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, Subject
+from skilleval_action.pipeline.subject import NO_CASES, NO_EVALS, LoadedSkill
 from skilleval_action.report.model import SkillReport
 from skilleval_action.settings import Settings
 from skilleval_action.suites import discovery, loading, skills
-from skilleval_action.suites.changes import Change, Version
+from skilleval_action.suites.changes import SkillChange, SkillVersion
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree
@@ -42,7 +42,9 @@ NOTHING_RUNS = "None of its cases can run, here or on the base branch."
 Part = Comparison | SkillReport
 
 
-def select(change: Change, base: Tree, head: Tree, settings: Settings, scope: Scope) -> list[Part]:
+def select(
+    change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
+) -> list[Part]:
     """The comparisons that one changed skill needs, and rows for what needs no running."""
     if change.head is None:
         assert change.base
@@ -66,7 +68,12 @@ def select(change: Change, base: Tree, head: Tree, settings: Settings, scope: Sc
 
 
 def _parts(
-    change: Change, subject: Subject, trusted: Suite, base: Tree, settings: Settings, scope: Scope
+    change: SkillChange,
+    subject: LoadedSkill,
+    trusted: Suite,
+    base: Tree,
+    settings: Settings,
+    scope: Scope,
 ) -> list[Part]:
     version = subject.version
     has_evals = version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree
@@ -107,7 +114,7 @@ def _has_error(problems: Sequence[Problem]) -> bool:
     return any(problem.level == "error" for problem in problems)
 
 
-def _problems(change: Change, subject: Subject, base: Tree, scope: Scope) -> list[Problem]:
+def _problems(change: SkillChange, subject: LoadedSkill, base: Tree, scope: Scope) -> list[Problem]:
     """Head's problems, of which only those that the change made are errors."""
     problems = subject.problems(execute=not scope.fork)
     if change.base is None or not _has_error(problems):
@@ -116,14 +123,14 @@ def _problems(change: Change, subject: Subject, base: Tree, scope: Scope) -> lis
     return old_faults.excused(problems, of_base, [change.base.path, subject.version.path])
 
 
-def _suite_after_merge(version: Version, head: Tree, settings: Settings) -> Suite:
+def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) -> Suite:
     """Head's suite under head's own settings, which may leave out more or look elsewhere."""
     proposed = trust.read_settings(head)
     same = proposed.for_skill(version.path).suite == settings.for_skill(version.path).suite
     return version.suite if same else _suite_in(head, version.path, proposed)
 
 
-def _mostly_removed(subject: Subject, before: Sequence[Case], kept: Suite) -> SkillReport:
+def _mostly_removed(subject: LoadedSkill, before: Sequence[Case], kept: Suite) -> SkillReport:
     why = MOST_REMOVED.format(removed=count(subject.removed_cases, "case"), total=len(before))
     tasks = [sorted(c.task.key for c in cases) for cases in (before, (*kept.cases, *kept.triggers))]
     key = digest("cases_removed", subject.version.path, tasks)
@@ -132,7 +139,7 @@ def _mostly_removed(subject: Subject, before: Sequence[Case], kept: Suite) -> Sk
     )
 
 
-def _deleted(old: Version, head: Tree) -> SkillReport:
+def _deleted(old: SkillVersion, head: Tree) -> SkillReport:
     main = posixpath.normpath(f"{old.path}/{skills.MAIN_FILE}").lower()
     problems = [
         Problem(level="error", file=path, message=MISSPELT)
@@ -140,11 +147,13 @@ def _deleted(old: Version, head: Tree) -> SkillReport:
         if path.lower() == main
     ]
     if problems:
-        return Subject(old, head, head, Settings()).unmeasured(problems=problems)
+        return LoadedSkill(old, head, head, Settings()).unmeasured(problems=problems)
     return SkillReport(name=old.name, path=old.path, verdict="skipped", why=DELETED)
 
 
-def _subject(change: Change, base: Tree, head: Tree, settings: Settings, scope: Scope) -> Subject:
+def _subject(
+    change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
+) -> LoadedSkill:
     old, new = change.base, change.head
     assert new
     # Renaming a skill is no way out of the settings made for it.
@@ -155,7 +164,7 @@ def _subject(change: Change, base: Tree, head: Tree, settings: Settings, scope: 
         notes.append(BASE_UNREADABLE)
     elif old and old.path != new.path:
         notes.append(RENAMED.format(path=old.path))
-    return Subject(
+    return LoadedSkill(
         version=new,
         tree=head,
         files_tree=scope.files_tree
@@ -166,7 +175,7 @@ def _subject(change: Change, base: Tree, head: Tree, settings: Settings, scope: 
     )
 
 
-def _trusted_suite(change: Change, settings: Settings, scope: Scope) -> Suite:
+def _trusted_suite(change: SkillChange, settings: Settings, scope: Scope) -> Suite:
     if scope.trusted_tree is None:
         return change.base.suite if change.base else Suite()
     paths = [version.path for version in (change.head, change.base) if version]
@@ -196,7 +205,7 @@ def _suite_in(tree: Tree, path: str, settings: Settings) -> Suite:
 class _Cases:
     """Chooses the cases of one skill's comparisons, from base's suite and head's."""
 
-    subject: Subject
+    subject: LoadedSkill
     question: Question
     trusted: Suite
     scope: Scope

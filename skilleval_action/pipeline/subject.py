@@ -12,7 +12,7 @@ from skilleval_action.pipeline.model import Comparison, Plan
 from skilleval_action.report.model import SkillReport, Split
 from skilleval_action.settings import Settings
 from skilleval_action.suites import changes
-from skilleval_action.suites.changes import Version
+from skilleval_action.suites.changes import SkillVersion
 from skilleval_action.suites.model import Case, Problem
 from skilleval_action.suites.skills import Skill
 from skilleval_action.suites.tree import Tree
@@ -32,10 +32,10 @@ def copy_of(skill: Skill) -> SkillCopy:
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedSkill:
     """One skill, and all that its comparisons have in common."""
 
-    version: Version
+    version: SkillVersion
     tree: Tree
     files_tree: Tree
     settings: Settings

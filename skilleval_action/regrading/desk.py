@@ -12,40 +12,40 @@ from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.model import CannotGrade, Grade
 from skilleval_action.grading.preference import Preference
 from skilleval_action.pipeline import estimate, evaluate
-from skilleval_action.regrading.model import Failure
+from skilleval_action.regrading.model import GradingFailure
 from skilleval_action.regrading.pairwise import Pair
-from skilleval_action.regrading.stored import Item
+from skilleval_action.regrading.stored import StoredAnswer
 from skilleval_action.runner import session
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.runner.pool import Pool
 
 
 @dataclass(frozen=True)
 class _Errand:
-    judge: Harness | None
+    judge: AgentConfig | None
     run: Callable[[], None]
 
 
 @dataclass(frozen=True)
-class Bill:
+class GradingEstimate:
     gradings: int
     judge_calls: int
     cost_usd: float | None
     seconds: float
 
 
-class Desk:
+class GradingQueue:
     """Order what is wanted, look at the bill, then `run`. What failed is absent afterwards."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.grades: dict[Item, Grade] = {}
-        self.second_grades: dict[Item, Grade] = {}
+        self.grades: dict[StoredAnswer, Grade] = {}
+        self.second_grades: dict[StoredAnswer, Grade] = {}
         self.preferences: dict[Pair, Preference] = {}
         self._errands: list[_Errand] = []
         self._failed: list[CannotGrade] = []
 
-    def order_grades(self, items: Iterable[Item]) -> None:
+    def order_grades(self, items: Iterable[StoredAnswer]) -> None:
         for item in dict.fromkeys(items):
             grade = self.pool.memory.grade(item.job, item.work)
             if grade and grade.score is not None:
@@ -53,7 +53,7 @@ class Desk:
             else:
                 self._errands.append(_Errand(item.job.judge, functools.partial(self._first, item)))
 
-    def order_second_grades(self, items: Iterable[Item]) -> None:
+    def order_second_grades(self, items: Iterable[StoredAnswer]) -> None:
         self._errands += [_Errand(i.job.judge, functools.partial(self._second, i)) for i in items]
 
     def order_preferences(self, pairs: Iterable[Pair]) -> None:
@@ -63,10 +63,10 @@ class Desk:
             else:
                 self._errands.append(_Errand(pair.judge, functools.partial(self._prefer, pair)))
 
-    def bill(self) -> Bill:
+    def bill(self) -> GradingEstimate:
         prices = [self.pool.prices.of(judge, judging=True) for judge in self._judges()]
         at_once = min(self._threads(), len(prices)) or 1
-        return Bill(
+        return GradingEstimate(
             gradings=len(self._errands),
             judge_calls=len(prices),
             cost_usd=estimate.total(price.cost_usd for price in prices),
@@ -85,7 +85,7 @@ class Desk:
                 if progress:
                     progress(done, len(self._errands))
 
-    def failures(self) -> tuple[Failure, ...]:
+    def failures(self) -> tuple[GradingFailure, ...]:
         halt = self.pool.halted
         # When one fault stops the run, the rest are cancelled because of it.
         causes = [
@@ -96,9 +96,11 @@ class Desk:
         ]
         details = dict(reversed(causes))
         counts = Counter(reason for reason, _ in causes)
-        return tuple(Failure(reason=r, detail=details[r], count=n) for r, n in counts.items())
+        return tuple(
+            GradingFailure(reason=r, detail=details[r], count=n) for r, n in counts.items()
+        )
 
-    def _judges(self) -> Iterator[Harness]:
+    def _judges(self) -> Iterator[AgentConfig]:
         return (errand.judge for errand in self._errands if errand.judge)
 
     def _threads(self) -> int:
@@ -112,17 +114,17 @@ class Desk:
         except CannotGrade as error:
             self._failed.append(error)
 
-    def _grade(self, item: Item) -> Grade:
+    def _grade(self, item: StoredAnswer) -> Grade:
         grade = self.pool.grade(item.job, item.work)
         if grade.reason:
             raise CannotGrade(grade.detail, grade.reason)
         return grade
 
-    def _first(self, item: Item) -> None:
+    def _first(self, item: StoredAnswer) -> None:
         self.grades[item] = self._grade(item)
         self.pool.memory.keep_grade(item.job, item.work, self.grades[item])
 
-    def _second(self, item: Item) -> None:
+    def _second(self, item: StoredAnswer) -> None:
         self.second_grades[item] = self._grade(item)
 
     def _prefer(self, pair: Pair) -> None:

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 
-from skilleval_action.grading.model import Verdict
+from skilleval_action.grading.model import CheckVerdict
 from skilleval_action.regrading.model import Flip, Twice, tally
 from skilleval_action.regrading.scores import Grades
-from skilleval_action.regrading.stored import Item
+from skilleval_action.regrading.stored import StoredAnswer
 
 UNSTEADY = ("claim", "command", "grader")
 """Other checks are functions of the record, and cannot flip."""
 
 
-def can_flip(item: Item) -> bool:
+def can_flip(item: StoredAnswer) -> bool:
     return any(check.type in UNSTEADY for check in item.case.rubric.checks)
 
 
 def compare(first: Grades, second: Grades) -> Twice:
-    pairs: dict[tuple[str, str], list[tuple[Verdict, Verdict]]] = defaultdict(list)
+    pairs: dict[tuple[str, str], list[tuple[CheckVerdict, CheckVerdict]]] = defaultdict(list)
     for item in (item for item in second if item in first):
         checks = item.case.rubric.checks
         for check, one, two in zip(

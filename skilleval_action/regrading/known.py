@@ -8,16 +8,16 @@ from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Work
 from skilleval_action.regrading import review
 from skilleval_action.regrading.model import Known, Misgraded
-from skilleval_action.regrading.opinions import Book
+from skilleval_action.regrading.opinions import LabelStore
 from skilleval_action.regrading.scores import Grades
-from skilleval_action.regrading.stored import Item, Target
+from skilleval_action.regrading.stored import RegradeTarget, StoredAnswer
 from skilleval_action.suites.model import Case, Check, Claim, CustomGrader
 
 
 @dataclass(frozen=True)
-class Example:
+class KnownAnswer:
     good: bool
-    item: Item | None
+    item: StoredAnswer | None
     """None when no check can be made on it."""
     whole: bool = True
     """Every check of the case is made."""
@@ -29,22 +29,24 @@ def _reads_only_the_answer(check: Check) -> bool:
     return isinstance(check, Claim) or grading.reads_only_text(check)
 
 
-def _alone(target: Target, case: Case, text: str, good: bool) -> Example:
+def _alone(target: RegradeTarget, case: Case, text: str, good: bool) -> KnownAnswer:
     checks = tuple(filter(_reads_only_the_answer, case.rubric.checks))
     cut = case.model_copy(update={"rubric": case.rubric.model_copy(update={"checks": checks})})
-    item = Item("known", target.job(cut, None, "known"), Work(outcome=Outcome(answer=text)))
-    return Example(good, item if checks else None, whole=checks == case.rubric.checks)
+    item = StoredAnswer("known", target.job(cut, None, "known"), Work(outcome=Outcome(answer=text)))
+    return KnownAnswer(good, item if checks else None, whole=checks == case.rubric.checks)
 
 
-def examples(target: Target, stored: Sequence[Item], book: Book) -> Iterator[Example]:
+def examples(
+    target: RegradeTarget, stored: Sequence[StoredAnswer], book: LabelStore
+) -> Iterator[KnownAnswer]:
     sessions = {(item.case.id, item.key): item for item in stored}
     for case in target.cases:
         reviewed = book.on(case)
         for own in reviewed:
             if item := sessions.get((case.id, own.session)):
-                yield Example(own.good, item)
+                yield KnownAnswer(own.good, item)
             elif own.needs_session:
-                yield Example(own.good, None)
+                yield KnownAnswer(own.good, None)
             else:
                 yield _alone(target, case, own.answer, own.good)
         taken = {(own.answer, own.good) for own in reviewed}
@@ -52,7 +54,7 @@ def examples(target: Target, stored: Sequence[Item], book: Book) -> Iterator[Exa
             yield from (_alone(target, case, t, good) for t in texts if (t, good) not in taken)
 
 
-def summary(known: Sequence[Example], grades: Grades) -> Known:
+def summary(known: Sequence[KnownAnswer], grades: Grades) -> Known:
     right, wrong = 0, []
     for example in known:
         if example.item and (grade := grades.get(example.item)):

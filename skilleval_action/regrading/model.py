@@ -64,7 +64,7 @@ class Stronger(Frozen):
     gain: Delta | None
 
 
-class Ruling(Frozen):
+class CheckOutcome(Frozen):
     number: int
     check: str
     met: bool | None
@@ -79,7 +79,7 @@ class Answer(Frozen):
     deeds: tuple[tuple[str, str], ...]
     """The rest of what the judge saw, in short: each part's name and text."""
     score: float
-    verdicts: tuple[Ruling, ...]
+    verdicts: tuple[CheckOutcome, ...]
 
 
 class Misgraded(Answer):
@@ -114,17 +114,17 @@ class Regraded(Frozen):
     agreement: Agreement | None = None
 
 
-class Failure(Frozen):
+class GradingFailure(Frozen):
     reason: Reason
     detail: str
     count: int
 
 
-class Result(Frozen):
+class RegradeReport(Frozen):
     version: int = 1
     skills: tuple[Regraded, ...]
     cost_usd: float | None
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[GradingFailure, ...] = ()
     missing: tuple[str, ...] = ()
     """Why a skill is not here: what would have to be stored first."""
 

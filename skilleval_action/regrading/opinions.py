@@ -15,7 +15,7 @@ from skilleval_action.suites.model import Case
 LEADS_OUT = "{file} is behind a symlink that leads out of the repository."
 
 
-class Opinion(Frozen):
+class HumanLabel(Frozen):
     case: str
     answer: str
     good: bool
@@ -25,16 +25,16 @@ class Opinion(Frozen):
     """The session also used tools or changed files, so the answer alone does not show it."""
     checks: Mapping[str, bool] = {}
 
-    def replaces(self, old: "Opinion") -> bool:
+    def replaces(self, old: "HumanLabel") -> bool:
         if self.needs_session or old.needs_session:
             return (self.case, self.session) == (old.case, old.session)
         return (self.case, self.answer) == (old.case, old.answer)
 
 
-def _opinion(stated: Any) -> Opinion:
+def _opinion(stated: Any) -> HumanLabel:
     entry = values.fields(stated, "answers")
     checks = values.mapping(entry.get("checks"), "checks")
-    return Opinion(
+    return HumanLabel(
         **{key: values.text(entry.get(key), key) for key in ("case", "answer", "session")},
         good=values.flag(entry.get("good"), "good"),
         needs_session=values.flag(entry.get("needs_session", False), "needs_session"),
@@ -54,28 +54,28 @@ class _Page:
             sidecars.known_answers(data)
             self._top = values.fields(documents.plain(data), "the file")
             self._entries = [(_opinion(e), e) for e in values.listed(self._top.get("answers"))]
-        except documents.Fault as fault:
+        except documents.DocumentError as fault:
             raise InputError(f"{name}: {fault}") from None
 
-    def on(self, case: Case) -> list[Opinion]:
+    def on(self, case: Case) -> list[HumanLabel]:
         return [opinion for opinion, _ in self._entries if opinion.case == case.id]
 
-    def add(self, new: Opinion) -> None:
+    def add(self, new: HumanLabel) -> None:
         self._entries = [entry for entry in self._entries if not new.replaces(entry[0])]
         self._entries.append((new, new.model_dump(exclude_defaults=True)))
         data = {"version": sidecars.VERSION, **self._top, "answers": [e for _, e in self._entries]}
         files.replace(self._path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
 
 
-class Book:
+class LabelStore:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._pages: dict[str, _Page] = {}
 
-    def on(self, case: Case) -> list[Opinion]:
+    def on(self, case: Case) -> list[HumanLabel]:
         return self._page(case).on(case)
 
-    def record(self, opinions: Iterable[tuple[Case, Opinion]]) -> None:
+    def record(self, opinions: Iterable[tuple[Case, HumanLabel]]) -> None:
         for page, opinion in [(self._page(case), opinion) for case, opinion in opinions]:
             page.add(opinion)
 

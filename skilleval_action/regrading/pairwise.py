@@ -10,15 +10,15 @@ from skilleval_action.content import digest
 from skilleval_action.grading import grade
 from skilleval_action.grading.preference import Preference
 from skilleval_action.regrading.model import Match, Pairwise, tally
-from skilleval_action.regrading.stored import Item
-from skilleval_action.runner.model import Harness
+from skilleval_action.regrading.stored import StoredAnswer
+from skilleval_action.runner.model import AgentConfig
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    a: Item
-    b: Item
-    judge: Harness
+    a: StoredAnswer
+    b: StoredAnswer
+    judge: AgentConfig
 
     @cached_property
     def key(self) -> str:
@@ -26,9 +26,9 @@ class Pair:
         return f"preference {digest(grade.VERSION, parts)}"
 
 
-def pairs(items: Sequence[Item], against: str, judge: Harness, seed: int) -> list[Pair]:
+def pairs(items: Sequence[StoredAnswer], against: str, judge: AgentConfig, seed: int) -> list[Pair]:
     """No session is used twice, and head comes first in a random half of the pairs."""
-    by_case: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    by_case: dict[str, dict[str, list[StoredAnswer]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
         by_case[item.case.id][item.arm].append(item)
     chance = random.Random(seed)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from skilleval_action.errors import InputError
 from skilleval_action.regrading import review
-from skilleval_action.regrading.desk import Desk
-from skilleval_action.regrading.model import Result
-from skilleval_action.regrading.opinions import Book
-from skilleval_action.regrading.stored import Target
-from skilleval_action.regrading.study import Questions, Study
+from skilleval_action.regrading.desk import GradingQueue
+from skilleval_action.regrading.model import RegradeReport
+from skilleval_action.regrading.opinions import LabelStore
+from skilleval_action.regrading.stored import RegradeTarget
+from skilleval_action.regrading.study import Analysis, Questions
 from skilleval_action.runner.pool import Pool
 
 UNKNOWN_ANSWER = (
@@ -19,9 +19,11 @@ UNKNOWN_ANSWER = (
 
 
 class Regrade:
-    def __init__(self, targets: Sequence[Target], asked: Questions, pool: Pool, root: Path) -> None:
-        self.desk, self._book = Desk(pool), Book(root)
-        studies = [Study(target, asked, self.desk, self._book) for target in targets]
+    def __init__(
+        self, targets: Sequence[RegradeTarget], asked: Questions, pool: Pool, root: Path
+    ) -> None:
+        self.desk, self._book = GradingQueue(pool), LabelStore(root)
+        studies = [Analysis(target, asked, self.desk, self._book) for target in targets]
         self.missing = tuple(filter(None, (study.lacks() for study in studies)))
         self._studies = [study for study in studies if not study.lacks()]
         for study in self._studies:
@@ -42,8 +44,8 @@ class Regrade:
             opinions.append((item.case, review.opinion(item, grade, said)))
         self._book.record(opinions)
 
-    def result(self) -> Result:
-        return Result(
+    def result(self) -> RegradeReport:
+        return RegradeReport(
             skills=tuple(study.result() for study in self._studies),
             cost_usd=self.desk.pool.spent.cost_usd,
             failures=self.desk.failures(),

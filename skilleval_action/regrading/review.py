@@ -8,11 +8,11 @@ from skilleval_action.content import digest
 from skilleval_action.errors import InputError
 from skilleval_action.grading import actions, excerpts, messages, record
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.model import Changes, Grade, Verdict
-from skilleval_action.regrading.model import Agreement, Answer, Ruling, tally
-from skilleval_action.regrading.opinions import Book, Opinion
+from skilleval_action.grading.model import Changes, CheckVerdict, Grade
+from skilleval_action.regrading.model import Agreement, Answer, CheckOutcome, tally
+from skilleval_action.regrading.opinions import HumanLabel, LabelStore
 from skilleval_action.regrading.scores import Grades
-from skilleval_action.regrading.stored import Item
+from skilleval_action.regrading.stored import StoredAnswer
 
 SAMPLE = 8
 DEEDS_ROOM = 4000
@@ -29,7 +29,7 @@ def _passes(grade: Grade) -> bool:
     return grade.score == 1
 
 
-def _deeds(item: Item) -> tuple[tuple[str, str], ...]:
+def _deeds(item: StoredAnswer) -> tuple[tuple[str, str], ...]:
     sections = [
         part for part in record.deeds(item.case.task, item.work) if part[1] != record.NO_CALLS
     ]
@@ -37,20 +37,20 @@ def _deeds(item: Item) -> tuple[tuple[str, str], ...]:
     return tuple(zip((name for name, _ in sections), texts, strict=True))
 
 
-def _rulings(item: Item, grade: Grade) -> tuple[Ruling, ...]:
+def _rulings(item: StoredAnswer, grade: Grade) -> tuple[CheckOutcome, ...]:
     pairs = zip(item.case.rubric.checks, grade.verdicts, strict=True)
     return tuple(
-        Ruling(number=number, check=check.text, met=verdict.met, evidence=verdict.evidence)
+        CheckOutcome(number=number, check=check.text, met=verdict.met, evidence=verdict.evidence)
         for number, (check, verdict) in enumerate(pairs, 1)
     )
 
 
-def name_of(item: Item, grade: Grade) -> str:
+def name_of(item: StoredAnswer, grade: Grade) -> str:
     """It changes with the verdicts, so that `agree` is never stale."""
     return digest(item.key, item.case.id, [(r.check, r.met) for r in _rulings(item, grade)])[:8]
 
 
-def answer(item: Item, grade: Grade) -> Answer:
+def answer(item: StoredAnswer, grade: Grade) -> Answer:
     """It does not name the arm."""
     return Answer(
         id=name_of(item, grade),
@@ -63,22 +63,22 @@ def answer(item: Item, grade: Grade) -> Answer:
     )
 
 
-def _work(item: Item) -> tuple[object, ...]:
+def _work(item: StoredAnswer) -> tuple[object, ...]:
     return item.case.id, item.work.outcome.answer, item.key if _needs_session(item) else None
 
 
-def _needs_session(item: Item) -> bool:
+def _needs_session(item: StoredAnswer) -> bool:
     outcome = item.work.outcome
     has_narration = len(messages.after_prompt(item.case.task, outcome)) > 1
     return item.work.changes != Changes() or has_narration or bool(actions.calls(outcome))
 
 
-def sample(grades: Grades, book: Book) -> list[Item]:
+def sample(grades: Grades, book: LabelStore) -> list[StoredAnswer]:
     """Answers not yet reviewed, spread over the cases, with passes and failures alike."""
     seen = {_work(item) for item, _ in _reviewed(grades, book)}
     unseen = {_work(item): item for item in sorted(grades, key=lambda item: item.key)}
     waiting = [item for work, item in unseen.items() if work not in seen]
-    chosen: list[Item] = []
+    chosen: list[StoredAnswer] = []
     while waiting and len(chosen) < SAMPLE:
         cases = Counter(item.case.id for item in chosen)
         results = Counter(_passes(grades[item]) for item in chosen)
@@ -98,7 +98,7 @@ def entries(lines: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _corrected(item: Item, grade: Grade, said: str) -> list[bool | None]:
+def _corrected(item: StoredAnswer, grade: Grade, said: str) -> list[bool | None]:
     if said != "agree" and not re.fullmatch(r"[0-9]{1,6}(?:[ ,]+[0-9]{1,6})*", said):
         raise InputError(BAD_VERDICT.format(said=said))
     met = {ruling.number: ruling.met for ruling in _rulings(item, grade)}
@@ -109,14 +109,17 @@ def _corrected(item: Item, grade: Grade, said: str) -> list[bool | None]:
     return list(met.values())
 
 
-def opinion(item: Item, grade: Grade, said: str) -> Opinion:
+def opinion(item: StoredAnswer, grade: Grade, said: str) -> HumanLabel:
     said, checks = said.strip().lower(), item.case.rubric.checks
     whole: dict[str, bool | None] = {"good": True, "bad": None}
     met = [whole[said]] * len(checks) if said in whole else _corrected(item, grade, said)
-    good = said != "bad" and grading.score(checks, [Verdict(met=m is not False) for m in met]) == 1
+    good = (
+        said != "bad"
+        and grading.score(checks, [CheckVerdict(met=m is not False) for m in met]) == 1
+    )
     if good and any(m is None and (c.weight or c.hard) for c, m in zip(checks, met, strict=True)):
         raise InputError(UNSETTLED.format(id=name_of(item, grade)))
-    return Opinion(
+    return HumanLabel(
         case=item.case.id,
         answer=item.work.outcome.answer,
         good=good,
@@ -126,12 +129,12 @@ def opinion(item: Item, grade: Grade, said: str) -> Opinion:
     )
 
 
-def _reviewed(grades: Grades, book: Book) -> Iterator[tuple[Item, Opinion]]:
+def _reviewed(grades: Grades, book: LabelStore) -> Iterator[tuple[StoredAnswer, HumanLabel]]:
     for item in grades:
         yield from ((item, found) for found in book.on(item.case) if found.session == item.key)
 
 
-def agreement(grades: Grades, book: Book) -> Agreement | None:
+def agreement(grades: Grades, book: LabelStore) -> Agreement | None:
     """Of today's grades with all that has been recorded, where the session is still stored."""
     answers, disputed = [], []
     verdicts: list[bool] = []

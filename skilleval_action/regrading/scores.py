@@ -6,16 +6,16 @@ from dataclasses import asdict
 from statistics import fmean
 
 from skilleval_action.gate import intervals
-from skilleval_action.gate.ledger import Ledger
-from skilleval_action.gate.model import Result, Trial
+from skilleval_action.gate.ledger import Observations
+from skilleval_action.gate.model import GateInput, SessionResult
 from skilleval_action.grading.model import Grade
 from skilleval_action.pipeline.scores import shape_of
 from skilleval_action.regrading.model import Scores
-from skilleval_action.regrading.stored import Item
+from skilleval_action.regrading.stored import StoredAnswer
 from skilleval_action.report.model import Delta
 from skilleval_action.suites.model import Case
 
-Grades = Mapping[Item, Grade]
+Grades = Mapping[StoredAnswer, Grade]
 """Only those that have a score."""
 
 
@@ -40,9 +40,9 @@ def arms(grades: Grades) -> dict[str, Scores]:
 def difference(grades: Grades, cases: Sequence[Case], arm: str, less: str) -> Delta | None:
     """Over the cases that both have. The interval allows for sessions of different days."""
     first, second = (
-        [[Result(score) for score in samples.get(case.id, ())] for case in cases]
+        [[SessionResult(score) for score in samples.get(case.id, ())] for case in cases]
         for samples in (_by_case(grades, arm), _by_case(grades, less))
     )
-    trial = Trial("change", [*map(shape_of, cases)], cached={"head": first, "base": second})
-    interval = intervals.difference(Ledger(trial), "base", range(len(cases)))
+    trial = GateInput("change", [*map(shape_of, cases)], cached={"head": first, "base": second})
+    interval = intervals.difference(Observations(trial), "base", range(len(cases)))
     return Delta(**asdict(interval)) if interval else None

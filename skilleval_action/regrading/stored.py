@@ -11,8 +11,8 @@ from skilleval_action.errors import InputError
 from skilleval_action.grading.model import Work
 from skilleval_action.pipeline import benchmark, harness
 from skilleval_action.pipeline.subject import copy_of
-from skilleval_action.runner.memory import Memory
-from skilleval_action.runner.model import Harness, Job
+from skilleval_action.runner.memory import SessionCache
+from skilleval_action.runner.model import AgentConfig, Job
 from skilleval_action.settings import AgentSettings, Settings
 from skilleval_action.suites import changes, discovery, skills
 from skilleval_action.suites.model import Case
@@ -24,7 +24,7 @@ UNKNOWN_IDS = "--ids: no case {ids} to grade. Holdout cases are never stored."
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class StoredAnswer:
     """One answer to grade."""
 
     arm: str
@@ -41,7 +41,7 @@ class Item:
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class RegradeTarget:
     """One skill with one agent."""
 
     path: str
@@ -53,17 +53,17 @@ class Target:
     chosen: AgentSettings
 
     @cached_property
-    def agent(self) -> Harness:
+    def agent(self) -> AgentConfig:
         return harness.agent(self.settings, self.chosen, self.tree, os.environ)
 
     @cached_property
-    def judge(self) -> Harness:
+    def judge(self) -> AgentConfig:
         return harness.judge(self.settings, self.agent, self.tree, os.environ)
 
     def job(self, case: Case, skill: SkillCopy | None, repeat: str) -> Job:
         return Job(self.agent, self.judge if case.rubric.needs_judge else None, skill, case, repeat)
 
-    def items(self, memory: Memory) -> list[Item]:
+    def items(self, memory: SessionCache) -> list[StoredAnswer]:
         arms = {"head": self.head, **({"base": self.base} if self.base else {}), "none": None}
         return [
             item
@@ -72,7 +72,7 @@ class Target:
             for item in _answered(arm, self.job(case, skill, ""), memory)
         ]
 
-    def items_by(self, model: str, memory: Memory) -> list[Item]:
+    def items_by(self, model: str, memory: SessionCache) -> list[StoredAnswer]:
         """Head's sessions with another model, to be graded by the same judge."""
         chosen = self.chosen.model_copy(update={"model": model})
         other = harness.agent(self.settings, chosen, self.tree, os.environ)
@@ -82,17 +82,17 @@ class Target:
         return [item for job in jobs for item in _answered("stronger", job, memory)]
 
 
-def _answered(arm: str, sample: Job, memory: Memory) -> Iterator[Item]:
+def _answered(arm: str, sample: Job, memory: SessionCache) -> Iterator[StoredAnswer]:
     for repeat in memory.store.repeats(sample.group):
         job = replace(sample, repeat=repeat)
         session = memory.session(job)
         if session and (work := session.attempts[-1]).outcome.reason is None:
-            yield Item(arm, job, work)
+            yield StoredAnswer(arm, job, work)
 
 
 def targets(
     tree: Tree, base: Tree | None, paths: Sequence[str], settings: Settings, ids: Sequence[str]
-) -> tuple[list[Target], list[str]]:
+) -> tuple[list[RegradeTarget], list[str]]:
     """Those that can be graded, and why the rest cannot. With no paths, all that have evals."""
     eval_files = discovery.find_evals(tree, skills.find(tree), settings)
     changed = changes.find(base, tree, settings) if base else []
@@ -110,7 +110,9 @@ def targets(
         head, old, own = copy_of(version.skill), earlier.get(path), settings.for_skill(path)
         before = copy_of(old) if old and copy_of(old).key != head.key else None
         if cases := [case for case in visible if not ids or case.id in ids]:
-            found += [Target(path, head, before, cases, tree, own, agent) for agent in own.agent]
+            found += [
+                RegradeTarget(path, head, before, cases, tree, own, agent) for agent in own.agent
+            ]
     unknown = sorted(set(ids) - {case.id for target in found for case in target.cases})
     if not found or (unknown and not broken):
         lack = UNKNOWN_IDS.format(ids=", ".join(unknown)) if unknown else benchmark.NO_SKILLS

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from skilleval_action.grading.model import Grade
 from skilleval_action.regrading import flips, known, pairwise, review, scores
-from skilleval_action.regrading.desk import Desk
+from skilleval_action.regrading.desk import GradingQueue
 from skilleval_action.regrading.model import Regraded, Stronger
-from skilleval_action.regrading.opinions import Book
-from skilleval_action.regrading.stored import Item, Target
+from skilleval_action.regrading.opinions import LabelStore
+from skilleval_action.regrading.stored import RegradeTarget, StoredAnswer
 
 NOTHING_STORED = (
     "{name} has no stored sessions for this version of the skill, these prompts and this agent. "
@@ -34,8 +34,10 @@ class Questions:
     review: bool = False
 
 
-class Study:
-    def __init__(self, target: Target, questions: Questions, desk: Desk, book: Book) -> None:
+class Analysis:
+    def __init__(
+        self, target: RegradeTarget, questions: Questions, desk: GradingQueue, book: LabelStore
+    ) -> None:
         self._target, self._asked, self._desk, self._book = target, questions, desk, book
         memory = desk.pool.memory
         self._items = target.items(memory)
@@ -70,7 +72,7 @@ class Study:
         return None
 
     @property
-    def grades(self) -> dict[Item, Grade]:
+    def grades(self) -> dict[StoredAnswer, Grade]:
         made = self._desk.grades
         return {item: made[item] for item in (*self._items, *self._others) if item in made}
 

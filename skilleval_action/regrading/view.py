@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from skilleval_action.grading import excerpts
 from skilleval_action.regrading import model, review
-from skilleval_action.regrading.desk import Bill
+from skilleval_action.regrading.desk import GradingEstimate
 from skilleval_action.report import figures
 from skilleval_action.text import count
 
@@ -38,7 +38,7 @@ FAILED = "Not graded: {count} ({reason}). {detail}"
 SPENT = "Spent {cost}."
 
 
-def estimate(bill: Bill, cap: float) -> str:
+def estimate(bill: GradingEstimate, cap: float) -> str:
     cost = "cost unknown" if bill.cost_usd is None else figures.dollars(bill.cost_usd)
     return (ESTIMATE if bill.judge_calls else FREE).format(
         gradings=count(bill.gradings, "grade"),
@@ -165,7 +165,7 @@ def _paragraphs(skill: model.Regraded) -> Iterator[Iterator[str]]:
         yield _agreement(skill.agreement)
 
 
-def render(result: model.Result) -> str:
+def render(result: model.RegradeReport) -> str:
     paragraphs = ["\n".join(lines) for skill in result.skills for lines in _paragraphs(skill)]
     ending = [
         *result.missing,

@@ -11,7 +11,7 @@ from skilleval_action.report.rows import Row, State
 MAX_COMMANDS = 5
 
 
-class Example(NamedTuple):
+class ExampleAnswers(NamedTuple):
     row: Row
     case: CaseReport
     checks: tuple[int, ...]
@@ -19,7 +19,7 @@ class Example(NamedTuple):
     """The rival arm's, then head's."""
 
 
-def of(row: Row) -> list[Example]:
+def of(row: Row) -> list[ExampleAnswers]:
     """One for each way that cases broke or, if none did, for the case that fell most."""
     if row.skill.verdict != "regressed" or not row.arms:
         return []
@@ -28,7 +28,7 @@ def of(row: Row) -> list[Example]:
     if not fallen and row.cases:
         worst = by_fall(row)[0]
         fallen = [(worst, fallen_checks(row, worst))] if fall(row, worst) > 0 else []
-    found = [Example(row, case, checks, pair(row, case, checks)) for case, checks in fallen]
+    found = [ExampleAnswers(row, case, checks, pair(row, case, checks)) for case, checks in fallen]
     return [example for example in found if example.sessions]
 
 

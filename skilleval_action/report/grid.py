@@ -22,7 +22,7 @@ FILTERS = {
 }
 
 
-class Entry(NamedTuple):
+class GridLine(NamedTuple):
     """A line of the grid: a case, or one of its checks."""
 
     text: str
@@ -36,8 +36,8 @@ class Entry(NamedTuple):
 
 class Group(NamedTuple):
     case: CaseReport
-    entry: Entry
-    checks: list[Entry]
+    entry: GridLine
+    checks: list[GridLine]
     packed: str
 
 
@@ -59,7 +59,7 @@ def of(row: Row, found: Sequence[Diagnostic]) -> list[Group]:
     return groups
 
 
-def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> Entry:
+def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> GridLine:
     rates = {
         arm: case.mean(arm) if check is None else case.check_rate(arm, check) for arm in row.arms
     }
@@ -76,7 +76,7 @@ def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> E
         row, case, examples.fallen_checks(row, case) if check is None else [check]
     )
     positions = {id(session): index for index, session in enumerate(row.sessions[case.id])}
-    return Entry(
+    return GridLine(
         text=row.case_title(case.id, or_prompt=False) if check is None else case.checks[check],
         rates=list(rates.values()),
         flags=[*flags, f"{invalid:,} invalid"] if invalid else flags,

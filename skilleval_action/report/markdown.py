@@ -21,7 +21,7 @@ from skilleval_action.report.model import Report
 from skilleval_action.text import printable
 
 
-class Room(NamedTuple):
+class SizeLimits(NamedTuple):
     """The most of each thing to show."""
 
     findings: int = 6
@@ -35,14 +35,14 @@ class Room(NamedTuple):
 
 # Detail gives way first, then the best rows, then findings. The heading always stays.
 ROOMS = (
-    Room(),
-    Room(examples=2, answer=600, cases=40, items=10),
-    Room(examples=1, answer=400, cases=0, items=5),
-    Room(rows=200, examples=1, answer=400, cases=0, items=5),
-    Room(rows=50, examples=0, cases=0, items=3),
-    Room(findings=3, rows=10, examples=0, cases=0, items=0),
-    Room(findings=1, rows=3, examples=0, cases=0, items=0),
-    Room(findings=0, rows=0, examples=0, cases=0, items=0),
+    SizeLimits(),
+    SizeLimits(examples=2, answer=600, cases=40, items=10),
+    SizeLimits(examples=1, answer=400, cases=0, items=5),
+    SizeLimits(rows=200, examples=1, answer=400, cases=0, items=5),
+    SizeLimits(rows=50, examples=0, cases=0, items=3),
+    SizeLimits(findings=3, rows=10, examples=0, cases=0, items=0),
+    SizeLimits(findings=1, rows=3, examples=0, cases=0, items=0),
+    SizeLimits(findings=0, rows=0, examples=0, cases=0, items=0),
 )
 
 

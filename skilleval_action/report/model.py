@@ -13,7 +13,7 @@ from skilleval_action.suites.model import Problem
 
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]
-Verdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
+RowVerdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
 Cause = gate.Cause | Literal["needless", "cases_removed"]
 Fraction = Annotated[float, Field(ge=-1.001, le=1.001)]
 """With room for rounding."""
@@ -148,7 +148,7 @@ class SkillReport(Frozen):
 
     name: str
     path: str
-    verdict: Verdict
+    verdict: RowVerdict
     split: Split = "dev"
     against: str = ""
     """What base is, such as a release's tag, where it is not the report's own base."""

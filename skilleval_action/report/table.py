@@ -37,19 +37,19 @@ WORKING_TREE = "working tree"
 _WITHOUT_FIGURES = ("skipped", "unmeasured")
 
 
-class Entry(NamedTuple):
+class TableRow(NamedTuple):
     row: Row
     remark: Line
     """Why the row has its mark, where the numbers do not say."""
     cells: list[Line]
 
 
-class Table(NamedTuple):
+class SummaryTable(NamedTuple):
     headings: list[str]
-    entries: list[Entry]
+    entries: list[TableRow]
 
 
-def of(report: Report, rows: Sequence[Row]) -> Table:
+def of(report: Report, rows: Sequence[Row]) -> SummaryTable:
     """Without the rows and columns that would hold nothing."""
     has_figures = any(row.arms or row.skill.verdict not in _WITHOUT_FIGURES for row in rows)
     shown = [row for row in rows if has_figures and row.state is not State.SKIPPED]
@@ -63,10 +63,10 @@ def of(report: Report, rows: Sequence[Row]) -> Table:
         if any(str(cell) != figures.MISSING for cell in cells)
     }
     entries = [
-        Entry(row, remark(row), [cells[index] for cells in kept.values()])
+        TableRow(row, remark(row), [cells[index] for cells in kept.values()])
         for index, row in enumerate(shown)
     ]
-    return Table(list(kept), entries)
+    return SummaryTable(list(kept), entries)
 
 
 def remark(row: Row) -> Line:

@@ -80,7 +80,7 @@ def _missed(row: rows.Row) -> Iterator[Line]:
             yield fill(MISSED, case=title, score=figures.percent(mean), check=check)
 
 
-def _table(summary: table.Table) -> Table:
+def _table(summary: table.SummaryTable) -> Table:
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
     drawn.add_column(min_width=1, no_wrap=True)
     drawn.add_column("Skill", overflow="fold")
@@ -95,7 +95,7 @@ def _table(summary: table.Table) -> Table:
     return drawn
 
 
-def _rows(summary: table.Table) -> Iterator[str]:
+def _rows(summary: table.SummaryTable) -> Iterator[str]:
     for row, remark, cells in summary.entries:
         values = [
             f"{heading[0].lower()}{heading[1:].removesuffix(' (95%)')} {cell}".replace("f1", "F1")

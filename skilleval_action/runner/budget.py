@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from skilleval_action.agents.model import Usage
 from skilleval_action.agents.prices import session_guess
 from skilleval_action.content import Frozen
-from skilleval_action.runner.model import Harness, Job
+from skilleval_action.runner.model import AgentConfig, Job
 from skilleval_action.runner.store import Store
 
 TYPICAL_SESSION_SECONDS = 70
@@ -27,7 +27,7 @@ DOUBT_OF_ANOTHER_SKILL = 10
 """A call may cost this many times its price, until calls like it have shown what they cost."""
 
 
-class Typical(Frozen):
+class AveragePrice(Frozen):
     """A running mean of recent calls to one agent or judge."""
 
     cost_usd: float | None
@@ -53,32 +53,32 @@ class Reserve:
 class Prices:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: dict[str, Typical] = {}
+        self._known: dict[str, AveragePrice] = {}
         self._changed: set[str] = set()
         self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
         """Of this run's calls, by `kind_of_call`."""
         self._dearest_at: dict[tuple[str, str], float] = defaultdict(float)
         """Of this run's sessions in any arm, by agent and task. The task "" stands for all."""
 
-    def of(self, harness: Harness, *, judging: bool = False) -> Typical:
+    def of(self, harness: AgentConfig, *, judging: bool = False) -> AveragePrice:
         key = _key(harness, judging)
         if key not in self._known:
             try:
-                self._known[key] = Typical.model_validate(self._store.mark(key))
+                self._known[key] = AveragePrice.model_validate(self._store.mark(key))
             except ValidationError:
                 share = JUDGE_SHARE_OF_A_SESSION if judging else 1
                 guess = session_guess(harness.info)
-                self._known[key] = Typical(
+                self._known[key] = AveragePrice(
                     cost_usd=guess and guess * share, seconds=TYPICAL_SESSION_SECONDS * share
                 )
         return self._known[key]
 
-    def of_grading(self, job: Job) -> Typical:
+    def of_grading(self, job: Job) -> AveragePrice:
         if job.judge and job.case.rubric.needs_judge:
             return self.of(job.judge, judging=True)
-        return Typical(cost_usd=0, seconds=0)
+        return AveragePrice(cost_usd=0, seconds=0)
 
-    def reserve(self, harness: Harness, job: Job | None = None) -> Reserve:
+    def reserve(self, harness: AgentConfig, job: Job | None = None) -> Reserve:
         """For the job's session, or with no job for one call to a judge."""
         typical = self.of(harness, judging=job is None)
         if costs := self._costs[kind_of_call(harness, job)][:]:
@@ -95,7 +95,7 @@ class Prices:
     def reserve_for_grading(self, job: Job) -> Reserve:
         return self.reserve(job.judge) if job.judge and job.case.rubric.needs_judge else Reserve()
 
-    def note_cost(self, harness: Harness, job: Job | None, cost_usd: float | None) -> None:
+    def note_cost(self, harness: AgentConfig, job: Job | None, cost_usd: float | None) -> None:
         """Of a call that ran to its end, valid or not, or until the money ran out."""
         if not cost_usd:
             return
@@ -105,7 +105,7 @@ class Prices:
             self._dearest_at[key] = max(self._dearest_at[key], cost_usd)
 
     def observe(
-        self, harness: Harness, usage: Usage, seconds: float, *, judging: bool = False
+        self, harness: AgentConfig, usage: Usage, seconds: float, *, judging: bool = False
     ) -> None:
         old = self.of(harness, judging=judging)
         samples = min(old.samples + 1, SAMPLES_REMEMBERED)
@@ -115,7 +115,7 @@ class Prices:
         elif cost is not None and old.cost_usd is not None:
             cost = old.cost_usd + (cost - old.cost_usd) / samples
         seconds = old.seconds + (seconds - old.seconds) / samples
-        self._known[_key(harness, judging)] = Typical(
+        self._known[_key(harness, judging)] = AveragePrice(
             cost_usd=cost, seconds=seconds, samples=samples
         )
         self._changed.add(_key(harness, judging))
@@ -125,11 +125,11 @@ class Prices:
             self._store.set_mark(key, self._known[key].model_dump())
 
 
-def _key(harness: Harness, judging: bool) -> str:
+def _key(harness: AgentConfig, judging: bool) -> str:
     return f"price {'judge' if judging else 'agent'} {harness.info.key}"
 
 
-def kind_of_call(harness: Harness, job: Job | None) -> tuple[str, ...]:
+def kind_of_call(harness: AgentConfig, job: Job | None) -> tuple[str, ...]:
     """Skills differ widely in cost, and a trigger case is far cheaper than a task."""
     if job is None:
         return (harness.info.key,)
@@ -137,7 +137,7 @@ def kind_of_call(harness: Harness, job: Job | None) -> tuple[str, ...]:
 
 
 @dataclass(eq=False)
-class Tab:
+class Reservation:
     """One job's account while it runs."""
 
     ahead: Callable[[], Reserve]
@@ -154,7 +154,7 @@ class Budget:
         self.cap = cap
         self.spent = Usage()
         self.closed = 0.0
-        self._tabs: set[Tab] = set()
+        self._tabs: set[Reservation] = set()
         self._requests_in_flight = 0
         self._lock = threading.Condition()
 
@@ -171,7 +171,7 @@ class Budget:
             left = self._left() - sum(max(0, t.ahead().safe - t.running) for t in self._tabs)
             return _covers(left, wanted.safe if self._tabs else wanted.least)
 
-    def affords_again(self, tab: Tab) -> bool:
+    def affords_again(self, tab: Reservation) -> bool:
         """Whether a job's call can be tried once more, with no harm to the other jobs."""
         wanted = tab.ahead()
         with self._lock:
@@ -203,19 +203,19 @@ class Budget:
         with self._lock:
             return self._left() < -ROUNDING
 
-    def open(self, ahead: Callable[[], Reserve]) -> Tab:
-        tab = Tab(ahead)
+    def open(self, ahead: Callable[[], Reserve]) -> Reservation:
+        tab = Reservation(ahead)
         with self._lock:
             self._tabs.add(tab)
         return tab
 
-    def pay(self, tab: Tab, usage: Usage) -> None:
+    def pay(self, tab: Reservation, usage: Usage) -> None:
         with self._lock:
             tab.paid += tab.running if usage.cost_usd is None else usage.cost_usd
             tab.running = 0
             self.spent += usage
 
-    def close(self, tab: Tab) -> None:
+    def close(self, tab: Reservation) -> None:
         with self._lock:
             self._tabs.remove(tab)
             self.closed += tab.paid

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from skilleval_action.agents import adapters, tools
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.suites.model import Task
 
 PATTERN = "an agent that can be held to {name}, which only claude can"
 
 
-def narrowed(harness: Harness, task: Task) -> Harness:
+def narrowed(harness: AgentConfig, task: Task) -> AgentConfig:
     """The harness without the tools and MCP servers that the case leaves out."""
     adapter = adapters.BY_KIND.get(harness.settings.kind)
     if task.tools is None or adapter is None:
@@ -36,7 +36,7 @@ def is_read_only(task: Task) -> bool:
     return task.tools is not None and not tools.kinds(task.tools) & {"write", "shell"}
 
 
-def missing(harness: Harness, task: Task) -> list[str]:
+def missing(harness: AgentConfig, task: Task) -> list[str]:
     """What keeps the agent of a narrowed harness from being held to its tools."""
     if task.tools is None or harness.settings.kind not in ("pi", "codex"):
         return []

@@ -9,8 +9,8 @@ from skilleval_action.agents import adapters, tools, wire
 from skilleval_action.agents.model import Fault, Reason
 from skilleval_action.runner import conversation, limits, listener, process, relay
 from skilleval_action.runner.answering_models import same_model
-from skilleval_action.runner.conversation import Speaker, Stage
-from skilleval_action.runner.placement import Placement
+from skilleval_action.runner.conversation import AgentSession, SessionSetup
+from skilleval_action.runner.placement import Launch
 
 MAX_EVENT_BYTES = 100_000_000
 CATCH_UP_SECONDS = 1
@@ -33,21 +33,23 @@ NO_REQUEST = "{agent} ended without asking the model: {said}"
 DENIED = "{tool} was denied, and in this suite's format any denial makes a session invalid."
 
 
-class CliSpeaker(Speaker):
-    def __init__(self, stage: Stage, stack: contextlib.ExitStack) -> None:
+class CliSession(AgentSession):
+    def __init__(self, stage: SessionSetup, stack: contextlib.ExitStack) -> None:
         super().__init__(stage)
         harness = stage.harness
         kind, self._wanted = adapters.BY_KIND[harness.settings.kind], str(harness.info.model)
         endpoint = kind.endpoint(self._wanted, harness.environ)
         program = kind.program(harness.environ)  # may install it, so before the clock starts
-        place = Placement(stage, kind)
+        place = Launch(stage, kind)
         self._requests, self._counting = 0, threading.Lock()
         self._caught_up = threading.Event()
         self._last_event_at, self._left_waiting = 0.0, False
         self._variables = place.skill_variables
 
         search = "web" in tools.kinds(place.tools)
-        self._relay = relay.Relay(endpoint, stage.control, stage.watch, self._admit, search=search)
+        self._relay = relay.ModelProxy(
+            endpoint, stage.control, stage.watch, self._admit, search=search
+        )
         stack.callback(self._relay.close)
         port = stack.enter_context(listener.serving(self._relay.serve, place.socket))
         self._adapter = kind(place.brief(port, self._relay.path, oauth=endpoint.oauth))
@@ -100,7 +102,7 @@ class CliSpeaker(Speaker):
         ended = self._has_fired() or self._left_waiting
         return ended or self._relay.fault or self.stage.watch.check()
 
-    def _admit(self, request: wire.Request) -> Fault | None:
+    def _admit(self, request: wire.ModelRequest) -> Fault | None:
         """Runs in the relay's threads, before a request is paid for."""
         with self._counting:
             self._requests += not request.counts_tokens

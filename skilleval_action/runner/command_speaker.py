@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from skilleval_action.agents import prices
 from skilleval_action.agents.model import PLUGIN_ROOT, Fault, Reason, Step, Usage
 from skilleval_action.runner import conversation, limits, process, sandbox
-from skilleval_action.runner.conversation import Speaker, Stage
+from skilleval_action.runner.conversation import AgentSession, SessionSetup
 
 BAD_USAGE = "The file that SKILLEVAL_USAGE_FILE names is not valid: {where}{cause}."
 CANNOT_START = "{program} could not be started: {cause}."
@@ -30,10 +30,10 @@ class _Reported(BaseModel, defer_build=True, allow_inf_nan=False):
     tool_calls: list[_Call] | None = None
 
 
-class CommandSpeaker(Speaker):
+class CommandSession(AgentSession):
     tools_hidden = True
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: SessionSetup) -> None:
         super().__init__(stage)
         harness = stage.harness
         self._box = sandbox.unconfined(stage.contents, harness.grants, harness.environ)

@@ -11,8 +11,8 @@ from pathlib import Path
 from skilleval_action.agents.model import Control, Fault, Outcome, Reason, SkillCopy, Step, Usage
 from skilleval_action.content import write_files
 from skilleval_action.runner import limits, sandbox
-from skilleval_action.runner.library import Library
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.library import SkillLayout
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import AgentSettings
 from skilleval_action.suites.model import Task
 
@@ -25,14 +25,14 @@ _QUESTION = re.compile(r"[?\uff1f][*_)\"']*(\s|$)")
 
 
 @dataclass(frozen=True)
-class Stage:
+class SessionSetup:
     """All that is in place before the agent starts."""
 
-    harness: Harness
+    harness: AgentConfig
     skill: SkillCopy | None
     task: Task
-    library: Library
-    contents: sandbox.Contents
+    library: SkillLayout
+    contents: sandbox.SandboxContents
     control: Control
     judge_system: str | None = None
 
@@ -45,9 +45,9 @@ class Stage:
         return self.task.timeout or self.harness.settings.timeout
 
     @cached_property
-    def watch(self) -> limits.Watch:
+    def watch(self) -> limits.ResourceMonitor:
         """The clock starts when this is first read."""
-        return limits.Watch(self.folder, self.timeout)
+        return limits.ResourceMonitor(self.folder, self.timeout)
 
     @property
     def max_turns(self) -> int:
@@ -78,12 +78,12 @@ class Stage:
         return [str(folder / a) if own else a for a, own in zip(command, named, strict=True)]
 
 
-class Speaker(ABC):
+class AgentSession(ABC):
     """An agent in the middle of a session."""
 
     tools_hidden = False
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: SessionSetup) -> None:
         self.stage = stage
         self.steps: list[Step] = []
         self.usage = Usage()
@@ -100,7 +100,7 @@ class Speaker(ABC):
         """The last turn is over."""
 
 
-def hold(speaker: Speaker) -> Outcome:
+def hold(speaker: AgentSession) -> Outcome:
     stage = speaker.stage
     task, watch, steps = stage.task, stage.watch, speaker.steps
     replies = [] if task.mode == "trigger" else list(stage.harness.grants.replies)

@@ -9,7 +9,7 @@ from skilleval_action.agents.model import Reason
 from skilleval_action.content import Files
 from skilleval_action.errors import InputError
 from skilleval_action.runner import needs, sandbox, session
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import Grants, ModelSettings
 from skilleval_action.suites.model import Task
 
@@ -77,7 +77,7 @@ def of_agent(
     return found
 
 
-def _of_version(harness: Harness) -> Iterator[Finding]:
+def _of_version(harness: AgentConfig) -> Iterator[Finding]:
     kind, version = harness.info.kind, harness.info.version
     if kind in install.PINS and version != (pin := install.pinned(kind))[1]:
         text = OTHER_VERSION.format(kind=kind, version=version, package=pin[0], pinned=pin[1])
@@ -94,7 +94,7 @@ def _of_key(settings: ModelSettings, environ: Mapping[str, str]) -> Iterator[Fin
             yield Finding("ok", "key", KEY_FOUND.format(host=endpoints.host(endpoint.url)))
 
 
-def _of_grants(harness: Harness) -> Iterator[Finding]:
+def _of_grants(harness: AgentConfig) -> Iterator[Finding]:
     for name in (*harness.settings.env, *harness.grants.env):
         if not harness.environ.get(name):
             yield Finding("warning", "grants", NOT_SET.format(name=name))
@@ -102,7 +102,7 @@ def _of_grants(harness: Harness) -> Iterator[Finding]:
         yield Finding("error", "grants", session.NEEDS.format(things=thing))
 
 
-def _of_answer(role: str, harness: Harness) -> Finding:
+def _of_answer(role: str, harness: AgentConfig) -> Finding:
     outcome = session.execute(harness, None, QUESTION, _Unlimited()).outcome
     model = outcome.model or harness.info.model or harness.info.kind
     if outcome.reason:

@@ -21,7 +21,7 @@ _PLUGIN_SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Library:
+class SkillLayout:
     root: Path
     skills: Path
     """Holds a folder for each skill."""
@@ -38,7 +38,7 @@ class Library:
 
 def lay_out(
     folder: Path, skill: SkillCopy | None, task: Task, called: Callable[[str], str] = str
-) -> Library:
+) -> SkillLayout:
     """A file at `../../docs/a.md` lands where a link from the skill's folder expects it.
 
     `called` gives the agent's name for the skill in a folder.
@@ -66,7 +66,7 @@ def lay_out(
     if skill and skill.path_in_plugin:
         fits = skill.path_in_plugin == f"skills/{own}" and kept.keys() == placed.keys()
         plugin_root = skills.parent if fits else _copy_plugin(folder / FOLDER, skill)
-    return Library(folder / FOLDER, skills, skills / own if own else None, rest, plugin_root)
+    return SkillLayout(folder / FOLDER, skills, skills / own if own else None, rest, plugin_root)
 
 
 def _copy_plugin(library: Path, skill: SkillCopy) -> Path:

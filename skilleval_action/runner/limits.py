@@ -62,7 +62,7 @@ def disk_full(folder: Path) -> Fault:
     return Fault(Reason.DISK_FULL, DISK_FULL.format(folder=folder))
 
 
-class Watch:
+class ResourceMonitor:
     """Says when the work in a folder must end, and remembers why."""
 
     def __init__(self, folder: Path, timeout: float) -> None:

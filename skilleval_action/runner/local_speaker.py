@@ -3,14 +3,14 @@
 from skilleval_action.agents import local
 from skilleval_action.agents.model import Fault, Reason, Step
 from skilleval_action.runner import library
-from skilleval_action.runner.conversation import Speaker, Stage
+from skilleval_action.runner.conversation import AgentSession, SessionSetup
 from skilleval_action.suites import frontmatter
 
 FIXTURE = "The file {path}:\n{text}"
 
 
-class LocalSpeaker(Speaker):
-    def __init__(self, stage: Stage) -> None:
+class LocalSession(AgentSession):
+    def __init__(self, stage: SessionSetup) -> None:
         super().__init__(stage)
         local.load(str(self.model))  # before the session's clock starts
         main = stage.skill and stage.skill.files.get(library.MAIN_FILE)

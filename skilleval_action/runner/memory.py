@@ -8,21 +8,21 @@ from skilleval_action.content import digest
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner.abridging import Abridged, abridge
-from skilleval_action.runner.model import Harness, Job, Run
+from skilleval_action.runner.model import AgentConfig, Job, JobResult
 from skilleval_action.runner.retries import finished
-from skilleval_action.runner.store import Session, Store
+from skilleval_action.runner.store import Store, StoredSession
 
 MAX_AGE_SECONDS = 7 * 24 * 3600
 FORMERLY_WRONG_MODEL = "The session went to"
 """Version 1 also said this when a provider answered under another name, which is now valid."""
 
 
-class Memory:
+class SessionCache:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._models: dict[str, object] = {}
 
-    def recall(self, job: Job) -> Run | None:
+    def recall(self, job: Job) -> JobResult | None:
         """The job's result, if nothing is left to do or pay."""
         session = self.session(job)
         if session is None or not (session.settled or finished(session.attempts)):
@@ -30,9 +30,11 @@ class Memory:
         last, grade = session.attempts[-1], None
         if last.outcome.reason is None and (grade := self.grade(job, last)) is None:
             return None
-        return Run(job, tuple(map(abridge, session.attempts)), grade, reused=len(session.attempts))
+        return JobResult(
+            job, tuple(map(abridge, session.attempts)), grade, reused=len(session.attempts)
+        )
 
-    def session(self, job: Job) -> Session | None:
+    def session(self, job: Job) -> StoredSession | None:
         session = None if job.private else self.store.session(job.group, job.repeat)
         usable = session and self._is_current(job, session) and self._can_grade(job, session)
         return session if usable else None
@@ -42,7 +44,7 @@ class Memory:
         gradable = work.outcome.reason is None
         return self.store.whole(work.whole) if isinstance(work, Abridged) and gradable else work
 
-    def recent(self, job: Job) -> list[Session]:
+    def recent(self, job: Job) -> list[StoredSession]:
         """Answered sessions of the job's group that may still stand for today's, newest first."""
         oldest = time.time() - MAX_AGE_SECONDS
         return [
@@ -81,7 +83,7 @@ class Memory:
         if not job.private:
             self.store.put_grade(_grade_key(job, abridge(work)), grade)
 
-    def settle(self, runs: Iterable[Run]) -> None:
+    def settle(self, runs: Iterable[JobResult]) -> None:
         """Keep a verdict's failed sessions too, or a re-run would be a second roll."""
         for run in runs:
             if run.score is not None or run.stopped:
@@ -91,33 +93,33 @@ class Memory:
             elif run.reused < len(run.attempts):
                 self.keep_session(run.job, run.attempts, settled=True)
 
-    def forget(self, runs: Iterable[Run]) -> None:
+    def forget(self, runs: Iterable[JobResult]) -> None:
         """Let the next run try these sessions again."""
         for run in runs:
             self.store.forget_session(run.job.group, run.job.repeat)
 
-    def saw(self, harness: Harness, model: str | None) -> None:
+    def saw(self, harness: AgentConfig, model: str | None) -> None:
         """Note which model the harness's name for it stands for today."""
         if model and model != self._model(harness):
             self._models[harness.info.key] = model
             self.store.set_mark(f"model {harness.info.key}", model)
 
-    def superseded(self, harness: Harness, model: str | None) -> bool:
+    def superseded(self, harness: AgentConfig, model: str | None) -> bool:
         return model is not None and self._model(harness) not in (None, model)
 
-    def _model(self, harness: Harness) -> object:
+    def _model(self, harness: AgentConfig) -> object:
         key = harness.info.key
         if key not in self._models:
             self._models[key] = self.store.mark(f"model {key}")
         return self._models[key]
 
-    def _can_grade(self, job: Job, session: Session) -> bool:
+    def _can_grade(self, job: Job, session: StoredSession) -> bool:
         last = session.attempts[-1]
         if not isinstance(last, Abridged) or last.outcome.reason:
             return True
         return self.store.has_whole(last.whole) or self.grade(job, last) is not None
 
-    def _is_current(self, job: Job, session: Session) -> bool:
+    def _is_current(self, job: Job, session: StoredSession) -> bool:
         last, agent = session.attempts[-1].outcome, job.agent
         if last.reason is Reason.TIMEOUT:  # a default limit is in no key, and may have been raised
             return last.seconds >= 0.9 * (job.case.task.timeout or agent.settings.timeout)

@@ -12,7 +12,7 @@ from skilleval_action.suites.model import Case
 
 
 @dataclass(frozen=True)
-class Harness:
+class AgentConfig:
     """An agent, set up and ready to run. `runner.session.prepare` makes one."""
 
     settings: ModelSettings
@@ -27,8 +27,8 @@ class Harness:
 class Job:
     """One graded session to be had, from the store or from the agent."""
 
-    agent: Harness
-    judge: Harness | None
+    agent: AgentConfig
+    judge: AgentConfig | None
     skill: SkillCopy | None
     case: Case
     repeat: str
@@ -43,7 +43,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Run:
+class JobResult:
     """A job's result, with the invalid attempts that came before it."""
 
     job: Job

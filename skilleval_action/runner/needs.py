@@ -8,7 +8,7 @@ from skilleval_action.agents import adapters, tools
 from skilleval_action.agents.model import SkillCopy
 from skilleval_action.errors import InputError
 from skilleval_action.runner import programs, proxy, sandbox
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import Grants
 from skilleval_action.suites.model import Case, Task
 
@@ -24,7 +24,7 @@ SANDBOX = "a sandbox, for {what} (`skilleval doctor` says how to get one)"
 UNUSABLE = "{what}, which {agent} does not have with these settings"
 
 
-def missing(grants: Grants, case: Case, agent: Harness | None = None) -> list[str]:
+def missing(grants: Grants, case: Case, agent: AgentConfig | None = None) -> list[str]:
     """With `agent`, also what is granted and yet not to be had."""
     needs, kind = case.needs, agent and agent.settings.kind
     absent = [
@@ -42,7 +42,7 @@ def missing(grants: Grants, case: Case, agent: Harness | None = None) -> list[st
     return absent
 
 
-def _is_passed(name: str, grants: Grants, agent: Harness | None) -> bool:
+def _is_passed(name: str, grants: Grants, agent: AgentConfig | None) -> bool:
     return name in (*grants.env, *(agent.settings.env if agent else ()))
 
 
@@ -73,7 +73,7 @@ def _is_reachable(host: str, grants: Grants) -> bool:
         return False
 
 
-def missing_here(agent: Harness, task: Task, skill: SkillCopy | None = None) -> list[str]:
+def missing_here(agent: AgentConfig, task: Task, skill: SkillCopy | None = None) -> list[str]:
     """What the task and the settings themselves ask for, and this agent cannot be given here."""
     grants, kind = agent.grants, agent.settings.kind
     if kind == "local":
@@ -94,7 +94,7 @@ def missing_here(agent: Harness, task: Task, skill: SkillCopy | None = None) -> 
     return absent + [_lacking(agent, f"the {k} tool") for k in sorted(wanted - _kinds(agent))]
 
 
-def _implied_tools(agent: Harness, task: Task, skill: SkillCopy | None) -> Iterator[str]:
+def _implied_tools(agent: AgentConfig, task: Task, skill: SkillCopy | None) -> Iterator[str]:
     """A tool that the settings leave out on purpose is not implied by a skill's files."""
     grants, granted = agent.grants, _kinds_granted(agent)
     files = skill.files if skill and task.mode != "trigger" else {}
@@ -116,24 +116,24 @@ def _is_script(path: str) -> bool:
     return path.startswith("scripts/") or path.endswith((".sh", ".py"))
 
 
-def _kinds_granted(agent: Harness) -> frozenset[str]:
+def _kinds_granted(agent: AgentConfig) -> frozenset[str]:
     return tools.kinds(tools.granted(agent.grants.tools))
 
 
-def _kinds(agent: Harness) -> frozenset[str]:
+def _kinds(agent: AgentConfig) -> frozenset[str]:
     if not (adapter := adapters.BY_KIND.get(agent.settings.kind)):
         return frozenset()
     granted = tools.granted(agent.grants.tools)
     return tools.kinds(adapter.usable(granted, confined=sandbox.available()))
 
 
-def _lacking(agent: Harness, what: str) -> str:
+def _lacking(agent: AgentConfig, what: str) -> str:
     if agent.settings.kind in adapters.BY_KIND and not sandbox.available():
         return SANDBOX.format(what=what)
     return UNUSABLE.format(what=what, agent=agent.settings.kind)
 
 
-def model_secrets(agent: Harness) -> list[str]:
+def model_secrets(agent: AgentConfig) -> list[str]:
     if not (adapter := adapters.BY_KIND.get(agent.settings.kind)):
         return []
     try:
@@ -142,7 +142,7 @@ def model_secrets(agent: Harness) -> list[str]:
         return []
 
 
-def variables(agent: Harness) -> tuple[str, ...]:
+def variables(agent: AgentConfig) -> tuple[str, ...]:
     """Those that claude, pi or codex gets. One that holds the model key is left to the relay."""
     held_back = set(model_secrets(agent))
     names = dict.fromkeys((*agent.grants.env, *agent.settings.env))

@@ -10,7 +10,7 @@ PATIENCE_SECONDS = 180
 """Rate limits are counted by the minute, so one that lasts this long is not going to lift."""
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, jobs: int | None) -> None:
         self.most = jobs or DEFAULT_JOBS
         self._allowed = float(self.most)

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import tools
-from skilleval_action.agents.adapter import Adapter, Brief, InstalledSkill, Program
+from skilleval_action.agents.adapter import Adapter, InstalledSkill, LaunchConfig, Program
 from skilleval_action.agents.model import PLUGIN_ROOT
 from skilleval_action.content import File
 from skilleval_action.runner import case_tools, library, needs, sandbox, skill_file
-from skilleval_action.runner.conversation import Stage
+from skilleval_action.runner.conversation import SessionSetup
 from skilleval_action.settings import McpServer
 from skilleval_action.suites import frontmatter
 
@@ -22,8 +22,8 @@ AGENT_SETTINGS = (".agents", ".codex")
 NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the first `---`."
 
 
-class Placement:
-    def __init__(self, stage: Stage, kind: type[Adapter]) -> None:
+class Launch:
+    def __init__(self, stage: SessionSetup, kind: type[Adapter]) -> None:
         self._stage, self._harness = stage, stage.harness
         self._confined = sandbox.available()
         self._config = stage.folder / "config"
@@ -39,11 +39,11 @@ class Placement:
         if stage.library.plugin_root:
             self.skill_variables[PLUGIN_ROOT] = str(self._inside(stage.library.plugin_root))
 
-    def brief(self, relay_port: int, relay_path: str, *, oauth: bool) -> Brief:
+    def brief(self, relay_port: int, relay_path: str, *, oauth: bool) -> LaunchConfig:
         stage, harness = self._stage, self._harness
         servers = {} if stage.task.no_tools else dict(self._servers())
         allowed = {name: tools.of_server(name, stage.task.tools) for name in servers}
-        return Brief(
+        return LaunchConfig(
             model=str(harness.info.model),
             thinking=harness.settings.thinking,
             system=stage.system,
@@ -68,7 +68,9 @@ class Placement:
         )
 
     @contextlib.contextmanager
-    def opened(self, program: Program, adapter: Adapter) -> Iterator[tuple[sandbox.Box, list[str]]]:
+    def opened(
+        self, program: Program, adapter: Adapter
+    ) -> Iterator[tuple[sandbox.Bubblewrap, list[str]]]:
         """Gives the place, and the command line that starts the agent there."""
         stage, environ = self._stage, self._harness.environ
         settings = self._write(adapter.files())

@@ -15,12 +15,12 @@ from skilleval_action.agents.model import Outcome, Reason, Usage
 from skilleval_action.agents.prices import session_guess
 from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner import retries
-from skilleval_action.runner.budget import Budget, Prices, Reserve, Tab
-from skilleval_action.runner.memory import Memory
-from skilleval_action.runner.model import Harness, Job, Run
-from skilleval_action.runner.pace import Pace
+from skilleval_action.runner.budget import Budget, Prices, Reservation, Reserve
+from skilleval_action.runner.memory import SessionCache
+from skilleval_action.runner.model import AgentConfig, Job, JobResult
+from skilleval_action.runner.pace import RateLimiter
 from skilleval_action.runner.store import Store
-from skilleval_action.runner.worker import Shared, Worker
+from skilleval_action.runner.worker import RunState, Worker
 
 OUTAGE_AFTER_FAILED_JOBS = 5
 ROOM_FOR_SESSIONS = 80_000_000
@@ -32,14 +32,14 @@ class _Waiting:
     priority: int
     order: int
     job: Job = field(compare=False)
-    future: Future[Run] = field(compare=False)
+    future: Future[JobResult] = field(compare=False)
 
 
 class Pool:
     def __init__(self, store: Store, *, max_cost: float, jobs: int | None = None) -> None:
-        self.memory = Memory(store)
+        self.memory = SessionCache(store)
         self.prices = Prices(store)
-        self._shared = Shared(self.memory, self.prices, Budget(max_cost), Pace(jobs))
+        self._shared = RunState(self.memory, self.prices, Budget(max_cost), RateLimiter(jobs))
         self._queue: list[_Waiting] = []
         self._order = itertools.count()
         self._changed = threading.Condition()
@@ -87,8 +87,8 @@ class Pool:
         """End running sessions and give up the rest. Safe to call from a signal handler."""
         self._shared.halt(Reason.CANCELLED)
 
-    def submit(self, job: Job, priority: int = 0) -> Future[Run]:
-        future: Future[Run] = Future()
+    def submit(self, job: Job, priority: int = 0) -> Future[JobResult]:
+        future: Future[JobResult] = Future()
         if run := self.memory.recall(job):
             future.set_result(run)
             return future
@@ -97,7 +97,7 @@ class Pool:
             self._changed.notify_all()
         return future
 
-    def ask(self, harness: Harness, system: str, prompt: str) -> Outcome:
+    def ask(self, harness: AgentConfig, system: str, prompt: str) -> Outcome:
         """One reply with no tools and no skills, paid from the budget."""
         reserve = functools.partial(self.prices.reserve, harness)
         with self._worker(harness, reserve) as worker:
@@ -112,7 +112,7 @@ class Pool:
 
     @contextlib.contextmanager
     def _worker(
-        self, judge: Harness | None, reserve: Callable[[], Reserve]
+        self, judge: AgentConfig | None, reserve: Callable[[], Reserve]
     ) -> Iterator[Worker | None]:
         """For the caller's own thread, once there is room. None when the budget has run out."""
         budget = self._shared.budget
@@ -154,7 +154,7 @@ class Pool:
                 refusal = Reason.BUDGET
         heapq.heappop(self._queue)
         if refusal:
-            waiting.future.set_result(Run(job, stopped=refusal))
+            waiting.future.set_result(JobResult(job, stopped=refusal))
             return True
         self._at_agent[job.agent.info.key] += 1
         self._unfinished.add(_identity(job))
@@ -176,7 +176,7 @@ class Pool:
         jobs = self._shared.budget.jobs
         return not jobs or (jobs + 1) * self._shared.largest_session <= ROOM_FOR_SESSIONS
 
-    def _width(self, harness: Harness, *, judging: bool = False) -> int:
+    def _width(self, harness: AgentConfig, *, judging: bool = False) -> int:
         """With no list price, few calls run until enough of them have shown what they cost."""
         most, price = (
             harness.info.max_jobs or self.most_jobs,
@@ -189,7 +189,7 @@ class Pool:
         grading = self.prices.reserve_for_grading(job)
         return grading if answered else grading + self.prices.reserve(job.agent, job)
 
-    def _work(self, waiting: _Waiting, tab: Tab) -> None:
+    def _work(self, waiting: _Waiting, tab: Reservation) -> None:
         job, worker = waiting.job, Worker(self._shared, tab)
         try:
             try:
@@ -211,7 +211,7 @@ class Pool:
                 self._unfinished.remove(_identity(job))
                 self._changed.notify_all()
 
-    def _watch_for_outage(self, run: Run) -> None:
+    def _watch_for_outage(self, run: JobResult) -> None:
         if run.reused == len(run.attempts) and run.score is not None:
             return
         failure = run.grade or (run.attempts[-1].outcome if run.attempts else None)

@@ -10,7 +10,7 @@ from skilleval_action.agents.model import AgentInfo
 from skilleval_action.content import Files, digest
 from skilleval_action.errors import InputError
 from skilleval_action.runner import needs, programs, proxy, sandbox, secrets
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.settings import AgentSettings, Grants, ModelSettings
 
 RECIPE = 1
@@ -34,7 +34,7 @@ NO_SANDBOX = "{agent} ran without a sandbox, so it could run no commands. {probl
 
 def prepare(
     settings: ModelSettings, grants: Grants, files: Files, environ: Mapping[str, str]
-) -> Harness:
+) -> AgentConfig:
     """Raises InputError for a missing program or bad settings. Needs no key."""
     _check(settings, grants, environ)
     describe = {"command": _command, "local": _local}.get(settings.kind, _cli)
@@ -44,7 +44,7 @@ def prepare(
     values = {name: None if secrets.looks_secret(name) else environ[name] for name in names}
     used = AgentSettings(**dict(settings)).model_copy(update={"model": info.model})
     key = digest(RECIPE, info.key, info.version, used, grants, files, values)
-    harness = Harness(settings, grants, files, info.model_copy(update={"key": key}), environ)
+    harness = AgentConfig(settings, grants, files, info.model_copy(update={"key": key}), environ)
     for name in grants.env:
         if endpoints.first(environ, name) in needs.model_secrets(harness):
             raise InputError(KEY_GRANTED.format(name=name, what="the model key"))

@@ -18,7 +18,7 @@ CHUNK_BYTES = 65_536
 
 
 @dataclass(frozen=True)
-class Command:
+class ProcessSpec:
     argv: Sequence[str]
     cwd: Path
     environ: Mapping[str, str]
@@ -36,7 +36,7 @@ class Finished:
 
 
 def run(
-    command: Command,
+    command: ProcessSpec,
     stdin: str,
     must_end: Callable[[], object],
     *,

@@ -22,7 +22,7 @@ import urllib3
 from skilleval_action.agents import endpoints, faults, prices, wire
 from skilleval_action.agents.endpoints import Endpoint
 from skilleval_action.agents.model import FATAL, Control, Fault, Reason, Usage
-from skilleval_action.runner.limits import Watch
+from skilleval_action.runner.limits import ResourceMonitor
 from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS
 
 RETRIES_AT_FIRST = 2
@@ -52,7 +52,7 @@ _NOT_FORWARDED = {
 class _Exchange:
     """One try at one request."""
 
-    request: wire.Request
+    request: wire.ModelRequest
     body: bytes
     status: int = 502
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -63,13 +63,13 @@ class _Exchange:
     fault: Fault | None = None
 
 
-class Relay:
+class ModelProxy:
     def __init__(
         self,
         endpoint: Endpoint,
         control: Control,
-        watch: Watch,
-        admit: Callable[[wire.Request], Fault | None],
+        watch: ResourceMonitor,
+        admit: Callable[[wire.ModelRequest], Fault | None],
         *,
         search: bool = False,
     ) -> None:
@@ -127,7 +127,7 @@ class Relay:
             return self._try_until_answered(request, route, headers, body)
 
     def _try_until_answered(
-        self, request: wire.Request, route: str, headers: Mapping[str, str], body: bytes
+        self, request: wire.ModelRequest, route: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, str, bytes]:
         retries, waited = RETRIES_LATER if self.models else RETRIES_AT_FIRST, 0
         hold_until = time.monotonic() + LONGEST_HOLD_SECONDS
@@ -256,7 +256,7 @@ def _first_cause(error: BaseException) -> BaseException:
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
-    server: Relay  # type: ignore[assignment]
+    server: ModelProxy  # type: ignore[assignment]
 
     def log_message(self, format: str, *args: object) -> None:
         pass

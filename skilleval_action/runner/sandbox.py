@@ -63,7 +63,7 @@ exec "$@"
 
 
 @dataclass(frozen=True)
-class Contents:
+class SandboxContents:
     """All that a sandbox holds besides the system. The folders lie beside the workspace."""
 
     workspace: Path
@@ -117,12 +117,12 @@ def run(
     """Run a repository's code. Without a sandbox nothing is run, and `stderr` says why."""
     if why := problem():
         return CommandResult(exit_code=None, stderr=why, reason=Reason.NOT_GRANTED)
-    watch = limits.Watch(workspace.parent, timeout)
-    with confined(Contents(workspace, home, mounts, extra_path), grants, environ) as box:
+    watch = limits.ResourceMonitor(workspace.parent, timeout)
+    with confined(SandboxContents(workspace, home, mounts, extra_path), grants, environ) as box:
         done = process.run(box.command(argv, {}), stdin, watch.check)
     fault = limits.too_much_output(process.MAX_OUTPUT_BYTES) if done.overflowed else watch.fault
     stderr = f"{fault.detail}\n{done.stderr}".strip() if fault else done.stderr
-    scrubber = secrets.Scrubber(environ, grants.env)
+    scrubber = secrets.Redactor(environ, grants.env)
     return CommandResult(
         exit_code=done.exit_code,
         stdout=scrubber.text(done.stdout),
@@ -132,7 +132,7 @@ def run(
 
 
 @dataclass(frozen=True)
-class Box:
+class Bubblewrap:
     """Makes the commands that run in one place."""
 
     prefix: Sequence[str]
@@ -140,16 +140,16 @@ class Box:
     environ: Mapping[str, str]
     owns: Path | None = None
 
-    def command(self, argv: Sequence[str], environ: Mapping[str, str]) -> process.Command:
+    def command(self, argv: Sequence[str], environ: Mapping[str, str]) -> process.ProcessSpec:
         merged = {**self.environ, **environ}
-        return process.Command([*self.prefix, *argv], self.cwd, merged, self.owns)
+        return process.ProcessSpec([*self.prefix, *argv], self.cwd, merged, self.owns)
 
 
 def passed(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
     return {name: environ[name] for name in names if name in environ}
 
 
-def unconfined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> Box:
+def unconfined(contents: SandboxContents, grants: Grants, environ: Mapping[str, str]) -> Bubblewrap:
     """A session's own folders and environment, and nothing to keep a program within them."""
     folder = contents.workspace.parent
     for needed in (contents.home, folder / "tmp"):
@@ -159,11 +159,13 @@ def unconfined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -
     off_path = [folder for folder in granted if str(folder) not in usual.split(":")]
     path = [*contents.extra_path, *off_path, usual]
     variables = _variables(contents.home, folder / "tmp", path) | passed(grants.env, environ)
-    return Box((), contents.workspace, variables, owns=folder)
+    return Bubblewrap((), contents.workspace, variables, owns=folder)
 
 
 @contextlib.contextmanager
-def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> Iterator[Box]:
+def confined(
+    contents: SandboxContents, grants: Grants, environ: Mapping[str, str]
+) -> Iterator[Bubblewrap]:
     with contextlib.ExitStack() as stack:
         private = stack.enter_context(scratch.folder())
         tmp = contents.workspace.parent / "tmp"
@@ -196,7 +198,7 @@ def confined(contents: Contents, grants: Grants, environ: Mapping[str, str]) -> 
         ]
         # The sandbox's own HOME, PATH and proxy win over granted variables of the same name.
         variables = passed(grants.env, environ) | variables
-        yield Box([str(part) for part in prefix], contents.workspace, variables)
+        yield Bubblewrap([str(part) for part in prefix], contents.workspace, variables)
 
 
 def _variables(home: Path, tmp: Path, path: Sequence[object]) -> dict[str, str]:
@@ -234,7 +236,7 @@ def _granted_programs(granted: Sequence[Path]) -> Iterator[Path | str]:
         yield from ("--symlink", program.resolve(), PROGRAMS / name)
 
 
-def _mounts(contents: Contents, files: Mapping[Path, Path]) -> Iterator[Path | str]:
+def _mounts(contents: SandboxContents, files: Mapping[Path, Path]) -> Iterator[Path | str]:
     """No source may lie below a folder that the sandbox can replace with a link."""
     writable = (contents.workspace, contents.home, *contents.writable)
     apart = [path for path in contents.extra_path if not any(map(path.is_relative_to, writable))]

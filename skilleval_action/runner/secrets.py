@@ -26,7 +26,7 @@ def looks_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
-class Scrubber:
+class Redactor:
     def __init__(
         self, environ: Mapping[str, str], granted: Iterable[str], more: Iterable[str] = ()
     ) -> None:

@@ -21,10 +21,10 @@ from skilleval_action.runner import (
     secrets,
     workspace,
 )
-from skilleval_action.runner.command_speaker import CommandSpeaker
-from skilleval_action.runner.conversation import Speaker, Stage
-from skilleval_action.runner.local_speaker import LocalSpeaker
-from skilleval_action.runner.model import Harness
+from skilleval_action.runner.command_speaker import CommandSession
+from skilleval_action.runner.conversation import AgentSession, SessionSetup
+from skilleval_action.runner.local_speaker import LocalSession
+from skilleval_action.runner.model import AgentConfig
 from skilleval_action.runner.needs import missing as missing_needs
 from skilleval_action.runner.preparation import prepare
 from skilleval_action.settings import ModelSettings
@@ -44,7 +44,7 @@ NEEDS = "It needs {things}."
 NO_LOCAL_JUDGE = "The local model is too small to judge. Choose another kind for [judge]."
 
 
-def require_key(harness: Harness) -> None:
+def require_key(harness: AgentConfig) -> None:
     """For when there is something to run: it also fetches an agent or model that is not here yet.
 
     Raises InputError, naming the variable to set or what could not be fetched.
@@ -70,12 +70,12 @@ def default_judge(agent: ModelSettings) -> ModelSettings | None:
     return ModelSettings(kind=agent.kind, model=model) if model else None
 
 
-def execute(harness: Harness, skill: SkillCopy | None, task: Task, control: Control) -> Work:
+def execute(harness: AgentConfig, skill: SkillCopy | None, task: Task, control: Control) -> Work:
     """Thread-safe. A fault is an outcome with a reason, never an exception."""
     return _attempt(harness, skill, task, control, None)
 
 
-def ask(harness: Harness, system: str, prompt: str, control: Control) -> Outcome:
+def ask(harness: AgentConfig, system: str, prompt: str, control: Control) -> Outcome:
     """One reply, with no tools and no skills."""
     if harness.settings.kind == "local":
         return Outcome(reason=Reason.JUDGE_FAILED, detail=NO_LOCAL_JUDGE)
@@ -83,7 +83,7 @@ def ask(harness: Harness, system: str, prompt: str, control: Control) -> Outcome
 
 
 def _attempt(
-    harness: Harness, skill: SkillCopy | None, task: Task, control: Control, system: str | None
+    harness: AgentConfig, skill: SkillCopy | None, task: Task, control: Control, system: str | None
 ) -> Work:
     adapter = adapters.BY_KIND.get(harness.settings.kind)
     harness = case_tools.narrowed(harness, task)
@@ -95,9 +95,11 @@ def _attempt(
         with limits.obeying(control), scratch.folder() as folder:
             skills = library.lay_out(folder, skill, task, adapter.skill_name if adapter else str)
             place = workspace.prepare(folder, task, skill, harness.grants, harness.environ)
-            contents = sandbox.Contents(place.path, folder / "home", place.mounts, place.extra_path)
+            contents = sandbox.SandboxContents(
+                place.path, folder / "home", place.mounts, place.extra_path
+            )
             with _speaker(
-                Stage(harness, skill, task, skills, contents, control, system)
+                SessionSetup(harness, skill, task, skills, contents, control, system)
             ) as speaker:
                 outcome = conversation.hold(speaker)
             if not outcome.reason and task.mode != "trigger" and system is None:
@@ -106,21 +108,21 @@ def _attempt(
         reason, detail = _fault(error)
         outcome = outcome.model_copy(update={"reason": reason, "detail": detail})
     granted = (*harness.settings.env, *harness.grants.env)
-    scrubber = secrets.Scrubber(harness.environ, granted, needs.model_secrets(harness))
+    scrubber = secrets.Redactor(harness.environ, granted, needs.model_secrets(harness))
     work = Work(outcome=scrubber.outcome(outcome))
     return work.model_copy(update={"changes": scrubber.changes(changes)}) if changes else work
 
 
 @contextlib.contextmanager
-def _speaker(stage: Stage) -> Iterator[Speaker]:
+def _speaker(stage: SessionSetup) -> Iterator[AgentSession]:
     kind = stage.harness.settings.kind
     if kind in adapters.BY_KIND:
-        from skilleval_action.runner.cli_speaker import CliSpeaker  # its HTTP client loads slowly
+        from skilleval_action.runner.cli_speaker import CliSession  # its HTTP client loads slowly
 
         with contextlib.ExitStack() as stack:
-            yield CliSpeaker(stage, stack)
+            yield CliSession(stage, stack)
     else:
-        yield CommandSpeaker(stage) if kind == "command" else LocalSpeaker(stage)
+        yield CommandSession(stage) if kind == "command" else LocalSession(stage)
 
 
 def _fault(error: Exception) -> Fault:

@@ -28,7 +28,7 @@ CLOCK_SLACK_SECONDS = 2
 Record = TypeVar("Record", bound=BaseModel)
 
 
-class Session(Frozen):
+class StoredSession(Frozen):
     repeat: str
     created: float
     attempts: tuple[Annotated[Abridged | Work, Field(union_mode="left_to_right")], ...]
@@ -58,8 +58,8 @@ class Store:
         self._one_large = threading.Lock()
         """Encoding or decoding a session takes several times its size in memory."""
 
-    def session(self, group: str, repeat: str) -> Session | None:
-        return self._read(_session_name(group, repeat), Session)
+    def session(self, group: str, repeat: str) -> StoredSession | None:
+        return self._read(_session_name(group, repeat), StoredSession)
 
     def repeats(self, group: str) -> list[str]:
         if self._root is None:
@@ -67,7 +67,7 @@ class Store:
         found = (self._root / "sessions" / group).glob("*.json")
         return sorted(unquote(path.stem) for path in found)
 
-    def sessions(self, group: str) -> list[Session]:
+    def sessions(self, group: str) -> list[StoredSession]:
         """Newest first."""
         found = filter(None, (self.session(group, repeat) for repeat in self.repeats(group)))
         return sorted(found, key=lambda session: -session.created)
@@ -75,7 +75,9 @@ class Store:
     def put_session(
         self, group: str, repeat: str, attempts: tuple[Work, ...], *, settled: bool = False
     ) -> None:
-        session = Session(repeat=repeat, created=time.time(), attempts=attempts, settled=settled)
+        session = StoredSession(
+            repeat=repeat, created=time.time(), attempts=attempts, settled=settled
+        )
         self._write(_session_name(group, repeat), session)
 
     def forget_session(self, group: str, repeat: str) -> None:

@@ -14,10 +14,10 @@ from skilleval_action.grading import grade as grading
 from skilleval_action.grading.model import Grade, Work
 from skilleval_action.runner import abridging, limits, retries, session, workspace
 from skilleval_action.runner.answering_models import AnsweringModels
-from skilleval_action.runner.budget import Budget, Prices, Tab, kind_of_call
-from skilleval_action.runner.memory import Memory
-from skilleval_action.runner.model import Harness, Job, Run
-from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, PATIENCE_SECONDS, Pace
+from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
+from skilleval_action.runner.memory import SessionCache
+from skilleval_action.runner.model import AgentConfig, Job, JobResult
+from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, PATIENCE_SECONDS, RateLimiter
 
 STOPS = FATAL | {Reason.BUDGET, Reason.CANCELLED}
 LARGE_BLOCK_BYTES = 1_000_000
@@ -29,10 +29,12 @@ OWN_JUDGE = "{model} is both the tested model and the judge. Choose another with
 CANNOT_STORE = "Sessions cannot be stored: {error}"
 
 
-class Shared:
+class RunState:
     """What all of a run's workers have in common."""
 
-    def __init__(self, memory: Memory, prices: Prices, budget: Budget, pace: Pace) -> None:
+    def __init__(
+        self, memory: SessionCache, prices: Prices, budget: Budget, pace: RateLimiter
+    ) -> None:
         self.memory, self.prices, self.budget, self.pace = memory, prices, budget, pace
         self.judges = threading.Semaphore(pace.most)
         self.halted: Outcome | None = None
@@ -48,7 +50,7 @@ class Shared:
 class Worker:
     """It is also the `Control` of the sessions that it starts."""
 
-    def __init__(self, shared: Shared, tab: Tab) -> None:
+    def __init__(self, shared: RunState, tab: Reservation) -> None:
         self._shared, self._tab = shared, tab
         self._paid = Usage()
         self._calling: tuple[str, ...] = ()
@@ -84,7 +86,7 @@ class Worker:
         self._shared.halt(Reason.RATE_LIMIT, detail)
         return None
 
-    def answer(self, job: Job) -> Run:
+    def answer(self, job: Job) -> JobResult:
         """The job's session: from the store, from the agent, or begun in one and ended here."""
         memory = self._shared.memory
         stored = memory.session(job)
@@ -94,7 +96,9 @@ class Worker:
         reused, stopped = len(attempts), None
         if not stored and (absent := session.missing_needs(job.agent.grants, job.case, job.agent)):
             detail = session.NEEDS.format(things="; ".join(absent))
-            return Run(job, (Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail)),))
+            return JobResult(
+                job, (Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail)),)
+            )
         failures: list[Reason] = []
         while not retries.finished(attempts):
             if stopped := self._wait_for_turn(failures):
@@ -114,9 +118,9 @@ class Worker:
                 stopped = reason if reason in STOPS else None
                 if not retries.worth_another(failures):
                     break
-        return Run(job, attempts, reused=reused, paid=self._paid, stopped=stopped)
+        return JobResult(job, attempts, reused=reused, paid=self._paid, stopped=stopped)
 
-    def grade(self, run: Run) -> Run:
+    def grade(self, run: JobResult) -> JobResult:
         if not run.attempts or (work := run.attempts[-1]).outcome.reason:
             return run
         job, memory = run.job, self._shared.memory
@@ -130,7 +134,7 @@ class Worker:
         stopped = grade.reason if grade.reason in STOPS else None
         return replace(run, grade=grade, paid=self._paid, stopped=stopped)
 
-    def ask(self, harness: Harness, system: str, prompt: str) -> Outcome:
+    def ask(self, harness: AgentConfig, system: str, prompt: str) -> Outcome:
         failures: list[Reason] = []
         usage = Usage()
         while True:
@@ -179,7 +183,7 @@ class Worker:
         if size > LARGE_BLOCK_BYTES:
             _return_large_blocks_when_freed()
 
-    def _account(self, harness: Harness, job: Job | None, outcome: Outcome) -> None:
+    def _account(self, harness: AgentConfig, job: Job | None, outcome: Outcome) -> None:
         """For the job's session, or with no job for a call to a judge."""
         shared = self._shared
         if outcome.reason in (None, Reason.BUDGET, *SKILL_FAULTS):

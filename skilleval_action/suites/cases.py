@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from skilleval_action.content import File
 from skilleval_action.errors import InputError
 from skilleval_action.suites import fixtures, frontmatter, model, native, prompts, values
-from skilleval_action.suites.documents import CannotRun, Fault
+from skilleval_action.suites.documents import CannotRun, DocumentError
 from skilleval_action.suites.formats import keys, skill_reads
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 
 EXPECTED = "The expected output, as the case's author describes it:\n{text}"
 MATCHES_EXPECTED = "The response does what this describes: {text}"
@@ -56,10 +56,10 @@ _VERBS = {
 
 
 @dataclass
-class Draft:
+class RawCase:
     """A case in the native format, and where it was read."""
 
-    source: Source
+    source: EvalFile
     line: int | None
     fields: values.Fields
     id: str = ""
@@ -86,7 +86,7 @@ def _describe(check: values.Fields) -> str:
     return f"`{subject}` {verb}{value}" if subject else f"{verb.capitalize()}{value}"
 
 
-def check_entries(check: values.Fields, source: Source) -> tuple[native.FileEntry, ...]:
+def check_entries(check: values.Fields, source: EvalFile) -> tuple[native.FileEntry, ...]:
     """A command's own files: those that it lists, else the suite's scripts that it names."""
     if "files" in check:
         return _FILES.validate_python(check["files"])
@@ -99,7 +99,7 @@ def check_entries(check: values.Fields, source: Source) -> tuple[native.FileEntr
     )
 
 
-def _supply(check: values.Fields, draft: Draft) -> None:
+def _supply(check: values.Fields, draft: RawCase) -> None:
     """Gives a check that runs a program its files and, if it is a grader, its case."""
     entries = check_entries(check, draft.source)
     command = values.text(check.get("command"), "command")
@@ -110,7 +110,7 @@ def _supply(check: values.Fields, draft: Draft) -> None:
         check["case"] = stated | {"id": draft.id}
 
 
-def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
+def _check(written: Any, draft: RawCase, known: Mapping[str, str]) -> model.Check:
     if isinstance(written, str):
         return model.Claim(text=prompts.fill(written, known))
     check = {"type": "claim", **written}
@@ -124,14 +124,16 @@ def _check(written: Any, draft: Draft, known: Mapping[str, str]) -> model.Check:
     try:
         built = _CHECK.validate_python(check)
     except ValidationError as error:
-        raise Fault(f"in a `{check['type']}` check, {native.fault(error, skip=1)}") from None
+        raise DocumentError(
+            f"in a `{check['type']}` check, {native.fault(error, skip=1)}"
+        ) from None
     draft.unknown_keys += sorted(check.keys() - built.__dict__.keys() - CHECK_NOTES)
     if "written_type" in check:
         draft.judged_types.append(str(check["written_type"]))
     if built.type in ("contains", "regex") and not check["value"]:
-        raise Fault(NO_VALUE.format(type=built.type))
+        raise DocumentError(NO_VALUE.format(type=built.type))
     if isinstance(built, model.Label) and built.value not in built.labels:
-        raise Fault(NOT_A_LABEL)
+        raise DocumentError(NOT_A_LABEL)
     return built
 
 
@@ -140,7 +142,7 @@ def _is_settled_by_forcing(check: model.Check) -> bool:
 
 
 def _rubric(
-    case: native.Case, draft: Draft, known: Mapping[str, str], mode: model.Mode
+    case: native.Case, draft: RawCase, known: Mapping[str, str], mode: model.Mode
 ) -> model.Rubric:
     checks = [_check(written, draft, known) for written in case.assertions]
     if mode == "forced" and any(map(_is_settled_by_forcing, checks)):
@@ -157,12 +159,12 @@ def _rubric(
         raise CannotRun(NO_CHECKS)
     weights = [check.weight for check in checks]
     if weights and not (min(weights) >= 0 and 0 < sum(weights) < float("inf")):
-        raise Fault(NO_WEIGHT)
+        raise DocumentError(NO_WEIGHT)
     context = values.paragraphs(expected and EXPECTED.format(text=expected), case.judge_context)
     return model.Rubric(checks=tuple(checks), context=context, instructions=case.judge_instructions)
 
 
-def _other_skill(name: str, source: Source) -> tuple[str, dict[str, File]]:
+def _other_skill(name: str, source: EvalFile) -> tuple[str, dict[str, File]]:
     folder = source.find(name.removesuffix("SKILL.md"))
     walked = source.reading.tree.walk(folder) if folder else {}
     files = {
@@ -171,11 +173,11 @@ def _other_skill(name: str, source: Source) -> tuple[str, dict[str, File]]:
         if not fixtures.TEST_FOLDER.match(path := seen_at.removeprefix(f"{folder}/"))
     }
     if "SKILL.md" not in files:
-        raise Fault(NOT_A_SKILL, quote=name)
+        raise DocumentError(NOT_A_SKILL, quote=name)
     return frontmatter.read(files["SKILL.md"].text).name or posixpath.basename(name), files
 
 
-def _workspace(case: native.Case, source: Source) -> values.Fields:
+def _workspace(case: native.Case, source: EvalFile) -> values.Fields:
     """The task's fields that only some cases have."""
     stated: values.Fields = {}
     if case.git:
@@ -189,7 +191,7 @@ def _workspace(case: native.Case, source: Source) -> values.Fields:
         stated["git"] = model.GitWorkspace(**dict(case.git) | {"history": history})
     for name, stub in (case.stubs or {}).items():
         if not re.fullmatch(r"\w[\w.+-]*", name):
-            raise Fault(BAD_STUB, quote=name)
+            raise DocumentError(BAD_STUB, quote=name)
         entries = [native.FileEntry(path=name, source=stub.source)] if stub.source else []
         program = fixtures.place(entries, "", source, by_arm=False).files.get(name)
         if stub.script:
@@ -212,7 +214,7 @@ def spoken(case: native.Case, known: Mapping[str, str]) -> list[str]:
     return [prompts.fill(turn, known) for turn in (*case.prior_turns, case.prompt)]
 
 
-def _task(case: native.Case, source: Source, known: Mapping[str, str]) -> model.Task:
+def _task(case: native.Case, source: EvalFile, known: Mapping[str, str]) -> model.Task:
     source.reading.spend(len(case.prompt))
     turns = spoken(case, known)
     mode: model.Mode = "forced"
@@ -271,7 +273,7 @@ def _needs(case: native.Case, rubric: model.Rubric) -> model.Needs:
     return model.Needs(**stated | {"tools": tuple(dict.fromkeys([*stated["tools"], *implied]))})
 
 
-def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
+def build(draft: RawCase, placeholders: Mapping[str, str]) -> model.Case:
     if draft.fault:
         raise draft.fault
     try:
@@ -282,7 +284,7 @@ def build(draft: Draft, placeholders: Mapping[str, str]) -> model.Case:
             key for key in extra if key not in set_up and extra[key] not in ([], {}, "")
         ]
         if not case.prompt.strip() and case.eval_type != "analyzer_regression":
-            raise Fault(EMPTY_PROMPT)
+            raise DocumentError(EMPTY_PROMPT)
         if set_up and not _is_trigger(case):
             raise CannotRun(NO_SET_UP, quote=", ".join(f"`{key}`" for key in set_up))
         draft.unknown_keys += set_up

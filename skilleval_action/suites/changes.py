@@ -34,7 +34,7 @@ _discovered: WeakKeyDictionary[Tree, tuple[Settings, dict[str, list[str]]]] = We
 
 
 @dataclass(frozen=True)
-class Version:
+class SkillVersion:
     """A skill and its suite in one tree."""
 
     path: str
@@ -65,10 +65,10 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Change:
-    base: Version | None
+class SkillChange:
+    base: SkillVersion | None
     """None for a new skill."""
-    head: Version | None
+    head: SkillVersion | None
     """None for a deleted one."""
 
     @property
@@ -83,7 +83,7 @@ def read(
     eval_files: Sequence[str],
     settings: Settings,
     exclude: Collection[str] = (),
-) -> Version:
+) -> SkillVersion:
     suite = _suite(tree, path, eval_files, settings)
     problems = [
         Problem(level="error", file=FILE_NAME, message=BAD_DEPENDENCY.format(path=path, name=name))
@@ -98,7 +98,7 @@ def read(
         skill, file = None, posixpath.normpath(f"{path}/{skills.MAIN_FILE}")
         problems.append(Problem(level="error", file=file, message=str(error)))
     suite = suite.model_copy(update={"problems": (*suite.problems, *problems)})
-    return Version(path, skill, suite, has_evals=bool(eval_files))
+    return SkillVersion(path, skill, suite, has_evals=bool(eval_files))
 
 
 def _fixtures(
@@ -148,8 +148,8 @@ def _others_evals(tree: Tree, path: str, settings: Settings) -> Iterator[str]:
 
 
 def find(
-    base: Tree, head: Tree, settings: Settings, suspects: touched.Suspects | None = None
-) -> list[Change]:
+    base: Tree, head: Tree, settings: Settings, suspects: touched.AffectedSkills | None = None
+) -> list[SkillChange]:
     """The skills whose files or evals differ. `suspects` spares a caller who has them a search."""
     suspects = suspects or touched.find(base, head, settings)
     if not suspects.skills and not suspects.eval_files:
@@ -168,9 +168,11 @@ def find(
     for path in sorted(paths & after):
         # What was an eval on base is never skill content, whatever the pull request calls it.
         hidden = old[path].suite.files if path in old else ()
-        changes.append(Change(old.get(path), read(head, path, head_evals[path], settings, hidden)))
+        changes.append(
+            SkillChange(old.get(path), read(head, path, head_evals[path], settings, hidden))
+        )
 
-    def paired(change: Change) -> Change:
+    def paired(change: SkillChange) -> SkillChange:
         old, new = change.base, change.head
         if not old or not new:
             return change
@@ -180,12 +182,12 @@ def find(
         new = _without_moved_evals(new, old, base)
         broken = tuple(_broken_by_edit(old, new, both.for_skill(new.path)))
         suite = new.suite.model_copy(update={"problems": (*new.suite.problems, *broken)})
-        return Change(old, replace(new, suite=suite, broken_by_edit=broken))
+        return SkillChange(old, replace(new, suite=suite, broken_by_edit=broken))
 
     return list(filter(_differs, map(paired, _with_renames(changes, gone, head))))
 
 
-def _broken_by_edit(old: Version, new: Version, settings: Settings) -> Iterator[Problem]:
+def _broken_by_edit(old: SkillVersion, new: SkillVersion, settings: Settings) -> Iterator[Problem]:
     if not old.skill or not new.skill:
         return
     before, after = old.skill.header, new.skill.header
@@ -214,7 +216,7 @@ def _broken_by_edit(old: Version, new: Version, settings: Settings) -> Iterator[
             yield Problem(level="error", file=folder, message=SUBMODULE_MOVED)
 
 
-def _without_moved_evals(new: Version, old: Version, base: Tree) -> Version:
+def _without_moved_evals(new: SkillVersion, old: SkillVersion, base: Tree) -> SkillVersion:
     """Base's cases and holdout fixtures stay out of the skill under any name."""
     if not new.skill or not old.skill:
         return new
@@ -228,15 +230,17 @@ def _without_moved_evals(new: Version, old: Version, base: Tree) -> Version:
     return replace(new, skill=replace(new.skill, files=files, workspace_files=placed))
 
 
-def _differs(change: Change) -> bool:
+def _differs(change: SkillChange) -> bool:
     base, head = change.base, change.head
     return not base or not head or base.content != head.content or base.evals != head.evals
 
 
-def _with_renames(changes: list[Change], gone: dict[str, Version], head: Tree) -> Iterator[Change]:
+def _with_renames(
+    changes: list[SkillChange], gone: dict[str, SkillVersion], head: Tree
+) -> Iterator[SkillChange]:
     """Each new skill takes as its base the deleted one most like it, if any is."""
     new = [change.head for change in changes if change.head and not change.base]
-    bases: dict[str, Version] = {}
+    bases: dict[str, SkillVersion] = {}
     for likeness, old_path, new_path in sorted(
         _alike(list(gone.values()), new, head), reverse=True
     ):
@@ -244,8 +248,8 @@ def _with_renames(changes: list[Change], gone: dict[str, Version], head: Tree) -
             bases[new_path] = gone.pop(old_path)
     for change in changes:
         assert change.head
-        yield Change(change.base or bases.get(change.head.path), change.head)
-    yield from (Change(version, None) for version in gone.values())
+        yield SkillChange(change.base or bases.get(change.head.path), change.head)
+    yield from (SkillChange(version, None) for version in gone.values())
 
 
 class _Traits(NamedTuple):
@@ -258,7 +262,7 @@ class _Traits(NamedTuple):
     """Its words."""
 
     @classmethod
-    def of(cls, version: Version) -> "_Traits":
+    def of(cls, version: SkillVersion) -> "_Traits":
         assert version.skill
         header = version.skill.header
         return cls(
@@ -280,7 +284,7 @@ def _instructions(body: str) -> set[str]:
 
 
 def _alike(
-    gone: Sequence[Version], new: Sequence[Version], head: Tree
+    gone: Sequence[SkillVersion], new: Sequence[SkillVersion], head: Tree
 ) -> Iterator[tuple[float, str, str]]:
     """The likeness and the paths of each deleted and new skill that have something in common."""
     if not gone or not new:

@@ -25,7 +25,7 @@ _TESTS = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fix
 
 
 @dataclass
-class Contents:
+class SkillContents:
     """What a skill is made of, before its files are read."""
 
     files: dict[str, str]
@@ -43,7 +43,7 @@ def find(
     settings: Settings,
     exclude: Collection[str] = (),
     fixtures: Collection[str] = (),
-) -> Contents:
+) -> SkillContents:
     """A skill's folder, its `depends_on`, and all that these refer to, at any remove.
 
     `exclude` names its suite's files, wherever they are. Those of them in `fixtures` are still
@@ -73,8 +73,8 @@ class _Collector:
         self._stated: set[str] = set()
         self._walked: dict[str, dict[str, str]] = {}
 
-    def collect(self, stated: Collection[str]) -> Contents:
-        found = Contents(dict(self._files_at(self._skill)))
+    def collect(self, stated: Collection[str]) -> SkillContents:
+        found = SkillContents(dict(self._files_at(self._skill)))
         for target in stated:
             found.files |= self._files_at(target)
             self._stated.update(self._files_at(target))

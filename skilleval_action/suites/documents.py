@@ -31,7 +31,7 @@ _BRACKET = re.compile(r"[\[\]{}]")
 _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class Fault(InputError):
+class DocumentError(InputError):
     """What is wrong in an eval file. The text quotes nothing that a holdout case must hide."""
 
     def __init__(self, cause: str, line: int | None = None, *, quote: str = "") -> None:
@@ -41,7 +41,7 @@ class Fault(InputError):
         """The offending text, to show unless the case is holdout."""
 
 
-class CannotRun(Fault):
+class CannotRun(DocumentError):
     """The case is well formed, and is left out."""
 
 
@@ -81,11 +81,11 @@ def line_of(value: object) -> int | None:
 
 def decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
-        raise Fault(TOO_LARGE)
+        raise DocumentError(TOO_LARGE)
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise Fault(NOT_UTF8, data.count(b"\n", 0, error.start) + 1) from None
+        raise DocumentError(NOT_UTF8, data.count(b"\n", 0, error.start) + 1) from None
 
 
 def parse(path: str, data: bytes) -> Any:
@@ -109,13 +109,13 @@ def _parse_csv(text: str) -> list[Located]:
         for written in reader:
             cells = [cell.strip() for cell in written]
             if any(cells[len(header) :]):
-                raise Fault(TOO_MANY_CELLS, line)
+                raise DocumentError(TOO_MANY_CELLS, line)
             row = Located((key, cell) for key, cell in zip(header, cells, strict=False) if cell)
             row.line, line = line, reader.line_num + 1
             if row:
                 rows.append(row)
     except csv.Error as error:
-        raise Fault(f"not valid CSV: {error}.", line) from None
+        raise DocumentError(f"not valid CSV: {error}.", line) from None
     return rows
 
 
@@ -149,7 +149,7 @@ def _object_lines(text: str, line: int) -> list[int]:
             position = match.start()
             opened.append(line)
             if len(opened) > MAX_DEPTH:
-                raise Fault(TOO_DEEP, line)
+                raise DocumentError(TOO_DEEP, line)
         elif opened:
             start = opened.pop()
             if bracket == "}":
@@ -161,13 +161,13 @@ def _parse_json(text: str, first_line: int) -> Any:
     lines = iter(_object_lines(text, first_line))
     for escape in _ESCAPE.finditer(text) if "\\u" in text else ():
         if escape[1]:
-            raise Fault(HALF_A_CHARACTER, first_line + text.count("\n", 0, escape.start()))
+            raise DocumentError(HALF_A_CHARACTER, first_line + text.count("\n", 0, escape.start()))
 
     def locate(pairs: list[tuple[str, Any]]) -> Located:
         located = Located(pairs)
         located.line = next(lines)
         if len(located) < len(pairs):
-            raise Fault(REPEATED_KEY, located.line)
+            raise DocumentError(REPEATED_KEY, located.line)
         return located
 
     try:
@@ -180,9 +180,9 @@ def _parse_json(text: str, first_line: int) -> Any:
     except json.JSONDecodeError as error:
         cause = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}."
         cause += _advice(text, error.lineno, error.colno)
-        raise Fault(cause, first_line + error.lineno - 1) from None
+        raise DocumentError(cause, first_line + error.lineno - 1) from None
     except ValueError:
-        raise Fault("not valid JSON: a number is too long.") from None
+        raise DocumentError("not valid JSON: a number is too long.") from None
 
 
 class _Loader(_SafeLoader):  # type: ignore[misc]
@@ -191,7 +191,7 @@ class _Loader(_SafeLoader):  # type: ignore[misc]
         located.line = node.start_mark.line + 1
         keys = [self.construct_scalar(key) for key, _ in node.value]
         if len(set(keys)) < len(keys):
-            raise Fault(REPEATED_KEY, located.line)
+            raise DocumentError(REPEATED_KEY, located.line)
         self.flatten_mapping(node)
         located.update((key.value, self.construct_object(value)) for key, value in node.value)
         return located
@@ -232,14 +232,14 @@ def _refuse_bombs(text: str) -> None:
             size += len(event.value) + 8
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
-                raise Fault(TOO_DEEP, line)
+                raise DocumentError(TOO_DEEP, line)
             length, height = anchored.get(event.anchor or "", (0, 0))
             size += length
             deepest[-1] = max(deepest[-1], len(opened) + height)
             if size > MAX_ALIASED:
-                raise Fault(TOO_ALIASED, line)
+                raise DocumentError(TOO_ALIASED, line)
         if deepest[-1] > MAX_DEPTH:
-            raise Fault(TOO_DEEP, line)
+            raise DocumentError(TOO_DEEP, line)
 
 
 def parse_yaml(text: str) -> Any:
@@ -251,7 +251,7 @@ def parse_yaml(text: str) -> Any:
         if mark := error.problem_mark:
             line = mark.line + 1
             cause += _advice(text, line, mark.column + 1)
-        raise Fault(cause, line) from None
+        raise DocumentError(cause, line) from None
     except (yaml.YAMLError, UnicodeError):
-        raise Fault("not valid YAML: it holds a control character.") from None
+        raise DocumentError("not valid YAML: it holds a control character.") from None
     return documents[0] if len(documents) == 1 else documents

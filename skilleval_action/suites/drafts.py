@@ -20,11 +20,11 @@ from skilleval_action.suites import (
     sidecars,
     values,
 )
-from skilleval_action.suites.cases import Draft
-from skilleval_action.suites.documents import CannotRun, Fault
+from skilleval_action.suites.cases import RawCase
+from skilleval_action.suites.documents import CannotRun, DocumentError
 from skilleval_action.suites.formats import family, folders, hints, plugin, skill_reads
 from skilleval_action.suites.model import Problem, Skipped, Split
-from skilleval_action.suites.source import Reading, Source, Unreadable
+from skilleval_action.suites.source import EvalFile, Reading, Unreadable
 from skilleval_action.suites.tree import join, parent
 from skilleval_action.text import count
 
@@ -63,10 +63,10 @@ T = TypeVar("T")
 
 
 @dataclass
-class Drafts:
+class RawCases:
     reading: Reading
-    cases: list[Draft] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
+    cases: list[RawCase] = field(default_factory=list)
+    sources: list[EvalFile] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     unknown_keys: dict[str, list[str]] = field(default_factory=dict)
@@ -80,9 +80,9 @@ class Drafts:
         message, line = worded(error, private=False), documents.line_of(error)
         self.problems.append(Problem(level="error", file=path, message=message, line=line))
 
-    def leave_out(self, faulty: list[tuple[Draft, InputError]]) -> None:
+    def leave_out(self, faulty: list[tuple[RawCase, InputError]]) -> None:
         """Gives each faulty case an error, and the cases that only cannot run a shared warning."""
-        not_run: dict[tuple[str, str], list[tuple[Draft, str]]] = defaultdict(list)
+        not_run: dict[tuple[str, str], list[tuple[RawCase, str]]] = defaultdict(list)
         for draft, error in faulty:
             reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
             split = draft.split or "dev"
@@ -96,7 +96,7 @@ class Drafts:
             )
         for (file, cause), cases in not_run.items():
             quotes = dict.fromkeys(part for _, quote in cases for part in quote.split(", ") if part)
-            reason = worded(Fault(cause, quote=", ".join(quotes)), private=False)
+            reason = worded(DocumentError(cause, quote=", ".join(quotes)), private=False)
             first = cases[0][0]
             others = f" and {count(len(cases) - 1, 'other')} are" if len(cases) > 1 else " is"
             self.warn(file, f"{label(first.id, first.split)}{others} not run: {reason}", first.line)
@@ -123,7 +123,7 @@ def label(case_id: str, split: Split | None) -> str:
 
 
 def worded(error: InputError, *, private: bool) -> str:
-    if not isinstance(error, Fault):
+    if not isinstance(error, DocumentError):
         return "a file that it names cannot be read." if private else str(error)
     cause = str(error).removesuffix(".")
     return f"{cause}." if private or not error.quote else f"{cause}: {error.quote[:200]}"
@@ -146,7 +146,7 @@ def _made_id(fields: values.Fields, *, by_name: bool) -> str:
     return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
 
 
-def _name_cases(drafts: list[Draft], source: Source, one_case: bool) -> None:
+def _name_cases(drafts: list[RawCase], source: EvalFile, one_case: bool) -> None:
     in_folder = posixpath.basename(source.path) in layouts.CASE_FILES
     stem = posixpath.basename(source.folder) if in_folder else layouts.stem(source.path)
     by_name = [draft.id or _made_id(draft.fields, by_name=True) for draft in drafts]
@@ -162,7 +162,7 @@ def _name_cases(drafts: list[Draft], source: Source, one_case: bool) -> None:
         draft.split_file = posixpath.normpath(f"{home}/{layouts.SPLIT_FILE}")
 
 
-def _stated_split(entry: Any, source: Source) -> Split | None:
+def _stated_split(entry: Any, source: EvalFile) -> Split | None:
     places = (entry, source.top.get("defaults"), source.top)
     stated = (
         value
@@ -179,7 +179,7 @@ def _stated_split(entry: Any, source: Source) -> Split | None:
     return native.SPLIT_NAMES.get(native.split_name(name), "holdout")
 
 
-def _holdout_lists(source: Source) -> dict[str, Any]:
+def _holdout_lists(source: EvalFile) -> dict[str, Any]:
     """`holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
     config = values.fields(source.top.get("benchmark_config"), "benchmark_config")
     return {
@@ -191,12 +191,12 @@ def _holdout_lists(source: Source) -> dict[str, Any]:
     }
 
 
-def _held_out(source: Source) -> set[str]:
+def _held_out(source: EvalFile) -> set[str]:
     stated = _holdout_lists(source).items()
     return {values.identifier(case, key) for key, ids in stated for case in values.listed(ids)}
 
 
-def _unknown_keys(source: Source, known: frozenset[str]) -> list[str]:
+def _unknown_keys(source: EvalFile, known: frozenset[str]) -> list[str]:
     known = known.union(_holdout_lists(source))
     config = values.fields(source.top.get("benchmark_config"), "benchmark_config")
     return [
@@ -206,11 +206,11 @@ def _unknown_keys(source: Source, known: frozenset[str]) -> list[str]:
     ]
 
 
-def _no_such_holdout(where: str, ids: set[str]) -> Fault:
-    return Fault(NO_SUCH_HOLDOUT.format(where=where, ids=", ".join(sorted(ids))[:200]))
+def _no_such_holdout(where: str, ids: set[str]) -> DocumentError:
+    return DocumentError(NO_SUCH_HOLDOUT.format(where=where, ids=", ".join(sorted(ids))[:200]))
 
 
-def _check_split_files(found: Drafts) -> None:
+def _check_split_files(found: RawCases) -> None:
     """Keeps out of dev the unlisted cases that an unused holdout id may stand for."""
     by_file = defaultdict(list)
     for draft in found.cases:
@@ -238,7 +238,7 @@ def _check_split_files(found: Drafts) -> None:
                 draft.split, draft.presumed_holdout = "holdout", True
 
 
-def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:
+def _add_sidecars(draft: RawCase, own_id: str, found: RawCases) -> None:
     splits = found.sidecar(draft.split_file, sidecars.splits)
     if splits is None:
         draft.split = "holdout"
@@ -250,7 +250,7 @@ def _add_sidecars(draft: Draft, own_id: str, found: Drafts) -> None:
     draft.known_answers = known.get(draft.id, {})
 
 
-def _for_this_skill(entries: list[Any], source: Source) -> list[Any]:
+def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
     """One file outside the skills may hold the cases of several."""
     if source.reading.skill != "." and source.path.startswith(f"{source.reading.skill}/"):
         return entries
@@ -263,33 +263,33 @@ def _for_this_skill(entries: list[Any], source: Source) -> list[Any]:
     ]
 
 
-def _in_holdout_folder(source: Source) -> bool:
+def _in_holdout_folder(source: EvalFile) -> bool:
     folders = source.path.removeprefix(f"{source.reading.skill}/").split("/")[:-1]
     places = (*folders, layouts.stem(source.path))
     return any(_HOLDOUT_FOLDER.fullmatch(name) for name in places if name not in source.names)
 
 
-def _draft(entry: Any, source: Source, reader: formats.Reader) -> Draft:
+def _draft(entry: Any, source: EvalFile, reader: formats.Reader) -> RawCase:
     if isinstance(entry, Unreadable):
         split = _stated_split(None, source)
-        return Draft(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
+        return RawCase(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
     try:
         fields, fault = reader.translate(entry, source), None
         skill_reads.apply(fields, source)
     except InputError as error:
         fields, fault = {"prompt": repr(entry)}, error
     line, split = documents.line_of(entry), _stated_split(entry, source)
-    return Draft(source, line, fields, _own_id(entry, fields), split, fault=fault)
+    return RawCase(source, line, fields, _own_id(entry, fields), split, fault=fault)
 
 
-def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
+def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> None:
     entries = reader.entries(source)
     if len(entries) > MAX_CASES:
-        raise Fault(TOO_MANY)
+        raise DocumentError(TOO_MANY)
     inherited = family.for_every_case(source) if reader is family and not source.is_native else []
     shared = [source.top[key] for key in (*_FOR_EVERY_CASE, *inherited) if key in source.top]
     if shared and len(repr(shared)) * len(entries) > documents.MAX_BYTES:
-        raise Fault(TOO_MUCH_SHARED)
+        raise DocumentError(TOO_MUCH_SHARED)
     one_case = bool(entries) and entries[0] is source.data
     drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
     own_ids, held_out = [draft.id for draft in drafts], _held_out(source)
@@ -301,13 +301,13 @@ def _translate(source: Source, reader: formats.Reader, found: Drafts) -> None:
     if missing := held_out - ids:
         found.refuse(source.path, _no_such_holdout("`holdout_evals`", missing))
     all_held_out = bool(missing) or _in_holdout_folder(source)
-    first: dict[str, Draft] = {}
+    first: dict[str, RawCase] = {}
     for draft, own_id in zip(drafts, own_ids, strict=True):
         if all_held_out or not held_out.isdisjoint((own_id, draft.id)):
             draft.split = "holdout"
         _add_sidecars(draft, own_id, found)
         if first.setdefault(draft.id, draft) is not draft:
-            draft.fault = Fault(REPEATED_ID)
+            draft.fault = DocumentError(REPEATED_ID)
     found.cases += drafts
     if not entries:
         found.warn(source.path, NO_CASES_YET)
@@ -340,30 +340,30 @@ def _is_meant_as_suite(path: str, reading: Reading) -> bool:
         return True
 
 
-def _open(path: str, reading: Reading) -> tuple[Source, formats.Reader | None]:
+def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]:
     if path in reading.tree.entries and reading.tree.resolve(path) is None:
-        raise Fault(DANGLING)
+        raise DocumentError(DANGLING)
     if posixpath.basename(path) in layouts.PROMPT_FILES:
         graded = reading.tree.under(f"{parent(path)}/graders")
-        return Source(reading, path, {}), plugin if graded else folders
-    source = Source(reading, path, documents.parse(path, reading.tree.file(path).data))
+        return EvalFile(reading, path, {}), plugin if graded else folders
+    source = EvalFile(reading, path, documents.parse(path, reading.tree.file(path).data))
     if source.is_native:
         if values.number(source.top[native.VERSION_KEY], native.VERSION_KEY) > native.VERSION:
-            raise Fault(sidecars.TOO_NEW)
+            raise DocumentError(sidecars.TOO_NEW)
         return source, family
     reader = formats.detect(source.data)
     if not layouts.is_main(path, reading.names) and _holds_results(source.data):
-        return Source(reading, path, None), None
+        return EvalFile(reading, path, None), None
     if reader is None and family.is_placeholder(source.data):
-        return Source(reading, path, []), family
+        return EvalFile(reading, path, []), family
     if reader is None and layouts.is_main(path, reading.names):
         if not isinstance(source.data, list):
-            raise Fault(UNKNOWN_FORMAT)
+            raise DocumentError(UNKNOWN_FORMAT)
         return source, family
     return source, reader
 
 
-def _replaced(source: Source) -> list[str]:
+def _replaced(source: EvalFile) -> list[str]:
     """Files of an earlier suite. They hold answers, so they are still no part of the skill."""
     names = values.texts(source.top.get("replaces"), "replaces") if source.is_native else []
     paths = (source.find(name, source.reading.skill) for name in names)
@@ -374,7 +374,7 @@ def _replaced(source: Source) -> list[str]:
     return found
 
 
-def _read_file(path: str, found: Drafts) -> list[str]:
+def _read_file(path: str, found: RawCases) -> list[str]:
     """Adds a file's cases or its problem. Returns the files that it replaces."""
     reading, replaced = found.reading, []
     try:
@@ -391,7 +391,7 @@ def _read_file(path: str, found: Drafts) -> list[str]:
     return replaced
 
 
-def _without_copies(drafts: list[Draft]) -> list[Draft]:
+def _without_copies(drafts: list[RawCase]) -> list[RawCase]:
     """Joins each one-case file to the listed case that has the same id and prompt."""
     listed = {
         (d.id, d.fields["prompt"], d.split): d for d in drafts if "prompt" not in d.source.top
@@ -413,8 +413,8 @@ def _without_copies(drafts: list[Draft]) -> list[Draft]:
     return kept
 
 
-def read(reading: Reading, eval_files: Sequence[str]) -> Drafts:
-    found = Drafts(reading)
+def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
+    found = RawCases(reading)
     native_path = join(reading.skill, native.PATH)
     replaced: set[str] = set()
     for path in sorted(eval_files, key=lambda path: (path != native_path, path)):

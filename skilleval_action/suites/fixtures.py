@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from skilleval_action.content import File
 from skilleval_action.suites import native, skills
-from skilleval_action.suites.documents import CannotRun, Fault
-from skilleval_action.suites.source import NOT_FOUND, Source
+from skilleval_action.suites.documents import CannotRun, DocumentError
+from skilleval_action.suites.source import NOT_FOUND, EvalFile
 from skilleval_action.suites.tree import ancestors, inside, join, parent
 
 MAX_FILES = 20_000
@@ -41,9 +41,9 @@ class Placed:
     def add(self, path: str, file: File, executable: bool) -> None:
         file = File(data=file.data, executable=True) if executable else file
         if self.files.setdefault(path, file) != file:
-            raise Fault(CLASH, quote=path)
+            raise DocumentError(CLASH, quote=path)
         if len(self.files) > MAX_FILES:
-            raise Fault(TOO_MANY)
+            raise DocumentError(TOO_MANY)
 
 
 def _named_in(prompt: str, written: str) -> str | None:
@@ -72,7 +72,7 @@ def _in_named_folder(prompt: str, written: str) -> str | None:
     return written if join(".", written) and any(named) else None
 
 
-def _may_be_made_up(written: str, found: str, source: Source) -> bool:
+def _may_be_made_up(written: str, found: str, source: EvalFile) -> bool:
     """Whether a bare name such as README.md, in a skill's own suite, was found only at the root."""
     skill = source.reading.skill
     own_suite = skill != "." and inside(source.path, skill) and not source.is_native
@@ -84,14 +84,14 @@ def _may_be_made_up(written: str, found: str, source: Source) -> bool:
     )
 
 
-def is_own(path: str, source: Source) -> bool:
+def is_own(path: str, source: EvalFile) -> bool:
     """Whether a file is the skill's, and so differs between arms."""
     skill = source.reading.skill
     return inside(path, skill) and skills.is_instruction(source.reading.tree, skill, path)
 
 
 def locate(
-    entries: Sequence[native.FileEntry], prompt: str, source: Source
+    entries: Sequence[native.FileEntry], prompt: str, source: EvalFile
 ) -> list[tuple[str, str | None]]:
     """For each entry: where it lands, and the file or folder of the repository that it is."""
     located: list[tuple[str, str | None]] = []
@@ -102,10 +102,10 @@ def locate(
             located.append((entry.path, None))
             continue
         if not (written := entry.source or entry.path) or entry.content is not None:
-            raise Fault(INCOMPLETE)
+            raise DocumentError(INCOMPLETE)
         # A skill that has moved may still name its fixtures from the folder above.
         if (found := source.find(written) or source.find(_STALE.sub("", written))) is None:
-            raise Fault(NOT_FOUND, quote=written)
+            raise DocumentError(NOT_FOUND, quote=written)
         if _may_be_made_up(written, found, source):
             raise CannotRun(AT_THE_ROOT, quote=written)
         written = posixpath.normpath(written.strip().replace("\\", "/"))
@@ -134,7 +134,7 @@ def locate(
 def _in_workspace(path: str) -> str:
     landing = join(".", path.replace("\\", "/"))
     if landing is None or "\0" in landing or ".git" in landing.lower().split("/"):
-        raise Fault(OUTSIDE, quote=path)
+        raise DocumentError(OUTSIDE, quote=path)
     return landing
 
 
@@ -145,17 +145,17 @@ def _refuse_clashes(paths: Iterable[str]) -> None:
         while folder != ".":
             folder = parent(folder)
             if folder in taken:
-                raise Fault(CLASH, quote=folder)
+                raise DocumentError(CLASH, quote=folder)
     if "." in taken:
-        raise Fault(INCOMPLETE)
+        raise DocumentError(INCOMPLETE)
 
 
-def _contents(found: str, landing: str, source: Source) -> list[tuple[str, str, str]]:
+def _contents(found: str, landing: str, source: EvalFile) -> list[tuple[str, str, str]]:
     """Each file of a file or folder: where it lands, where it is seen, and where it really is."""
     source.reading.spend(len(found))
     walked = source.reading.tree.walk(found)
     if len(walked) > MAX_FILES:
-        raise Fault(TOO_MANY)
+        raise DocumentError(TOO_MANY)
     if found in walked:
         return [(landing, found, walked[found])]
     return [
@@ -167,7 +167,7 @@ def _contents(found: str, landing: str, source: Source) -> list[tuple[str, str, 
 
 
 def place(
-    entries: Sequence[native.FileEntry], prompt: str, source: Source, *, by_arm: bool = True
+    entries: Sequence[native.FileEntry], prompt: str, source: EvalFile, *, by_arm: bool = True
 ) -> Placed:
     """With `by_arm`, the skill's own files are left for each arm to supply."""
     placed, reading = Placed(), source.reading

@@ -71,10 +71,10 @@ def _text(fields: Mapping[str, Any], key: str) -> str:
 def _parse(block: str) -> dict[str, Any]:
     try:
         fields = documents.parse_yaml(block) or {}
-    except documents.Fault as fault:
-        raise documents.Fault(INVALID.format(cause=fault), fault.line) from None
+    except documents.DocumentError as fault:
+        raise documents.DocumentError(INVALID.format(cause=fault), fault.line) from None
     if not isinstance(fields, dict):
-        raise documents.Fault(NOT_KEYS)
+        raise documents.DocumentError(NOT_KEYS)
     return fields
 
 
@@ -89,7 +89,7 @@ def _parse_with_quotes(block: str, *, nested: bool) -> dict[str, Any]:
 
     try:
         return _parse(_PAIR.sub(quoted, block))
-    except documents.Fault:
+    except documents.DocumentError:
         return {}
 
 
@@ -117,7 +117,7 @@ def read(text: str) -> Frontmatter:
     error, line = None, 1
     try:
         by_agent = dict.fromkeys(AGENTS, _parse(block))
-    except documents.Fault as fault:
+    except documents.DocumentError as fault:
         error, line = str(fault), fault.line or 1
         by_agent = {
             "claude": _as_claude_repairs(block),

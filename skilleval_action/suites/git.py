@@ -16,8 +16,8 @@ from skilleval_action.suites.tree import (
     REGULAR,
     SUBMODULE,
     SYMLINK,
-    Entry,
     Tree,
+    TreeEntry,
     refuse_if_large,
 )
 
@@ -169,7 +169,7 @@ class Repository:
             if mode == SUBMODULE:
                 submodules[path] = oid
             else:
-                entries[path] = Entry(mode, oid)
+                entries[path] = TreeEntry(mode, oid)
             if tag == ASSUMED_UNCHANGED:
                 edited.append(path)
         for path in edited:
@@ -235,7 +235,7 @@ class CommitTree(Tree):
             if mode == SUBMODULE:
                 submodules[path] = oid
             else:
-                entries[path] = Entry(mode, oid)
+                entries[path] = TreeEntry(mode, oid)
         self.entries, self.submodules = entries, submodules
 
     def open_submodule(self, path: str) -> Tree | None:
@@ -260,7 +260,7 @@ class CommitTree(Tree):
 
 
 class FolderTree(Tree):
-    def __init__(self, root: Path, entries: Mapping[str, Entry]) -> None:
+    def __init__(self, root: Path, entries: Mapping[str, TreeEntry]) -> None:
         self.root, self.entries = root, entries
 
     def blob(self, path: str) -> bytes:
@@ -276,7 +276,10 @@ class FolderTree(Tree):
 
 class WorkingTree(FolderTree):
     def __init__(
-        self, repository: Repository, entries: Mapping[str, Entry], submodules: Mapping[str, str]
+        self,
+        repository: Repository,
+        entries: Mapping[str, TreeEntry],
+        submodules: Mapping[str, str],
     ) -> None:
         super().__init__(repository.root, entries)
         self._repository, self.submodules = repository, submodules
@@ -295,7 +298,7 @@ class WorkingTree(FolderTree):
         return self._repository.check_out(oid, path) if oid else super().blob(path)
 
 
-def _entries_on_disk(root: Path, paths: Iterable[str]) -> dict[str, Entry]:
+def _entries_on_disk(root: Path, paths: Iterable[str]) -> dict[str, TreeEntry]:
     entries = {}
     for path in paths:
         try:
@@ -303,9 +306,9 @@ def _entries_on_disk(root: Path, paths: Iterable[str]) -> dict[str, Entry]:
         except (FileNotFoundError, NotADirectoryError):
             continue
         if stat.S_ISLNK(mode):
-            entries[path] = Entry(SYMLINK, "")
+            entries[path] = TreeEntry(SYMLINK, "")
         elif stat.S_ISREG(mode):
-            entries[path] = Entry(EXECUTABLE if mode & stat.S_IXUSR else REGULAR, "")
+            entries[path] = TreeEntry(EXECUTABLE if mode & stat.S_IXUSR else REGULAR, "")
     return entries
 
 

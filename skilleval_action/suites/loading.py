@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from skilleval_action.errors import InputError
 from skilleval_action.settings import Settings, SuiteSettings
 from skilleval_action.suites import cases, discovery, drafts, frontmatter, layouts, skills, values
-from skilleval_action.suites.cases import Draft
+from skilleval_action.suites.cases import RawCase
 from skilleval_action.suites.formats import hints, keys, skill_reads
 from skilleval_action.suites.model import Case, Problem, Suite
 from skilleval_action.suites.source import Reading
@@ -44,12 +44,12 @@ def start(tree: Tree, skill_path: str, eval_files: Sequence[str]) -> Reading:
     return Reading(tree, skill_path, frozenset(names - {"", "."}), frozenset(eval_files))
 
 
-def _is_excluded(draft: Draft, settings: SuiteSettings) -> bool:
+def _is_excluded(draft: RawCase, settings: SuiteSettings) -> bool:
     tags = draft.fields.get("tags", ())
     return draft.id in settings.exclude_ids or any(tag in settings.exclude_tags for tag in tags)
 
 
-def _left_out(draft: Draft) -> Iterator[tuple[str, str]]:
+def _left_out(draft: RawCase) -> Iterator[tuple[str, str]]:
     unscored = values.listed(draft.fields.get("unscored"))
     types = [str(check.get("type")) if isinstance(check, dict) else "" for check in unscored]
     # In YAML a claim that holds a colon turns into a key or a type, which can give a case away.
@@ -63,7 +63,7 @@ def _left_out(draft: Draft) -> Iterator[tuple[str, str]]:
         )
 
 
-def _not_understood(found: drafts.Drafts, read: list[Draft]) -> tuple[list[str], list[Problem]]:
+def _not_understood(found: drafts.RawCases, read: list[RawCase]) -> tuple[list[str], list[Problem]]:
     """The keys and check types that were left out, and one warning for each kind in each file."""
     places: dict[tuple[str, str, str], list[int | None]] = defaultdict(list)
     for path, names in found.unknown_keys.items():
@@ -93,7 +93,7 @@ def _not_understood(found: drafts.Drafts, read: list[Draft]) -> tuple[list[str],
     return list(dict.fromkeys(f"{noun} {name}" for noun, name, _ in places)), warnings
 
 
-def _built(draft: Draft, settings: SuiteSettings) -> Case | InputError:
+def _built(draft: RawCase, settings: SuiteSettings) -> Case | InputError:
     try:
         return cases.build(draft, settings.placeholders)
     except InputError as error:
@@ -110,7 +110,7 @@ def _mistaken_for_suites(reading: Reading) -> set[str]:
     }
 
 
-def _not_read(found: drafts.Drafts) -> list[Problem]:
+def _not_read(found: drafts.RawCases) -> list[Problem]:
     """A warning for each of the skill's eval folders that has cases in no known format."""
     reading = found.reading
     read = reading.eval_files | reading.used
@@ -130,7 +130,7 @@ def _not_read(found: drafts.Drafts) -> list[Problem]:
     return [Problem(level="warning", file=p, message=discovery.NOT_UNDERSTOOD) for p in places]
 
 
-def build(found: drafts.Drafts, settings: SuiteSettings) -> Suite:
+def build(found: drafts.RawCases, settings: SuiteSettings) -> Suite:
     # Excluded cases are built too, since their fixtures are still no part of the skill.
     built = [(draft, _built(draft, settings)) for draft in found.cases]
     mistaken = _mistaken_for_suites(found.reading)

@@ -19,11 +19,11 @@ from skilleval_action.suites import (
     native,
     values,
 )
-from skilleval_action.suites.cases import Draft
+from skilleval_action.suites.cases import RawCase
 from skilleval_action.suites.formats import triggers
 from skilleval_action.suites.model import Suite
-from skilleval_action.suites.source import Source
-from skilleval_action.suites.tree import REGULAR, Entry, Tree
+from skilleval_action.suites.source import EvalFile
+from skilleval_action.suites.tree import REGULAR, Tree, TreeEntry
 from skilleval_action.suites.values import Fields
 from skilleval_action.text import count
 
@@ -53,13 +53,15 @@ class Migration:
 class _Rewritten(Tree):
     def __init__(self, tree: Tree, path: str, text: str) -> None:
         self._tree, self._path, self._data = tree, path, text.encode()
-        self.entries = {**tree.entries, path: Entry(REGULAR, "")}
+        self.entries = {**tree.entries, path: TreeEntry(REGULAR, "")}
 
     def blob(self, path: str) -> bytes:
         return self._data if path == self._path else self._tree.blob(path)
 
 
-def _moved(entries: Sequence[native.FileEntry], prompt: str, old: Source, new: Source) -> list[Any]:
+def _moved(
+    entries: Sequence[native.FileEntry], prompt: str, old: EvalFile, new: EvalFile
+) -> list[Any]:
     """The shortest way to name the same files, landing in the same places, from the new file."""
     located = fixtures.locate(entries, prompt, old)
     by_source, in_full = [], []
@@ -72,14 +74,14 @@ def _moved(entries: Sequence[native.FileEntry], prompt: str, old: Source, new: S
     return [entry["source"] if entry.keys() == {"source"} else entry for entry in written]
 
 
-def _check(check: Any, old: Source, new: Source) -> Any:
+def _check(check: Any, old: EvalFile, new: EvalFile) -> Any:
     if isinstance(check, dict) and check.get("type") in ("command", "grader"):
         files = _moved(cases.check_entries(check, old), check["command"], old, new)
         check = check | {"files": files}
     return documents.plain(check)
 
 
-def _case(draft: Draft, new: Source, settings: SuiteSettings) -> Fields:
+def _case(draft: RawCase, new: EvalFile, settings: SuiteSettings) -> Fields:
     old, case = draft.source, native.Case.model_validate(draft.fields)
     written: Fields = documents.plain(case.model_dump(exclude_defaults=True))
     written = {"id": int(draft.id) if _is_number(draft.id) else draft.id} | {
@@ -109,7 +111,7 @@ def _is_number(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 16 and str(int(text)) == text
 
 
-def _about(source: Source) -> Fields:
+def _about(source: EvalFile) -> Fields:
     """What a file says besides its cases."""
     stated = source.data if isinstance(source.data, dict) else {}
     return {
@@ -120,7 +122,7 @@ def _about(source: Source) -> Fields:
 
 
 def _document(
-    found: drafts.Drafts, kept: list[Draft], new: Source, settings: SuiteSettings
+    found: drafts.RawCases, kept: list[RawCase], new: EvalFile, settings: SuiteSettings
 ) -> Fields:
     evals, queries = [], []
     for draft in kept:
@@ -204,7 +206,7 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
     path = posixpath.normpath(f"{skill}/{native.PATH}")
     if all(draft.source.is_native and draft.source.path == path for draft in kept):
         return None
-    new = Source(found.reading, path, {})
+    new = EvalFile(found.reading, path, {})
     document = _document(found, kept, new, everything)
     rewritten, now = _Rewritten(tree, path, _as_text(document)), sorted({*eval_files, path})
     if stated.evals and not any(path in discovery.named_by(rewritten, p) for p in stated.evals):

@@ -190,10 +190,10 @@ class Case(Written):
     """Anything. It is never read."""
 
 
-def fault(error: ValidationError, *, skip: int = 0) -> documents.Fault:
+def fault(error: ValidationError, *, skip: int = 0) -> documents.DocumentError:
     """The first cause, without the value, which may be a holdout case's."""
     first = error.errors(include_input=False)[0]
     parts = [part for part in first["loc"][skip:] if isinstance(part, str)]
     where = ".".join(parts[::2] if parts[:1] == ["stubs"] else parts)
     cause = _WORDING.get(first["type"]) or first["msg"].replace("Input should", "must")
-    return documents.Fault(f"`{where}` {cause}.")
+    return documents.DocumentError(f"`{where}` {cause}.")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from skilleval_action.suites import native, values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.model import Split
 
 VERSION = 1
@@ -19,7 +19,7 @@ NO_SPLITS = 'it must list case ids under "train" and "test".'
 def _versioned(data: Any) -> values.Fields:
     found = values.fields(data, "the file")
     if values.number(found.get("version", VERSION), "version") > VERSION:
-        raise Fault(TOO_NEW)
+        raise DocumentError(TOO_NEW)
     return found
 
 
@@ -27,12 +27,12 @@ def splits(data: Any) -> dict[str, Split]:
     """split.json: each case's split, by id."""
     stated = _versioned(data)
     if stated.keys().isdisjoint(native.SPLIT_NAMES):
-        raise Fault(NO_SPLITS)
+        raise DocumentError(NO_SPLITS)
     found: dict[str, Split] = {}
     for name, split in native.SPLIT_NAMES.items():
         for listed in values.listed(stated.get(name)):
             if found.setdefault(case := values.identifier(listed, name), split) != split:
-                raise Fault(IN_TWO_SPLITS, quote=case)
+                raise DocumentError(IN_TWO_SPLITS, quote=case)
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from skilleval_action.content import File
 from skilleval_action.errors import InputError
 from skilleval_action.suites import documents, native, values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.tree import Tree, join, parent
 
 MAX_SUITE_BYTES = 200_000_000
@@ -61,7 +61,7 @@ class Reading:
     def spend(self, size: int) -> None:
         self._size += size
         if self._size > MAX_SUITE_BYTES:
-            raise Fault(TOO_MANY_BYTES)
+            raise DocumentError(TOO_MANY_BYTES)
 
     def file(self, path: str) -> File:
         # Each use has a price too, or many cases that name one big folder would have no limit.
@@ -73,7 +73,7 @@ class Reading:
 
 
 @dataclass
-class Source:
+class EvalFile:
     reading: Reading
     path: str
     data: Any
@@ -121,7 +121,7 @@ class Source:
 
     def require(self, name: str) -> str:
         if (path := self.beside(name) or self.find(name)) is None:
-            raise Fault(NOT_FOUND, quote=name)
+            raise DocumentError(NOT_FOUND, quote=name)
         return path
 
     def from_skill(self, path: str) -> str:
@@ -136,8 +136,8 @@ class Source:
         self.reading.spend(len(data := self.reading.file(path).data))
         try:
             return documents.decode(data)
-        except Fault as fault:
-            raise Fault(f"a file that it names is {fault}", quote=path) from None
+        except DocumentError as fault:
+            raise DocumentError(f"a file that it names is {fault}", quote=path) from None
 
     def included(self, name: str) -> list[Any]:
         """The cases in another file. If it cannot be read, one case that says why."""
@@ -152,5 +152,5 @@ class Source:
         self.reading.used.add(path)
         try:
             return documents.parse(path, self.reading.file(path).data)
-        except Fault as fault:
-            raise Fault(f"a file that it names is {fault}", quote=path) from None
+        except DocumentError as fault:
+            raise DocumentError(f"a file that it names is {fault}", quote=path) from None

@@ -15,7 +15,7 @@ FEW_FILES = 200
 """Up to this many, reading the skills is quicker than searching the repository."""
 
 
-class Suspects(NamedTuple):
+class AffectedSkills(NamedTuple):
     skills: set[str]
     eval_files: set[str]
     """Files that may hold cases, and that changed, lie by a changed file, or mention one."""
@@ -23,10 +23,10 @@ class Suspects(NamedTuple):
     """Each changed folder that other skills name without taking it in, and those skills."""
 
 
-def find(base: Tree, head: Tree, settings: Settings) -> Suspects:
+def find(base: Tree, head: Tree, settings: Settings) -> AffectedSkills:
     changed = changed_paths(base.with_submodules, head.with_submodules)
     if not changed:
-        return Suspects(set(), set(), {})
+        return AffectedSkills(set(), set(), {})
     before, after = set(skills.find(base)), set(skills.find(head))
     folders = {folder for path in changed for folder in ancestors(path)}
     found = (before ^ after) | (folders & before)
@@ -47,7 +47,7 @@ def find(base: Tree, head: Tree, settings: Settings) -> Suspects:
     near = {path for path in data if path in changed or parent(path) in folders}
     names = {posixpath.basename(path) for path in changed}
     near |= base.containing(names, data.intersection(base.entries) - near)
-    return Suspects(found | reaching, near, unfollowed)
+    return AffectedSkills(found | reaching, near, unfollowed)
 
 
 @functools.lru_cache(maxsize=1)

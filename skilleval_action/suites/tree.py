@@ -22,7 +22,7 @@ NOT_FETCHED = (
 )
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     oid: str
     """Equal for equal content. Empty where only reading the file can tell."""
@@ -57,7 +57,7 @@ def inside(path: str, folder: str) -> bool:
 class Tree(ABC):
     """Paths are POSIX and relative to the root, which is ".". Ignored files do not exist."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, TreeEntry]
     submodules: Mapping[str, str] = {}
     """Each submodule's folder and commit. Their files are not among the entries."""
 
@@ -179,7 +179,7 @@ class _WithSubmodules(Tree):
         entries = dict(outer.entries)
         for folder, commit in outer.submodules.items():
             if (opened := outer.open_submodule(folder)) is None:
-                entries[folder] = Entry(SUBMODULE, commit)
+                entries[folder] = TreeEntry(SUBMODULE, commit)
                 continue
             for path, entry in opened.with_submodules.entries.items():
                 entries[f"{folder}/{path}"] = entry
@@ -210,7 +210,7 @@ class MemoryTree(Tree):
     def __init__(self, files: Mapping[str, File]) -> None:
         self._files = files
         self.entries = {
-            path: Entry(EXECUTABLE if file.executable else REGULAR, "")
+            path: TreeEntry(EXECUTABLE if file.executable else REGULAR, "")
             for path, file in files.items()
         }
 

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from skilleval_action.suites.documents import Fault, plain
+from skilleval_action.suites.documents import DocumentError, plain
 
 Fields = dict[str, Any]
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -21,7 +21,7 @@ def mapping(value: Any, key: str) -> Fields:
     if value is None:
         return {}
     if not isinstance(value, dict):
-        raise Fault(f"`{key}` must be an object with keys.")
+        raise DocumentError(f"`{key}` must be an object with keys.")
     return value
 
 
@@ -30,7 +30,7 @@ def fields(value: Any, key: str) -> Fields:
     stated = [(snake(name), item) for name, item in mapping(value, key).items() if item is not None]
     found = dict(stated)
     if len(found) < len(stated):
-        raise Fault(f"`{key}` has one key in two spellings. Keep one.")
+        raise DocumentError(f"`{key}` has one key in two spellings. Keep one.")
     return found
 
 
@@ -48,7 +48,9 @@ def text(value: Any, key: str) -> str:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, dict | list):
-        raise Fault(f"`{key}` must be text. In YAML, put quotes around text that holds `: `.")
+        raise DocumentError(
+            f"`{key}` must be text. In YAML, put quotes around text that holds `: `."
+        )
     return "" if value is None else json.dumps(value)
 
 
@@ -73,7 +75,7 @@ def prose(value: Any) -> str:
 def flag(value: Any, key: str) -> bool:
     truth = _TRUTH.get(str(value).strip().lower())
     if truth is None:
-        raise Fault(f"`{key}` must be true or false.")
+        raise DocumentError(f"`{key}` must be true or false.")
     return truth
 
 
@@ -81,7 +83,7 @@ def number(value: Any, key: str) -> float:
     try:
         return float(text(value, key))
     except ValueError:
-        raise Fault(f"`{key}` must be a number.") from None
+        raise DocumentError(f"`{key}` must be a number.") from None
 
 
 def take(found: Fields, *names: str) -> Any:

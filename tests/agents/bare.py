@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from skilleval_action.agents import adapters
-from skilleval_action.agents.adapter import Brief
+from skilleval_action.agents.adapter import LaunchConfig
 from tests.support.model_server import KEY
 
 
@@ -12,7 +12,7 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
     agent = adapters.BY_KIND[kind]
     for name in ("workspace", "home", "config", "library/skills"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    brief = Brief(
+    brief = LaunchConfig(
         model=agent.default_model,
         thinking=None,
         system="",

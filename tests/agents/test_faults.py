@@ -99,11 +99,11 @@ def test_a_stop_ends_the_whole_tree_and_what_was_spent_is_counted(kind, reason):
 def test_a_slow_tool_is_a_timeout_and_a_silent_provider_is_not(kind, monkeypatch):
     def with_the_clock_run_out(condition, script):
         clock = property(lambda _: 301 if condition() else 0)
-        monkeypatch.setattr(limits.Watch, "seconds", clock)
+        monkeypatch.setattr(limits.ResourceMonitor, "seconds", clock)
         return run(kind, script, timeout=300).outcome.reason
 
     def silence(request):
-        monkeypatch.setattr(relay.Relay, "silent_seconds", 300)
+        monkeypatch.setattr(relay.ModelProxy, "silent_seconds", 300)
         asked.append(request)
         return Reply("Late.", delay=600)
 

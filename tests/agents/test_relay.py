@@ -26,8 +26,11 @@ def start(tmp_path, monkeypatch):
 
         def started(*script):
             server, control = stack.enter_context(ModelServer(script or ["Hi."])), support.Control()
-            endpoint, watch = Endpoint(server.url, {"x-api-key": KEY}), limits.Watch(tmp_path, 60)
-            made = relay.Relay(endpoint, control, watch, lambda _: None)
+            endpoint, watch = (
+                Endpoint(server.url, {"x-api-key": KEY}),
+                limits.ResourceMonitor(tmp_path, 60),
+            )
+            made = relay.ModelProxy(endpoint, control, watch, lambda _: None)
             stack.callback(made.close)
             made.root = f"http://127.0.0.1:{stack.enter_context(listener.serving(made.serve))}"
             made.server, made.control, made.watch = server, control, watch

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.authoring.sampling import Item, hold_out
+from skilleval_action.authoring.sampling import SplitCandidate, hold_out
 
 strata = st.tuples(st.sampled_from("abcd"), st.sampled_from("xyz"))
 seeds = st.integers(0, 1000)
@@ -11,7 +11,9 @@ seeds = st.integers(0, 1000)
 
 def items(groups, states=None):
     states = states or [None] * len(groups)
-    return [Item(str(n), *pair) for n, pair in enumerate(zip(groups, states, strict=True))]
+    return [
+        SplitCandidate(str(n), *pair) for n, pair in enumerate(zip(groups, states, strict=True))
+    ]
 
 
 @given(st.lists(strata, max_size=80), seeds)

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from skilleval_action.gate.inquiry import Inquiry
-from skilleval_action.gate.model import CaseShape, Drops, Result, Trial
+from skilleval_action.gate.inquiry import SequentialTest
+from skilleval_action.gate.model import CaseShape, Drops, GateInput, SessionResult
 from skilleval_action.settings import GateSettings
 from tests.support.trials import GOOD, play, trial
 
 ONE_CHECK = CaseShape((1.0,), (False,))
-MET, MISSED = Result(1.0, (True,)), Result(0.0, (False,))
+MET, MISSED = SessionResult(1.0, (True,)), SessionResult(0.0, (False,))
 
 
 def chance_of_red(limit, comparisons, loser):
@@ -18,7 +18,7 @@ def chance_of_red(limit, comparisons, loser):
 
     def chance(history):
         settings, cached = GateSettings(false_red_rate=limit), {"base": [[MET] * 6]}
-        inquiry = Inquiry(Trial("change", [ONE_CHECK], settings, cached, comparisons))
+        inquiry = SequentialTest(GateInput("change", [ONE_CHECK], settings, cached, comparisons))
         for head_lost in history:
             arms = (
                 {"base": [MET], "head": [loser]} if head_lost else {"base": [loser], "head": [MET]}
@@ -41,7 +41,7 @@ def test_luck_is_red_within_the_limit_and_not_far_below_it(limit, comparisons):
 
 
 def test_lost_sessions_have_a_tenth_of_the_limit():
-    assert 0 < chance_of_red(0.25, 1, Result(None, faults=1)) <= 0.025
+    assert 0 < chance_of_red(0.25, 1, SessionResult(None, faults=1)) <= 0.025
 
 
 def share_red(trials, **arms):
@@ -52,7 +52,7 @@ def test_answers_that_often_cannot_be_graded_are_red():
     chance = random.Random(1)
 
     def head(_):
-        return Result(None, faults=1) if chance.random() < 1 / 3 else GOOD
+        return SessionResult(None, faults=1) if chance.random() < 1 / 3 else GOOD
 
     assert share_red([trial(10, seed=seed) for seed in range(30)], head=head) >= 0.9
 
@@ -65,7 +65,7 @@ def test_confirmed_drop_stays_red_until_it_is_mended(rate, least, most):
         return lambda _: MET if chance.random() < rate else MISSED
 
     trials = [
-        Trial("change", [ONE_CHECK] * 4, GateSettings(seed=seed), earlier_drops=Drops(0.3))
+        GateInput("change", [ONE_CHECK] * 4, GateSettings(seed=seed), earlier_drops=Drops(0.3))
         for seed in range(60)
     ]
     assert least <= share_red(trials, head=arm(rate), base=arm(0.95)) <= most

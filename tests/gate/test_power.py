@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from skilleval_action.gate import power
-from skilleval_action.gate.model import CaseShape, Trial
+from skilleval_action.gate.model import CaseShape, GateInput
 from tests.support.trials import BAD, GOOD, trial
 
 
 def test_a_suite_can_be_too_small_to_show_anything():
-    assert power.too_small(Trial("change", [CaseShape((1,), (False,))] * 3))
+    assert power.too_small(GateInput("change", [CaseShape((1,), (False,))] * 3))
     assert not power.too_small(trial(4))
     assert not power.too_small(trial(4, "new"))
 
@@ -45,5 +45,5 @@ def test_simulating_the_gate_bears_out_the_formula():
 
 
 def test_a_simulated_drop_has_its_size_with_hard_checks_too():
-    hard = Trial("change", [CaseShape((1, 2, 3), (True, True, False))] * 10)
+    hard = GateInput("change", [CaseShape((1, 2, 3), (True, True, False))] * 10)
     assert power.simulate(hard, [0.1], pulls=3)[1].drop == pytest.approx(0.1)

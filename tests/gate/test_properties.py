@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilleval_action.gate import betting, power, sequential
-from skilleval_action.gate.model import CaseShape, Result, Trial
+from skilleval_action.gate.model import CaseShape, GateInput, SessionResult
 from skilleval_action.settings import GateSettings
 
 shares = st.floats(0, 1)
@@ -48,19 +48,19 @@ def test_any_trial_ends_within_its_size_with_sound_numbers_and_replays(
         def session(arm, case):
             faults = luck.random() < trouble
             if luck.random() < trouble:
-                return Result(None, faults=faults)
+                return SessionResult(None, faults=faults)
             met = tuple(luck.random() < rates[arm] for _ in cases[case].weights)
-            return Result(power.score(cases[case], met), met, faults, cost_usd=luck.random())
+            return SessionResult(power.score(cases[case], met), met, faults, cost_usd=luck.random())
 
         def answer(batch):
-            stopped = Result(None, stopped=True)
+            stopped = SessionResult(None, stopped=True)
             return [session(*ask) if next(count) < money else stopped for ask in batch.asks]
 
         cached = {
             arm: [[session(arm, i) for _ in range(luck.randrange(3))] for i in range(len(cases))]
             for arm in ("head" if question == "lift" else "base", "none")
         }
-        trial = Trial(question, cases, chosen, cached)
+        trial = GateInput(question, cases, chosen, cached)
         return sequential.size(trial), power.play(sequential.decide(trial), answer)
 
     size, played = run()
@@ -112,7 +112,7 @@ def test_a_stake_split_between_sets_of_cases_is_fair(beliefs, swing):
 def test_a_bet_on_a_mean_of_zero_does_not_gain_from_cases_that_differ(rates):
     floor, expected = sum(rates) / len(rates), 0
     for met in itertools.product((0, 1), repeat=len(rates)):
-        bets = betting.OnMean()
+        bets = betting.MeanEProcess()
         bets.add([floor - score for score in met])
         chance = math.prod(r if m else 1 - r for r, m in zip(rates, met, strict=True))
         expected += chance * math.exp(bets.log_evidence)

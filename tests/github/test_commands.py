@@ -3,7 +3,7 @@
 import pytest
 
 from skilleval_action.github import commands
-from skilleval_action.github.commands import Command, Misuse
+from skilleval_action.github.commands import BadCommand, SlashCommand
 from tests.support.github_project import MAINTAINER, SETTINGS, STRANGER, skill, suite, text
 from tests.support.github_runner import Runner, run
 from tests.support.github_server import Fault
@@ -15,15 +15,18 @@ SHA = "0123456789abcdef" * 2 + "01234567"
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("/eval", Command()),
-        ("/EVAL  Holdout \r\nThanks!", Command(split="holdout")),
-        ("/eval\u00a0triggers `a`, b", Command(split="triggers", skills=("a", "b"))),
-        (f"/eval holdout a {SHA.upper()}", Command(split="holdout", skills=("a",), sha=SHA)),
-        ("/eval budget $2.50", Command(verb="budget", usd=2.5)),
-        (f"/eval budget 25 USD {SHA}", Command(verb="budget", usd=25, sha=SHA)),
-        ("/eval accept: defaced on purpose", Command(verb="accept", reason="defaced on purpose")),
-        ("/eval accept\n\nIt is\nmeant.", Command(verb="accept", reason="It is meant.")),
-        (f"/eval accept {SHA} fine", Command(verb="accept", sha=SHA, reason="fine")),
+        ("/eval", SlashCommand()),
+        ("/EVAL  Holdout \r\nThanks!", SlashCommand(split="holdout")),
+        ("/eval\u00a0triggers `a`, b", SlashCommand(split="triggers", skills=("a", "b"))),
+        (f"/eval holdout a {SHA.upper()}", SlashCommand(split="holdout", skills=("a",), sha=SHA)),
+        ("/eval budget $2.50", SlashCommand(verb="budget", usd=2.5)),
+        (f"/eval budget 25 USD {SHA}", SlashCommand(verb="budget", usd=25, sha=SHA)),
+        (
+            "/eval accept: defaced on purpose",
+            SlashCommand(verb="accept", reason="defaced on purpose"),
+        ),
+        ("/eval accept\n\nIt is\nmeant.", SlashCommand(verb="accept", reason="It is meant.")),
+        (f"/eval accept {SHA} fine", SlashCommand(verb="accept", sha=SHA, reason="fine")),
     ],
 )
 def test_commands_are_read_as_people_type_them(body, expected):
@@ -45,7 +48,7 @@ def test_commands_are_read_as_people_type_them(body, expected):
     ],
 )
 def test_a_doubtful_command_is_refused(body):
-    with pytest.raises(Misuse):
+    with pytest.raises(BadCommand):
         commands.parse(body)
 
 
@@ -225,7 +228,7 @@ def test_a_skill_whose_name_is_hexadecimal_can_be_named(make_project):
 
 def test_a_short_sha_of_letters_alone_is_still_a_sha():
     command = commands.for_head(commands.parse("/eval sql DEFACED"), "defaced" + SHA[7:])
-    assert command == Command(skills=("sql",), sha="defaced")
+    assert command == SlashCommand(skills=("sql",), sha="defaced")
 
 
 @pytest.mark.parametrize("where", ["pull request", "fork", "tag"])

@@ -13,7 +13,7 @@ from skilleval_action.github import comment, ledger
 from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.ledger import Ledger
+from skilleval_action.github.ledger import PrState
 from skilleval_action.report import markdown
 from skilleval_action.report.model import (
     Acceptance,
@@ -50,7 +50,7 @@ def said(id, body, login="github-actions[bot]"):
 
 
 def write(sticky):
-    sticky.write(Ledger(), "Text", HEAD, "success", "Fine 🎉 " * 50)
+    sticky.write(PrState(), "Text", HEAD, "success", "Fine 🎉 " * 50)
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def row(number, verdict="no_drop", **fields):
 def test_200_skills_on_three_splits_fit_with_every_record_and_the_verdict():
     rows = [row(number, "regressed" if number == 599 else "no_drop") for number in range(600)]
     keys = {one.key for one in rows}
-    packed = ledger.pack(Ledger().with_rows(rows, NOW).showing(HEAD, True, keys))
+    packed = ledger.pack(PrState().with_rows(rows, NOW).showing(HEAD, True, keys))
     report = Report(verdict="fail", skills=rows)
     text = markdown.render(report, max_bytes=comment.MAX_TEXT_BYTES)
     assert len(f"{comment.MARKER}v1 {HEAD} {packed} -->\n\n{text}".encode()) <= comment.MAX_BYTES
@@ -149,7 +149,7 @@ def test_200_skills_on_three_splits_fit_with_every_record_and_the_verdict():
 
 def test_when_records_overflow_a_lapsed_red_is_the_last_to_go():
     rows = [row(0, "regressed"), *map(row, range(1, 1200))]
-    packed = ledger.pack(Ledger().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
+    packed = ledger.pack(PrState().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
     kept = ledger.unpack(packed)
     assert len(packed) <= ledger.MAX_PACKED and len(kept.records) < len(rows)
     assert kept.settles(rows[0].key) and kept.settles(rows[1].key)
@@ -157,7 +157,7 @@ def test_when_records_overflow_a_lapsed_red_is_the_last_to_go():
 
 @given(st.lists(st.tuples(st.sampled_from(["regressed", "no_drop", "unmeasured"]), st.booleans())))
 def test_in_any_order_only_accepting_the_drop_itself_clears_a_red(results):
-    known = Ledger()
+    known = PrState()
     for verdict, accepted in results:
         acceptance = Acceptance(by="a", reason="-->") if accepted else None
         known = ledger.unpack(
@@ -179,7 +179,7 @@ def test_open_drops_leave_room_for_the_records():
         )
         for one in rows
     ]
-    packed = ledger.pack(Ledger().with_rows(rows, NOW).with_drops(drops))
+    packed = ledger.pack(PrState().with_rows(rows, NOW).with_drops(drops))
     kept = ledger.unpack(packed)
     assert len(packed) <= ledger.MAX_PACKED
     assert len(kept.regressions) > 150 and len(kept.records) > 300

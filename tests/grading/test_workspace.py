@@ -170,7 +170,7 @@ def test_a_committed_secret_is_not_stored(tmp_path, no_sandbox):
     secret = "made-up-" + "a1b2" * 20
     made = prepare(tmp_path, git=GitWorkspace())
     act(made, f"echo {secret} > .env; git add .env; git commit -qm Oops; git push -q")
-    changes = secrets.Scrubber({"MY_TOKEN": secret}, ["MY_TOKEN"]).changes(made.changes())
+    changes = secrets.Redactor({"MY_TOKEN": secret}, ["MY_TOKEN"]).changes(made.changes())
     objects = [file.data for path, file in changes.git_files.items() if "/objects/" in path]
     assert len(objects) == 6
     for data in objects:

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 from skilleval_action.hillclimb import guard, patches, preparation, surface
 from skilleval_action.hillclimb.model import Allowed, Patch, Round
 from skilleval_action.settings import ModelSettings, Settings
@@ -42,7 +42,9 @@ MORE_FILES = {
 class Guard:
     def __init__(self, allowed=None):
         proposer = ModelSettings(kind="command", command=("cat",))
-        request = preparation.Request("notes", Aim(), allowed or Allowed(), 1, Settings(), proposer)
+        request = preparation.ClimbOptions(
+            "notes", Objective(), allowed or Allowed(), 1, Settings(), proposer
+        )
         self.setup = preparation.prepare(request)
         self.surface = surface.find(self.setup.baseline, request.allowed)
 

@@ -1,9 +1,9 @@
 import pytest
 
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 from skilleval_action.gate.model import Interval
 from skilleval_action.hillclimb import outputs
-from skilleval_action.hillclimb.model import Allowed, Climb, Failure, Final, Measured, Round
+from skilleval_action.hillclimb.model import Allowed, CaseFailure, Climb, Final, Measured, Round
 from skilleval_action.report.model import ModelReport
 
 HOSTILE = '</pre><img src="https://example.com/x" onerror="alert(1)"> @team'
@@ -16,7 +16,7 @@ def finished(text, goal="quality", gain=0.2):
     return Climb(
         skill=text,
         path="skills/x",
-        aim=Aim(goal=goal),
+        aim=Objective(goal=goal),
         allowed=Allowed(),
         branch="hillclimb/x",
         start="a" * 40,
@@ -28,7 +28,7 @@ def finished(text, goal="quality", gain=0.2):
             Round(number=2, verdict="kept", commit="b" * 40, splits=splits, **words),
         ),
         final=Final(commit="b" * 40, runs={"train": 3, "holdout": 4}, splits=splits),
-        failures=(Failure(kind="real_gap", case=text, check=text, why=text),),
+        failures=(CaseFailure(kind="real_gap", case=text, check=text, why=text),),
     )
 
 

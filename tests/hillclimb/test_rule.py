@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilleval_action.gate import climb, climb_evidence
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 from skilleval_action.gate.climb_evidence import Sample
 
 FAIL, PASS = Sample(0, 0), Sample(1, 1)
@@ -14,7 +14,7 @@ CRASH, OUTAGE = Sample(None, None, lost=True), Sample(None, None)
 
 def ruled(train, holdout=None, **aim):
     """Each split is (before, after), as one sample for each case that every repeat gives."""
-    rule, looks = climb.decide(Aim(**aim)), []
+    rule, looks = climb.decide(Objective(**aim)), []
     try:
         look = next(rule)
         while True:
@@ -94,7 +94,9 @@ def test_noise_matches_the_spread_of_real_differences():
         return [[chance.choice((PASS, FAIL)) for _ in range(runs)] for _ in range(40)]
 
     # Two standard errors of a difference between means of 80 coin tosses.
-    assert climb.noise(side(20), Aim()).gain(80) == pytest.approx(2 * (0.5 / 80) ** 0.5, rel=0.05)
+    assert climb.noise(side(20), Objective()).gain(80) == pytest.approx(
+        2 * (0.5 / 80) ** 0.5, rel=0.05
+    )
 
 
 scores = st.lists(st.sampled_from([0, 0.2, 0.6, 1]), min_size=1, max_size=4)

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import hillclimb
-from skilleval_action.gate.climb import Aim
+from skilleval_action.gate.climb import Objective
 
 pytestmark = pytest.mark.slow
 
@@ -11,7 +11,7 @@ BOTH_SPLITS_THREE_TIMES = 3 * hillclimb.CASES
 
 
 def simulated(name, checks=5):
-    return hillclimb.means(hillclimb.QUALITY[name], checks, Aim(), patches=1500, seed=11)
+    return hillclimb.means(hillclimb.QUALITY[name], checks, Objective(), patches=1500, seed=11)
 
 
 @pytest.mark.parametrize("checks", [5, 1])

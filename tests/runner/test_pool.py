@@ -85,7 +85,7 @@ def test_missing_key_is_named_and_nothing_is_sent(project, monkeypatch, tmp_path
 
 
 def test_width_halves_once_for_each_pause_and_grows_back():
-    width = pace.Pace(jobs=16)
+    width = pace.RateLimiter(jobs=16)
     for _ in range(5):
         width.throttled(retry_after=60)
     assert (width.allowed, round(width.pause_left)) == (8, 60)

@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 from skilleval_action.gate import power, sequential
-from skilleval_action.gate.model import CaseShape, Result, Trial
+from skilleval_action.gate.model import CaseShape, GateInput, SessionResult
 from skilleval_action.settings import GateSettings
 
 SHAPE = CaseShape((1.0,) * 4, (False,) * 4)
-INVALID = Result(None)
-CRASH = Result(None, faults=2)
-STOPPED = Result(None, stopped=True)
+INVALID = SessionResult(None)
+CRASH = SessionResult(None, faults=2)
+STOPPED = SessionResult(None, stopped=True)
 
 
 def missing(*checks, **fields):
     met = tuple(check not in checks for check in range(4))
-    return Result(sum(met) / 4, met, **fields)
+    return SessionResult(sum(met) / 4, met, **fields)
 
 
 GOOD, HALF, BAD = missing(), missing(0, 1), missing(0, 1, 2, 3)
@@ -24,7 +24,7 @@ def trial(cases=4, question="change", *, added=0, cached=None, comparisons=1, **
     """`cached` gives an arm's result, which each case then has three times."""
     shapes = [SHAPE] * cases + [replace(SHAPE, added=True)] * added
     earlier = {arm: [[result] * 3] * len(shapes) for arm, result in (cached or {}).items()}
-    return Trial(question, shapes, GateSettings(**settings), earlier, comparisons)
+    return GateInput(question, shapes, GateSettings(**settings), earlier, comparisons)
 
 
 def answers(head=GOOD, base=GOOD, none=HALF):

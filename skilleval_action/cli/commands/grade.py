@@ -9,7 +9,7 @@ from skilleval_action.cli import options
 from skilleval_action.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from skilleval_action.regrading.model import Result
+    from skilleval_action.regrading.model import RegradeReport
     from skilleval_action.regrading.regrade import Regrade
     from skilleval_action.suites.tree import Tree
 
@@ -140,7 +140,7 @@ def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
         return root, None
 
 
-def _interview(regrade: "Regrade", result: "Result") -> "Result":
+def _interview(regrade: "Regrade", result: "RegradeReport") -> "RegradeReport":
     """Each verdict is recorded as it is given, so that leaving early loses none."""
     from skilleval_action.regrading import view
     from skilleval_action.text import printable

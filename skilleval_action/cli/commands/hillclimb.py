@@ -92,7 +92,7 @@ def command(
     that was stopped.
     """
     from skilleval_action import settings
-    from skilleval_action.gate.climb import Aim
+    from skilleval_action.gate.climb import Objective
     from skilleval_action.hillclimb import preparation
 
     for option, value in (("--min-gain", min_gain), ("--margin", margin)):
@@ -100,9 +100,9 @@ def command(
             raise InputError(NOT_A_FRACTION.format(option=option))
     if model and try_models:
         raise InputError(MODEL_IS_FIXED)
-    request = preparation.Request(
+    request = preparation.ClimbOptions(
         skill=skill,
-        aim=Aim(goal=goal, min_gain=min_gain, margin=margin, runs=runs),
+        aim=Objective(goal=goal, min_gain=min_gain, margin=margin, runs=runs),
         allowed=_allowed(edit, try_models, try_thinking),
         rounds=rounds,
         options=settings.from_options(

@@ -69,7 +69,7 @@ def command(
         shards=shards or earlier.shards,
         baseline=baseline or earlier.baseline,
     )
-    found = survey.take(tree, settings, running.cache_folder(None, no_cache=False))
+    found = survey.scan(tree, settings, running.cache_folder(None, no_cache=False))
     typer.echo(printable("\n".join(found.lines)) + "\n")
 
     def may_replace(name: str) -> bool:

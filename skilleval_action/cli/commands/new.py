@@ -13,7 +13,7 @@ from skilleval_action.errors import Exit, InputError
 
 if TYPE_CHECKING:
     from skilleval_action.authoring.entries import Entry
-    from skilleval_action.authoring.project import Project
+    from skilleval_action.authoring.project import WorkingCopy
     from skilleval_action.authoring.transcripts import Transcript
 
 DEFAULT_CASES, DEFAULT_TRIGGERS = 20, 10
@@ -148,7 +148,7 @@ def command(
 
 
 def _by_hand(
-    project: "Project", entries: list["Entry"], *, review: bool, ask: bool, dry_run: bool
+    project: "WorkingCopy", entries: list["Entry"], *, review: bool, ask: bool, dry_run: bool
 ) -> None:
     from skilleval_action.authoring import adding
 
@@ -169,7 +169,7 @@ def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Ent
 
 
 def _case(
-    project: "Project", prompts: list[str], files: list[Path], **fields: Any
+    project: "WorkingCopy", prompts: list[str], files: list[Path], **fields: Any
 ) -> list["Entry"]:
     from skilleval_action.authoring import entries
 
@@ -186,7 +186,7 @@ def _case(
 
 
 def _draft(
-    project: "Project",
+    project: "WorkingCopy",
     given: Sequence["Transcript"],
     cases: int,
     triggers: int,

@@ -12,7 +12,7 @@ from skilleval_action.errors import Exit
 from skilleval_action.text import count, printable
 
 if TYPE_CHECKING:
-    from skilleval_action.pipeline.audit import Audit, SkillAudit
+    from skilleval_action.pipeline.audit import SkillValidation, Validation
     from skilleval_action.suites.model import Problem
     from skilleval_action.suites.tree import Tree
 
@@ -32,7 +32,7 @@ Paths = Annotated[
 ]
 
 
-def _heading(skill: "SkillAudit") -> str:
+def _heading(skill: "SkillValidation") -> str:
     apart = [f"{number} {split}" for split, number in skill.splits.items() if split != "dev"]
     apart += [f"{skill.not_run} not run"] if skill.not_run else []
     text = f"{skill.path}: {count(skill.cases, 'case')}" + (
@@ -62,7 +62,7 @@ def _kind(problem: "Problem") -> tuple[str, str]:
     return problem.level, _DETAILS.sub("", problem.message)
 
 
-def _text(audit: "Audit") -> str:
+def _text(audit: "Validation") -> str:
     """A suite's errors are listed one by one. Any other kind of problem takes one line."""
     with_evals = [skill for skill in audit.skills if _has_evals(skill)]
     bare = [skill for skill in audit.skills if not _has_evals(skill)]
@@ -92,7 +92,7 @@ def _text(audit: "Audit") -> str:
     return "\n".join([*lines, f"{', '.join(totals)}." + (f" {FOLDED}" if is_folded else "")])
 
 
-def _has_evals(skill: "SkillAudit") -> bool:
+def _has_evals(skill: "SkillValidation") -> bool:
     return bool(skill.files) or any(not p.file.endswith("SKILL.md") for p in skill.problems)
 
 

@@ -12,24 +12,24 @@ from skilleval_action.github import (
     ordering,
 )
 from skilleval_action.github.api import Api
-from skilleval_action.github.commands import Misuse
+from skilleval_action.github.commands import BadCommand
 from skilleval_action.github.context import Context
 from skilleval_action.github.failures import ApiError
-from skilleval_action.github.model import Duty, Failure, Order
+from skilleval_action.github.model import RunKind, RunPlan, StageFailure
 
 MEASURING = "Measuring, for {by}"
 
 
 def perform(context: Context) -> Exit:
     exchange.start(context)
-    api, order = Api(context), Order(duty=Duty.CHECK)
+    api, order = Api(context), RunPlan(duty=RunKind.CHECK)
     try:
         order = events.read(context, api)
-        if order.duty is not Duty.NOTHING and not order.reply:
-            unfinished = Failure(message=exchange.NO_ORDER)
+        if order.duty is not RunKind.NOTHING and not order.reply:
+            unfinished = StageFailure(message=exchange.NO_ORDER)
             exchange.put_order(context, order.model_copy(update={"failure": unfinished}))
             order = ordering.complete(context, api, order)
-    except Misuse as misuse:
+    except BadCommand as misuse:
         order = order.model_copy(update={"reply": str(misuse)})
     except Exception as error:
         order = order.model_copy(update={"failure": failures.describe(error)})
@@ -40,7 +40,9 @@ def perform(context: Context) -> Exit:
             api.set_status(order.head, comment.CONTEXT, "pending", description)
         except ApiError as error:
             # What could not be recorded is not worth paying for.
-            order = order.model_copy(update={"failure": Failure(message=str(error)), "shards": ()})
+            order = order.model_copy(
+                update={"failure": StageFailure(message=str(error)), "shards": ()}
+            )
             exchange.put_order(context, order)
     log.set_outputs(
         context,

@@ -5,7 +5,7 @@ from functools import partial
 from skilleval_action.errors import Exit
 from skilleval_action.github import exchange, log, standing
 from skilleval_action.github.context import Context
-from skilleval_action.github.model import Duty, Order
+from skilleval_action.github.model import RunKind, RunPlan
 from skilleval_action.github.publishing import Publisher, headline
 from skilleval_action.report import markdown
 from skilleval_action.report.model import Report
@@ -16,21 +16,21 @@ MAX_SUMMARY_BYTES = 500_000
 
 def perform(context: Context) -> Exit:
     order = exchange.order(context)
-    if order.duty is Duty.NOTHING:
+    if order.duty is RunKind.NOTHING:
         return Exit.PASS
     results, store = exchange.results(context, order), Store(context.cache)
-    publisher = Publisher(context, order, partial(standing.work_out, results=results, store=store))
+    publisher = Publisher(context, order, partial(standing.combine, results=results, store=store))
     publisher.publish()
     found = publisher.standing
     if order.reply and not found.failure:
         return Exit.PASS
     _tell_the_runner(context, order, found.report, publisher.link)
     # A command that measured nothing has done its job, whatever the check still needs.
-    done = order.duty is Duty.COMMAND and not order.shards and not found.failure
+    done = order.duty is RunKind.COMMAND and not order.shards and not found.failure
     return Exit.PASS if done else found.exit_status
 
 
-def _tell_the_runner(context: Context, order: Order, found: Report, link: str) -> None:
+def _tell_the_runner(context: Context, order: RunPlan, found: Report, link: str) -> None:
     cost = "" if found.cost_usd is None else f"{found.cost_usd:.4f}"
     log.set_outputs(context, verdict=found.verdict, cost_usd=cost)
     log.summarise(context, markdown.render(found, report_url=link, max_bytes=MAX_SUMMARY_BYTES))

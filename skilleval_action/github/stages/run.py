@@ -3,7 +3,7 @@
 from skilleval_action.errors import Exit, InputError
 from skilleval_action.github import exchange, failures, measuring
 from skilleval_action.github.context import Context
-from skilleval_action.github.model import Duty, Result
+from skilleval_action.github.model import RunKind, ShardResult
 from skilleval_action.pipeline import drift
 from skilleval_action.report.model import Report
 from skilleval_action.runner.store import Store
@@ -21,7 +21,7 @@ def perform(context: Context) -> Exit:
     before = exchange.stored(context) if order.distributed else set()
     try:
         result = measuring.measure(context.with_choices(order.inputs), order, shard)
-        if order.duty is Duty.BASELINE:
+        if order.duty is RunKind.BASELINE:
             report = drift.against_last_time(result.report, Store(context.cache))
             result = result.model_copy(update={"report": report})
     except (Exception, KeyboardInterrupt) as error:
@@ -29,9 +29,9 @@ def perform(context: Context) -> Exit:
         rows = (
             r.model_copy(update={"why": failure.message}) for r in order.rows if r.key in shard.keys
         )
-        command = "run" if order.duty is Duty.BASELINE else "check"
+        command = "run" if order.duty is RunKind.BASELINE else "check"
         report = Report.model_validate({"verdict": "error", "command": command, "skills": rows})
-        result = Result(order=order.id, report=report, failure=failure)
+        result = ShardResult(order=order.id, report=report, failure=failure)
     exchange.put_result(context, int(given), result)
     if order.distributed:
         exchange.put_sessions(context, int(given), before)

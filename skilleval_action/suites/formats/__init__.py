@@ -15,7 +15,7 @@ from skilleval_action.suites.formats import (
     triggers,
     waza,
 )
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 
@@ -27,10 +27,10 @@ class Reader(Protocol):
     def matches(self, data: Any) -> bool:
         """Whether a document is in this format, going by its keys."""
 
-    def entries(self, source: Source) -> list[Any]:
+    def entries(self, source: EvalFile) -> list[Any]:
         """The file's cases, as they are written."""
 
-    def translate(self, entry: Any, source: Source) -> Fields:
+    def translate(self, entry: Any, source: EvalFile) -> Fields:
         """One of them, in the native format."""
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from skilleval_action.suites import documents, values
-from skilleval_action.suites.documents import Fault
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.documents import DocumentError
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 NOT_A_CHECK = (
@@ -71,10 +71,10 @@ def _with_flags(pattern: str, flags: str) -> str:
 def _text_match(kind: str, form: re.Match[str], check: Fields) -> list[Fields]:
     stated = values.take(check, *VALUE_KEYS)
     if stated is None and "text" not in check:
-        raise Fault(NO_VALUE.format(type=kind))
+        raise DocumentError(NO_VALUE.format(type=kind))
     wanted = values.texts(check.pop("text") if stated is None else stated, "value")
     if not wanted:
-        raise Fault(NO_VALUE.format(type=kind))
+        raise DocumentError(NO_VALUE.format(type=kind))
     verb, how = form["verb"], form["how"]
     if "case_sensitive" in check:
         check["ignore_case"] = not values.flag(check.pop("case_sensitive"), "case_sensitive")
@@ -99,7 +99,7 @@ def _as_written(kind: str, check: Fields) -> list[Fields]:
     if kind.startswith("json"):
         check["value"] = documents.plain(values.take(check, "value", "schema", "expected"))
         if check["value"] is None:
-            raise Fault(NO_VALUE.format(type=kind))
+            raise DocumentError(NO_VALUE.format(type=kind))
         return [{"type": kind, **check}]
     main = {"file_exists": "path", "command": "command", "grader": "command"}.get(kind, "value")
     stated = values.take(check, main, "value", "run", "pattern", "tool", "command")
@@ -110,14 +110,14 @@ def _as_written(kind: str, check: Fields) -> list[Fields]:
     return [{"type": kind, **check}]
 
 
-def _claim(check: Fields, source: Source) -> list[Fields]:
+def _claim(check: Fields, source: EvalFile) -> list[Fields]:
     stated = check.pop("text", None) or values.take(check, "value", "rubric", "prompt")
     levels = [values.fields(level, "levels") for level in values.listed(check.get("levels"))]
     # A claim is yes or no, so of a scale it asks for the top level.
     top = max(levels, key=_level_score, default={}).get("description")
     text = values.prose(stated or top or check.get("name")).strip()
     if not text:
-        raise Fault(NOT_A_CHECK)
+        raise DocumentError(NOT_A_CHECK)
     if not source.is_native and re.fullmatch(r"\S+\.(md|txt)", text):
         text = source.text(source.require(text.removeprefix("file://")))
     return [{**check, "text": text}]
@@ -148,7 +148,7 @@ def _sharing_weight(found: list[Fields]) -> list[Fields]:
     ]
 
 
-def _text_grader(check: Fields, source: Source) -> list[Fields]:
+def _text_grader(check: Fields, source: EvalFile) -> list[Fields]:
     forms: dict[str, Fields] = {
         "contains": {"type": "contains", "ignore_case": True},
         "contains_cs": {"type": "contains"},
@@ -163,7 +163,7 @@ def _text_grader(check: Fields, source: Source) -> list[Fields]:
     return _each(check, forms)
 
 
-def _file_grader(check: Fields, source: Source) -> list[Fields]:
+def _file_grader(check: Fields, source: EvalFile) -> list[Fields]:
     found = [
         part
         for patterns in values.listed(check.pop("content_patterns", None))
@@ -177,7 +177,7 @@ def _file_grader(check: Fields, source: Source) -> list[Fields]:
     return _sharing_weight([part | check for part in found])
 
 
-def _tool_grader(check: Fields, source: Source) -> list[Fields]:
+def _tool_grader(check: Fields, source: EvalFile) -> list[Fields]:
     found = []
     for keys, negate in (
         (("required", "required_tools"), False),
@@ -193,7 +193,7 @@ def _tool_grader(check: Fields, source: Source) -> list[Fields]:
     return _sharing_weight([part | check for part in found])
 
 
-def _skill_grader(check: Fields, source: Source) -> list[Fields]:
+def _skill_grader(check: Fields, source: EvalFile) -> list[Fields]:
     wanted = values.texts(values.take(check, "required", "required_skills"), "required")
     unwanted = values.texts(values.take(check, "disallowed", "forbidden_skills"), "disallowed")
     if source.names.isdisjoint(wanted + unwanted):
@@ -203,7 +203,7 @@ def _skill_grader(check: Fields, source: Source) -> list[Fields]:
     return [check | skill_use(fires=not source.names.isdisjoint(wanted))]
 
 
-_COMPOUND: dict[str, Callable[[Fields, Source], list[Fields]]] = {
+_COMPOUND: dict[str, Callable[[Fields, EvalFile], list[Fields]]] = {
     "text": _text_grader,
     "file": _file_grader,
     "behavior": _tool_grader,
@@ -244,7 +244,7 @@ def _only_describes(kind: str, check: Fields) -> bool:
     return not _TEXT_MATCH.fullmatch(kind) or bool(_DESCRIPTION.match(check["text"]))
 
 
-def _by_type(stated: str, check: Fields, source: Source) -> list[Fields]:
+def _by_type(stated: str, check: Fields, source: EvalFile) -> list[Fields]:
     kind, negations = _NEGATION.subn("", stated)
     kind = RENAMED.get(kind, kind)
     if kind in ALWAYS_MET:
@@ -266,14 +266,14 @@ def _by_type(stated: str, check: Fields, source: Source) -> list[Fields]:
     raise NoEquivalent
 
 
-def _by_key(check: Fields, source: Source) -> list[Fields]:
+def _by_key(check: Fields, source: EvalFile) -> list[Fields]:
     """A key is the type, as in {"contains": "x"}. Without one, it is a claim."""
     named = [key for key in check if _TEXT_MATCH.fullmatch(_NEGATION.sub("", key))]
     if "pattern" in check:
         return _by_type("regex", check, source)
     if len(named) != 1:
         if "value" in check and "text" not in check:
-            raise Fault(NOT_A_CHECK)
+            raise DocumentError(NOT_A_CHECK)
         return _claim(check, source)
     value = check.pop(named[0])
     return _by_type(named[0], check | {"value": value}, source)
@@ -314,13 +314,13 @@ def from_prefix(item: Any) -> Any:
     return {"type": kind, "value": value}
 
 
-def translate(item: Any, source: Source) -> list[Any]:
+def translate(item: Any, source: EvalFile) -> list[Any]:
     """Raises NoEquivalent for a check that cannot be scored."""
     if isinstance(item, list):
-        raise Fault(NOT_A_CHECK)
+        raise DocumentError(NOT_A_CHECK)
     if not isinstance(item, dict):
         if not (claim := values.text(item, "assertions")).strip():
-            raise Fault(EMPTY_CLAIM)
+            raise DocumentError(EMPTY_CLAIM)
         return [claim]
     plain = item.get("type") in ("contains", "regex", "equals") and type(item.get("value")) is str
     if plain and len(item) == 2:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from skilleval_action.suites import values
-from skilleval_action.suites.documents import Fault
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.documents import DocumentError
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 NO_OPERAND = "a `{type}` check needs `{key}`."
@@ -19,11 +19,11 @@ _NEGATED = {"dir_not_exists", "directory_not_exists"}
 
 def _needed(check: Fields, *keys: str) -> str:
     if (stated := values.take(check, *keys)) is None:
-        raise Fault(NO_OPERAND.format(type=check["type"], key=keys[0]))
+        raise DocumentError(NO_OPERAND.format(type=check["type"], key=keys[0]))
     return values.text(stated, keys[0])
 
 
-def _shell_commands(check: Fields, source: Source) -> list[Fields]:
+def _shell_commands(check: Fields, source: EvalFile) -> list[Fields]:
     """Lists of the commands that must, and must not, be run."""
     found = []
     for key, negate in (("required", False), ("disallowed", True)):
@@ -33,7 +33,7 @@ def _shell_commands(check: Fields, source: Source) -> list[Fields]:
     return found
 
 
-def _tool_calls(check: Fields, source: Source) -> list[Fields]:
+def _tool_calls(check: Fields, source: EvalFile) -> list[Fields]:
     """A call's one pattern under `args` is a pattern for its input."""
 
     def flat(call: Any) -> Any:
@@ -46,37 +46,37 @@ def _tool_calls(check: Fields, source: Source) -> list[Fields]:
     return [{key: [flat(call) for call in values.listed(check[key])] for key in lists}]
 
 
-def _glob(check: Fields, source: Source) -> list[Fields]:
+def _glob(check: Fields, source: EvalFile) -> list[Fields]:
     path = _needed(check, "glob", "path", "pattern")
     if (pattern := check.pop("content_pattern", None)) is None:
         return [{"type": "file_exists", "path": path}]
     return [{"type": "regex", "path": path, "value": pattern}]
 
 
-def _folder(check: Fields, source: Source) -> list[Fields]:
+def _folder(check: Fields, source: EvalFile) -> list[Fields]:
     negate = check["type"] in _NEGATED
     return [{"type": "file_exists", "path": _needed(check, "path"), "negate": negate}]
 
 
-def _command(check: Fields, source: Source) -> list[Fields]:
+def _command(check: Fields, source: EvalFile) -> list[Fields]:
     return [{"type": "command", "command": _needed(check, "command")}]
 
 
-def _regex_with_target(check: Fields, source: Source) -> list[Fields]:
+def _regex_with_target(check: Fields, source: EvalFile) -> list[Fields]:
     target = check.pop("target", "assistant-text")
     if isinstance(target, dict) and "file" in target:
         return [{"type": "regex", "path": target["file"]}]
     return [{"type": "regex"}] if target == "assistant-text" else []
 
 
-def _contains_pattern(check: Fields, source: Source) -> list[Fields]:
+def _contains_pattern(check: Fields, source: EvalFile) -> list[Fields]:
     """A `pattern` that is written as a regex is one, whatever the type is called."""
     if not isinstance(pattern := check.get("pattern"), str) or not _REGEX_SYNTAX.search(pattern):
         return []
     return [{"type": "not_regex" if "not_" in check["type"] else "regex", "flags": "m"}]
 
 
-def _expected_files(check: Fields, source: Source) -> list[Fields]:
+def _expected_files(check: Fields, source: EvalFile) -> list[Fields]:
     """Each file equals a snapshot, holds the fragments marked `+`, and lacks those marked `-`."""
     found: list[Fields] = []
     for item in values.listed(check.pop("expected_files", None)):
@@ -121,7 +121,7 @@ def _as_regexes(test: ast.expr) -> list[Fields]:
     return [{"type": "regex", "value": found[0], "negate": found[1]}] if found else []
 
 
-def _python(check: Fields, source: Source) -> list[Fields]:
+def _python(check: Fields, source: EvalFile) -> list[Fields]:
     """Expressions about `output`. They are parsed and never run."""
     found: list[Fields] = []
     for expression in values.listed(check.pop("assertions", None)):
@@ -137,7 +137,7 @@ def _python(check: Fields, source: Source) -> list[Fields]:
     return found
 
 
-_TYPES: dict[str, Callable[[Fields, Source], list[Fields]]] = {
+_TYPES: dict[str, Callable[[Fields, EvalFile], list[Fields]]] = {
     "shell_command_invoked": _shell_commands,
     "tool_calls": _tool_calls,
     "file_matches_glob": _glob,
@@ -154,7 +154,7 @@ _TYPES: dict[str, Callable[[Fields, Source], list[Fields]]] = {
 }
 
 
-def respell(item: Any, source: Source) -> list[Any]:
+def respell(item: Any, source: EvalFile) -> list[Any]:
     """The checks that `item` stands for: just itself, unless its type is one of these."""
     stated = item.get("type") if isinstance(item, dict) and not source.is_native else None
     if not isinstance(stated, str) or (kind := values.snake(stated)) not in _TYPES:

@@ -7,9 +7,9 @@ import re
 from typing import Any
 
 from skilleval_action.suites import documents, native, values
-from skilleval_action.suites.documents import Fault, Located
+from skilleval_action.suites.documents import DocumentError, Located
 from skilleval_action.suites.formats import checks, dialects, inputs, keys
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 NOT_A_CASE = "each case must be an object with a `prompt`."
@@ -139,13 +139,13 @@ def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
     return found
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     if isinstance(source.data, list):
         return values.listed(source.data)
     if "evals" not in source.top and not source.top.keys().isdisjoint(PROMPT_KEYS):
         return [source.data]
     if not isinstance(source.top.get("evals", []), list):
-        raise Fault(NOT_A_LIST)
+        raise DocumentError(NOT_A_LIST)
     lists = {key: values.listed(source.top[key]) for key in CONTAINERS if key in source.top}
     holding = (cases for key, cases in lists.items() if key == "evals" or any(map(is_case, cases)))
     return [case for cases in holding for case in cases] + trigger_entries(
@@ -159,13 +159,13 @@ def stated_polarity(query: Any) -> bool | None:
     return _EXPECTS.get(values.snake(word)) if isinstance(word, str) else None
 
 
-def trigger(entry: Any, source: Source) -> Fields:
+def trigger(entry: Any, source: EvalFile) -> Fields:
     case = fields(entry)
     if (fires := stated_polarity(case)) is not None:
         del case["expect"]
         case["should_trigger"] = fires
     if "should_trigger" not in case:
-        raise Fault(NO_POLARITY)
+        raise DocumentError(NO_POLARITY)
     if (said := values.take(case, "text", "q")) is not None:
         case["prompt"] = said
     return normalise(case | {"eval_type": "routing_trigger"}, source, defaults=False)
@@ -173,11 +173,11 @@ def trigger(entry: Any, source: Source) -> Fields:
 
 def fields(entry: Any) -> Fields:
     if not isinstance(entry, dict):
-        raise Fault(NOT_A_CASE)
+        raise DocumentError(NOT_A_CASE)
     return values.fields(entry, "the case")
 
 
-def _or_file(value: Any, source: Source) -> Any:
+def _or_file(value: Any, source: EvalFile) -> Any:
     """Some suites give a file's path in place of its text."""
     if source.is_native or not isinstance(value, str) or not value.endswith((".md", ".txt")):
         return value
@@ -196,7 +196,7 @@ def _turn(turn: Any, case: Fields) -> Any:
     return said
 
 
-def _prompt(case: Fields, source: Source) -> None:
+def _prompt(case: Fields, source: EvalFile) -> None:
     prompt = values.take(case, *PROMPT_KEYS)
     if isinstance(prompt, dict) and not source.is_native:
         parts = values.fields(prompt, "prompt")
@@ -206,7 +206,7 @@ def _prompt(case: Fields, source: Source) -> None:
         turns = [_turn(turn, case) for turn in prompt]
         *case["prior_turns"], prompt = values.texts(turns, "turns") or [""]
     if prompt is None and values.snake(str(case.get("eval_type"))) != "analyzer_regression":
-        raise Fault(NO_PROMPT)
+        raise DocumentError(NO_PROMPT)
     case["prompt"] = _or_file(values.text(prompt, "prompt"), source)
     if not source.is_native and (later := case.pop("follow_up_prompts", None)):
         *earlier, case["prompt"] = case["prompt"], *values.texts(later, "follow_up_prompts")
@@ -216,7 +216,7 @@ def _prompt(case: Fields, source: Source) -> None:
             case[key] = values.prose(case[key])
 
 
-def _expected(case: Fields, source: Source) -> list[Any]:
+def _expected(case: Fields, source: EvalFile) -> list[Any]:
     """Checks from `expected`, which may be a reference answer, keywords or named lists."""
     expected, items = case.pop("expected", None), list[Any]()
     if isinstance(expected, dict):
@@ -244,7 +244,7 @@ def _expected(case: Fields, source: Source) -> list[Any]:
     return items
 
 
-def _check_items(case: Fields, source: Source) -> list[Any]:
+def _check_items(case: Fields, source: EvalFile) -> list[Any]:
     items = []
     more = [k for k in case if keys.is_check_list(k) and isinstance(case[k], list | str)]
     for key in (*CHECK_KEYS, *(() if source.is_native else more)):
@@ -262,7 +262,7 @@ def _check_items(case: Fields, source: Source) -> list[Any]:
     return items + _expected(case, source)
 
 
-def _checks(case: Fields, source: Source) -> None:
+def _checks(case: Fields, source: EvalFile) -> None:
     if isinstance(case.get("ground_truth"), str) and not source.is_native:
         case.setdefault("expected_output", case.pop("ground_truth"))
     if "expected_output" in case:
@@ -280,7 +280,7 @@ def _checks(case: Fields, source: Source) -> None:
         case["assertions"] = scored
 
 
-def _labels(case: Fields, source: Source) -> None:
+def _labels(case: Fields, source: EvalFile) -> None:
     skills = (
         str(name).rstrip("/").rpartition("/")[2] for name in values.listed(case.get("skills"))
     )
@@ -296,7 +296,7 @@ def _labels(case: Fields, source: Source) -> None:
         case["metadata"] = notes | (own if isinstance(own, dict) else {"metadata": own})
 
 
-def _defaults(source: Source) -> Fields:
+def _defaults(source: EvalFile) -> Fields:
     shared = {key: source.top[key] for key in SHARED if key in source.top}
     for key, value in values.fields(source.top.get("defaults"), "defaults").items():
         # Another tool's defaults are mostly about its own runner.
@@ -304,7 +304,7 @@ def _defaults(source: Source) -> Fields:
     return shared
 
 
-def normalise(case: Fields, source: Source, *, defaults: bool = True) -> Fields:
+def normalise(case: Fields, source: EvalFile, *, defaults: bool = True) -> Fields:
     """`case` with the native format's keys and values. Keys that are unknown stay."""
     for key in [key for key in case if key in RENAMED]:
         if RENAMED[key] not in case:
@@ -321,7 +321,7 @@ def normalise(case: Fields, source: Source, *, defaults: bool = True) -> Fields:
     return case
 
 
-def for_every_case(source: Source) -> list[str]:
+def for_every_case(source: EvalFile) -> list[str]:
     """The file's top-level keys that set up or check each of its cases."""
     return [
         key
@@ -332,7 +332,7 @@ def for_every_case(source: Source) -> list[str]:
     ]
 
 
-def unknown_groups(source: Source) -> list[str]:
+def unknown_groups(source: EvalFile) -> list[str]:
     """The keys under `triggers` that are not named for whether their queries should trigger."""
     return [
         f"triggers.{key}"
@@ -340,7 +340,7 @@ def unknown_groups(source: Source) -> list[str]:
     ]
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     if isinstance(entry, Trigger):
         return trigger(entry, source)
     case = fields(entry)
@@ -356,7 +356,7 @@ def translate(entry: Any, source: Source) -> Fields:
     return normalise(case, source)
 
 
-def _routing(case: Fields, entry: Fields, source: Source) -> None:
+def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
     """The ways in which suites say that the skill is only offered, or must stay out."""
     if "expected_skill" in entry and entry["expected_skill"] is None:
         case.setdefault("should_trigger", False)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from skilleval_action.suites import values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 REPORT_REQUEST = """\
@@ -49,7 +49,7 @@ def matches(data: Any) -> bool:
 def _finding(stated: Any, asks: str) -> Fields:
     found = values.fields(stated, "expected_json")
     if not (rule := values.text(found.pop("rule", None), "rule")):
-        raise Fault(NO_RULE)
+        raise DocumentError(NO_RULE)
     found = {key: values.text(value, key) for key, value in found.items()}
     text = "Reports " if asks == "expected" else "Does not report "
     text += "any rule" if rule == "*" else rule
@@ -75,11 +75,11 @@ def _report_checks(expected: Fields, exact: bool) -> list[Fields]:
     return [{"type": "findings", **check} for check in found]
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     mode = values.snake(values.text(case.pop("grading_mode", None), "grading_mode"))
     if mode and mode not in MODES:
-        raise Fault(BAD_MODE)
+        raise DocumentError(BAD_MODE)
     expected = values.fields(case.pop("expected_json", None), "expected_json")
     notes = values.mapping(case.get("metadata"), "metadata")
     if mode != "prose_heuristic" and (mode or expected):

@@ -8,7 +8,7 @@ from skilleval_action.errors import InputError
 from skilleval_action.suites import documents, layouts, values
 from skilleval_action.suites.documents import CannotRun
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.tree import Tree, parent
 from skilleval_action.suites.values import Fields
 
@@ -63,13 +63,13 @@ def _claims(rubric: str) -> list[str]:
     return _ITEM.findall(rubric) if len(parts) <= 2 else []
 
 
-def workspace(source: Source) -> list[Fields]:
+def workspace(source: EvalFile) -> list[Fields]:
     """The entries of `files` that make the case's input folder the workspace."""
     folders = filter(None, map(source.beside, WORKSPACES))
     return [{"path": ".", "source": source.from_skill(folder)} for folder in folders]
 
 
-def task(text: str, source: Source) -> Fields:
+def task(text: str, source: EvalFile) -> Fields:
     """A task.md as a case's keys. If it has the expected behaviour too, the agent never sees it."""
     parts = sections(text)
     prompts = [body.strip() for heading, body in parts if _PROMPT_HEADING.match(heading)]
@@ -88,7 +88,7 @@ def task(text: str, source: Source) -> Fields:
     return case
 
 
-def _configuration(source: Source) -> Fields:
+def _configuration(source: EvalFile) -> Fields:
     """The case's keys from the first configuration that has this skill."""
     path = source.beside(SETS_FILE)
     for item in _skill_sets(source.document(path)) if path else ():
@@ -115,11 +115,11 @@ def matches(data: Any) -> bool:
     return False
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     return [source.data]
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     rubric = values.paragraphs(
         *map(source.text, filter(None, map(source.beside, layouts.RUBRIC_FILES)))
     )

@@ -7,7 +7,7 @@ from typing import Any
 from skilleval_action.errors import InputError
 from skilleval_action.suites import values
 from skilleval_action.suites.formats import services
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 UNCLEAR_POLARITY = "unclear_polarity"
@@ -157,7 +157,7 @@ def _needs(case: Fields, servers: list[str]) -> None:
         _need(case, "mcp_servers", [FAKED_TOOLS])
 
 
-def apply(cases: list[Fields], source: Source) -> dict[int, InputError]:
+def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:
     """Adds what is implied to each case. Returns the faults that it met, by position."""
     notes = values.prose([source.top.get(key) for key in ("note", "notes", "description")])
     servers = _MCP_NOTE.findall(notes)

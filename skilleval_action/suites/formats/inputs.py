@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from skilleval_action.suites import native, values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.formats import keys
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.tree import inside, parent
 from skilleval_action.suites.values import Fields
 
@@ -34,7 +34,7 @@ def _file_entry(entry: Any) -> Any:
     return {key: value for key, value in stated.items() if value is not None} | found
 
 
-def _is_remark(entry: Any, source: Source) -> bool:
+def _is_remark(entry: Any, source: EvalFile) -> bool:
     """A sentence or an address where a file's name would be."""
     if source.is_native or not isinstance(entry, str):
         return False
@@ -42,7 +42,7 @@ def _is_remark(entry: Any, source: Source) -> bool:
     return entry.startswith(("http://", "https://")) or (wordy and source.find(entry) is None)
 
 
-def _files(case: Fields, source: Source) -> None:
+def _files(case: Fields, source: EvalFile) -> None:
     stated = case.pop("files")
     if isinstance(stated, dict) and values.keys(stated).isdisjoint(("path", "source", "src")):
         stated = [{"path": path, "content": content} for path, content in stated.items()]
@@ -57,7 +57,7 @@ def _files(case: Fields, source: Source) -> None:
     values.extend(case, "files", files)
 
 
-def _setup(case: Fields, source: Source) -> None:
+def _setup(case: Fields, source: EvalFile) -> None:
     commands = []
     for step in values.listed(case.pop("setup")):
         if isinstance(step, dict):
@@ -73,7 +73,7 @@ def _setup(case: Fields, source: Source) -> None:
     values.extend(case, "setup", commands)
 
 
-def _starter_folder(name: str, source: Source) -> str | None:
+def _starter_folder(name: str, source: EvalFile) -> str | None:
     """The folder of that name near the suite, or else the only one in the repository."""
     tree, homes = source.reading.tree, (source.folder, source.reading.skill)
     usual = (f"{home}/{folder}" for home in homes for folder in _STARTER_FOLDERS)
@@ -88,7 +88,7 @@ def _starter_folder(name: str, source: Source) -> str | None:
     return found if tree.resolve(found) else None
 
 
-def _starter(case: Fields, key: str, source: Source) -> None:
+def _starter(case: Fields, key: str, source: EvalFile) -> None:
     """A key that names no folder stays, and the case is then not run."""
     name = case[key]
     if not isinstance(name, str) or not name.strip():
@@ -109,16 +109,16 @@ def _tool_names(stated: Any) -> list[str]:
     return [name for text in listed for name in re.findall(r"[^\s,(]+(?:\([^()]*\))?", text)]
 
 
-def _timeout(case: Fields, source: Source) -> None:
+def _timeout(case: Fields, source: EvalFile) -> None:
     stated = case.pop("timeout") if "timeout" in case else f"{case.pop('timeout_ms')}ms"
     if not (match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|)", str(stated).strip())):
-        raise Fault(BAD_TIMEOUT)
+        raise DocumentError(BAD_TIMEOUT)
     seconds = float(match[1]) * _UNITS[match[2]]
     in_ms = seconds >= _LONGEST_TIMEOUT and not match[2] and not source.is_native
     case["timeout"] = seconds / 1000 if in_ms else seconds
 
 
-def normalise(case: Fields, source: Source) -> None:
+def normalise(case: Fields, source: EvalFile) -> None:
     if "setup" in case:
         _setup(case, source)
     if "files" in case:

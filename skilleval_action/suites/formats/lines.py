@@ -5,7 +5,7 @@ from typing import Any
 
 from skilleval_action.suites import documents, values
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 GRADER, JUDGE = "grader.mjs", "judge.md"
@@ -37,12 +37,12 @@ def _expect(expect: Any) -> list[Any]:
     return [{"type": "json_subset", "value": expect}]
 
 
-def _is_tested(name: str, source: Source) -> bool:
+def _is_tested(name: str, source: EvalFile) -> bool:
     folder = posixpath.normpath(name.removesuffix("SKILL.md"))
     return posixpath.basename(folder) in source.names or source.find(folder) == source.reading.skill
 
 
-def _setup(case: Fields, source: Source) -> None:
+def _setup(case: Fields, source: EvalFile) -> None:
     setup = values.fields(case.pop("setup", None), "setup")
     if fixture := values.text(setup.pop("fixture", None), "fixture"):
         folder = source.beside(f"fixtures/{fixture}") or source.require(fixture)
@@ -56,7 +56,7 @@ def _setup(case: Fields, source: Source) -> None:
         case["setup"] = setup
 
 
-def _grader(entry: Fields, path: str, source: Source) -> Fields:
+def _grader(entry: Fields, path: str, source: EvalFile) -> Fields:
     modules = [
         file
         for file in source.reading.tree.under(source.folder)
@@ -72,7 +72,7 @@ def _grader(entry: Fields, path: str, source: Source) -> Fields:
     }
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     _setup(case, source)
     if judge := source.beside(JUDGE):

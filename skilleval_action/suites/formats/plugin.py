@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from skilleval_action.suites import frontmatter, values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.formats import checks, family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.tree import inside, parent
 from skilleval_action.suites.values import Fields
 
@@ -21,14 +21,14 @@ def matches(data: Any) -> bool:
     return own and keys.isdisjoint(family.CONTAINERS)
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     return [source.data]
 
 
-def _markdown(path: str, body_key: str, source: Source) -> Fields:
+def _markdown(path: str, body_key: str, source: EvalFile) -> Fields:
     header = frontmatter.read(source.text(path))
     if header.error and header.error != frontmatter.MISSING:
-        raise Fault(f"{path}: {header.error}")
+        raise DocumentError(f"{path}: {header.error}")
     body = header.body.strip()
     return ({body_key: body} if body else {}) | values.fields(header.fields, path)
 
@@ -46,7 +46,7 @@ def _regex(grader: Fields) -> Fields:
     return grader | {"negate": match == "not_contains"}
 
 
-def _tool_used(grader: Fields, source: Source) -> Fields:
+def _tool_used(grader: Fields, source: EvalFile) -> Fields:
     tool = values.text(grader.pop("tool", None), "tool")
     given = values.text(grader.pop("input_match", None), "input_match")
     least, most = grader.pop("min", None), grader.pop("max", None)
@@ -59,7 +59,7 @@ def _tool_used(grader: Fields, source: Source) -> Fields:
     return grader | {"value": re.escape(tool), "input_pattern": given or None} | bounds
 
 
-def _grader(grader: Fields, source: Source) -> Fields:
+def _grader(grader: Fields, source: EvalFile) -> Fields:
     kind = values.snake(str(grader.get("type")))
     if kind == "regex":
         return _regex(grader)
@@ -72,7 +72,7 @@ def _grader(grader: Fields, source: Source) -> Fields:
     return grader
 
 
-def _workspace(case: Fields, source: Source) -> None:
+def _workspace(case: Fields, source: EvalFile) -> None:
     context = values.fields(case.pop("context", None), "context")
     for folder in values.texts(context.pop("add_dirs", None), "add_dirs"):
         found = source.require(folder)
@@ -85,7 +85,7 @@ def _workspace(case: Fields, source: Source) -> None:
     case.update({f"context.{key}": value for key, value in context.items()})
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     case |= values.fields(case.pop("execution", None), "execution")
     if prompt := source.beside(PROMPT_FILE):

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from skilleval_action.suites import values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 UNCLEAR_PROMPT = (
@@ -25,7 +25,7 @@ def matches(data: Any) -> bool:
     return any("vars" in values.keys(test) for test in tests)
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     found = []
     for test in values.listed(source.top.get("tests") if source.top else source.data):
         if isinstance(test, str):
@@ -35,19 +35,19 @@ def entries(source: Source) -> list[Any]:
     return found
 
 
-def _value(value: Any, source: Source) -> str:
+def _value(value: Any, source: EvalFile) -> str:
     text = values.prose(value)
     return source.text(source.require(text.removeprefix(_FILE))) if text.startswith(_FILE) else text
 
 
-def _filled(text: str, variables: Fields, source: Source) -> str:
+def _filled(text: str, variables: Fields, source: EvalFile) -> str:
     return _VARIABLE.sub(
         lambda match: _value(variables[match[1]], source) if match[1] in variables else match[0],
         text,
     )
 
 
-def _prompt(own: Fields, variables: Fields, source: Source) -> str:
+def _prompt(own: Fields, variables: Fields, source: EvalFile) -> str:
     """The suite's one template. Several are arms, and a program is what adds the skill."""
     templates = values.listed(source.top.get("prompts"))
     template = templates[0] if len(templates) == 1 and isinstance(templates[0], str) else _FILE
@@ -57,11 +57,11 @@ def _prompt(own: Fields, variables: Fields, source: Source) -> str:
             return _filled(template, variables, source)
     said = [key for key in own if values.snake(key) in (*family.PROMPT_KEYS, "message", "request")]
     if len(said or own) != 1:
-        raise Fault(UNCLEAR_PROMPT)
+        raise DocumentError(UNCLEAR_PROMPT)
     return _value(own[next(iter(said or own))], source)
 
 
-def _check(item: Any, variables: Fields, source: Source) -> Fields:
+def _check(item: Any, variables: Fields, source: EvalFile) -> Fields:
     check = values.fields(item, "assert")
     if isinstance(check.get("value"), str):
         check["value"] = _filled(check["value"], variables, source)
@@ -70,7 +70,7 @@ def _check(item: Any, variables: Fields, source: Source) -> Fields:
     return check
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     default = values.fields(source.top.get("default_test"), "defaultTest")
     own = values.mapping(case.pop("vars", None), "vars")

@@ -4,7 +4,7 @@ from typing import Any
 
 from skilleval_action.suites import documents, values
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 
 TOP_KEYS = frozenset({*family.CONTAINERS, "test_suite", "skills_tested"})
 NO_SKILL = frozenset({"none", "neither"})
@@ -31,7 +31,7 @@ def matches(data: Any) -> bool:
     )
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     """The queries that this skill should take, is said not to, or that no skill should."""
     found = []
     for row in _rows(source.data):

@@ -5,7 +5,7 @@ from typing import Any
 
 from skilleval_action.suites import values
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 TOP_KEYS = frozenset({"scenarios", "stimuli", "defaults", "environment", "graders"})
@@ -19,11 +19,11 @@ def matches(data: Any) -> bool:
     )
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     return values.listed(source.top.get("scenarios")) + values.listed(source.top.get("stimuli"))
 
 
-def _beside_the_file(source: Source) -> list[Fields]:
+def _beside_the_file(source: EvalFile) -> list[Fields]:
     return [
         {"path": posixpath.relpath(path, source.folder), "source": source.from_skill(path)}
         for path in source.reading.tree.under(source.folder)
@@ -39,7 +39,7 @@ def _check(item: Any) -> Any:
     return {"ignore_case": True} | lines | item
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     setups = [source.top.get("environment"), case.pop("environment", None), case.pop("setup", None)]
     for stated in filter(None, setups):

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from skilleval_action.suites import values
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 ABSENT = "absent_skill_or_file"
@@ -58,7 +58,7 @@ _QUALIFIER = re.compile(
 )
 
 
-def _own_file(name: str, source: Source) -> str | None:
+def _own_file(name: str, source: EvalFile) -> str | None:
     """The path in the skill of the file that a check calls `name`."""
     content = source.reading.content.get(posixpath.basename(name), ())
     return next((path for path in content if f"/{path}".endswith(f"/{name}")), None)
@@ -81,7 +81,7 @@ def _read_of(*paths: str) -> Fields:
     return {"type": "tool_used", "value": "Read", "input_pattern": pattern}
 
 
-def _skill(name: str | None, case: Fields, source: Source) -> Fields | None:
+def _skill(name: str | None, case: Fields, source: EvalFile) -> Fields | None:
     if name is None or name.lower() in {"the", "this", *map(str.lower, source.names)}:
         return {"type": "skill_fired"}
     if part := _own_file(f"{name}/{_MAIN}", source) or _own_file(f"{name}.md", source):
@@ -89,7 +89,7 @@ def _skill(name: str | None, case: Fields, source: Source) -> Fields | None:
     return None if name in repr([case.get("other_skills"), case.get("files")]) else {"type": ABSENT}
 
 
-def _file(name: str, case: Fields, source: Source) -> Fields | None:
+def _file(name: str, case: Fields, source: EvalFile) -> Fields | None:
     if _is_given(name, case) and not name.startswith("references/"):
         return None
     if path := _own_file(name, source):
@@ -99,7 +99,9 @@ def _file(name: str, case: Fields, source: Source) -> Fields | None:
     return {"type": ABSENT} if absent else None
 
 
-def _one_object(text: str, reads: bool, case: Fields, source: Source) -> tuple[Fields | None, str]:
+def _one_object(
+    text: str, reads: bool, case: Fields, source: EvalFile
+) -> tuple[Fields | None, str]:
     """The check for the skill or file that `text` starts with, and the rest of the text."""
     if found := _SKILL.match(text):
         # In a case about another skill, "the skill" that is read is that one.
@@ -114,7 +116,7 @@ def _one_object(text: str, reads: bool, case: Fields, source: Source) -> tuple[F
     return None, text
 
 
-def _objects(text: str, reads: bool, case: Fields, source: Source) -> tuple[list[Fields], str]:
+def _objects(text: str, reads: bool, case: Fields, source: EvalFile) -> tuple[list[Fields], str]:
     first, rest = _one_object(text, reads, case, source)
     found = [first] if first else []
     while found and (joined := _JOINED.match(rest)):
@@ -130,7 +132,7 @@ def _objects(text: str, reads: bool, case: Fields, source: Source) -> tuple[list
     return found, rest
 
 
-def _from_claim(claim: Fields, case: Fields, source: Source) -> list[Fields] | None:
+def _from_claim(claim: Fields, case: Fields, source: EvalFile) -> list[Fields] | None:
     text = claim["text"].strip()
     if len(text) > LONGEST_CLAIM or not (form := _ACTIVE.match(text) or _PASSIVE.match(text)):
         return None
@@ -147,7 +149,7 @@ def _from_claim(claim: Fields, case: Fields, source: Source) -> list[Fields] | N
     return [part | {"weight": weight} for part in parts]
 
 
-def _from_tool_check(check: Fields, case: Fields, source: Source) -> Fields:
+def _from_tool_check(check: Fields, case: Fields, source: EvalFile) -> Fields:
     key = "value" if check["type"] == "command_used" else "input_pattern"
     literal = str(check.get(key) or "").replace("\\", "")
     names = re.findall(r"[\w/-]+\.\w{1,5}\b", literal[:LONGEST_CLAIM])
@@ -162,7 +164,7 @@ def _from_tool_check(check: Fields, case: Fields, source: Source) -> Fields:
     return check | {"skill_only": True} if own or "references/" in literal else check
 
 
-def _decidable(check: Any, case: Fields, source: Source) -> list[Any]:
+def _decidable(check: Any, case: Fields, source: EvalFile) -> list[Any]:
     stated = {"text": check} if isinstance(check, str) else check
     kind = stated.get("type", "claim")
     if kind == "claim" and isinstance(stated.get("text"), str):
@@ -172,7 +174,7 @@ def _decidable(check: Any, case: Fields, source: Source) -> list[Any]:
     return [check]
 
 
-def apply(case: Fields, source: Source) -> None:
+def apply(case: Fields, source: EvalFile) -> None:
     """Rewrites the checks of a case in the native format."""
     if "assertions" not in case:
         return

@@ -5,7 +5,7 @@ from typing import Any
 
 from skilleval_action.suites import values
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 GRADER_TEXT = "Passes the task's own grader"
@@ -17,11 +17,11 @@ def matches(data: Any) -> bool:
     return any({"instruction", "graders"} <= values.keys(task) for task in tasks)
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     return values.listed(source.top.get("tasks"))
 
 
-def _grader(item: Any, source: Source) -> Any:
+def _grader(item: Any, source: EvalFile) -> Any:
     grader = values.fields(item, "graders")
     if values.snake(str(grader.get("type"))) != "deterministic":
         return item
@@ -33,7 +33,7 @@ def _grader(item: Any, source: Source) -> Any:
     return {"text": GRADER_TEXT} | grader | stated | {"files": files}
 
 
-def _workspace(case: Fields, source: Source) -> None:
+def _workspace(case: Fields, source: EvalFile) -> None:
     for item in values.listed(case.pop("workspace", None)):
         entry = values.fields(item, "workspace") if isinstance(item, dict) else {"src": item}
         found = source.require(values.text(entry.get("src"), "src"))
@@ -47,7 +47,7 @@ def _workspace(case: Fields, source: Source) -> None:
         values.extend(case, "files", [entry | {"src": source.from_skill(found), "dest": landing}])
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     case["graders"] = [_grader(item, source) for item in values.listed(case.get("graders"))]
     _workspace(case, source)

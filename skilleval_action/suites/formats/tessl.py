@@ -4,9 +4,9 @@ import posixpath
 from typing import Any
 
 from skilleval_action.suites import values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.formats import family, folders
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 from skilleval_action.suites.values import Fields
 
 NO_TASK = "there is no task.md beside it."
@@ -21,14 +21,14 @@ def matches(data: Any) -> bool:
     )
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     return [source.data]
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     if (task := source.beside("task.md")) is None:
-        raise Fault(NO_TASK)
+        raise DocumentError(NO_TASK)
     case.pop("type", None)
     case.pop("total", None)
     if "context" in case:

@@ -4,7 +4,7 @@ from typing import Any
 
 from skilleval_action.suites import values
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source
+from skilleval_action.suites.source import EvalFile
 
 LISTS = ("prompts", "queries")
 TOP_KEYS = frozenset({*family.TRIGGER_GROUPS, *LISTS, "positive", "negative"})
@@ -26,7 +26,7 @@ def matches(data: Any) -> bool:
     return any(map(_is_group, values.listed(data)))
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     found = []
     for stated in values.listed(source.data):
         group = values.fields(stated, "queries")

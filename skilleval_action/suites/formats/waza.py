@@ -5,9 +5,9 @@ import posixpath
 from typing import Any
 
 from skilleval_action.suites import values
-from skilleval_action.suites.documents import Fault
+from skilleval_action.suites.documents import DocumentError
 from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import Source, Unreadable
+from skilleval_action.suites.source import EvalFile, Unreadable
 from skilleval_action.suites.tree import join
 from skilleval_action.suites.values import Fields
 
@@ -25,15 +25,15 @@ def matches(data: Any) -> bool:
     )
 
 
-def _task_files(pattern: str, source: Source) -> list[Any]:
+def _task_files(pattern: str, source: EvalFile) -> list[Any]:
     glob = (join(source.folder, pattern) or "").replace("**/", "")
     if not (paths := fnmatch.filter(source.reading.tree.under(source.folder), glob)):
-        return [Unreadable(pattern, Fault(NO_TASKS, quote=pattern))]
+        return [Unreadable(pattern, DocumentError(NO_TASKS, quote=pattern))]
     names = (posixpath.relpath(path, source.folder) for path in paths)
     return [task for name in names for task in source.included(name)]
 
 
-def entries(source: Source) -> list[Any]:
+def entries(source: EvalFile) -> list[Any]:
     return [
         entry
         for task in values.listed(source.top.get("tasks"))
@@ -41,7 +41,7 @@ def entries(source: Source) -> list[Any]:
     ]
 
 
-def translate(entry: Any, source: Source) -> Fields:
+def translate(entry: Any, source: EvalFile) -> Fields:
     case = family.fields(entry)
     case |= values.fields(case.pop("inputs", None), "inputs")
     # Labels for the task, which often name the answer.
