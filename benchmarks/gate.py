@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import gate_world
-from benchmarks.gate_world import HARMFUL, HARMLESS, Conditions
+from benchmarks import gate_scenarios
+from benchmarks.gate_scenarios import HARMFUL, HARMLESS, Conditions
 from skilleval_action.gate import power, sequential
 
 SUITES = [Conditions(cases, checks) for checks in (5, 1) for cases in (4, 10, 30)]
@@ -50,7 +50,7 @@ class Figures(NamedTuple):
 def measure(conditions: Conditions, scenario: str, pulls: int, seed: int = 0) -> Figures:
     rows = []
     for number in range(pulls):
-        pull = gate_world.draw(np.random.default_rng([seed, number]), conditions, scenario)
+        pull = gate_scenarios.draw(np.random.default_rng([seed, number]), conditions, scenario)
         played = power.play(sequential.decide(pull.trial()), pull.answer)
         verdict, change = played.decision.verdict, played.decision.change
         truth = pull.pass_rate("head") - pull.pass_rate("base")
@@ -74,7 +74,7 @@ def any_red(conditions: Conditions, scenarios: list[str], pulls: int, seed: int 
     random = np.random.default_rng(seed)
 
     def red(scenario: str) -> bool:
-        pull = gate_world.draw(random, conditions, scenario)
+        pull = gate_scenarios.draw(random, conditions, scenario)
         gate = sequential.decide(pull.trial(comparisons=len(scenarios)))
         return power.play(gate, pull.answer).decision.verdict == "regressed"
 
@@ -136,7 +136,7 @@ def fixed_rule_reds(scenario: str, repeats: int, pulls: int, seed: int) -> dict[
 
     reds = []
     for suite, number in itertools.product(SUITES, range(pulls)):
-        pull = gate_world.draw(np.random.default_rng([seed, number]), suite, scenario)
+        pull = gate_scenarios.draw(np.random.default_rng([seed, number]), suite, scenario)
         table = gate_rules.scores(pull, repeats)
         reds.append([rule(table) for rule in gate_rules.RULES.values()])
     return dict(zip(gate_rules.RULES, np.mean(reds, axis=0), strict=True))
@@ -157,7 +157,7 @@ def timing(pulls: int, seed: int) -> None:
     for cases in (30, 1000):
         slowest = []
         for number, scenario in enumerate(["same", "drift", "all-10", "one-case"] * 3):
-            pull = gate_world.draw(
+            pull = gate_scenarios.draw(
                 np.random.default_rng([seed, number]), Conditions(cases), scenario
             )
             trial, marks = pull.trial(measure_lift=True), []

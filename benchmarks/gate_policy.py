@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from skilleval_action.gate import sequential
-from skilleval_action.gate.model import (
+from skilleval_action.gate.types import (
     CaseShape,
     Decision,
     GateInput,

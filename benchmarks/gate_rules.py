@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from benchmarks.gate_world import Pull
-from skilleval_action.gate.model import SessionRequest
+from benchmarks.gate_scenarios import Pull
+from skilleval_action.gate.types import SessionRequest
 
 TIE = 1e-9
 SHUFFLES = 400

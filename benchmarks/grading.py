@@ -10,13 +10,14 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from skilleval_action.agents.model import Outcome
-from skilleval_action.content import File, Files, write_files
+from skilleval_action.core.content import File, Files, write_files
+from skilleval_action.core.outcome import Outcome
+from skilleval_action.core.settings import Grants
 from skilleval_action.grading import grade
-from skilleval_action.grading.model import Changes, Work
-from skilleval_action.runner import scratch, workspace
-from skilleval_action.settings import Grants
-from skilleval_action.suites.model import GitWorkspace, Rubric, Task
+from skilleval_action.grading.types import Changes, Work
+from skilleval_action.sandbox import temp_folders
+from skilleval_action.suites.types import GitWorkspace, Rubric, Task
+from skilleval_action.workspace import workspace
 
 WORDS = ["the", "query", "scans", "orders", "without", "an", "index", "[1]", "{x}", "safe.\n"]
 CHECKS = [
@@ -63,11 +64,11 @@ def workspaces(count: int, git: bool) -> None:
     task = Task(prompt="Go.", fixtures=project(count), git=GitWorkspace() if git else None)
 
     def ours() -> None:
-        with scratch.folder() as folder:
+        with temp_folders.folder() as folder:
             workspace.prepare(folder, task, None, Grants(), {}).changes()
 
     def plain() -> None:
-        with scratch.folder() as folder:
+        with temp_folders.folder() as folder:
             write_files(task.fixtures, folder)
             if git:
                 script = "git init; git add .; git -c user.name=a -c user.email=a commit -m a"

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.gate_world import Random, draw_rates, lower_all, lower_some
-from skilleval_action.gate import climb, climb_evidence
-from skilleval_action.gate.climb import BASELINE_RUNS, Objective
-from skilleval_action.gate.climb_evidence import Sample
+from benchmarks.gate_scenarios import Random, draw_rates, lower_all, lower_some
+from skilleval_action.hillclimb import keep_rule
+from skilleval_action.hillclimb.keep_rule import BASELINE_RUNS, Objective
+from skilleval_action.stats import group_sequential
+from skilleval_action.stats.group_sequential import Sample
 
 CASES, TRAIN = 30, 20
 GAIN = 0.1
@@ -76,16 +77,16 @@ def simulate(rng: Random, scenario: Scenario, checks: int, aim: Objective) -> Ou
             amounts = version.price * sizes[case] * rng.lognormal(0, COST_SPREAD, len(scores))
         return list(map(Sample, scores.tolist(), amounts.tolist()))
 
-    def on_holdout(runs: int) -> climb_evidence.Evidence:
+    def on_holdout(runs: int) -> group_sequential.Evidence:
         sides = ([run(v, case, runs) for case in range(TRAIN, CASES)] for v in versions)
-        return climb_evidence.compare(*sides)
+        return group_sequential.compare(*sides)
 
     train = [
         [run(v, case, runs) for case in range(TRAIN)]
         for v, runs in zip(versions, (BASELINE_RUNS, 0), strict=True)
     ]
-    noise, unseen = climb.noise(train[0], aim), CASES - TRAIN
-    rule, holdout_sessions = climb.decide(aim), 0
+    noise, unseen = keep_rule.noise(train[0], aim), CASES - TRAIN
+    rule, holdout_sessions = keep_rule.decide(aim), 0
     try:
         look = next(rule)
         while True:
@@ -96,7 +97,7 @@ def simulate(rng: Random, scenario: Scenario, checks: int, aim: Objective) -> Ou
             for version, side in zip(versions, train, strict=True):
                 for case, had in enumerate(side):
                     had += run(version, case, look.runs - len(had))
-            look = rule.send(climb_evidence.compare(*train))
+            look = rule.send(group_sequential.compare(*train))
     except StopIteration as end:
         verdict = end.value.verdict
 
@@ -104,7 +105,7 @@ def simulate(rng: Random, scenario: Scenario, checks: int, aim: Objective) -> Ou
     truth = 1 - after.price / before.price
     if aim.goal == "quality":
         truth = (after.rates - before.rates)[TRAIN:].mean()
-    final = climb_evidence.interval(on_holdout(noise.final_runs(aim, unseen)).goal, aim.goal)
+    final = group_sequential.interval(on_holdout(noise.final_runs(aim, unseen)).goal, aim.goal)
     train_sessions = sum(len(had) for side in train for had in side) - TRAIN * BASELINE_RUNS
     return Outcome(
         kept=verdict == "kept",

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from skilleval_action.agents.model import Step
-from skilleval_action.report import files
+from skilleval_action.core.outcome import Step
+from skilleval_action.report import output_folder
 from tests.report import samples
 
 SHAPES = [(1, 4, 2), (1, 100, 7), (10, 20, 4), (200, 4, 1)]
@@ -76,11 +76,14 @@ def main():
         folder = Path(name)
         for shape in SHAPES:
             report = made_up(*shape)
-            write, read = cpu_seconds(files.write, report, folder), cpu_seconds(files.read, folder)
-            times = [browse(browser, folder / files.PAGE) for _ in range(3)]
+            write, read = (
+                cpu_seconds(output_folder.write, report, folder),
+                cpu_seconds(output_folder.read, folder),
+            )
+            times = [browse(browser, folder / output_folder.PAGE) for _ in range(3)]
             opened, cpu, click = map(statistics.median, zip(*times, strict=True))
             smallest = smallest or cpu
-            size = (folder / files.PAGE).stat().st_size / 1e6
+            size = (folder / output_folder.PAGE).stat().st_size / 1e6
             print(
                 f"| {shape[0]} | {report.sessions.run:,} | {write:.2f} s | {read:.2f} s | "
                 f"{size:.1f} MB | {opened:.2f} s | {cpu:.2f} s, {cpu / smallest:.1f}× | "

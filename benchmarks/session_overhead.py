@@ -15,9 +15,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from skilleval_action.core.settings import AgentSettings, Grants
 from skilleval_action.runner import session
-from skilleval_action.settings import AgentSettings, Grants
-from skilleval_action.suites.model import Task
+from skilleval_action.suites.types import Task
 from tests.agents import bare, support
 from tests.support.model_server import ModelServer
 

@@ -11,7 +11,8 @@ from typing import Any
 import typer
 import yaml
 
-from skilleval_action import cli, settings
+from skilleval_action import cli
+from skilleval_action.core import settings
 
 ROOT = Path(__file__).parent.parent
 TABLES: dict[str, type[settings.Table]] = {

@@ -1,6 +1,6 @@
 import pytest
 
-from skilleval_action import settings
+from skilleval_action.core import settings
 from skilleval_action.demo import repository as bundled
 from skilleval_action.pipeline import plan
 from tests.support.repo import skilleval

@@ -11,7 +11,8 @@ import pytest
 import typer
 import yaml
 
-from skilleval_action import cli, settings
+from skilleval_action import cli
+from skilleval_action.core import settings
 from skilleval_action.github import workflows
 from tests.support.repo import skill_md, skilleval
 

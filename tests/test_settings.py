@@ -3,8 +3,8 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action import settings
-from skilleval_action.errors import InputError
+from skilleval_action.core import settings
+from skilleval_action.core.errors import InputError
 
 FILE = b"""
 [agent]

@@ -13,8 +13,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.side_by_side import checkout, rules, simulation, tables, tools, world
-from benchmarks.side_by_side.race import Lane, Step
+from benchmarks.side_by_side import checkout, rules, scenarios, simulation, tables, tools
+from benchmarks.side_by_side.timed_runs import Lane, Step
 
 MISSING_AGENT = "claude is not in .tools. Run: make .tools/agents.stamp"
 NOT_ISOLATED = "--isolated is for the benchmark's own use, where there is only loopback."
@@ -34,7 +34,7 @@ def parse() -> argparse.Namespace:
     add("--simulate", action="store_true", help="the simulated tables alone")
     add("--scale", type=float, default=20, help="how many times shorter than life the delays are")
     add("--lanes", type=int, default=3, help="tools that run at once")
-    add("--sizes", type=int, nargs="+", default=world.SIZES, help="cases in each real suite")
+    add("--sizes", type=int, nargs="+", default=scenarios.SIZES, help="cases in each real suite")
     add("--pulls", type=int, default=900, help="simulated pull requests")
     add("--seed", type=int, default=0)
     add("--isolated", action="store_true", help=argparse.SUPPRESS)
@@ -55,14 +55,14 @@ def plan(options: argparse.Namespace) -> list[Lane]:
     """The longest first. The dearer peers, and the peers that default to one at a time, run only
     the first pull request: they are several times slower than the best."""
     suites = [
-        world.suite(f"pull {options.seed}.{number}", size)
+        scenarios.suite(f"pull {options.seed}.{number}", size)
         for number, size in enumerate(options.sizes, 1)
     ]
     lanes = []
     for suite in [suites[0], *sorted(suites[1:], key=lambda suite: -len(suite.cases))]:
         survey = suite is suites[0] and not options.quick
         for peer in reversed(tools.ALL_PEERS if survey else tools.LEAN_PEERS):
-            widths = {world.WORKERS, peer.default_workers} if survey else {world.WORKERS}
+            widths = {scenarios.WORKERS, peer.default_workers} if survey else {scenarios.WORKERS}
             lanes.append(Lane(peer, suite, options.scale, tuple(widths), harm=survey))
         cold = not options.quick
         lanes.append(Lane(tools.OURS, suite, options.scale, simulation.WIDTHS, cold, survey))
@@ -81,7 +81,7 @@ def measure(options: argparse.Namespace) -> None:
         rules.tolerance(rules.pass_rate, size)
         rules.tolerance(rules.lowest_pass_rate, size)
     # A rehearsal compiles each tool's Python, and shows a broken set-up at once.
-    tiny = world.suite("rehearsal", 1)
+    tiny = scenarios.suite("rehearsal", 1)
     entrants = {lane.tool for lane in lanes}
     run([Lane(tool, tiny, 1000, (), harm=True) for tool in entrants], options.lanes)
     started, load = time.monotonic(), os.getloadavg()[0]

@@ -8,13 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.side_by_side import model, world
+from benchmarks.side_by_side import scenarios, scripted_model
 from tests.support.model_server import KEY
 
 ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / ".tools" / "node_modules" / ".bin"
 PEERS = ROOT / ".tools" / "peers"
-SKILL_FOLDER = f"skills/{model.SKILL}"
+SKILL_FOLDER = f"skills/{scripted_model.SKILL}"
 GIT = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
 QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_TELEMETRY": "1"}
 
@@ -77,6 +77,6 @@ class Checkout:
         return ended.returncode, ended.stdout
 
 
-def edition(name: str, quality: world.Quality) -> dict[str, object]:
-    text = model.SKILL_MD.format(name=model.SKILL, edition=name, quality=quality)
+def edition(name: str, quality: scenarios.Quality) -> dict[str, object]:
+    text = scripted_model.SKILL_MD.format(name=scripted_model.SKILL, edition=name, quality=quality)
     return {f"{SKILL_FOLDER}/SKILL.md": text}

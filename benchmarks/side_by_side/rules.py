@@ -7,16 +7,16 @@ import functools
 import statistics
 from collections.abc import Callable, Sequence
 
-from benchmarks.side_by_side import world
+from benchmarks.side_by_side import scenarios
 
-Arm = Sequence[Sequence[world.Checks]]
+Arm = Sequence[Sequence[scenarios.Checks]]
 FALSE_RED_LIMIT = 0.05
 CALIBRATION_PULLS = 2000
 
 
-def sample(suite: world.Suite, quality: world.Quality, label: str) -> Arm:
+def sample(suite: scenarios.Suite, quality: scenarios.Quality, label: str) -> Arm:
     return [
-        [suite.session(quality, case, (label, repeat))[0] for repeat in range(world.REPEATS)]
+        [suite.session(quality, case, (label, repeat))[0] for repeat in range(scenarios.REPEATS)]
         for case in suite.cases
     ]
 
@@ -27,11 +27,11 @@ def _passes(arm: Arm) -> list[int]:
 
 def pass_rate(arm: Arm) -> float:
     """A session passes when it meets every check."""
-    return sum(_passes(arm)) / (len(arm) * world.REPEATS)
+    return sum(_passes(arm)) / (len(arm) * scenarios.REPEATS)
 
 
 def lowest_pass_rate(arm: Arm) -> float:
-    return min(_passes(arm)) / world.REPEATS
+    return min(_passes(arm)) / scenarios.REPEATS
 
 
 def lowest_score(arm: Arm) -> float:
@@ -41,7 +41,7 @@ def lowest_score(arm: Arm) -> float:
 @functools.cache
 def tolerance(measure: Callable[[Arm], float], size: int) -> float:
     """The tightest that keeps false reds within the limit, for a tool that takes a threshold."""
-    suites = (world.suite(f"calibration {pull}", size) for pull in range(CALIBRATION_PULLS))
+    suites = (scenarios.suite(f"calibration {pull}", size) for pull in range(CALIBRATION_PULLS))
     drops = sorted(
         measure(sample(suite, "same", "base")) - measure(sample(suite, "same", "head"))
         for suite in suites
@@ -60,7 +60,7 @@ def any_case_lower(base: Arm, head: Arm) -> bool:
 
 def pooled_fisher(base: Arm, head: Arm) -> bool:
     before, after = sum(_passes(base)), sum(_passes(head))
-    return after < before and _fisher(before, after, len(base) * world.REPEATS) < 0.05
+    return after < before and _fisher(before, after, len(base) * scenarios.REPEATS) < 0.05
 
 
 @functools.cache

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
-from benchmarks.side_by_side import rules, tools, world
+from benchmarks.side_by_side import rules, scenarios, tools
 from skilleval_action.gate import sequential
-from skilleval_action.gate.model import Arm, CaseShape, GateInput, SessionResult
+from skilleval_action.gate.types import Arm, CaseShape, GateInput, SessionResult
 
-SHAPE = CaseShape((1.0,) * len(world.TOPICS), (False,) * len(world.TOPICS))
-WIDTHS = (world.WORKERS, tools.OURS.default_workers)
+SHAPE = CaseShape((1.0,) * len(scenarios.TOPICS), (False,) * len(scenarios.TOPICS))
+WIDTHS = (scenarios.WORKERS, tools.OURS.default_workers)
 MOST_STORED = 6
 FINER_PLUGIN = "claude plugin eval, a grader a check"
 PEER_RULES = {peer.name: peer.rule for peer in tools.ALL_PEERS} | {
@@ -35,22 +35,24 @@ class Check:
     stored: Stored
 
 
-def _result(suite: world.Suite, quality: world.Quality, case: int, label: object) -> SessionResult:
+def _result(
+    suite: scenarios.Suite, quality: scenarios.Quality, case: int, label: object
+) -> SessionResult:
     checks, seconds = suite.session(quality, case, label)
     return SessionResult(sum(checks) / len(checks), checks, seconds=seconds)
 
 
-def _baseline(suite: world.Suite) -> Stored:
+def _baseline(suite: scenarios.Suite) -> Stored:
     return {
         arm: [
-            [_result(suite, quality, case, (arm, repeat)) for repeat in range(world.REPEATS)]
+            [_result(suite, quality, case, (arm, repeat)) for repeat in range(scenarios.REPEATS)]
             for case in suite.cases
         ]
         for arm, quality in (("base", "same"), ("none", "none"))
     }
 
 
-def check(suite: world.Suite, quality: world.Quality, stored: Stored, label: str) -> Check:
+def check(suite: scenarios.Suite, quality: scenarios.Quality, stored: Stored, label: str) -> Check:
     qualities = {"head": quality, "base": "same", "none": "none"}
     seen = {arm: [list(c) for c in stored.get(arm, [[]] * len(suite.cases))] for arm in qualities}
     gate = sequential.decide(GateInput("change", [SHAPE] * len(suite.cases), cached=stored))
@@ -85,17 +87,19 @@ def _costs(totals: Totals, name: str, checks: Sequence[Check], rng: random.Rando
     for batch in (batch for done in checks for batch in done.batches):
         totals[name, "sessions"] += len(batch)
         totals[name, "batches"] += 1
-        work = [(seconds, world.judge_seconds(rng)) for seconds in batch]
+        work = [(seconds, scenarios.judge_seconds(rng)) for seconds in batch]
         for workers in WIDTHS:
             totals[name, "seconds", workers] += _span(work, workers)
 
 
 def _pull(seed: int, number: int) -> Totals:
-    suite = world.suite(f"simulated {seed} {number}", world.SIZES[number % len(world.SIZES)])
+    suite = scenarios.suite(
+        f"simulated {seed} {number}", scenarios.SIZES[number % len(scenarios.SIZES)]
+    )
     totals: Totals = defaultdict(float, {("cases",): len(suite.cases)})
     rng, baseline = random.Random(suite.name), _baseline(suite)
     base = rules.sample(suite, "same", "base")
-    for quality in ("same", *world.HARMS):
+    for quality in ("same", *scenarios.HARMS):
         head = rules.sample(suite, quality, "head")
         for name, rule in PEER_RULES.items():
             totals[name, quality] += rule(base, head)
@@ -107,12 +111,12 @@ def _pull(seed: int, number: int) -> Totals:
                 _costs(totals, "ours", [done, check(suite, "same", done.stored, "edit 2")], rng)
     # One push of a peer that runs head alone, and whose worker also waits for the judge.
     work = [
-        (suite.session("same", case, ("head", repeat))[1] + world.judge_seconds(rng), 0.0)
+        (suite.session("same", case, ("head", repeat))[1] + scenarios.judge_seconds(rng), 0.0)
         for case in suite.cases
-        for repeat in range(world.REPEATS)
+        for repeat in range(scenarios.REPEATS)
     ]
     totals["lean", "sessions"] += len(work)
-    totals["lean", "seconds"] += _span(work, world.WORKERS)
+    totals["lean", "seconds"] += _span(work, scenarios.WORKERS)
     return totals
 
 

@@ -4,12 +4,12 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from benchmarks.side_by_side import race, simulation, tools, world
-from benchmarks.side_by_side.race import Step
+from benchmarks.side_by_side import scenarios, simulation, timed_runs, tools
+from benchmarks.side_by_side.timed_runs import Step
 
 OURS = tools.OURS.name
 DEFAULTS = {tool.name: tool.default_workers for tool in (tools.OURS, *tools.ALL_PEERS)}
-FOUR = dict.fromkeys(DEFAULTS, world.WORKERS)
+FOUR = dict.fromkeys(DEFAULTS, scenarios.WORKERS)
 EDITS = ("edit 1", "edit 2")
 PHASES = (
     "Start-up",
@@ -61,7 +61,7 @@ def targets(steps: Sequence[Step]) -> str:
         ("Seconds, all at 4 workers", 2, FOUR, _seconds),
         ("Seconds, all at their defaults", 3, DEFAULTS, _seconds),
     ):
-        ratio, ours, theirs, peer = _best_peer(steps, race.PUSHES, widths, measure)
+        ratio, ours, theirs, peer = _best_peer(steps, timed_runs.PUSHES, widths, measure)
         skipping = _best_peer(steps, EDITS, widths, measure)[0]
         result = f"{ratio:.2f}x, {'met' if ratio >= target else 'MISSED'}"
         cells = [f"{ours:.0f}", f"{theirs:.0f} ({peer})", f"{target}x", result, f"{skipping:.2f}x"]
@@ -91,12 +91,12 @@ def costs(steps: Sequence[Step], title: str) -> str:
     rows = []
     for tool in DEFAULTS:
         kinds = {
-            "Baseline on main": (["baseline"], world.WORKERS),
+            "Baseline on main": (["baseline"], scenarios.WORKERS),
             "Cold, first push": (["cold"] if tool == OURS else ["baseline", "edit 1"], FOUR[tool]),
-            "Warm, first push": (["edit 1"], world.WORKERS),
-            "Warm, three pushes": (race.PUSHES, world.WORKERS),
-            f"The same, at its default of {DEFAULTS[tool]}": (race.PUSHES, DEFAULTS[tool]),
-            "Warm, 20 points worse": (["harm"], world.WORKERS),
+            "Warm, first push": (["edit 1"], scenarios.WORKERS),
+            "Warm, three pushes": (timed_runs.PUSHES, scenarios.WORKERS),
+            f"The same, at its default of {DEFAULTS[tool]}": (timed_runs.PUSHES, DEFAULTS[tool]),
+            "Warm, 20 points worse": (["harm"], scenarios.WORKERS),
         }
         for kind, (names, workers) in kinds.items():
             if picked := _pick(steps, tool, names, workers):
@@ -125,8 +125,8 @@ def _phases(step: Step) -> Counter[str]:
 
 def profile(steps: Sequence[Step]) -> str:
     runs = [*((OURS, workers) for workers in simulation.WIDTHS)]
-    runs += [(peer.name, world.WORKERS) for peer in tools.LEAN_PEERS]
-    spent = [sum(map(_phases, _pick(steps, t, race.PUSHES, w)), Counter()) for t, w in runs]
+    runs += [(peer.name, scenarios.WORKERS) for peer in tools.LEAN_PEERS]
+    spent = [sum(map(_phases, _pick(steps, t, timed_runs.PUSHES, w)), Counter()) for t, w in runs]
     rows = [[phase, *(f"{one[phase] / one.total():.0%}" for one in spent)] for phase in PHASES]
     header = ["Phase", *(f"{tool}, {workers}" for tool, workers in runs)]
     return _table("Where the time of those pushes goes, by tool and workers", header, rows)
@@ -134,17 +134,17 @@ def profile(steps: Sequence[Step]) -> str:
 
 def verdicts(totals: simulation.Totals, pulls: int) -> str:
     def reds(name: str) -> list[str]:
-        return [f"{totals[name, quality] / pulls:.1%}" for quality in ("same", *world.HARMS)]
+        return [f"{totals[name, quality] / pulls:.1%}" for quality in ("same", *scenarios.HARMS)]
 
     rows = []
     for name in ("warm", "cold"):
-        each = [totals[name, "sessions", q] / totals["cases",] for q in ("same", *world.HARMS)]
+        each = [totals[name, "sessions", q] / totals["cases",] for q in ("same", *scenarios.HARMS)]
         cost = f"{each[0]:.2f} ({min(each[1:]):.1f} to {max(each[1:]):.1f})"
         rows.append([f"{OURS}, {name}", *reds(name), cost])
     lean = {simulation.FINER_PLUGIN, *(peer.name for peer in tools.LEAN_PEERS)}
     for name in simulation.PEER_RULES:
-        rows.append([name, *reds(name), world.REPEATS * (1 if name in lean else 2)])
-    header = ["Rule", "Harmless", *world.HARMS, "Sessions a case (when harmful)"]
+        rows.append([name, *reds(name), scenarios.REPEATS * (1 if name in lean else 2)])
+    header = ["Rule", "Harmless", *scenarios.HARMS, "Sessions a case (when harmful)"]
     return _table(f"Simulated: red, of {pulls} pushes in each column", header, rows)
 
 
@@ -154,7 +154,7 @@ def expected(totals: simulation.Totals, pulls: int) -> str:
         seconds = totals["lean", "seconds"], totals["ours", "seconds", workers]
         pairs[f"Time, skilleval at {workers} workers"] = seconds
     rows = [
-        [work, *(f"{len(pushes) * theirs / ours:.2f}x" for pushes in (race.PUSHES, EDITS))]
+        [work, *(f"{len(pushes) * theirs / ours:.2f}x" for pushes in (timed_runs.PUSHES, EDITS))]
         for work, (theirs, ours) in pairs.items()
     ]
     batches = totals["ours", "batches"] / pulls / len(EDITS)

@@ -5,13 +5,13 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.side_by_side import model, rules, world
+from benchmarks.side_by_side import rules, scenarios, scripted_model
 from benchmarks.side_by_side.checkout import AGENTS, PEERS, SKILL_FOLDER, Checkout
 from tests.support import judge
 
 MODEL, JUDGE = "claude-sonnet-5-6", "claude-haiku-4-5"
 PINS = {"agent-crucible": "0.5.1", "caliper-eval": "0.21.0", "skill-lens": "0.25.0"}
-CLAIMS = [model.CLAIM.format(topic=topic) for topic in world.TOPICS]
+CLAIMS = [scripted_model.CLAIM.format(topic=topic) for topic in scenarios.TOPICS]
 ALL_CLAIMS = ". ".join(CLAIMS)
 EVALS = f"{SKILL_FOLDER}/evals"
 GREEN_OR_RED = (0, 1)
@@ -19,16 +19,16 @@ GREEN_OR_RED = (0, 1)
 Files = dict[str, object]
 
 
-def _prompts(suite: world.Suite) -> dict[int, str]:
-    return {case: model.PROMPT.format(case=case) for case in suite.cases}
+def _prompts(suite: scenarios.Suite) -> dict[int, str]:
+    return {case: scripted_model.PROMPT.format(case=case) for case in suite.cases}
 
 
-def _evals_json(suite: world.Suite) -> Files:
+def _evals_json(suite: scenarios.Suite) -> Files:
     cases = [
         {"id": case + 1, "prompt": prompt, "assertions": CLAIMS}
         for case, prompt in _prompts(suite).items()
     ]
-    return {f"{EVALS}/evals.json": {"skill_name": model.SKILL, "evals": cases}}
+    return {f"{EVALS}/evals.json": {"skill_name": scripted_model.SKILL, "evals": cases}}
 
 
 class Tool:
@@ -37,7 +37,7 @@ class Tool:
     needs_launcher = False
     stores_baseline = True
 
-    def files(self, suite: world.Suite) -> Files:
+    def files(self, suite: scenarios.Suite) -> Files:
         raise NotImplementedError
 
     def ruling(self, met: list[bool]) -> str:
@@ -55,7 +55,7 @@ class Skilleval(Tool):
     name, default_workers = "skilleval", 16
     _program = Path(sys.executable).with_name("skilleval")
 
-    def files(self, suite: world.Suite) -> Files:
+    def files(self, suite: scenarios.Suite) -> Files:
         settings = f'[agent]\nmodel = "{MODEL}"\n[judge]\nmodel = "{JUDGE}"\n'
         return _evals_json(suite) | {"skilleval.toml": settings}
 
@@ -82,9 +82,12 @@ class Crucible(Tool):
     rule = staticmethod(rules.pooled_fisher)
     _program = PEERS / name / "bin/crucible"
 
-    def files(self, suite: world.Suite) -> Files:
-        found = (model.FINDING.format(topic=topic) for topic in world.TOPICS)
-        checks = [{"type": "file_contains", "path": model.ANSWER_FILE, "pattern": p} for p in found]
+    def files(self, suite: scenarios.Suite) -> Files:
+        found = (scripted_model.FINDING.format(topic=topic) for topic in scenarios.TOPICS)
+        checks = [
+            {"type": "file_contains", "path": scripted_model.ANSWER_FILE, "pattern": p}
+            for p in found
+        ]
         return {
             f"{EVALS}/task-{case:03}.yaml": {"prompt": prompt, "assertions": checks}
             for case, prompt in _prompts(suite).items()
@@ -93,7 +96,7 @@ class Crucible(Tool):
     def baseline(self, checkout: Checkout, workers: int) -> None:
         settings = {"agent": {"model": MODEL}, "run": {"parallel": workers}}
         (checkout.root / EVALS / "evals.yaml").write_text(json.dumps(settings))
-        checkout.run(self._program, "test", SKILL_FOLDER, "--repeats", world.REPEATS)
+        checkout.run(self._program, "test", SKILL_FOLDER, "--repeats", scenarios.REPEATS)
 
     def is_red(self, checkout: Checkout, workers: int, size: int) -> bool:
         self.baseline(checkout, workers)
@@ -106,7 +109,7 @@ class Lens(Tool):
     name, default_workers, stores_baseline = "skill-lens", 1, False
     rule = staticmethod(functools.partial(rules.beyond_tolerance, rules.pass_rate))
 
-    def files(self, suite: world.Suite) -> Files:
+    def files(self, suite: scenarios.Suite) -> Files:
         settings = f'judge = "claude-code"\n[runners.claude-code]\nargs = ["--model", "{MODEL}"]\n'
         return _evals_json(suite) | {"skill-lens.toml": settings}
 
@@ -120,7 +123,7 @@ class Lens(Tool):
     def is_red(self, checkout: Checkout, workers: int, size: int) -> bool:
         status, _ = checkout.run(
             *(PEERS / self.name / "bin/skill-lens", "run", SKILL_FOLDER, "--runner", "claude-code"),
-            *("--baseline", "previous", "--repeat", world.REPEATS, "--concurrency", workers),
+            *("--baseline", "previous", "--repeat", scenarios.REPEATS, "--concurrency", workers),
             *("--min-pass-rate", 0, "--min-delta", -rules.tolerance(rules.pass_rate, size)),
             statuses=GREEN_OR_RED,
         )
@@ -135,7 +138,7 @@ class Caliper(Tool):
     _program = PEERS / name / "bin/caliper"
     _spec = "review.eval.yaml"
 
-    def files(self, suite: world.Suite) -> Files:
+    def files(self, suite: scenarios.Suite) -> Files:
         tasks = [
             {"name": f"Case {case}", "prompt": prompt, "expect": ALL_CLAIMS}
             for case, prompt in _prompts(suite).items()
@@ -147,7 +150,7 @@ class Caliper(Tool):
 
     def _measure(self, checkout: Checkout, workers: int, results: str) -> None:
         checkout.run(
-            *(self._program, "run", self._spec, "--k", world.REPEATS, "--workers", workers),
+            *(self._program, "run", self._spec, "--k", scenarios.REPEATS, "--workers", workers),
             *("--model", f"claude-code:{MODEL}", "--judge-model", f"claude-code:{JUDGE}"),
             *("--no-user-customizations", "--output", results),
         )
@@ -170,7 +173,7 @@ class PluginEval(Tool):
     name, default_workers = "claude plugin eval", 1
     rule = staticmethod(functools.partial(rules.beyond_tolerance, rules.lowest_pass_rate))
 
-    def files(self, suite: world.Suite) -> Files:
+    def files(self, suite: scenarios.Suite) -> Files:
         files: Files = {".claude-plugin/plugin.json": {"name": "reviews"}}
         for case, prompt in _prompts(suite).items():
             header = "---\nallowed_tools: [Skill, Write]\n---\n"
@@ -184,7 +187,7 @@ class PluginEval(Tool):
     def _is_below(self, checkout: Checkout, workers: int, threshold: float, out: str) -> bool:
         status, _ = checkout.run(
             *(AGENTS / "claude", "plugin", "eval", ".", "--trust-plugin", "--no-publish"),
-            *("--ablation", "none", "--runs", world.REPEATS, "--concurrency", workers),
+            *("--ablation", "none", "--runs", scenarios.REPEATS, "--concurrency", workers),
             *("--model", MODEL, "--judge-model", JUDGE, "--allow-tools", "Write"),
             *("--threshold", threshold, "--output-dir", checkout.folder / out),
             statuses=GREEN_OR_RED,

@@ -11,7 +11,7 @@ import cmarkgfm
 from cmarkgfm.cmark import Options
 from playwright.sync_api import sync_playwright
 
-from skilleval_action.report import files, markdown, page
+from skilleval_action.report import html, markdown, output_folder
 
 # An imitation of how GitHub styles a comment.
 FRAME = """<!doctype html><meta charset="utf-8"><style>
@@ -35,7 +35,7 @@ sub { line-height: 0; }
 
 
 def main(source: Path, folder: Path = Path(__file__).parent) -> None:
-    report = files.read(source)
+    report = output_folder.read(source)
     comment = cmarkgfm.github_flavored_markdown_to_html(
         markdown.render(report), Options.CMARK_OPT_UNSAFE
     )
@@ -46,7 +46,7 @@ def main(source: Path, folder: Path = Path(__file__).parent) -> None:
         tab.screenshot(path=folder / "comment.png", full_page=True)
 
         tab = browser.new_page(viewport={"width": 1160, "height": 1320})
-        tab.set_content(page.render(report))
+        tab.set_content(html.render(report))
         tab.screenshot(path=folder / "page.png")
         tab.set_viewport_size({"width": 1160, "height": 760})
         tab.locator(".shortcuts button, .grid button").first.click()

@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from skilleval_action.agents import adapter, clouds, endpoints, tools
-from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill, LaunchConfig
-from skilleval_action.agents.endpoints import Endpoint
-from skilleval_action.agents.model import Fault, Reason
-from skilleval_action.errors import InputError
+from skilleval_action.agents import base, tool_names
+from skilleval_action.agents.base import Adapter, Event, InstalledSkill, LaunchConfig
+from skilleval_action.agents.proxy import cloud_credentials, credentials
+from skilleval_action.agents.proxy.credentials import Endpoint
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Fault, Reason
 
 PLUGIN = "local"
 """Skills come in a plugin: the one way that works with every other source of settings off."""
@@ -61,37 +62,39 @@ DENIED = "{tool} was denied, although {why}."
 
 def _cloud(environ: Mapping[str, str]) -> str | None:
     return next(
-        (c for c in PASSED_FOR_CLOUD if endpoints.is_on(environ, f"CLAUDE_CODE_USE_{c}")), None
+        (c for c in PASSED_FOR_CLOUD if credentials.is_on(environ, f"CLAUDE_CODE_USE_{c}")), None
     )
 
 
 def _login(environ: Mapping[str, str]) -> str | None:
-    if not endpoints.may_use_login(environ):
+    if not credentials.may_use_login(environ):
         return None
     keys = ("claudeAiOauth", "accessToken")
-    folder = endpoints.user_folder(environ, "CLAUDE_CONFIG_DIR", ".claude")
-    token = endpoints.stored(folder / ".credentials.json", *keys)
+    folder = credentials.user_folder(environ, "CLAUDE_CONFIG_DIR", ".claude")
+    token = credentials.stored(folder / ".credentials.json", *keys)
     if sys.platform == "darwin" and not token:
         argv = ["security", "find-generic-password", "-s", "Claude Code-credentials", "-w"]
-        token = endpoints.inside(subprocess.run(argv, capture_output=True).stdout, *keys)
+        token = credentials.inside(subprocess.run(argv, capture_output=True).stdout, *keys)
     return token and str(token)
 
 
 def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
     cloud = _cloud(environ)
-    token = endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN")
-    if cloud and endpoints.is_on(environ, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
-        return Endpoint(url, endpoints.bearer(token) if token else {})
+    token = credentials.first(environ, "ANTHROPIC_AUTH_TOKEN")
+    if cloud and credentials.is_on(environ, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
+        return Endpoint(url, credentials.bearer(token) if token else {})
     if cloud:
-        return (clouds.bedrock if cloud == "BEDROCK" else clouds.vertex)(environ)
-    key = endpoints.first(environ, "ANTHROPIC_API_KEY")
+        return (cloud_credentials.bedrock if cloud == "BEDROCK" else cloud_credentials.vertex)(
+            environ
+        )
+    key = credentials.first(environ, "ANTHROPIC_API_KEY")
     if token:
-        return Endpoint(url, endpoints.bearer(token) | ({"x-api-key": key} if key else {}))
-    if key and not key.startswith(endpoints.OAUTH_PREFIX):
+        return Endpoint(url, credentials.bearer(token) | ({"x-api-key": key} if key else {}))
+    if key and not key.startswith(credentials.OAUTH_PREFIX):
         return Endpoint(url, {"x-api-key": key})
-    if login := key or endpoints.first(environ, "CLAUDE_CODE_OAUTH_TOKEN") or _login(environ):
-        return Endpoint(url, endpoints.bearer(login), oauth=True)
-    raise endpoints.no_key("claude", KEY_VARIABLES, "claude auth login")
+    if login := key or credentials.first(environ, "CLAUDE_CODE_OAUTH_TOKEN") or _login(environ):
+        return Endpoint(url, credentials.bearer(login), oauth=True)
+    raise credentials.no_key("claude", KEY_VARIABLES, "claude auth login")
 
 
 class Claude(Adapter):
@@ -109,8 +112,12 @@ class Claude(Adapter):
     @classmethod
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
         if cloud := _cloud(environ):
-            return (clouds.bedrock_url if cloud == "BEDROCK" else clouds.vertex_url)(environ)
-        return endpoints.base_url(environ, "ANTHROPIC_BASE_URL", endpoints.ANTHROPIC_URL)
+            return (
+                cloud_credentials.bedrock_url
+                if cloud == "BEDROCK"
+                else cloud_credentials.vertex_url
+            )(environ)
+        return credentials.base_url(environ, "ANTHROPIC_BASE_URL", credentials.ANTHROPIC_URL)
 
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
@@ -122,7 +129,7 @@ class Claude(Adapter):
 
     @classmethod
     def key_variable(cls, model: str, key: str) -> str:
-        oauth = key.strip().startswith(endpoints.OAUTH_PREFIX)
+        oauth = key.strip().startswith(credentials.OAUTH_PREFIX)
         return "CLAUDE_CODE_OAUTH_TOKEN" if oauth else "ANTHROPIC_API_KEY"
 
     @classmethod
@@ -138,7 +145,7 @@ class Claude(Adapter):
             alias = next((short for short, full in ALIASES.items() if full == alias), alias)
         if alias not in ALIASES:
             return model
-        override = endpoints.first(environ, f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
+        override = credentials.first(environ, f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
         return (override or (alias if _cloud(environ) else ALIASES[alias])) + bracket + window
 
     @classmethod
@@ -153,13 +160,13 @@ class Claude(Adapter):
     @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
         unsafe = () if confined else ("shell", "web")
-        return tuple(name for name in granted if tools.kind(name) not in unsafe)
+        return tuple(name for name in granted if tool_names.kind(name) not in unsafe)
 
     def files(self) -> dict[Path, str]:
         brief = self.brief
         return {
             brief.config / "system.md": brief.system,
-            brief.config / "servers.json": adapter.mcp_config(brief.mcp_servers),
+            brief.config / "servers.json": base.mcp_config(brief.mcp_servers),
             brief.skills.parent / ".claude-plugin" / "plugin.json": json.dumps({"name": PLUGIN}),
         }
 
@@ -168,7 +175,7 @@ class Claude(Adapter):
         variables = {
             **self.settings(brief.model, brief.environ),
             **dict.fromkeys(SWITCHES, "1"),
-            **dict.fromkeys(TIMEOUTS, str(adapter.PATIENCE_MS)),
+            **dict.fromkeys(TIMEOUTS, str(base.PATIENCE_MS)),
             "CLAUDE_CONFIG_DIR": str(brief.config),
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "CLAUDE_CODE_SUBAGENT_MODEL": brief.model,
@@ -187,7 +194,7 @@ class Claude(Adapter):
             url = {f"ANTHROPIC_{cloud}_BASE_URL": brief.relay_url}
             return variables | dict.fromkeys(switches, "1") | url
         key = "CLAUDE_CODE_OAUTH_TOKEN" if brief.oauth else "ANTHROPIC_API_KEY"
-        return variables | {"ANTHROPIC_BASE_URL": brief.relay_url, key: endpoints.STAND_IN_KEY}
+        return variables | {"ANTHROPIC_BASE_URL": brief.relay_url, key: credentials.STAND_IN_KEY}
 
     def arguments(self, *, resume: bool) -> list[str]:
         brief = self.brief
@@ -214,19 +221,21 @@ class Claude(Adapter):
             ["Skill"] if self.brief.tools or not (self.brief.forced or self.brief.judging) else []
         )
         for name in self.brief.tools:
-            kind = tools.kind(name)
-            rules += TOOLS[kind] if kind and not tools.is_claudes(name) else [name]
+            kind = tool_names.kind(name)
+            rules += TOOLS[kind] if kind and not tool_names.is_claudes(name) else [name]
         return list(dict.fromkeys(rules))
 
     def _permissions(self) -> list[str]:
         brief, rules = self.brief, self._rules()
-        names = dict.fromkeys(tools.bare(r) for r in rules if not r.startswith(tools.MCP_PREFIX))
+        names = dict.fromkeys(
+            tool_names.bare(r) for r in rules if not r.startswith(tool_names.MCP_PREFIX)
+        )
         arguments = [f"--tools={','.join(names)}"]
-        if brief.confined and not brief.mcp_tools and all(r == tools.bare(r) for r in rules):
+        if brief.confined and not brief.mcp_tools and all(r == tool_names.bare(r) for r in rules):
             return [*arguments, "--permission-mode=bypassPermissions"]
         for server in brief.mcp_servers:
             endings = [f"__{name}" for name in brief.mcp_tools.get(server, ())] or [""]
-            rules += [tools.MCP_PREFIX + server + ending for ending in endings]
+            rules += [tool_names.MCP_PREFIX + server + ending for ending in endings]
         arguments += ["--permission-mode=dontAsk", f"--allowedTools={','.join(rules)}"]
         arguments += [f"--add-dir={brief.library}"]
         return arguments if brief.confined else [*arguments, "--restricted"]
@@ -276,7 +285,7 @@ class Claude(Adapter):
                 self.amend(block["id"], reads_skill=True)
                 self.fired = True
         elif block["type"] == "tool_result":
-            self.returned(block["tool_use_id"], adapter.text_of(block.get("content")))
+            self.returned(block["tool_use_id"], base.text_of(block.get("content")))
         elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
             same = event["message"].get("id") == self._message_id
             self.said(block["text"], continues=same or self._was_cut_off)

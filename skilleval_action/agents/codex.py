@@ -8,10 +8,11 @@ from typing import Any
 
 import tomli_w
 
-from skilleval_action.agents import adapter, endpoints, install, tools, wire
-from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill, Program
-from skilleval_action.agents.endpoints import Endpoint
-from skilleval_action.agents.model import Fault, Reason
+from skilleval_action.agents import base, install, tool_names
+from skilleval_action.agents.base import Adapter, Event, InstalledSkill, Program
+from skilleval_action.agents.proxy import credentials, protocols
+from skilleval_action.agents.proxy.credentials import Endpoint
+from skilleval_action.core.outcome import Fault, Reason
 
 FEATURES_OFF = (
     *("apps", "hooks", "image_generation", "plugins", "remote_plugin", "daemon_auto_start"),
@@ -31,19 +32,23 @@ class Codex(Adapter):
 
     @classmethod
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
-        return endpoints.base_url(environ, "OPENAI_BASE_URL", endpoints.OPENAI_URL)
+        return credentials.base_url(environ, "OPENAI_BASE_URL", credentials.OPENAI_URL)
 
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
-        login = endpoints.user_folder(environ, "CODEX_HOME", ".codex") / "auth.json"
-        chosen, key = endpoints.may_use_login(environ), endpoints.first(environ, *KEY_VARIABLES)
-        if key := key or (endpoints.stored(login, "OPENAI_API_KEY") if chosen else ""):
-            return Endpoint(cls.url(model, environ), endpoints.bearer(key))
-        if chosen and (token := endpoints.stored(login, "tokens", "access_token")):
-            url = endpoints.base_url(environ, "OPENAI_BASE_URL", f"{endpoints.CHATGPT_URL}/codex")
-            account = {"chatgpt-account-id": endpoints.stored(login, "tokens", "account_id") or ""}
-            return Endpoint(url, endpoints.bearer(token) | account)
-        raise endpoints.no_key("codex", " or ".join(KEY_VARIABLES), "codex login")
+        login = credentials.user_folder(environ, "CODEX_HOME", ".codex") / "auth.json"
+        chosen, key = credentials.may_use_login(environ), credentials.first(environ, *KEY_VARIABLES)
+        if key := key or (credentials.stored(login, "OPENAI_API_KEY") if chosen else ""):
+            return Endpoint(cls.url(model, environ), credentials.bearer(key))
+        if chosen and (token := credentials.stored(login, "tokens", "access_token")):
+            url = credentials.base_url(
+                environ, "OPENAI_BASE_URL", f"{credentials.CHATGPT_URL}/codex"
+            )
+            account = {
+                "chatgpt-account-id": credentials.stored(login, "tokens", "account_id") or ""
+            }
+            return Endpoint(url, credentials.bearer(token) | account)
+        raise credentials.no_key("codex", " or ".join(KEY_VARIABLES), "codex login")
 
     @classmethod
     def key_variable(cls, model: str, key: str) -> str:
@@ -56,9 +61,9 @@ class Codex(Adapter):
     @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
         # It reads files only through its shell.
-        readable = "shell" in tools.kinds(granted)
+        readable = "shell" in tool_names.kinds(granted)
         kinds = ("write", "shell", "web", *(("read",) if readable else ()))
-        return tuple(name for name in granted if confined and tools.kind(name) in kinds)
+        return tuple(name for name in granted if confined and tool_names.kind(name) in kinds)
 
     @classmethod
     def forced_name(cls, name: str) -> str:
@@ -93,7 +98,7 @@ class Codex(Adapter):
             "wire_api": "responses",
             "request_max_retries": 0,
             "stream_max_retries": 0,
-            "stream_idle_timeout_ms": adapter.PATIENCE_MS,
+            "stream_idle_timeout_ms": base.PATIENCE_MS,
         }
         strays = [{"path": str(path), "enabled": False} for path in brief.stray_skills]
         features = {"shell_tool": "shell" in kinds, "view_image": "read" in kinds}
@@ -151,7 +156,7 @@ class Codex(Adapter):
     def proof(self, skill: InstalledSkill) -> str:
         return f"<path>{skill.folder}/" if self.brief.forced else f"/{skill.folder.name}/SKILL.md)"
 
-    def has_started(self, server: str, request: wire.ModelRequest) -> bool:
+    def has_started(self, server: str, request: protocols.ModelRequest) -> bool:
         return True  # its servers are `required`, so it would not have got this far
 
     def read(self, event: Event) -> None:
@@ -182,7 +187,11 @@ def _call(item: Event) -> tuple[str, object, str | None] | None:
         case "file_change":
             return "apply_patch", {"changes": item["changes"]}, None
         case "mcp_tool_call":
-            return f"{tools.MCP_PREFIX}{item['server']}__{item['tool']}", item["arguments"], None
+            return (
+                f"{tool_names.MCP_PREFIX}{item['server']}__{item['tool']}",
+                item["arguments"],
+                None,
+            )
         case "web_search":
             return "web_search", {"query": item["query"]}, None
     return None
@@ -191,7 +200,7 @@ def _call(item: Event) -> tuple[str, object, str | None] | None:
 def _output(item: Event) -> str:
     """What a command printed, or what an MCP tool or a search returned."""
     result = item.get("result") or {}
-    text = item.get("aggregated_output") or adapter.text_of(result.get("content"))
+    text = item.get("aggregated_output") or base.text_of(result.get("content"))
     data = result.get("structured_content") or item.get("results") or item.get("error")
     return "\n".join(filter(None, (text, data and json.dumps(data, ensure_ascii=False))))
 

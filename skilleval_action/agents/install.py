@@ -14,8 +14,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from skilleval_action.agents import endpoints
-from skilleval_action.errors import Exit, InputError
+from skilleval_action.agents.proxy import credentials
+from skilleval_action.core.errors import Exit, InputError
 
 TOOLS_VARIABLE = "SKILLEVAL_TOOLS"
 """Names a folder in which the pinned version is installed when a session first needs it."""
@@ -74,7 +74,7 @@ def install(kind: str, folder: Path) -> Path:
 def _allow_scripts(folder: Path) -> None:
     """From version 12, npm skips the scripts that package.json does not allow, and exits 0."""
     path = folder / "package.json"
-    manifest = endpoints.stored(path) or {}
+    manifest = credentials.stored(path) or {}
     manifest["allowScripts"] = manifest.get("allowScripts", {}) | dict.fromkeys(NEED_SCRIPTS, True)
     path.write_text(json.dumps(manifest, indent=2))
 
@@ -100,7 +100,7 @@ def _npm(kind: str, folder: Path, command: str, *arguments: str) -> None:
 
 def _npm_environ() -> dict[str, str]:
     """The variables that npm needs, among them those that the user's .npmrc refers to."""
-    stated = endpoints.first(os.environ, "npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
+    stated = credentials.first(os.environ, "npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
     config = Path(stated) if stated else Path.home() / ".npmrc"
     named = re.findall(r"\$\{(\w+)", config.read_text(errors="replace")) if config.is_file() else []
     return {n: v for n, v in os.environ.items() if NPM_VARIABLES.fullmatch(n) or n in named}
@@ -117,12 +117,12 @@ def _try_starting(kind: str, programs: Path) -> None:
 
 def version(kind: str, environ: Mapping[str, str]) -> str:
     """Of the program that `program` will give. Nothing is installed."""
-    if endpoints.first(environ, TOOLS_VARIABLE):
+    if credentials.first(environ, TOOLS_VARIABLE):
         return pinned(kind)[1]
     found = program(kind, environ)
     for folder in found.parents:
-        if endpoints.stored(folder / "package.json", "name") == pinned(kind)[0]:
-            return str(endpoints.stored(folder / "package.json", "version"))
+        if credentials.stored(folder / "package.json", "name") == pinned(kind)[0]:
+            return str(credentials.stored(folder / "package.json", "version"))
     return _asked_version(found, environ.get("PATH", os.defpath))
 
 
@@ -149,7 +149,7 @@ _asked_version = functools.cache(_ask_version)
 def program(kind: str, environ: Mapping[str, str], name: str | None = None) -> Path:
     """The real path of an agent, or of the program `name` that comes with it."""
     path = environ.get("PATH", os.defpath)
-    if folder := endpoints.first(environ, TOOLS_VARIABLE):
+    if folder := credentials.first(environ, TOOLS_VARIABLE):
         path = str(install(kind, Path(folder)))
     if found := shutil.which(name or kind, path=path):
         return Path(found).resolve()

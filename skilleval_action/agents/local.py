@@ -1,75 +1,30 @@
-"""A small language model that runs in this process, for trying skilleval without a key."""
+"""The `local` agent: a small model with no tools, which gets the skill as its system prompt."""
 
-import functools
-import importlib.metadata
-import os
-import threading
-from pathlib import Path
-from typing import Any
+from skilleval_action.agents import local_model, skill_layout
+from skilleval_action.agents.conversation import AgentSession, SessionSetup
+from skilleval_action.core.outcome import Fault, Reason, Step
+from skilleval_action.skills import frontmatter
 
-from skilleval_action.agents.model import Usage
-from skilleval_action.errors import InputError
-
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-MAX_TOKENS = 24
-"""Short, so that a whole gate takes a minute or two on two cores."""
-TEMPERATURE = 0.7
-WEIGHTS = "model.safetensors"
-MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja"]
-
-NOT_INSTALLED = "The local agent needs its extra. In skilleval's clone: pip install '.[local]'"
-CANNOT_LOAD = "The model {model} could not be loaded: {error}"
-
-_lock = threading.Lock()
+FIXTURE = "The file {path}:\n{text}"
 
 
-def version() -> str:
-    try:
-        return importlib.metadata.version("mistralrs")
-    except importlib.metadata.PackageNotFoundError:
-        raise InputError(NOT_INSTALLED) from None
+class LocalSession(AgentSession):
+    def __init__(self, stage: SessionSetup) -> None:
+        super().__init__(stage)
+        local_model.load(str(self.model))  # before the session's clock starts
+        main = stage.skill and stage.skill.files.get(skill_layout.MAIN_FILE)
+        body = frontmatter.read(main.text).body.strip() if main else ""
+        files = (FIXTURE.format(path=p, text=f.text) for p, f in stage.task.fixtures.items())
+        self._system = "\n\n".join(filter(None, (stage.system, body, *files)))
 
-
-def load(model: str) -> Any:
-    """From a folder, or from Hugging Face by name. Only the first call takes time."""
-    with _lock:
-        return _runner(model)
-
-
-@functools.cache
-def _runner(model: str) -> Any:
-    os.environ.setdefault("RUST_LOG", "error")
-    import mistralrs
-
-    try:
-        which: Any = mistralrs.Which.Plain(_folder(model), dtype=mistralrs.ModelDType.F32)
-        return mistralrs.Runner(which=which)
-    except Exception as error:  # the hub and the engine raise errors of many unrelated types
-        raise InputError(CANNOT_LOAD.format(model=model, error=error)) from None
-
-
-def _folder(model: str) -> str:
-    import huggingface_hub
-
-    if Path(model).is_dir():
-        return model
-    if isinstance(weights := huggingface_hub.try_to_load_from_cache(model, WEIGHTS), str):
-        folder = Path(weights).parent
-        if (folder / "tokenizer.json").exists():
-            return str(folder)
-    return str(huggingface_hub.snapshot_download(model, allow_patterns=MODEL_FILES))
-
-
-def reply(model: str, messages: list[dict[str, str]]) -> tuple[str, Usage]:
-    """Raises ValueError for a prompt that the model cannot take."""
-    runner = load(model)
-    import mistralrs
-
-    request = mistralrs.ChatCompletionRequest(
-        model="default", messages=messages, max_tokens=MAX_TOKENS, temperature=TEMPERATURE
-    )
-    with _lock:
-        response = runner.send_chat_completion_request(request)
-    tokens = response.usage
-    usage = Usage(input_tokens=tokens.prompt_tokens, output_tokens=tokens.completion_tokens)
-    return response.choices[0].message.content or "", usage
+    def answer(self, prompt: str, *, first: bool) -> Fault | None:
+        messages = [{"role": "system", "content": self._system}] if self._system else []
+        messages += [{"role": step.kind, "content": step.text} for step in self.steps]
+        try:
+            text, usage = local_model.reply(str(self.model), messages)
+        except ValueError as error:
+            too_long = "length" in str(error)
+            return Fault(Reason.PROMPT_TOO_LONG if too_long else Reason.UNKNOWN, str(error))
+        self.usage += usage
+        self.steps.append(Step(kind="assistant", text=text))
+        return None

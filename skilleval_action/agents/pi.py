@@ -8,15 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skilleval_action.agents import adapter, endpoints, tools
-from skilleval_action.agents.adapter import Adapter, Event, InstalledSkill
-from skilleval_action.agents.endpoints import Endpoint
-from skilleval_action.agents.model import Fault, Reason
-from skilleval_action.errors import InputError
+from skilleval_action.agents import base, tool_names
+from skilleval_action.agents.base import Adapter, Event, InstalledSkill
+from skilleval_action.agents.proxy import credentials
+from skilleval_action.agents.proxy.credentials import Endpoint
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Fault, Reason
 
 PROVIDERS = {
-    "anthropic": (endpoints.ANTHROPIC_URL, "ANTHROPIC_API_KEY"),
-    "openai": (endpoints.OPENAI_URL, "OPENAI_API_KEY"),
+    "anthropic": (credentials.ANTHROPIC_URL, "ANTHROPIC_API_KEY"),
+    "openai": (credentials.OPENAI_URL, "OPENAI_API_KEY"),
     "google": ("https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
     "deepseek": ("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
     "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
@@ -32,7 +33,7 @@ SEARCH_TOOLS = ("grep", "find")
 """Given only by name: they need ripgrep and fd, which pi cannot download in the sandbox."""
 TOOLS = {"read": ("read", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
 SETTINGS = {
-    "retry": {"enabled": False, "provider": {"timeoutMs": adapter.PATIENCE_MS}},
+    "retry": {"enabled": False, "provider": {"timeoutMs": base.PATIENCE_MS}},
     "httpIdleTimeoutMs": 0,
     "cacheWarming": "off",
     "transport": "sse",
@@ -49,7 +50,7 @@ NO_CACHE = """export default (pi) => pi.on("before_provider_request", ({ payload
 
 NO_KEY = (
     "No key for pi's provider {provider}. Set {variable}, or set "
-    f"{endpoints.LOGIN_VARIABLE}=1 to use an API key that pi's `/login` stored."
+    f"{credentials.LOGIN_VARIABLE}=1 to use an API key that pi's `/login` stored."
 )
 SUBSCRIPTION = (
     "The key is a Claude subscription's token, which is for Claude Code only. For pi, set "
@@ -70,8 +71,8 @@ def _split(model: str) -> tuple[str, str]:
 
 
 def _users_file(environ: Mapping[str, str], name: str, *keys: str) -> dict[str, Any]:
-    folder = endpoints.user_folder(environ, "PI_CODING_AGENT_DIR", ".pi/agent")
-    value = endpoints.stored(folder / name, *keys)
+    folder = credentials.user_folder(environ, "PI_CODING_AGENT_DIR", ".pi/agent")
+    value = credentials.stored(folder / name, *keys)
     return value if isinstance(value, dict) else {}
 
 
@@ -98,32 +99,36 @@ class Pi(Adapter):
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
         provider = _split(model)[0]
         if custom := _custom(model, environ).get("baseUrl"):
-            return endpoints.checked_url(str(custom), f"baseUrl of {provider} in models.json")
+            return credentials.checked_url(str(custom), f"baseUrl of {provider} in models.json")
         if provider not in PROVIDERS:
             raise InputError(UNKNOWN_PROVIDER.format(model=model))
-        return endpoints.base_url(environ, f"{provider.upper()}_BASE_URL", PROVIDERS[provider][0])
+        return credentials.base_url(environ, f"{provider.upper()}_BASE_URL", PROVIDERS[provider][0])
 
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
         provider, url, custom = _split(model)[0], cls.url(model, environ), _custom(model, environ)
-        token = endpoints.first(environ, "ANTHROPIC_AUTH_TOKEN") if provider == "anthropic" else ""
-        if token and not token.startswith(endpoints.OAUTH_PREFIX):
-            return Endpoint(url, endpoints.bearer(token))
+        token = (
+            credentials.first(environ, "ANTHROPIC_AUTH_TOKEN") if provider == "anthropic" else ""
+        )
+        if token and not token.startswith(credentials.OAUTH_PREFIX):
+            return Endpoint(url, credentials.bearer(token))
         login = (
-            _users_file(environ, "auth.json", provider) if endpoints.may_use_login(environ) else {}
+            _users_file(environ, "auth.json", provider)
+            if credentials.may_use_login(environ)
+            else {}
         )
         variable = cls.key_variable(model, "")
         stored = (_expanded(value, environ) for value in (custom.get("apiKey"), login.get("key")))
-        if not (key := endpoints.first(environ, variable) or next(filter(None, stored), token)):
+        if not (key := credentials.first(environ, variable) or next(filter(None, stored), token)):
             raise InputError(NO_KEY.format(provider=provider, variable=variable))
-        if key.startswith(endpoints.OAUTH_PREFIX):
+        if key.startswith(credentials.OAUTH_PREFIX):
             raise InputError(SUBSCRIPTION.format(variable=variable))
         if provider == "anthropic" or custom.get("api") == "anthropic-messages":
             found = Endpoint(url, {"x-api-key": key})
         elif provider == "google" or custom.get("api") == "google-generative-ai":
             found = Endpoint(url, {"x-goog-api-key": key})
         else:
-            found = Endpoint(url, endpoints.bearer(key))
+            found = Endpoint(url, credentials.bearer(key))
         more = {
             name.lower(): _expanded(v, environ) for name, v in custom.get("headers", {}).items()
         }
@@ -157,19 +162,19 @@ class Pi(Adapter):
     @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
         # Even its `read` reaches any file, so only the sandbox makes its tools safe.
-        return tuple(name for name in granted if confined and tools.kind(name) in TOOLS)
+        return tuple(name for name in granted if confined and tool_names.kind(name) in TOOLS)
 
     def files(self) -> dict[Path, str]:
         brief = self.brief
         provider = self.settings(brief.model, brief.environ)
-        provider |= {"baseUrl": brief.relay_url, "apiKey": endpoints.STAND_IN_KEY}
+        provider |= {"baseUrl": brief.relay_url, "apiKey": credentials.STAND_IN_KEY}
         models = {"providers": {_split(brief.model)[0]: provider}}
         return {
             brief.config / "system.md": brief.system,
             brief.config / "models.json": json.dumps(models),
             brief.config / "settings.json": json.dumps(SETTINGS),
             brief.config / "no-cache.mjs": NO_CACHE,
-            brief.config / "mcp.json": adapter.mcp_config(brief.mcp_servers, exposure="direct"),
+            brief.config / "mcp.json": base.mcp_config(brief.mcp_servers, exposure="direct"),
         }
 
     def environ(self) -> dict[str, str]:
@@ -198,9 +203,9 @@ class Pi(Adapter):
 
     def _mcp_patterns(self) -> list[str]:
         if not (only := self.brief.mcp_tools):
-            return [f"{tools.MCP_PREFIX}*"]
+            return [f"{tool_names.MCP_PREFIX}*"]
         names = (f"{s}__{name}" for s in self.brief.mcp_servers for name in only.get(s, ("*",)))
-        return [tools.MCP_PREFIX + re.sub(r"[^\w*]", "_", name) for name in names]
+        return [tool_names.MCP_PREFIX + re.sub(r"[^\w*]", "_", name) for name in names]
 
     def invocation(self, skill: InstalledSkill) -> str:
         return f"/skill:{skill.declared_name}"
@@ -212,7 +217,7 @@ class Pi(Adapter):
         if event["type"] == "agent_end":
             self.finished = True
         elif event["type"] == "tool_execution_end":
-            self.returned(event["toolCallId"], adapter.text_of(event["result"]["content"]))
+            self.returned(event["toolCallId"], base.text_of(event["result"]["content"]))
         elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
             self._read_message(event["message"])
 

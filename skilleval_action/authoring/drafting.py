@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from skilleval_action.agents import prices
-from skilleval_action.agents.model import AgentInfo, Outcome
-from skilleval_action.authoring import editing, secrets
-from skilleval_action.authoring.entries import Entry, NewCase, NewTrigger
-from skilleval_action.authoring.project import WorkingCopy
+from skilleval_action.agents.proxy import token_prices
+from skilleval_action.authoring import secret_detection, suite_editor
+from skilleval_action.authoring.new_cases import Entry, NewCase, NewTrigger
 from skilleval_action.authoring.transcripts import Transcript
-from skilleval_action.content import digest
-from skilleval_action.errors import InputError
-from skilleval_action.grading import structured
-from skilleval_action.pipeline import harness
-from skilleval_action.runner.model import AgentConfig
-from skilleval_action.settings import Grants
-from skilleval_action.suites import skills
+from skilleval_action.authoring.working_copy import WorkingCopy
+from skilleval_action.core.content import digest
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import AgentInfo, Outcome
+from skilleval_action.core.settings import Grants
+from skilleval_action.grading import json_values
+from skilleval_action.pipeline import agent_setup
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.skills import catalog
 
 TAG = "model-written"
 CASES_A_REQUEST = 10
@@ -99,9 +99,9 @@ class Drafter:
         characters = sum(len(SYSTEM) + len(self._request(batch, ())) for batch in self.batches)
         sent = round(characters / CHARACTERS_A_TOKEN)
         written = sum(b.cases * TOKENS_A_CASE + b.triggers * TOKENS_A_TRIGGER for b in self.batches)
-        cost = prices.session_guess(info)
+        cost = token_prices.session_guess(info)
         if cost and info.model:
-            cost = prices.of_tokens(info.model, sent, written)
+            cost = token_prices.of_tokens(info.model, sent, written)
         return round(sent + written, -2), cost
 
     def run(self, ask: Callable[[str, str], Outcome]) -> Drafted:
@@ -130,7 +130,7 @@ class Drafter:
         known = [
             "- " + " ".join(prompt.split())[:KNOWN_PROMPT_CHARACTERS]
             for prompt in prompts[-MAX_KNOWN_PROMPTS:]
-            if not secrets.found_in(prompt)
+            if not secret_detection.found_in(prompt)
         ]
         listing = ["\n".join([KNOWN, *known])] if known else []
         return "\n\n".join([self._material, *listing, ORDER.format(**batch._asdict())])
@@ -138,12 +138,12 @@ class Drafter:
     def _admit(self, drafted: Drafted, entries: Sequence[Entry]) -> None:
         """All at once if they fit, since each try reads the whole suite. Else one by one."""
         try:
-            editing.rehearse(self._project, [*drafted.entries, *entries])
+            suite_editor.rehearse(self._project, [*drafted.entries, *entries])
             drafted.entries += entries
         except InputError as error:
             if len(entries) == 1:
                 drafted.dropped[
-                    REPEATED if isinstance(error, editing.Repeated) else UNRUNNABLE
+                    REPEATED if isinstance(error, suite_editor.Repeated) else UNRUNNABLE
                 ] += 1
                 return
             for entry in entries:
@@ -174,7 +174,7 @@ class Drafter:
         text = "\n".join(text for _, text in entry.texts())
         if isinstance(entry, NewCase) and not entry.why_hard.strip():
             return NO_REASON
-        if secrets.found_in(text):
+        if secret_detection.found_in(text):
             return SECRET
         if not self._addresses.isdisjoint(_EMAIL.findall(text.lower())):
             return PERSONAL
@@ -187,12 +187,12 @@ def author(project: WorkingCopy, environ: Mapping[str, str]) -> AgentConfig:
         update={"grants": Grants(tools=())}
     )
     bare = settings.agent[0].model_copy(update={"system_prompt": None, "instructions": ()})
-    return harness.agent(settings, bare, project.tree, environ)
+    return agent_setup.agent(settings, bare, project.tree, environ)
 
 
 def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
     wanted = ((NewCase, "cases", batch.cases), (NewTrigger, "triggers", batch.triggers))
-    document = next((value for value in structured.values(reply) if isinstance(value, dict)), {})
+    document = next((value for value in json_values.values(reply) if isinstance(value, dict)), {})
     return [
         (kind, fields)
         for kind, key, most in wanted
@@ -204,16 +204,20 @@ def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
 def _skill_sections(project: WorkingCopy) -> Iterator[tuple[str, str, str]]:
     """SKILL.md, then as much of the skill's other Markdown as fits."""
     files = dict(
-        skills.load(project.tree, project.path, project.settings, project.suite.files).files
+        catalog.load(project.tree, project.path, project.settings, project.suite.files).files
     )
-    main, where = files.pop(skills.MAIN_FILE).text, project.in_skill(skills.MAIN_FILE)
+    main, where = files.pop(catalog.MAIN_FILE).text, project.in_skill(catalog.MAIN_FILE)
     room = MAX_SKILL_CHARACTERS - len(main)
     if room < 0:
         raise InputError(LONG_SKILL.format(file=where))
-    secrets.refuse(main, where, done="sent")
-    yield "skill-file", skills.MAIN_FILE, main
+    secret_detection.refuse(main, where, done="sent")
+    yield "skill-file", catalog.MAIN_FILE, main
     for name, file in sorted(files.items()):
-        if name.endswith(".md") and len(file.data) <= room and not secrets.found_in(file.text):
+        if (
+            name.endswith(".md")
+            and len(file.data) <= room
+            and not secret_detection.found_in(file.text)
+        ):
             room -= len(file.data)
             yield "skill-file", name, file.text
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import typer
 
-from skilleval_action.authoring import entries
-from skilleval_action.authoring.entries import Entry, Fixture, NewCase, NewTrigger
-from skilleval_action.authoring.project import WorkingCopy
-from skilleval_action.errors import InputError
-from skilleval_action.text import printable
+from skilleval_action.authoring import new_cases
+from skilleval_action.authoring.new_cases import Entry, Fixture, NewCase, NewTrigger
+from skilleval_action.authoring.working_copy import WorkingCopy
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.text import printable
 
 INTRODUCTION = (
     "Write five to ten requests that people really make of {name}, with what a good answer does.\n"
@@ -66,7 +66,7 @@ def _lines(title: str) -> list[str]:
 def _files(project: WorkingCopy) -> list[Fixture]:
     files: list[Fixture] = []
     while name := _ask(FILE + ": ").strip():
-        _try(lambda: files.append(entries.fixture(project, Path(name).expanduser())))
+        _try(lambda: files.append(new_cases.fixture(project, Path(name).expanduser())))
     return files
 
 

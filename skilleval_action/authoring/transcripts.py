@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skilleval_action.authoring import secrets
-from skilleval_action.errors import InputError
+from skilleval_action.authoring import secret_detection
+from skilleval_action.core.errors import InputError
 
 MAX_FILE_BYTES = 100_000_000
 MAX_CHARACTERS = 300_000
@@ -49,7 +49,7 @@ def read(paths: Sequence[Path], suite_files: Collection[Path] = ()) -> list[Tran
         if room < 0:
             raise InputError(TOO_LONG.format(path=path))
         for where, passage in passages:
-            secrets.refuse(passage, where, done="sent")
+            secret_detection.refuse(passage, where, done="sent")
         found.append(Transcript(path.name, text))
     return found
 

@@ -13,8 +13,8 @@ import typer
 
 from skilleval_action import __version__
 from skilleval_action.cli import commands
-from skilleval_action.errors import Exit, InputError
-from skilleval_action.text import printable
+from skilleval_action.core.errors import Exit, InputError
+from skilleval_action.core.text import printable
 
 HELP = "Check whether a change made an Agent Skill worse, beyond run-to-run noise."
 EXIT_HELP = "Exit status: 0 pass, 1 quality dropped, 2 bad input or settings, 3 could not measure."

@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilleval_action.content import File, write_files
-from skilleval_action.errors import Exit
-from skilleval_action.suites import git
+from skilleval_action.core import git
+from skilleval_action.core.content import File, write_files
+from skilleval_action.core.errors import Exit
 
 SKILL_FILE = "skills/commit-subject/SKILL.md"
 SKILL = """\

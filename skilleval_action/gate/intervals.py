@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from skilleval_action.gate.ledger import ARMS, Observations
-from skilleval_action.gate.model import Arm, CaseShape, Interval, SessionResult
+from skilleval_action.gate.observations import ARMS, Observations
+from skilleval_action.gate.types import Arm, CaseShape, Interval, SessionResult
 
 Z = 1.96
 SURPRISES = 0.6

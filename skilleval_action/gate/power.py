@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from skilleval_action.gate import beliefs, sensitivity, sequential
-from skilleval_action.gate.betting import Array
-from skilleval_action.gate.ledger import Observations
-from skilleval_action.gate.model import Batch, CaseShape, Decision, Gate, GateInput, SessionResult
-from skilleval_action.gate.watch import RegressionTest
+from skilleval_action.gate import detectable_drop as gate_detectable_drop
+from skilleval_action.gate import posterior, sequential
+from skilleval_action.gate.observations import Observations
+from skilleval_action.gate.regression_test import RegressionTest
+from skilleval_action.gate.types import Batch, CaseShape, Decision, Gate, GateInput, SessionResult
+from skilleval_action.stats.e_values import Array
 
 TOO_SMALL = 0.3
 """A suite that would miss a drop of this size shows little more than a collapse."""
@@ -76,7 +77,11 @@ def _next_change(trial: GateInput) -> GateInput:
 
 def detectable_drop(trial: GateInput) -> float | None:
     """The drop of the whole suite that is caught four times in five. Instant."""
-    return sensitivity.detectable_drop(Observations(_next_change(trial))) if trial.cases else None
+    return (
+        gate_detectable_drop.detectable_drop(Observations(_next_change(trial)))
+        if trial.cases
+        else None
+    )
 
 
 def too_small(trial: GateInput) -> bool:
@@ -91,7 +96,7 @@ def options(trial: GateInput) -> list[SuiteSizeOption]:
     checks = sum(len(case.weights) for case in trial.cases) / count
     return [
         SuiteSizeOption(
-            count * a, checks * b, sensitivity.detectable_drop(ledger, a, b), sessions * a
+            count * a, checks * b, gate_detectable_drop.detectable_drop(ledger, a, b), sessions * a
         )
         for a, b in GROWTH
     ]
@@ -138,13 +143,13 @@ class _Model:
         self._random = np.random.default_rng(trial.settings.seed)
         watch = RegressionTest(Observations(trial), trial.cases, lambda result: result, 1)
         self._thresholds = watch.belief.base_rates.cumsum(axis=1)[:, :-1]
-        self._starts = beliefs.CheckLayout(trial.cases, ()).starts
+        self._starts = posterior.CheckLayout(trial.cases, ()).starts
 
     def pull(self, scenario: Scenario, drop: float) -> tuple[float, bool, int]:
         """The true drop, whether it was red, and the sessions spent."""
         shapes = self._trial.cases
         draws = self._random.random((len(self._thresholds), 1))
-        base = np.split(beliefs.RATES[(draws > self._thresholds).sum(axis=1)], self._starts[1:])
+        base = np.split(posterior.RATES[(draws > self._thresholds).sum(axis=1)], self._starts[1:])
         means = self._means(base)
         kept = np.full(len(shapes), max(0, 1 - drop / means.mean()))
         if scenario == "case":

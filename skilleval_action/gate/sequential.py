@@ -1,8 +1,8 @@
 """The gate of `skilleval check`: look once, then spend only where it looks bad."""
 
-from skilleval_action.gate import allowance, claims, inquiry, verdict
-from skilleval_action.gate.ledger import Observations, sessions_in
-from skilleval_action.gate.model import Decision, Gate, GateInput, SessionEstimate
+from skilleval_action.gate import decision, error_budget, sequential_test, thresholds
+from skilleval_action.gate.observations import Observations, sessions_in
+from skilleval_action.gate.types import Decision, Gate, GateInput, SessionEstimate
 
 LIKELY_FOLLOW_UP = 0.6
 """Sessions a case that a harmless pull request spends after the first look."""
@@ -13,13 +13,13 @@ LIKELY_RECOVERY = 8
 def decide(trial: GateInput) -> Gate:
     if not trial.cases:
         return Decision("unmeasured", obstacle="invalid_sessions")
-    course = inquiry.SequentialTest(trial)
+    course = sequential_test.SequentialTest(trial)
     obstacle = yield from course.run()
-    return verdict.of(course, obstacle)
+    return decision.of(course, obstacle)
 
 
 def size(trial: GateInput) -> SessionEstimate:
-    ledger, limits = Observations(trial), claims.against(trial)
+    ledger, limits = Observations(trial), thresholds.against(trial)
     first = sessions_in(ledger.first_look())
     none = 0 if trial.question == "new" else sessions_in(ledger.missing("none"))
     needed = none if "min_lift" in limits else 0
@@ -27,9 +27,9 @@ def size(trial: GateInput) -> SessionEstimate:
     # A cached `none` arm is measured again when it looks stale.
     most_none = len(trial.cases) if trial.measure_lift else none
     follow_up = 0 if trial.question == "lift" else LIKELY_FOLLOW_UP * len(trial.cases)
-    doubts = allowance.sessions(trial)
+    doubts = error_budget.sessions(trial)
     # Without a base, only the cases that gave no answer are followed up.
-    own = doubts if trial.question == "change" else inquiry.SECOND_TRIES * 2 * first
+    own = doubts if trial.question == "change" else sequential_test.SECOND_TRIES * 2 * first
     at_most = first + most_none + own + doubts * (len(limits) + bool(trial.earlier_drops))
     follow_up += LIKELY_RECOVERY * (
         len(trial.earlier_drops.cases) + 4 * bool(trial.earlier_drops.suite)

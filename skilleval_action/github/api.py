@@ -14,8 +14,8 @@ from github.PaginatedList import PaginatedList
 from github.Repository import Repository
 
 from skilleval_action.github.context import Context
-from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.model import PullRequest
+from skilleval_action.github.stage_errors import ApiError, Denied
+from skilleval_action.github.types import PullRequest
 
 State = Literal["pending", "success", "failure", "error"]
 

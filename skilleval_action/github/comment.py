@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from skilleval_action.content import digest
-from skilleval_action.github import expiry, journal, log
-from skilleval_action.github import ledger as ledgers
+from skilleval_action.core.content import digest
+from skilleval_action.github import actions_output, expired_records, status_records
+from skilleval_action.github import pr_state as ledgers
 from skilleval_action.github.api import Api, Comment, State, Status
-from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.ledger import PrState
+from skilleval_action.github.pr_state import PrState
+from skilleval_action.github.stage_errors import ApiError, Denied
 
 MARKER = "<!-- skilleval "
 CONTEXT = "skilleval/result"
@@ -75,7 +75,9 @@ class BotComment:
             else:
                 self.created = True
                 if self.comment.author.lower() != self.api.login.lower():
-                    log.annotate("warning", OTHER_AUTHOR.format(author=self.comment.author))
+                    actions_output.annotate(
+                        "warning", OTHER_AUTHOR.format(author=self.comment.author)
+                    )
                 return
 
 
@@ -86,9 +88,11 @@ def read(api: Api, pull: int) -> BotComment:
         commit, packed = header.groups()
         try:
             statuses = list(api.statuses(commit))
-            ledger = _open(api, pull, packed, statuses).merged(journal.entries(pull, statuses))
+            ledger = _open(api, pull, packed, statuses).merged(
+                status_records.entries(pull, statuses)
+            )
         except Denied as error:
-            log.annotate("warning", str(error))
+            actions_output.annotate("warning", str(error))
     return BotComment(api, pull, comment, ledger)
 
 
@@ -99,8 +103,8 @@ def _open(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> PrSta
         return ledgers.unpack(packed)
     if not seals:
         with suppress(ValueError, zlib.error):
-            return expiry.trusted_part(api, pull, ledgers.unpack(packed))
-    log.annotate("warning", UNSEALED)
+            return expired_records.trusted_part(api, pull, ledgers.unpack(packed))
+    actions_output.annotate("warning", UNSEALED)
     return PrState()
 
 

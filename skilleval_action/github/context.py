@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from skilleval_action import settings
-from skilleval_action.errors import InputError
+from skilleval_action.core import settings
+from skilleval_action.core.errors import InputError
 
 NOT_ON_GITHUB = (
     "{name} is not set. `skilleval github` is what the action runs; "

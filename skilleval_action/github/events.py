@@ -3,12 +3,12 @@
 import re
 import secrets
 
-from skilleval_action.errors import InputError
-from skilleval_action.github import commands, log
+from skilleval_action.core.errors import InputError
+from skilleval_action.github import actions_output, command_parser
 from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
-from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.model import MaintainerRequest, PullRequest, RunKind, RunPlan
+from skilleval_action.github.stage_errors import ApiError, Denied
+from skilleval_action.github.types import MaintainerRequest, PullRequest, RunKind, RunPlan
 
 MODES = ("", "auto", "release")
 BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto` or `release`."
@@ -64,13 +64,13 @@ def live(api: Api, pull: PullRequest) -> PullRequest:
     try:
         return api.pull(pull.number)
     except Denied as error:
-        log.annotate("warning", str(error))
+        actions_output.annotate("warning", str(error))
         return pull
 
 
 def _pull_request(order: RunPlan, pull: PullRequest) -> RunPlan:
     if pull.merged_as:
-        log.say(MERGED)
+        actions_output.say(MERGED)
         return order
     return order.model_copy(update={"duty": RunKind.CHECK, "pull": pull, "head": pull.head})
 
@@ -86,22 +86,22 @@ def _comment(order: RunPlan, context: Context, api: Api) -> RunPlan:
     issue, comment = context.event["issue"], context.event["comment"]
     login, body = comment["user"]["login"], comment["body"]
     new_on_a_pull = context.event["action"] == "created" and "pull_request" in issue
-    if not new_on_a_pull or comment["user"]["type"] == "Bot" or not commands.is_for_us(body):
-        log.say(NOT_A_COMMAND)
+    if not new_on_a_pull or comment["user"]["type"] == "Bot" or not command_parser.is_for_us(body):
+        actions_output.say(NOT_A_COMMAND)
         return order
     if not api.can_write(login):
-        log.say(NOT_ALLOWED.format(login=login))
+        actions_output.say(NOT_ALLOWED.format(login=login))
         return order
     try:
         api.react(issue["number"], comment["id"])
     except ApiError as error:
-        log.annotate("warning", str(error))
+        actions_output.annotate("warning", str(error))
     pull = api.pull(issue["number"])
     order = order.model_copy(update={"duty": RunKind.COMMAND, "pull": pull, "head": pull.head})
     try:
-        command = commands.for_head(commands.parse(body), pull.head)
+        command = command_parser.for_head(command_parser.parse(body), pull.head)
         request = MaintainerRequest(command=command, by=login, at=comment["created_at"])
-    except commands.BadCommand as misuse:
+    except command_parser.BadCommand as misuse:
         return order.model_copy(update={"reply": str(misuse)})
     if not pull.open:
         return order.model_copy(update={"reply": CLOSED})

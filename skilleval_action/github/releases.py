@@ -4,13 +4,13 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
-from skilleval_action.errors import InputError
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import ReleaseSettings
 from skilleval_action.github import comment, tag_records
 from skilleval_action.github.api import Api
-from skilleval_action.github.commits import Checkout
-from skilleval_action.github.ledger import PrState, Record
-from skilleval_action.github.model import Baseline, PullRequest
-from skilleval_action.settings import ReleaseSettings
+from skilleval_action.github.checkout import Checkout
+from skilleval_action.github.pr_state import PrState, Record
+from skilleval_action.github.types import Baseline, PullRequest
 
 CONTEXT = tag_records.CONTEXT
 ACCEPTED_VERSION = "accepted pull request {number}"

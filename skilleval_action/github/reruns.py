@@ -3,8 +3,8 @@
 import time
 
 from skilleval_action.github.api import Api, WorkflowRun
-from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.model import PullRequest
+from skilleval_action.github.stage_errors import ApiError, Denied
+from skilleval_action.github.types import PullRequest
 
 WAITS = (2, 3, 5, 10, 10, 15, 15)
 BY_HAND = 'To update the check, re-run its jobs with "Re-run all jobs".'

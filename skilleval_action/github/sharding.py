@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from skilleval_action.errors import InputError
-from skilleval_action.github.model import Shard
-from skilleval_action.pipeline.model import Comparison, Plan
-from skilleval_action.settings import Settings
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import Settings
+from skilleval_action.github.types import Shard
+from skilleval_action.pipeline.types import Comparison, Plan
 
 MAX_SHARDS = 256
 BAD_SHARDS = f"The action's `shards` input is {{given!r}}. Use a number from 1 to {MAX_SHARDS}."

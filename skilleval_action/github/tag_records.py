@@ -4,14 +4,14 @@ import time
 from datetime import UTC, datetime
 from typing import NamedTuple, get_args
 
-from skilleval_action.github import journal
-from skilleval_action.github import ledger as ledgers
+from skilleval_action.core.git import GitError
+from skilleval_action.github import pr_state as ledgers
+from skilleval_action.github import status_records
 from skilleval_action.github.api import Api, State
-from skilleval_action.github.commits import Checkout
-from skilleval_action.github.failures import ApiError
-from skilleval_action.github.ledger import PrState, blocks
-from skilleval_action.report.model import Acceptance, RowVerdict, SkillReport
-from skilleval_action.suites.git import GitError
+from skilleval_action.github.checkout import Checkout
+from skilleval_action.github.pr_state import PrState, blocks
+from skilleval_action.github.stage_errors import ApiError
+from skilleval_action.report.schema import Acceptance, RowVerdict, SkillReport
 
 CONTEXT = "skilleval/release"
 REFS = "refs/skilleval"
@@ -47,7 +47,7 @@ def read(api: Api, checkout: Checkout, commit: str) -> Gated:
             accepted = Acceptance(by=by, reason=reason) if reason else None
             stated = {"key": key, "verdict": verdict, "accepted": accepted, "why": RECORDED}
             rows.append(SkillReport.model_validate(stated | {"name": "", "path": ""}))
-    ledger = ledger.merged(journal.entries(journal.TAG, statuses))
+    ledger = ledger.merged(status_records.entries(status_records.TAG, statuses))
     passed = states[0] == "success" if states else None
     return Gated(passed, ledger.with_rows(rows, datetime.now(UTC)))
 
@@ -67,7 +67,9 @@ def post_row(api: Api, commit: str, row: SkillReport) -> None:
 
 def post_verdict(api: Api, commit: str, state: State, headline: str, ledger: PrState) -> None:
     """Record the verdict as a status, with the drops that the next tag must have mended."""
-    api.set_status(commit, CONTEXT, state, headline, journal.entry(journal.TAG, ledger, ()))
+    api.set_status(
+        commit, CONTEXT, state, headline, status_records.entry(status_records.TAG, ledger, ())
+    )
 
 
 def keep(checkout: Checkout, commit: str, state: State, ledger: PrState) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import jinja2
 
 from skilleval_action import __version__
-from skilleval_action.errors import InputError
+from skilleval_action.core.errors import InputError
 
 NO_OWNER = "YOUR_ORG"
 ACTION = f"{NO_OWNER}/skilleval-action@v{__version__}"

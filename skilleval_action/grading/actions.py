@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection
 
-from skilleval_action.agents.model import Outcome, Reason, Step
-from skilleval_action.grading import excerpts, patterns
-from skilleval_action.grading.model import CannotGrade, CheckVerdict, Work
-from skilleval_action.suites.model import Used
-from skilleval_action.text import count
+from skilleval_action.core.outcome import Outcome, Reason, Step
+from skilleval_action.core.text import count
+from skilleval_action.grading import excerpts, safe_regex
+from skilleval_action.grading.types import CannotGrade, CheckVerdict, Work
+from skilleval_action.suites.types import Used
 
 SAME_TOOL = (
     ("bash", "shell", "exec_command", "command_execution", "run_shell_command", "powershell"),
@@ -82,8 +82,8 @@ def _asks_for_skill_file(check: Used, outcome: Outcome) -> bool:
     reads = (step.command or step.input for step in outcome.steps if step.reads_skill)
     paths = {path for text in reads for path in _SKILL_FILE.findall(text)}
     # A pattern that any file would match does not name one.
-    names_one = not any(patterns.search(pattern, path) for path in ("SKILL.md", "a/a.md"))
-    return names_one and any(patterns.search(pattern, path) for path in paths)
+    names_one = not any(safe_regex.search(pattern, path) for path in ("SKILL.md", "a/a.md"))
+    return names_one and any(safe_regex.search(pattern, path) for path in paths)
 
 
 def _matching(check: Used, outcome: Outcome) -> list[Step]:
@@ -102,15 +102,15 @@ def _names(step: Step) -> set[str]:
 
 def _fits(check: Used, step: Step) -> bool:
     if check.type == "command_used":
-        named = bool(step.command and patterns.search(check.value, step.command))
+        named = bool(step.command and safe_regex.search(check.value, step.command))
     else:
         named = any(
-            patterns.search(check.value, name, ignore_case=True, whole=True)
+            safe_regex.search(check.value, name, ignore_case=True, whole=True)
             for name in _names(step)
         )
     if not named or check.input_pattern is None:
         return named
-    return any(patterns.search(check.input_pattern, t) for t in (step.input, step.command) if t)
+    return any(safe_regex.search(check.input_pattern, t) for t in (step.input, step.command) if t)
 
 
 def used(check: Used, work: Work, stubs: Collection[str]) -> CheckVerdict:

@@ -4,10 +4,10 @@ import re
 
 from pydantic import ValidationError
 
-from skilleval_action.content import Frozen
-from skilleval_action.grading import excerpts, structured
-from skilleval_action.grading.model import CheckVerdict
-from skilleval_action.suites.model import Findings
+from skilleval_action.core.content import Frozen
+from skilleval_action.grading import excerpts, json_values
+from skilleval_action.grading.types import CheckVerdict
+from skilleval_action.suites.types import Findings
 
 ANY_RULE = "*"
 UNREADABLE = "There is no JSON report with a summary, an overall_verdict and complete findings"
@@ -27,7 +27,7 @@ class _Report(Frozen):
 
 
 def _report(answer: str) -> _Report | None:
-    for value in structured.values(answer):
+    for value in json_values.values(answer):
         try:
             return _Report.model_validate(value)
         except ValidationError:

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
-from skilleval_action.agents.model import Reason
-from skilleval_action.errors import InputError
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Reason
 from skilleval_action.grading import (
     actions,
-    binary,
+    binary_files,
     excerpts,
-    files,
+    final_message,
     findings,
-    messages,
+    json_values,
     programs,
     prose,
-    structured,
+    session_files,
     wording,
 )
 from skilleval_action.grading.judge import Judge
-from skilleval_action.grading.model import AskModel, CannotGrade, CheckVerdict, Grade, Shell, Work
-from skilleval_action.suites.model import (
+from skilleval_action.grading.types import AskModel, CannotGrade, CheckVerdict, Grade, Shell, Work
+from skilleval_action.suites.types import (
     Check,
     Claim,
     CommandPasses,
@@ -58,46 +58,50 @@ def _on_text(check: Check, said: Sequence[str]) -> CheckVerdict:
         case Label():
             return wording.label(check, said)
         case Findings():
-            return findings.verdict(check, structured.latest(said))
+            return findings.verdict(check, json_values.latest(said))
         case ProseHeuristic():
             return prose.verdict(wording.as_typed(check.text), wording.as_typed("\n\n".join(said)))
         case JsonMatch():
-            return _on_json(check, structured.latest(said))
+            return _on_json(check, json_values.latest(said))
     raise InputError(UNKNOWN_TYPE.format(type=check.type))
 
 
 def _on_json(check: JsonMatch, text: str) -> CheckVerdict:
-    for value in structured.values(text):
+    for value in json_values.values(text):
         if check.type == "json_subset":
-            return structured.subset(check.value, value)
-        from skilleval_action.grading import schemas
+            return json_values.subset(check.value, value)
+        from skilleval_action.grading import safe_json_schema
 
-        return schemas.conforms(check.value, value)
-    return CheckVerdict(met=False, evidence=structured.NO_JSON)
+        return safe_json_schema.conforms(check.value, value)
+    return CheckVerdict(met=False, evidence=json_values.NO_JSON)
 
 
-def _in_files(check: TextMatch | JsonMatch, glob: str, left: files.SessionFiles) -> CheckVerdict:
+def _in_files(
+    check: TextMatch | JsonMatch, glob: str, left: session_files.SessionFiles
+) -> CheckVerdict:
     """Met when any file that the glob names fits."""
     verdict, unread = None, []
     for path in left.matching(glob):
         if (file := left.read(path)) is None:
             continue
-        is_binary = isinstance(check, TextMatch) and binary.is_binary(file)
-        if is_binary and not binary.is_signature(str(check.value), file):
-            unread += [] if files.is_by_product(path) else [path]
+        is_binary = isinstance(check, TextMatch) and binary_files.is_binary(file)
+        if is_binary and not binary_files.is_signature(str(check.value), file):
+            unread += [] if session_files.is_by_product(path) else [path]
             continue
         found = _on_text(check, [file.text])
         verdict = CheckVerdict(met=found.met, evidence=f"{path}: {found.evidence}")
         if verdict.met:
             return verdict
     if unread:
-        raise binary.unreadable(check.text, unread)
+        raise binary_files.unreadable(check.text, unread)
     # Or else "the file has no TODO" would reward writing no file. A glob may match nothing.
     must_exist = check.negate and not any(sign in glob for sign in "*?")
     return verdict or CheckVerdict(met=must_exist, evidence=NO_FILE.format(path=glob))
 
 
-def _by_code(check: Check, task: Task, work: Work, left: files.SessionFiles) -> CheckVerdict:
+def _by_code(
+    check: Check, task: Task, work: Work, left: session_files.SessionFiles
+) -> CheckVerdict:
     match check:
         case TextMatch(path=str(glob)) | JsonMatch(path=str(glob)):
             return _in_files(check, glob, left)
@@ -109,7 +113,7 @@ def _by_code(check: Check, task: Task, work: Work, left: files.SessionFiles) -> 
             return actions.used(check, work, task.stubs)
         case SkillFired():
             return actions.fired(work.outcome)
-    return _on_text(check, messages.after_prompt(task, work.outcome))
+    return _on_text(check, final_message.after_prompt(task, work.outcome))
 
 
 def _as_asked(check: Check, verdict: CheckVerdict) -> CheckVerdict:
@@ -153,7 +157,7 @@ def _all_but_claims(
     task: Task, checks: Sequence[Check], work: Work, shell: Shell, judge: Judge
 ) -> tuple[list[CheckVerdict], CannotGrade | None]:
     """The verdicts of code and programs, and the first failure to reach one."""
-    left = files.SessionFiles(task, work.changes, shell)
+    left = session_files.SessionFiles(task, work.changes, shell)
     verdicts = [NOT_ASKED] * len(checks)
     failure: CannotGrade | None = None
 

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from skilleval_action.agents.model import SKILL_FAULTS, Reason, Usage
-from skilleval_action.content import Frozen
-from skilleval_action.grading import binary, excerpts, files, record, structured
-from skilleval_action.grading.model import AskModel, CannotGrade, CheckVerdict, Work
-from skilleval_action.suites.model import Rubric, Task
+from skilleval_action.core.content import Frozen
+from skilleval_action.core.outcome import SKILL_FAULTS, Reason, Usage
+from skilleval_action.grading import binary_files, excerpts, json_values, judge_input, session_files
+from skilleval_action.grading.types import AskModel, CannotGrade, CheckVerdict, Work
+from skilleval_action.suites.types import Rubric, Task
 
 ATTEMPTS = 3
 ASKED_AGAIN = SKILL_FAULTS - {Reason.WRONG_MODEL}
@@ -30,7 +30,7 @@ and explaining can be done in the answer itself.
 - The reference is background from the author of the case. It is not the agent's work.
 - Which instructions or skills the agent had is no evidence for or against a claim.
 
-{record.FENCING}
+{judge_input.FENCING}
 
 Reply with one JSON object and nothing else. Give every claim once, with a short quotation or \
 observation as evidence, before its verdict:
@@ -78,7 +78,7 @@ class Judge:
         """Ask until `read` accepts the reply. `prompt` is given the room that it may fill."""
         if self._ask is None:
             raise CannotGrade(NO_JUDGE, Reason.NOT_GRANTED)
-        room, reminder, cause = record.ROOM, "", ""
+        room, reminder, cause = judge_input.ROOM, "", ""
         for _ in range(ATTEMPTS):
             outcome = self._ask(system, prompt(room) + reminder)
             self.usage += outcome.usage
@@ -99,29 +99,29 @@ class Judge:
     def decide(
         self, claims: Sequence[str], task: Task, rubric: Rubric, work: Work
     ) -> list[CheckVerdict]:
-        written = record.binary_files(work.changes.written)
-        unread = written or record.binary_files(files.given(task))
+        written = judge_input.binary_files(work.changes.written)
+        unread = written or judge_input.binary_files(session_files.given(task))
         closing = CLOSING.format(count=len(claims)) + (BINARY if unread else "")
-        is_cut = record.of_case(task, rubric).is_cut
+        is_cut = judge_input.of_case(task, rubric).is_cut
 
         def prompt(room: int) -> str:
             nonlocal is_cut
-            session = record.of_session(task, work, room)
+            session = judge_input.of_session(task, work, room)
             is_cut |= session.is_cut
             return "\n\n".join((brief(claims, task, rubric), session.text, closing))
 
         rulings = self.consult(SYSTEM, prompt, lambda text: _read(text, len(claims), bool(unread)))
         verdicts = []
         for claim, ruling in zip(claims, rulings, strict=True):
-            named = binary.named_in(claim, written)
+            named = binary_files.named_in(claim, written)
             # Where the judge does not say what a claim rests on, the claim's own words do.
             if unread and (ruling.needs_binary or (ruling.needs_binary is None and named)):
-                raise binary.unreadable(claim, named or unread)
+                raise binary_files.unreadable(claim, named or unread)
             evidence = [excerpts.clip(ruling.evidence or "", 1000)]
             if is_cut and not ruling.met:
                 evidence.append(WAS_CUT)
             if named or (unread and not ruling.met):
-                evidence.append(NOT_READ.format(paths=binary.listed(named or unread)))
+                evidence.append(NOT_READ.format(paths=binary_files.listed(named or unread)))
             verdicts.append(CheckVerdict(met=ruling.met, evidence=" ".join(evidence).strip()))
         return verdicts
 
@@ -131,7 +131,7 @@ def brief(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
     lines = (f"{n}. {json.dumps(claim, ensure_ascii=False)}" for n, claim in enumerate(claims, 1))
     guidance = [INSTRUCTIONS.format(text=rubric.instructions)] if rubric.instructions else []
     return "\n\n".join(
-        [*guidance, CLAIMS.format(lines="\n".join(lines)), record.case(task, rubric)]
+        [*guidance, CLAIMS.format(lines="\n".join(lines)), judge_input.case(task, rubric)]
     )
 
 
@@ -145,7 +145,7 @@ def _rulings(value: Any, count: int) -> list[_Ruling] | None:
 
 
 def _read(reply: str, count: int, has_binary: bool) -> list[_Ruling] | None:
-    readings = [found for value in structured.values(reply) if (found := _rulings(value, count))]
+    readings = [found for value in json_values.values(reply) if (found := _rulings(value, count))]
     # A judge may quote a verdict that the answer planted. Two that differ settle nothing.
     if len({tuple(ruling.met for ruling in reading) for reading in readings}) != 1:
         return None

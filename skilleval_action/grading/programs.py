@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from skilleval_action.agents.model import Reason
-from skilleval_action.content import File, Files, Frozen
-from skilleval_action.grading import actions, excerpts, messages, record, structured
+from skilleval_action.core.content import File, Files, Frozen
+from skilleval_action.core.outcome import Reason
+from skilleval_action.grading import actions, excerpts, final_message, json_values, judge_input
 from skilleval_action.grading.judge import Judge
-from skilleval_action.grading.model import CannotGrade, CheckVerdict, CommandResult, Shell, Work
-from skilleval_action.suites.model import CommandPasses, CustomGrader, Task
+from skilleval_action.grading.types import CannotGrade, CheckVerdict, CommandResult, Shell, Work
+from skilleval_action.suites.types import CommandPasses, CustomGrader, Task
 
 CONTRACT_VERSION = 1
 OWN_FOLDER = ".skilleval-grader"
@@ -57,7 +57,7 @@ def _ending(result: CommandResult) -> str:
 
 
 def passes(check: CommandPasses, task: Task, work: Work, shell: Shell) -> CheckVerdict:
-    answer = messages.final(messages.after_prompt(task, work.outcome))
+    answer = final_message.final(final_message.after_prompt(task, work.outcome))
     result = _run(shell, check.command, check.files, answer)
     return CheckVerdict(met=result.exit_code == 0, evidence=_ending(result))
 
@@ -65,7 +65,7 @@ def passes(check: CommandPasses, task: Task, work: Work, shell: Shell) -> CheckV
 def _printed(result: CommandResult, key: str) -> dict[str, Any] | None:
     """The object with this key. The last line comes first, since programs log before it."""
     last_line = result.stdout.rstrip().rpartition("\n")[2]
-    values = (value for text in (last_line, result.stdout) for value in structured.values(text))
+    values = (value for text in (last_line, result.stdout) for value in json_values.values(text))
     return next((value for value in values if isinstance(value, dict) and key in value), None)
 
 
@@ -87,14 +87,14 @@ def _scored(check: CustomGrader, result: CommandResult) -> CheckVerdict:
 
 
 def _request(check: CustomGrader, task: Task, work: Work) -> str:
-    said = [record.unplaced(text) for text in messages.after_prompt(task, work.outcome)]
+    said = [judge_input.unplaced(text) for text in final_message.after_prompt(task, work.outcome)]
     calls = [
         {
             "tool": step.tool,
-            "input": record.unplaced(step.input),
-            "command": step.command and record.unplaced(step.command),
+            "input": judge_input.unplaced(step.input),
+            "command": step.command and judge_input.unplaced(step.command),
             "denied": step.denied,
-            "output": record.unplaced(step.text),
+            "output": judge_input.unplaced(step.text),
         }
         for step in actions.calls(work.outcome)
     ]
@@ -103,10 +103,10 @@ def _request(check: CustomGrader, task: Task, work: Work) -> str:
             "version": CONTRACT_VERSION,
             "case": check.case,
             "prompt": task.prompt,
-            "answer": messages.final(said),
+            "answer": final_message.final(said),
             "messages": said,
             "tool_calls": calls,
-            "stub_calls": list(map(record.unplaced, work.changes.stub_calls)),
+            "stub_calls": list(map(judge_input.unplaced, work.changes.stub_calls)),
             "files_written": sorted(work.changes.written),
             "files_deleted": work.changes.deleted,
         }
@@ -146,7 +146,7 @@ def _module(check: CustomGrader, request: str, shell: Shell, judge: Judge) -> Ch
 
 def _relay(judge: Judge, question: str) -> str:
     def read(reply: str) -> str | None:
-        lacks_json = "JSON" in question and next(structured.values(reply), None) is None
+        lacks_json = "JSON" in question and next(json_values.values(reply), None) is None
         return None if lacks_json else reply
 
     return judge.consult(RELAYED_SYSTEM, lambda room: excerpts.clip(question, room), read)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 from skilleval_action.grading import excerpts
-from skilleval_action.grading.model import CheckVerdict
+from skilleval_action.grading.types import CheckVerdict
 
 MOST, HALF, SOME = 0.6, 0.5, 0.4
 MAX_EXPECTATION = 1000

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 
 import regex
 
-from skilleval_action.grading import excerpts, messages, patterns
-from skilleval_action.grading.model import CheckVerdict
-from skilleval_action.suites.model import Label, TextMatch
+from skilleval_action.grading import excerpts, final_message, safe_regex
+from skilleval_action.grading.types import CheckVerdict
+from skilleval_action.suites.types import Label, TextMatch
 
 _DENIAL = re.compile(r"(?:\bnot|\bno|\bnon|\bnever|n['’]t|\brather than)(?: an?)?[\s*_`'\"-]*$")
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
@@ -40,17 +40,17 @@ def _comparable(check: TextMatch, text: str) -> tuple[str, str]:
     words = re.sub(r"\\\w", "", check.value) if is_pattern else check.value
     # A check for a curly quote or a zero-width space alone is about that very character.
     about_signs = all(ord(sign) < 128 and not sign.isalnum() for sign in as_typed(words))
-    if about_signs or (is_pattern and not patterns.is_literal(check.value)):
+    if about_signs or (is_pattern and not safe_regex.is_literal(check.value)):
         return _plain(text), _plain(check.value)
     return as_typed(text), as_typed(check.value, _TYPED_IN_PATTERN if is_pattern else _TYPED)
 
 
 def match(check: TextMatch, said: Sequence[str]) -> CheckVerdict:
     """`equals` and anchors read the final message. A phrase may be in any message."""
-    anywhere = patterns.without_anchors(check.value) if check.type == "regex" else check.value
+    anywhere = safe_regex.without_anchors(check.value) if check.type == "regex" else check.value
     if check.type != "equals" and anywhere == check.value:
         return _match(check, "\n\n".join(said))
-    final = messages.final(said)
+    final = final_message.final(said)
     verdict = _match(check, final)
     others = [text for text in said if text != final]
     if verdict.met or not others:
@@ -61,7 +61,7 @@ def match(check: TextMatch, said: Sequence[str]) -> CheckVerdict:
         verdict = elsewhere if elsewhere.met else verdict
     # A case may ask for the very word that others sign off with.
     if said[-1] != final and not check.negate and not verdict.met:
-        asks_for_words = check.type == "equals" or patterns.is_literal(check.value)
+        asks_for_words = check.type == "equals" or safe_regex.is_literal(check.value)
         if asks_for_words and (last := _match(check, said[-1])).met:
             return last
     return verdict
@@ -74,7 +74,7 @@ def _match(check: TextMatch, text: str) -> CheckVerdict:
         same = got.casefold() == wanted.casefold() if check.ignore_case else got == wanted
         return CheckVerdict(met=same, evidence=f"Got `{excerpts.clip(got)}`")
     if check.type == "regex":
-        found = patterns.search(value, text, ignore_case=check.ignore_case)
+        found = safe_regex.search(value, text, ignore_case=check.ignore_case)
         start, end = found.span() if found else (-1, -1)
     else:
         start = text.casefold().find(value.casefold()) if check.ignore_case else text.find(value)
@@ -97,7 +97,7 @@ def _standing_alone(labels: Collection[str], text: str) -> set[str]:
 def _picked(labels: Collection[str], said: Sequence[str]) -> set[str]:
     longest_first = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
     mention = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")
-    for text in map(_folded, (said[-1], messages.final(said))):
+    for text in map(_folded, (said[-1], final_message.final(said))):
         if alone := _standing_alone(labels, text):
             return alone
         if mentions := list(mention.finditer(text)):

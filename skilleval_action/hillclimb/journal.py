@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from skilleval_action.errors import InputError
-from skilleval_action.hillclimb.model import Climb
+from skilleval_action.core.errors import InputError
+from skilleval_action.hillclimb.types import Climb
 
 FILE_NAME = "journal.json"
 RUNNING = "This climb is already running in another process. Wait for it, or stop it first."

@@ -6,14 +6,14 @@ import re
 
 import tomlkit
 
-from skilleval_action.content import File
-from skilleval_action.hillclimb import descriptions
-from skilleval_action.hillclimb.model import Edit, Patch
-from skilleval_action.hillclimb.surface import EditableFiles
+from skilleval_action.core.content import File
+from skilleval_action.core.settings import FILE_NAME
+from skilleval_action.core.tree import ancestors, inside, join
+from skilleval_action.hillclimb import mcp_descriptions
+from skilleval_action.hillclimb.editable_files import EditableFiles
+from skilleval_action.hillclimb.types import Edit, Patch
 from skilleval_action.hillclimb.variant import Variant
-from skilleval_action.settings import FILE_NAME
-from skilleval_action.suites import skills
-from skilleval_action.suites.tree import ancestors, inside, join
+from skilleval_action.skills import catalog
 
 MAX_EDITS = 20
 MAX_CHARACTERS = 200_000
@@ -41,8 +41,8 @@ def _may_create(path: str, variant: Variant, surface: EditableFiles) -> bool:
         and inside(path, surface.folder)
         and path.isprintable()
         and not any(name.startswith(".") for name in own_names)
-        and own_names[0] not in skills.EVAL_FOLDERS
-        and names[-1] not in (skills.MAIN_FILE, FILE_NAME)
+        and own_names[0] not in catalog.EVAL_FOLDERS
+        and names[-1] not in (catalog.MAIN_FILE, FILE_NAME)
         and not tree.under(path)
         and tree.entries.keys().isdisjoint((path, *ancestors(path)))
     )
@@ -79,7 +79,7 @@ def edited_texts(patch: Patch, variant: Variant, surface: EditableFiles) -> dict
         texts[path] = _replaced(text, edit)
     for path, text in texts.items():
         is_server = surface.parts.get(path) == "tools"
-        if is_server and not descriptions.only_changed(path, surface.texts[path], text):
+        if is_server and not mcp_descriptions.only_changed(path, surface.texts[path], text):
             raise Refused(NOT_A_DESCRIPTION.format(path=path))
     return {path: text for path, text in texts.items() if text != surface.texts.get(path)}
 

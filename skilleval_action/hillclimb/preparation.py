@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilleval_action.content import digest
-from skilleval_action.errors import InputError
-from skilleval_action.gate.climb import Objective
-from skilleval_action.hillclimb import branch, journal, surface, variant
-from skilleval_action.hillclimb.model import Allowed, Climb
+from skilleval_action.core.content import digest
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.git import Repository
+from skilleval_action.core.settings import FILE_NAME, Grants, ModelSettings, Settings, overlay
+from skilleval_action.core.tree import Tree, inside, parent
+from skilleval_action.hillclimb import editable_files, git_branch, journal, variant
+from skilleval_action.hillclimb.keep_rule import Objective
+from skilleval_action.hillclimb.types import Allowed, Climb
 from skilleval_action.hillclimb.variant import Variant
-from skilleval_action.pipeline import harness, holdout
-from skilleval_action.report.model import ModelReport
+from skilleval_action.pipeline import agent_setup, holdout
+from skilleval_action.report.schema import ModelReport
 from skilleval_action.runner import session
-from skilleval_action.runner.model import AgentConfig
-from skilleval_action.settings import FILE_NAME, Grants, ModelSettings, Settings, overlay
-from skilleval_action.suites import skills
-from skilleval_action.suites.git import Repository
-from skilleval_action.suites.model import Case
-from skilleval_action.suites.tree import Tree, inside, parent
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.skills import catalog
+from skilleval_action.suites.types import Case
 
 FEWEST_CASES = holdout.FEWEST_FOR_AGGREGATES
 NO_HOLDOUT = (
@@ -84,7 +84,7 @@ def _uncommitted_parts(repository: Repository, working: Variant) -> list[str]:
     eval_folders = {parent(case.file) for case in working.suite.cases} - {"."}
     return [
         path
-        for path in branch.uncommitted(repository)
+        for path in git_branch.uncommitted(repository)
         if path in files or any(inside(path, f) for f in (working.skill.path, *eval_folders))
     ]
 
@@ -118,9 +118,11 @@ def _check_choices(baseline: Variant, allowed: Allowed, judge: AgentConfig | Non
     models = ({"model": model} for model in allowed.models)
     for change in (*models, *({"thinking": level} for level in allowed.thinking)):
         tried = baseline.agent_settings.model_copy(update=change)
-        model = harness.agent(baseline.settings, tried, baseline.tree, baseline.environ).info.model
+        model = agent_setup.agent(
+            baseline.settings, tried, baseline.tree, baseline.environ
+        ).info.model
         if judge and model and model == judge.info.model:
-            raise InputError(harness.OWN_JUDGE.format(model=model))
+            raise InputError(agent_setup.OWN_JUDGE.format(model=model))
 
 
 def _proposer(
@@ -129,7 +131,7 @@ def _proposer(
     if tested.kind == "command" and "kind" not in stated.model_fields_set:
         raise InputError(NO_PROPOSER)
     chosen = overlay(ModelSettings(kind=tested.kind, model=tested.model, env=tested.env), stated)
-    files = harness.named_files(chosen, Grants(), tree)
+    files = agent_setup.named_files(chosen, Grants(), tree)
     return session.prepare(chosen, Grants(tools=()), files, environ)
 
 
@@ -141,32 +143,32 @@ def prepare(request: ClimbOptions, environ: Mapping[str, str] = os.environ) -> S
     """It changes no file, branch or index."""
     repository, options = Repository(Path.cwd()), request.options
     tree = repository.working_tree()
-    path = skills.locate(tree, repository.root, request.skill)
+    path = catalog.locate(tree, repository.root, request.skill)
     working = variant.load(tree, path, options, environ)
     name, uncommitted = working.skill.name, _uncommitted_parts(repository, working)
-    start = branch.snapshot(repository, uncommitted, name)
+    start = git_branch.snapshot(repository, uncommitted, name)
     baseline = variant.load(repository.at(start), path, options, environ)
     if _outline(baseline) != _outline(working):
         raise InputError(NOT_TAKEN_IN.format(name=name))
     baseline.validate()
     train, unseen = _splits(baseline)
-    surface.find(baseline, request.allowed)
+    editable_files.find(baseline, request.allowed)
     judge = None
     if any(case.rubric.needs_judge for case in (*train, *unseen)):
-        judge = harness.judge(baseline.settings, baseline.agent, baseline.tree, environ)
+        judge = agent_setup.judge(baseline.settings, baseline.agent, baseline.tree, environ)
     _check_choices(baseline, request.allowed, judge)
     proposer = _proposer(request.proposer, baseline.agent_settings, tree, environ)
 
     # The same files and aim are the same climb. Its budget, runs and proposer may change.
     aim = request.aim
     key = digest(baseline.key, aim.goal, aim.min_gain, aim.margin, request.allowed)
-    folder = branch.home(repository) / key[:16]
+    folder = git_branch.home(repository) / key[:16]
     climb = Climb(
         skill=name,
         path=path,
         aim=aim,
         allowed=request.allowed,
-        branch=branch.new_name(repository, name),
+        branch=git_branch.new_name(repository, name),
         start=start,
         from_uncommitted=bool(uncommitted),
         agent=_described(baseline.agent),

@@ -10,14 +10,14 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from skilleval_action.gate.climb import Objective
-from skilleval_action.gate.climb_evidence import Goal
-from skilleval_action.grading import excerpts, record, structured
-from skilleval_action.hillclimb import measures
-from skilleval_action.hillclimb.model import Round
-from skilleval_action.hillclimb.surface import EditableFiles
+from skilleval_action.grading import excerpts, json_values, judge_input
+from skilleval_action.hillclimb import goal_metrics
+from skilleval_action.hillclimb.editable_files import EditableFiles
+from skilleval_action.hillclimb.keep_rule import Objective
+from skilleval_action.hillclimb.types import Round
 from skilleval_action.hillclimb.variant import Variant
-from skilleval_action.runner.model import JobResult
+from skilleval_action.runner.types import JobResult
+from skilleval_action.stats.group_sequential import Goal
 
 SURFACE_ROOM = 120_000
 CASES_ROOM = 80_000
@@ -37,7 +37,7 @@ refuses the patch.
 - Make one change that is large enough to measure. Rewording alone is lost in the noise.
 - Do not offer again what an earlier round has tried.
 
-{record.FENCING}
+{judge_input.FENCING}
 
 Reply with one JSON object and nothing else:
 {{"cause": "the root cause, in a sentence", "change": "what you change, as a commit subject", \
@@ -86,13 +86,13 @@ def _result(run: JobResult, goal: Goal) -> str:
         for check, verdict in zip(run.job.case.rubric.checks, run.grade.verdicts, strict=True)
         if verdict.met is not None
     )
-    amount = measures.sample(run, goal).amount
-    took = "" if goal == "quality" or amount is None else f" ({measures.shown(amount, goal)})"
+    amount = goal_metrics.sample(run, goal).amount
+    took = "" if goal == "quality" or amount is None else f" ({goal_metrics.shown(amount, goal)})"
     return GRADED.format(score=run.score, amount=took, verdicts="\n".join(lines))
 
 
 def _badness(run: JobResult, goal: Goal) -> float:
-    amount = measures.sample(run, goal).amount
+    amount = goal_metrics.sample(run, goal).amount
     return 1 - (amount or 0) if goal == "quality" else amount or 0
 
 
@@ -105,9 +105,9 @@ def sessions(train: Runs, goal: Goal, most: int = MAX_CASES) -> list[str]:
         if run.attempts and _badness(run, goal):
             case = run.job.case
             blocks += [
-                record.case(case.task, case.rubric),
+                judge_input.case(case.task, case.rubric),
                 GRADE.format(case=case.id, result=_result(run, goal)),
-                record.session(case.task, run.attempts[-1], SESSION_ROOM),
+                judge_input.session(case.task, run.attempts[-1], SESSION_ROOM),
             ]
     return excerpts.share(blocks, CASES_ROOM)
 
@@ -140,7 +140,7 @@ def prompt(
     ]
     history = [f"{round_.number}. {round_.feedback}" for round_ in rounds]
     parts = (
-        GOALS[aim.goal].format(gain=measures.size(aim.min_gain, aim.goal)),
+        GOALS[aim.goal].format(gain=goal_metrics.size(aim.min_gain, aim.goal)),
         *editable(variant, surface),
         *([HISTORY.format(lines="\n".join(history))] if history else []),
         *([MISSES.format(lines="\n".join(lines))] if lines else []),
@@ -151,7 +151,7 @@ def prompt(
 
 
 def read(answer: str, kind: type[Reply]) -> Reply | None:
-    for value in structured.values(answer):
+    for value in json_values.values(answer):
         try:
             # By way of JSON text, which refuses half a surrogate pair: no file can hold one.
             return kind.model_validate_json(json.dumps(value))

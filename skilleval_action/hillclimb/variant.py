@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from skilleval_action import settings as settings_file
-from skilleval_action.agents.model import SkillCopy
-from skilleval_action.content import Files, digest
-from skilleval_action.errors import InputError
-from skilleval_action.pipeline import harness, preflight, trust
-from skilleval_action.pipeline.subject import copy_of
-from skilleval_action.runner.model import AgentConfig
-from skilleval_action.settings import AgentSettings, Settings
-from skilleval_action.suites import changes, discovery, skills
-from skilleval_action.suites.model import Case, Problem, Suite
-from skilleval_action.suites.skills import Skill
-from skilleval_action.suites.tree import Tree
+from skilleval_action.changes import changed_skills
+from skilleval_action.core import settings as settings_file
+from skilleval_action.core.content import Files, digest
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.core.settings import AgentSettings, Settings
+from skilleval_action.core.tree import Tree
+from skilleval_action.pipeline import agent_setup, free_checks, trust
+from skilleval_action.pipeline.loaded_skill import copy_of
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.skills import catalog
+from skilleval_action.skills.catalog import Skill
+from skilleval_action.suites import discovery
+from skilleval_action.suites.types import Case, Problem, Suite
 
 BROKEN = "{file}: {message} (`skilleval validate {path}` lists every problem.)"
 NO_EVALS = "{path} has no evals to climb against. Start a suite with `skilleval new {path}`."
@@ -37,15 +39,15 @@ class Variant:
 
     @cached_property
     def agent(self) -> AgentConfig:
-        return harness.agent(self.settings, self.agent_settings, self.tree, self.environ)
+        return agent_setup.agent(self.settings, self.agent_settings, self.tree, self.environ)
 
     @cached_property
     def agent_files(self) -> Files:
-        return harness.named_files(self.agent_settings, self.settings.grants, self.tree)
+        return agent_setup.named_files(self.agent_settings, self.settings.grants, self.tree)
 
     @cached_property
     def judge_files(self) -> Files:
-        return harness.judge_files(self.settings, self.agent_settings, self.tree)
+        return agent_setup.judge_files(self.settings, self.agent_settings, self.tree)
 
     @cached_property
     def copy(self) -> SkillCopy:
@@ -68,7 +70,7 @@ class Variant:
     def validate(self) -> None:
         path = self.skill.path
         arguments = self.tree, path, self.suite, self.settings, self.environ
-        _raise_errors(preflight.problems(*arguments, execute=False), path)
+        _raise_errors(free_checks.problems(*arguments, execute=False), path)
 
 
 def _raise_errors(problems: Sequence[Problem], path: str) -> None:
@@ -81,10 +83,10 @@ def load(tree: Tree, path: str, options: Settings, environ: Mapping[str, str]) -
     settings = settings_file.commanded(trust.read_settings(tree), options).for_skill(path)
     if len(settings.agent) > 1:
         raise InputError(SEVERAL_AGENTS.format(count=len(settings.agent)))
-    eval_files = discovery.find_evals(tree, skills.find(tree), settings).get(path)
+    eval_files = discovery.find_evals(tree, catalog.find(tree), settings).get(path)
     if not eval_files:
         raise InputError(NO_EVALS.format(path=path))
-    version = changes.read(tree, path, eval_files, settings)
+    version = changed_skills.read(tree, path, eval_files, settings)
     _raise_errors(version.suite.problems, path)
     assert version.skill
     return Variant(tree, settings, version.skill, version.suite, environ)

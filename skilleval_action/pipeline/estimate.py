@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self
 
-from skilleval_action.gate.model import SessionEstimate
-from skilleval_action.pipeline.contest import ComparisonRun
-from skilleval_action.pipeline.model import Comparison
+from skilleval_action.gate.types import SessionEstimate
+from skilleval_action.pipeline.comparison_run import ComparisonRun
+from skilleval_action.pipeline.types import Comparison
 from skilleval_action.runner.budget import AveragePrice, Prices
-from skilleval_action.runner.memory import SessionCache
+from skilleval_action.runner.cache import SessionCache
 
 NOTHING = SessionEstimate(first_look=0, likely=0, at_most=0, lift=0)
 

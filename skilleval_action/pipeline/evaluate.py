@@ -12,28 +12,28 @@ from pathlib import Path
 from typing import Self
 
 from skilleval_action.agents import install
-from skilleval_action.content import digest
-from skilleval_action.gate.model import Decision, Purpose
+from skilleval_action.core.content import digest
+from skilleval_action.core.settings import Settings
+from skilleval_action.gate.types import Decision, Purpose
 from skilleval_action.pipeline import (
+    agent_setup,
     estimate,
-    explain,
-    forecast,
-    harness,
+    estimate_text,
     holdout,
-    regressions,
-    rows,
+    open_regressions,
+    results,
     summary,
+    verdict_text,
 )
-from skilleval_action.pipeline.contest import ComparisonRun
+from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
-from skilleval_action.pipeline.model import Comparison, Plan, Progress
-from skilleval_action.pipeline.schedule import Scheduler
-from skilleval_action.report.model import Report, SessionCounts, SkillReport
+from skilleval_action.pipeline.scheduler import Scheduler
+from skilleval_action.pipeline.types import Comparison, Plan, Progress
+from skilleval_action.report.schema import Report, SessionCounts, SkillReport
 from skilleval_action.runner import session
-from skilleval_action.runner.model import AgentConfig
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
-from skilleval_action.settings import Settings
+from skilleval_action.runner.types import AgentConfig
 
 CANNOT_TELL = "Routing was not measured: this agent does not tell whether a skill fired."
 PARTLY_KNOWN = "At least ${cost:.2f} was spent. Some sessions did not report a cost."
@@ -130,12 +130,12 @@ class Evaluation:
         if any(case.rubric.needs_judge for case in comparison.cases):
             key = digest(key, settings.judge, comparison.judge_files)
             if key not in self._harnesses:
-                self._harnesses[key] = harness.judge_with(
+                self._harnesses[key] = agent_setup.judge_with(
                     settings, agent, comparison.judge_files, self._environ
                 )
             judge = self._harnesses[key]
         if self._plan.branch:
-            regression = regressions.load(self._store, self._plan.branch, comparison)
+            regression = open_regressions.load(self._store, self._plan.branch, comparison)
             comparison = replace(comparison, regression=regression)
         return ComparisonRun(comparison, agent, judge, self._pool.memory, self._plan.shared_by)
 
@@ -145,7 +145,7 @@ class Evaluation:
 
     def _without_routing(self, contest: ComparisonRun) -> SkillReport:
         """Beside a check it is a remark; asked for by name, it is a failure to measure."""
-        row = rows.build(contest, Decision("unmeasured"))
+        row = results.build(contest, Decision("unmeasured"))
         verdict = "skipped" if self._plan.command == "check" else "unmeasured"
         unknown: dict[str, object] = {"arms": {}, "cases": (), "routing": None, "notes": ()}
         return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL, **unknown})
@@ -154,14 +154,16 @@ class Evaluation:
         if contest.cannot_tell:
             return self._without_routing(contest)
         comparison, decision = contest.comparison, contest.decision or Decision("unmeasured")
-        row = rows.build(contest, decision)
+        row = results.build(contest, decision)
         why, notes = "", row.notes
         if contest.decision is None:
-            why = explain.CANNOT_AFFORD.format(cost=expected.first_look.cost_usd, cap=expected.cap)
+            why = verdict_text.CANNOT_AFFORD.format(
+                cost=expected.first_look.cost_usd, cap=expected.cap
+            )
         elif decision.obstacle == "cannot_run":
             why = contest.obstacles.sentence
         elif decision.verdict == "unmeasured":
-            why = explain.obstacle(
+            why = verdict_text.obstacle(
                 replace(decision, suspicious=decision.suspicious and not contest.in_outage),
                 self._forecast(contest),
                 row.sessions,
@@ -169,14 +171,18 @@ class Evaluation:
                 expected.cap,
             )
         elif decision.verdict == "regressed":
-            why = explain.regression(decision, comparison.settings.gate, private=comparison.private)
+            why = verdict_text.regression(
+                decision, comparison.settings.gate, private=comparison.private
+            )
         if decision.verdict != "unmeasured" and any(s.run.stopped for s in contest.observations):
             notes += (LIFT_DROPPED,)
         if decision.verdict != "unmeasured":
-            notes += tuple(explain.unmeasured_cases(decision, comparison, row.sessions))
+            notes += tuple(verdict_text.unmeasured_cases(decision, comparison, row.sessions))
         if decision.verdict == "no_drop" and contest.too_small:
-            notes += (forecast.TOO_SMALL.format(path=comparison.path),)
-        still_open = regressions.after_red(comparison, contest.trial.earlier_drops, decision.drops)
+            notes += (estimate_text.TOO_SMALL.format(path=comparison.path),)
+        still_open = open_regressions.after_red(
+            comparison, contest.trial.earlier_drops, decision.drops
+        )
         row = row.model_copy(
             update={
                 "why": why,
@@ -198,7 +204,9 @@ class Evaluation:
         deciding = [seen.run for seen in contest.observations if seen.purpose != Purpose.LIFT]
         with suppress(OSError):  # the verdict stands, stored or not
             if self._plan.branch and decision.verdict != "unmeasured":
-                regressions.save(self._store, self._plan.branch, contest.comparison, row.regression)
+                open_regressions.save(
+                    self._store, self._plan.branch, contest.comparison, row.regression
+                )
             if decision.obstacle == "invalid_sessions" or (decision.obstacle and contest.in_outage):
                 memory.forget(run for run in runs if run.grade is None)
             elif decision.verdict != "unmeasured" and contest.comparison.private:

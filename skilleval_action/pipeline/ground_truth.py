@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from skilleval_action.content import write_files
-from skilleval_action.runner import sandbox, scratch
-from skilleval_action.settings import Settings
-from skilleval_action.suites import contents
-from skilleval_action.suites.model import Case, Problem, Suite
-from skilleval_action.suites.tree import Tree, join
+from skilleval_action.core.content import write_files
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.tree import Tree, join
+from skilleval_action.sandbox import bubblewrap, temp_folders
+from skilleval_action.skills import contents
+from skilleval_action.suites.types import Case, Problem, Suite
 
 SECONDS = 120
 SHOWN = 600
@@ -87,15 +87,15 @@ def problems(
 
     if not (command := _command(tree, skill, settings)):
         return problem(NO_COMMAND)
-    if cause := sandbox.problem() if execute else FOR_A_FORK:
+    if cause := bubblewrap.problem() if execute else FOR_A_FORK:
         return problem(NOT_RUN.format(cause=cause))
-    with scratch.folder() as folder:
+    with temp_folders.folder() as folder:
         workspace, home = folder / "workspace", folder / "home"
         home.mkdir()
         _copy(tree, skill, suite, command, settings, workspace)
         argv = ["sh", "-c", 'cd "./$0" && exec "$@"', skill, *command]
         stdin = _as_input(cases)
-        result = sandbox.run(
+        result = bubblewrap.run(
             argv, workspace, home, settings.grants, environ, stdin=stdin, timeout=SECONDS
         )
     if result.exit_code == 0:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from skilleval_action.pipeline.contest import ComparisonRun
-from skilleval_action.report.model import SkillReport
+from skilleval_action.pipeline.comparison_run import ComparisonRun
+from skilleval_action.report.schema import SkillReport
 from skilleval_action.runner.store import Store
-from skilleval_action.suites.model import Case
+from skilleval_action.suites.types import Case
 
 FEWEST_FOR_AGGREGATES = 3
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skilleval_action.pipeline.model import Comparison, Plan, Scope
+from skilleval_action.changes import agent_files, changed_files, changed_skills
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.tree import Tree, ancestors
 from skilleval_action.pipeline.trust import trusted_settings
-from skilleval_action.settings import Settings
-from skilleval_action.suites import agent_files, changes, skills, touched
-from skilleval_action.suites.tree import Tree, ancestors
+from skilleval_action.pipeline.types import Comparison, Plan, Scope
+from skilleval_action.skills import catalog
 
 __all__ = ["Comparison", "Plan", "Scope", "plan_check", "trusted_settings"]
 
@@ -22,13 +23,13 @@ MAX_NAMED = 12
 
 def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None = None) -> Plan:
     scope = scope or Scope()
-    suspects = touched.find(base, head, settings)
-    found = changes.find(base, head, settings, suspects)
+    suspects = changed_files.find(base, head, settings)
+    found = changed_skills.find(base, head, settings, suspects)
     known = {name for change in found for name in change.names}
     notes = tuple(NOT_CHANGED.format(name=name) for name in scope.skills if name not in known)
     if settings.skills:
         notes += tuple(
-            skills.unmatched_overrides({*skills.find(base), *skills.find(head)}, settings)
+            catalog.unmatched_overrides({*catalog.find(base), *catalog.find(head)}, settings)
         )
     if unchecked := unchecked_files(base, head, found):
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
@@ -40,14 +41,16 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     if not wanted:
         return Plan(notes=notes, unchecked=tuple(unchecked))
     # Most pull requests change no skill, and need not wait for agents and graders to load.
-    from skilleval_action.pipeline import selection, subject
+    from skilleval_action.pipeline import loaded_skill, plan_skill
 
-    parts = (selection.select(change, base, head, settings, scope) for change in wanted)
-    gathered = subject.gather(part for of_skill in parts for part in of_skill)
+    parts = (plan_skill.select(change, base, head, settings, scope) for change in wanted)
+    gathered = loaded_skill.gather(part for of_skill in parts for part in of_skill)
     return replace(gathered, notes=notes, unchecked=tuple(unchecked))
 
 
-def unchecked_files(base: Tree, head: Tree, found: Sequence[changes.SkillChange]) -> list[str]:
+def unchecked_files(
+    base: Tree, head: Tree, found: Sequence[changed_skills.SkillChange]
+) -> list[str]:
     """The changed plugin parts, agent settings and instruction files that no changed skill has."""
     base, head = base.with_submodules, head.with_submodules
     versions = [version for change in found for version in (change.base, change.head) if version]
@@ -57,15 +60,15 @@ def unchecked_files(base: Tree, head: Tree, found: Sequence[changes.SkillChange]
     at_root = any(version.path == "." for version in versions)
     return sorted(
         path
-        for path in touched.changed_paths(base, head)
+        for path in changed_files.changed_paths(base, head)
         if (at_root or path not in used) and not _is_test_data(path)
         if any(agent_files.is_agent_file(tree, path) for tree in (base, head))
     )
 
 
 def _is_test_data(path: str) -> bool:
-    return bool(skills.TEST_DATA.search(path)) or any(
-        folder.rpartition("/")[2] in skills.EVAL_FOLDERS for folder in ancestors(path)
+    return bool(catalog.TEST_DATA.search(path)) or any(
+        folder.rpartition("/")[2] in catalog.EVAL_FOLDERS for folder in ancestors(path)
     )
 
 

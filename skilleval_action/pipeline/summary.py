@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from skilleval_action.pipeline.model import Plan
-from skilleval_action.report.model import Report, SkillReport, overall
+from skilleval_action.pipeline.types import Plan
+from skilleval_action.report.schema import Report, SkillReport, overall
 
 
 def report(plan: Plan, measured: Sequence[SkillReport] = ()) -> Report:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from skilleval_action import settings as settings_file
-from skilleval_action.errors import InputError
-from skilleval_action.pipeline.model import Origin
-from skilleval_action.settings import FILE_NAME, Grants, Settings, SkillOverrides
-from skilleval_action.suites import changes
-from skilleval_action.suites.model import Case
-from skilleval_action.suites.tree import Tree
+from skilleval_action.changes import changed_skills
+from skilleval_action.core import settings as settings_file
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import FILE_NAME, Grants, Settings, SkillOverrides
+from skilleval_action.core.tree import Tree
+from skilleval_action.pipeline.types import Origin
+from skilleval_action.suites.types import Case
 
 BASE_SETTINGS_BROKEN = (
     "{error} That is the base branch's file, which governs this check: mend it in a pull request "
@@ -57,7 +57,7 @@ def trusted_settings(base: Tree, head: Tree, fork: bool, defaults: Settings) -> 
     try:
         return settings_file.merged(defaults, read_settings(base))
     except InputError as error:
-        if changes.find(base, head, defaults) or changes.find(base, head, proposed):
+        if changed_skills.find(base, head, defaults) or changed_skills.find(base, head, proposed):
             raise InputError(BASE_SETTINGS_BROKEN.format(error=error)) from None
         return defaults
 

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from skilleval_action.agents.model import Reason
-from skilleval_action.report import figures, lines, verdict
-from skilleval_action.report.lines import Line, fill
-from skilleval_action.report.model import CaseReport
+from skilleval_action.core.outcome import Reason
+from skilleval_action.core.text import count
+from skilleval_action.report import headline, number_format, rich_text
+from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row
-from skilleval_action.text import count
+from skilleval_action.report.schema import CaseReport
 
 NO_HEADROOM_FROM = 0.95
 FLAKY_BETWEEN = (0.2, 0.8)
@@ -95,14 +95,14 @@ def invalid(row: Row) -> list[Line]:
             if (number := row.skill.arm(arm).invalid_by_reason.get(reason))
         ]
         line = fill(f"{total:,} × {reason_text(reason)} ({', '.join(by_arm)})")
-        found.append(lines.join(": ", [line, fill("`{text}`", text=details.get(reason, ""))]))
+        found.append(rich_text.join(": ", [line, fill("`{text}`", text=details.get(reason, ""))]))
     return found
 
 
 def warnings(row: Row) -> list[Line]:
-    found = list(verdict.problems(row, "warning"))
+    found = list(headline.problems(row, "warning"))
     if keys := row.skill.not_understood:
-        found.append(fill(NOT_UNDERSTOOD, keys=lines.names(keys, 12)))
+        found.append(fill(NOT_UNDERSTOOD, keys=rich_text.names(keys, 12)))
     return found
 
 
@@ -113,7 +113,7 @@ def _always_fails(row: Row) -> Iterator[Diagnostic]:
         if len(scores) > 1 and not any((*scores, *case.arm("none").scores)):
             places.append(Place(case.id))
     if places:
-        ids = lines.listing([fill("{id}", id=place.case) for place in places], 6)
+        ids = rich_text.listing([fill("{id}", id=place.case) for place in places], 6)
         cases = fill("Case {ids}" if len(places) == 1 else "Cases {ids}", ids=ids)
         line = fill(ALWAYS_FAILS, cases=cases)
         yield Diagnostic("Always fails", line, "always fails", tuple(places))
@@ -133,7 +133,7 @@ def _checks(
     found = [(case, at) for case in cases for at in range(len(case.checks)) if test(case, at)]
     if found:
         case, at = found[0]
-        example = fill("{check} in case {id}", check=lines.quoted(case.checks[at]), id=case.id)
+        example = fill("{check} in case {id}", check=rich_text.quoted(case.checks[at]), id=case.id)
         total = count(sum(len(case.checks) for case in cases), "check")
         several = fill(f"{len(found):,} of {total}, such as {{example}},", example=example)
         line = fill(template, checks=example if len(found) == 1 else several)
@@ -161,7 +161,7 @@ def _flaky(row: Row) -> Iterator[Diagnostic]:
 def _no_headroom(row: Row) -> Iterator[Diagnostic]:
     rate = row.skill.arm("head").pass_rate
     if rate is not None and rate >= NO_HEADROOM_FROM:
-        yield Diagnostic("No headroom", fill(NO_HEADROOM, rate=figures.percent(rate)))
+        yield Diagnostic("No headroom", fill(NO_HEADROOM, rate=number_format.percent(rate)))
 
 
 def _spread(row: Row) -> Iterator[Diagnostic]:
@@ -181,12 +181,12 @@ def _tokens(row: Row) -> Iterator[Diagnostic]:
         extra = round(head - none)
         line = fill(
             TOKENS,
-            lift=figures.points(lift.delta),
+            lift=number_format.points(lift.delta),
             extra=f"{abs(extra):,} {'fewer' if extra < 0 else 'more'}" if extra else "no more",
             head=f"{head:,.0f}",
             none=f"{none:,.0f}",
         )
         if extra >= 1000:
-            rate = fill(TOKEN_RATE, lift=figures.points(lift.delta * 1000 / extra, 1))
-            line = lines.join(" ", [line, rate])
+            rate = fill(TOKEN_RATE, lift=number_format.points(lift.delta * 1000 / extra, 1))
+            line = rich_text.join(" ", [line, rate])
         yield Diagnostic("Lift for its tokens", line)

@@ -4,9 +4,9 @@ import re
 import textwrap
 from itertools import groupby
 
-from skilleval_action.report import lines
-from skilleval_action.report.lines import Line, Span
-from skilleval_action.text import printable
+from skilleval_action.core.text import printable
+from skilleval_action.report import rich_text
+from skilleval_action.report.rich_text import Line, Span
 
 WRAP_AT = 88
 MAX_LINES = 30
@@ -74,7 +74,7 @@ def _shielded(line: Line) -> Line:
             spans += _words(text)
         else:
             spans.append(Span(text))
-    return lines.of(spans)
+    return rich_text.of(spans)
 
 
 def _words(text: str) -> list[Span]:

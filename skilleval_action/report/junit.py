@@ -3,10 +3,10 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from skilleval_action.report import figures, lines, rows, verdict
-from skilleval_action.report.model import Report
+from skilleval_action.core.text import printable
+from skilleval_action.report import headline, number_format, rich_text, rows
 from skilleval_action.report.rows import Row, State
-from skilleval_action.text import printable
+from skilleval_action.report.schema import Report
 
 OUTCOMES = {
     State.REGRESSED: "failure",
@@ -34,9 +34,9 @@ def render(report: Report) -> str:
     root.extend(_suite(row) for row in ordered)
     blocking = {"fail": "failure", "error": "error"}.get(report.verdict)
     if blocking and root.find(f".//{blocking}") is None:
-        said = [verdict.heading(report, ordered).line, *verdict.notes(report, ordered)]
+        said = [headline.heading(report, ordered).line, *headline.notes(report, ordered)]
         suite = SubElement(root, "testsuite", name="skilleval")
-        _test(suite, "verdict", blocking, str(lines.join(". ", said)))
+        _test(suite, "verdict", blocking, str(rich_text.join(". ", said)))
     for element in (root, *root):
         element.attrib |= {name: str(len(element.findall(path))) for name, path in COUNTS.items()}
     ElementTree.indent(root)
@@ -48,8 +48,10 @@ def _suite(row: Row) -> Element:
     skill = row.skill
     suite = Element("testsuite", name=str(row.label))
     outcome = OUTCOMES.get(row.state)
-    message = str(lines.join(" ", verdict.explain(row))) or row.state.word
-    deltas = f"change {figures.interval(skill.change)}, lift {figures.interval(skill.lift)}"
+    message = str(rich_text.join(" ", headline.explain(row))) or row.state.word
+    deltas = (
+        f"change {number_format.interval(skill.change)}, lift {number_format.interval(skill.lift)}"
+    )
     SubElement(_test(suite, "verdict", outcome, message), "system-out").text = deltas
     for case in skill.cases:
         if case.id in skill.regressed_cases:
@@ -58,7 +60,9 @@ def _suite(row: Row) -> Element:
             result = "skipped" if case.mean("head") is None else None, NOT_SCORED
         test = _test(suite, f"case {row.case_title(case.id)}", *result)
         test.set("time", f"{sum(session.seconds for session in row.sessions[case.id]):.3f}")
-        scores = (f"{name}: {figures.percent(case.mean(arm))}" for arm, name in row.arms.items())
+        scores = (
+            f"{name}: {number_format.percent(case.mean(arm))}" for arm, name in row.arms.items()
+        )
         SubElement(test, "system-out").text = ", ".join(scores)
     return suite
 

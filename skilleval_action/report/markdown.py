@@ -6,19 +6,19 @@ from urllib.parse import quote
 
 import jinja2
 
+from skilleval_action.core.text import printable
 from skilleval_action.report import (
     diagnostics,
     escaping,
-    examples,
-    lines,
+    example_answers,
+    headline,
+    rich_text,
     rows,
-    table,
+    summary_table,
     templating,
-    verdict,
 )
 from skilleval_action.report.escaping import Safe
-from skilleval_action.report.model import Report
-from skilleval_action.text import printable
+from skilleval_action.report.schema import Report
 
 
 class SizeLimits(NamedTuple):
@@ -48,21 +48,21 @@ ROOMS = (
 
 def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60_000) -> str:
     ordered = rows.of(report)
-    heading = verdict.heading(report, ordered)
+    heading = headline.heading(report, ordered)
     content = {
         "report": report,
         "heading": heading,
-        "findings": verdict.findings(ordered),
-        "notes": verdict.notes(report, ordered) + table.routing(report, ordered),
-        "table": table.of(report, ordered),
+        "findings": headline.findings(ordered),
+        "notes": headline.notes(report, ordered) + summary_table.routing(report, ordered),
+        "table": summary_table.of(report, ordered),
         "several": len(ordered) > 1,
-        "examples": [example for row in ordered for example in examples.of(row)],
+        "examples": [example for row in ordered for example in example_answers.of(row)],
         "with_cases": [row for row in ordered if row.skill.cases and row.arms],
-        "invalid": verdict.by_row(ordered, diagnostics.invalid),
-        "diagnostics": verdict.by_row(ordered, diagnostics.brief),
-        "warnings": verdict.by_row(ordered, diagnostics.warnings),
-        "commands": "\n".join(examples.commands(report, ordered)),
-        "footer": lines.join(" · ", table.footer(report, ordered)),
+        "invalid": headline.by_row(ordered, diagnostics.invalid),
+        "diagnostics": headline.by_row(ordered, diagnostics.brief),
+        "warnings": headline.by_row(ordered, diagnostics.warnings),
+        "commands": "\n".join(example_answers.commands(report, ordered)),
+        "footer": rich_text.join(" · ", summary_table.footer(report, ordered)),
         "url": report_url and Safe(quote(report_url, safe=":/?#=&%+@")),
     }
     for room in ROOMS:
@@ -76,13 +76,13 @@ def _escaped(value: object) -> Safe:
     """Whatever the template prints passes through here."""
     if isinstance(value, Safe):
         return value
-    return escaping.inline(lines.fill("{value}", value=value))
+    return escaping.inline(rich_text.fill("{value}", value=value))
 
 
 @functools.cache
 def _template() -> jinja2.Template:
     environment = templating.environment(finalize=_escaped)
-    environment.globals.update(by_fall=examples.by_fall)
+    environment.globals.update(by_fall=example_answers.by_fall)
     environment.filters.update(
         cell=escaping.cell, summary=escaping.summary, fence=escaping.fence, excerpt=escaping.excerpt
     )

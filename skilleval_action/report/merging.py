@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from skilleval_action.errors import InputError
-from skilleval_action.report.model import Report, SessionCounts, overall
+from skilleval_action.core.errors import InputError
+from skilleval_action.report.schema import Report, SessionCounts, overall
 
 NOTHING = "There are no reports to merge."
 MIXED = "The reports are not of one run: they differ in their {field}."

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
-from skilleval_action.report import lines
-from skilleval_action.report.lines import Line, fill
-from skilleval_action.report.model import (
+from skilleval_action.report import rich_text
+from skilleval_action.report.rich_text import Line, fill
+from skilleval_action.report.schema import (
     Arm,
     CaseReport,
     ModelReport,
@@ -89,10 +89,10 @@ class Row:
         case = self.cases.get(case_id)
         name = case.name if case else ""
         if case and not name and self.skill.split == "triggers":
-            return f"“{lines.clip(case.prompt, MAX_NAME)}”"
+            return f"“{rich_text.clip(case.prompt, MAX_NAME)}”"
         if case and not name and or_prompt and case_id[-1:].isdigit():
-            name = f"“{lines.clip(case.prompt, MAX_HINT)}”"
-        parts = dict.fromkeys(lines.clip(part, MAX_NAME) for part in (case_id, name))
+            name = f"“{rich_text.clip(case.prompt, MAX_HINT)}”"
+        parts = dict.fromkeys(rich_text.clip(part, MAX_NAME) for part in (case_id, name))
         return ", ".join(filter(None, parts)) or "?"
 
 
@@ -109,8 +109,8 @@ def of(report: Report) -> list[Row]:
             skill.against and f"against {skill.against}",
         )
         name = skill.name if paths[skill.name] == 1 and skill.name.strip() else skill.path
-        variant = ", ".join(lines.clip(part, MAX_NAME) for part in variants if part)
-        rows.append(Row(skill, _state(skill, report), lines.clip(name, MAX_NAME), variant))
+        variant = ", ".join(rich_text.clip(part, MAX_NAME) for part in variants if part)
+        rows.append(Row(skill, _state(skill, report), rich_text.clip(name, MAX_NAME), variant))
     order = list(State)
     return sorted(rows, key=lambda row: (order.index(row.state), _change(row), row.name))
 

@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 
 from skilleval_action import __version__
-from skilleval_action.report import diagnostics, figures, lines
-from skilleval_action.text import count
+from skilleval_action.core.text import count
+from skilleval_action.report import diagnostics, number_format, rich_text
 
 
 def environment(**options: Any) -> jinja2.Environment:
@@ -21,11 +21,11 @@ def environment(**options: Any) -> jinja2.Environment:
         keep_trailing_newline=True,
         **options,
     )
-    made.globals.update(fill=lines.fill, count=count)
+    made.globals.update(fill=rich_text.fill, count=count)
     made.filters.update(
-        percent=figures.percent,
-        prose=lines.prose,
-        quoted=lines.quoted,
+        percent=number_format.percent,
+        prose=rich_text.prose,
+        quoted=rich_text.quoted,
         reason=diagnostics.reason_text,
     )
     return made

@@ -8,10 +8,17 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from skilleval_action.report import diagnostics, figures, lines, rows, table, verdict
-from skilleval_action.report.lines import Line, fill
-from skilleval_action.report.model import Report
-from skilleval_action.text import printable
+from skilleval_action.core.text import printable
+from skilleval_action.report import (
+    diagnostics,
+    headline,
+    number_format,
+    rich_text,
+    rows,
+    summary_table,
+)
+from skilleval_action.report.rich_text import Line, fill
+from skilleval_action.report.schema import Report
 
 TONES = {"bad": "red", "warn": "yellow", "good": "green", "plain": "default"}
 MARKS = {"bad": "✗", "warn": "!", "good": "✓", "plain": "·"}
@@ -37,24 +44,24 @@ def show(report: Report) -> None:
 
 def _parts(report: Report, as_table: bool) -> Iterator[RenderableType]:
     ordered = rows.of(report)
-    heading = verdict.heading(report, ordered)
+    heading = headline.heading(report, ordered)
     tone = heading.state.tone
     yield Text(printable(f"{MARKS[tone]} {heading.line}"), f"bold {TONES[tone]}")
-    yield from map(_text, verdict.findings(ordered))
-    summary = table.of(report, ordered)
+    yield from map(_text, headline.findings(ordered))
+    summary = summary_table.of(report, ordered)
     if summary.entries:
         yield from [_table(summary)] if as_table else ["", *_rows(summary), ""]
     asides = [
-        *verdict.notes(report, ordered),
-        *table.routing(report, ordered),
-        *verdict.by_row(ordered, _invalid),
-        *verdict.by_row(ordered, diagnostics.warnings),
+        *headline.notes(report, ordered),
+        *summary_table.routing(report, ordered),
+        *headline.by_row(ordered, _invalid),
+        *headline.by_row(ordered, diagnostics.warnings),
     ]
     if report.command != "check":
-        asides += verdict.by_row(ordered, _missed) + verdict.by_row(ordered, diagnostics.brief)
+        asides += headline.by_row(ordered, _missed) + headline.by_row(ordered, diagnostics.brief)
     yield from (Text.assemble("- ", _text(line)) for line in asides)
-    if footer := table.footer(report, ordered):
-        yield _text(lines.join(" · ", footer), "dim")
+    if footer := summary_table.footer(report, ordered):
+        yield _text(rich_text.join(" · ", footer), "dim")
 
 
 def _text(line: Line, style: str = "") -> Text:
@@ -76,11 +83,11 @@ def _missed(row: rows.Row) -> Iterator[Line]:
     for mean, case in sorted(scored, key=lambda pair: pair[0])[:MAX_CASES]:
         rates = zip(case.arm("head").check_rates, case.checks, strict=False)
         if missed := [(rate, text) for rate, text in rates if rate is not None and rate < 1]:
-            title, check = row.case_title(case.id), lines.quoted(min(missed)[1])
-            yield fill(MISSED, case=title, score=figures.percent(mean), check=check)
+            title, check = row.case_title(case.id), rich_text.quoted(min(missed)[1])
+            yield fill(MISSED, case=title, score=number_format.percent(mean), check=check)
 
 
-def _table(summary: table.SummaryTable) -> Table:
+def _table(summary: summary_table.SummaryTable) -> Table:
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
     drawn.add_column(min_width=1, no_wrap=True)
     drawn.add_column("Skill", overflow="fold")
@@ -95,11 +102,11 @@ def _table(summary: table.SummaryTable) -> Table:
     return drawn
 
 
-def _rows(summary: table.SummaryTable) -> Iterator[str]:
+def _rows(summary: summary_table.SummaryTable) -> Iterator[str]:
     for row, remark, cells in summary.entries:
         values = [
             f"{heading[0].lower()}{heading[1:].removesuffix(' (95%)')} {cell}".replace("f1", "F1")
             for heading, cell in zip(summary.headings, cells, strict=True)
-            if str(cell) != figures.MISSING
+            if str(cell) != number_format.MISSING
         ]
         yield f"{row.label}: {'; '.join([str(remark or row.state.word), *values])}"

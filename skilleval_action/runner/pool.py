@@ -11,15 +11,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 
-from skilleval_action.agents.model import Outcome, Reason, Usage
-from skilleval_action.agents.prices import session_guess
-from skilleval_action.grading.model import Grade, Work
-from skilleval_action.runner import retries
+from skilleval_action.agents.proxy.token_prices import session_guess
+from skilleval_action.core.outcome import Outcome, Reason, Usage
+from skilleval_action.grading.types import Grade, Work
+from skilleval_action.runner import retry
 from skilleval_action.runner.budget import Budget, Prices, Reservation, Reserve
-from skilleval_action.runner.memory import SessionCache
-from skilleval_action.runner.model import AgentConfig, Job, JobResult
-from skilleval_action.runner.pace import RateLimiter
+from skilleval_action.runner.cache import SessionCache
+from skilleval_action.runner.rate_limit import RateLimiter
 from skilleval_action.runner.store import Store
+from skilleval_action.runner.types import AgentConfig, Job, JobResult
 from skilleval_action.runner.worker import RunState, Worker
 
 OUTAGE_AFTER_FAILED_JOBS = 5
@@ -215,7 +215,7 @@ class Pool:
         if run.reused == len(run.attempts) and run.score is not None:
             return
         failure = run.grade or (run.attempts[-1].outcome if run.attempts else None)
-        if not failure or failure.reason not in retries.OUTAGES:
+        if not failure or failure.reason not in retry.OUTAGES:
             self._failed_in_a_row = 0
             return
         self._failed_in_a_row += 1

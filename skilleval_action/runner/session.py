@@ -6,29 +6,22 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from skilleval_action.agents import adapters, local
-from skilleval_action.agents.model import Control, Fault, Outcome, Reason, SkillCopy
-from skilleval_action.errors import InputError
-from skilleval_action.grading.model import CannotGrade, Work
-from skilleval_action.runner import (
-    case_tools,
-    conversation,
-    library,
-    limits,
-    needs,
-    sandbox,
-    scratch,
-    secrets,
-    workspace,
-)
-from skilleval_action.runner.command_speaker import CommandSession
-from skilleval_action.runner.conversation import AgentSession, SessionSetup
-from skilleval_action.runner.local_speaker import LocalSession
-from skilleval_action.runner.model import AgentConfig
-from skilleval_action.runner.needs import missing as missing_needs
-from skilleval_action.runner.preparation import prepare
-from skilleval_action.settings import ModelSettings
-from skilleval_action.suites.model import Task
+from skilleval_action.agents import allowed_tools, conversation, local_model, registry, skill_layout
+from skilleval_action.agents import missing_needs as agents_missing_needs
+from skilleval_action.agents.command import CommandSession
+from skilleval_action.agents.configure import prepare
+from skilleval_action.agents.conversation import AgentSession, SessionSetup
+from skilleval_action.agents.local import LocalSession
+from skilleval_action.agents.missing_needs import missing as missing_needs
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy
+from skilleval_action.core.settings import ModelSettings
+from skilleval_action.grading.types import CannotGrade, Work
+from skilleval_action.runner import redaction
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.sandbox import bubblewrap, resource_limits, temp_folders
+from skilleval_action.suites.types import Task
+from skilleval_action.workspace import workspace
 
 __all__ = [
     "ask",
@@ -50,22 +43,22 @@ def require_key(harness: AgentConfig) -> None:
     Raises InputError, naming the variable to set or what could not be fetched.
     """
     model = str(harness.info.model)
-    if adapter := adapters.BY_KIND.get(harness.settings.kind):
+    if adapter := registry.BY_KIND.get(harness.settings.kind):
         adapter.endpoint(model, harness.environ)
         adapter.program(harness.environ)
     elif harness.settings.kind == "local":
-        local.load(model)
+        local_model.load(model)
 
 
 def key_variable(settings: ModelSettings, key: str) -> str | None:
     """The variable in which that agent expects this key."""
-    adapter = adapters.BY_KIND.get(settings.kind)
+    adapter = registry.BY_KIND.get(settings.kind)
     return adapter.key_variable(settings.model or adapter.default_model, key) if adapter else None
 
 
 def default_judge(agent: ModelSettings) -> ModelSettings | None:
     """The same kind of agent, so that one key serves both, with another model."""
-    adapter = adapters.BY_KIND.get(agent.kind)
+    adapter = registry.BY_KIND.get(agent.kind)
     model = adapter and adapter.judge_for(agent.model or adapter.default_model)
     return ModelSettings(kind=agent.kind, model=model) if model else None
 
@@ -85,17 +78,21 @@ def ask(harness: AgentConfig, system: str, prompt: str, control: Control) -> Out
 def _attempt(
     harness: AgentConfig, skill: SkillCopy | None, task: Task, control: Control, system: str | None
 ) -> Work:
-    adapter = adapters.BY_KIND.get(harness.settings.kind)
-    harness = case_tools.narrowed(harness, task)
-    if absent := case_tools.missing(harness, task) or needs.missing_here(harness, task, skill):
+    adapter = registry.BY_KIND.get(harness.settings.kind)
+    harness = allowed_tools.narrowed(harness, task)
+    if absent := allowed_tools.missing(harness, task) or agents_missing_needs.missing_here(
+        harness, task, skill
+    ):
         detail = NEEDS.format(things="; ".join(absent))
         return Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail))
     outcome, changes = Outcome(), None
     try:
-        with limits.obeying(control), scratch.folder() as folder:
-            skills = library.lay_out(folder, skill, task, adapter.skill_name if adapter else str)
+        with resource_limits.obeying(control), temp_folders.folder() as folder:
+            skills = skill_layout.lay_out(
+                folder, skill, task, adapter.skill_name if adapter else str
+            )
             place = workspace.prepare(folder, task, skill, harness.grants, harness.environ)
-            contents = sandbox.SandboxContents(
+            contents = bubblewrap.SandboxContents(
                 place.path, folder / "home", place.mounts, place.extra_path
             )
             with _speaker(
@@ -108,7 +105,9 @@ def _attempt(
         reason, detail = _fault(error)
         outcome = outcome.model_copy(update={"reason": reason, "detail": detail})
     granted = (*harness.settings.env, *harness.grants.env)
-    scrubber = secrets.Redactor(harness.environ, granted, needs.model_secrets(harness))
+    scrubber = redaction.Redactor(
+        harness.environ, granted, agents_missing_needs.model_secrets(harness)
+    )
     work = Work(outcome=scrubber.outcome(outcome))
     return work.model_copy(update={"changes": scrubber.changes(changes)}) if changes else work
 
@@ -116,8 +115,8 @@ def _attempt(
 @contextlib.contextmanager
 def _speaker(stage: SessionSetup) -> Iterator[AgentSession]:
     kind = stage.harness.settings.kind
-    if kind in adapters.BY_KIND:
-        from skilleval_action.runner.cli_speaker import CliSession  # its HTTP client loads slowly
+    if kind in registry.BY_KIND:
+        from skilleval_action.agents.cli_session import CliSession  # its HTTP client loads slowly
 
         with contextlib.ExitStack() as stack:
             yield CliSession(stage, stack)
@@ -129,5 +128,5 @@ def _fault(error: Exception) -> Fault:
     if isinstance(error, CannotGrade):
         return Fault(error.reason, str(error))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return limits.disk_full(Path(tempfile.gettempdir()))
+        return resource_limits.disk_full(Path(tempfile.gettempdir()))
     return Fault(Reason.SETUP_FAILED, str(error))

@@ -14,9 +14,9 @@ from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 
-from skilleval_action.content import Frozen, digest
-from skilleval_action.grading.model import Grade, Work
-from skilleval_action.runner.abridging import Abridged
+from skilleval_action.core.content import Frozen, digest
+from skilleval_action.grading.types import Grade, Work
+from skilleval_action.runner.large_sessions import Abridged
 
 FORMAT = "v1"
 MAX_BYTES = 500_000_000

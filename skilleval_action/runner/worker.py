@@ -9,15 +9,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from skilleval_action.agents.model import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
+from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.model import Grade, Work
-from skilleval_action.runner import abridging, limits, retries, session, workspace
-from skilleval_action.runner.answering_models import AnsweringModels
+from skilleval_action.grading.types import Grade, Work
+from skilleval_action.runner import large_sessions, retry, session
 from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
-from skilleval_action.runner.memory import SessionCache
-from skilleval_action.runner.model import AgentConfig, Job, JobResult
-from skilleval_action.runner.pace import MAX_RETRY_AFTER_SECONDS, PATIENCE_SECONDS, RateLimiter
+from skilleval_action.runner.cache import SessionCache
+from skilleval_action.runner.model_consistency import AnsweringModels
+from skilleval_action.runner.rate_limit import (
+    MAX_RETRY_AFTER_SECONDS,
+    PATIENCE_SECONDS,
+    RateLimiter,
+)
+from skilleval_action.runner.types import AgentConfig, Job, JobResult
+from skilleval_action.sandbox import resource_limits
+from skilleval_action.workspace import workspace
 
 STOPS = FATAL | {Reason.BUDGET, Reason.CANCELLED}
 LARGE_BLOCK_BYTES = 1_000_000
@@ -92,7 +98,7 @@ class Worker:
         stored = memory.session(job)
         self._whole = memory.whole(stored.attempts[-1]) if stored else None
         stored = stored if self._whole else None
-        attempts = tuple(map(abridging.abridge, stored.attempts)) if stored else ()
+        attempts = tuple(map(large_sessions.abridge, stored.attempts)) if stored else ()
         reused, stopped = len(attempts), None
         if not stored and (absent := session.missing_needs(job.agent.grants, job.case, job.agent)):
             detail = session.NEEDS.format(things="; ".join(absent))
@@ -100,14 +106,14 @@ class Worker:
                 job, (Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail)),)
             )
         failures: list[Reason] = []
-        while not retries.finished(attempts):
+        while not retry.finished(attempts):
             if stopped := self._wait_for_turn(failures):
                 break
             self._calling = kind_of_call(job.agent, job)
             work = session.execute(job.agent, job.skill, job.case.task, self)
             work = self._whole = self._shared.models.checked(job.agent.info, work)
             self._weigh(work)
-            attempts += (abridging.abridge(work),)
+            attempts += (large_sessions.abridge(work),)
             self._account(job.agent, job, work.outcome)
             reason = work.outcome.reason
             if reason is None or reason in SKILL_FAULTS:
@@ -116,7 +122,7 @@ class Worker:
             if reason:
                 failures.append(reason)
                 stopped = reason if reason in STOPS else None
-                if not retries.worth_another(failures):
+                if not retry.worth_another(failures):
                     break
         return JobResult(job, attempts, reused=reused, paid=self._paid, stopped=stopped)
 
@@ -145,9 +151,9 @@ class Worker:
                 outcome = session.ask(harness, system, prompt, self)
             self._account(harness, None, outcome)
             usage += outcome.usage
-            if outcome.reason in retries.OUTAGES:
+            if outcome.reason in retry.OUTAGES:
                 failures.append(outcome.reason)
-                if retries.worth_another(failures):
+                if retry.worth_another(failures):
                     continue
             return outcome.model_copy(update={"usage": usage})
 
@@ -158,7 +164,7 @@ class Worker:
         work = whole
         self._weigh(work)
         with (
-            limits.obeying(self),
+            resource_limits.obeying(self),
             workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell,
         ):
             ask = (lambda system, prompt: self.ask(judge, system, prompt)) if judge else None
@@ -171,14 +177,14 @@ class Worker:
         return grade
 
     def _wait_for_turn(self, failures: list[Reason]) -> Reason | None:
-        until = time.monotonic() + (retries.wait_seconds(failures) if failures else 0)
+        until = time.monotonic() + (retry.wait_seconds(failures) if failures else 0)
         while not self.stopped() and (time.monotonic() < until or self._shared.pace.pause_left):
             time.sleep(0.05)
         unpaid = failures and not self._shared.budget.affords_again(self._tab)
         return self.stopped() or (Reason.BUDGET if unpaid else None)
 
     def _weigh(self, work: Work) -> None:
-        size = abridging.size(work)
+        size = large_sessions.size(work)
         self._shared.largest_session = max(self._shared.largest_session, size)
         if size > LARGE_BLOCK_BYTES:
             _return_large_blocks_when_freed()

@@ -9,12 +9,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from skilleval_action.errors import InputError
-from skilleval_action.settings import FILE_NAME, Settings
-from skilleval_action.suites import documents, formats, frontmatter, layouts, skills, values
-from skilleval_action.suites.formats import folders as case_folders
-from skilleval_action.suites.model import Problem
-from skilleval_action.suites.tree import Tree, ancestors, inside, parent
+from skilleval_action.core import documents
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import FILE_NAME, Settings
+from skilleval_action.core.tree import Tree, ancestors, inside, parent
+from skilleval_action.skills import catalog, frontmatter
+from skilleval_action.suites import eval_paths, formats, loose_values
+from skilleval_action.suites.formats import case_folders
+from skilleval_action.suites.types import Problem
 
 STRAY = (
     "it is unclear which skill it tests. Move it to the skill's evals/ folder, or name it under "
@@ -46,10 +48,10 @@ def stated_skills(value: Any) -> list[str]:
         return []
     found = []
     for key, item in value.items():
-        if values.snake(key) in _HOLDERS:
+        if loose_values.snake(key) in _HOLDERS:
             found += stated_skills(item)
-        elif values.snake(key) in SKILL_KEYS:
-            paths = [path for path in values.listed(item) if isinstance(path, str)]
+        elif loose_values.snake(key) in SKILL_KEYS:
+            paths = [path for path in loose_values.listed(item) if isinstance(path, str)]
             found += [
                 path.removesuffix("SKILL.md").rstrip("/").rpartition("/")[2] for path in paths
             ]
@@ -83,7 +85,7 @@ def named_by(tree: Tree, pattern: str) -> list[str]:
     return [
         path
         for path in tree.under(folder)
-        if layouts.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
+        if eval_paths.may_hold_cases(path.removeprefix(f"{folder}/"), frozenset())
         and not path.endswith((".md", ".txt"))
         and any(fnmatch.fnmatchcase(place, glob) for place in (path, *ancestors(path)))
     ]
@@ -98,7 +100,7 @@ class _Finder:
     def __init__(self, tree: Tree, wanted: Collection[str]) -> None:
         self.tree = tree
         # All of them, so that a file is not given to one skill because its own was not asked for.
-        self.skills = frozenset({*skills.find(tree), *wanted})
+        self.skills = frozenset({*catalog.find(tree), *wanted})
         self.by_folder: dict[str, list[str]] = defaultdict(list)
         for skill in sorted(self.skills):
             self.by_folder[posixpath.basename(skill)].append(skill)
@@ -109,7 +111,7 @@ class _Finder:
     def by_frontmatter(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for skill in sorted(self.skills):
-            if self.tree.is_file(main := f"{skill}/{skills.MAIN_FILE}"):
+            if self.tree.is_file(main := f"{skill}/{catalog.MAIN_FILE}"):
                 found[frontmatter.read(self.tree.file(main).text).name].append(skill)
         return found
 
@@ -119,37 +121,37 @@ class _Finder:
     def candidates(self) -> Iterator[tuple[str, bool]]:
         """Each file that may hold cases, and whether its path is enough to think so."""
         for path in self.tree.paths:
-            if not path.endswith((*documents.SUFFIXES, *layouts.PROMPT_FILES)):
+            if not path.endswith((*documents.SUFFIXES, *eval_paths.PROMPT_FILES)):
                 continue
             owner = self.owner(path)
             local = path.removeprefix(f"{owner}/")
-            if not layouts.may_hold_cases(local, self.names) or self._inside_a_case(path):
+            if not eval_paths.may_hold_cases(local, self.names) or self._inside_a_case(path):
                 continue
             if self._inside_a_sample(path):
                 continue
             folders = local.split("/")[:-1]
-            named = layouts.is_named_as_evals(path)
+            named = eval_paths.is_named_as_evals(path)
             # In a skill, references/evals/ is ordinary content.
             places = folders[:1] if owner else folders
-            if any(map(layouts.EVAL_FOLDER.fullmatch, places)):
+            if any(map(eval_paths.EVAL_FOLDER.fullmatch, places)):
                 yield path, True
-            elif path.endswith(layouts.PROMPT_FILES):
+            elif path.endswith(eval_paths.PROMPT_FILES):
                 continue
-            elif any(map(layouts.TEST_FOLDER.fullmatch, places)):
+            elif any(map(eval_paths.TEST_FOLDER.fullmatch, places)):
                 last = folders[-1]
                 about_skills = last in self.names or _ABOUT_SKILLS.search(last)
-                if named or about_skills or layouts.TEST_FOLDER.fullmatch(last):
-                    yield path, named and layouts.stem(path).startswith("eval")
+                if named or about_skills or eval_paths.TEST_FOLDER.fullmatch(last):
+                    yield path, named and eval_paths.stem(path).startswith("eval")
             elif named and not (owner and folders):
-                yield path, bool(owner) and layouts.stem(path) in ("eval", "evals")
+                yield path, bool(owner) and eval_paths.stem(path) in ("eval", "evals")
 
     def _inside_a_sample(self, path: str) -> bool:
         """Whether the nearest SKILL.md above is that of a sample, and not of a skill."""
         for folder in ancestors(path):
             if folder in self.skills:
                 break
-            is_evals = layouts.EVAL_FOLDER.fullmatch(posixpath.basename(folder))
-            if f"{folder}/{skills.MAIN_FILE}" in self.tree.entries and not is_evals:
+            is_evals = eval_paths.EVAL_FOLDER.fullmatch(posixpath.basename(folder))
+            if f"{folder}/{catalog.MAIN_FILE}" in self.tree.entries and not is_evals:
                 return True
         return False
 
@@ -157,7 +159,7 @@ class _Finder:
         """The prompt of the case that a folder is, if its checks are in text files too."""
         entries = self.tree.entries
         prompt = next(
-            (name for name in layouts.PROMPT_FILES if f"{folder}/{name}" in entries), None
+            (name for name in eval_paths.PROMPT_FILES if f"{folder}/{name}" in entries), None
         )
         if prompt is None or any(
             f"{folder}/{n}" in entries for n in ("case.yaml", "case.yml", "criteria.json")
@@ -166,26 +168,26 @@ class _Finder:
         graded = prompt == "prompt.md" and self.tree.under(f"{folder}/graders")
         return (
             prompt
-            if graded or any(f"{folder}/{n}" in entries for n in layouts.RUBRIC_FILES)
+            if graded or any(f"{folder}/{n}" in entries for n in eval_paths.RUBRIC_FILES)
             else None
         )
 
     def _inside_a_case(self, path: str) -> bool:
         entries, folder = self.tree.entries, parent(path)
         name = posixpath.basename(path)
-        if name in layouts.PROMPT_FILES:
+        if name in eval_paths.PROMPT_FILES:
             return name != self._prompt_file(folder)
         if (
             posixpath.basename(folder) == "tasks"
             and f"{parent(folder)}/eval.yaml".removeprefix("./") in entries
         ):
             return True
-        return name not in layouts.CASE_FILES and any(
+        return name not in eval_paths.CASE_FILES and any(
             f"{above}/case.yaml" in entries
             or f"{above}/criteria.json" in entries
             or self._prompt_file(above)
             for above in ancestors(path)
-            if not layouts.EVAL_FOLDER.fullmatch(posixpath.basename(above))
+            if not eval_paths.EVAL_FOLDER.fullmatch(posixpath.basename(above))
             and above not in self.skills
         )
 
@@ -194,13 +196,13 @@ class _Finder:
         data = b""
         try:
             data = self.tree.file(path).data
-            if path.endswith(layouts.PROMPT_FILES):
+            if path.endswith(eval_paths.PROMPT_FILES):
                 stated = frontmatter.read(documents.decode(data)).fields
                 return {**stated, **case_folders.stated_skills(self.tree, path)}
             parsed = documents.parse(path, data) if _SAYS_PROMPT.search(data) else None
         except InputError as error:
             meant = _SAYS_PROMPT.search(data) and _SAYS_CHECKS.search(data)
-            if meant or layouts.is_named_as_evals(path):
+            if meant or eval_paths.is_named_as_evals(path):
                 return _Broken(error, frozenset(_WORD.findall(data.decode(errors="replace"))))
             return None
         return parsed if formats.detect(parsed) else None
@@ -212,11 +214,13 @@ class _Finder:
 
     def _by_path(self, path: str) -> list[str]:
         *folders, _ = path.split("/")
-        places = [layouts.stem(path), *reversed(folders)]
+        places = [eval_paths.stem(path), *reversed(folders)]
         plain = [
-            p for p in places if not (layouts.EVAL_FOLDER.fullmatch(p) and p == layouts.subject(p))
+            p
+            for p in places
+            if not (eval_paths.EVAL_FOLDER.fullmatch(p) and p == eval_paths.subject(p))
         ]
-        for name in (name for place in plain for name in (place, layouts.subject(place))):
+        for name in (name for place in plain for name in (place, eval_paths.subject(place))):
             if name in self.by_folder:
                 return self._nearest(self.by_folder[name], path)
         return []
@@ -230,13 +234,15 @@ class _Finder:
             ]
         top = data if isinstance(data, dict) else {}
         cases = (
-            data if isinstance(data, list) else [c for v in top.values() for c in values.listed(v)]
+            data
+            if isinstance(data, list)
+            else [c for v in top.values() for c in loose_values.listed(v)]
         )
         per_case = [stated_skills(case) for case in cases]
         # Of the skills that a case lists, the first is under test.
         names = stated_skills(top)[:1] or dict.fromkeys(n[0] for n in per_case if n)
-        if not names and posixpath.basename(path) in layouts.CASE_FILES:
-            words = set(_WORD.findall(values.prose([top.get("tags"), top.get("graders")])))
+        if not names and posixpath.basename(path) in eval_paths.CASE_FILES:
+            words = set(_WORD.findall(loose_values.prose([top.get("tags"), top.get("graders")])))
             names = list(words & self.names) if len(words & self.names) == 1 else []
         return [
             skill
@@ -245,8 +251,8 @@ class _Finder:
         ]
 
     def _by_prefix(self, path: str) -> list[str]:
-        name = layouts.stem(
-            parent(path) if posixpath.basename(path) in layouts.CASE_FILES else path
+        name = eval_paths.stem(
+            parent(path) if posixpath.basename(path) in eval_paths.CASE_FILES else path
         )
         for cut in reversed([match.start() for match in re.finditer("[-_.]", name)]):
             if found := self.by_folder.get(name[:cut].replace("_", "-")):
@@ -257,8 +263,8 @@ class _Finder:
         homes = [
             parent(folder)
             for folder in ancestors(path)
-            if layouts.EVAL_FOLDER.fullmatch(name := posixpath.basename(folder))
-            or layouts.TEST_FOLDER.fullmatch(name)
+            if eval_paths.EVAL_FOLDER.fullmatch(name := posixpath.basename(folder))
+            or eval_paths.TEST_FOLDER.fullmatch(name)
         ]
         home = homes[-1] if homes else parent(path)
         near = [skill for skill in self.skills if inside(skill, home)]
@@ -281,7 +287,8 @@ class _Finder:
         for folder in {parent(path) for path in self.tree.paths if "eval" in path}:
             parts = folder.split("/")
             at = next(
-                (at for at, part in enumerate(parts) if layouts.EVAL_FOLDER.fullmatch(part)), None
+                (at for at, part in enumerate(parts) if eval_paths.EVAL_FOLDER.fullmatch(part)),
+                None,
             )
             if at is None or self.owner(f"{folder}/") or not _SOURCE_FOLDERS.isdisjoint(parts[:at]):
                 continue
@@ -292,9 +299,9 @@ class _Finder:
             ]:
                 places.add("/".join(parts[: named[0]]))
         for place in sorted(places - holding):
-            if f"{place}/{skills.MAIN_FILE}" in self.tree.entries:
+            if f"{place}/{catalog.MAIN_FILE}" in self.tree.entries:
                 continue
-            if _has_content(self.tree, place) and layouts.may_hold_cases(
+            if _has_content(self.tree, place) and eval_paths.may_hold_cases(
                 f"{place}/evals.json", self.names
             ):
                 yield Problem(level="warning", file=place, message=NOT_UNDERSTOOD)
@@ -326,7 +333,7 @@ def survey(
         read += [path] if owners else []
         for skill in filter(found.__contains__, owners):
             found[skill].append(path)
-        if not owners and (layouts.is_named_as_evals(path) or finder.document(path) is not None):
+        if not owners and (eval_paths.is_named_as_evals(path) or finder.document(path) is not None):
             strays.append(path)
     for skill in finder.skills:
         if (own := settings.overrides(skill)) and own.suite.evals:

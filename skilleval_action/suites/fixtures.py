@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from skilleval_action.content import File
-from skilleval_action.suites import native, skills
-from skilleval_action.suites.documents import CannotRun, DocumentError
-from skilleval_action.suites.source import NOT_FOUND, EvalFile
-from skilleval_action.suites.tree import ancestors, inside, join, parent
+from skilleval_action.core.content import File
+from skilleval_action.core.documents import CannotRun, DocumentError
+from skilleval_action.core.tree import ancestors, inside, join, parent
+from skilleval_action.skills import catalog
+from skilleval_action.suites import native_format
+from skilleval_action.suites.eval_file import NOT_FOUND, EvalFile
 
 MAX_FILES = 20_000
 TOO_MANY = f"its fixtures pass the limit of {MAX_FILES:,} files."
@@ -87,11 +88,11 @@ def _may_be_made_up(written: str, found: str, source: EvalFile) -> bool:
 def is_own(path: str, source: EvalFile) -> bool:
     """Whether a file is the skill's, and so differs between arms."""
     skill = source.reading.skill
-    return inside(path, skill) and skills.is_instruction(source.reading.tree, skill, path)
+    return inside(path, skill) and catalog.is_instruction(source.reading.tree, skill, path)
 
 
 def locate(
-    entries: Sequence[native.FileEntry], prompt: str, source: EvalFile
+    entries: Sequence[native_format.FileEntry], prompt: str, source: EvalFile
 ) -> list[tuple[str, str | None]]:
     """For each entry: where it lands, and the file or folder of the repository that it is."""
     located: list[tuple[str, str | None]] = []
@@ -167,7 +168,11 @@ def _contents(found: str, landing: str, source: EvalFile) -> list[tuple[str, str
 
 
 def place(
-    entries: Sequence[native.FileEntry], prompt: str, source: EvalFile, *, by_arm: bool = True
+    entries: Sequence[native_format.FileEntry],
+    prompt: str,
+    source: EvalFile,
+    *,
+    by_arm: bool = True,
 ) -> Placed:
     """With `by_arm`, the skill's own files are left for each arm to supply."""
     placed, reading = Placed(), source.reading

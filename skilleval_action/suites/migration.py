@@ -7,25 +7,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from skilleval_action.errors import InputError
-from skilleval_action.settings import FILE_NAME, Settings, SuiteSettings
+from skilleval_action.core import documents
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import FILE_NAME, Settings, SuiteSettings
+from skilleval_action.core.text import count
+from skilleval_action.core.tree import REGULAR, Tree, TreeEntry
 from skilleval_action.suites import (
-    cases,
+    case_builder,
     discovery,
-    documents,
-    drafts,
     fixtures,
-    loading,
-    native,
-    values,
+    loader,
+    loose_values,
+    native_format,
+    raw_cases,
 )
-from skilleval_action.suites.cases import RawCase
-from skilleval_action.suites.formats import triggers
-from skilleval_action.suites.model import Suite
-from skilleval_action.suites.source import EvalFile
-from skilleval_action.suites.tree import REGULAR, Tree, TreeEntry
-from skilleval_action.suites.values import Fields
-from skilleval_action.text import count
+from skilleval_action.suites.case_builder import RawCase
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import trigger_sets
+from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.types import Suite
 
 NO_EVALS = "{skill}: it has no evals to migrate."
 BROKEN = "{place}: {message} Nothing was migrated: mend that first."
@@ -37,7 +37,7 @@ SHAREABLE = (
     *("preamble", "prompt_suffix", "inline_files", "no_tools", "denial_is_invalid", "timeout"),
     *("git", "stubs", "needs", "judge_instructions"),
 )
-_HELD_ELSEWHERE = {"replaces", *triggers.TOP_KEYS}
+_HELD_ELSEWHERE = {"replaces", *trigger_sets.TOP_KEYS}
 _PLACE = frozenset({"file", "line", "split_file"})
 
 
@@ -60,7 +60,7 @@ class _Rewritten(Tree):
 
 
 def _moved(
-    entries: Sequence[native.FileEntry], prompt: str, old: EvalFile, new: EvalFile
+    entries: Sequence[native_format.FileEntry], prompt: str, old: EvalFile, new: EvalFile
 ) -> list[Any]:
     """The shortest way to name the same files, landing in the same places, from the new file."""
     located = fixtures.locate(entries, prompt, old)
@@ -76,13 +76,13 @@ def _moved(
 
 def _check(check: Any, old: EvalFile, new: EvalFile) -> Any:
     if isinstance(check, dict) and check.get("type") in ("command", "grader"):
-        files = _moved(cases.check_entries(check, old), check["command"], old, new)
+        files = _moved(case_builder.check_entries(check, old), check["command"], old, new)
         check = check | {"files": files}
     return documents.plain(check)
 
 
 def _case(draft: RawCase, new: EvalFile, settings: SuiteSettings) -> Fields:
-    old, case = draft.source, native.Case.model_validate(draft.fields)
+    old, case = draft.source, native_format.Case.model_validate(draft.fields)
     written: Fields = documents.plain(case.model_dump(exclude_defaults=True))
     written = {"id": int(draft.id) if _is_number(draft.id) else draft.id} | {
         key: value for key, value in written.items() if key != "id"
@@ -90,7 +90,7 @@ def _case(draft: RawCase, new: EvalFile, settings: SuiteSettings) -> Fields:
     if draft.split:
         written["split"] = draft.split
     if case.files:
-        prompt = "\n".join(cases.spoken(case, settings.placeholders))
+        prompt = "\n".join(case_builder.spoken(case, settings.placeholders))
         written["files"] = _moved(case.files, prompt, old, new)
     if case.assertions:
         written["assertions"] = [_check(check, old, new) for check in case.assertions]
@@ -117,12 +117,12 @@ def _about(source: EvalFile) -> Fields:
     return {
         key: documents.plain(value)
         for key, value in stated.items()
-        if values.snake(key) not in source.case_keys | _HELD_ELSEWHERE
+        if loose_values.snake(key) not in source.case_keys | _HELD_ELSEWHERE
     }
 
 
 def _document(
-    found: drafts.RawCases, kept: list[RawCase], new: EvalFile, settings: SuiteSettings
+    found: raw_cases.RawCases, kept: list[RawCase], new: EvalFile, settings: SuiteSettings
 ) -> Fields:
     evals, queries = [], []
     for draft in kept:
@@ -140,11 +140,14 @@ def _document(
     sources = [source for source in found.sources if source.path in {d.source.path for d in kept}]
     names = sorted({name for source in sources for name in source.names} - new.reading.names)
     earlier = [
-        name for s in found.sources if s.is_native for name in values.listed(s.top.get("replaces"))
+        name
+        for s in found.sources
+        if s.is_native
+        for name in loose_values.listed(s.top.get("replaces"))
     ]
     questions = [source.top.get("benchmark_question") for source in sources]
     return {
-        native.VERSION_KEY: native.VERSION,
+        native_format.VERSION_KEY: native_format.VERSION,
         "skill_name": next(iter(names), None),
         "benchmark_question": next(filter(None, questions), None),
         "replaces": earlier + [new.from_skill(s.path) for s in sources if s.path != new.path],
@@ -172,7 +175,7 @@ def _prove(before: Suite, after: Suite, skill: str) -> None:
     old, new = _comparable(before), _comparable(after)
     for case in (*old, *new):
         if old.get(case) != new.get(case):
-            what = drafts.label(case, (old.get(case) or new[case])[0])
+            what = raw_cases.label(case, (old.get(case) or new[case])[0])
             raise InputError(WOULD_DIFFER.format(skill=skill, what=what))
 
 
@@ -194,8 +197,8 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
     """None when the suite is native already. Raises InputError rather than lose anything."""
     stated = settings.for_skill(skill).suite
     everything = SuiteSettings(placeholders=stated.placeholders)
-    found = drafts.read(loading.start(tree, skill, eval_files), eval_files)
-    before = loading.build(found, everything)
+    found = raw_cases.read(loader.start(tree, skill, eval_files), eval_files)
+    before = loader.build(found, everything)
     for problem in before.errors:
         place = problem.file + (f":{problem.line}" if problem.line else "")
         raise InputError(BROKEN.format(place=place, message=problem.message))
@@ -203,7 +206,7 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
     kept = [draft for draft in found.cases if draft.source.path in files]
     if not kept:
         raise InputError(NO_EVALS.format(skill=skill))
-    path = posixpath.normpath(f"{skill}/{native.PATH}")
+    path = posixpath.normpath(f"{skill}/{native_format.PATH}")
     if all(draft.source.is_native and draft.source.path == path for draft in kept):
         return None
     new = EvalFile(found.reading, path, {})
@@ -211,7 +214,7 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
     rewritten, now = _Rewritten(tree, path, _as_text(document)), sorted({*eval_files, path})
     if stated.evals and not any(path in discovery.named_by(rewritten, p) for p in stated.evals):
         raise InputError(NOT_SELECTED.format(path=path))
-    after = loading.build(drafts.read(loading.start(rewritten, skill, now), now), everything)
+    after = loader.build(raw_cases.read(loader.start(rewritten, skill, now), now), everything)
     _prove(before, after, skill)
     # Such as task files and prompt files, whose text is now in the suite.
     absorbed = sorted(before.files - after.files)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from skilleval_action.suites import fixtures, native, values
+from skilleval_action.suites import fixtures, loose_values, native_format
 
 FILES_NOTE = "Files in the working directory: {paths}"
 CONTEXT = "Context: {context}"
@@ -75,7 +75,7 @@ def _quoted(path: str, text: str) -> str:
     return f"File: {path}\n{fence}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
-def compose(turns: list[str], case: native.Case, placed: fixtures.Placed) -> list[str]:
+def compose(turns: list[str], case: native_format.Case, placed: fixtures.Placed) -> list[str]:
     """The user's turns, with the case's preamble, context, files and suffix."""
     for path in placed.listed:
         if any(f"/{path}" in turn for turn in turns):
@@ -88,7 +88,7 @@ def compose(turns: list[str], case: native.Case, placed: fixtures.Placed) -> lis
         files = [FILES_NOTE.format(paths=", ".join(unnamed))] if unnamed else []
     if case.preamble or case.context or files:
         context = case.context and CONTEXT.format(context=case.context)
-        turns = [values.paragraphs(case.preamble, context, turns[0], *files), *turns[1:]]
+        turns = [loose_values.paragraphs(case.preamble, context, turns[0], *files), *turns[1:]]
     if case.prompt_suffix:
-        turns = [*turns[:-1], values.paragraphs(turns[-1], case.prompt_suffix)]
+        turns = [*turns[:-1], loose_values.paragraphs(turns[-1], case.prompt_suffix)]
     return turns

@@ -3,21 +3,14 @@
 import posixpath
 from collections.abc import Iterator
 
-from skilleval_action import settings as settings_file
-from skilleval_action.errors import InputError
-from skilleval_action.settings import Settings
-from skilleval_action.suites import (
-    cases,
-    contents,
-    discovery,
-    documents,
-    drafts,
-    fixtures,
-    frontmatter,
-    skills,
-)
-from skilleval_action.suites.model import Case, Problem, Suite, TextMatch
-from skilleval_action.suites.tree import SUBMODULE, Tree
+from skilleval_action.core import documents
+from skilleval_action.core import settings as settings_file
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.tree import SUBMODULE, Tree
+from skilleval_action.skills import catalog, contents, frontmatter
+from skilleval_action.suites import case_builder, discovery, fixtures, raw_cases
+from skilleval_action.suites.types import Case, Problem, Suite, TextMatch
 
 MAX_DESCRIPTION = 1024
 SHORTEST_COPY = 60
@@ -41,7 +34,7 @@ ABSENT_SUBMODULE = (
 NO_SUCH_EVALS = "suite.evals: `{pattern}` names no eval file."
 COPIED = "its {what} is copied into the skill, so it measures recall of that text."
 
-_EXPECTED_AS_CLAIM = cases.MATCHES_EXPECTED.format(text="")
+_EXPECTED_AS_CLAIM = case_builder.MATCHES_EXPECTED.format(text="")
 
 
 def about(case: Case, message: str, *, error: bool = False) -> Problem:
@@ -50,7 +43,7 @@ def about(case: Case, message: str, *, error: bool = False) -> Problem:
         file=case.file,
         line=case.line,
         case=case.id,
-        message=f"{drafts.label(case.id, case.split)}: {message}",
+        message=f"{raw_cases.label(case.id, case.split)}: {message}",
     )
 
 
@@ -72,7 +65,7 @@ def _unusual(text: str, header: frontmatter.Frontmatter, skill: str) -> Iterator
 
 
 def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
-    path = posixpath.normpath(f"{skill}/{skills.MAIN_FILE}")
+    path = posixpath.normpath(f"{skill}/{catalog.MAIN_FILE}")
     try:
         text = documents.decode(data := tree.file(path).data)
     except InputError as error:
@@ -99,7 +92,7 @@ def _out_of_reach(tree: Tree, skill: str, suite: Suite, settings: Settings) -> I
     found = contents.find(tree, skill, settings, suite.files)
     for folder, file in sorted(found.unfollowed.items()):
         yield Problem(level="warning", file=file, message=UNFOLLOWED.format(folder=folder))
-    main = posixpath.normpath(f"{skill}/{skills.MAIN_FILE}")
+    main = posixpath.normpath(f"{skill}/{catalog.MAIN_FILE}")
     for real in sorted(set(found.files.values())):
         if tree.with_submodules.entries[real].mode == SUBMODULE:
             yield Problem(level="warning", file=main, message=ABSENT_SUBMODULE.format(folder=real))

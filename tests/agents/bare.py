@@ -3,13 +3,13 @@
 import os
 import subprocess
 
-from skilleval_action.agents import adapters
-from skilleval_action.agents.adapter import LaunchConfig
+from skilleval_action.agents import registry
+from skilleval_action.agents.base import LaunchConfig
 from tests.support.model_server import KEY
 
 
 def run(kind, server, folder, prompt="Greet Bob.", environ=None):
-    agent = adapters.BY_KIND[kind]
+    agent = registry.BY_KIND[kind]
     for name in ("workspace", "home", "config", "library/skills"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     brief = LaunchConfig(

@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from skilleval_action.runner import sandbox
+from skilleval_action.sandbox import bubblewrap
 
 
 @pytest.fixture(autouse=True)
@@ -16,4 +16,4 @@ def nothing_is_left(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def no_sandbox(monkeypatch):
-    monkeypatch.setattr(sandbox, "problem", lambda: sandbox.NOT_INSTALLED)
+    monkeypatch.setattr(bubblewrap, "problem", lambda: bubblewrap.NOT_INSTALLED)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from skilleval_action.agents.model import SkillCopy
-from skilleval_action.content import File
-from skilleval_action.grading.model import Work
+from skilleval_action.core.content import File
+from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.core.settings import AgentSettings, Grants
+from skilleval_action.grading.types import Work
 from skilleval_action.runner import session
-from skilleval_action.settings import AgentSettings, Grants
-from skilleval_action.suites.model import Task
+from skilleval_action.suites.types import Task
 from tests.support.model_server import ModelServer, Reply
 
 KINDS = ("claude", "pi", "codex")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from skilleval_action.agents import claude, codex, pi
-from skilleval_action.runner import library, scratch
+from skilleval_action.agents import claude, codex, pi, skill_layout
+from skilleval_action.sandbox import temp_folders
 from tests.agents import bare, support
 from tests.agents.support import every_agent, read, run, shell, skill
 from tests.support.model_server import KEY, ModelServer, Reply
@@ -17,7 +17,7 @@ TOKEN = "ghs_madeUpToken0123456789"
 
 @every_agent
 def test_no_agent_reaches_files_keys_or_servers_outside_its_session(kind, repo, tmp_path):
-    with scratch.folder() as other_session, ModelServer() as private_server:
+    with temp_folders.folder() as other_session, ModelServer() as private_server:
         planted = {
             repo.root / "notes.txt": "CHECKOUT-CANARY",
             repo.root / "evals.json": "EVALS-CANARY",
@@ -85,7 +85,7 @@ def test_a_skills_hooks_and_inline_commands_never_run(monkeypatch):
         assert run(kind, copy=copy).valid().work.changes.written == {}
 
     monkeypatch.setattr(claude, "SETTINGS", {})
-    monkeypatch.setattr(library, "_PLUGIN_SETTINGS", ())
+    monkeypatch.setattr(skill_layout, "_PLUGIN_SETTINGS", ())
     assert set(run("claude", copy=copy).work.changes.written) == {"hook", "inline", "plugin-hook"}
 
 

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from skilleval_action.agents.model import Reason, Usage
-from skilleval_action.runner import library, limits, session
-from skilleval_action.settings import AgentSettings, Grants, ModelSettings
-from skilleval_action.suites.model import Stub, Task
+from skilleval_action.agents import skill_layout
+from skilleval_action.core.outcome import Reason, Usage
+from skilleval_action.core.settings import AgentSettings, Grants, ModelSettings
+from skilleval_action.runner import session
+from skilleval_action.sandbox import resource_limits
+from skilleval_action.suites.types import Stub, Task
 from tests.agents import support
 from tests.agents.support import Control, skill
 
@@ -140,7 +142,7 @@ def test_locked_and_very_deep_folders_are_removed(nothing_is_left):
 
 def test_a_disk_that_fills_up_is_named_not_blamed_on_the_skill(monkeypatch):
     usage = shutil.disk_usage(".")._replace(free=0)
-    monkeypatch.setattr(limits.shutil, "disk_usage", lambda _: usage)
+    monkeypatch.setattr(resource_limits.shutil, "disk_usage", lambda _: usage)
 
     assert execute("exit 1").outcome.reason == Reason.DISK_FULL
 
@@ -149,7 +151,7 @@ def test_a_disk_that_is_full_from_the_start_is_named(monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(library, "write_files", full)
+    monkeypatch.setattr(skill_layout, "write_files", full)
     outcome = execute("echo Done.").outcome
 
     assert outcome.reason == Reason.DISK_FULL

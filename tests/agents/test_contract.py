@@ -6,11 +6,11 @@ import re
 
 import pytest
 
-from skilleval_action.agents import tools
-from skilleval_action.agents.model import Reason
+from skilleval_action.agents import tool_names
+from skilleval_action.core.outcome import Reason
+from skilleval_action.core.settings import AgentSettings, Grants
 from skilleval_action.runner import session
-from skilleval_action.settings import AgentSettings, Grants
-from skilleval_action.suites.model import GitWorkspace, Stub
+from skilleval_action.suites.types import GitWorkspace, Stub
 from tests.agents import support
 from tests.agents.support import (
     BODY,
@@ -257,7 +257,7 @@ def test_the_write_tool_works_without_a_shell(kind):
     refused = run(kind, [write, "Done."], grants={"tools": []}).valid()
 
     assert granted.work.changes.written["out.txt"].text == "made\n"
-    assert [tools.kind(step.tool) for step in granted.outcome.steps if step.tool] == ["write"]
+    assert [tool_names.kind(step.tool) for step in granted.outcome.steps if step.tool] == ["write"]
     assert refused.work.changes.written == {}
 
 

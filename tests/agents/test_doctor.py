@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skilleval_action.agents import install
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 from tests.support.model_server import KEY, ModelServer, Reply
 from tests.support.repo import skilleval
 

@@ -4,8 +4,9 @@ import socket
 
 import pytest
 
-from skilleval_action.agents.model import Reason, SkillCopy
-from skilleval_action.runner import limits, relay
+from skilleval_action.agents.proxy import model_proxy
+from skilleval_action.core.outcome import Reason, SkillCopy
+from skilleval_action.sandbox import resource_limits
 from tests.agents import support
 from tests.agents.support import Control, every_agent, run, shell, skill
 from tests.support.model_server import KEY, Reply
@@ -31,7 +32,7 @@ FAULTS = {
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(relay, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(model_proxy, "FIRST_WAIT_SECONDS", 0.001)
 
 
 @every_agent
@@ -99,11 +100,11 @@ def test_a_stop_ends_the_whole_tree_and_what_was_spent_is_counted(kind, reason):
 def test_a_slow_tool_is_a_timeout_and_a_silent_provider_is_not(kind, monkeypatch):
     def with_the_clock_run_out(condition, script):
         clock = property(lambda _: 301 if condition() else 0)
-        monkeypatch.setattr(limits.ResourceMonitor, "seconds", clock)
+        monkeypatch.setattr(resource_limits.ResourceMonitor, "seconds", clock)
         return run(kind, script, timeout=300).outcome.reason
 
     def silence(request):
-        monkeypatch.setattr(relay.ModelProxy, "silent_seconds", 300)
+        monkeypatch.setattr(model_proxy.ModelProxy, "silent_seconds", 300)
         asked.append(request)
         return Reply("Late.", delay=600)
 
@@ -157,7 +158,7 @@ def test_a_session_that_two_models_answered_is_not_graded(kind):
 
 @every_agent
 def test_a_workspace_that_keeps_growing_is_stopped(kind, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FOLDER_BYTES", 100_000_000)
+    monkeypatch.setattr(resource_limits, "MAX_FOLDER_BYTES", 100_000_000)
     result = run(kind, [shell(kind, "truncate -s 200M big; sleep 600")])
 
     assert result.outcome.reason == Reason.WORKSPACE_LIMIT

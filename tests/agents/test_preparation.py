@@ -4,12 +4,14 @@ import os
 
 import pytest
 
-from skilleval_action.agents import install, prices
-from skilleval_action.agents.model import Reason
-from skilleval_action.errors import InputError
-from skilleval_action.runner import sandbox, session
-from skilleval_action.settings import AgentSettings, Grants, ModelSettings
-from skilleval_action.suites.model import Case, GitWorkspace, Needs, Rubric, Task
+from skilleval_action.agents import install
+from skilleval_action.agents.proxy import token_prices
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Reason
+from skilleval_action.core.settings import AgentSettings, Grants, ModelSettings
+from skilleval_action.runner import session
+from skilleval_action.sandbox import bubblewrap
+from skilleval_action.suites.types import Case, GitWorkspace, Needs, Rubric, Task
 from tests.agents import support
 from tests.agents.support import every_agent
 
@@ -19,7 +21,7 @@ KEY = "made-up-key-1"
 @pytest.fixture(autouse=True)
 def pinned_agents_and_a_sandbox(monkeypatch, tmp_path):
     monkeypatch.setenv(install.TOOLS_VARIABLE, str(tmp_path / "tools"))
-    monkeypatch.setattr(sandbox, "problem", lambda: None)
+    monkeypatch.setattr(bubblewrap, "problem", lambda: None)
 
 
 def prepare(grants=None, files=None, environ=None, **settings):
@@ -32,7 +34,7 @@ def test_the_pinned_agent_is_described_without_being_installed(kind, tmp_path):
     harness = prepare(kind=kind)
 
     assert harness.info.version == install.pinned(kind)[1]
-    assert prices.session_guess(harness.info) > 0
+    assert token_prices.session_guess(harness.info) > 0
     assert not (tmp_path / "tools").exists()
     with pytest.raises(InputError, match="_API_KEY"):
         session.require_key(harness)
@@ -60,7 +62,7 @@ def test_the_key_covers_all_that_can_affect_a_session(monkeypatch):
     keys = [prepare(**change).info.key for change in changes]
     monkeypatch.setitem(install.PINS, "claude", {"@anthropic-ai/claude-code": "9.9.9"})
     keys.append(prepare().info.key)
-    monkeypatch.setattr(sandbox, "problem", lambda: "None here.")
+    monkeypatch.setattr(bubblewrap, "problem", lambda: "None here.")
     keys.append(prepare().info.key)
 
     assert len(set(keys)) == len(keys)
@@ -177,7 +179,7 @@ def test_needs_are_set_against_grants():
 
 def test_a_needed_shell_is_missing_where_there_is_no_sandbox(monkeypatch):
     assert session.missing_needs(Grants(), case(tools=["Bash"]), prepare()) == []
-    monkeypatch.setattr(sandbox, "problem", lambda: "None here.")
+    monkeypatch.setattr(bubblewrap, "problem", lambda: "None here.")
     assert "a sandbox" in session.missing_needs(Grants(), case(tools=["Bash"]), prepare())[0]
 
 
@@ -193,7 +195,7 @@ def test_a_needed_shell_is_missing_where_there_is_no_sandbox(monkeypatch):
     ],
 )
 def test_what_takes_a_sandbox_is_not_granted_without_one(settings, task, monkeypatch):
-    monkeypatch.setattr(sandbox, "problem", lambda: "None here.")
+    monkeypatch.setattr(bubblewrap, "problem", lambda: "None here.")
     work = session.execute(prepare(**settings), None, Task(prompt="Hi", **task), support.Control())
 
     assert work.outcome.reason == Reason.NOT_GRANTED
@@ -202,7 +204,7 @@ def test_what_takes_a_sandbox_is_not_granted_without_one(settings, task, monkeyp
 
 @pytest.mark.parametrize(("kind", "path"), [("claude", "scripts/go"), ("pi", "references/a.md")])
 def test_a_skill_is_not_measured_without_its_scripts_or_references(kind, path, monkeypatch):
-    monkeypatch.setattr(sandbox, "problem", lambda: "None here.")
+    monkeypatch.setattr(bubblewrap, "problem", lambda: "None here.")
     copy = support.skill(more={path: "Text."})
     work = session.execute(prepare(kind=kind), copy, Task(prompt="Hi"), support.Control())
 

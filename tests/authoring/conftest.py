@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skilleval_action.authoring import project
+from skilleval_action.authoring import working_copy
 from tests.support.repo import skill_md, skilleval
 
 
@@ -35,7 +35,7 @@ class Notes:
 
     @property
     def suite(self):
-        return project.find(self.repo.root, "notes").suite
+        return working_copy.find(self.repo.root, "notes").suite
 
     @property
     def splits(self):

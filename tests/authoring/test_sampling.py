@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.authoring.sampling import SplitCandidate, hold_out
+from skilleval_action.authoring.holdout_sampling import SplitCandidate, hold_out
 
 strata = st.tuples(st.sampled_from("abcd"), st.sampled_from("xyz"))
 seeds = st.integers(0, 1000)

@@ -12,8 +12,8 @@ import pytest
 import typer.main
 
 from skilleval_action import cli
-from skilleval_action.authoring import project
-from skilleval_action.suites import model
+from skilleval_action.authoring import working_copy
+from skilleval_action.suites import types
 from tests.authoring import takes
 from tests.support import judge
 from tests.support.repo import skilleval
@@ -25,7 +25,7 @@ INSTRUCTIONS = "\n".join(
 )
 CHECK_TYPES = {
     name
-    for check in typing.get_args(typing.get_args(model.Check)[0])
+    for check in typing.get_args(typing.get_args(types.Check)[0])
     for name in typing.get_args(check.model_fields["type"].annotation)
 }
 SETTINGS = f"""\
@@ -43,7 +43,7 @@ AGENT = Path(__file__).with_name("player.sh").read_text()
 def bundled(repo):
     shutil.copytree(SKILLS, repo.root / "skills")
     repo.write({"agent.sh": AGENT, "skilleval.toml": SETTINGS})
-    return lambda name: project.find(repo.root, name).suite
+    return lambda name: working_copy.find(repo.root, name).suite
 
 
 @pytest.fixture

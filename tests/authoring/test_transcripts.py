@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilleval_action.authoring import transcripts
-from skilleval_action.errors import InputError
+from skilleval_action.core.errors import InputError
 
 SAID = "User: Sum it up\n\nAssistant: Done"
 

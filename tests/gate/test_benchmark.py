@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import gate, gate_world
+from benchmarks import gate, gate_scenarios
+from skilleval_action.core.settings import GateSettings
 from skilleval_action.gate import power, sequential
-from skilleval_action.settings import GateSettings
 
 
 def over_suites(scenario, cached):
@@ -44,7 +44,9 @@ def test_strain_does_not_make_a_harmless_change_red(strain):
 def test_a_broken_case_is_still_found_after_the_model_has_drifted():
     reds = []
     for seed in range(30):
-        pull = gate_world.draw(np.random.default_rng(seed), gate_world.Conditions(30), "one-case")
+        pull = gate_scenarios.draw(
+            np.random.default_rng(seed), gate_scenarios.Conditions(30), "one-case"
+        )
         pull.rates.update(base=pull.rates["base"] * 0.8, head=pull.rates["head"] * 0.8)
         decision = power.play(sequential.decide(pull.trial()), pull.answer).decision
         reds.append(pull.broken in [case.case for case in decision.broken])
@@ -52,13 +54,15 @@ def test_a_broken_case_is_still_found_after_the_model_has_drifted():
 
 
 def test_ten_harmless_skills_share_one_limit():
-    assert gate.any_red(gate_world.Conditions(cases=4), ["drift"] * 10, 20) <= 0.05
+    assert gate.any_red(gate_scenarios.Conditions(cases=4), ["drift"] * 10, 20) <= 0.05
 
 
 def test_the_limit_holds_when_a_false_cache_sends_every_trial_on_to_look_closer():
     reds = []
     for seed in range(120):
-        pull = gate_world.draw(np.random.default_rng(seed), gate_world.Conditions(4, 1), "same")
+        pull = gate_scenarios.draw(
+            np.random.default_rng(seed), gate_scenarios.Conditions(4, 1), "same"
+        )
         half = np.full((4, 1), 0.5)
         pull.rates.update(cache=half * 2, base=half, head=half)
         gate_ = sequential.decide(pull.trial(settings=GateSettings(false_red_rate=0.25)))

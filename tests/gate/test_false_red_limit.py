@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from skilleval_action.gate.inquiry import SequentialTest
-from skilleval_action.gate.model import CaseShape, Drops, GateInput, SessionResult
-from skilleval_action.settings import GateSettings
+from skilleval_action.core.settings import GateSettings
+from skilleval_action.gate.sequential_test import SequentialTest
+from skilleval_action.gate.types import CaseShape, Drops, GateInput, SessionResult
 from tests.support.trials import GOOD, play, trial
 
 ONE_CHECK = CaseShape((1.0,), (False,))

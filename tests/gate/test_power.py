@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from skilleval_action.gate import power
-from skilleval_action.gate.model import CaseShape, GateInput
+from skilleval_action.gate.types import CaseShape, GateInput
 from tests.support.trials import BAD, GOOD, trial
 
 

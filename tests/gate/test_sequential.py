@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from skilleval_action.gate import power, sequential
-from skilleval_action.gate.model import Purpose
+from skilleval_action.gate.types import Purpose
 from tests.support.trials import (
     BAD,
     CRASH,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from skilleval_action.github import commands
-from skilleval_action.github.commands import BadCommand, SlashCommand
+from skilleval_action.github import command_parser
+from skilleval_action.github.command_parser import BadCommand, SlashCommand
 from tests.support.github_project import MAINTAINER, SETTINGS, STRANGER, skill, suite, text
 from tests.support.github_runner import Runner, run
 from tests.support.github_server import Fault
@@ -30,8 +30,8 @@ SHA = "0123456789abcdef" * 2 + "01234567"
     ],
 )
 def test_commands_are_read_as_people_type_them(body, expected):
-    assert commands.is_for_us(body)
-    assert commands.parse(body) == expected
+    assert command_parser.is_for_us(body)
+    assert command_parser.parse(body) == expected
 
 
 @pytest.mark.parametrize(
@@ -49,14 +49,14 @@ def test_commands_are_read_as_people_type_them(body, expected):
 )
 def test_a_doubtful_command_is_refused(body):
     with pytest.raises(BadCommand):
-        commands.parse(body)
+        command_parser.parse(body)
 
 
 @pytest.mark.parametrize(
     "body", ["> /eval", "```\n/eval\n```", "    /eval", "`/eval`", "Try\n/eval", "/evaluate", ""]
 )
 def test_quotes_code_and_other_words_are_no_command(body):
-    assert not commands.is_for_us(body)
+    assert not command_parser.is_for_us(body)
 
 
 def test_strangers_bots_edits_and_issues_start_nothing(project):
@@ -227,7 +227,9 @@ def test_a_skill_whose_name_is_hexadecimal_can_be_named(make_project):
 
 
 def test_a_short_sha_of_letters_alone_is_still_a_sha():
-    command = commands.for_head(commands.parse("/eval sql DEFACED"), "defaced" + SHA[7:])
+    command = command_parser.for_head(
+        command_parser.parse("/eval sql DEFACED"), "defaced" + SHA[7:]
+    )
     assert command == SlashCommand(skills=("sql",), sha="defaced")
 
 

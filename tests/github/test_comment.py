@@ -9,13 +9,13 @@ import responses
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.github import comment, ledger
+from skilleval_action.github import comment, pr_state
 from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
-from skilleval_action.github.failures import ApiError, Denied
-from skilleval_action.github.ledger import PrState
+from skilleval_action.github.pr_state import PrState
+from skilleval_action.github.stage_errors import ApiError, Denied
 from skilleval_action.report import markdown
-from skilleval_action.report.model import (
+from skilleval_action.report.schema import (
     Acceptance,
     ArmSummary,
     Delta,
@@ -139,19 +139,19 @@ def row(number, verdict="no_drop", **fields):
 def test_200_skills_on_three_splits_fit_with_every_record_and_the_verdict():
     rows = [row(number, "regressed" if number == 599 else "no_drop") for number in range(600)]
     keys = {one.key for one in rows}
-    packed = ledger.pack(PrState().with_rows(rows, NOW).showing(HEAD, True, keys))
+    packed = pr_state.pack(PrState().with_rows(rows, NOW).showing(HEAD, True, keys))
     report = Report(verdict="fail", skills=rows)
     text = markdown.render(report, max_bytes=comment.MAX_TEXT_BYTES)
     assert len(f"{comment.MARKER}v1 {HEAD} {packed} -->\n\n{text}".encode()) <= comment.MAX_BYTES
     assert "`skill-599` got worse" in text.splitlines()[0]
-    assert all(map(ledger.unpack(packed).settles, keys))
+    assert all(map(pr_state.unpack(packed).settles, keys))
 
 
 def test_when_records_overflow_a_lapsed_red_is_the_last_to_go():
     rows = [row(0, "regressed"), *map(row, range(1, 1200))]
-    packed = ledger.pack(PrState().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
-    kept = ledger.unpack(packed)
-    assert len(packed) <= ledger.MAX_PACKED and len(kept.records) < len(rows)
+    packed = pr_state.pack(PrState().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
+    kept = pr_state.unpack(packed)
+    assert len(packed) <= pr_state.MAX_PACKED and len(kept.records) < len(rows)
     assert kept.settles(rows[0].key) and kept.settles(rows[1].key)
 
 
@@ -160,17 +160,17 @@ def test_in_any_order_only_accepting_the_drop_itself_clears_a_red(results):
     known = PrState()
     for verdict, accepted in results:
         acceptance = Acceptance(by="a", reason="-->") if accepted else None
-        known = ledger.unpack(
-            ledger.pack(known.with_rows([row(0, verdict, accepted=acceptance)], NOW))
+        known = pr_state.unpack(
+            pr_state.pack(known.with_rows([row(0, verdict, accepted=acceptance)], NOW))
         )
     if ("regressed", False) in results:
-        assert ledger.blocks(known.about(row(0))) == (("regressed", True) not in results)
+        assert pr_state.blocks(known.about(row(0))) == (("regressed", True) not in results)
 
 
 def test_open_drops_leave_room_for_the_records():
     rows = [row(number, "regressed") for number in range(600)]
     drops = [
-        ledger.Drop(
+        pr_state.Drop(
             regression=Regression(
                 path=one.path, split="dev", agent="a", cases={one.head_hash: 1, one.base_hash: 1}
             ),
@@ -179,7 +179,7 @@ def test_open_drops_leave_room_for_the_records():
         )
         for one in rows
     ]
-    packed = ledger.pack(PrState().with_rows(rows, NOW).with_drops(drops))
-    kept = ledger.unpack(packed)
-    assert len(packed) <= ledger.MAX_PACKED
+    packed = pr_state.pack(PrState().with_rows(rows, NOW).with_drops(drops))
+    kept = pr_state.unpack(packed)
+    assert len(packed) <= pr_state.MAX_PACKED
     assert len(kept.regressions) > 150 and len(kept.records) > 300

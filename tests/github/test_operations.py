@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from skilleval_action.github import workflows
-from skilleval_action.pipeline import drift
-from skilleval_action.report.model import (
+from skilleval_action.pipeline import model_drift
+from skilleval_action.report.schema import (
     ArmSummary,
     CaseArm,
     CaseReport,
@@ -108,8 +108,8 @@ def benchmark(model, head, none):
 )
 def test_drift_is_told_only_for_a_new_model(tmp_path, model, head, none, finding):
     store = Store(tmp_path)
-    drift.against_last_time(benchmark("old", 1, 0), store)
-    (row,) = drift.against_last_time(benchmark(model, head, none), store).skills
+    model_drift.against_last_time(benchmark("old", 1, 0), store)
+    (row,) = model_drift.against_last_time(benchmark(model, head, none), store).skills
     assert row.verdict == ("regressed" if finding else "new")
     assert finding in row.why
 

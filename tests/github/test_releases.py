@@ -7,9 +7,9 @@ import zlib
 
 import pytest
 
-from skilleval_action.content import File, write_files
+from skilleval_action.core.content import File, write_files
 from skilleval_action.github import releases
-from skilleval_action.pipeline import rows
+from skilleval_action.pipeline import results
 from tests.support.github_project import evals, skill, suite, text
 from tests.support.github_runner import Runner, run
 from tests.support.github_server import Fault
@@ -174,7 +174,7 @@ def test_no_holdout_text_is_published(make_project, monkeypatch, where, path):
     if path == "agent fails":
         (project.lab / "hook").write_text('echo "$prompt" >&2; echo "$prompt"; exit 1')
     if path == "own fault":
-        monkeypatch.setattr(rows, "build", lambda contest, _: int(str(contest.comparison.cases)))
+        monkeypatch.setattr(results, "build", lambda contest, _: int(str(contest.comparison.cases)))
     job = project.label(project.open(OVERFIT), "release")
     runner = Runner(project, job) if inside else with_holdout_folder(project, job, cases)
     # A faulty case that base has too is left out, and the others still gate.

@@ -2,13 +2,13 @@
 
 import os
 
-from skilleval_action.agents.model import Outcome, Step, Usage
-from skilleval_action.content import File
+from skilleval_action.core.content import File
+from skilleval_action.core.outcome import Outcome, Step, Usage
+from skilleval_action.core.settings import Grants
 from skilleval_action.grading import grade
-from skilleval_action.grading.model import Changes, Work
-from skilleval_action.runner import workspace
-from skilleval_action.settings import Grants
-from skilleval_action.suites.model import Rubric, Task
+from skilleval_action.grading.types import Changes, Work
+from skilleval_action.suites.types import Rubric, Task
+from skilleval_action.workspace import workspace
 from tests.support import judge
 
 TASK = Task(prompt="Review the query.")

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.agents.model import Reason, SkillCopy, Step
-from skilleval_action.errors import InputError
-from skilleval_action.grading import grade, patterns
-from skilleval_action.grading.model import Changes
-from skilleval_action.suites.model import BaseCheck, Rubric, Stub, Task
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Reason, SkillCopy, Step
+from skilleval_action.grading import grade, safe_regex
+from skilleval_action.grading.types import Changes
+from skilleval_action.suites.types import BaseCheck, Rubric, Stub, Task
 from tests.grading.sessions import TASK, bash, files, graded, met, work
 
 
@@ -39,7 +39,7 @@ def test_text(kind, value, answer, options, expected):
 
 
 def test_a_regex_that_would_hang_fails_the_grading_and_not_the_answer(monkeypatch):
-    monkeypatch.setattr(patterns, "SECONDS", 0.05)
+    monkeypatch.setattr(safe_regex, "SECONDS", 0.05)
     result = graded([{"type": "regex", "value": r"^(a|aa)+$", "negate": True}], "a" * 80 + "b")
     assert (result.score, result.reason) == (None, Reason.JUDGE_FAILED)
     assert "nested or overlapping repeats" in result.detail
@@ -49,12 +49,12 @@ def test_a_regex_that_would_hang_fails_the_grading_and_not_the_answer(monkeypatc
     "pattern", ["(", "a{999999999}", "((a{999}){999}){999}", "a{999}{999}{999}", "(" * 5000]
 )
 def test_an_unusable_regex_is_named(pattern):
-    assert "cannot be used" in patterns.problem(pattern)
+    assert "cannot be used" in safe_regex.problem(pattern)
     assert graded([{"type": "regex", "value": pattern}], "a").score is None
 
 
 def test_ordinary_counted_repeats_are_usable():
-    assert patterns.problem(r"[0-9a-f]{40}.{0,5000}(\d{4}-\d{2}){3}[{]{100}") is None
+    assert safe_regex.problem(r"[0-9a-f]{40}.{0,5000}(\d{4}-\d{2}){3}[{]{100}") is None
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_json_schema(value, evidence):
     ],
 )
 def test_an_unusable_schema_gives_no_score(schema, value, detail, monkeypatch):
-    monkeypatch.setattr(patterns, "SECONDS", 0.1)
+    monkeypatch.setattr(safe_regex, "SECONDS", 0.1)
     result = graded([{"type": "json_schema", "value": schema}], json.dumps(value))
     assert result.score is None
     assert detail in result.detail

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.agents.model import FATAL, Reason, Step
-from skilleval_action.content import File
-from skilleval_action.grading import excerpts, record
-from skilleval_action.grading.model import Changes
-from skilleval_action.suites.model import Task
+from skilleval_action.core.content import File
+from skilleval_action.core.outcome import FATAL, Reason, Step
+from skilleval_action.grading import excerpts, judge_input
+from skilleval_action.grading.types import Changes
+from skilleval_action.suites.types import Task
 from tests.grading.sessions import Judge, bash, files, graded, work
 from tests.support import judge
 
@@ -191,7 +191,7 @@ def test_a_huge_session_is_bounded_and_its_cuts_are_named():
     written = {f"src/{n}.py": "x" * 50_000 for n in range(100)} | {"node_modules/a.js": "secret"}
     steps = tuple(bash(f"echo {n}", text="y" * 5000) for n in range(1000))
     asked = request(work("An answer. " * 2000, written=written, steps=steps))
-    assert len(asked) < record.ROOM * 1.1
+    assert len(asked) < judge_input.ROOM * 1.1
     assert ("answer", "An answer. " * 2000) in judge.sections(asked)
     for part in ("characters cut", "more calls cut", "caches left out", "echo 0\n", "echo 999\n"):
         assert part in asked

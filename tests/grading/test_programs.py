@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from skilleval_action.agents.model import Reason
-from skilleval_action.runner import workspace
-from skilleval_action.suites.model import Task
+from skilleval_action.core.outcome import Reason
+from skilleval_action.suites.types import Task
+from skilleval_action.workspace import workspace
 from tests.grading.sessions import Judge, bash, files, graded, met, work
 from tests.support import judge
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from skilleval_action.agents.model import Outcome, Reason, Step
-from skilleval_action.content import File
-from skilleval_action.grading.model import Changes, Work
+from skilleval_action.core.content import File
+from skilleval_action.core.outcome import Outcome, Reason, Step
+from skilleval_action.grading.types import Changes, Work
 from skilleval_action.runner import session
 from tests.support import judge
 from tests.support.model_server import ModelServer, Reply
@@ -281,7 +281,7 @@ def test_a_link_to_a_file_of_the_workspace_is_followed(player):
     ],
 )
 def test_a_judge_that_is_down_is_not_the_answers_fault(player, reason, monkeypatch):
-    monkeypatch.setattr("skilleval_action.runner.retries.wait_seconds", lambda _: 0)
+    monkeypatch.setattr("skilleval_action.runner.retry.wait_seconds", lambda _: 0)
     player.reply = lambda _: reason
     found = player.run(["Is polite"], "Done.")
     assert found["score"] is None

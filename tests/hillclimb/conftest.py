@@ -1,6 +1,6 @@
 import pytest
 
-from tests.hillclimb.hill import Hill
+from tests.hillclimb.support import Hill
 
 
 @pytest.fixture

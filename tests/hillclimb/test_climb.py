@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.hillclimb.hill import (
+from tests.hillclimb.support import (
     AGENT,
     BODY,
     EVALS,

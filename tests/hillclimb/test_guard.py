@@ -3,11 +3,11 @@ import tomllib
 
 import pytest
 
-from skilleval_action.gate.climb import Objective
-from skilleval_action.hillclimb import guard, patches, preparation, surface
-from skilleval_action.hillclimb.model import Allowed, Patch, Round
-from skilleval_action.settings import ModelSettings, Settings
-from tests.hillclimb.hill import BODY, EVALS, HOLDOUT, SETTINGS, SKILL, TRAIN, adding
+from skilleval_action.core.settings import ModelSettings, Settings
+from skilleval_action.hillclimb import editable_files, patch_guard, patches, preparation
+from skilleval_action.hillclimb.keep_rule import Objective
+from skilleval_action.hillclimb.types import Allowed, Patch, Round
+from tests.hillclimb.support import BODY, EVALS, HOLDOUT, SETTINGS, SKILL, TRAIN, adding
 from tests.support.repo import skill_md
 
 EVERYTHING = Allowed(
@@ -46,12 +46,12 @@ class Guard:
             "notes", Objective(), allowed or Allowed(), 1, Settings(), proposer
         )
         self.setup = preparation.prepare(request)
-        self.surface = surface.find(self.setup.baseline, request.allowed)
+        self.surface = editable_files.find(self.setup.baseline, request.allowed)
 
     def __call__(self, patch, rounds=()):
         climb = self.setup.climb.model_copy(update={"rounds": rounds})
         patch = Patch.model_validate(patch)
-        return guard.inspect(patch, self.setup, climb, self.setup.baseline, self.surface, [])
+        return patch_guard.inspect(patch, self.setup, climb, self.setup.baseline, self.surface, [])
 
 
 def writing(path, new="Other text.", old=""):
@@ -141,13 +141,13 @@ def test_a_refusal_tells_the_proposer_nothing_of_holdout(hill):
     assert "apricot" in train.diff
     assert "zeppelin" not in holdout.model_dump_json()
     quoting = inspect(adding("Be nice.", change=HOLDOUT[0]))
-    assert quoting.patch.change == guard.UNTITLED
+    assert quoting.patch.change == patch_guard.UNTITLED
 
 
 def test_a_patch_gets_one_try(hill):
     inspect, patch = Guard(), adding("Be nice.")
     tried = Round(number=1, verdict="overfit", why="", diff=inspect(patch).diff)
-    assert inspect(patch, (tried,)).why == guard.REPEATED.format(number=1)
+    assert inspect(patch, (tried,)).why == patch_guard.REPEATED.format(number=1)
 
 
 def test_a_file_keeps_its_line_endings_and_byte_order_mark(hill):

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.agents.model import Outcome
-from skilleval_action.content import File
-from skilleval_action.grading.model import Work
-from skilleval_action.hillclimb import descriptions, leaks
-from skilleval_action.suites.model import Case, Claim, Rubric, Task, TextMatch
+from skilleval_action.core.content import File
+from skilleval_action.core.outcome import Outcome
+from skilleval_action.grading.types import Work
+from skilleval_action.hillclimb import leak_detection, mcp_descriptions
+from skilleval_action.suites.types import Case, Claim, Rubric, Task, TextMatch
 
 SKILL = "Review the query and say which indexes it could use to run faster."
 LONG_PROMPT = "Why does the monthly revenue report take four minutes on our staging database?"
@@ -37,7 +37,7 @@ HOLDOUT = [
 
 def found(added):
     sessions = [Work(outcome=Outcome(answer=f"{ANSWER} {SKILL}"))]
-    return leaks.find([SKILL], [f"{SKILL}\n{added}"], TRAIN, HOLDOUT, sessions)
+    return leak_detection.find([SKILL], [f"{SKILL}\n{added}"], TRAIN, HOLDOUT, sessions)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_copies_of_train_are_found(added):
     "added", ["Make the nightly export of invoices be made to finish.", "Use a batch size of ten."]
 )
 def test_copies_of_holdout_are_found_and_not_quoted(added):
-    assert found(added) == leaks.Copies(train=(), holdout=True)
+    assert found(added) == leak_detection.Copies(train=(), holdout=True)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,12 @@ def test_copies_of_holdout_are_found_and_not_quoted(added):
     ],
 )
 def test_general_rules_are_no_copies(added):
-    assert found(added) == leaks.Copies(train=(), holdout=False)
+    assert found(added) == leak_detection.Copies(train=(), holdout=False)
 
 
 @given(st.integers(0, 5), st.sampled_from([" ", "\n", " - ", "_", ", "]), st.booleans())
 def test_no_spacing_or_case_hides_a_copy(start, gap, shout):
-    copied = gap.join(LONG_PROMPT.split()[start : start + leaks.RUN])
+    copied = gap.join(LONG_PROMPT.split()[start : start + leak_detection.RUN])
     assert found(copied.upper() if shout else copied).train
 
 
@@ -114,4 +114,4 @@ YAML = "tools:\n  - name: find\n    description: >\n      Old words\n    limit: 
     ],
 )
 def test_only_tool_descriptions_may_change(path, text, old, new, allowed):
-    assert descriptions.only_changed(path, text, text.replace(old, new)) is allowed
+    assert mcp_descriptions.only_changed(path, text, text.replace(old, new)) is allowed

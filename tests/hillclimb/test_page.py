@@ -1,10 +1,10 @@
 import pytest
 
-from skilleval_action.gate.climb import Objective
-from skilleval_action.gate.model import Interval
-from skilleval_action.hillclimb import outputs
-from skilleval_action.hillclimb.model import Allowed, CaseFailure, Climb, Final, Measured, Round
-from skilleval_action.report.model import ModelReport
+from skilleval_action.gate.types import Interval
+from skilleval_action.hillclimb import output_files
+from skilleval_action.hillclimb.keep_rule import Objective
+from skilleval_action.hillclimb.types import Allowed, CaseFailure, Climb, Final, Measured, Round
+from skilleval_action.report.schema import ModelReport
 
 HOSTILE = '</pre><img src="https://example.com/x" onerror="alert(1)"> @team'
 
@@ -33,24 +33,24 @@ def finished(text, goal="quality", gain=0.2):
 
 
 def test_what_a_model_wrote_stays_text(tmp_path):
-    outputs.write(finished(HOSTILE), tmp_path)
-    assert "<img" not in (tmp_path / outputs.PAGE).read_text()
-    outside_fences = "".join((tmp_path / outputs.LOG).read_text().split("```")[::2])
+    output_files.write(finished(HOSTILE), tmp_path)
+    assert "<img" not in (tmp_path / output_files.PAGE).read_text()
+    outside_fences = "".join((tmp_path / output_files.LOG).read_text().split("```")[::2])
     assert "<img" not in outside_fences
     assert " @team" not in outside_fences
 
 
 def test_a_cost_that_grew_many_times_over_is_reported_whole(tmp_path):
     climb = finished("Plain", "cost", gain=-4)
-    outputs.write(climb, tmp_path)
-    assert "−400% saved (−410 to −390)" in (tmp_path / outputs.PAGE).read_text()
-    assert Climb.model_validate_json((tmp_path / outputs.RECORD).read_text()) == climb
+    output_files.write(climb, tmp_path)
+    assert "−400% saved (−410 to −390)" in (tmp_path / output_files.PAGE).read_text()
+    assert Climb.model_validate_json((tmp_path / output_files.RECORD).read_text()) == climb
 
 
 @pytest.mark.slow
 def test_the_page_loads_nothing_and_fits_a_phone(tmp_path, browser):
-    outputs.write(finished(HOSTILE), tmp_path)
-    address = (tmp_path / outputs.PAGE).as_uri()
+    output_files.write(finished(HOSTILE), tmp_path)
+    address = (tmp_path / output_files.PAGE).as_uri()
     page, events = browser.new_page(viewport={"width": 375, "height": 700}), []
     page.on("request", lambda request: events.append(request.url))
     page.on("console", lambda message: events.append(message.text))

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from tests.hillclimb.hill import EVALS, HOLDOUT, HOLDOUT_WORDS, SKILL, TRAIN, adding, suite
+from tests.hillclimb.support import EVALS, HOLDOUT, HOLDOUT_WORDS, SKILL, TRAIN, adding, suite
 from tests.support.model_server import ModelServer
 from tests.support.repo import skill_md
 

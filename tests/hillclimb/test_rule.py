@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.gate import climb, climb_evidence
-from skilleval_action.gate.climb import Objective
-from skilleval_action.gate.climb_evidence import Sample
+from skilleval_action.hillclimb import keep_rule
+from skilleval_action.hillclimb.keep_rule import Objective
+from skilleval_action.stats import group_sequential
+from skilleval_action.stats.group_sequential import Sample
 
 FAIL, PASS = Sample(0, 0), Sample(1, 1)
 CRASH, OUTAGE = Sample(None, None, lost=True), Sample(None, None)
@@ -14,14 +15,14 @@ CRASH, OUTAGE = Sample(None, None, lost=True), Sample(None, None)
 
 def ruled(train, holdout=None, **aim):
     """Each split is (before, after), as one sample for each case that every repeat gives."""
-    rule, looks = climb.decide(Objective(**aim)), []
+    rule, looks = keep_rule.decide(Objective(**aim)), []
     try:
         look = next(rule)
         while True:
             looks.append(look)
             before, after = train if look.split == "train" else holdout
             earlier = max(3, look.runs) if look.split == "train" else look.runs
-            evidence = climb_evidence.compare(
+            evidence = group_sequential.compare(
                 [[sample] * earlier for sample in before],
                 [[sample] * look.runs for sample in after],
             )
@@ -64,7 +65,7 @@ def test_a_saving_is_kept_once_quality_is_shown_to_hold():
     sides = costing(1.0), costing(0.7)
     ruling, looks = ruled(sides, sides, goal="cost")
     assert ruling.verdict == "kept"
-    assert climb_evidence.gain(ruling.holdout.goal, "cost")[0] == pytest.approx(0.3)
+    assert group_sequential.gain(ruling.holdout.goal, "cost")[0] == pytest.approx(0.3)
     assert sum(look.runs for look in looks if look.split == "holdout") >= 4
 
 
@@ -94,7 +95,7 @@ def test_noise_matches_the_spread_of_real_differences():
         return [[chance.choice((PASS, FAIL)) for _ in range(runs)] for _ in range(40)]
 
     # Two standard errors of a difference between means of 80 coin tosses.
-    assert climb.noise(side(20), Objective()).gain(80) == pytest.approx(
+    assert keep_rule.noise(side(20), Objective()).gain(80) == pytest.approx(
         2 * (0.5 / 80) ** 0.5, rel=0.05
     )
 
@@ -106,9 +107,9 @@ scores = st.lists(st.sampled_from([0, 0.2, 0.6, 1]), min_size=1, max_size=4)
 def test_an_interval_has_width_stays_in_range_and_mirrors(cases):
     before, after = ([[Sample(s, s) for s in case[side]] for case in cases] for side in (0, 1))
     shift, mirrored = (
-        climb_evidence.compare(*sides).goal for sides in ((before, after), (after, before))
+        group_sequential.compare(*sides).goal for sides in ((before, after), (after, before))
     )
-    interval = climb_evidence.interval(shift, "quality")
+    interval = group_sequential.interval(shift, "quality")
     assert -1 <= interval.low <= interval.delta <= interval.high <= 1
     assert interval.low < interval.high
     assert shift.z == pytest.approx(-mirrored.z)

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import hillclimb
-from skilleval_action.gate.climb import Objective
+from skilleval_action.hillclimb.keep_rule import Objective
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from skilleval_action.cli import running
+from skilleval_action.cli import spending
 from tests.support import judge
 from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
 from tests.support.repo import skilleval
@@ -107,7 +107,7 @@ def test_floor_makes_an_unchanged_poor_skill_red(project, floor):
 
 
 def test_a_terminal_is_asked_first(project, monkeypatch):
-    monkeypatch.setattr(running, "_at_a_terminal", lambda: True)
+    monkeypatch.setattr(spending, "_at_a_terminal", lambda: True)
     project.repo.write(skill(2))
     assert (project.run("check", stdin="n\n").exit_code, project.served()) == (3, [])
     assert project.check("--yes").exit_code == 0

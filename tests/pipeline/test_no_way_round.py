@@ -2,10 +2,9 @@
 
 import pytest
 
-from skilleval_action import settings
-from skilleval_action.errors import InputError
+from skilleval_action.core import git, settings
+from skilleval_action.core.errors import InputError
 from skilleval_action.pipeline import plan
-from skilleval_action.suites import git
 from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
 
 HARMFUL = skill(2, knows=but("gamma"))

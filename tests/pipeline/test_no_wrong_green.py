@@ -2,9 +2,9 @@
 
 import pytest
 
+from skilleval_action.core import git
+from skilleval_action.core.settings import Settings
 from skilleval_action.pipeline import plan
-from skilleval_action.settings import Settings
-from skilleval_action.suites import git
 from tests.support.judge import COMMAND as JUDGE
 from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from skilleval_action.agents.model import Reason, Step, Usage
-from skilleval_action.report.model import (
+from skilleval_action.core.outcome import Reason, Step, Usage
+from skilleval_action.report.schema import (
     Acceptance,
     ArmSummary,
     Break,
@@ -20,7 +20,7 @@ from skilleval_action.report.model import (
     SkillReport,
     overall,
 )
-from skilleval_action.suites.model import Problem
+from skilleval_action.suites.types import Problem
 
 AGENT = ModelReport(kind="claude", version="2.1.0", model="model-small-20260101")
 JUDGE = ModelReport(kind="claude", version="2.1.0", model="model-large-20260101")

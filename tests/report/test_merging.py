@@ -1,6 +1,6 @@
 import pytest
 
-from skilleval_action.errors import InputError
+from skilleval_action.core.errors import InputError
 from skilleval_action.report import merging
 from tests.report.samples import BROKE, FINE, OUTAGE, changed, report
 

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from skilleval_action.runner import pace, relay, session
+from skilleval_action.agents.proxy import model_proxy
+from skilleval_action.runner import rate_limit, session
 from tests.support.model_server import KEY, ModelServer, Reply
 from tests.support.project import case, skill, suite
 
@@ -85,7 +86,7 @@ def test_missing_key_is_named_and_nothing_is_sent(project, monkeypatch, tmp_path
 
 
 def test_width_halves_once_for_each_pause_and_grows_back():
-    width = pace.RateLimiter(jobs=16)
+    width = rate_limit.RateLimiter(jobs=16)
     for _ in range(5):
         width.throttled(retry_after=60)
     assert (width.allowed, round(width.pause_left)) == (8, 60)
@@ -136,8 +137,8 @@ def limited(refusal, requests, seconds):
 @pytest.mark.slow
 @pytest.mark.parametrize("bedrock", [False, True])
 def test_a_rate_limit_that_names_no_delay_only_slows_the_run(check, monkeypatch, bedrock):
-    monkeypatch.setattr(relay, "FIRST_WAIT_SECONDS", 0.01)
-    monkeypatch.setattr(pace, "LONGEST_OWN_PAUSE_SECONDS", 1)
+    monkeypatch.setattr(model_proxy, "FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(rate_limit, "LONGEST_OWN_PAUSE_SECONDS", 1)
     if bedrock:
         monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
         monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)
@@ -149,6 +150,6 @@ def test_a_rate_limit_that_names_no_delay_only_slows_the_run(check, monkeypatch,
 
 @pytest.mark.slow
 def test_a_rate_limit_that_never_lifts_stops_the_run(check, monkeypatch):
-    monkeypatch.setattr(pace, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(rate_limit, "PATIENCE_SECONDS", 1)
     result, _ = check([Reply(status=429)], "--jobs", "2")
     assert (result.exit_code, "refused every request" in result.row["why"]) == (3, True)

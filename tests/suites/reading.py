@@ -2,10 +2,11 @@
 
 import json
 
-from skilleval_action import settings
-from skilleval_action.content import File
-from skilleval_action.suites import discovery, loading, skills
-from skilleval_action.suites.tree import MemoryTree
+from skilleval_action.core import settings
+from skilleval_action.core.content import File
+from skilleval_action.core.tree import MemoryTree
+from skilleval_action.skills import catalog
+from skilleval_action.suites import discovery, loader
 from tests.support.repo import skill_md
 
 SKILL = "skills/sql-review"
@@ -25,14 +26,14 @@ def tree(files):
 
 def found(files, toml=""):
     made = tree(files)
-    return discovery.find_evals(made, skills.find(made), settings.parse(toml.encode()))
+    return discovery.find_evals(made, catalog.find(made), settings.parse(toml.encode()))
 
 
 def read(files, toml=""):
     """The suite of `skills/sql-review`."""
     files = MAIN | files
     evals = found(files, toml)[SKILL]
-    return loading.load(tree(files), SKILL, evals, settings.parse(toml.encode()))
+    return loader.load(tree(files), SKILL, evals, settings.parse(toml.encode()))
 
 
 def case(**keys):

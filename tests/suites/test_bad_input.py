@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilleval_action.suites import documents, frontmatter, source
+from skilleval_action.core import documents
+from skilleval_action.skills import frontmatter
+from skilleval_action.suites import eval_file
 from tests.suites import samples
 from tests.suites.reading import EVALS, SKILL, case, checks, evals, messages, only, read
 
@@ -104,7 +106,7 @@ def test_bad_input_gets_its_file_line_and_cause(path, content, line, cause):
 
 
 def test_fixtures_have_a_limit(monkeypatch):
-    monkeypatch.setattr(source, "MAX_SUITE_BYTES", 1000)
+    monkeypatch.setattr(eval_file, "MAX_SUITE_BYTES", 1000)
     suite = read(evals(case(files=["evals/a.bin"])) | {f"{SKILL}/evals/a.bin": b"a" * 1001})
     assert "fixtures pass the limit" in messages(suite.errors)
 

@@ -1,7 +1,8 @@
 import pytest
 
-from skilleval_action.settings import Settings
-from skilleval_action.suites import discovery, skills
+from skilleval_action.core.settings import Settings
+from skilleval_action.skills import catalog
+from skilleval_action.suites import discovery
 from tests.suites.reading import MAIN, SKILL, case, found, read, tree
 from tests.support.repo import skill_md
 
@@ -92,4 +93,4 @@ def test_settings_select_files(toml):
 def test_files_whose_paths_say_enough_are_not_opened():
     made = tree(TWO | {f"{SKILL}/evals/evals.json": SUITE, "evals/style/evals.json": SUITE})
     made.blob = None
-    assert all(discovery.find_evals(made, skills.find(made), Settings()).values())
+    assert all(discovery.find_evals(made, catalog.find(made), Settings()).values())

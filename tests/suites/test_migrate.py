@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.settings import Settings
-from skilleval_action.suites import migration, native, schema
+from skilleval_action.core.settings import Settings
+from skilleval_action.suites import json_schema, migration, native_format
 from tests.suites import samples
 from tests.suites.reading import EVALS, MAIN, SKILL, case, evals, found, read, tree
 from tests.support.repo import skilleval
 
-SCHEMA = jsonschema.Draft202012Validator(json.loads(schema.FILE.read_text()))
+SCHEMA = jsonschema.Draft202012Validator(json.loads(json_schema.FILE.read_text()))
 
 
 def meaning(suite):
@@ -138,12 +138,19 @@ def test_it_refuses_rather_than_lose_anything(repo, files, cause):
 
 
 def test_the_published_schema_is_the_readers():
-    assert SCHEMA.schema == schema.generate(), "Run: python -m skilleval_action.suites.schema"
+    assert SCHEMA.schema == json_schema.generate(), (
+        "Run: python -m skilleval_action.suites.json_schema"
+    )
     SCHEMA.check_schema(SCHEMA.schema)
-    assert SCHEMA.schema["$defs"]["Case"]["properties"].keys() >= native.Case.model_fields.keys()
+    assert (
+        SCHEMA.schema["$defs"]["Case"]["properties"].keys()
+        >= native_format.Case.model_fields.keys()
+    )
 
 
-@pytest.mark.parametrize("kind", [kind for kinds in schema.SHORT_FORMS.values() for kind in kinds])
+@pytest.mark.parametrize(
+    "kind", [kind for kinds in json_schema.SHORT_FORMS.values() for kind in kinds]
+)
 def test_each_short_form_in_the_schema_is_read(kind):
     check = {"type": kind, "path": "a"} | ({} if "exists" in kind else {"value": "b"})
     files = evals(case(assertions=[check]))

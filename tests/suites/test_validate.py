@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from skilleval_action.pipeline import audit, preflight
-from skilleval_action.runner import sandbox
-from skilleval_action.settings import Settings
+from skilleval_action.core.settings import Settings
+from skilleval_action.pipeline import free_checks
+from skilleval_action.pipeline import validate as pipeline_validate
+from skilleval_action.sandbox import bubblewrap
 from tests.suites import samples
 from tests.suites.reading import EVALS, MAIN, SKILL, case, evals, messages, read, tree
 from tests.support.repo import skill_md, skilleval
@@ -18,7 +19,7 @@ def validate(*paths):
 
 
 def problems(files, **options):
-    return preflight.problems(tree(MAIN | files), SKILL, read(files), Settings(), {}, **options)
+    return free_checks.problems(tree(MAIN | files), SKILL, read(files), Settings(), {}, **options)
 
 
 def test_json_counts_every_split_and_one_broken_suite_hides_no_other(repo):
@@ -106,7 +107,7 @@ def test_in_a_sparse_checkout(repo):
 def test_several_processes_give_the_same_result(repo, monkeypatch):
     repo.commit(MAIN | STYLE | evals(case(prompt="")))
     alone = validate()
-    monkeypatch.setattr(audit, "SKILLS_FOR_A_WORKER", 1)
+    monkeypatch.setattr(pipeline_validate, "SKILLS_FOR_A_WORKER", 1)
     assert validate() == alone
 
 
@@ -239,7 +240,7 @@ def test_ground_truth_goes_through_the_skills_own_check():
 
 
 def test_ground_truth_is_never_checked_for_a_fork_or_unconfined(monkeypatch):
-    monkeypatch.setattr(sandbox, "run", None)
+    monkeypatch.setattr(bubblewrap, "run", None)
     assert "a fork's code is not run" in messages(problems(ground_truth(3), execute=False))
-    monkeypatch.setattr(sandbox, "problem", lambda: "No sandbox.")
+    monkeypatch.setattr(bubblewrap, "problem", lambda: "No sandbox.")
     assert "was not checked: No sandbox." in messages(problems(ground_truth(3)))

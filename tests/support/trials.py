@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from skilleval_action.core.settings import GateSettings
 from skilleval_action.gate import power, sequential
-from skilleval_action.gate.model import CaseShape, GateInput, SessionResult
-from skilleval_action.settings import GateSettings
+from skilleval_action.gate.types import CaseShape, GateInput, SessionResult
 
 SHAPE = CaseShape((1.0,) * 4, (False,) * 4)
 INVALID = SessionResult(None)

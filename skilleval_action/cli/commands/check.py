@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 
 def command(
@@ -28,27 +28,27 @@ def command(
     """Gate the skills that have changed, uncommitted edits included."""
     from dataclasses import replace
 
-    from skilleval_action.cli import running
+    from skilleval_action.cli import spending
+    from skilleval_action.core import git
     from skilleval_action.pipeline import plan, trust
-    from skilleval_action.suites import git
 
     repository = git.Repository(Path.cwd())
     merge_base, tree = repository.merge_base(base), repository.working_tree()
     before = repository.at(merge_base)
-    own = running.load_settings(
+    own = spending.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
     )
     settings = trust.local_settings(before, tree, own)
-    splits = running.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
+    splits = spending.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
     planned = plan.plan_check(before, tree, settings, plan.Scope(splits=splits, files_tree=tree))
     if planned.comparisons:
         notes = (*planned.notes, *trust.differences(settings, own))
         branch = repository.git("branch", "--show-current").strip()
         planned = replace(planned, notes=notes, branch=f"{repository.root} {branch}")
-    return running.evaluate(
+    return spending.evaluate(
         replace(planned, base=merge_base),
         settings,
-        cache=running.cache_folder(cache, no_cache),
+        cache=spending.cache_folder(cache, no_cache),
         out=out,
         dry_run=dry_run,
         yes=yes,

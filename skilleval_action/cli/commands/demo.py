@@ -1,7 +1,7 @@
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 INTRODUCTION = (
     "Two pull requests edit a skill, and the real gate judges each with a small model that runs "
@@ -18,21 +18,21 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
     """
     from dataclasses import replace
 
-    from skilleval_action.cli import running
+    from skilleval_action.cli import spending
+    from skilleval_action.core.text import printable
     from skilleval_action.demo import repository as bundled
     from skilleval_action.pipeline import plan
     from skilleval_action.pipeline.evaluate import Evaluation
-    from skilleval_action.report import files, markdown
-    from skilleval_action.runner import scratch
-    from skilleval_action.text import printable
+    from skilleval_action.report import markdown, output_folder
+    from skilleval_action.sandbox import temp_folders
 
-    running.make_sure_of("--out", out)
+    spending.make_sure_of("--out", out)
     typer.echo(INTRODUCTION)
     status = Exit.PASS
-    with scratch.folder() as folder:
+    with temp_folders.folder() as folder:
         repository = bundled.create(folder / "repository")
         base = repository.at("main")
-        settings = running.load_settings(base, model=model)
+        settings = spending.load_settings(base, model=model)
         for pull in bundled.PULL_REQUESTS:
             planned = plan.plan_check(base, repository.at(pull.branch), settings)
             planned = replace(
@@ -41,13 +41,13 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
             evaluation = Evaluation(planned, settings, cache=folder / "cache")
             typer.secho(f"\n== {pull.title} ==\n", bold=True)
             typer.echo(planned.comparisons[0].diff + "\n")
-            with running.progress_bar(evaluation.estimate().likely.sessions) as progress:
+            with spending.progress_bar(evaluation.estimate().likely.sessions) as progress:
                 report = evaluation.run(progress)
-            files.write(report, out / pull.branch)
+            output_folder.write(report, out / pull.branch)
             typer.echo(printable(markdown.render(report)))
             if report.exit_status not in OUTCOMES:
                 return report.exit_status
-            page, outcome = out / pull.branch / files.PAGE, OUTCOMES[report.exit_status]
+            page, outcome = out / pull.branch / output_folder.PAGE, OUTCOMES[report.exit_status]
             typer.secho(CLOSING.format(outcome=outcome, page=page), bold=True)
             if report.exit_status != pull.deserves:
                 status = Exit.DROPPED

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 ALL_WELL = "Ready to run."
 NOT_TRIED = "Ready to run. No model was asked: `skilleval doctor --live` tries the key too."
@@ -22,25 +22,23 @@ def command(
     """Check the agent, its version, the key and the sandbox, and say how to mend each."""
     import os
 
-    from skilleval_action.cli import running
-    from skilleval_action.pipeline import harness
-    from skilleval_action.runner import diagnosis, session
-    from skilleval_action.settings import Grants
-    from skilleval_action.suites import git
-    from skilleval_action.text import count, printable
+    from skilleval_action.cli import spending
+    from skilleval_action.core import git
+    from skilleval_action.core.settings import Grants
+    from skilleval_action.core.text import count, printable
+    from skilleval_action.pipeline import agent_setup
+    from skilleval_action.runner import doctor, session
 
     _, tree = git.open_folder(Path.cwd())
-    settings = running.load_settings(tree, agent=agent, model=model, judge_model=judge_model)
-    findings = [diagnosis.of_sandbox()]
+    settings = spending.load_settings(tree, agent=agent, model=model, judge_model=judge_model)
+    findings = [doctor.of_sandbox()]
     for own in (settings, *map(settings.for_skill, settings.skills)):
         for chosen in own.agent:
-            files = harness.named_files(chosen, own.grants, tree)
-            findings += diagnosis.of_agent("agent", chosen, own.grants, files, os.environ, live)
-            judge = harness.judge_settings(own, chosen)
-            files = harness.judge_files(own, chosen, tree)
-            findings += diagnosis.of_agent(
-                "judge", judge, Grants(tools=()), files, os.environ, live
-            )
+            files = agent_setup.named_files(chosen, own.grants, tree)
+            findings += doctor.of_agent("agent", chosen, own.grants, files, os.environ, live)
+            judge = agent_setup.judge_settings(own, chosen)
+            files = agent_setup.judge_files(own, chosen, tree)
+            findings += doctor.of_agent("judge", judge, Grants(tools=()), files, os.environ, live)
     for finding in dict.fromkeys(findings):
         typer.echo(printable(f"{finding.level:<8}{finding.subject:<9}{finding.text}"))
     if problems := {finding for finding in findings if finding.level == "error"}:

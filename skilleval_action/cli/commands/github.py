@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 
 class Stage(StrEnum):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit, InputError
+from skilleval_action.core.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from skilleval_action.regrading.model import RegradeReport
-    from skilleval_action.regrading.regrade import Regrade
-    from skilleval_action.suites.tree import Tree
+    from skilleval_action.core.tree import Tree
+    from skilleval_action.regrade.regrade_run import Regrade
+    from skilleval_action.regrade.types import RegradeReport
 
 QUESTION = "Your verdict (agree, good, bad, the numbers graded wrongly, skip or quit)"
 OVER_CAP = "That is over the cap, so nothing was run. Raise --max-cost, or pick cases with --ids."
@@ -69,23 +69,23 @@ def command(
     yes: options.Yes = False,
 ) -> Exit:
     """Regrade stored sessions against the present suite, and check the grader. Runs no agent."""
-    from skilleval_action.cli import running
-    from skilleval_action.regrading import review as reviewing
-    from skilleval_action.regrading import stored, view
-    from skilleval_action.regrading.regrade import Regrade
-    from skilleval_action.regrading.study import Questions
+    from skilleval_action.cli import spending
+    from skilleval_action.core.text import printable
+    from skilleval_action.regrade import human_review as reviewing
+    from skilleval_action.regrade import stored_sessions, terminal_output
+    from skilleval_action.regrade.analysis import Questions
+    from skilleval_action.regrade.regrade_run import Regrade
     from skilleval_action.runner.pool import Pool
     from skilleval_action.runner.store import Store
-    from skilleval_action.text import printable
 
     said = reviewing.entries([*_lines(verdicts), *(verdict or ())])
-    tree, paths = running.chosen_skills(skills, every_skill)
-    settings = running.load_settings(
+    tree, paths = spending.chosen_skills(skills, every_skill)
+    settings = spending.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
     )
     root, earlier = _root_and_base(base)
-    folder = running.cache_folder(cache, no_cache=False)
-    targets, broken = stored.targets(tree, earlier, paths, settings, running.listed(ids))
+    folder = spending.cache_folder(cache, no_cache=False)
+    targets, broken = stored_sessions.targets(tree, earlier, paths, settings, spending.listed(ids))
     for problem in broken:
         typer.echo(printable(problem), err=True)
     regrade = Regrade(
@@ -96,7 +96,7 @@ def command(
     )
     bill = regrade.desk.bill()
     if dry_run or bill.judge_calls:
-        typer.echo(view.estimate(bill, settings.max_cost), err=not dry_run)
+        typer.echo(terminal_output.estimate(bill, settings.max_cost), err=not dry_run)
     if dry_run:
         typer.echo(printable("\n".join(regrade.missing)), nl=bool(regrade.missing))
         return Exit.BAD_INPUT if broken else Exit.PASS
@@ -106,16 +106,16 @@ def command(
         return Exit.UNMEASURED
     regrade.desk.require_keys()
     if bill.gradings and folder:
-        running.make_sure_of("--cache", folder)
-    if bill.judge_calls and not running.agreed(yes):
-        typer.echo(running.DECLINED, err=True)
+        spending.make_sure_of("--cache", folder)
+    if bill.judge_calls and not spending.agreed(yes):
+        typer.echo(spending.DECLINED, err=True)
         return Exit.UNMEASURED
-    with running.progress_bar(bill.gradings) as progress:
+    with spending.progress_bar(bill.gradings) as progress:
         regrade.desk.run(progress)
     result = regrade.result()
     if review and not as_json and not result.failures and sys.stdin.isatty():
         result = _interview(regrade, result)
-    typer.echo(result.as_json() if as_json else printable(view.render(result)))
+    typer.echo(result.as_json() if as_json else printable(terminal_output.render(result)))
     return Exit.BAD_INPUT if broken else result.exit_status
 
 
@@ -127,7 +127,7 @@ def _lines(file: Path | None) -> list[str]:
 
 
 def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
-    from skilleval_action.suites import git
+    from skilleval_action.core import git
 
     root = Path.cwd()
     try:
@@ -142,12 +142,12 @@ def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
 
 def _interview(regrade: "Regrade", result: "RegradeReport") -> "RegradeReport":
     """Each verdict is recorded as it is given, so that leaving early loses none."""
-    from skilleval_action.regrading import view
-    from skilleval_action.text import printable
+    from skilleval_action.core.text import printable
+    from skilleval_action.regrade import terminal_output
 
     answers = [shown for skill in result.skills for shown in skill.review or ()]
     for shown in answers:
-        typer.echo(printable(view.answer(shown)))
+        typer.echo(printable(terminal_output.answer(shown)))
         while (said := typer.prompt(QUESTION).strip().lower()) not in ("skip", "quit"):
             try:
                 regrade.record({shown.id: said})

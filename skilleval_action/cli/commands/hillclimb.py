@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit, InputError
+from skilleval_action.core.errors import Exit, InputError
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from skilleval_action.hillclimb.model import Allowed
+    from skilleval_action.core.settings import ModelSettings
     from skilleval_action.hillclimb.preparation import Setup
-    from skilleval_action.settings import ModelSettings
+    from skilleval_action.hillclimb.types import Allowed
 
 PARTS = "skill, system-prompt, instructions, tools, model or harness"
 SMALLEST_FRACTION = 0.001
@@ -91,9 +91,9 @@ def command(
     on a branch of their own: your files are never changed. The same command goes on with a climb
     that was stopped.
     """
-    from skilleval_action import settings
-    from skilleval_action.gate.climb import Objective
+    from skilleval_action.core import settings
     from skilleval_action.hillclimb import preparation
+    from skilleval_action.hillclimb.keep_rule import Objective
 
     for option, value in (("--min-gain", min_gain), ("--margin", margin)):
         if math.isnan(value) or not SMALLEST_FRACTION <= value < 1:
@@ -117,8 +117,8 @@ def command(
 def _allowed(edit: str, models: str | None, thinking: str | None) -> "Allowed":
     from typing import get_args
 
-    from skilleval_action.cli.running import listed
-    from skilleval_action.hillclimb.model import Allowed, Part
+    from skilleval_action.cli.spending import listed
+    from skilleval_action.hillclimb.types import Allowed, Part
 
     parts = sorted({part.lower().replace("_", "-") for part in listed(edit)}) or [""]
     for part in parts:
@@ -134,8 +134,8 @@ def _allowed(edit: str, models: str | None, thinking: str | None) -> "Allowed":
 def _proposer(
     kind: str | None, model: str | None, program: str | None, env: str | None
 ) -> "ModelSettings":
-    from skilleval_action import settings
-    from skilleval_action.cli.running import listed
+    from skilleval_action.cli.spending import listed
+    from skilleval_action.core import settings
 
     try:
         argv = shlex.split(program or "")
@@ -152,34 +152,34 @@ def _proposer(
 
 
 def _say(text: str) -> None:
-    from skilleval_action.text import printable
+    from skilleval_action.core.text import printable
 
     typer.echo(printable(text))
 
 
 def _climb(setup: "Setup", cache: "Path | None", out: "Path", *, dry_run: bool, yes: bool) -> Exit:
-    from skilleval_action.cli import running
-    from skilleval_action.hillclimb import climbing, forecast, outputs, wording
+    from skilleval_action.cli import spending
+    from skilleval_action.hillclimb import climb_estimate, climb_loop, messages, output_files
     from skilleval_action.runner import session
 
-    folder = running.cache_folder(cache, no_cache=False)
+    folder = spending.cache_folder(cache, no_cache=False)
     assert folder
-    pool = climbing.pool(setup, folder)
-    expected = forecast.of(setup, pool)
-    _say(forecast.describe(setup, expected))
+    pool = climb_loop.pool(setup, folder)
+    expected = climb_estimate.of(setup, pool)
+    _say(climb_estimate.describe(setup, expected))
     if dry_run:
         return Exit.PASS
-    if forecast.shortfall(setup, expected):
+    if climb_estimate.shortfall(setup, expected):
         return Exit.UNMEASURED
     if expected.at_most.sessions:
         for harness in filter(None, (setup.baseline.agent, setup.judge, setup.proposer)):
             session.require_key(harness)
-        if not running.agreed(yes):
-            _say(running.DECLINED)
+        if not spending.agreed(yes):
+            _say(spending.DECLINED)
             return Exit.UNMEASURED
-    running.make_sure_of("--out", out)
-    running.make_sure_of("--cache", folder)
-    climb = climbing.run(setup, pool, out, _say, running.progress_bar)
-    _say(wording.ending(climb))
-    _say(WRITTEN.format(path=out / outputs.PAGE))
+    spending.make_sure_of("--out", out)
+    spending.make_sure_of("--cache", folder)
+    climb = climb_loop.run(setup, pool, out, _say, spending.progress_bar)
+    _say(messages.ending(climb))
+    _say(WRITTEN.format(path=out / output_files.PAGE))
     return climb.exit_status

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit, InputError
+from skilleval_action.core.errors import Exit, InputError
 
 OWN_SETTINGS = "Kept {path}, as it is yours."
 OPTIONS_UNUSED = (
@@ -42,26 +42,27 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing.")] = False,
 ) -> Exit:
     """Set up a repository: write the workflows and skilleval.toml, and list what is left to do."""
-    from skilleval_action.cli import running
-    from skilleval_action.github import scaffold, survey, workflows
-    from skilleval_action.settings import FILE_NAME
-    from skilleval_action.suites.git import Repository
-    from skilleval_action.text import printable
+    from skilleval_action.cli import spending
+    from skilleval_action.core.git import Repository
+    from skilleval_action.core.settings import FILE_NAME
+    from skilleval_action.core.text import printable
+    from skilleval_action.github import workflows
+    from skilleval_action.init import file_writer, repository_scan
 
     repository = Repository(Path.cwd())
     root, tree = repository.root, repository.working_tree()
     has_settings = (root / FILE_NAME).exists() or (root / FILE_NAME).is_symlink()
     if has_settings and (agent or model or judge_model or max_cost is not None):
         raise InputError(OPTIONS_UNUSED.format(path=FILE_NAME))
-    settings = running.load_settings(
+    settings = spending.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, max_cost=max_cost
     )
     defaults = workflows.Choices(
-        secret=scaffold.secret_for(settings.agent[0]),
-        branch=scaffold.default_branch(repository),
+        secret=file_writer.secret_for(settings.agent[0]),
+        branch=file_writer.default_branch(repository),
         tags=settings.release.tags,
     )
-    earlier = scaffold.earlier_choices(tree, defaults)
+    earlier = file_writer.earlier_choices(tree, defaults)
     choices = replace(
         earlier,
         action=action or earlier.action,
@@ -69,23 +70,23 @@ def command(
         shards=shards or earlier.shards,
         baseline=baseline or earlier.baseline,
     )
-    found = survey.scan(tree, settings, running.cache_folder(None, no_cache=False))
+    found = repository_scan.scan(tree, settings, spending.cache_folder(None, no_cache=False))
     typer.echo(printable("\n".join(found.lines)) + "\n")
 
     def may_replace(name: str) -> bool:
         asks = sys.stdin.isatty() and not dry_run
         return force or (asks and typer.confirm(f"{name} differs. Replace it?"))
 
-    for line in scaffold.write_workflows(root, earlier, choices, may_replace, dry_run):
+    for line in file_writer.write_workflows(root, earlier, choices, may_replace, dry_run):
         typer.echo(line)
     if has_settings:
         advice = RAISE_CAP.format(cap=settings.max_cost, proposed=found.cap)
         too_low = settings.max_cost < found.needed_usd
         typer.echo(OWN_SETTINGS.format(path=FILE_NAME) + advice * too_low)
     else:
-        text = survey.settings_file(settings, found.cap if max_cost is None else max_cost)
-        typer.echo(scaffold.write(root, FILE_NAME, text, dry_run))
+        text = repository_scan.settings_file(settings, found.cap if max_cost is None else max_cost)
+        typer.echo(file_writer.write(root, FILE_NAME, text, dry_run))
     typer.echo("\nLeft to do:")
-    for number, step in enumerate(scaffold.left_to_do(tree, choices), 1):
+    for number, step in enumerate(file_writer.left_to_do(tree, choices), 1):
         typer.echo(printable(f"  {number}. {step}"))
     return Exit.PASS

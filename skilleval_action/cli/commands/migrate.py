@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from skilleval_action.errors import Exit, InputError
-from skilleval_action.text import printable
+from skilleval_action.core.errors import Exit, InputError
+from skilleval_action.core.text import printable
 
 NATIVE_ALREADY = "{skill}: already in the native format."
 NO_SUITES = "No skill here has evals."
@@ -35,13 +35,15 @@ def command(arguments: Skills = None, dry_run: DryRun = False, yes: Yes = False)
 
     Shows the diff first. The new file is read back, and is written only if every case is the same.
     """
-    from skilleval_action.cli import running
-    from skilleval_action.suites import discovery, git, migration, skills
+    from skilleval_action.cli import spending
+    from skilleval_action.core import git
+    from skilleval_action.skills import catalog
+    from skilleval_action.suites import discovery, migration
 
     root, tree = git.open_folder(Path.cwd())
-    settings = running.load_settings(tree)
-    evals = discovery.find_evals(tree, skills.find(tree), settings)
-    named = [skills.locate(tree, root, argument) for argument in arguments or ()]
+    settings = spending.load_settings(tree)
+    evals = discovery.find_evals(tree, catalog.find(tree), settings)
+    named = [catalog.locate(tree, root, argument) for argument in arguments or ()]
     if not (chosen := dict.fromkeys(named or [skill for skill in evals if evals[skill]])):
         raise InputError(NO_SUITES)
     planned = []
@@ -55,7 +57,7 @@ def command(arguments: Skills = None, dry_run: DryRun = False, yes: Yes = False)
         planned.append(plan)
     for plan in planned:
         typer.echo(printable(plan.diff))
-    if dry_run or not planned or not running.agreed(yes):
+    if dry_run or not planned or not spending.agreed(yes):
         typer.echo(NOT_WRITTEN)
         return Exit.PASS
     for plan in planned:

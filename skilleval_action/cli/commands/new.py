@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit, InputError
+from skilleval_action.core.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from skilleval_action.authoring.entries import Entry
-    from skilleval_action.authoring.project import WorkingCopy
+    from skilleval_action.authoring.new_cases import Entry
     from skilleval_action.authoring.transcripts import Transcript
+    from skilleval_action.authoring.working_copy import WorkingCopy
 
 DEFAULT_CASES, DEFAULT_TRIGGERS = 20, 10
 
@@ -99,14 +99,14 @@ def command(
 
     With no options, a terminal is asked for cases. Nothing is ever overwritten.
     """
-    from skilleval_action.authoring import adding, bundle, project, transcripts
+    from skilleval_action.authoring import add_cases, bundled_skill, transcripts, working_copy
 
     if install_skill and not (skill or dry_run):
-        adding.say(INSTALLED.format(folder=bundle.install(install_skill)))
+        add_cases.say(INSTALLED.format(folder=bundled_skill.install(install_skill)))
         return Exit.PASS
     if install_skill or skill is None:
         raise InputError(INSTALL_ALONE if install_skill else NO_SKILL)
-    opened = project.find(Path.cwd(), skill)
+    opened = working_copy.find(Path.cwd(), skill)
     opened.require_readable()
     texts = (prompt, claim, contains, should_trigger, should_not_trigger)
     if not all(text.strip() for given in texts for text in given or ()):
@@ -127,11 +127,11 @@ def command(
     )
 
     if draft or transcript:
-        from skilleval_action.cli import running
+        from skilleval_action.cli import spending
 
         if entries or review:
             raise InputError(ONE_WAY)
-        settings = running.load_settings(opened.tree, agent=agent, model=model, max_cost=max_cost)
+        settings = spending.load_settings(opened.tree, agent=agent, model=model, max_cost=max_cost)
         suite_files = {(opened.root / path).resolve() for path in opened.suite.files}
         return _draft(
             dataclasses.replace(opened, settings=settings),
@@ -150,20 +150,20 @@ def command(
 def _by_hand(
     project: "WorkingCopy", entries: list["Entry"], *, review: bool, ask: bool, dry_run: bool
 ) -> None:
-    from skilleval_action.authoring import adding
+    from skilleval_action.authoring import add_cases
 
     if entries:
-        project = adding.store(project, entries, dry_run=dry_run)
+        project = add_cases.store(project, entries, dry_run=dry_run)
     elif ask and not dry_run and sys.stdin.isatty():
-        project = adding.ask(project)
+        project = add_cases.ask(project)
     elif not review:
-        project = adding.start(project, dry_run=dry_run)
+        project = add_cases.start(project, dry_run=dry_run)
     if not dry_run:
-        adding.conclude(project)
+        add_cases.conclude(project)
 
 
 def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Entry"]:
-    from skilleval_action.authoring.entries import NewTrigger
+    from skilleval_action.authoring.new_cases import NewTrigger
 
     return [NewTrigger(query=text, should_trigger=wanted, source=source) for text in queries or ()]
 
@@ -171,7 +171,7 @@ def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Ent
 def _case(
     project: "WorkingCopy", prompts: list[str], files: list[Path], **fields: Any
 ) -> list["Entry"]:
-    from skilleval_action.authoring import entries
+    from skilleval_action.authoring import new_cases
 
     if not prompts:
         if files or any(value for key, value in fields.items() if key != "source"):
@@ -181,8 +181,8 @@ def _case(
         raise InputError(ONE_PROMPT)
     if not (fields["claims"] or fields["contains"]):
         raise InputError(NEEDS_CHECK)
-    fixtures = tuple(entries.fixture(project, path) for path in files)
-    return [entries.NewCase(prompt=prompts[0], files=fixtures, **fields)]
+    fixtures = tuple(new_cases.fixture(project, path) for path in files)
+    return [new_cases.NewCase(prompt=prompts[0], files=fixtures, **fields)]
 
 
 def _draft(
@@ -193,24 +193,24 @@ def _draft(
     dry_run: bool,
     yes: bool,
 ) -> Exit:
-    from skilleval_action.authoring import adding, drafting, editing
-    from skilleval_action.cli import running
+    from skilleval_action.authoring import add_cases, drafting, suite_editor
+    from skilleval_action.cli import spending
+    from skilleval_action.core.text import count
     from skilleval_action.pipeline.evaluate import cancelled_by_signals
-    from skilleval_action.report.figures import dollars
+    from skilleval_action.report.number_format import dollars
     from skilleval_action.runner import session
     from skilleval_action.runner.pool import Pool
     from skilleval_action.runner.store import Store
-    from skilleval_action.text import count
 
     if not cases and not triggers:
         raise InputError(NOTHING_TO_DRAFT)
     # Find out before paying whether the drafts could be stored.
-    editing.rehearse(project, [])
+    suite_editor.rehearse(project, [])
     drafter = drafting.Drafter(project, given, cases, triggers)
     harness, cap = drafting.author(project, os.environ), project.settings.max_cost
     tokens, cost = drafter.estimate(harness.info)
     estimate = ESTIMATE.format(
-        wanted=adding.amounts(cases, triggers),
+        wanted=add_cases.amounts(cases, triggers),
         model=harness.info.model or f"the {harness.info.kind} agent",
         requests=count(len(drafter.batches), "request"),
         tokens=tokens,
@@ -218,23 +218,23 @@ def _draft(
         cap=dollars(cap),
     )
     sends = SENDS.format(transcripts=f" and {count(len(given), 'transcript')}" if given else "")
-    adding.say(estimate, sends, err=not dry_run)
+    add_cases.say(estimate, sends, err=not dry_run)
     if dry_run:
         return Exit.PASS
     session.require_key(harness)
-    if (cost or 0) > cap or not running.agreed(yes):
-        adding.say(OVER_CAP if (cost or 0) > cap else DECLINED, err=True)
+    if (cost or 0) > cap or not spending.agreed(yes):
+        add_cases.say(OVER_CAP if (cost or 0) > cap else DECLINED, err=True)
         return Exit.UNMEASURED
 
     with Pool(Store(None), max_cost=cap) as pool, cancelled_by_signals(pool):
         drafted = drafter.run(partial(pool.ask, harness))
     if drafted.entries:
-        adding.conclude(adding.store(project, drafted.entries))
-        adding.say(UNREVIEWED)
+        add_cases.conclude(add_cases.store(project, drafted.entries))
+        add_cases.say(UNREVIEWED)
     reasons = ", ".join(f"{number} {why}" for why, number in drafted.dropped.items())
-    adding.say(reasons and LEFT_OUT.format(reasons=reasons))
-    adding.say(SPENT.format(cost=dollars(pool.spent.cost_usd)))
+    add_cases.say(reasons and LEFT_OUT.format(reasons=reasons))
+    add_cases.say(SPENT.format(cost=dollars(pool.spent.cost_usd)))
     if drafted.failure or not drafted.entries:
-        adding.say(drafted.failure and FAILED.format(cause=drafted.failure), err=True)
+        add_cases.say(drafted.failure and FAILED.format(cause=drafted.failure), err=True)
         return Exit.UNMEASURED
     return Exit.PASS

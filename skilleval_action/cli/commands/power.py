@@ -1,7 +1,7 @@
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 
 def command(
@@ -20,22 +20,22 @@ def command(
     """
     import json
 
-    from skilleval_action.cli import running
-    from skilleval_action.pipeline import benchmark, forecast, outlook
+    from skilleval_action.cli import spending
+    from skilleval_action.core.text import printable
+    from skilleval_action.pipeline import estimate_text, plan_benchmark, power_report
     from skilleval_action.pipeline.evaluate import Evaluation
-    from skilleval_action.pipeline.model import Scope
-    from skilleval_action.text import printable
+    from skilleval_action.pipeline.types import Scope
 
-    tree, paths = running.chosen_skills(skills, every_skill=not skills)
-    settings = running.load_settings(tree, agent=agent, model=model, judge_model=judge_model)
-    scope = Scope(running.splits("dev", holdout=include_holdout), paths)
-    plan = benchmark.plan_run(tree, settings, scope)
-    evaluation = Evaluation.for_estimates(plan, settings, running.cache_folder(cache, no_cache))
-    outlooks = list(map(outlook.of, evaluation.contests, evaluation.estimate().forecasts))
+    tree, paths = spending.chosen_skills(skills, every_skill=not skills)
+    settings = spending.load_settings(tree, agent=agent, model=model, judge_model=judge_model)
+    scope = Scope(spending.splits("dev", holdout=include_holdout), paths)
+    plan = plan_benchmark.plan_run(tree, settings, scope)
+    evaluation = Evaluation.for_estimates(plan, settings, spending.cache_folder(cache, no_cache))
+    outlooks = list(map(power_report.of, evaluation.contests, evaluation.estimate().forecasts))
     if as_json:
         typer.echo(json.dumps({"skills": [each.model_dump() for each in outlooks]}, indent=2))
     elif outlooks:
-        typer.echo(printable("\n\n".join("\n".join(outlook.lines(each)) for each in outlooks)))
-    for line in forecast.excuses(plan):
+        typer.echo(printable("\n\n".join("\n".join(power_report.lines(each)) for each in outlooks)))
+    for line in estimate_text.excuses(plan):
         typer.echo(printable(line), err=True)
     return Exit.BAD_INPUT if plan.is_broken or not outlooks else Exit.PASS

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 
 class Format(StrEnum):
@@ -29,19 +29,19 @@ def command(
     ] = None,
 ) -> Exit:
     """Show a stored report again, or print it in another format. Exits with 0 whatever it says."""
-    from skilleval_action.report import files, junit, markdown, page, terminal
+    from skilleval_action.report import html, junit, markdown, output_folder, terminal
 
-    report = files.read(path)
+    report = output_folder.read(path)
     if out:
-        files.write(report, out)
+        output_folder.write(report, out)
     if output_format is Format.TEXT:
         terminal.show(report)
         return Exit.PASS
     render = {
         Format.MD: markdown.render,
-        Format.HTML: page.render,
+        Format.HTML: html.render,
         Format.JUNIT: junit.render,
-        Format.JSON: files.as_json,
+        Format.JSON: output_folder.as_json,
     }[output_format]
     typer.echo(render(report).encode(errors="replace"), nl=False)
     return Exit.PASS

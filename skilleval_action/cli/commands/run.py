@@ -1,5 +1,5 @@
 from skilleval_action.cli import options
-from skilleval_action.errors import Exit
+from skilleval_action.core.errors import Exit
 
 
 def command(
@@ -21,15 +21,15 @@ def command(
     yes: options.Yes = False,
 ) -> Exit:
     """Benchmark skills against no skill, at fixed repeats."""
-    from skilleval_action.cli import running
-    from skilleval_action.pipeline import benchmark
-    from skilleval_action.pipeline.model import Scope
+    from skilleval_action.cli import spending
+    from skilleval_action.pipeline import plan_benchmark
+    from skilleval_action.pipeline.types import Scope
 
-    tree, paths = running.chosen_skills(skills, every_skill)
-    settings = running.load_settings(
+    tree, paths = spending.chosen_skills(skills, every_skill)
+    settings = spending.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
     )
-    splits = running.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
-    plan = benchmark.plan_run(tree, settings, Scope(splits, paths), runs, running.listed(ids))
-    folder = running.cache_folder(cache, no_cache)
-    return running.evaluate(plan, settings, cache=folder, out=out, dry_run=dry_run, yes=yes)
+    splits = spending.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
+    plan = plan_benchmark.plan_run(tree, settings, Scope(splits, paths), runs, spending.listed(ids))
+    folder = spending.cache_folder(cache, no_cache)
+    return spending.evaluate(plan, settings, cache=folder, out=out, dry_run=dry_run, yes=yes)

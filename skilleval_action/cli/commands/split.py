@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skilleval_action.errors import Exit
-from skilleval_action.text import count, printable
+from skilleval_action.core.errors import Exit
+from skilleval_action.core.text import count, printable
 
 if TYPE_CHECKING:
-    from skilleval_action.authoring.splitting import Drawn
-    from skilleval_action.suites.model import Suite
+    from skilleval_action.authoring.split_file import Drawn
+    from skilleval_action.suites.types import Suite
 
 FEWEST_FOR_FIGURES = 3
 
@@ -33,17 +33,17 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the counts and stop.")] = False,
 ) -> Exit:
     """Hold out a third of a skill's cases. A case that has a split never moves."""
-    from skilleval_action.authoring import project, review, splitting
+    from skilleval_action.authoring import review_page, split_file, working_copy
 
-    with project.find(Path.cwd(), skill).locked() as opened:
-        drawn = splitting.draw(opened, seed)
+    with working_copy.find(Path.cwd(), skill).locked() as opened:
+        drawn = split_file.draw(opened, seed)
         after = opened.edited(drawn.texts)
         lines = _summary(opened.name, after.suite, drawn, dry_run)
         if not dry_run:
             for path, text in drawn.texts.items():
                 opened.write(path, text)
             # The page still shows the cases that have just been held out.
-            lines.append(review.write(after, create=False))
+            lines.append(review_page.write(after, create=False))
     typer.echo(printable("\n".join(filter(None, lines))))
     return Exit.PASS
 

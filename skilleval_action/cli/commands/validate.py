@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skilleval_action.errors import Exit
-from skilleval_action.text import count, printable
+from skilleval_action.core.errors import Exit
+from skilleval_action.core.text import count, printable
 
 if TYPE_CHECKING:
-    from skilleval_action.pipeline.audit import SkillValidation, Validation
-    from skilleval_action.suites.model import Problem
-    from skilleval_action.suites.tree import Tree
+    from skilleval_action.core.tree import Tree
+    from skilleval_action.pipeline.validate import SkillValidation, Validation
+    from skilleval_action.suites.types import Problem
 
 NO_EVALS = "no evals. Start a suite with `skilleval new {path}`."
 MANY_WITHOUT_EVALS = "{skills} have no evals: {paths}. Start a suite with `skilleval new PATH`."
@@ -98,7 +98,8 @@ def _has_evals(skill: "SkillValidation") -> bool:
 
 def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> list["Problem"]:
     """In a pull request, those on lines that it touched. Else errors, and one of each warning."""
-    from skilleval_action.suites import annotations, git
+    from skilleval_action.changes import line_annotations
+    from skilleval_action.core import git
 
     if not (branch := os.environ.get("GITHUB_BASE_REF")):
         first = {_kind(problem): problem for problem in reversed(problems)}
@@ -108,7 +109,7 @@ def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> lis
     except git.GitError:
         return []
     base = repository.pull_request_base(branch)
-    return annotations.on_changed_lines(problems, repository.at(base), tree) if base else []
+    return line_annotations.on_changed_lines(problems, repository.at(base), tree) if base else []
 
 
 def _start(paths: list[str]) -> Path:
@@ -130,11 +131,12 @@ def command(
     Reads the frontmatter, cases, fixtures and graders, and tries known answers and ground truth.
     It calls no model. An error exits with 2; a warning stops nothing.
     """
-    from skilleval_action.pipeline import audit, trust
-    from skilleval_action.suites import annotations, git
+    from skilleval_action.changes import line_annotations
+    from skilleval_action.core import git
+    from skilleval_action.pipeline import trust, validate
 
     root, tree = git.open_folder(_start(paths or []))
-    found = audit.run(root, tree, paths or [], trust.read_settings(tree), os.environ)
+    found = validate.run(root, tree, paths or [], trust.read_settings(tree), os.environ)
     if as_json:
         # The runner obeys `##[` anywhere in a line.
         typer.echo(json.dumps(found.model_dump(), indent=2).replace("##[", "##\\u005b"))
@@ -142,5 +144,5 @@ def command(
         typer.echo(_text(found))
     if os.environ.get("GITHUB_ACTIONS"):
         for problem in _to_annotate(found.every_problem, root, tree):
-            typer.echo(annotations.line(problem), err=as_json)
+            typer.echo(line_annotations.line(problem), err=as_json)
     return Exit.BAD_INPUT if any(p.level == "error" for p in found.every_problem) else Exit.PASS

@@ -2,21 +2,21 @@
 
 from typing import Any, Protocol
 
+from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import (
-    family,
-    findings,
-    lines,
-    plugin,
+    cases_jsonl,
+    claude_plugin_eval,
+    dotnet,
+    evals_json,
+    expected_json,
     promptfoo,
-    routing,
-    scenarios,
+    routing_tables,
     skillgrade,
     tessl,
-    triggers,
+    trigger_sets,
     waza,
 )
-from skilleval_action.suites.source import EvalFile
-from skilleval_action.suites.values import Fields
+from skilleval_action.suites.loose_values import Fields
 
 
 class Reader(Protocol):
@@ -35,17 +35,17 @@ class Reader(Protocol):
 
 
 READERS: tuple[Reader, ...] = (
-    findings,
-    lines,
-    triggers,
-    plugin,
-    routing,
-    scenarios,
+    expected_json,
+    cases_jsonl,
+    trigger_sets,
+    claude_plugin_eval,
+    routing_tables,
+    dotnet,
     tessl,
     waza,
     skillgrade,
     promptfoo,
-    family,
+    evals_json,
 )
 """The most particular come first."""
 

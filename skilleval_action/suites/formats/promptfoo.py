@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from skilleval_action.suites import values
-from skilleval_action.suites.documents import DocumentError
-from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import EvalFile
-from skilleval_action.suites.values import Fields
+from skilleval_action.core.documents import DocumentError
+from skilleval_action.suites import loose_values
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.loose_values import Fields
 
 UNCLEAR_PROMPT = (
     "a program builds its prompt, and it is unclear which of its `vars` the user says. "
@@ -19,15 +19,15 @@ _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def matches(data: Any) -> bool:
-    if {"tests", "providers"} <= values.keys(data):
+    if {"tests", "providers"} <= loose_values.keys(data):
         return True
-    tests = values.listed(data.get("tests") if isinstance(data, dict) else data)
-    return any("vars" in values.keys(test) for test in tests)
+    tests = loose_values.listed(data.get("tests") if isinstance(data, dict) else data)
+    return any("vars" in loose_values.keys(test) for test in tests)
 
 
 def entries(source: EvalFile) -> list[Any]:
     found = []
-    for test in values.listed(source.top.get("tests") if source.top else source.data):
+    for test in loose_values.listed(source.top.get("tests") if source.top else source.data):
         if isinstance(test, str):
             found += source.included(test.removeprefix(_FILE))
         else:
@@ -36,7 +36,7 @@ def entries(source: EvalFile) -> list[Any]:
 
 
 def _value(value: Any, source: EvalFile) -> str:
-    text = values.prose(value)
+    text = loose_values.prose(value)
     return source.text(source.require(text.removeprefix(_FILE))) if text.startswith(_FILE) else text
 
 
@@ -49,20 +49,24 @@ def _filled(text: str, variables: Fields, source: EvalFile) -> str:
 
 def _prompt(own: Fields, variables: Fields, source: EvalFile) -> str:
     """The suite's one template. Several are arms, and a program is what adds the skill."""
-    templates = values.listed(source.top.get("prompts"))
+    templates = loose_values.listed(source.top.get("prompts"))
     template = templates[0] if len(templates) == 1 and isinstance(templates[0], str) else _FILE
     if not template.startswith(_FILE) or template.endswith((".txt", ".md")):
         template = _value(template, source)
         if not any("SKILL.md" in str(variables.get(n)) for n in _VARIABLE.findall(template)):
             return _filled(template, variables, source)
-    said = [key for key in own if values.snake(key) in (*family.PROMPT_KEYS, "message", "request")]
+    said = [
+        key
+        for key in own
+        if loose_values.snake(key) in (*evals_json.PROMPT_KEYS, "message", "request")
+    ]
     if len(said or own) != 1:
         raise DocumentError(UNCLEAR_PROMPT)
     return _value(own[next(iter(said or own))], source)
 
 
 def _check(item: Any, variables: Fields, source: EvalFile) -> Fields:
-    check = values.fields(item, "assert")
+    check = loose_values.fields(item, "assert")
     if isinstance(check.get("value"), str):
         check["value"] = _filled(check["value"], variables, source)
     if check.get("type") in ("is-json", "contains-json"):
@@ -71,11 +75,11 @@ def _check(item: Any, variables: Fields, source: EvalFile) -> Fields:
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
-    case = family.fields(entry)
-    default = values.fields(source.top.get("default_test"), "defaultTest")
-    own = values.mapping(case.pop("vars", None), "vars")
-    variables = values.mapping(default.get("vars"), "vars") | own
-    stated = values.listed(default.get("assert")) + values.listed(case.get("assert"))
+    case = evals_json.fields(entry)
+    default = loose_values.fields(source.top.get("default_test"), "defaultTest")
+    own = loose_values.mapping(case.pop("vars", None), "vars")
+    variables = loose_values.mapping(default.get("vars"), "vars") | own
+    stated = loose_values.listed(default.get("assert")) + loose_values.listed(case.get("assert"))
     case["assert"] = [_check(item, variables, source) for item in stated]
     case["prompt"] = _prompt(own, variables, source)
     case |= {f"default_test.{k}": v for k, v in default.items() if k not in ("vars", "assert")}
@@ -89,4 +93,4 @@ def translate(entry: Any, source: EvalFile) -> Fields:
             case[f"vars.{name}"] = value
     if "description" in case:
         case["name"] = case.pop("description")
-    return family.normalise(case, source)
+    return evals_json.normalise(case, source)

@@ -3,29 +3,29 @@
 import posixpath
 from typing import Any
 
-from skilleval_action.suites import values
-from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import EvalFile
-from skilleval_action.suites.values import Fields
+from skilleval_action.suites import loose_values
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.loose_values import Fields
 
 GRADER_TEXT = "Passes the task's own grader"
 TOP_KEYS = frozenset({"tasks", "defaults"})
 
 
 def matches(data: Any) -> bool:
-    tasks = values.listed(data.get("tasks")) if isinstance(data, dict) else []
-    return any({"instruction", "graders"} <= values.keys(task) for task in tasks)
+    tasks = loose_values.listed(data.get("tasks")) if isinstance(data, dict) else []
+    return any({"instruction", "graders"} <= loose_values.keys(task) for task in tasks)
 
 
 def entries(source: EvalFile) -> list[Any]:
-    return values.listed(source.top.get("tasks"))
+    return loose_values.listed(source.top.get("tasks"))
 
 
 def _grader(item: Any, source: EvalFile) -> Any:
-    grader = values.fields(item, "graders")
-    if values.snake(str(grader.get("type"))) != "deterministic":
+    grader = loose_values.fields(item, "graders")
+    if loose_values.snake(str(grader.get("type"))) != "deterministic":
         return item
-    command = values.text(grader.pop("run", None), "run")
+    command = loose_values.text(grader.pop("run", None), "run")
     named = {word.removeprefix("./").partition("/")[0] for word in command.split() if "/" in word}
     folders = [name for name in sorted(named) if "grader" in name and source.beside(name)]
     files = [{"path": name, "source": source.from_skill(source.require(name))} for name in folders]
@@ -34,26 +34,28 @@ def _grader(item: Any, source: EvalFile) -> Any:
 
 
 def _workspace(case: Fields, source: EvalFile) -> None:
-    for item in values.listed(case.pop("workspace", None)):
-        entry = values.fields(item, "workspace") if isinstance(item, dict) else {"src": item}
-        found = source.require(values.text(entry.get("src"), "src"))
-        landing = values.text(entry.get("dest"), "dest") or posixpath.basename(found)
+    for item in loose_values.listed(case.pop("workspace", None)):
+        entry = loose_values.fields(item, "workspace") if isinstance(item, dict) else {"src": item}
+        found = source.require(loose_values.text(entry.get("src"), "src"))
+        landing = loose_values.text(entry.get("dest"), "dest") or posixpath.basename(found)
         if landing.startswith("/") and posixpath.basename(posixpath.dirname(landing)) == "bin":
             name = posixpath.basename(landing)
             program = {"source": source.from_skill(found)}
-            case["stubs"] = values.mapping(case.get("stubs"), "stubs") | {name: program}
+            case["stubs"] = loose_values.mapping(case.get("stubs"), "stubs") | {name: program}
             continue
         landing = landing.removeprefix("/workspace").lstrip("/") or "."
-        values.extend(case, "files", [entry | {"src": source.from_skill(found), "dest": landing}])
+        loose_values.extend(
+            case, "files", [entry | {"src": source.from_skill(found), "dest": landing}]
+        )
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
-    case = family.fields(entry)
-    case["graders"] = [_grader(item, source) for item in values.listed(case.get("graders"))]
+    case = evals_json.fields(entry)
+    case["graders"] = [_grader(item, source) for item in loose_values.listed(case.get("graders"))]
     _workspace(case, source)
-    docker = case.get("docker") or values.fields(source.top.get("defaults"), "defaults").get(
+    docker = case.get("docker") or loose_values.fields(source.top.get("defaults"), "defaults").get(
         "docker"
     )
     if isinstance(docker, dict) and docker.get("setup"):
         case["docker.setup"] = docker["setup"]
-    return family.normalise(case, source)
+    return evals_json.normalise(case, source)

@@ -3,21 +3,21 @@
 import posixpath
 from typing import Any
 
-from skilleval_action.suites import values
-from skilleval_action.suites.documents import DocumentError
-from skilleval_action.suites.formats import family, folders
-from skilleval_action.suites.source import EvalFile
-from skilleval_action.suites.values import Fields
+from skilleval_action.core.documents import DocumentError
+from skilleval_action.suites import loose_values
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import case_folders, evals_json
+from skilleval_action.suites.loose_values import Fields
 
 NO_TASK = "there is no task.md beside it."
 TOP_KEYS: frozenset[str] = frozenset()
 
 
 def matches(data: Any) -> bool:
-    keys = values.keys(data)
+    keys = loose_values.keys(data)
     weighted = "criteria" in keys and isinstance(data.get("criteria"), list)
     return ("checklist" in keys or weighted) and keys.isdisjoint(
-        (*family.PROMPT_KEYS, *family.CONTAINERS)
+        (*evals_json.PROMPT_KEYS, *evals_json.CONTAINERS)
     )
 
 
@@ -26,17 +26,17 @@ def entries(source: EvalFile) -> list[Any]:
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
-    case = family.fields(entry)
+    case = evals_json.fields(entry)
     if (task := source.beside("task.md")) is None:
         raise DocumentError(NO_TASK)
     case.pop("type", None)
     case.pop("total", None)
     if "context" in case:
         case["judge_context"] = case.pop("context")
-    case |= folders.task(source.text(task), source)
+    case |= case_folders.task(source.text(task), source)
     for folder in filter(None, map(source.beside, ("inputs", "resources"))):
         entry = {"path": posixpath.basename(folder), "source": source.from_skill(folder)}
-        values.extend(case, "files", [entry])
+        loose_values.extend(case, "files", [entry])
     if script := source.beside("setup.sh"):
-        values.extend(case, "setup", [source.text(script)])
-    return family.normalise(case, source)
+        loose_values.extend(case, "setup", [source.text(script)])
+    return evals_json.normalise(case, source)

@@ -4,12 +4,12 @@ import fnmatch
 import posixpath
 from typing import Any
 
-from skilleval_action.suites import values
-from skilleval_action.suites.documents import DocumentError
-from skilleval_action.suites.formats import family
-from skilleval_action.suites.source import EvalFile, Unreadable
-from skilleval_action.suites.tree import join
-from skilleval_action.suites.values import Fields
+from skilleval_action.core.documents import DocumentError
+from skilleval_action.core.tree import join
+from skilleval_action.suites import loose_values
+from skilleval_action.suites.eval_file import EvalFile, Unreadable
+from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.loose_values import Fields
 
 NO_TASKS = "a pattern in `tasks` matches no file"
 TOP_KEYS = frozenset({"tasks", "graders", "config"})
@@ -19,9 +19,9 @@ def matches(data: Any) -> bool:
     if not isinstance(data, dict):
         return False
     return any(
-        "inputs" in values.keys(task)
+        "inputs" in loose_values.keys(task)
         or (isinstance(task, str) and task.endswith((".yaml", ".yml")))
-        for task in values.listed(data.get("tasks"))
+        for task in loose_values.listed(data.get("tasks"))
     )
 
 
@@ -36,20 +36,20 @@ def _task_files(pattern: str, source: EvalFile) -> list[Any]:
 def entries(source: EvalFile) -> list[Any]:
     return [
         entry
-        for task in values.listed(source.top.get("tasks"))
+        for task in loose_values.listed(source.top.get("tasks"))
         for entry in (_task_files(task, source) if isinstance(task, str) else [task])
     ]
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
-    case = family.fields(entry)
-    case |= values.fields(case.pop("inputs", None), "inputs")
+    case = evals_json.fields(entry)
+    case |= loose_values.fields(case.pop("inputs", None), "inputs")
     # Labels for the task, which often name the answer.
     if "context" in case:
         case["inputs.context"] = case.pop("context")
-    values.extend(case, "graders", values.listed(source.top.get("graders")))
-    config = values.fields(source.top.get("config"), "config")
+    loose_values.extend(case, "graders", loose_values.listed(source.top.get("graders")))
+    config = loose_values.fields(source.top.get("config"), "config")
     if "timeout_seconds" in config:
         case.setdefault("timeout_seconds", config.pop("timeout_seconds"))
     case |= {f"config.{key}": value for key, value in config.items()}
-    return family.normalise(case, source)
+    return evals_json.normalise(case, source)

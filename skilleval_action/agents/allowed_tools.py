@@ -1,0 +1,46 @@
+"""Holds a session to the tools that its case allows."""
+
+from dataclasses import replace
+
+from skilleval_action.agents import registry, tool_names
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.suites.types import Task
+
+PATTERN = "an agent that can be held to {name}, which only claude can"
+
+
+def narrowed(harness: AgentConfig, task: Task) -> AgentConfig:
+    """The harness without the tools and MCP servers that the case leaves out."""
+    adapter = registry.BY_KIND.get(harness.settings.kind)
+    if task.tools is None or adapter is None:
+        return harness
+    granted = tool_names.granted(harness.grants.tools)
+    names = tool_names.narrowed(granted, task.tools)
+    # An agent loads a skill, which every case allows, with the tool that it reads files with.
+    reads = task.mode != "forced" or "read" in tool_names.kinds(names)
+    if reads and (loader := adapter.loads_skills_with):
+        names += tool_names.narrowed(granted, [loader])
+    if adapter.kind == "claude" and "Skill" in task.tools:
+        names += ("Skill",)
+    servers = {
+        name: server
+        for name, server in harness.grants.mcp_servers.items()
+        if tool_names.of_server(name, task.tools) != ()
+    }
+    grants = harness.grants.model_copy(update={"tools": names, "mcp_servers": servers})
+    return replace(harness, grants=grants)
+
+
+def is_read_only(task: Task) -> bool:
+    """Whether the case allows no tool that can change a file."""
+    return task.tools is not None and not tool_names.kinds(task.tools) & {"write", "shell"}
+
+
+def missing(harness: AgentConfig, task: Task) -> list[str]:
+    """What keeps the agent of a narrowed harness from being held to its tools."""
+    if task.tools is None or harness.settings.kind not in ("pi", "codex"):
+        return []
+    names = harness.grants.tools or ()
+    whole = tool_names.kinds(name for name in names if name == tool_names.bare(name))
+    patterns = (name for name in names if name != tool_names.bare(name))
+    return [PATTERN.format(name=name) for name in patterns if tool_names.kind(name) not in whole]

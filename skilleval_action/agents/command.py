@@ -1,0 +1,109 @@
+"""The `command` agent: the repository owner's own program, run once for each turn."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from skilleval_action.agents import conversation
+from skilleval_action.agents.conversation import AgentSession, SessionSetup
+from skilleval_action.agents.proxy import token_prices
+from skilleval_action.core.outcome import PLUGIN_ROOT, Fault, Reason, Step, Usage
+from skilleval_action.sandbox import bubblewrap, process, resource_limits
+
+BAD_USAGE = "The file that SKILLEVAL_USAGE_FILE names is not valid: {where}{cause}."
+CANNOT_START = "{program} could not be started: {cause}."
+
+
+class _Call(BaseModel, defer_build=True):
+    tool: str
+    input: JsonValue = ""
+    command: str | None = None
+    output: str = ""
+
+
+class _Reported(BaseModel, defer_build=True, allow_inf_nan=False):
+    cost_usd: float | None = Field(default=None, ge=0)
+    input_tokens: int | None = Field(default=None, ge=0)
+    output_tokens: int | None = Field(default=None, ge=0)
+    triggered: bool | None = None
+    model: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class CommandSession(AgentSession):
+    tools_hidden = True
+
+    def __init__(self, stage: SessionSetup) -> None:
+        super().__init__(stage)
+        harness = stage.harness
+        self._box = bubblewrap.unconfined(stage.contents, harness.grants, harness.environ)
+        self._argv = stage.with_private_files(harness.settings.command, stage.program_folder)
+
+    def answer(self, prompt: str, *, first: bool) -> Fault | None:
+        stage, program = self.stage, self.stage.harness.settings.command[0]
+        usage_file = stage.folder / f"usage-{len(self.steps)}.json"
+        command = self._box.command(self._argv, self._variables(usage_file, first=first))
+        stdin = f"{stage.judge_system}\n\n{prompt}" if stage.judge_system else prompt
+        try:
+            done = process.run(command, stdin, stage.watch.check)
+        except OSError as error:
+            cause = error.strerror
+            return Fault(Reason.SETUP_FAILED, CANNOT_START.format(program=program, cause=cause))
+        unreadable = self._read_usage(usage_file)
+        if done.overflowed:
+            return resource_limits.too_much_output(process.MAX_OUTPUT_BYTES)
+        if done.stdout.strip():
+            self.steps.append(Step(kind="assistant", text=done.stdout))
+        if done.exit_code:
+            return conversation.crash(program, done.exit_code, done.stderr or done.stdout)
+        return stage.watch.fault or unreadable
+
+    def _variables(self, usage_file: Path, *, first: bool) -> dict[str, str]:
+        stage, settings = self.stage, self.stage.harness.settings
+        earlier = [{"role": s.kind, "content": s.text} for s in self.steps[:-1] if s.kind != "tool"]
+        allowed = stage.task.tools
+        values = {
+            "SKILL_DIR": stage.library.skill,
+            "SKILLS_DIR": stage.library.skills,
+            "USAGE_FILE": usage_file,
+            "MODE": stage.task.mode if stage.judge_system is None else "judge",
+            "MODEL": settings.model,
+            "THINKING": settings.thinking,
+            "TOOLS_FILE": allowed is not None and self._file("tools.json", json.dumps(allowed)),
+            "SYSTEM_FILE": stage.system and self._file("system.md", stage.system),
+            "HISTORY_FILE": not first and self._file("history.json", json.dumps(earlier)),
+        }
+        ours = {f"SKILLEVAL_{name}": str(value) for name, value in values.items() if value}
+        if stage.library.plugin_root:
+            ours[PLUGIN_ROOT] = str(stage.library.plugin_root)
+        return bubblewrap.passed(settings.env, stage.harness.environ) | ours
+
+    def _file(self, name: str, text: str) -> Path:
+        path = self.stage.folder / name
+        path.write_text(text, encoding="utf-8", errors="replace")
+        return path
+
+    def _read_usage(self, path: Path) -> Fault | None:
+        try:
+            text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+            reported = _Reported.model_validate_json(text.strip() or "{}")
+        except ValidationError as error:
+            self.usage += token_prices.UNKNOWN
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"][:1])
+            return Fault(Reason.CRASH, BAD_USAGE.format(where=where, cause=first["msg"]))
+        self.usage += Usage(**reported.model_dump(include=set(Usage.model_fields)))
+        if reported.cost_usd:
+            self.stage.control.spent(reported.cost_usd)
+        self.model = reported.model or self.model
+        self.triggered = self.triggered or reported.triggered
+        self.tools_hidden &= reported.tool_calls is None
+        for call in reported.tool_calls or ():
+            given = call.input if isinstance(call.input, str) else json.dumps(call.input)
+            self.steps.append(
+                Step(
+                    kind="tool", tool=call.tool, input=given, command=call.command, text=call.output
+                )
+            )
+        return None

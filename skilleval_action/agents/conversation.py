@@ -1,0 +1,139 @@
+"""Takes any agent through a task's turns, and makes an outcome of what it did."""
+
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from skilleval_action.agents.skill_layout import SkillLayout
+from skilleval_action.core.content import write_files
+from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy, Step, Usage
+from skilleval_action.core.settings import AgentSettings
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.sandbox import bubblewrap, resource_limits
+from skilleval_action.suites.types import Task
+
+PROGRAM_FOLDER = "program"
+EMPTY = Fault(Reason.EMPTY, "The agent gave no answer.")
+EXITED = "{program} {ending}: {output}"
+
+_CODE = re.compile(r"```.*?```", re.DOTALL)
+_QUESTION = re.compile(r"[?\uff1f][*_)\"']*(\s|$)")
+
+
+@dataclass(frozen=True)
+class SessionSetup:
+    """All that is in place before the agent starts."""
+
+    harness: AgentConfig
+    skill: SkillCopy | None
+    task: Task
+    library: SkillLayout
+    contents: bubblewrap.SandboxContents
+    control: Control
+    judge_system: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.contents.workspace.parent
+
+    @property
+    def timeout(self) -> float:
+        return self.task.timeout or self.harness.settings.timeout
+
+    @cached_property
+    def watch(self) -> resource_limits.ResourceMonitor:
+        """The clock starts when this is first read."""
+        return resource_limits.ResourceMonitor(self.folder, self.timeout)
+
+    @property
+    def max_turns(self) -> int:
+        settings = self.harness.settings
+        agent = settings if isinstance(settings, AgentSettings) else AgentSettings()
+        return self.task.max_turns or agent.max_turns
+
+    @property
+    def system(self) -> str:
+        settings, files = self.harness.settings, self.harness.files
+        if self.judge_system is not None or not isinstance(settings, AgentSettings):
+            return self.judge_system or ""
+        names = filter(None, (settings.system_prompt, *settings.instructions))
+        roots = [f"{posixpath.normpath(name)}/" for name in names]
+        paths = [path for root in roots for path in files if f"{path}/".startswith(root)]
+        return "\n\n".join(files[path].text.replace("\r\n", "\n").strip() for path in paths)
+
+    @cached_property
+    def program_folder(self) -> Path:
+        """A private copy of the repository's files that the settings name."""
+        folder = self.folder / PROGRAM_FOLDER
+        folder.mkdir()
+        write_files(self.harness.files, folder)
+        return folder
+
+    def with_private_files(self, command: Sequence[str], folder: Path) -> list[str]:
+        named = [posixpath.normpath(argument) in self.harness.files for argument in command]
+        return [str(folder / a) if own else a for a, own in zip(command, named, strict=True)]
+
+
+class AgentSession(ABC):
+    """An agent in the middle of a session."""
+
+    tools_hidden = False
+
+    def __init__(self, stage: SessionSetup) -> None:
+        self.stage = stage
+        self.steps: list[Step] = []
+        self.usage = Usage()
+        self.model = stage.harness.info.model
+        self.triggered: bool | None = None
+        self.decided = False
+        """A trigger case has its result, whether or not the agent got to answer."""
+
+    @abstractmethod
+    def answer(self, prompt: str, *, first: bool) -> Fault | None:
+        """Take one turn, and add what happens in it to `steps`."""
+
+    def close(self) -> None:  # noqa: B027
+        """The last turn is over."""
+
+
+def hold(speaker: AgentSession) -> Outcome:
+    stage = speaker.stage
+    task, watch, steps = stage.task, stage.watch, speaker.steps
+    replies = [] if task.mode == "trigger" else list(stage.harness.grants.replies)
+    prompts, fault, asked_at = [*task.prior_turns, task.prompt], None, 0
+    scripted = len(prompts)
+    for number, prompt in enumerate(prompts, 1):
+        asked_at = len(steps) if number <= scripted else asked_at
+        steps.append(Step(kind="user", text=prompt))
+        if (fault := watch.check() or speaker.answer(prompt, first=number == 1)) or speaker.decided:
+            break
+        if number >= scripted and replies and _asks(steps[-1]):
+            prompts.append(replies.pop(0))
+    speaker.close()
+    answer = "\n\n".join(step.text.strip() for step in steps[asked_at:] if step.kind == "assistant")
+    fault = watch.check_disk() or fault or (None if answer or speaker.decided else EMPTY)
+    return Outcome(
+        answer=answer,
+        reason=fault.reason if fault else None,
+        detail=fault.detail if fault else "",
+        steps=tuple(steps),
+        triggered=speaker.triggered,
+        tools_hidden=speaker.tools_hidden,
+        model=speaker.model,
+        usage=speaker.usage,
+        seconds=watch.seconds,
+    )
+
+
+def _asks(step: Step) -> bool:
+    return step.kind == "assistant" and bool(_QUESTION.search(_CODE.sub("", step.text)))
+
+
+def crash(program: str, exit_code: int, output: str) -> Fault:
+    ending = f"exited with {exit_code}" if exit_code >= 0 else f"was killed by signal {-exit_code}"
+    text = EXITED.format(program=program, ending=ending, output=output.strip())
+    return Fault(Reason.CRASH, text.removesuffix(": "))

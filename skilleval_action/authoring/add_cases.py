@@ -1,0 +1,78 @@
+"""Adds to a suite, and tells the user where it stands."""
+
+from collections.abc import Sequence
+
+import typer
+
+from skilleval_action.authoring import interview, review_page, suite_editor
+from skilleval_action.authoring.new_cases import Entry, NewCase
+from skilleval_action.authoring.working_copy import WorkingCopy
+from skilleval_action.core.text import count, printable
+
+DONE = {
+    (True, False): "Added {amounts} to {file}.",
+    (True, True): "Would add {amounts} to {file}.",
+    (False, False): "Started {file}. It has no cases, so it measures nothing yet.",
+    (False, True): "Would start {file}, with no cases.",
+}
+"""By whether there is anything to add, and whether it is a dry run."""
+STANDING = "{name} has {amounts}."
+HOW_TO_ADD = """\
+Add cases in any of these ways:
+  skilleval new {path}            (in a terminal: it asks for them)
+  skilleval new {path} --prompt "A request" --claim "What a good answer does"
+  skilleval new {path} --draft    (a model drafts them)"""
+UNSPLIT = "New cases run as dev. `skilleval split {path}` holds out its share of them."
+
+
+def say(*lines: str, err: bool = False) -> None:
+    for line in filter(None, lines):
+        typer.echo(printable(line), err=err)
+
+
+def amounts(cases: int, triggers: int) -> str:
+    queries = f"{triggers:,} trigger {'query' if triggers == 1 else 'queries'}"
+    parts = [count(cases, "case")] * bool(cases or not triggers) + [queries] * bool(triggers)
+    return " and ".join(parts)
+
+
+def store(project: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = False) -> WorkingCopy:
+    """Returns the project as it is afterwards."""
+    with project.locked() as current:
+        file, text = suite_editor.rehearse(current, entries)
+        if not dry_run:
+            current.write(file, text)
+    cases = sum(isinstance(entry, NewCase) for entry in entries)
+    added = amounts(cases, len(entries) - cases)
+    say(DONE[bool(entries), dry_run].format(amounts=added, file=file))
+    return current.edited({file: text})
+
+
+def start(project: WorkingCopy, *, dry_run: bool = False) -> WorkingCopy:
+    """The starter has no case, not even an example, so that no check can pass on it."""
+    return project if project.eval_files else store(project, [], dry_run=dry_run)
+
+
+def ask(project: WorkingCopy) -> WorkingCopy:
+    def save(entry: Entry) -> None:
+        nonlocal project
+        project = store(project, [entry])
+
+    suite_editor.rehearse(project, [])
+    try:
+        interview.conduct(project, save)
+    except typer.Abort:
+        typer.echo()
+    return start(project)
+
+
+def conclude(project: WorkingCopy) -> None:
+    cases, triggers = project.suite.cases, project.suite.triggers
+    if not cases and not triggers:
+        say(review_page.write(project, create=False), HOW_TO_ADD.format(path=project.path))
+        return
+    standing = STANDING.format(name=project.name, amounts=amounts(len(cases), len(triggers)))
+    say(f"{standing} {review_page.TOO_FEW}" if len(cases) < review_page.ENOUGH_CASES else standing)
+    if any(case.split == "holdout" for case in cases) and not all(c.split_stated for c in cases):
+        say(UNSPLIT.format(path=project.path))
+    say(review_page.write(project))

@@ -1,0 +1,130 @@
+"""Adds cases and trigger queries to a suite. Every edit is read back before it is written."""
+
+import json
+import posixpath
+import re
+from collections.abc import Sequence
+
+from skilleval_action.authoring import json_append, secret_detection
+from skilleval_action.authoring.new_cases import Entry, NewCase, NewTrigger
+from skilleval_action.authoring.working_copy import WorkingCopy
+from skilleval_action.core import documents
+from skilleval_action.core.content import digest
+from skilleval_action.core.errors import InputError
+from skilleval_action.suites import eval_paths, formats, native_format, sidecar_files
+from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.types import Case, Suite
+
+BESIDE_ANOTHER_FORMAT = "evals/added.json"
+STARTER = (
+    json.dumps({native_format.VERSION_KEY: native_format.VERSION, "evals": []}, indent=2) + "\n"
+)
+
+NOT_READ = (
+    "{file} is not among the skill's eval files, so nothing was written. Add it to `evals` under "
+    "[suite] in skilleval.toml."
+)
+NO_ROOM = "{file}: cannot add to it: {cause}. `skilleval migrate {path}` rewrites a suite as JSON."
+NOT_TEXT = "Nothing was added: some of it is not UTF-8 text."
+CANNOT_RUN = "Nothing was added, since the suite could not run it: {cause}"
+DISTURBS = "Adding to {file} would change how its other cases are read, so nothing was written."
+REPEATED = "Nothing was added: the suite has this {what} already."
+
+
+class Repeated(InputError):
+    """The suite has that input already."""
+
+
+def target(project: WorkingCopy) -> str:
+    """The suite's own file where a native case means the same in it. Else one beside it."""
+    usual = project.in_skill(native_format.PATH)
+    mains = [
+        path for path in project.eval_files if eval_paths.is_main(path, frozenset({project.name}))
+    ]
+    for path in sorted(mains, key=lambda path: path != usual):
+        if path.endswith(".json") and _takes_native_cases(project.tree.file(path).text):
+            return path
+    return project.in_skill(BESIDE_ANOTHER_FORMAT) if mains else usual
+
+
+def _takes_native_cases(text: str) -> bool:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    if not isinstance(document, dict) or "evals" not in document:
+        return False
+    return native_format.VERSION_KEY in document or formats.detect(document) is evals_json
+
+
+def rehearse(project: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]:
+    """The file to write and its new text, or an InputError that says why not."""
+    project.require_readable()
+    for entry in entries:
+        for where, text in entry.texts():
+            secret_detection.refuse(text, where)
+    file = target(project)
+    project.require_not_ignored(file)
+    if file not in project.eval_files and project.read(file) is not None:
+        raise InputError(NOT_READ.format(file=file))
+    cases = [entry for entry in entries if isinstance(entry, NewCase)]
+    numbered = [case.written(n) for n, case in enumerate(cases, _next_number(project, file))]
+    triggers = [entry.written() for entry in entries if isinstance(entry, NewTrigger)]
+    try:
+        text = json_append.append(project.read(file) or STARTER, "evals", numbered)
+        text = json_append.append(text, "triggers", triggers)
+        edited = project.edited({file: text})
+    except UnicodeError:
+        raise InputError(NOT_TEXT) from None
+    except ValueError as error:
+        raise InputError(NO_ROOM.format(file=file, cause=error, path=project.path)) from None
+    if file not in edited.eval_files:
+        raise InputError(NOT_READ.format(file=file))
+    _compare(project.suite, edited.suite, file, len(cases), len(triggers))
+    return file, text
+
+
+def _next_number(project: WorkingCopy, file: str) -> int:
+    """Above every id, and above those of removed cases, whose records a new case would inherit."""
+    suite = project.suite
+    ids = [case.id for case in (*suite.cases, *suite.triggers, *suite.ground_truth_cases)]
+    ids += [skipped.id for skipped in suite.skipped]
+    beside = posixpath.dirname(file)
+    if splits := _sidecar(project, posixpath.join(beside, eval_paths.SPLIT_FILE)):
+        ids += sidecar_files.splits(splits)
+    if answers := _sidecar(project, posixpath.join(beside, eval_paths.KNOWN_ANSWERS_FILE)):
+        ids += sidecar_files.known_answers(answers)
+    numbers = (re.fullmatch(r"(?:added/)?(\d{1,7})", case_id) for case_id in ids)
+    return 1 + max((int(number[1]) for number in numbers if number), default=0)
+
+
+def _sidecar(project: WorkingCopy, path: str) -> object:
+    return project.tree.is_file(path) and documents.parse(path, project.tree.file(path).data)
+
+
+def _compare(before: Suite, after: Suite, file: str, cases: int, triggers: int) -> None:
+    causes = [problem.message for problem in after.errors]
+    causes[:0] = [case.reason for case in after.skipped if case not in before.skipped]
+    if causes:
+        raise InputError(CANNOT_RUN.format(cause=causes[0]))
+    for what, old, new, added in (
+        ("case", before.cases, after.cases, cases),
+        ("trigger query", before.triggers, after.triggers, triggers),
+    ):
+        if _twins(new) > _twins(old):
+            raise Repeated(REPEATED.format(what=what))
+        if len(new) != len(old) + added or not {*map(_meaning, old)} <= {*map(_meaning, new)}:
+            raise InputError(DISTURBS.format(file=file))
+
+
+def _twins(cases: Sequence[Case]) -> int:
+    return len(cases) - len({*map(_input, cases)})
+
+
+def _input(case: Case) -> str:
+    task = case.task
+    return digest(task.prompt.casefold().split(), task.prior_turns, task.fixtures)
+
+
+def _meaning(case: Case) -> tuple[str, ...]:
+    return case.id, case.split, case.task.key, case.rubric.key

@@ -1,0 +1,1 @@
+"""Compares two commits: which skills changed, and how."""

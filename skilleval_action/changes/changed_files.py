@@ -1,0 +1,132 @@
+"""What a set of changed files may affect, found without reading a suite."""
+
+import functools
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skilleval_action.core import documents
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.tree import Tree, ancestors, parent
+from skilleval_action.skills import catalog, contents, references
+
+FEW_FILES = 200
+"""Up to this many, reading the skills is quicker than searching the repository."""
+
+
+class AffectedSkills(NamedTuple):
+    skills: set[str]
+    eval_files: set[str]
+    """Files that may hold cases, and that changed, lie by a changed file, or mention one."""
+    unfollowed: dict[str, list[str]]
+    """Each changed folder that other skills name without taking it in, and those skills."""
+
+
+def find(base: Tree, head: Tree, settings: Settings) -> AffectedSkills:
+    changed = changed_paths(base.with_submodules, head.with_submodules)
+    if not changed:
+        return AffectedSkills(set(), set(), {})
+    before, after = set(catalog.find(base)), set(catalog.find(head))
+    folders = {folder for path in changed for folder in ancestors(path)}
+    found = (before ^ after) | (folders & before)
+    reaching, unfollowed = _reaching_out(
+        base.with_submodules, head.with_submodules, changed, before - found, settings
+    )
+
+    suffixes = (
+        *documents.SUFFIXES,
+        "prompt.md",
+        "prompt.txt",
+        "rubric.md",
+        "scenario.md",
+        "task.md",
+    )
+    data = {path for path in (*base.entries, *changed) if path.endswith(suffixes)}
+    folders.discard(".")
+    near = {path for path in data if path in changed or parent(path) in folders}
+    names = {posixpath.basename(path) for path in changed}
+    near |= base.containing(names, data.intersection(base.entries) - near)
+    return AffectedSkills(found | reaching, near, unfollowed)
+
+
+@functools.lru_cache(maxsize=1)
+def changed_paths(base: Tree, head: Tree) -> set[str]:
+    def same(path: str) -> bool:
+        before, after = base.entries.get(path), head.entries.get(path)
+        if before is None or after is None or before.mode != after.mode:
+            return False
+        if before.oid and after.oid:
+            return before.oid == after.oid
+        try:
+            return base.blob(path) == head.blob(path)
+        except InputError:
+            return False
+
+    unlike = base.entries.items() ^ head.entries.items()
+    unknown = (path for path, entry in head.entries.items() if not entry.oid)
+    return {path for path in {*dict(unlike), *unknown} if not same(path)}
+
+
+def _reaching_out(
+    base: Tree, head: Tree, changed: set[str], others: set[str], settings: Settings
+) -> tuple[set[str], dict[str, list[str]]]:
+    """Those of `others` that take in a changed file, and the changed folders that the rest name."""
+    if sum(len(base.under(path)) for path in others) > FEW_FILES:
+        configured = {path for path in others if settings.overrides(path)}
+        others = configured | (others & _folders_that_lead_to(base, head, changed))
+    folders = {folder for path in changed for folder in ancestors(path)} - {"."}
+    reaching, unfollowed = set(), defaultdict(list)
+    for path in sorted(others):
+        before, after = (contents.find(tree, path, settings) for tree in (base, head))
+        if before.files != after.files or not changed.isdisjoint(before.files.values()):
+            reaching.add(path)
+            continue
+        for folder in folders.intersection(before.unfollowed):
+            unfollowed[folder].append(path)
+    return reaching, unfollowed
+
+
+def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]:
+    """Every folder with a file that may lead to a changed one.
+
+    It works back from the changes, and opens only the files that hold one of their names.
+    """
+    unread = {p for p in base.entries.keys() - changed if references.may_hold_paths(p)}
+    trees = (base,) if changed <= base.entries.keys() else (base, head)
+    holders = {folder for path in catalog.find(base) for folder in ancestors(path)}
+    named_by: dict[str, set[str]] = defaultdict(set)
+    links = {link: real for link in base.symlinks if (real := base.resolve(link))}
+    links_to: dict[str, list[str]] = defaultdict(list)
+    for link, real in links.items():
+        links_to[real].append(link)
+    reached, fresh, searched = set(changed), set(changed), set[str]()
+    while fresh:
+        owners = {path: references.owner(base, path) or "." for path in fresh}
+        words = {word for path in fresh for word in _names(path, owners[path], holders)} - searched
+        searched |= words
+        hits = base.containing(words, unread) if words else set()
+        hits |= unread.intersection(p for s in set(owners.values()) - {"."} for p in base.under(s))
+        unread -= hits
+        for file in hits:
+            for reference in (r for tree in trees for r in references.find(tree, file)):
+                named_by[reference.target].add(file)
+                named_by[base.resolve(reference.target) or reference.target].add(file)
+        places = {place for path in fresh for place in (path, *ancestors(path))}
+        # What a skill reaches is no part of another that only points to its SKILL.md.
+        places -= {p for p in fresh - changed if posixpath.basename(p) == catalog.MAIN_FILE}
+        fresh = {file for place in places for file in (*named_by[place], *links_to[place])}
+        fresh -= reached
+        reached |= fresh
+    return {folder for path in reached for folder in ancestors(path)}
+
+
+def _names(path: str, skill: str, holders: set[str]) -> Iterator[str]:
+    """Words of which a file elsewhere must hold one to refer to `path`, or to a folder of it."""
+    if skill == ".":
+        name = posixpath.basename(path)
+        yield posixpath.splitext(name)[0].split(" ")[0] or name
+    for folder in (skill, *ancestors(skill)) if skill != "." else ancestors(path):
+        if folder != "." and (folder == skill or folder not in holders):
+            yield posixpath.basename(folder).split(" ")[0]

@@ -1,0 +1,1 @@
+"""What every package uses: settings, errors, hashing, git and a session's outcome."""

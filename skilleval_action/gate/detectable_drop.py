@@ -1,0 +1,52 @@
+"""The smallest drop that a trial would usually catch, by a formula fitted to simulations."""
+
+import math
+
+from skilleval_action.gate import error_budget, intervals, posterior
+from skilleval_action.gate.observations import Observations, scores, sessions_in
+
+USUAL_NOISE = 0.05
+"""The variance of one check between sessions, in a suite that has not been run."""
+USUAL_PASS_RATE = 0.85
+SCREEN = (0.36, 3.6)
+CONFIRM = (0.5, 7.0)
+"""For each stage, the weight of a score's coarseness and of its noise in the squared drop."""
+THIN_CACHE = 1.15
+NEAR_ENOUGH = 0.7
+"""A drop must be this part of the slightest harm that the gate looks for."""
+
+
+def detectable_drop(ledger: Observations, cases: float = 1, checks: float = 1) -> float | None:
+    """The drop of all of base's cases that is caught four times in five, or None.
+
+    `cases` and `checks` multiply the suite's cases and each case's checks.
+    """
+    trial, count = ledger.trial, len(ledger.base_cases)
+    coarse = squares = freedom = 0.0
+    means, well_known = [], 0
+    for case in ledger.base_cases:
+        coarse += intervals.coarseness(trial.cases[case]) ** 2 / count
+        well_known += len(scores(ledger.cached["base"][case])) > 1
+        if known := scores(ledger.known("base", case)):
+            means.append(intervals.mean(known))
+        if len(known) > 1:
+            squares += intervals.variance(known) * (len(known) - 1)
+            freedom += len(known) - 1
+    guessed = 2 * math.sqrt(count)  # How many sessions the usual noise counts for.
+    noise = (squares + guessed * USUAL_NOISE * coarse) / (freedom + guessed) / checks
+    coarse /= checks
+
+    room = (trial.settings.max_sessions or math.inf) - cases * sessions_in(ledger.first_look())
+    pairs = min(room, error_budget.sessions(trial, cases)) / 2
+    evidence = -math.log(error_budget.drop_error(trial))
+    if pairs < evidence * 1.5:  # A pair does little more than double it, however large the drop.
+        return None
+    screen = (SCREEN[0] * coarse + SCREEN[1] * noise) / (count * cases)
+    screen *= THIN_CACHE ** (2 - 2 * well_known / count)
+    confirm = (CONFIRM[0] * coarse + CONFIRM[1] * noise) * evidence / pairs
+    size = cases * checks * sum(len(trial.cases[case].weights) for case in ledger.base_cases)
+    slightest = float(posterior.KEPT[1 if size >= posterior.LARGE_SUITE else 2])
+    drop = max(math.sqrt(max(screen, confirm)), NEAR_ENOUGH * (1 - slightest))
+    if margin := trial.settings.margin:
+        drop = margin + max(drop, 2 * evidence / pairs)
+    return drop if drop <= (intervals.mean(means) if means else USUAL_PASS_RATE) else None

@@ -1,0 +1,179 @@
+"""The gate asks for batches of sessions, is told their results, and decides."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from skilleval_action.core.settings import GateSettings
+
+Arm = Literal["head", "base", "none"]
+Question = Literal["change", "new", "lift"]
+"""Is head worse than base; is a new skill worse than none; or only what is the lift?"""
+GateVerdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured"]
+
+
+@dataclass(frozen=True)
+class CaseShape:
+    weights: tuple[float, ...]
+    """One for each check."""
+    hard: tuple[bool, ...]
+    added: bool = False
+    """The PR added or edited it. It can break, but cannot make up for a drop in base's cases."""
+    met_by_empty: tuple[bool, ...] = ()
+    """For each check, whether it can be met without doing any of the work."""
+    in_lift: bool = True
+    """False when all of its checks ask about the skill itself."""
+
+
+@dataclass(frozen=True)
+class SessionResult:
+    score: float | None
+    """None when no attempt gave a gradable answer."""
+    checks: tuple[bool | None, ...] = ()
+    faults: int = 0
+    """Attempts lost to something that the skill can cause, such as a time-out or a crash."""
+    stopped: bool = False
+    """It was not run, and no more will be: the money ran out or the run was stopped."""
+    cost_usd: float | None = None
+    tokens: int | None = None
+    seconds: float | None = None
+    cannot_start: bool = False
+    """Its set-up failed, or it needs something that is not here."""
+    at_limit: bool = False
+    """It was ended at a limit of time, turns or size."""
+    lift_score: float | None = None
+    """The score without the checks that ask about the skill itself, where it has any."""
+
+    @property
+    def failed(self) -> bool:
+        """It has no score, and not because of an outage."""
+        return self.score is None and (self.faults > 0 or self.cannot_start)
+
+    @property
+    def score_for_lift(self) -> float | None:
+        return self.score if self.lift_score is None else self.lift_score
+
+
+@dataclass(frozen=True)
+class Drops:
+    """The sizes of confirmed drops."""
+
+    suite: float = 0
+    cases: Mapping[int, float] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.suite or self.cases)
+
+
+@dataclass(frozen=True)
+class GateInput:
+    question: Question
+    cases: Sequence[CaseShape]
+    settings: GateSettings = field(default_factory=GateSettings)
+    cached: Mapping[Arm, Sequence[Sequence[SessionResult]]] = field(default_factory=dict)
+    """Earlier results of an arm, for each case. They can prompt a closer look, never a red."""
+    comparisons: int = 1
+    """How many trials share the pull request's false-red limit."""
+    measure_lift: bool = True
+    """Whether to ask for the `none` arm where the verdict does not need it."""
+    is_routing: bool = False
+    """Its cases only ask whether the skill fires."""
+    earlier_drops: Drops = field(default_factory=Drops)
+    """What an earlier push was confirmed to have broken. It is red until shown to be mended."""
+
+
+class Purpose(IntEnum):
+    """Money goes to the lowest first."""
+
+    FIRST_LOOK = 0
+    CONFIRM = 1
+    LIFT = 2
+
+
+class SessionRequest(NamedTuple):
+    arm: Arm
+    case: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    purpose: Purpose
+    asks: Sequence[SessionRequest]
+    """Fresh sessions, in the order to start them: arms interleaved."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% interval, as fractions."""
+
+    delta: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class BrokenCase:
+    case: int
+    before: float | None
+    after: float | None
+    checks: tuple[int, ...]
+    sessions: int
+    """Fresh sessions that confirmed it."""
+    by_faults: bool = False
+
+
+Cause = Literal[
+    "suite",
+    "case",
+    "faults",
+    "unmended",
+    "lift",
+    "min_pass_rate",
+    "min_lift",
+    "cost",
+    "tokens",
+    "time",
+]
+Obstacle = Literal["invalid_sessions", "stopped", "session_limit", "no_arm_passes", "cannot_run"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: GateVerdict
+    pass_rates: Mapping[Arm, float] = field(default_factory=dict)
+    """An arm that was not measured is absent."""
+    change: Interval | None = None
+    lift: Interval | None = None
+    causes: tuple[Cause, ...] = ()
+    """Why it is `regressed`."""
+    broken: tuple[BrokenCase, ...] = ()
+    drops: Drops = field(default_factory=Drops)
+    """What the next push must be shown to have mended."""
+    failing: tuple[int, ...] = ()
+    """Cases that were not measured, since no session of any arm gave an answer."""
+    unmet: tuple[int, ...] = ()
+    """Cases that were not measured, since no arm did better than an empty answer."""
+    obstacle: Obstacle | None = None
+    """Why it is `unmeasured`."""
+    sessions_to_finish: int | None = None
+    """When it was cut short: about how many more sessions would settle it."""
+    suspicious: bool = False
+    """When it was cut short: whether a drop looked real."""
+    detectable_drop: float | None = None
+    """The smallest drop of the suite that this gate would usually catch. None if none."""
+
+
+Gate = Generator[Batch, Sequence[SessionResult], Decision]
+"""Send each batch's results back in the order of its asks."""
+
+
+@dataclass(frozen=True)
+class SessionEstimate:
+    """Sessions that a trial takes, known before it starts."""
+
+    first_look: int
+    likely: float
+    at_most: int
+    lift: int
+    """Of `likely` and `at_most`, the sessions that can be dropped without losing the verdict."""

@@ -1,0 +1,152 @@
+"""What a target requires. Every stage and every runner that asks gets the same comparisons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+from skilleval_action.core import git, settings
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.tree import MemoryTree, Tree
+from skilleval_action.github.checkout import Checkout
+from skilleval_action.github.context import Context
+from skilleval_action.github.types import Baseline, Target
+from skilleval_action.pipeline import plan, plan_benchmark, trust
+from skilleval_action.pipeline.types import Comparison, Plan, Scope
+from skilleval_action.report.schema import SkillReport, Split
+
+NO_HOLDOUT_FOLDER = (
+    "The `holdout-path` input names {path!r}, which is missing or empty. "
+    "Check it out in a step before this action."
+)
+FIRST_RELEASE = "No earlier release is known to have passed, so the skill counts as new."
+NO_HOLDOUT = (
+    "It has no holdout cases, so the release is gated on its dev cases. "
+    "`skilleval split {path}` sets some aside."
+)
+
+Part = Comparison | SkillReport
+
+
+@dataclass(frozen=True)
+class _ForRelease(Comparison):
+    against: str = ""
+
+
+class Planner:
+    def __init__(self, context: Context, checkout: Checkout, target: Target) -> None:
+        self._context, self._checkout, self._fork = context, checkout, target.fork
+        self._regressions = target.regressions
+        self.unchecked: tuple[str, ...] = ()
+        """The changed agent files that no skill uses, once the changes have been planned."""
+        self.base = checkout.at(checkout.obtain(target.base))
+        merge = target.merge and checkout.obtain(target.merge)
+        self.head = checkout.at(merge or checkout.merge(target.base, target.head))
+        self.settings = plan.trusted_settings(self.base, self.head, self._fork, context.defaults())
+
+    def required(self, target: Target) -> list[Part]:
+        if target.benchmark is not None:
+            scope = Scope(skills=target.benchmark)
+            return _parts(plan_benchmark.plan_run(self.head, self.settings, scope))
+        released: list[Part] = []
+        for baseline in target.baselines:
+            compared = () if baseline.commit else [part.path for part in released if part.key]
+            released += self._since(baseline, {*baseline.without, *compared})
+        return distinct([*released, *self.changes("dev")])
+
+    def optional(self, target: Target) -> list[Part]:
+        """A release requires holdout and adversarial already."""
+        splits = [s for s in target.extra_splits if s == "triggers" or not target.baselines]
+        parts = self.changes(*splits) if splits else []
+        return [part for part in parts if isinstance(part, Comparison) or part.verdict != "skipped"]
+
+    def changes(self, *splits: Split) -> list[Part]:
+        found = plan.plan_check(self.base, self.head, self.settings, self._scope(splits))
+        self.unchecked = found.unchecked
+        return _parts(found)
+
+    def settings_notes(self) -> tuple[str, ...]:
+        """A note, if head edits settings that count only once they are merged."""
+        proposed = settings.merged(self._context.defaults(), trust.read_settings(self.head))
+        return trust.differences(self.settings, proposed)
+
+    def edited_workflows(self) -> list[str]:
+        """Those that use skilleval, or did."""
+        trees = (self.base, self.head)
+        return [
+            path
+            for path in sorted({path for tree in trees for path in tree.under(".github/workflows")})
+            if self.base.entries.get(path) != self.head.entries.get(path)
+            and any(path in t.entries and b"skilleval" in t.blob(path).lower() for t in trees)
+        ]
+
+    def _scope(self, splits: Sequence[Split]) -> Scope:
+        hidden = self._hidden if "holdout" in splits else None
+        return Scope(
+            splits=tuple(splits),
+            fork=self._fork,
+            holdout_tree=hidden,
+            regressions=self._regressions,
+        )
+
+    @cached_property
+    def _hidden(self) -> Tree | None:
+        if not (path := self._context.input("holdout-path")):
+            return None
+        tree = git.folder_tree(self._context.workspace / path)
+        if not tree.entries:
+            raise InputError(NO_HOLDOUT_FOLDER.format(path=path))
+        return tree
+
+    def _since(self, baseline: Baseline, elsewhere: set[str]) -> Iterator[Part]:
+        """The skills that changed since a release, under the suites that are trusted today."""
+        commit = baseline.commit and self._checkout.obtain(baseline.commit)
+        earlier = self._checkout.at(commit) if commit else MemoryTree({})
+        scope = self._scope(("holdout", "adversarial", "dev"))
+        scope = replace(scope, skills=baseline.paths, trusted_tree=self.base)
+        found = plan.plan_check(earlier, self.head, self.settings, scope)
+        yield from (row for row in found.rows if row.path not in elsewhere)
+        held_out = {one.path for one in found.comparisons if one.private}
+        for one in found.comparisons:
+            stands_in = one.split in ("dev", "triggers")
+            if (
+                one.question == "lift"
+                or one.path in elsewhere
+                or (stands_in and one.path in held_out)
+            ):
+                continue
+            notes = [*one.notes] if commit else [*one.notes, FIRST_RELEASE]
+            notes += [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
+            stated = {field.name: getattr(one, field.name) for field in fields(one)}
+            yield replace(_ForRelease(**stated), notes=tuple(notes), against=baseline.name)
+
+
+def _parts(found: Plan) -> list[Part]:
+    return [*found.comparisons, *found.rows]
+
+
+def distinct(parts: Sequence[Part]) -> list[Part]:
+    """Where two plans ask for the same, the first stands. A measured skill is not also skipped."""
+    measured = {part.path for part in parts if part.key}
+    first: dict[tuple[str, str], Part] = {}
+    for part in parts:
+        if part.key or part.path not in measured:
+            first.setdefault((part.path, part.key), part)
+    return list(first.values())
+
+
+def as_row(part: Part, why: str) -> SkillReport:
+    """The row that stands for a comparison until it is measured."""
+    if isinstance(part, SkillReport):
+        return part
+    return SkillReport(
+        name=part.name,
+        path=part.path,
+        split=part.split,
+        key=part.key,
+        verdict="unmeasured",
+        why=why,
+        against=part.against if isinstance(part, _ForRelease) else "",
+        notes=part.notes,
+        problems=part.problems,
+        case_count=len(part.cases),
+    )

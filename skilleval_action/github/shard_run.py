@@ -1,0 +1,79 @@
+"""The `run` stage's work: one shard of an order."""
+
+import re
+
+from skilleval_action.core.settings import Settings
+from skilleval_action.github import actions_output, required_comparisons
+from skilleval_action.github.checkout import Checkout
+from skilleval_action.github.context import Context
+from skilleval_action.github.types import RunPlan, Shard, ShardResult
+from skilleval_action.pipeline import estimate_text
+from skilleval_action.pipeline.evaluate import Evaluation
+from skilleval_action.pipeline.types import Comparison, Plan
+from skilleval_action.report.schema import SkillReport
+from skilleval_action.runner import session
+
+PROGRESS = "{done} of {asked} sessions so far"
+PROGRESS_EVERY = 10
+SHARE = "That is this runner's share of the whole cap."
+RAISE_IN_PULL = "A maintainer can raise it by commenting `/eval budget <dollars>{commit}`."
+RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commit that has that."
+_NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
+
+
+def measure(context: Context, order: RunPlan, shard: Shard) -> ShardResult:
+    target = order.target
+    assert target
+    planner = required_comparisons.Planner(context, Checkout(context), target)
+    parts = required_comparisons.distinct([*planner.required(target), *planner.optional(target)])
+    comparisons = [p for p in parts if isinstance(p, Comparison) and p.key in shard.keys]
+    # With a sandbox, which the planning step may lack, validation can find more.
+    broken = {p.path: p for p in parts if isinstance(p, SkillReport) and p.verdict == "unmeasured"}
+    plan = Plan(
+        comparisons=tuple(comparisons),
+        rows=tuple(
+            broken[row.path].model_copy(update={"key": row.key, "split": row.split})
+            for row in order.rows
+            if row.key in shard.keys and row.path in broken
+        ),
+        shared_by=order.shared_by,
+        command="check" if target.benchmark is None else "run",
+    )
+    environ = _with_key(context, planner.settings)
+    settings = planner.settings.model_copy(update={"max_cost": shard.max_cost})
+    evaluation = Evaluation(plan, settings, cache=context.cache, environ=environ)
+    estimate = evaluation.estimate()
+    actions_output.say(estimate_text.describe(estimate, plan))
+    looked_at = tuple(
+        one.comparison.path
+        for one in estimate.forecasts
+        if one.comparison.private and one.sessions.at_most and estimate.affordable
+    )
+    report = evaluation.run(_progress)
+    report = report.model_copy(update={"skills": tuple(_advised(order, r) for r in report.skills)})
+    return ShardResult(order=order.id, report=report, looked_at=looked_at)
+
+
+def _advised(order: RunPlan, row: SkillReport) -> SkillReport:
+    """Say how to raise a cap that stopped a row. A pull request's own settings cannot."""
+    if row.verdict != "unmeasured" or not _NAMES_THE_CAP.search(row.why):
+        return row
+    cure = RAISE_IN_SETTINGS
+    if order.pull:
+        cure = RAISE_IN_PULL.format(commit=f" {order.head}" if order.pull.fork else "")
+    share = [SHARE] if len(order.shards) > 1 else []
+    return row.model_copy(update={"why": " ".join([row.why, *share, cure])})
+
+
+def _with_key(context: Context, settings: Settings) -> dict[str, str]:
+    """The key goes to one provider only: the first agent's that takes one, or else the judge's."""
+    environ, key = context.for_agents, context.input("api-key")
+    names = (session.key_variable(one, key) for one in (*settings.agent, settings.judge))
+    if key and (name := next(filter(None, names), None)) and not environ.get(name):
+        environ[name] = key
+    return environ
+
+
+def _progress(done: int, asked: int) -> None:
+    if done and done % PROGRESS_EVERY == 0:
+        actions_output.say(PROGRESS.format(done=done, asked=asked))

@@ -1,0 +1,98 @@
+"""What a maintainer's command does to an order."""
+
+from collections.abc import Sequence
+
+from skilleval_action.github import command_parser
+from skilleval_action.github.command_parser import BadCommand, SlashCommand
+from skilleval_action.github.pr_state import GrantedBudget, blocks, is_broken
+from skilleval_action.github.required_comparisons import Part
+from skilleval_action.github.types import MaintainerRequest, RunPlan
+from skilleval_action.report import escaping, rich_text
+from skilleval_action.report.schema import Acceptance, SkillReport
+
+REQUESTED = "`{by}` asked for it, and the pull request's own job has yet to measure it."
+NOT_CHANGED = (
+    "{name} is not a command, nor a changed skill with something to run. Changed: {names}."
+)
+NEEDS_FULL_SHA = (
+    "This pull request's author can push at any moment, so name the commit that you have read, "
+    "in full. It is now at `{head}`:\n\n{command}"
+)
+NO_SKILLS = "This pull request changes no skill, so there is nothing to measure."
+NO_CASES = "No changed skill has {split} cases."
+SPLIT_ADVICE = " `skilleval split SKILL` sets some aside."
+NOTHING_BLOCKS = "There is nothing to accept: nothing blocks this pull request as it is now."
+NOT_SEEN = (
+    "Nothing was accepted: what blocks this pull request now had not been shown when you wrote. "
+    "Say it again once you have read the result. To waive what has not been measured, name the "
+    "commit: `/eval accept {head} <reason>`."
+)
+
+
+def covers(command: SlashCommand, part: Part) -> bool:
+    named = {name.lower().rstrip("/") for name in command.skills}
+    ours = not named or bool(named & {part.name.lower(), part.path.lower()})
+    return ours and command.split in (None, part.split)
+
+
+def apply(order: RunPlan, request: MaintainerRequest, parts: Sequence[Part]) -> RunPlan:
+    command = request.command
+    if command.verb == "accept":
+        return order.model_copy(update={"decided": _accepted(order, request)})
+    _check_names(command, parts)
+    if (
+        order.pull
+        and order.pull.fork
+        and command.sha != order.head
+        and (command.sha or command.verb == "run")
+    ):
+        exact = command_parser.written(command.model_copy(update={"sha": order.head}))
+        raise BadCommand(NEEDS_FULL_SHA.format(head=order.head, command=escaping.fence(exact)))
+    if command.usd is not None:
+        budget = GrantedBudget(usd=command.usd, by=request.by, at=request.at)
+        return order.model_copy(update={"budget": budget})
+    asked = [row for row in order.rows if row.key and covers(command, row)]
+    if command.split and not asked and not any(map(is_broken, order.rows)):
+        advice = SPLIT_ADVICE if command.split == "holdout" else ""
+        raise BadCommand(NO_CASES.format(split=command.split) + advice)
+    if not order.hands_over:
+        return order
+    why = {"why": REQUESTED.format(by=request.by)}
+    return order.model_copy(update={"decided": tuple(row.model_copy(update=why) for row in asked)})
+
+
+def accept_release(order: RunPlan, by: str, reason: str) -> RunPlan:
+    """Only people with write permission can start a workflow by hand."""
+    acceptance = Acceptance(by=by, reason=reason[: command_parser.MAX_REASON])
+    recorded = (order.known.about(row) for row in order.rows if order.known.get(row.key))
+    accepted = (row.model_copy(update={"accepted": acceptance}) for row in recorded if blocks(row))
+    return order.model_copy(update={"decided": tuple(accepted)})
+
+
+def _check_names(command: SlashCommand, parts: Sequence[Part]) -> None:
+    for name in command.skills:
+        one = SlashCommand(skills=(name,))
+        if not any(covers(one, part) for part in parts):
+            names = rich_text.names(sorted({part.name for part in parts}) or ["none"])
+            problem = rich_text.fill(NOT_CHANGED, name=rich_text.names([name]), names=names)
+            raise command_parser.with_help(escaping.inline(problem))
+    if not parts:
+        raise BadCommand(NO_SKILLS)
+
+
+def _accepted(order: RunPlan, request: MaintainerRequest) -> tuple[SkillReport, ...]:
+    """A push can come between the comment and this run, so only what had been shown is accepted."""
+
+    def seen(row: SkillReport) -> bool:
+        record = order.known.get(row.key)
+        shown = record is not None and record.since <= request.at
+        # A red that has no record follows from the files alone, which a fork's run cannot record.
+        by_commit = row.verdict == "unmeasured" or record is None
+        return shown or (request.command.sha is not None and by_commit)
+
+    blocking = [row for row in map(order.known.about, order.rows) if blocks(row)]
+    acceptance = Acceptance(by=request.by, reason=request.command.reason)
+    accepted = tuple(r.model_copy(update={"accepted": acceptance}) for r in blocking if seen(r))
+    if not accepted:
+        raise BadCommand(NOT_SEEN.format(head=order.head) if blocking else NOTHING_BLOCKS)
+    return accepted

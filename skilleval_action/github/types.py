@@ -1,0 +1,166 @@
+"""What the stages of one run hand on to each other. None of it holds a holdout case."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import Field
+
+from skilleval_action.core.content import Frozen
+from skilleval_action.github.command_parser import SlashCommand
+from skilleval_action.github.pr_state import GrantedBudget, PrState
+from skilleval_action.report.schema import Regression, Report, SkillReport, Split
+from skilleval_action.suites.types import Problem
+
+DEPENDABOT = "dependabot[bot]"
+
+
+class PullRequest(Frozen):
+    number: int
+    head: str
+    head_ref: str
+    base_ref: str
+    labels: frozenset[str]
+    """In lower case."""
+    fork: bool
+    """Its runs get no secrets and its content is not trusted. So it is with Dependabot's."""
+    open: bool
+    merged_as: str | None
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """From an event's payload or the API's answer."""
+        head, base = data["head"], data["base"]
+        # The repository of a fork that was deleted is null.
+        ours = head["repo"] and head["repo"]["full_name"] == base["repo"]["full_name"]
+        return cls(
+            number=data["number"],
+            head=head["sha"],
+            head_ref=head["ref"],
+            base_ref=base["ref"],
+            labels=frozenset(label["name"].lower() for label in data["labels"]),
+            fork=not ours or data["user"]["login"] == DEPENDABOT,
+            open=data["state"] == "open",
+            merged_as=data["merge_commit_sha"] if data["merged_at"] else None,
+        )
+
+
+class Baseline(Frozen):
+    """What a release compares skills with."""
+
+    commit: str | None
+    """None if no release is known to have passed: skills that no other baseline covers are new."""
+    name: str
+    paths: tuple[str, ...] = ()
+    """The skills that it is for. Empty for all."""
+    without: tuple[str, ...] = ()
+    """The skills that it is not for, as a later version of each has been accepted."""
+
+
+class Target(Frozen):
+    """All that a runner needs to make the same plan again."""
+
+    head: str
+    base: str
+    """The trusted commit."""
+    merge: str | None
+    """What is measured. None when GitHub has not merged these two, so that we must."""
+    fork: bool = False
+    baselines: tuple[Baseline, ...] = ()
+    """Only a release has any."""
+    extra_splits: tuple[Split, ...] = ()
+    """Not required, but asked for now or earlier."""
+    benchmark: tuple[str, ...] | None = None
+    """Skills to measure as they are, instead of a change. Empty for all."""
+    regressions: tuple[Regression, ...] = ()
+    """Confirmed earlier, and neither mended nor accepted since."""
+
+
+class RunKind(StrEnum):
+    NOTHING = "nothing"
+    CHECK = "check"
+    COMMAND = "command"
+    QUEUE = "queue"
+    RELEASE = "release"
+    BASELINE = "baseline"
+
+
+class MaintainerRequest(Frozen):
+    """A maintainer's command."""
+
+    command: SlashCommand
+    by: str
+    at: datetime
+
+
+class StageFailure(Frozen):
+    message: str
+    bad_input: bool = False
+
+
+class Shard(Frozen):
+    keys: tuple[str, ...]
+    max_cost: float
+
+
+class RunPlan(Frozen):
+    """What the `plan` stage decided."""
+
+    duty: RunKind = RunKind.NOTHING
+    id: str = ""
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    head: str = ""
+    """The commit that the verdict is about."""
+    pull: PullRequest | None = None
+    request: MaintainerRequest | None = None
+    inputs: Mapping[str, str] = {}
+    target: Target | None = None
+    release_label: str = ""
+    known: PrState = Field(default_factory=lambda: PrState())
+    rows: tuple[SkillReport, ...] = ()
+    """Each row to show, as it stands if there is neither a record nor a result for it."""
+    decided: tuple[SkillReport, ...] = ()
+    """Rows that a maintainer has just accepted or asked for."""
+    retests: Mapping[str, Regression] = {}
+    """By a row's key, the earlier drop that it is tested against."""
+    budget: GrantedBudget | None = None
+    shards: tuple[Shard, ...] = ()
+    shared_by: int = 1
+    distributed: bool = False
+    """The shards run on other runners."""
+    edited_workflows: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """Changed files that an agent reads, and that no skill uses."""
+    untouched: tuple[Problem, ...] = ()
+    """Warnings about lines that the pull request did not touch, which get no annotation."""
+    reply: str = ""
+    """An answer to a command that could not be carried out, in Markdown."""
+    failure: StageFailure | None = None
+
+    @property
+    def release(self) -> bool:
+        return bool(self.target and self.target.baselines)
+
+    @property
+    def keyless(self) -> bool:
+        """A fork's own run: it can read and validate, and no more."""
+        return self.duty is RunKind.CHECK and bool(self.pull and self.pull.fork)
+
+    @property
+    def hands_over(self) -> bool:
+        """The pull request's own job carries the command out, as only it can store sessions."""
+        if not (self.request and self.pull) or self.pull.fork or self.head != self.pull.head:
+            return False
+        return self.request.command.split != "holdout"
+
+
+class ShardResult(Frozen):
+    """What one shard measured."""
+
+    order: str
+    report: Report
+    looked_at: tuple[str, ...] = ()
+    """The skills whose holdout it ran."""
+    failure: StageFailure | None = None

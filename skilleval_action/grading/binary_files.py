@@ -1,0 +1,63 @@
+"""Documents, pictures and other files whose content no check or judge can read."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from skilleval_action.core.content import File
+from skilleval_action.core.outcome import Reason
+from skilleval_action.grading import excerpts
+from skilleval_action.grading.types import CannotGrade
+
+SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"PK\x03\x04")
+KINDS = {
+    "doc docx odt": "document|word",
+    "pdf": "document|pages?",
+    "xls xlsx xlsm ods": "spreadsheet|workbook|(?:work)?sheets?|excel|cells?",
+    "ppt pptx odp": "presentation|deck|slides?|powerpoint",
+    "png jpg jpeg gif webp": "image|picture|chart|plot|figure|diagram|screenshot|logo",
+}
+"""What a claim may call a file, by its extension."""
+
+UNREADABLE = (
+    "The check {check!r} rests on the content of {paths}, which is not text and cannot be read. "
+    "Use a `command` check that extracts the text."
+)
+_ONLY_EXISTS = re.compile(
+    r"(?:[\w ]{0,20}?\b(?:creat|sav|writ|wrot|produc|generat|output|mak|deliver)\w* )"
+    r"(?:(?:an?|the|any|file|named|called|as|to|it) )*\S+(?: file| document)?\.?"
+    r"|(?:(?:an?|the|no|file) )*\S+(?: file)? (?:exists|(?:is|was) (?:created|saved|written))\.?",
+    re.IGNORECASE,
+)
+
+
+def is_binary(file: File) -> bool:
+    return file.data.startswith(SIGNATURES) or b"\0" in file.data[:8000]
+
+
+def is_signature(value: str, file: File) -> bool:
+    """Whether a check's value is the file's first bytes, such as `%PDF`, which can be read."""
+    literal = value.removeprefix("^").removeprefix(r"\A").removeprefix(r"\s*")
+    literal = literal.removeprefix("(?:").removesuffix(")").replace("\\", "")
+    return len(literal) > 1 and literal.encode(errors="replace") in file.data[:8]
+
+
+def named_in(claim: str, paths: Iterable[str]) -> list[str]:
+    """The files whose content a claim speaks of, going by its words."""
+
+    def is_named(path: str) -> bool:
+        name = posixpath.basename(path).lower()
+        extension = name.rpartition(".")[2]
+        kinds = [f"{extension}|{words}" for key, words in KINDS.items() if extension in key.split()]
+        return bool(re.search(rf"\b(?:{'|'.join([re.escape(name), *kinds])})\b", claim.lower()))
+
+    return [] if _ONLY_EXISTS.fullmatch(claim) else list(filter(is_named, paths))
+
+
+def listed(paths: Iterable[str]) -> str:
+    return excerpts.clip(", ".join(paths))
+
+
+def unreadable(check: str, paths: Iterable[str]) -> CannotGrade:
+    detail = UNREADABLE.format(check=excerpts.clip(check), paths=listed(paths))
+    return CannotGrade(detail, Reason.NOT_GRANTED)

@@ -1,0 +1,68 @@
+"""The judge's blind choice between two sessions of one case."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ValidationError
+
+from skilleval_action.core.content import Frozen
+from skilleval_action.grading import excerpts, json_values, judge, judge_input
+from skilleval_action.grading.types import Work
+from skilleval_action.suites.types import Claim, Rubric, Task
+
+SYSTEM = f"""\
+You compare two sessions of an AI agent on one case. You get claims that good work meets, the \
+case, and the records of session A and session B. Say which serves the request better.
+
+- Go by the claims first, and then by how correct and useful the work is.
+- The order of the two is random and means nothing. Length and confidence earn nothing.
+- Which instructions or skills the agent had is no evidence of quality.
+- When neither is clearly better, it is a tie.
+
+{judge_input.FENCING}
+
+Reply with one JSON object and nothing else, where "better" is "A", "B" or "tie":
+{{"reason": "...", "better": "tie"}}"""
+CLOSING = "The records have ended. Reply with the JSON object."
+NEGATED = "This is not so: {claim}"
+
+
+def _side(value: object) -> object:
+    named = str(value).strip().upper().removeprefix("SESSION ")
+    return "tie" if named == "TIE" else named
+
+
+class Preference(Frozen):
+    better: Annotated[Literal["A", "B", "tie"], BeforeValidator(_side)]
+    reason: Annotated[str, AfterValidator(lambda text: excerpts.clip(text))] = ""
+
+
+def _read(reply: str) -> Preference | None:
+    found = {}
+    for value in json_values.values(reply):
+        try:
+            preference = Preference.model_validate(value)
+        except ValidationError:
+            continue
+        found[preference.better] = preference
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def choose(judged_by: judge.Judge, task: Task, rubric: Rubric, a: Work, b: Work) -> Preference:
+    """May raise CannotGrade."""
+    claims = [
+        NEGATED.format(claim=check.text)
+        if check.negate and isinstance(check, Claim)
+        else check.text
+        for check in rubric.checks
+    ]
+
+    def prompt(room: int) -> str:
+        parts = (
+            judge.brief(claims, task, rubric),
+            judge_input.session(task, a, room // 2, "Session A"),
+            judge_input.session(task, b, room // 2, "Session B"),
+            CLOSING,
+        )
+        return "\n\n".join(parts)
+
+    return judged_by.consult(SYSTEM, prompt, _read)

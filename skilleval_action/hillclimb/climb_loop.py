@@ -1,0 +1,269 @@
+"""The climb itself: baseline, rounds, and the last comparison."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+from skilleval_action.gate import intervals
+from skilleval_action.hillclimb import (
+    editable_files,
+    failure_triage,
+    goal_metrics,
+    journal,
+    messages,
+    output_files,
+    patch_guard,
+    preconditions,
+    proposer,
+)
+from skilleval_action.hillclimb import keep_rule as rule
+from skilleval_action.hillclimb.climb_sessions import Halt, ProgressBar, Sessions
+from skilleval_action.hillclimb.git_branch import Worktree
+from skilleval_action.hillclimb.journal import Journal
+from skilleval_action.hillclimb.keep_rule import BASELINE_RUNS, Finding, Objective, PatchDecision
+from skilleval_action.hillclimb.patch_guard import Candidate
+from skilleval_action.hillclimb.preparation import Setup
+from skilleval_action.hillclimb.proposer import Runs
+from skilleval_action.hillclimb.types import Climb, Final, Patch, Pending, Round, SplitName
+from skilleval_action.pipeline import holdout
+from skilleval_action.pipeline.evaluate import cancelled_by_signals
+from skilleval_action.runner.pool import Pool
+from skilleval_action.runner.store import Store
+from skilleval_action.stats.group_sequential import Evidence
+
+MAX_STALLS = 3
+OUT_OF_ROUNDS = "All rounds are used. Run the same command with more --rounds to go on."
+STALLED = f"{MAX_STALLS} patches in a row did not help, so no more were tried."
+UNREADABLE = "The proposer's reply was not the JSON object that was asked for."
+WHY: dict[tuple[SplitName, Finding], str] = {
+    ("train", "flat"): "Train did not gain enough beyond noise, so holdout was not run.",
+    ("train", "worse"): "Train got worse, so holdout was not run.",
+    ("train", "unproven"): "Quality on train was not shown to hold within the margin.",
+    ("holdout", "better"): "Train and holdout both improved beyond noise.",
+    ("holdout", "flat"): "Train improved, but holdout did not beyond noise.",
+    ("holdout", "worse"): "Train improved, but holdout got worse.",
+    ("holdout", "unproven"): "Quality on holdout was not shown to hold within the margin.",
+}
+FEEDBACK = "{verdict}: {change} ({why})"
+
+
+class _Climber:
+    def __init__(
+        self, setup: Setup, pool: Pool, out: Path, say: Callable[[str], None], progress: ProgressBar
+    ) -> None:
+        self._setup, self._aim, self._say = setup, setup.request.aim, say
+        self._store, self._out = pool.memory.store, out
+        self._journal = Journal(setup.folder, setup.climb)
+        self._sessions = Sessions(setup, pool, self._journal, progress)
+        folder = setup.folder / setup.climb.branch.rpartition("/")[2]
+        self._worktree = Worktree(setup.repository, folder, setup.climb.branch)
+        self._current = setup.baseline
+        self._final_runs: dict[SplitName, int] = {}
+
+    @property
+    def climb(self) -> Climb:
+        return self._journal.climb
+
+    def run(self) -> Climb:
+        self._journal.note()
+        self._worktree.open(self.climb.tip)
+        try:
+            self._until_halted(self._rounds)
+            if self.climb.stop in ("rounds", "stalls", "budget", "headroom"):
+                self._until_halted(self._compare_with_baseline)
+        finally:
+            self._worktree.close()
+            self._worktree.drop_if_at(self.climb.start)
+        output_files.write(self.climb, self._out)
+        return self.climb
+
+    def _until_halted(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Halt as halt:
+            self._journal.note(stop=halt.stop, why_stopped=str(halt))
+
+    def _rounds(self) -> None:
+        self._measure_baseline()
+        if self.climb.kept:
+            self._current = self._setup.at(self.climb.tip)
+        while True:
+            if self.climb.stalls >= MAX_STALLS:
+                if self.climb.failures is None:
+                    self._journal.note(
+                        failures=failure_triage.sort(self._train(), self._sessions.ask)
+                    )
+                raise Halt("stalls", STALLED)
+            if len(self.climb.rounds) >= self._setup.request.rounds:
+                raise Halt("rounds", OUT_OF_ROUNDS)
+            self._round()
+
+    def _train(self) -> Runs:
+        [runs] = self._sessions.train((self._current, BASELINE_RUNS))
+        if rule.level(self._sessions.samples(runs), "score") is None:
+            raise self._sessions.too_few_valid("train")
+        return runs
+
+    def _measure_baseline(self) -> None:
+        aim, cases = self._aim, self.climb.cases
+        samples = self._sessions.samples(self._train())
+        noise = rule.noise(samples, aim)
+        smaller = min(cases, key=cases.__getitem__)
+        self._final_runs = {
+            "train": BASELINE_RUNS,
+            "holdout": noise.final_runs(aim, cases["holdout"]),
+        }
+        level = rule.level(samples, "amount")
+        self._journal.note(baseline=level, noise=noise.gain(cases[smaller] * aim.runs))
+        self._say(messages.baseline(self.climb))
+        if not self.climb.kept:
+            preconditions.check_room(level, aim)
+            preconditions.check_noise(noise, aim, smaller, cases[smaller])
+
+    def _round(self) -> None:
+        self._set_aside(bool(self.climb.kept))
+        outcome = self._candidate()
+        if isinstance(outcome, Round):
+            self._say(
+                messages.proposal(outcome.number, outcome.change, outcome.cause, outcome.diff)
+            )
+            self._log(outcome)
+            return
+        patch, number = outcome.patch, len(self.climb.rounds) + 1
+        self._say(messages.proposal(number, patch.change, patch.cause, outcome.diff))
+        self._log(self._judged(outcome, number))
+        if self.climb.tip == outcome.commit:
+            self._worktree.advance(outcome.commit)
+            self._current = outcome.variant
+
+    def _log(self, round_: Round) -> None:
+        self._journal.note(rounds=(*self.climb.rounds, round_), pending=None, sums={})
+        self._say(messages.verdict(round_, self._aim.goal))
+        output_files.write(self.climb, self._out)
+
+    def _candidate(self) -> Candidate | Round:
+        setup, current, sessions = self._setup, self._current, self._sessions
+        editable = editable_files.find(current, setup.request.allowed)
+        if pending := self.climb.pending:
+            return patch_guard.build(pending.patch, setup, self.climb.tip, current, editable)
+        train = self._train()
+        preconditions.check_room(rule.level(sessions.samples(train), "amount"), self._aim)
+        # A patch that cannot even be looked at is not worth asking for.
+        sessions.afford(sessions.cost_of(current, setup.train, 1))
+        prompt = proposer.prompt(self._aim, current, editable, train, self.climb.rounds)
+        patch = proposer.read(sessions.ask(proposer.SYSTEM, prompt), Patch)
+        if patch is None:
+            number, feedback = (
+                len(self.climb.rounds) + 1,
+                patch_guard.FEEDBACK.format(why=UNREADABLE),
+            )
+            return Round(number=number, verdict="refused", why=UNREADABLE, feedback=feedback)
+        outcome = patch_guard.inspect(patch, setup, self.climb, current, editable, train)
+        if isinstance(outcome, Candidate):
+            started = Pending(patch=outcome.patch, sessions_before=self.climb.sessions)
+            self._journal.note(pending=started)
+        return outcome
+
+    def _remaining_aim(self) -> Objective:
+        """The margin is for the whole climb, so what kept patches lost comes off it."""
+        changes = (round_.splits["holdout"].quality for round_ in self.climb.kept)
+        lost = max(0, -sum(change.delta for change in changes if change))
+        return self._aim.model_copy(update={"margin": self._aim.margin - lost})
+
+    def _ruling(self, candidate: Candidate) -> PatchDecision:
+        deciding, holdout_looks = rule.decide(self._remaining_aim()), 0
+        look, sides = next(deciding), (self._current, candidate.variant)
+        while True:
+            if look.split == "train":
+                evidence = self._sessions.on_train(*sides, look.runs)
+            else:
+                self._set_aside(True)
+                holdout_looks += 1
+                evidence = self._sessions.fresh(
+                    "holdout", *sides, look.runs, f"look-{holdout_looks}"
+                )
+            try:
+                look = deciding.send(evidence)
+            except StopIteration as end:
+                ruling: PatchDecision = end.value
+                return ruling
+
+    def _judged(self, candidate: Candidate, number: int) -> Round:
+        ruling, patch, pending = self._ruling(candidate), candidate.patch, self.climb.pending
+        assert pending
+        last: SplitName = "holdout" if ruling.holdout else "train"
+        if ruling.holdout:
+            self._count_look()
+        if ruling.verdict == "unmeasured":
+            raise self._sessions.too_few_valid(last)
+        seen: dict[SplitName, Evidence | None] = {"train": ruling.train, "holdout": ruling.holdout}
+        why = WHY[last, ruling.finding]
+        if (ruling.holdout or ruling.train).lost.z > rule.WORSE_BOUND:
+            why += messages.MORE_INVALID
+        return Round(
+            number=number,
+            verdict=ruling.verdict,
+            why=why,
+            cause=patch.cause,
+            change=patch.change,
+            diff=candidate.diff,
+            feedback=FEEDBACK.format(verdict=ruling.verdict, change=patch.change, why=why),
+            commit=candidate.commit if ruling.verdict == "kept" else None,
+            splits={
+                split: goal_metrics.measured(evidence, self._aim.goal)
+                for split, evidence in seen.items()
+                if evidence and evidence.goal.cases
+            },
+            sessions=self.climb.sessions - pending.sessions_before,
+        )
+
+    def _count_look(self) -> None:
+        with contextlib.suppress(OSError):  # the look has been paid for, counted or not
+            self._journal.note(holdout_looks=holdout.count_look(self._store, self._setup.holdout))
+
+    def _set_aside(self, wanted: bool) -> None:
+        """A kept patch is of no use without the money to confirm it."""
+        cases = {"train": self._setup.train, "holdout": self._setup.holdout}
+        self._sessions.reserve = wanted * sum(
+            self._sessions.cost_of(variant, cases[split], runs)
+            for variant in (self._setup.baseline, self._current)
+            for split, runs in self._final_runs.items()
+        )
+
+    def _compare_with_baseline(self) -> None:
+        tip = self.climb.tip
+        if not self.climb.kept or not self._final_runs or self.climb.confirmation:
+            return
+        self._set_aside(False)
+        self._say(messages.COMPARING)
+        sides, splits = (self._setup.baseline, self._current), {}
+        for split, runs in self._final_runs.items():
+            evidence = self._sessions.fresh(split, *sides, runs, f"final-{tip[:12]}")
+            if evidence.goal.cases < rule.MIN_MEASURED * evidence.asked:
+                raise self._sessions.too_few_valid(split)
+            splits[split] = goal_metrics.measured(evidence, self._aim.goal)
+        self._count_look()
+        # Holdout came last.
+        holds = rule.holds(evidence.quality, self._aim.margin, intervals.Z)
+        self._journal.note(
+            final=Final(
+                commit=tip,
+                runs=self._final_runs,
+                splits=splits,
+                quality_holds=holds or self._aim.goal == "quality",
+            )
+        )
+
+
+def pool(setup: Setup, cache: Path) -> Pool:
+    """The cap is for the whole climb, however often it is resumed."""
+    settings = setup.baseline.settings
+    left = max(0, settings.max_cost - setup.climb.known_cost_usd)
+    return Pool(Store(cache), max_cost=left, jobs=settings.jobs)
+
+
+def run(
+    setup: Setup, pool: Pool, out: Path, say: Callable[[str], None], progress: ProgressBar
+) -> Climb:
+    with journal.locked(setup.folder), cancelled_by_signals(pool), pool:
+        return _Climber(setup, pool, out, say, progress).run()

@@ -1,0 +1,215 @@
+"""Gets a climb its sessions and replies, within its budget, and keeps its accounts."""
+
+import random
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import AbstractContextManager
+
+from skilleval_action.core.content import digest
+from skilleval_action.core.outcome import Outcome, Reason, Usage
+from skilleval_action.grading import excerpts
+from skilleval_action.hillclimb import goal_metrics
+from skilleval_action.hillclimb.journal import Journal
+from skilleval_action.hillclimb.keep_rule import BASELINE_RUNS
+from skilleval_action.hillclimb.preparation import Setup
+from skilleval_action.hillclimb.proposer import Runs
+from skilleval_action.hillclimb.types import SplitName, Stop
+from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.pipeline.estimate import total
+from skilleval_action.pipeline.holdout import FEWEST_FOR_AGGREGATES
+from skilleval_action.pipeline.types import Progress
+from skilleval_action.report import number_format
+from skilleval_action.runner.pool import Pool
+from skilleval_action.runner.types import Job, JobResult
+from skilleval_action.stats import group_sequential
+from skilleval_action.stats.group_sequential import Evidence, Samples
+from skilleval_action.suites.types import Case
+
+OVER_BUDGET = (
+    "The next step would pass the cap of {cap}, with what the last comparison needs set aside. "
+    "Run the same command with a higher --max-cost to go on."
+)
+INTERRUPTED = "Interrupted. Run the same command to go on."
+HALTED = "{who} could not go on ({reason}). {detail} Mend that, and run the same command."
+TOO_FEW_VALID = (
+    "Too few sessions on {split} had a grade ({reasons}). `skilleval doctor` checks the agent; "
+    "then run the same command."
+)
+
+ProgressBar = Callable[[int], AbstractContextManager[Progress | None]]
+
+
+class Halt(Exception):
+    """The climb stops here. What is under way stays in the journal."""
+
+    def __init__(self, stop: Stop, why: str) -> None:
+        super().__init__(why)
+        self.stop = stop
+
+
+def job(setup: Setup, variant: Variant, case: Case, repeat: str) -> Job:
+    judge = setup.judge if case.rubric.needs_judge else None
+    return Job(variant.agent, judge, variant.copy, case, repeat, private=case.split == "holdout")
+
+
+def train_jobs(setup: Setup, pool: Pool, variant: Variant, case: Case, runs: int) -> list[Job]:
+    """Sessions that any command has stored come first, oldest first, so a resume finds the same."""
+    stored = [session.repeat for session in pool.memory.recent(job(setup, variant, case, ""))]
+    own = (f"climb-{digest(case.id)[:8]}-{number}" for number in range(runs))
+    repeats = list(dict.fromkeys((*reversed(stored), *own)))[:runs]
+    return [job(setup, variant, case, repeat) for repeat in repeats]
+
+
+def price(pool: Pool, wanted: Job) -> float | None:
+    return total((pool.prices.of(wanted.agent).cost_usd, pool.prices.of_grading(wanted).cost_usd))
+
+
+class Sessions:
+    def __init__(self, setup: Setup, pool: Pool, journal: Journal, progress: ProgressBar) -> None:
+        self._setup, self._pool, self._journal = setup, pool, journal
+        self._progress = progress
+        self._train: dict[tuple[str, str], list[JobResult]] = {}
+        self._chance = random.Random(setup.baseline.settings.gate.seed)
+        self._last: Sequence[JobResult] = ()
+        self.reserve = 0.0
+        """Dollars that must be left over for the last comparison."""
+
+    def train(self, *wanted: tuple[Variant, int]) -> list[Runs]:
+        """For each variant, so many runs of each train case."""
+        keys, jobs = [], []
+        for variant, runs in wanted:
+            for case in self._setup.train:
+                had = self._train.setdefault((variant.key, case.id), [])
+                if len(had) < runs:
+                    used = {run.job.repeat for run in had}
+                    offered = train_jobs(self._setup, self._pool, variant, case, runs)
+                    more = [job for job in offered if job.repeat not in used][: runs - len(had)]
+                    keys += [(variant.key, case.id)] * len(more)
+                    jobs += more
+        for key, run in zip(keys, self._run([jobs]), strict=True):
+            self._train[key].append(run)
+        return [
+            [self._train[variant.key, case.id][:runs] for case in self._setup.train]
+            for variant, runs in wanted
+        ]
+
+    def on_train(self, before: Variant, after: Variant, runs: int) -> Evidence:
+        sides = self.train((before, max(runs, BASELINE_RUNS)), (after, runs))
+        return group_sequential.compare(*map(self.samples, sides))
+
+    def fresh(
+        self, split: SplitName, before: Variant, after: Variant, runs: int, label: str
+    ) -> Evidence:
+        """Both sides run together. Only sums come out, so holdout's runs go no further.
+
+        The sums are noted every few cases, so that a kill loses little more than what was running.
+        """
+        name = f"{label} {split} {runs}"
+
+        def sums() -> Evidence:
+            return self._journal.climb.sums.get(name, Evidence())
+
+        def add(finished: Sequence[JobResult]) -> None:
+            pairs = [finished[start : start + runs] for start in range(0, len(finished), runs)]
+            more = group_sequential.compare(self.samples(pairs[::2]), self.samples(pairs[1::2]))
+            self._journal.note(sums={**self._journal.climb.sums, name: sums() + more})
+
+        cases = (self._setup.train if split == "train" else self._setup.holdout)[sums().asked :]
+        count = max(len(cases) // FEWEST_FOR_AGGREGATES, bool(cases))
+        groups = [
+            [
+                job(self._setup, variant, case, f"{label}-{digest(case.id)[:8]}-{number}")
+                for case in cases[len(cases) * group // count : len(cases) * (group + 1) // count]
+                for variant in (before, after)
+                for number in range(runs)
+            ]
+            for group in range(count)
+        ]
+        self._run(groups, add)
+        return sums()
+
+    def samples(self, runs: Runs) -> Samples:
+        goal = self._setup.request.aim.goal
+        return [[goal_metrics.sample(run, goal) for run in case] for case in runs]
+
+    def cost_of(self, variant: Variant, cases: Sequence[Case], runs: int) -> float:
+        """As far as it is known."""
+        jobs = (job(self._setup, variant, case, "") for case in cases)
+        return runs * sum(price(self._pool, wanted) or 0 for wanted in jobs)
+
+    def afford(self, cost: float) -> None:
+        spent, cap = self._journal.climb.known_cost_usd, self._setup.baseline.settings.max_cost
+        if cost and round(spent + cost + self.reserve, 6) > cap:
+            raise self._halt(Outcome(reason=Reason.BUDGET))
+
+    def ask(self, system: str, prompt: str) -> str:
+        outcome = self._pool.ask(self._setup.proposer, system, prompt)
+        self._pay(outcome.usage)
+        if outcome.reason:
+            raise self._halt(self._pool.halted or outcome, "The proposer")
+        return outcome.answer
+
+    def too_few_valid(self, split: SplitName) -> Halt:
+        """The failed sessions of the last batch are forgotten, so the next run tries them again."""
+        invalid = [run for run in self._last if run.score is None and run.attempts]
+        self._pool.memory.forget(run for run in invalid if run.grade is None)
+        self._journal.note(sums={})
+        reasons = Counter((run.grade or run.attempts[-1].outcome).reason for run in invalid)
+        listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+        return Halt("unmeasured", TOO_FEW_VALID.format(split=split, reasons=listed))
+
+    def _start(self, jobs: Sequence[Job]) -> list[Future[JobResult]]:
+        """In a shuffled order, so that a slow or a bad minute falls on both sides alike."""
+        order = self._chance.sample(range(len(jobs)), len(jobs))
+        futures = {position: self._pool.submit(jobs[position]) for position in order}
+        return [futures[position] for position in range(len(jobs))]
+
+    def _run(
+        self,
+        groups: Sequence[Sequence[Job]],
+        on_group: Callable[[Sequence[JobResult]], None] = lambda _: None,
+    ) -> list[JobResult]:
+        """All groups start at once, and are handed to `on_group` in order as they finish."""
+        pool = self._pool
+        unanswered = [job for jobs in groups for job in jobs if not pool.memory.session(job)]
+        self.afford(sum(price(pool, job) or 0 for job in unanswered))
+        waiting = deque(map(self._start, groups))
+        futures, answered = [future for group in waiting for future in group], 0
+        with self._progress(len(unanswered)) as advance:
+            for future in as_completed(futures):
+                run = future.result()
+                fresh = len(run.attempts) - run.reused
+                if fresh or run.paid != Usage():
+                    self._pay(run.paid, run.grade.usage if run.grade else Usage(), fresh)
+                while waiting and all(f.done() and not f.result().stopped for f in waiting[0]):
+                    on_group([finished.result() for finished in waiting.popleft()])
+                answered += bool(fresh)
+                if advance:
+                    advance(answered, len(unanswered))
+        self._last = runs = [future.result() for future in futures]
+        if stopped := next((run for run in runs if run.stopped), None):
+            cause = pool.halted or Outcome(reason=stopped.stopped)
+            # An agent's last words may quote its case.
+            hidden = {"detail": ""} if stopped.job.private else {}
+            raise self._halt(cause.model_copy(update=hidden))
+        return runs
+
+    def _pay(self, paid: Usage, of_which_known: Usage | None = None, sessions: int = 0) -> None:
+        """An agent with no price must not hide its judge's bill from the cap."""
+        climb, cost = self._journal.climb, paid.cost_usd
+        known = of_which_known.cost_usd if cost is None and of_which_known else cost
+        self._journal.note(
+            sessions=climb.sessions + sessions,
+            known_cost_usd=climb.known_cost_usd + (known or 0),
+            cost_is_complete=climb.cost_is_complete and cost is not None,
+        )
+
+    def _halt(self, cause: Outcome, who: str = "The sessions") -> Halt:
+        if cause.reason is Reason.BUDGET:
+            cap = number_format.dollars(self._setup.baseline.settings.max_cost)
+            return Halt("budget", OVER_BUDGET.format(cap=cap))
+        if cause.reason is Reason.CANCELLED:
+            return Halt("interrupted", INTERRUPTED)
+        detail = excerpts.clip(cause.detail.strip())
+        return Halt("unmeasured", HALTED.format(who=who, reason=cause.reason, detail=detail))

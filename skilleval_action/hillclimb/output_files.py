@@ -1,0 +1,36 @@
+"""hillclimb.json, and its two views: a log of the rounds and a page that loads nothing."""
+
+from pathlib import Path
+
+import jinja2
+
+from skilleval_action.hillclimb import goal_metrics, messages, rounds_chart
+from skilleval_action.hillclimb.types import Climb
+from skilleval_action.report import escaping, html, output_folder, rich_text, templating
+
+RECORD, LOG, PAGE = "hillclimb.json", "hillclimb.md", "hillclimb.html"
+
+
+def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
+    environment = templating.environment(autoescape=autoescape)
+    environment.loader = jinja2.PackageLoader("skilleval_action.hillclimb")
+    environment.filters.update(
+        diff_lines=html.diff_lines,
+        fence=escaping.fence,
+        inline=lambda text: escaping.inline(rich_text.prose(text)),
+    )
+    return environment.get_template(f"{name}.jinja").render(
+        climb=climb,
+        goal=climb.aim.goal,
+        chart=rounds_chart.of(climb),
+        wording=messages,
+        measures=goal_metrics,
+    )
+
+
+def write(climb: Climb, folder: Path) -> None:
+    output_folder.replace(
+        folder / RECORD, climb.model_dump_json(indent=2, exclude={"pending", "sums"}) + "\n"
+    )
+    output_folder.replace(folder / LOG, _render(LOG, climb, autoescape=False))
+    output_folder.replace(folder / PAGE, _render(PAGE, climb, autoescape=True))

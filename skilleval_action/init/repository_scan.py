@@ -1,0 +1,88 @@
+"""What `init` finds in a repository, and the settings that it proposes."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tomli_w
+
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.text import count
+from skilleval_action.core.tree import Tree
+from skilleval_action.pipeline import plan_benchmark
+from skilleval_action.pipeline.estimate import Estimate
+from skilleval_action.pipeline.evaluate import Evaluation
+from skilleval_action.pipeline.types import Plan, Scope
+from skilleval_action.skills import catalog
+from skilleval_action.suites import discovery
+
+HEADER = "# Settings for skilleval. A pull request is checked under its base branch's copy.\n"
+NO_SKILLS = "Found no SKILL.md yet. The check passes until a pull request changes one."
+FOUND = "Found {skills}, {with_cases} with cases to run."
+NO_EVALS = "no evals: `skilleval new {path}` starts a suite"
+COVERS = "Confirming a drop in {path}, the dearest skill, may cost ${cost:,.2f}, {source}."
+SOURCES = {True: "at the prices of stored sessions", False: "at a guess"}
+UNKNOWN_PRICE = "This agent has no known price, so the limit on sessions bounds a run."
+MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class RepositoryScan:
+    lines: list[str]
+    needed_usd: float
+    """What the dearest skill's confirmation may cost. 0 when that is not known."""
+
+    @property
+    def cap(self) -> float:
+        """Never under the default, since prices are guesses until sessions are stored."""
+        return max(math.ceil(self.needed_usd), Settings().max_cost)
+
+
+def scan(tree: Tree, settings: Settings, cache: Path | None) -> RepositoryScan:
+    paths = catalog.find(tree)
+    if not paths:
+        return RepositoryScan([NO_SKILLS], 0)
+    has_evals = any(discovery.find_evals(tree, paths, settings).values())
+    plan = plan_benchmark.plan_run(tree, settings, Scope()) if has_evals else Plan()
+    ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
+    told = {path: NO_EVALS.format(path=path) for path in paths}
+    told |= {row.path: row.why for row in plan.rows} | ready
+    lines = [FOUND.format(skills=count(len(paths), "skill"), with_cases=len(ready))]
+    lines += [f"  {path}: {told[path]}" for path in paths[:MOST_LISTED]]
+    lines += [f"  and {len(paths) - MOST_LISTED:,} more"] if paths[MOST_LISTED:] else []
+    try:
+        estimate = _confirmations(plan, settings, cache)
+    except InputError as error:
+        return RepositoryScan([*lines, str(error)], 0)
+    costs: dict[str, float] = defaultdict(float)
+    for forecast in estimate.forecasts:
+        if cost := forecast.cost_of(forecast.sessions.at_most):
+            costs[forecast.comparison.path] += cost
+    if not costs:
+        return RepositoryScan([*lines, UNKNOWN_PRICE] if ready else lines, 0)
+    dearest = max(costs, key=costs.__getitem__)
+    source = SOURCES[estimate.from_stored_costs]
+    lines.append(COVERS.format(path=dearest, cost=costs[dearest], source=source))
+    return RepositoryScan(lines, costs[dearest])
+
+
+def _confirmations(plan: Plan, settings: Settings, cache: Path | None) -> Estimate:
+    """For each skill, as if a pull request edited only that one."""
+    edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
+    each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
+    return Evaluation.for_estimates(each, settings, cache).estimate()
+
+
+def settings_file(settings: Settings, cap: float) -> str:
+    agents = [
+        agent.model_dump(include={"kind", "model"}, exclude_none=True) for agent in settings.agent
+    ]
+    tables: dict[str, object] = {
+        "max_cost": int(cap) if cap == int(cap) else cap,
+        "agent": agents if agents[1:] else agents[0],
+    }
+    if settings.judge.model:
+        tables["judge"] = {"model": settings.judge.model}
+    return HEADER + tomli_w.dumps(tables)

@@ -1,0 +1,122 @@
+"""Sets up the agent and the judge, with the repository's files that their settings name."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+
+from skilleval_action.core.content import File, Files
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.settings import (
+    FILE_NAME,
+    AgentSettings,
+    Grants,
+    ModelSettings,
+    Settings,
+    overlay,
+)
+from skilleval_action.core.tree import Tree, join, parent
+from skilleval_action.runner import session
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.skills import catalog
+
+SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+MISSING_FILE = f"{FILE_NAME}: {{name!r}} is not in the repository, or git ignores it."
+NO_JUDGE = (
+    "Prose claims need a judge, and the {kind} agent has no default one. Pass --judge-model, or "
+    f"add a [judge] table to {FILE_NAME}."
+)
+OWN_JUDGE = (
+    "{model} is both the tested model and the judge. Choose another judge with --judge-model, or "
+    f"in the [judge] table of {FILE_NAME}."
+)
+
+
+def agent(
+    settings: Settings, chosen: AgentSettings, tree: Tree, environ: Mapping[str, str]
+) -> AgentConfig:
+    return session.prepare(
+        chosen, settings.grants, named_files(chosen, settings.grants, tree), environ
+    )
+
+
+def judge(
+    settings: Settings, tested: AgentConfig, tree: Tree, environ: Mapping[str, str]
+) -> AgentConfig:
+    return judge_with(settings, tested, judge_files(settings, tested.settings, tree), environ)
+
+
+def judge_with(
+    settings: Settings, tested: AgentConfig, files: Files, environ: Mapping[str, str]
+) -> AgentConfig:
+    chosen = judge_settings(settings, tested.settings)
+    if chosen is None:
+        raise InputError(NO_JUDGE.format(kind=tested.settings.kind))
+    harness = session.prepare(chosen, Grants(tools=()), files, environ)
+    model = harness.info.model
+    if model and posixpath.basename(model) == posixpath.basename(tested.info.model or ""):
+        raise InputError(OWN_JUDGE.format(model=model))
+    return harness
+
+
+def judge_settings(settings: Settings, tested: ModelSettings) -> ModelSettings | None:
+    """The [judge] table over the tested agent's default judge."""
+    stated = settings.judge
+    if stated.command and "kind" not in stated.model_fields_set:
+        stated = stated.model_copy(update={"kind": "command"})
+    default = session.default_judge(tested)
+    if default is None:
+        return stated if stated.model_fields_set else None
+    return overlay(default, stated)
+
+
+def judge_files(settings: Settings, tested: ModelSettings, tree: Tree) -> Files:
+    chosen = judge_settings(settings, tested)
+    return named_files(chosen, Grants(), tree) if chosen else {}
+
+
+def named_files(chosen: ModelSettings, grants: Grants, tree: Tree) -> Files:
+    required = list(chosen.files)
+    if isinstance(chosen, AgentSettings):
+        required += filter(None, (chosen.system_prompt, *chosen.instructions))
+    found: dict[str, str] = {}
+    for name in required:
+        if not (walked := tree.walk(join(".", name) or "/")):
+            raise InputError(MISSING_FILE.format(name=name))
+        found |= walked
+    commands = (chosen.command, *(server.command for server in grants.mcp_servers.values()))
+    for argument in (argument for command in commands for argument in command):
+        path = join(".", argument)
+        if path and tree.is_file(path):
+            found |= {name: name for name in _with_helpers(tree, path)}
+        elif path and argument.endswith(SCRIPT_SUFFIXES) and " " not in argument:
+            raise InputError(MISSING_FILE.format(name=argument))
+    return {name: tree.file(real) for name, real in sorted(found.items())}
+
+
+def _with_helpers(tree: Tree, script: str) -> Iterator[str]:
+    """A script, and the files beside it that it mentions or imports, and so on."""
+    folder = parent(script)
+    beside = {
+        path
+        for path in tree.under(folder)
+        if parent(path) == folder
+        and posixpath.basename(path) not in (FILE_NAME, catalog.MAIN_FILE)
+        and tree.is_file(path)
+    }
+    waiting = [script]
+    while waiting:
+        yield (path := waiting.pop())
+        beside.discard(path)
+        words = _words(tree.file(path))
+        mentioned = {other for other in beside if _names(other) & words}
+        beside -= mentioned
+        waiting += mentioned
+
+
+def _words(file: File) -> set[str]:
+    return {*re.findall(r"[\w.-]+", file.text), *re.findall(r"[\w-]+", file.text)}
+
+
+def _names(path: str) -> set[str]:
+    name = posixpath.basename(path)
+    return {name, posixpath.splitext(name)[0]} if name.endswith(SCRIPT_SUFFIXES) else {name}

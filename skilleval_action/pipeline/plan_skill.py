@@ -1,0 +1,279 @@
+"""What one changed skill is asked, and on which cases."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from skilleval_action.changes.changed_skills import SkillChange, SkillVersion
+from skilleval_action.core.content import digest
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.text import count
+from skilleval_action.core.tree import Tree
+from skilleval_action.gate.types import Question
+from skilleval_action.pipeline import (
+    existing_faults,
+    free_checks,
+    open_regressions,
+    sibling_queries,
+    trigger_cases,
+    trust,
+)
+from skilleval_action.pipeline.loaded_skill import NO_CASES, NO_EVALS, LoadedSkill
+from skilleval_action.pipeline.types import Comparison, Origins, Scope
+from skilleval_action.report.schema import SkillReport
+from skilleval_action.skills import catalog
+from skilleval_action.skills.catalog import Skill
+from skilleval_action.suites import discovery, loader
+from skilleval_action.suites.types import Case, Problem, Suite
+
+MISSPELT = f"agents look for {catalog.MAIN_FILE}, in that letter case. Rename it."
+DELETED = "The skill was deleted."
+FORK_EVALS_ONLY = "Only its evals changed, and a fork's evals do not run before they are merged."
+FORK_COMMAND_AGENT = (
+    "A `command` agent is not confined, so it does not run a fork's skill unless the base branch "
+    "sets `command_agent = true` under `[forks]`."
+)
+BASE_UNREADABLE = "The earlier version does not load, so the skill counts as new."
+BASE_SUITE_UNREADABLE = (
+    "None of the earlier suite's cases can run, so this pull request's cases are used."
+)
+HIDDEN_BROKEN = "Its cases in the holdout folder have a problem. Validate them in private."
+RENAMED = "Compared with `{path}`, which it replaces."
+OWN_PROMPTS = "No trigger case asks it to fire, so routing is compared on the suite's own prompts."
+MOST_REMOVED = (
+    "This change removes {removed} of {total}, so later changes would go unchecked. "
+    "That takes a maintainer's `/eval accept <reason>`."
+)
+NOTHING_RUNS = "None of its cases can run, here or on the base branch."
+
+Part = Comparison | SkillReport
+
+
+def select(
+    change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
+) -> list[Part]:
+    """The comparisons that one changed skill needs, and rows for what needs no running."""
+    if change.head is None:
+        assert change.base
+        return [_deleted(change.base, head)]
+    trusted = existing_faults.sound_part(_trusted_suite(change, settings, scope))
+    subject = _subject(change, base, head, settings, scope)
+    before = [*trusted.cases, *trusted.triggers]
+    kept = _suite_after_merge(change.head, head, settings)
+    subject = replace(subject, removed_cases=trust.removed(before, [*kept.cases, *kept.triggers]))
+    parts = _parts(change, subject, trusted, base, settings, scope)
+    broken = any(isinstance(part, SkillReport) and part.verdict == "unmeasured" for part in parts)
+    if 2 * subject.removed_cases > len(before) and not broken:
+        parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
+        parts.append(_mostly_removed(subject, before, kept))
+    return [
+        replace(part, regression=open_regressions.find(scope.regressions, part))
+        if isinstance(part, Comparison)
+        else part
+        for part in parts
+    ]
+
+
+def _parts(
+    change: SkillChange,
+    subject: LoadedSkill,
+    trusted: Suite,
+    base: Tree,
+    settings: Settings,
+    scope: Scope,
+) -> list[Part]:
+    version = subject.version
+    has_evals = version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree
+    problems = _problems(change, subject, base, scope) if has_evals else [*version.broken_by_edit]
+    hidden = Suite()
+    if not _has_error(problems):
+        hidden = _hidden_suite(version.path, subject.tree, settings, scope)
+        problems += hidden.errors
+    if _has_error(problems):
+        return [subject.unmeasured(problems=problems)]
+    evals_only = change.base is not None and change.base.content == version.content
+    if scope.fork and evals_only:
+        return [subject.row(FORK_EVALS_ONLY)]
+    question: Question = "lift" if evals_only else "change" if subject.base else "new"
+    if evals_only:
+        subject = replace(subject, base=None)
+    parts: list[Part] = []
+    if version.skill and (has_evals or not scope.fork):
+        cases = _Cases(subject, question, trusted, scope)
+        parts += cases.comparisons(hidden, problems)
+        parts += cases.routing_comparisons(scope.trusted_tree or base, settings)
+    unconfined = any(agent.kind == "command" for agent in subject.settings.agent)
+    if parts and scope.fork and unconfined and not settings.forks.command_agent:
+        return [subject.unmeasured(FORK_COMMAND_AGENT)]
+    if not has_evals:
+        warnings = [problem for problem in version.suite.problems if problem.level == "warning"]
+        return [*parts, subject.row(NO_EVALS.format(path=version.path), warnings)]
+    nothing = NO_CASES.format(splits=" or ".join(scope.splits))
+    faulty = (
+        version.suite.errors
+        or version.suite.skipped
+        or not (version.skill and version.skill.loads(subject.settings))
+    )
+    return parts or [subject.row(NOTHING_RUNS if faulty else nothing, problems)]
+
+
+def _has_error(problems: Sequence[Problem]) -> bool:
+    return any(problem.level == "error" for problem in problems)
+
+
+def _problems(change: SkillChange, subject: LoadedSkill, base: Tree, scope: Scope) -> list[Problem]:
+    """Head's problems, of which only those that the change made are errors."""
+    problems = subject.problems(execute=not scope.fork)
+    if change.base is None or not _has_error(problems):
+        return problems
+    of_base = replace(subject, version=change.base, tree=base).problems(execute=not scope.fork)
+    return existing_faults.excused(problems, of_base, [change.base.path, subject.version.path])
+
+
+def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) -> Suite:
+    """Head's suite under head's own settings, which may leave out more or look elsewhere."""
+    proposed = trust.read_settings(head)
+    same = proposed.for_skill(version.path).suite == settings.for_skill(version.path).suite
+    return version.suite if same else _suite_in(head, version.path, proposed)
+
+
+def _mostly_removed(subject: LoadedSkill, before: Sequence[Case], kept: Suite) -> SkillReport:
+    why = MOST_REMOVED.format(removed=count(subject.removed_cases, "case"), total=len(before))
+    tasks = [sorted(c.task.key for c in cases) for cases in (before, (*kept.cases, *kept.triggers))]
+    key = digest("cases_removed", subject.version.path, tasks)
+    return subject.row(why).model_copy(
+        update={"verdict": "regressed", "causes": ("cases_removed",), "key": key}
+    )
+
+
+def _deleted(old: SkillVersion, head: Tree) -> SkillReport:
+    main = posixpath.normpath(f"{old.path}/{catalog.MAIN_FILE}").lower()
+    problems = [
+        Problem(level="error", file=path, message=MISSPELT)
+        for path in head.under(old.path)
+        if path.lower() == main
+    ]
+    if problems:
+        return LoadedSkill(old, head, head, Settings()).unmeasured(problems=problems)
+    return SkillReport(name=old.name, path=old.path, verdict="skipped", why=DELETED)
+
+
+def _subject(
+    change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
+) -> LoadedSkill:
+    old, new = change.base, change.head
+    assert new
+    # Renaming a skill is no way out of the settings made for it.
+    own = settings.across_rename((old or new).path, new.path).for_skill(new.path)
+    loads = old is not None and old.skill is not None and old.skill.loads(own)
+    notes = []
+    if old and not loads:
+        notes.append(BASE_UNREADABLE)
+    elif old and old.path != new.path:
+        notes.append(RENAMED.format(path=old.path))
+    return LoadedSkill(
+        version=new,
+        tree=head,
+        files_tree=scope.files_tree
+        or trust.files_tree(scope.trusted_tree or base, head, scope.fork),
+        settings=trust.for_fork(own) if scope.fork else own,
+        base=old.skill if old and loads else None,
+        notes=tuple(notes),
+    )
+
+
+def _trusted_suite(change: SkillChange, settings: Settings, scope: Scope) -> Suite:
+    if scope.trusted_tree is None:
+        return change.base.suite if change.base else Suite()
+    paths = [version.path for version in (change.head, change.base) if version]
+    suites = (_suite_in(scope.trusted_tree, path, settings) for path in paths)
+    return next((suite for suite in suites if suite.files), Suite())
+
+
+def _hidden_suite(path: str, head: Tree, settings: Settings, scope: Scope) -> Suite:
+    if scope.holdout_tree is None or "holdout" not in scope.splits:
+        return Suite()
+    suite = _suite_in(scope.holdout_tree, path, settings)
+    cases = [c.model_copy(update={"split": "holdout", "id": f"hidden/{c.id}"}) for c in suite.cases]
+    suite = suite.model_copy(update={"cases": tuple(cases)})
+    problems = free_checks.problems(head, path, suite, settings, {}, execute=False)
+    if any(problem.level == "error" for problem in problems):
+        # Even a problem's file or cause could tell of a case.
+        return Suite(problems=(Problem(level="error", file=path, message=HIDDEN_BROKEN),))
+    return Suite(cases=suite.cases)
+
+
+def _suite_in(tree: Tree, path: str, settings: Settings) -> Suite:
+    files = discovery.find_evals(tree, sorted({path, *catalog.find(tree)}), settings).get(path)
+    return loader.load(tree, path, files, settings) if files else Suite()
+
+
+@dataclass(frozen=True)
+class _Cases:
+    """Chooses the cases of one skill's comparisons, from base's suite and head's."""
+
+    subject: LoadedSkill
+    question: Question
+    trusted: Suite
+    scope: Scope
+
+    @cached_property
+    def _own(self) -> Suite:
+        return existing_faults.sound_part(self.subject.version.suite)
+
+    @cached_property
+    def _ordinary(self) -> tuple[list[Case], Origins]:
+        return self._chosen(self.trusted.cases, self._own.cases)
+
+    def _chosen(self, before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], Origins]:
+        if self.question == "lift":
+            after, before = trust.with_base_splits(after, before), ()
+        if self.scope.fork:
+            return list(before or trust.declarative(after)), {}
+        return trust.gating_cases(before, after)
+
+    def comparisons(self, hidden: Suite, problems: Sequence[Problem]) -> Iterator[Comparison]:
+        """One for each split and agent."""
+        subject, (cases, origins) = self.subject, self._ordinary
+        if self.trusted.files and not (self.trusted.cases or self.trusted.triggers):
+            subject = replace(subject, notes=(*subject.notes, BASE_SUITE_UNREADABLE))
+        for split in self.scope.splits:
+            of_split = [case for case in (*cases, *hidden.cases) if case.split == split]
+            for comparison in subject.comparisons(split, self.question, of_split, problems):
+                yield replace(comparison, origins=origins)
+
+    def routing_comparisons(self, base_tree: Tree, settings: Settings) -> Iterator[Comparison]:
+        """Whether the skill fires when it should, where the change could have altered that."""
+        subject, splits = replace(self.subject, notes=()), self.scope.splits
+        head, base = subject.version.skill, subject.base
+        assert head
+        if not any(trigger_cases.can_fire(skill.header) for skill in (head, base) if skill):
+            return
+        rerouted = self.question == "new" or (base is not None and _listing(base) != _listing(head))
+        gated = rerouted and "dev" in splits
+        if not (gated or "triggers" in splits):
+            return
+        triggers, origins = self._chosen(self.trusted.triggers, self._own.triggers)
+        own = [c for c in trigger_cases.cases(triggers, self._ordinary[0]) if c.split == "dev"]
+        others = (
+            sibling_queries.queries(head, base, own, base_tree, subject.tree, settings)
+            if gated
+            else []
+        )
+        if base is None:  # Before a new skill, none of its siblings' queries went to it.
+            yield from subject.comparisons("triggers", "change", others, ())
+            own, others = own if "triggers" in splits else [], []
+        if own and trigger_cases.lacks_positives(triggers):
+            subject = replace(subject, notes=(OWN_PROMPTS,))
+            origins = {**self._ordinary[1], **origins}
+        question: Question = "change" if base else "lift"
+        for comparison in subject.comparisons("triggers", question, [*own, *others], ()):
+            yield replace(comparison, origins=origins)
+
+
+def _listing(skill: Skill) -> object:
+    """What an agent goes by when it picks a skill."""
+    fields = skill.header.fields
+    routing_fields = ("when_to_use", "disable-model-invocation")
+    return skill.name, skill.header.name, skill.description, *map(fields.get, routing_fields)

@@ -1,0 +1,177 @@
+"""A finished contest, as a row of the report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from statistics import fmean
+
+from skilleval_action.gate.types import Arm, Decision, Interval
+from skilleval_action.grading.types import Grade, Work
+from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
+from skilleval_action.pipeline.estimate import total
+from skilleval_action.report.schema import (
+    ARMS,
+    ArmSummary,
+    Break,
+    CaseArm,
+    CaseReport,
+    CheckResult,
+    Delta,
+    ModelReport,
+    Routing,
+    SessionReport,
+    SkillReport,
+)
+from skilleval_action.runner import large_sessions
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.stats import rates as stats_rates
+
+MAX_FILES_SHOWN = 20
+MAX_CHARACTERS_OF_A_FILE = 20_000
+CUT = "\n[cut: {size:,} bytes in all]"
+
+
+def build(contest: ComparisonRun, decision: Decision) -> SkillReport:
+    comparison, cases = contest.comparison, contest.comparison.cases
+    sessions = [report for seen in contest.observations for report in _sessions(seen)]
+    runs = [seen.run for seen in contest.observations]
+    judge_models = (run.grade.judge_model for run in runs if run.grade)
+    base = comparison.head if comparison.evals_only else comparison.base
+    breaks = tuple(
+        Break(**(asdict(broken) | {"case": cases[broken.case].id})) for broken in decision.broken
+    )
+    return SkillReport(
+        name=comparison.name,
+        path=comparison.path,
+        verdict=decision.verdict,
+        split=comparison.split,
+        key=comparison.key,
+        agent=_model(contest.agent, (s.model for s in sessions if not s.reason)),
+        judge=contest.judge and _model(contest.judge, judge_models),
+        head_hash=comparison.head.key,
+        base_hash=base.key if base else None,
+        causes=decision.causes,
+        question=comparison.benchmark_question,
+        arms={
+            arm: _arm([s for s in sessions if s.arm == arm], decision.pass_rates.get(arm))
+            for arm in ARMS
+        },
+        change=_delta(decision.change),
+        lift=_delta(decision.lift),
+        regressed_cases=tuple(broken.case for broken in breaks),
+        breaks=breaks,
+        notes=comparison.notes,
+        problems=comparison.problems,
+        not_understood=comparison.not_understood,
+        detectable_drop=decision.detectable_drop,
+        case_count=len(cases),
+        cost_usd=total(s.run.paid.cost_usd for s in (*contest.discarded, *contest.observations)),
+        routing=_routing(contest.observations) if comparison.is_routing else None,
+        diff=comparison.diff,
+        cases=tuple(_cases(contest, sessions)),
+        sessions=tuple(sessions),
+    )
+
+
+def _delta(interval: Interval | None) -> Delta | None:
+    return Delta(**asdict(interval)) if interval else None
+
+
+def _model(harness: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
+    info = harness.info
+    model = ", ".join(sorted(set(filter(None, answered)))) or info.model
+    return ModelReport(kind=info.kind, version=info.version, model=model, thinking=info.thinking)
+
+
+def _sessions(seen: Observation) -> Iterator[SessionReport]:
+    run = seen.run
+    for index, work in enumerate(run.attempts):
+        outcome = work.outcome
+        grade = (None if outcome.reason else run.grade) or Grade(score=None)
+        yield SessionReport(
+            case=run.job.case.id,
+            arm=seen.arm,
+            repeat=run.job.repeat,
+            reused=index < run.reused,
+            score=grade.score,
+            checks=tuple(CheckResult(met=v.met, evidence=v.evidence) for v in grade.verdicts),
+            reason=outcome.reason or grade.reason,
+            detail=outcome.detail or grade.detail,
+            answer=outcome.answer,
+            steps=outcome.steps,
+            files=_files(work),
+            triggered=outcome.triggered,
+            model=outcome.model,
+            usage=outcome.usage,
+            seconds=outcome.seconds,
+        )
+
+
+def _files(work: Work) -> dict[str, str]:
+    written = [item for item in work.changes.written.items() if not item[0].startswith(".git/")]
+    shown = {}
+    for name, file in sorted(written)[:MAX_FILES_SHOWN]:
+        text = "" if b"\0" in file.data else file.text[:MAX_CHARACTERS_OF_A_FILE]
+        size = large_sessions.file_size(work, name)
+        whole = text == file.text and size == len(file.data)
+        shown[name] = text if whole else text + CUT.format(size=size)
+    return shown
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _arm(sessions: Sequence[SessionReport], pass_rate: float | None) -> ArmSummary:
+    valid = [session for session in sessions if not session.reason]
+    return ArmSummary(
+        pass_rate=pass_rate,
+        sessions=len(sessions),
+        invalid=len(sessions) - len(valid),
+        invalid_by_reason=Counter(session.reason for session in sessions if session.reason),
+        denials=sum(step.denied for session in sessions for step in session.steps),
+        mean_cost_usd=_mean(session.usage.cost_usd for session in valid),
+        mean_tokens=_mean(session.usage.tokens for session in valid),
+        mean_seconds=_mean(session.seconds for session in valid),
+    )
+
+
+def _cases(contest: ComparisonRun, sessions: Sequence[SessionReport]) -> Iterator[CaseReport]:
+    by_case: dict[str, dict[Arm, list[SessionReport]]] = defaultdict(lambda: defaultdict(list))
+    for session in sessions:
+        by_case[session.case][session.arm].append(session)
+    for case in contest.comparison.cases:
+        yield CaseReport(
+            id=case.id,
+            name=case.name,
+            prompt=case.task.prompt,
+            checks=tuple(check.text for check in case.rubric.checks),
+            arms={arm: _case_arm(of_arm) for arm, of_arm in by_case[case.id].items()},
+            origin=contest.comparison.origins.get(case.id, "base"),
+        )
+
+
+def _case_arm(sessions: Sequence[SessionReport]) -> CaseArm:
+    valid = [session for session in sessions if session.score is not None]
+    by_check = zip(*(session.checks for session in valid), strict=True)
+    return CaseArm(
+        scores=tuple(session.score or 0 for session in valid),
+        check_rates=tuple(_mean(result.met for result in results) for results in by_check),
+        invalid=len(sessions) - len(valid),
+    )
+
+
+def _routing(observations: Sequence[Observation]) -> Routing:
+    wanted_and_right = Counter(
+        (seen.run.job.case.should_trigger is not False, seen.run.score == 1)
+        for seen in observations
+        if seen.arm == "head" and seen.run.score is not None
+    )
+    rates = stats_rates.rates(
+        wanted_and_right[True, True],
+        wanted_and_right[False, False],
+        wanted_and_right[True, False],
+        wanted_and_right[False, True],
+    )
+    return Routing.model_validate(rates, from_attributes=True)

@@ -1,0 +1,111 @@
+"""What is to be measured, settled before anything is spent."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from skilleval_action.core.content import Files, digest
+from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.core.settings import AgentSettings, Settings
+from skilleval_action.core.tree import Tree
+from skilleval_action.gate.types import Question
+from skilleval_action.report.schema import Regression, SkillReport, Split
+from skilleval_action.suites.types import Case, Problem
+
+Origin = Literal["base", "added", "edited", "removed"]
+Origins = Mapping[str, Origin]
+Progress = Callable[[int, int], None]
+"""Told how many sessions are finished, and how many have been asked for."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    splits: tuple[Split, ...] = ("dev",)
+    skills: tuple[str, ...] = ()
+    """Only these, by name or path."""
+    fork: bool = False
+    holdout_tree: Tree | None = None
+    """More holdout cases, laid out as they would be in the repository."""
+    trusted_tree: Tree | None = None
+    """Where the gating suites and the agent's files come from, if not from base."""
+    files_tree: Tree | None = None
+    """Where the agent's files come from, when the settings are the user's own."""
+    regressions: tuple[Regression, ...] = ()
+    """Confirmed on earlier pushes, and neither mended nor accepted since."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One skill, on one split, with one agent: a row of the report, still to be measured."""
+
+    name: str
+    path: str
+    split: Split
+    question: Question
+    head: SkillCopy
+    base: SkillCopy | None
+    cases: tuple[Case, ...]
+    settings: Settings
+    """With the skill's overrides applied."""
+    agent: AgentSettings
+    agent_files: Files
+    judge_files: Files
+    origins: Origins = field(default_factory=dict)
+    """By case id, for the cases that the pull request touched."""
+    repeats: int | None = None
+    """A fixed number of repeats, instead of the sequential gate."""
+    notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    not_understood: tuple[str, ...] = ()
+    diff: str = ""
+    benchmark_question: str = ""
+    base_path: str = ""
+    removed_cases: int = 0
+    regression: Regression | None = None
+    """What an earlier push was confirmed to have broken."""
+
+    @property
+    def evals_only(self) -> bool:
+        return self.question == "lift" and not self.is_routing
+
+    @property
+    def private(self) -> bool:
+        return self.split == "holdout"
+
+    @property
+    def is_routing(self) -> bool:
+        return all(case.task.mode == "trigger" for case in self.cases)
+
+    @cached_property
+    def key(self) -> str:
+        """All that a verdict rests on. It needs no agent installed."""
+        settings = self.settings
+        return digest(
+            [self.split, self.question, self.repeats, self.head.key, self.base and self.base.key],
+            [(case.task.key, case.rubric.key, self.origins.get(case.id)) for case in self.cases],
+            [self.agent, settings.judge, settings.gate, settings.grants],
+            [self.agent_files, self.judge_files],
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    comparisons: tuple[Comparison, ...] = ()
+    rows: tuple[SkillReport, ...] = ()
+    """Skills that are skipped, or cannot be run."""
+    notes: tuple[str, ...] = ()
+    shared_by: int = 1
+    """How many comparisons share the one false-red limit, in all shards."""
+    command: Literal["check", "run", "triggers"] = "check"
+    head: str | None = None
+    base: str | None = None
+    """The commits, for the report."""
+    unchecked: tuple[str, ...] = ()
+    """Changed files that an agent reads, and that no skill uses."""
+    branch: str = ""
+    """Names a local branch, whose confirmed drops the store keeps until they are mended."""
+
+    @property
+    def is_broken(self) -> bool:
+        return any(p.level == "error" for row in self.rows for p in row.problems)

@@ -1,0 +1,39 @@
+"""Finds, before anything is spent, the cases that cannot be run on this machine."""
+
+from typing import NamedTuple
+
+from skilleval_action.agents import missing_needs
+from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.core.text import count
+from skilleval_action.pipeline.types import Comparison
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.suites.types import Case
+
+MOST_NAMED = 4
+CANNOT_RUN = "{cases} of {total} cannot run here, for want of {things}."
+
+
+class Obstacles(NamedTuple):
+    sentence: str = ""
+    blocks: bool = False
+    """Whether they leave too little for a verdict, so that nothing should be spent."""
+
+
+def find(comparison: Comparison, agent: AgentConfig) -> Obstacles:
+    """What the cases and the skill need that is not granted or not installed."""
+
+    def lacking(case: Case, skill: SkillCopy | None) -> list[str]:
+        by_case = missing_needs.missing(agent.grants, case, agent)
+        return [*by_case, *missing_needs.missing_here(agent, case.task, skill)]
+
+    stuck = [(c, things) for c in comparison.cases if (things := lacking(c, comparison.head))]
+    if not stuck:
+        return Obstacles()
+    things = list(dict.fromkeys(thing for _, of_case in stuck for thing in of_case))
+    sentence = CANNOT_RUN.format(
+        cases=count(len(stuck), "case"),
+        total=len(comparison.cases),
+        things="; ".join(things[:MOST_NAMED]),
+    )
+    by_the_change = comparison.base and any(not lacking(c, comparison.base) for c, _ in stuck)
+    return Obstacles(sentence, bool(by_the_change) or 2 * len(stuck) > len(comparison.cases))

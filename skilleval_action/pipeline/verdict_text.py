@@ -1,0 +1,152 @@
+"""A decision's cause, in a sentence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from skilleval_action.core.outcome import Outcome, Reason
+from skilleval_action.core.settings import GateSettings
+from skilleval_action.core.text import count
+from skilleval_action.gate.types import Cause, Decision
+from skilleval_action.pipeline import missing_dependencies
+from skilleval_action.pipeline.estimate import ComparisonEstimate
+from skilleval_action.pipeline.gate_inputs import shape_of
+from skilleval_action.pipeline.types import Comparison
+from skilleval_action.report.schema import SessionReport
+
+MAX_DETAIL = 300
+CAUSES: dict[Cause, str] = {
+    "unmended": "An earlier push made it worse, and this one is not shown to have mended that.",
+    "min_pass_rate": "The pass rate is below the floor of {gate.min_pass_rate:.0%}.",
+    "min_lift": "The lift over no skill is below the floor of {gate.min_lift:.0%}.",
+    "cost": "A session's cost grew by more than the limit of {gate.max_cost_growth:.0%}.",
+    "tokens": "A session's tokens grew by more than the limit of {gate.max_token_growth:.0%}.",
+    "time": "A session's time grew by more than the limit of {gate.max_time_growth:.0%}.",
+}
+HALTS = {
+    Reason.BAD_KEY: "The provider refused the key. Check it with `skilleval doctor --live`.",
+    Reason.NO_CREDIT: "The provider's account has no credit left.",
+    Reason.UNKNOWN_MODEL: "The provider does not know the model. Check `model` and the judge's.",
+    Reason.DISK_FULL: "The disk is full or cannot be written.",
+    Reason.CANCELLED: "The run was cancelled. Run it again to go on from here.",
+    Reason.JUDGE_FAILED: "The judge cannot be used.",
+}
+OUTAGE = "The model could not be reached ({reason}). Run it again to go on from here."
+HOLDOUT_CASE = "A holdout case got worse."
+OUT_OF_MONEY = "The cost cap of ${cap:.2f} was reached."
+OUT_OF_SESSIONS = "The limit of {limit} (`max_sessions`) was reached."
+LOOKS_REAL = "A drop looks real but is not confirmed."
+TO_FINISH = "Finishing would take about {sessions}{cost}."
+CANNOT_AFFORD = (
+    "Nothing was spent: a first run would cost about ${cost:.2f}, and the cap is ${cap:.2f}."
+)
+INVALID = "Too few valid sessions: {invalid} of {total} were invalid, most of them by {reason}."
+NO_ARM_PASSES = (
+    "In {cases} of {total}, no session did better than an empty answer, with or without the skill."
+)
+MAY_LACK = "The cases may need a program, package, host or server that is missing here."
+LACKED = "The sessions lacked {things}."
+NEVER_MET = "No session met {check}."
+NOT_MEASURED = "Not measured: {cases}. {cause}"
+ALWAYS_FAILS = "No session of either version could be graded ({reason}). {detail}"
+NEVER_BETTER = "No session did better than an empty answer."
+MOST_CASES_NAMED = 6
+
+
+def regression(decision: Decision, gate: GateSettings, *, private: bool) -> str:
+    sentences = [CAUSES[cause].format(gate=gate) for cause in decision.causes if cause in CAUSES]
+    if private and "case" in decision.causes:
+        sentences.append(HOLDOUT_CASE)
+    return " ".join(sentences)
+
+
+def obstacle(
+    decision: Decision,
+    forecast: ComparisonEstimate,
+    sessions: Sequence[SessionReport],
+    halted: Outcome | None,
+    cap: float,
+) -> str:
+    comparison = forecast.comparison
+    if decision.obstacle == "no_arm_passes":
+        return _nothing_passes(decision, comparison, sessions)
+    if decision.obstacle == "invalid_sessions":
+        return _invalid(sessions, private=comparison.private)
+    if decision.obstacle == "session_limit":
+        limit = count(comparison.settings.gate.max_sessions or len(sessions), "session")
+        sentences = [OUT_OF_SESSIONS.format(limit=limit)]
+    elif halted and halted.reason:
+        cause = HALTS.get(halted.reason) or OUTAGE.format(reason=_words(halted.reason))
+        # A provider's error can quote the request.
+        said = "" if comparison.private else _quoted(halted.detail)
+        return " ".join(filter(None, (cause, said, LOOKS_REAL * decision.suspicious)))
+    else:
+        sentences = [OUT_OF_MONEY.format(cap=cap)]
+    fresh = [session for session in sessions if not session.reused]
+    if fresh and all(session.reason for session in fresh):
+        sentences.append(_invalid(fresh, private=comparison.private))
+    if decision.suspicious:
+        sentences.append(LOOKS_REAL)
+    if more := decision.sessions_to_finish:
+        cost = forecast.cost_of(more)
+        price = f" and ${cost:.2f}" if cost else ""
+        sentences.append(TO_FINISH.format(sessions=count(more, "more session"), cost=price))
+    return " ".join(sentences)
+
+
+def _nothing_passes(
+    decision: Decision, comparison: Comparison, sessions: Sequence[SessionReport]
+) -> str:
+    lost = sorted({*decision.unmet, *decision.failing})
+    sentence = NO_ARM_PASSES.format(cases=count(len(lost), "case"), total=len(comparison.cases))
+    if comparison.private or not decision.unmet:
+        return f"{sentence} {MAY_LACK}"
+    case = comparison.cases[decision.unmet[0]]
+    checks = zip(case.rubric.checks, shape_of(case).met_by_empty, strict=True)
+    check = next((check for check, free in checks if not free), case.rubric.checks[0])
+    never = NEVER_MET.format(check=_quoted(check.text))
+    return f"{sentence} {_lacked(sessions) or f'{never} {MAY_LACK}'}"
+
+
+def _lacked(sessions: Sequence[SessionReport]) -> str:
+    things = missing_dependencies.things(sessions)
+    return LACKED.format(things=", ".join(things)) if things else ""
+
+
+def unmeasured_cases(
+    decision: Decision, comparison: Comparison, sessions: Sequence[SessionReport]
+) -> Iterator[str]:
+    """A note for each kind of case that a verdict says nothing about."""
+    for kind in filter(None, (decision.failing, decision.unmet)):
+        ids = [comparison.cases[case].id for case in kind]
+        if comparison.private:
+            yield NOT_MEASURED.format(cases=count(len(ids), "holdout case"), cause="").strip()
+            continue
+        own = [session for session in sessions if session.case in ids]
+        cause = f"{NEVER_BETTER} {_lacked(own)}"
+        if kind is decision.failing:
+            last = next(session for session in reversed(own) if session.reason)
+            cause = ALWAYS_FAILS.format(
+                reason=_words(last.reason or Reason.UNKNOWN), detail=_quoted(last.detail)
+            )
+        named = ", ".join(f"case {_quoted(name)}" for name in ids[:MOST_CASES_NAMED])
+        more = f" and {len(ids) - MOST_CASES_NAMED} more" if len(ids) > MOST_CASES_NAMED else ""
+        yield NOT_MEASURED.format(cases=named + more, cause=cause).strip()
+
+
+def _invalid(sessions: Sequence[SessionReport], *, private: bool) -> str:
+    reasons = Counter(session.reason for session in sessions if session.reason)
+    commonest = max(reasons, key=reasons.__getitem__, default=Reason.UNKNOWN)
+    sentence = INVALID.format(
+        invalid=reasons.total(), total=len(sessions), reason=_words(commonest)
+    )
+    detail = next((s.detail for s in sessions if s.reason == commonest and s.detail), "")
+    return sentence if private else f"{sentence} {_quoted(detail)}".strip()
+
+
+def _words(reason: Reason) -> str:
+    return reason.replace("_", " ")
+
+
+def _quoted(detail: str) -> str:
+    text = " ".join(detail.replace("`", "'").split())[:MAX_DETAIL]
+    return f"`{text}`" if text else ""

@@ -1,0 +1,1 @@
+"""The grade command: grades stored sessions again, and checks the grader."""

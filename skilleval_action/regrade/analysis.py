@@ -1,0 +1,106 @@
+"""All that one `skilleval grade` asks about one skill."""
+
+from dataclasses import dataclass
+
+from skilleval_action.grading.types import Grade
+from skilleval_action.regrade import (
+    human_review,
+    known_answers,
+    pairwise,
+    pass_rates,
+    verdict_flips,
+)
+from skilleval_action.regrade.grading_queue import GradingQueue
+from skilleval_action.regrade.label_store import LabelStore
+from skilleval_action.regrade.stored_sessions import RegradeTarget, StoredAnswer
+from skilleval_action.regrade.types import Regraded, Stronger
+
+NOTHING_STORED = (
+    "{name} has no stored sessions for this version of the skill, these prompts and this agent. "
+    "Make some with `skilleval run {path}`, with the same --agent, --model and --cache."
+)
+NO_PAIRS = "{name} has no case with stored sessions of both head and {arm}. `{command}` makes them."
+NO_STRONGER = (
+    "{name} has no stored sessions with {model}. Make some with "
+    "`skilleval run {path} --model {model}`."
+)
+NO_KNOWN = (
+    "{name} has no known answers. Give a case `good_answers` and `bad_answers`, or record some "
+    "with `skilleval grade {path} --review`."
+)
+
+
+@dataclass(frozen=True)
+class Questions:
+    twice: bool = False
+    pairwise: bool = False
+    against: str | None = None
+    stronger: str | None = None
+    known: bool = False
+    review: bool = False
+
+
+class Analysis:
+    def __init__(
+        self, target: RegradeTarget, questions: Questions, desk: GradingQueue, book: LabelStore
+    ) -> None:
+        self._target, self._asked, self._desk, self._book = target, questions, desk, book
+        memory = desk.pool.memory
+        self._items = target.items(memory)
+        self._others = target.items_by(questions.stronger, memory) if questions.stronger else []
+        self._known = (
+            [*known_answers.examples(target, self._items, book)] if questions.known else []
+        )
+        has_base = any(item.arm == "base" for item in self._items)
+        self._against = questions.against or ("base" if has_base else "none")
+        self._pairs = []
+        if questions.pairwise:
+            seed = target.settings.gate.seed
+            self._pairs = pairwise.pairs(self._items, self._against, target.judge, seed)
+
+    def order(self) -> None:
+        examples = [example.item for example in self._known if example.item]
+        self._desk.order_grades([*self._items, *self._others, *examples])
+        self._desk.order_preferences(self._pairs)
+        if self._asked.twice:
+            self._desk.order_second_grades(filter(verdict_flips.can_flip, self._items))
+
+    def lacks(self) -> str | None:
+        """What has to be made before a question can be answered."""
+        asked, name, path = self._asked, self._target.head.name, self._target.path
+        if asked.known and not self._known:
+            return NO_KNOWN.format(name=name, path=path)
+        if not self._items and asked != Questions(known=True):
+            return NOTHING_STORED.format(name=name, path=path)
+        if asked.pairwise and not self._pairs:
+            command = "skilleval check" if self._against == "base" else f"skilleval run {path}"
+            return NO_PAIRS.format(name=name, arm=self._against, command=command)
+        if asked.stronger and not self._others:
+            return NO_STRONGER.format(name=name, path=path, model=asked.stronger)
+        return None
+
+    @property
+    def grades(self) -> dict[StoredAnswer, Grade]:
+        made = self._desk.grades
+        return {item: made[item] for item in (*self._items, *self._others) if item in made}
+
+    def result(self) -> Regraded:
+        target, asked, desk, grades = self._target, self._asked, self._desk, self.grades
+        seconds = {item: desk.second_grades[item] for item in grades if item in desk.second_grades}
+        chosen = {pair: desk.preferences[pair] for pair in self._pairs if pair in desk.preferences}
+        gain = pass_rates.difference(grades, target.cases, "stronger", "head")
+        sample = human_review.sample(grades, self._book) if asked.review else None
+        return Regraded(
+            name=target.head.name,
+            path=target.path,
+            model=target.agent.info.model or target.chosen.kind,
+            arms=pass_rates.arms(grades),
+            change=pass_rates.difference(grades, target.cases, "head", "base"),
+            lift=pass_rates.difference(grades, target.cases, "head", "none"),
+            twice=verdict_flips.compare(grades, seconds) if asked.twice else None,
+            pairwise=pairwise.summary(self._against, chosen) if asked.pairwise else None,
+            stronger=Stronger(model=asked.stronger, gain=gain) if asked.stronger else None,
+            known=known_answers.summary(self._known, desk.grades) if asked.known else None,
+            review=None if sample is None else [human_review.answer(i, grades[i]) for i in sample],
+            agreement=human_review.agreement(grades, self._book),
+        )

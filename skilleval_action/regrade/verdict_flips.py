@@ -1,0 +1,42 @@
+"""Verdicts that change when the same session is graded twice."""
+
+from collections import defaultdict
+
+from skilleval_action.grading.types import CheckVerdict
+from skilleval_action.regrade.pass_rates import Grades
+from skilleval_action.regrade.stored_sessions import StoredAnswer
+from skilleval_action.regrade.types import Flip, Twice, tally
+
+UNSTEADY = ("claim", "command", "grader")
+"""Other checks are functions of the record, and cannot flip."""
+
+
+def can_flip(item: StoredAnswer) -> bool:
+    return any(check.type in UNSTEADY for check in item.case.rubric.checks)
+
+
+def compare(first: Grades, second: Grades) -> Twice:
+    pairs: dict[tuple[str, str], list[tuple[CheckVerdict, CheckVerdict]]] = defaultdict(list)
+    for item in (item for item in second if item in first):
+        checks = item.case.rubric.checks
+        for check, one, two in zip(
+            checks, first[item].verdicts, second[item].verdicts, strict=True
+        ):
+            if check.type in UNSTEADY and None not in (one.met, two.met):
+                pairs[item.case.id, check.text].append((one, two))
+    flips = []
+    for (case, text), verdicts in pairs.items():
+        if changed := [pair for pair in verdicts if pair[0].credit != pair[1].credit]:
+            missed, met = sorted(changed[0], key=lambda verdict: verdict.credit)
+            flips.append(
+                Flip(
+                    case=case,
+                    check=text,
+                    flips=len(changed),
+                    sessions=len(verdicts),
+                    evidence_met=met.evidence,
+                    evidence_missed=missed.evidence,
+                )
+            )
+    flipped = tally([one.credit != two.credit for both in pairs.values() for one, two in both])
+    return Twice(flipped=flipped, flips=tuple(sorted(flips, key=lambda f: -f.flips / f.sessions)))

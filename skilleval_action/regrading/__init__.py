@@ -1,1 +1,0 @@
-"""Grades stored sessions again, and checks the grader. It runs no agent."""

@@ -1,0 +1,107 @@
+"""What to look at after a drop: a typical answer before and after, and commands to repeat it."""
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from skilleval_action.report import broken_cases
+from skilleval_action.report.rows import Row, State
+from skilleval_action.report.schema import Arm, CaseReport, Report, SessionReport
+
+MAX_COMMANDS = 5
+
+
+class ExampleAnswers(NamedTuple):
+    row: Row
+    case: CaseReport
+    checks: tuple[int, ...]
+    sessions: list[SessionReport]
+    """The rival arm's, then head's."""
+
+
+def of(row: Row) -> list[ExampleAnswers]:
+    """One for each way that cases broke or, if none did, for the case that fell most."""
+    if row.skill.verdict != "regressed" or not row.arms:
+        return []
+    worst_of_each = [broken[0] for broken in broken_cases.by_kind(row).values()]
+    fallen = [(row.cases[b.case], b.checks) for b in worst_of_each if b.case in row.cases]
+    if not fallen and row.cases:
+        worst = by_fall(row)[0]
+        fallen = [(worst, fallen_checks(row, worst))] if fall(row, worst) > 0 else []
+    found = [ExampleAnswers(row, case, checks, pair(row, case, checks)) for case, checks in fallen]
+    return [example for example in found if example.sessions]
+
+
+def fall(row: Row, case: CaseReport) -> float:
+    before, after = case.mean(row.rival), case.mean("head")
+    return 0 if before is None or after is None else before - after
+
+
+def by_fall(row: Row) -> list[CaseReport]:
+    """Broken cases first, then the largest falls."""
+    broken = set(row.skill.regressed_cases)
+    return sorted(row.skill.cases, key=lambda case: (case.id not in broken, -fall(row, case)))
+
+
+def fallen_checks(row: Row, case: CaseReport) -> tuple[int, ...]:
+    """Largest fall first."""
+    falls = {}
+    for check in range(len(case.checks)):
+        before, after = case.check_rate(row.rival, check), case.check_rate("head", check)
+        if before is not None and after is not None and after < before:
+            falls[check] = before - after
+    return tuple(sorted(falls, key=lambda check: -falls[check]))
+
+
+def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionReport]:
+    """Of each arm, a session that shows the difference, and is otherwise typical."""
+    by_faults = any(broke.by_faults and broke.case == case.id for broke in row.skill.breaks)
+
+    def fitness(session: SessionReport) -> tuple[bool, int, float, bool]:
+        is_head = session.arm == "head"
+        shows = sum(session.result(check).met is (not is_head) for check in checks)
+        distance = abs((session.score or 0) - (case.mean(session.arm) or 0))
+        ends_as_told = (session.reason is not None) == (by_faults and is_head)
+        return ends_as_told, shows, -distance, not session.reused
+
+    arms: tuple[Arm, ...] = (row.rival, "head")
+    by_arm = [[each for each in row.sessions[case.id] if each.arm == arm] for arm in arms]
+    return [max(sessions, key=fitness) for sessions in by_arm if sessions]
+
+
+def commands(report: Report, rows: Sequence[Row]) -> list[str]:
+    """Shell lines that run the same thing again, then only the broken cases."""
+    ran = [row for row in rows if row.state is not State.SKIPPED]
+    if not ran:
+        return []
+    paths = list(dict.fromkeys(_path(row) for row in ran))
+    if all(row.state is State.BROKEN for row in ran):
+        return [shlex.join(["skilleval", "validate", *paths[:MAX_COMMANDS]])]
+    if report.command == "check":
+        targets = ["--base", report.base] if report.base else []
+    else:
+        targets = paths if len(paths) <= MAX_COMMANDS else ["--all"]
+    holdout = ["--include-holdout"] if any(row.skill.split == "holdout" for row in ran) else []
+    found = [["skilleval", report.command, *targets, *holdout, *_models(ran)]]
+    for row in ran:
+        if (ids := row.skill.regressed_cases) and row.skill.split == "dev":
+            found.append(
+                ["skilleval", "run", _path(row), f"--ids={','.join(ids)}", *_models([row])]
+            )
+    return [shlex.join(command) for command in found[:MAX_COMMANDS]]
+
+
+def _path(row: Row) -> str:
+    return f"./{row.skill.path}" if row.skill.path.startswith("-") else row.skill.path
+
+
+def _models(rows: Sequence[Row]) -> list[str]:
+    """The action's inputs may have chosen the models, and a local run does not see those."""
+    agents = {(a.kind, a.model) for row in rows if (a := row.skill.agent)}
+    judges = {(j.kind, j.model) for row in rows if (j := row.skill.judge)}
+    options = []
+    if len(agents) == 1 and (agent := agents.pop())[0] != "command":
+        options += ["--agent", agent[0], *(["--model", agent[1]] if agent[1] else [])]
+        if len(judges) == 1 and (judge := judges.pop())[0] == agent[0] and judge[1]:
+            options += ["--judge-model", judge[1]]
+    return options

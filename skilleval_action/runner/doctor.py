@@ -1,0 +1,113 @@
+"""What `skilleval doctor` finds."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from skilleval_action.agents import install, missing_needs, registry
+from skilleval_action.agents.proxy import credentials
+from skilleval_action.core.content import Files
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Reason
+from skilleval_action.core.settings import Grants, ModelSettings
+from skilleval_action.runner import session
+from skilleval_action.runner.types import AgentConfig
+from skilleval_action.sandbox import bubblewrap
+from skilleval_action.suites.types import Task
+
+QUESTION = Task(prompt="Reply with the one word: ready")
+
+SANDBOX_WORKS = "bubblewrap works."
+NO_SANDBOX = "None, so no tool, set-up command or grader can run a command. {problem}"
+NO_JUDGE = "None, so prose claims cannot be graded. Add a [judge] table to skilleval.toml."
+OTHER_VERSION = (
+    "{kind} is {version}; skilleval is tested with {pinned}. "
+    "If sessions fail, run `npm install -g {package}@{pinned}`."
+)
+KEY_FOUND = "Found for {host}."
+NOT_SET = "{name} is listed under `env`, but is not set."
+ANSWERED = "{model} answered."
+FAILED = "{model} gave no answer ({reason}). {detail}"
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "error"]
+    subject: str
+    text: str
+
+
+class _Unlimited:
+    def stopped(self) -> Reason | None:
+        return None
+
+    def spent(self, usd: float) -> None:
+        pass
+
+    def sending(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def throttled(self, retry_after: float | None) -> None:
+        pass
+
+
+def of_sandbox() -> Finding:
+    if problem := bubblewrap.problem():
+        return Finding("warning", "sandbox", NO_SANDBOX.format(problem=problem))
+    return Finding("ok", "sandbox", SANDBOX_WORKS)
+
+
+def of_agent(
+    role: str,
+    settings: ModelSettings | None,
+    grants: Grants,
+    files: Files,
+    environ: Mapping[str, str],
+    live: bool,
+) -> list[Finding]:
+    if settings is None:
+        return [Finding("warning", role, NO_JUDGE)]
+    try:
+        harness = session.prepare(settings, grants, files, environ)
+    except InputError as error:
+        return [Finding("error", role, str(error)), *_of_key(settings, environ)]
+    info = harness.info
+    name = f"{info.kind} {info.version}" + (f", model {info.model}" if info.model else "")
+    found = [Finding("ok", role, name), *_of_version(harness), *_of_key(settings, environ)]
+    found += _of_grants(harness)
+    if live and all(finding.level != "error" for finding in found):
+        found.append(_of_answer(role, harness))
+    return found
+
+
+def _of_version(harness: AgentConfig) -> Iterator[Finding]:
+    kind, version = harness.info.kind, harness.info.version
+    if kind in install.PINS and version != (pin := install.pinned(kind))[1]:
+        text = OTHER_VERSION.format(kind=kind, version=version, package=pin[0], pinned=pin[1])
+        yield Finding("warning", "version", text)
+
+
+def _of_key(settings: ModelSettings, environ: Mapping[str, str]) -> Iterator[Finding]:
+    if adapter := registry.BY_KIND.get(settings.kind):
+        try:
+            endpoint = adapter.endpoint(settings.model or adapter.default_model, environ)
+        except InputError as error:
+            yield Finding("error", "key", str(error))
+        else:
+            yield Finding("ok", "key", KEY_FOUND.format(host=credentials.host(endpoint.url)))
+
+
+def _of_grants(harness: AgentConfig) -> Iterator[Finding]:
+    for name in (*harness.settings.env, *harness.grants.env):
+        if not harness.environ.get(name):
+            yield Finding("warning", "grants", NOT_SET.format(name=name))
+    for thing in missing_needs.missing_here(harness, QUESTION):
+        yield Finding("error", "grants", session.NEEDS.format(things=thing))
+
+
+def _of_answer(role: str, harness: AgentConfig) -> Finding:
+    outcome = session.execute(harness, None, QUESTION, _Unlimited()).outcome
+    model = outcome.model or harness.info.model or harness.info.kind
+    if outcome.reason:
+        text = FAILED.format(model=model, reason=outcome.reason, detail=outcome.detail)
+        return Finding("error", role, text)
+    return Finding("ok", role, ANSWERED.format(model=model))

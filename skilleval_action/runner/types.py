@@ -1,0 +1,67 @@
+"""What the runner is asked to do, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from skilleval_action.core.content import Files, digest
+from skilleval_action.core.outcome import SKILL_FAULTS, AgentInfo, Reason, SkillCopy, Usage
+from skilleval_action.core.settings import Grants, ModelSettings
+from skilleval_action.grading.types import Grade, Work
+from skilleval_action.suites.types import Case
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    """An agent, set up and ready to run. `runner.session.prepare` makes one."""
+
+    settings: ModelSettings
+    grants: Grants
+    files: Files
+    """Files of the repository that the settings name, by their path there."""
+    info: AgentInfo
+    environ: Mapping[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One graded session to be had, from the store or from the agent."""
+
+    agent: AgentConfig
+    judge: AgentConfig | None
+    skill: SkillCopy | None
+    case: Case
+    repeat: str
+    """Tells apart sessions that are otherwise the same."""
+    private: bool = False
+    """Holdout: never stored."""
+
+    @cached_property
+    def group(self) -> str:
+        """Sessions of one group differ only by chance."""
+        return digest(self.agent.info.key, self.skill and self.skill.key, self.case.task.key)
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """A job's result, with the invalid attempts that came before it."""
+
+    job: Job
+    attempts: tuple[Work, ...] = ()
+    """Large ones are abridged."""
+    grade: Grade | None = None
+    """Of the last attempt, when that is valid."""
+    reused: int = 0
+    """How many of the attempts came from the store."""
+    paid: Usage = field(default_factory=Usage)
+    """What this run spent on it, judge included."""
+    stopped: Reason | None = None
+    """Why it was given up: the budget, a cancel, or a fault that stops the run."""
+
+    @property
+    def score(self) -> float | None:
+        return self.grade.score if self.grade else None
+
+    @property
+    def faults(self) -> int:
+        return sum(work.outcome.reason in SKILL_FAULTS for work in self.attempts)

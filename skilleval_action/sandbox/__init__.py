@@ -1,0 +1,1 @@
+"""Runs untrusted programs with limits on their files, hosts, time and memory."""

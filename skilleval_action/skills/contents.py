@@ -1,0 +1,234 @@
+"""What a skill is made of: one list of files for change detection, the hash and the copy."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from skilleval_action.changes import agent_files
+from skilleval_action.core import settings as settings_file
+from skilleval_action.core.settings import Settings
+from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
+from skilleval_action.skills import references
+from skilleval_action.skills.references import MAIN_FILE
+
+MAX_FILES = 20_000
+EVAL_FOLDERS = frozenset({"evals", "evaluations"})
+RESULT_FOLDER = re.compile(r"benchmarks|results|skilleval-report|.+-workspace")
+RESULT_FILES = frozenset({"benchmark.json", "grading.json", "summary.json", "report.json"})
+SESSIONS_FILE = "sessions.jsonl"
+OUR_OUTPUTS = (SESSIONS_FILE, "report.", "benchmark.json", "benchmark-")
+ABOUT_THE_REPOSITORY = re.compile(r"(readme|licen[cs]e|copying)\b[^/]*", re.IGNORECASE)
+_NOTES = re.compile(r"[A-Z][A-Z_-]+([._-]\w{2,5})?\.md|(?i:readme|changelog|history)\.md")
+_SETTINGS = re.compile(r"\.\w+/(settings[\w.]*|config\.toml|hooks\.json|\w*SYSTEM\.md)$")
+_TESTS = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
+
+
+@dataclass
+class SkillContents:
+    """What a skill is made of, before its files are read."""
+
+    files: dict[str, str]
+    """The path that each file is seen at, and where its content is."""
+    plugin_root: str | None = None
+    from_root: dict[str, str] = field(default_factory=dict)
+    """A path from the working folder, and where that file is seen."""
+    unfollowed: dict[str, str] = field(default_factory=dict)
+    """A folder that is named but not taken in, and the file that names it."""
+
+
+def find(
+    tree: Tree,
+    skill: str,
+    settings: Settings,
+    exclude: Collection[str] = (),
+    fixtures: Collection[str] = (),
+) -> SkillContents:
+    """A skill's folder, its `depends_on`, and all that these refer to, at any remove.
+
+    `exclude` names its suite's files, wherever they are. Those of them in `fixtures` are still
+    the skill's if it refers to them, or if they lie among its own files outside a folder of tests.
+    """
+    tree = tree.with_submodules
+    collector = _Collector(tree, skill, exclude, fixtures)
+    stated = list(filter(None, dependencies(tree, skill, settings).values()))
+    found = collector.collect(stated)
+    found.unfollowed = {
+        folder: file
+        for folder, file in found.unfollowed.items()
+        if not any(inside(target, folder) or inside(folder, target) for target in stated)
+    }
+    if found.plugin_root is None and any(_uses_plugin_root(tree, f) for f in found.files.values()):
+        found.plugin_root = references.plugin_roots(tree, f"{skill}/{MAIN_FILE}")[0]
+    return found
+
+
+class _Collector:
+    def __init__(
+        self, tree: Tree, skill: str, exclude: Collection[str], fixtures: Collection[str]
+    ) -> None:
+        self._tree, self._skill, self._exclude, self._fixtures = tree, skill, exclude, fixtures
+        self._results = tuple(_results(tree, skill))
+        self._main_text = tree.file(MAIN_FILE).text if skill == "." else ""
+        self._stated: set[str] = set()
+        self._walked: dict[str, dict[str, str]] = {}
+
+    def collect(self, stated: Collection[str]) -> SkillContents:
+        found = SkillContents(dict(self._files_at(self._skill)))
+        for target in stated:
+            found.files |= self._files_at(target)
+            self._stated.update(self._files_at(target))
+        unread = {name for name in found.files if self._is_for_maintainers(name)}
+        waiting = [name for name in found.files if name not in unread]
+        leads_to: dict[str, set[str]] = defaultdict(set)
+        from_root: set[tuple[str, str]] = set()
+        while waiting and len(found.files) <= MAX_FILES:
+            file = waiting.pop()
+            for reference in self._references(file, found.files[file]):
+                target = reference.target
+                if reference.start == "plugin":
+                    found.plugin_root = found.plugin_root or reference.folder
+                if not reference.followed and not inside(target, self._skill):
+                    found.unfollowed.setdefault(target, file)
+                    continue
+                if inside(self._skill, target):
+                    continue
+                reached = self._files_at(target)
+                new = {name: real for name, real in reached.items() if name not in found.files}
+                found.files |= new
+                waiting += filter(_leads_on, new)
+                if target in unread:
+                    unread.remove(target)
+                    waiting.append(target)
+                leads_to[file].update(reached)
+                if reference.start == "root":
+                    from_root.update((reference.folder, name) for name in reached)
+        found.from_root = _from_working_folder(from_root, leads_to)
+        return found
+
+    def _is_for_maintainers(self, name: str) -> bool:
+        """The skill's own notes and tests, which lead on only if the agent is sent to them."""
+        own = relative(self._skill, name)
+        return (
+            inside(name, self._skill)
+            and name not in self._stated
+            and own != MAIN_FILE
+            and bool(_NOTES.fullmatch(own) or _TESTS.search(own))
+        )
+
+    def _references(self, seen_at: str, real: str) -> list[references.Reference]:
+        tree = self._tree
+        # A file behind a symlink may write its paths from either place.
+        found = references.find(tree, seen_at) | references.find(tree, real)
+        if inside(seen_at, self._skill) or seen_at in self._stated:
+            return sorted(r for r in found if r.followed or not _TESTS.search(f"{r.target}/"))
+        found = frozenset(r for r in found if r.followed and not _TESTS.search(f"{r.target}/"))
+        if not seen_at.endswith(references.PROSE):
+            return sorted(found)
+        home = references.owner(tree, seen_at)
+        if home in (None, "."):
+            # A page of the repository's documentation lists its skills, and needs none of them.
+            pages = (r for r in found if not self._is_a_skill(r.target))
+            # One at the root describes the layout, so its folders are named and not taken in.
+            at_root = parent(seen_at) == "."
+            return sorted(r._replace(followed=not at_root or tree.is_file(r.target)) for r in pages)
+        # Skills cite each other's pages freely: going on to a third would take in the library.
+        return sorted(
+            r for r in found if references.owner(tree, f"{r.target}/") in (home, None, ".")
+        )
+
+    def _is_a_skill(self, target: str) -> bool:
+        return posixpath.basename(target) == MAIN_FILE or references.is_skill(self._tree, target)
+
+    def _files_at(self, target: str) -> dict[str, str]:
+        if target not in self._walked:
+            self._walked[target] = {
+                seen_at: real
+                for seen_at, real in self._tree.walk(target).items()
+                if not any(self._is_left_out(name, target) for name in {seen_at, real})
+            }
+        return self._walked[target]
+
+    def _is_left_out(self, name: str, target: str) -> bool:
+        """`target` is the file or folder through which `name` is reached."""
+        skill, is_fixture = self._skill, name in self._fixtures
+        if is_fixture and name == target:
+            return False
+        is_shared = is_fixture and (target != skill or not _TESTS.search(relative(skill, name)))
+        return (
+            (name in self._exclude and not is_shared)
+            or name.startswith(self._results)
+            or _among_evals(self._tree, skill, name)
+            or (skill == "." and _serves_repository(name, self._main_text))
+        )
+
+
+def _leads_on(path: str) -> bool:
+    """Another skill's SKILL.md and a README are taken in, but not all that they point to."""
+    return posixpath.basename(path) != MAIN_FILE and not references.is_about_the_project(path)
+
+
+def _uses_plugin_root(tree: Tree, path: str) -> bool:
+    is_text = path.endswith((*references.PROSE, *references.SCRIPTS))
+    return is_text and references.PLUGIN_ROOT.encode() in tree.blob(path)
+
+
+def _loads_by_itself(path: str) -> bool:
+    """Whether an agent would take a file in its workspace for a skill, instructions or settings."""
+    name = posixpath.basename(path)
+    return name == MAIN_FILE or name in agent_files.INSTRUCTION_FILES or bool(_SETTINGS.match(path))
+
+
+def _from_working_folder(
+    named: set[tuple[str, str]], leads_to: Mapping[str, set[str]]
+) -> dict[str, str]:
+    """The files that are named from a root, with all that they lead to, by their path from it."""
+    waiting, seen, placed = sorted(named), set(named), {}
+    while waiting:
+        root, file = waiting.pop()
+        if inside(file, root) and not _loads_by_itself(relative(root, file)):
+            placed[relative(root, file)] = file
+            more = {(root, other) for other in leads_to.get(file, ())} - seen
+            seen |= more
+            waiting += sorted(more)
+    return placed
+
+
+def _among_evals(tree: Tree, skill: str, path: str) -> bool:
+    # Inside the skill, references/evals/ is ordinary content.
+    return any(
+        posixpath.basename(folder) in EVAL_FOLDERS
+        and not inside(skill, folder)
+        and (not inside(folder, skill) or join(parent(folder), MAIN_FILE) in tree.entries)
+        for folder in ancestors(path)
+    )
+
+
+def _results(tree: Tree, skill: str) -> Iterator[str]:
+    """How the paths of results start."""
+    prefix = "" if skill == "." else skill + "/"
+    for path in tree.under(skill):
+        folder, _, rest = path.removeprefix(prefix).partition("/")
+        if posixpath.basename(rest) in RESULT_FILES and RESULT_FOLDER.fullmatch(folder):
+            yield f"{prefix}{folder}/"
+        elif posixpath.basename(path) == SESSIONS_FILE:
+            start = path.removesuffix(SESSIONS_FILE)
+            if f"{start}report.json" in tree.entries:
+                yield from (start + name for name in OUR_OUTPUTS)
+
+
+def _serves_repository(path: str, skill_text: str) -> bool:
+    if ABOUT_THE_REPOSITORY.fullmatch(path):
+        return path not in skill_text
+    return path.startswith(".github/") or path == settings_file.FILE_NAME
+
+
+def dependencies(tree: Tree, skill: str, settings: Settings) -> dict[str, str | None]:
+    """Each `depends_on` entry and what it names: from the root, the skill or a folder beside it."""
+    overrides = settings.overrides(skill)
+    tree, found = tree.with_submodules, {}
+    for name in overrides.depends_on if overrides else ():
+        places = (join(start, name) for start in (".", skill, parent(skill)))
+        found[name] = next((place for place in places if place and tree.resolve(place)), None)
+    return found

@@ -1,0 +1,237 @@
+"""The files of a repository that one file links to, names, sources or imports."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+from weakref import WeakKeyDictionary
+
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
+
+MAIN_FILE = "SKILL.md"
+PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
+PROSE = (".md", ".mdx", ".txt")
+SHELL = (".sh", ".bash", ".zsh")
+JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".jsx")
+SCRIPTS = (*SHELL, *JAVASCRIPT, ".py", ".rb", ".pl", ".ps1", ".R")
+DATA = (".json", ".yaml", ".yml", ".toml")
+
+# A skill that names one of these means the user's project, not the repository that it is kept in.
+_IN_ANY_PROJECT = re.compile(
+    r"(readme|licen[cs]e|changelog|contributing|(?-i:SECURITY|AGENTS|CLAUDE|GEMINI|SKILL"
+    r"|ARCHITECTURE|HISTORY|ROADMAP|TODO))"
+    r"([._-]\w{2,5})?(\.(md|txt|rst))?"
+    r"|(package(-lock)?|tsconfig|composer|settings)\.json|(pyproject|cargo|mise|skilleval)\.toml"
+    r"|(llms|robots)\.txt"
+    r"|requirements[\w-]*\.txt|go\.(mod|sum)|setup\.(py|cfg)|[\w-]+[.-]lock(\.yaml)?"
+    r"|[\w.-]+\.config\.\w+|docker-compose\.ya?ml|pom\.xml|global\.json|\.[\w.-]+"
+    r"|\.(github|vscode|[\w]+-plugin)/(?!skills/).*|\.claude/(settings[\w.]*|claude\.md)",
+    re.IGNORECASE,
+)
+_USUAL_FOLDER = re.compile(
+    r"(\./)?(src|lib|app|bin|docs?|tests?|scripts|examples|assets|references|templates|evals"
+    r"|skills|plugins|agents|commands|hooks|packages|tools|config|data|\.[\w-]+(/skills)?)?/?"
+)
+_WORD = re.compile(r"[\w@${}.~%+*</-]+")
+_SPACED = re.compile(r"\]\(<([^<>#\n]{1,500})|[`\"'](\.\./[^`\"'#\n]{1,500})")
+_PLUGIN_VARIABLE = re.compile(rf"\$\{{?{PLUGIN_ROOT}(?::?-[^\n]{{0,200}}?(?=\}}))?\}}?\"?")
+_LEADING_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\w+\}|\}|<[\w-]+)?/")
+_VARIABLE = re.compile(r"[${*<]")
+_JOINED_STRINGS = re.compile(r"[\"']\s{0,20}[,/]\s{0,20}[\"']")
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^()]{0,5000}\)|[\w.,* \t]+)", re.MULTILINE
+)
+_MODULE_ENDINGS = (*JAVASCRIPT, ".json", ".rb", *(f"/index{suffix}" for suffix in JAVASCRIPT))
+
+Start = Literal["file", "plugin", "root"]
+
+
+class Reference(NamedTuple):
+    target: str
+    """A file or folder, by its path in the repository."""
+    start: Start = "file"
+    """What the path was written from: the file or its skill, the plugin, or the working folder."""
+    folder: str = "."
+    """The folder of the repository that `start` stands for."""
+    followed: bool = True
+    """False for a folder of which there is no telling which files are meant."""
+
+
+def may_hold_paths(path: str) -> bool:
+    """Whether a file of this name is searched for references."""
+    return path.endswith((*PROSE, *SCRIPTS, *DATA)) or "." not in posixpath.basename(path)
+
+
+def is_about_the_project(path: str) -> bool:
+    """Whether a file is a README, a manifest or the like, which names all that lies around it."""
+    name = posixpath.basename(path)
+    return name != MAIN_FILE and bool(_IN_ANY_PROJECT.fullmatch(name))
+
+
+def owner(tree: Tree, path: str) -> str | None:
+    """The nearest folder above a file that has a SKILL.md."""
+    return next((folder for folder in ancestors(path) if is_skill(tree, folder)), None)
+
+
+def is_skill(tree: Tree, folder: str) -> bool:
+    return (MAIN_FILE if folder == "." else f"{folder}/{MAIN_FILE}") in tree.entries
+
+
+def plugin_roots(tree: Tree, path: str) -> list[str]:
+    """The folders that may be the root of a file's plugin, the likeliest first."""
+    above = list(ancestors(path))
+    stated = [f for f in above if join(f, ".claude-plugin/plugin.json") in tree.entries]
+    usual = [parent(folder) for folder in above if posixpath.basename(folder) == "skills"]
+    return list(dict.fromkeys([*stated[:1], *usual[:1], "."]))
+
+
+_found: WeakKeyDictionary[Tree, dict[str, frozenset[Reference]]] = WeakKeyDictionary()
+
+
+def find(tree: Tree, path: str) -> frozenset[Reference]:
+    """What the file seen at `path` refers to, of all that exists in the tree."""
+    known = _found.setdefault(tree, {})
+    if path not in known:
+        known[path] = _read(tree, path)
+    return known[path]
+
+
+def _read(tree: Tree, path: str) -> frozenset[Reference]:
+    if not may_hold_paths(path):
+        return frozenset()
+    try:
+        data = tree.blob(real) if (real := tree.resolve(path)) in tree.entries and real else b""
+    except InputError:  # Loading the skill reports it.
+        return frozenset()
+    if not path.endswith((*PROSE, *SCRIPTS, *DATA)) and not data.startswith(b"#!"):
+        return frozenset()
+    return frozenset(_Reader(tree, path, data.decode(errors="replace")).references())
+
+
+class _Reader:
+    def __init__(self, tree: Tree, path: str, text: str) -> None:
+        self.tree, self.path = tree, path
+        self.text = _PLUGIN_VARIABLE.sub(f" ${PLUGIN_ROOT}", text) if PLUGIN_ROOT in text else text
+        self.skill = owner(tree, path)
+        self.near = list(dict.fromkeys([parent(path), self.skill or parent(path)]))
+        self.plugins = plugin_roots(tree, path)
+        self.is_script = not path.endswith((*PROSE, *DATA))
+        # A README's paths are for those who maintain the skill, and a data file's are examples.
+        self.instructs = not path.endswith(DATA) and not is_about_the_project(path)
+
+    def references(self) -> Iterator[Reference]:
+        found = {found for word in self._words(self.text) for found in self._resolve(word)}
+        # In [docs/a.md](../../docs/a.md), the first path is only the link's text.
+        linked = {reference.target for reference in found if reference.start != "root"}
+        yield from (
+            r for r in found if r.start != "root" or r.target not in linked or self._is_own(r)
+        )
+        if self.path.endswith(".py") or "python" in self.text.partition("\n")[0]:
+            yield from map(Reference, self._imports())
+
+    def _is_own(self, reference: Reference) -> bool:
+        return self.skill is not None and inside(reference.target, self.skill)
+
+    def _words(self, text: str) -> set[str]:
+        """Everything in the text that may be a path."""
+        words = set(_WORD.findall(text))
+        if self.is_script:  # join(here, "..", "lib") and here / "lib" / "a.py"
+            words.update(_WORD.findall(_JOINED_STRINGS.sub("/", text)))
+        if "../" in text or "](<" in text:
+            words.update(match[1] or match[2] for match in _SPACED.finditer(text))
+        likely = (word for word in words if ("/" in word or "." in word[:-1]) and len(word) < 500)
+        return {unquote(word).lstrip("*<@").rstrip(".,;:!?") for word in likely}
+
+    def _resolve(self, word: str) -> Iterator[Reference]:
+        if word.startswith(("//", "~")):
+            return
+        variable = _LEADING_VARIABLE.match(word)
+        rest = word[variable.end() :] if variable else word
+        if word.startswith(f"${PLUGIN_ROOT}/"):
+            yield from self._first(rest, "plugin", self.plugins, folders=True)
+        elif rest.startswith("../"):
+            for folder in self.near:
+                yield from self._first(rest, "file", [folder], folders=True)
+        elif found := self._first(rest, "file", self.near, folders=bool(variable)):
+            yield from found
+        elif word.startswith("/") and not self.is_script:
+            if f"]({word}" in self.text or f"](<{word}" in self.text:
+                yield from self._first(rest, "file", ["."], folders=True)
+        elif self.instructs:
+            above = self._from_above(rest, after_variable=bool(variable))
+            yield from (
+                r for r in above if not _IN_ANY_PROJECT.fullmatch(relative(r.folder, r.target))
+            )
+
+    def _from_above(self, written: str, *, after_variable: bool) -> list[Reference]:
+        if self.is_script and (after_variable or not self.path.endswith(SHELL)):
+            # Scripts climb to their root in many ways, such as `parents[2]` or `git rev-parse`.
+            return self._first(written, "file", list(ancestors(self.path)), folders=False)
+        roots = [folder for folder in self.plugins if not re.search(r"(^|/)\.\w+$", folder)]
+        return self._first(written, "root", roots, folders=False)
+
+    def _spellings(self, written: str) -> Iterator[str]:
+        """The paths that a word may stand for, the likeliest first."""
+        yield written
+        if self.is_script and written.startswith(".") and "/" in written:
+            yield from (written.removesuffix(".js") + ending for ending in _MODULE_ENDINGS)
+        if (fixed := _VARIABLE.split(written, 1)[0]) != written:
+            yield fixed
+            yield fixed[: fixed.rfind("/") + 1]  # refs/$TOPIC.md may be any file in refs/
+
+    def _first(
+        self, written: str, start: Start, places: Sequence[str], *, folders: bool
+    ) -> list[Reference]:
+        """The path from the first of `places` that has it. `folders` allows a whole folder."""
+        for spelling in self._spellings(written):
+            for place in places:
+                target = join(place, spelling)
+                if target is None or not self.tree.exists(target):
+                    continue
+                if self.tree.is_file(target):
+                    return [Reference(target, start, place)]
+                if inside(self.path, target):
+                    # A way up is worth a word only if the rest of the path is computed.
+                    if folders and spelling != written and "$" in written:
+                        return [Reference(target, start, place, followed=False)]
+                elif folders or (start == "file" and not self.is_script and "/" in spelling):
+                    return [Reference(target, start, place, not self._holds_skills(target))]
+                elif start == "root" and self._is_particular(spelling, target):
+                    return [Reference(target, start, place, followed=False)]
+        return []
+
+    def _is_particular(self, written: str, folder: str) -> bool:
+        """Whether a folder that is named from the root is likely to be this repository's."""
+        return (
+            "/" in written
+            and not _USUAL_FOLDER.fullmatch(written)
+            and not is_skill(self.tree, folder)
+            and not self._holds_skills(folder)
+        )
+
+    def _holds_skills(self, folder: str) -> bool:
+        return not is_skill(self.tree, folder) and any(
+            path.endswith(f"/{MAIN_FILE}") for path in self.tree.under(folder)
+        )
+
+    def _imports(self) -> Iterator[str]:
+        """The Python modules of the repository that the file imports."""
+        above = list(ancestors(self.path))
+        lines = (line for line in self.text.split("\n") if "sys.path" in line or "__file__" in line)
+        strings = re.findall(r"[\"']/?([\w./-]+)[\"']", _JOINED_STRINGS.sub("/", "\n".join(lines)))
+        added = filter(None, (join(folder, name) for name in set(strings) for folder in above))
+        search = [above[0], *sorted(filter(self.tree.under, set(added))), *above[1:]]
+        for source, imported in set(_IMPORT.findall(self.text)):
+            dots = len(source) - len(source.lstrip("."))
+            for name in re.findall(r"(?:^|[,(])\s*([\w.]+)", re.sub("#.*", "", imported)) or [""]:
+                parts = list(filter(None, f"{source}.{name}".split(".")))
+                places = above[dots - 1 : dots] if dots else search
+                yield from next(filter(None, (self._modules(p, parts) for p in places)), [])
+
+    def _modules(self, folder: str, parts: Sequence[str]) -> list[str]:
+        """The files that importing a dotted name from a folder runs."""
+        stems = ("/".join(parts[: depth + 1]) for depth in range(min(len(parts), 20)))
+        files = (join(folder, stem + end) for stem in stems for end in (".py", "/__init__.py"))
+        return [file for file in files if file and self.tree.is_file(file)]

@@ -1,0 +1,325 @@
+"""From a case in the native format to the case model."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from skilleval_action.core.content import File
+from skilleval_action.core.documents import CannotRun, DocumentError
+from skilleval_action.core.errors import InputError
+from skilleval_action.skills import frontmatter
+from skilleval_action.suites import fixtures, loose_values, native_format, prompts, types
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import skill_read_checks, unknown_keys
+
+EXPECTED = "The expected output, as the case's author describes it:\n{text}"
+MATCHES_EXPECTED = "The response does what this describes: {text}"
+EMPTY_PROMPT = "`prompt` is empty."
+NO_CHECKS = "it has no check that can be scored. Add `assertions` or `expected_output`."
+NO_WEIGHT = "its checks' weights must be 0 or more, and not all 0."
+UNRESOLVED = "its prompt has a placeholder with no value. Set it in [suite.placeholders]"
+NO_SET_UP = (
+    "its set-up was not understood, or names no folder in the repository. State it in `files` or "
+    "`setup`, or move the key under `metadata`"
+)
+BAD_STUB = "a stub's name must be a program's name, without a folder"
+NOT_A_SKILL = "one of `other_skills` has no SKILL.md"
+NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
+NOT_A_LABEL = "a `label` check's `value` must be one of its `labels`."
+
+CHECK_NOTES = frozenset({"id", "name", "metadata", "written_type"})
+_SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|sh|[mc]?js|ts|rb|pl)\b")
+_CHECK: TypeAdapter[types.Check] = TypeAdapter(types.Check)
+_FILES: TypeAdapter[tuple[native_format.FileEntry, ...]] = TypeAdapter(native_format.FileEntries)
+_NOT_FOR_GRADERS = {"assertions", "files", "git", "stubs", "other_skills", "split", "tags"}
+_NOT_FOR_GRADERS |= {"good_answers", "bad_answers"}
+_IMPLIED_TOOLS = {"file_exists": "write", "command_used": "shell"}
+_GRANTED_APART = re.compile(r"^(?:mcp__[\w-]+__[\w-]+|WebFetch|WebSearch)$")
+_NO_NEEDS = types.Needs()
+_VERBS = {
+    "equals": ("equals", "does not equal"),
+    "contains": ("contains", "does not contain"),
+    "regex": ("matches", "does not match"),
+    "label": ("is labelled", "is not labelled"),
+    "json_subset": ("holds the expected JSON", "does not hold this JSON"),
+    "json_schema": ("fits the JSON Schema", "does not fit the JSON Schema"),
+    "file_exists": ("exists", "does not exist"),
+    "command": ("passes", "fails"),
+    "grader": ("passes", "fails"),
+    "tool_used": ("uses the tool", "does not use the tool"),
+    "command_used": ("runs", "does not run"),
+    "skill_fired": ("uses the skill", "does not use the skill"),
+}
+
+
+@dataclass
+class RawCase:
+    """A case in the native format, and where it was read."""
+
+    source: EvalFile
+    line: int | None
+    fields: loose_values.Fields
+    id: str = ""
+    split: types.Split | None = None
+    split_file: str = ""
+    presumed_holdout: bool = False
+    """No file gives it a split, and it may be a holdout case that was reworded."""
+    fault: InputError | None = None
+    """Why it could not be translated."""
+    known_answers: Mapping[str, list[str]] = field(default_factory=dict)
+    """More good and bad answers, from known-answers.json."""
+    unknown_keys: list[str] = field(default_factory=list)
+    judged_types: list[str] = field(default_factory=list)
+    """The types of its checks that hold only a sentence, which the judge gets."""
+    unscored_types: list[str] = field(default_factory=list)
+    """Why checks that were understood are still not scored."""
+
+
+def _describe(check: loose_values.Fields) -> str:
+    kind = check["type"]
+    verb = _VERBS.get(kind, (kind, f"not {kind}"))[bool(check.get("negate"))]
+    subject = check.get("path") or check.get("command")
+    value = "" if kind.startswith("json") or "value" not in check else f' "{check["value"]}"'
+    return f"`{subject}` {verb}{value}" if subject else f"{verb.capitalize()}{value}"
+
+
+def check_entries(
+    check: loose_values.Fields, source: EvalFile
+) -> tuple[native_format.FileEntry, ...]:
+    """A command's own files: those that it lists, else the suite's scripts that it names."""
+    if "files" in check:
+        return _FILES.validate_python(check["files"])
+    named = _SCRIPT.findall(loose_values.text(check.get("command"), "command"))
+    found = {name: source.find(name, source.reading.skill, source.folder) for name in named}
+    return tuple(
+        native_format.FileEntry(path=name, source=source.from_skill(path))
+        for name, path in found.items()
+        if path and ".." not in name and fixtures.TEST_FOLDER.search(source.from_skill(path))
+    )
+
+
+def _supply(check: loose_values.Fields, draft: RawCase) -> None:
+    """Gives a check that runs a program its files and, if it is a grader, its case."""
+    entries = check_entries(check, draft.source)
+    command = loose_values.text(check.get("command"), "command")
+    check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
+    if check["type"] == "grader" and "case" not in check:
+        case = native_format.Case.model_validate(draft.fields)
+        stated = case.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
+        check["case"] = stated | {"id": draft.id}
+
+
+def _check(written: Any, draft: RawCase, known: Mapping[str, str]) -> types.Check:
+    if isinstance(written, str):
+        return types.Claim(text=prompts.fill(written, known))
+    check = {"type": "claim", **written}
+    if check["type"] in ("command", "grader"):
+        _supply(check, draft)
+    if "text" not in check and check["type"] != "claim":
+        check["text"] = _describe(check)
+    for key in ("text", "value") if known else ():
+        if isinstance(check.get(key), str):
+            check[key] = prompts.fill(check[key], known)
+    try:
+        built = _CHECK.validate_python(check)
+    except ValidationError as error:
+        raise DocumentError(
+            f"in a `{check['type']}` check, {native_format.fault(error, skip=1)}"
+        ) from None
+    draft.unknown_keys += sorted(check.keys() - built.__dict__.keys() - CHECK_NOTES)
+    if "written_type" in check:
+        draft.judged_types.append(str(check["written_type"]))
+    if built.type in ("contains", "regex") and not check["value"]:
+        raise DocumentError(NO_VALUE.format(type=built.type))
+    if isinstance(built, types.Label) and built.value not in built.labels:
+        raise DocumentError(NOT_A_LABEL)
+    return built
+
+
+def _is_settled_by_forcing(check: types.Check) -> bool:
+    return isinstance(check, types.SkillFired) and (check.negate or check.skill_only)
+
+
+def _rubric(
+    case: native_format.Case, draft: RawCase, known: Mapping[str, str], mode: types.Mode
+) -> types.Rubric:
+    checks = [_check(written, draft, known) for written in case.assertions]
+    if mode == "forced" and any(map(_is_settled_by_forcing, checks)):
+        draft.unscored_types.append(skill_read_checks.FORCED)
+        checks = [check for check in checks if not _is_settled_by_forcing(check)]
+    checks = [
+        check.model_copy(update={"skill_only": True}) if check.type == "skill_fired" else check
+        for check in checks
+    ]
+    expected = prompts.fill(case.expected_output, known).strip()
+    if not checks and expected:
+        checks, expected = [types.Claim(text=MATCHES_EXPECTED.format(text=expected))], ""
+    if not checks and case.eval_type != "analyzer_regression":
+        raise CannotRun(NO_CHECKS)
+    weights = [check.weight for check in checks]
+    if weights and not (min(weights) >= 0 and 0 < sum(weights) < float("inf")):
+        raise DocumentError(NO_WEIGHT)
+    context = loose_values.paragraphs(
+        expected and EXPECTED.format(text=expected), case.judge_context
+    )
+    return types.Rubric(checks=tuple(checks), context=context, instructions=case.judge_instructions)
+
+
+def _other_skill(name: str, source: EvalFile) -> tuple[str, dict[str, File]]:
+    folder = source.find(name.removesuffix("SKILL.md"))
+    walked = source.reading.tree.walk(folder) if folder else {}
+    files = {
+        path: source.reading.file(real)
+        for seen_at, real in walked.items()
+        if not fixtures.TEST_FOLDER.match(path := seen_at.removeprefix(f"{folder}/"))
+    }
+    if "SKILL.md" not in files:
+        raise DocumentError(NOT_A_SKILL, quote=name)
+    return frontmatter.read(files["SKILL.md"].text).name or posixpath.basename(name), files
+
+
+def _workspace(case: native_format.Case, source: EvalFile) -> loose_values.Fields:
+    """The task's fields that only some cases have."""
+    stated: loose_values.Fields = {}
+    if case.git:
+        history = tuple(
+            types.Commit(
+                message=commit.message,
+                files=fixtures.place(commit.files, "", source, by_arm=False).files,
+            )
+            for commit in case.git.history
+        )
+        stated["git"] = types.GitWorkspace(**dict(case.git) | {"history": history})
+    for name, stub in (case.stubs or {}).items():
+        if not re.fullmatch(r"\w[\w.+-]*", name):
+            raise DocumentError(BAD_STUB, quote=name)
+        entries = [native_format.FileEntry(path=name, source=stub.source)] if stub.source else []
+        program = fixtures.place(entries, "", source, by_arm=False).files.get(name)
+        if stub.script:
+            shebang = "" if stub.script.startswith("#!") else "#!/bin/sh\n"
+            program = File(data=f"{shebang}{stub.script}".encode(), executable=True)
+        stated.setdefault("stubs", {})[name] = types.Stub(
+            stdout=stub.stdout, exit_code=stub.exit_code, program=program
+        )
+    if case.other_skills:
+        stated["other_skills"] = dict(_other_skill(name, source) for name in case.other_skills)
+    return stated
+
+
+def _is_trigger(case: native_format.Case) -> bool:
+    graded = case.assertions or case.expected_output
+    return case.eval_type == "routing_trigger" or (case.should_trigger is not None and not graded)
+
+
+def spoken(case: native_format.Case, known: Mapping[str, str]) -> list[str]:
+    return [prompts.fill(turn, known) for turn in (*case.prior_turns, case.prompt)]
+
+
+def _task(case: native_format.Case, source: EvalFile, known: Mapping[str, str]) -> types.Task:
+    source.reading.spend(len(case.prompt))
+    turns = spoken(case, known)
+    mode: types.Mode = "forced"
+    if _is_trigger(case):
+        mode = "trigger"
+    elif case.should_trigger is False:
+        mode = "installed"
+    else:
+        bare = [prompts.without_invocation(turn, source.names) for turn in turns]
+        mode = "installed" if case.eval_type == "blind_e2e" and bare == turns else "forced"
+        turns = bare
+    placed = fixtures.Placed()
+    if case.files:
+        placed = fixtures.place(case.files, "\n".join(turns), source)
+    if case.inline_files:
+        source.reading.spend(sum(len(file.data) for file in placed.files.values()))
+    said = "\n".join((case.preamble, case.context, *case.prior_turns, case.prompt))
+    if missing := prompts.unresolved(said, known):
+        raise CannotRun(UNRESOLVED, quote=", ".join(missing))
+    if known:
+        filled = {key: prompts.fill(getattr(case, key), known) for key in ("preamble", "context")}
+        case = case.model_copy(update=filled)
+    *prior_turns, prompt = prompts.compose(turns, case, placed)
+    return types.Task(
+        prompt=prompt,
+        prior_turns=tuple(prior_turns),
+        mode=mode,
+        fixtures=placed.files,
+        skill_fixtures=placed.from_skill,
+        setup_commands=case.setup,
+        no_tools=case.no_tools,
+        tools=case.allowed_tools,
+        denial_is_invalid=case.denial_is_invalid,
+        timeout=case.timeout,
+        max_turns=case.max_turns,
+        **{"stubs": {}, "other_skills": {}, **_workspace(case, source)},
+    )
+
+
+def _needs(case: native_format.Case, rubric: types.Rubric) -> types.Needs:
+    """What the case states, and the tools without which a check could never be met."""
+    implied = [
+        _IMPLIED_TOOLS[check.type]
+        for check in rubric.checks
+        if check.type in _IMPLIED_TOOLS and not check.negate
+    ]
+    implied += [
+        name
+        for check in rubric.checks
+        if check.type == "tool_used" and not check.negate and check.at_least
+        for name in _GRANTED_APART.findall(check.value.replace("\\", ""))
+    ]
+    if not (case.needs or implied):
+        return _NO_NEEDS
+    stated = dict(case.needs or native_format.Needs())
+    return types.Needs(**stated | {"tools": tuple(dict.fromkeys([*stated["tools"], *implied]))})
+
+
+def build(draft: RawCase, placeholders: Mapping[str, str]) -> types.Case:
+    if draft.fault:
+        raise draft.fault
+    try:
+        case = native_format.Case.model_validate(draft.fields)
+        extra = case.model_extra or {}
+        set_up = [key for key in extra if unknown_keys.is_set_up(key) and extra[key]]
+        draft.unknown_keys += [
+            key for key in extra if key not in set_up and extra[key] not in ([], {}, "")
+        ]
+        if not case.prompt.strip() and case.eval_type != "analyzer_regression":
+            raise DocumentError(EMPTY_PROMPT)
+        if set_up and not _is_trigger(case):
+            raise CannotRun(NO_SET_UP, quote=", ".join(f"`{key}`" for key in set_up))
+        draft.unknown_keys += set_up
+        task = _task(case, draft.source, placeholders)
+        should_trigger = case.should_trigger
+        if task.mode == "trigger":
+            should_trigger = should_trigger is not False
+            draft.unknown_keys += ["assertions"] if case.assertions else []
+            fired = _check({"type": "skill_fired", "negate": not should_trigger}, draft, {})
+            rubric = types.Rubric(checks=(fired,))
+        else:
+            rubric = _rubric(case, draft, placeholders, task.mode)
+        return types.Case(
+            id=draft.id,
+            name=case.name,
+            file=draft.source.path,
+            line=draft.line,
+            split=draft.split or "dev",
+            split_stated=draft.split is not None and not draft.presumed_holdout,
+            split_file=draft.split_file,
+            tags=case.tags,
+            task=task,
+            rubric=rubric,
+            should_trigger=should_trigger,
+            needs=_needs(case, rubric),
+            good_answers=(*case.good_answers, *draft.known_answers.get("good_answers", ())),
+            bad_answers=(*case.bad_answers, *draft.known_answers.get("bad_answers", ())),
+            ground_truth=case.ground_truth,
+            why_hard=case.why_hard,
+            source=case.source,
+        )
+    except ValidationError as error:
+        raise native_format.fault(error) from None

@@ -1,0 +1,157 @@
+"""One eval file of one skill, and the way from it to the files that it names."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from skilleval_action.core import documents
+from skilleval_action.core.content import File
+from skilleval_action.core.documents import DocumentError
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.tree import Tree, join, parent
+from skilleval_action.suites import loose_values, native_format
+
+MAX_SUITE_BYTES = 200_000_000
+TOO_MANY_BYTES = f"the suite's prompts and fixtures pass the limit of {MAX_SUITE_BYTES:,} bytes."
+NOT_FOUND = "a file that it names is not in the repository, or git ignores it"
+
+
+class Unreadable(NamedTuple):
+    """Stands for the cases of an included file that cannot be read."""
+
+    name: str
+    error: InputError
+
+
+@dataclass
+class Reading:
+    """What the eval files of one skill share while they are read."""
+
+    tree: Tree
+    skill: str
+    names: frozenset[str]
+    """What the skill is called: by its folder and by its frontmatter."""
+    eval_files: frozenset[str]
+    used: set[str] = field(default_factory=set)
+    """Fixtures, graders and the like, which are no part of the skill."""
+    _files: dict[str, File] = field(default_factory=dict)
+    _size: int = 0
+
+    @cached_property
+    def folders(self) -> dict[str, set[str]]:
+        """The repository's folders, by name."""
+        found: dict[str, set[str]] = {}
+        for folder in {parent(path) for path in self.tree.entries}:
+            while folder != ".":
+                found.setdefault(posixpath.basename(folder), set()).add(folder)
+                folder = parent(folder)
+        return found
+
+    @cached_property
+    def content(self) -> dict[str, list[str]]:
+        """The paths in the skill of its files, by name. Its evals and tests are left out."""
+        found: dict[str, list[str]] = {}
+        for path in self.tree.under(self.skill):
+            local = path.removeprefix(f"{self.skill}/")
+            if not re.match(r"(?:evals?|evaluations|tests?|\.[^/]*)/", local):
+                found.setdefault(posixpath.basename(local), []).append(local)
+        return found
+
+    def spend(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_SUITE_BYTES:
+            raise DocumentError(TOO_MANY_BYTES)
+
+    def file(self, path: str) -> File:
+        # Each use has a price too, or many cases that name one big folder would have no limit.
+        self.spend(len(path))
+        if path not in self._files:
+            self._files[path] = self.tree.file(path)
+            self.spend(len(self._files[path].data))
+        return self._files[path]
+
+
+@dataclass
+class EvalFile:
+    reading: Reading
+    path: str
+    data: Any
+    case_keys: frozenset[str] = frozenset()
+    """The top-level keys that hold its cases, once they are known."""
+
+    @cached_property
+    def folder(self) -> str:
+        return parent(self.path)
+
+    @cached_property
+    def top(self) -> loose_values.Fields:
+        """The file's top-level keys."""
+        return loose_values.fields(self.data, "the file") if isinstance(self.data, dict) else {}
+
+    @cached_property
+    def is_native(self) -> bool:
+        """It says so, and so nothing about it is inferred."""
+        return native_format.VERSION_KEY in self.top
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """What its prompts may call the skill."""
+        stated = self.top.get("skill_name") or self.top.get("skill")
+        return self.reading.names | ({stated} if isinstance(stated, str) else set())
+
+    def find(self, name: str, *bases: str) -> str | None:
+        """The file or folder that the suite means by `name`."""
+        folder, tree = self.folder, self.reading.tree
+        usual = (
+            self.reading.skill,
+            folder,
+            parent(folder),
+            f"{folder}/fixtures",
+            f"{folder}/files",
+        )
+        for base in bases or (*usual, "."):
+            path = join(base, name.strip().replace("\\", "/"))
+            if path is not None and (path in tree.entries or tree.resolve(path) is not None):
+                return path
+        return None
+
+    def beside(self, name: str) -> str | None:
+        return self.find(name, self.folder)
+
+    def require(self, name: str) -> str:
+        if (path := self.beside(name) or self.find(name)) is None:
+            raise DocumentError(NOT_FOUND, quote=name)
+        return path
+
+    def from_skill(self, path: str) -> str:
+        """A path of the repository as the native format writes it."""
+        if path.startswith(prefix := f"{self.reading.skill}/"):
+            return path.removeprefix(prefix)
+        return posixpath.relpath(f"/{path}", f"/{self.reading.skill}")
+
+    def text(self, path: str) -> str:
+        """Another file that is part of the suite."""
+        self.reading.used.add(path)
+        self.reading.spend(len(data := self.reading.file(path).data))
+        try:
+            return documents.decode(data)
+        except DocumentError as fault:
+            raise DocumentError(f"a file that it names is {fault}", quote=path) from None
+
+    def included(self, name: str) -> list[Any]:
+        """The cases in another file. If it cannot be read, one case that says why."""
+        try:
+            listed = loose_values.listed(self.document(self.require(name)))
+        except InputError as error:
+            return [Unreadable(name, error)]
+        # As plain objects, since their lines are not this file's.
+        return [dict(case) if isinstance(case, dict) else case for case in listed]
+
+    def document(self, path: str) -> Any:
+        self.reading.used.add(path)
+        try:
+            return documents.parse(path, self.reading.file(path).data)
+        except DocumentError as fault:
+            raise DocumentError(f"a file that it names is {fault}", quote=path) from None

@@ -1,0 +1,91 @@
+"""What a path alone says of an eval file."""
+
+import posixpath
+import re
+
+from skilleval_action.core import documents
+
+SPLIT_FILE = "split.json"
+KNOWN_ANSWERS_FILE = "known-answers.json"
+EVAL_FOLDER = re.compile(r"\.?(?:[\w-]+[-_])?eval(?:s|uations?)?")
+TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?")
+PROMPT_FILES = ("prompt.md", "prompt.txt", "task.md")
+RUBRIC_FILES = ("rubric.md", "criteria.md", "scenario.md", "expected.md")
+CASE_FILES = frozenset({"case.yaml", "case.yml", "criteria.json", *PROMPT_FILES})
+"""Each stands for the folder that it is in."""
+
+_DATA_FOLDER = re.compile(
+    r"[\w-]*fixtures?_*|files|inputs|outputs?|expected|testdata|graders|mocks|node_modules"
+    r"|[\w-]*results|runs|reports?|iteration[-_]?\d+|[\w-]*workspaces?|with(?:out)?_skill"
+    r"|\d{4}-?\d\d-?\d\d.*|\.github|skilleval-report"
+)
+_DATA_AMONG_EVALS = re.compile(
+    r"(?:(?:run|eval|test|skill)[-_])?"
+    r"(?:samples?|snapshots?|artifacts?|transcripts?|logs|backups?|archived?)"
+    r"|(?:mock|sample|fake|dummy)[-_][\w-]+|old|baselines|notes|templates?|scaffolds?|src|run[-_]?\d+"
+)
+_COPY = re.compile(
+    r".+(?:[-_. ](?:copy(?: \d+)?|bak|orig)|\.(?:old|backup|example|sample|template)| \(\d+\))"
+    r"|evals[-_](?:old|backup|example|sample|template)"
+)
+_DATA_FILE = re.compile(
+    r"split|known-answers|benchmark|grading.*|timing|eval_metadata|evals-snapshot|summary|report"
+    r"|feedback|history|metrics|(?:.*[-_.])?(?:results?|schema|baseline|config|lock)|package"
+    r"|tsconfig|hillclimb|\..*"
+)
+_MAIN_STEM = re.compile(r"evals?|cases|promptfooconfig|.+[-_.]evals?")
+_EVAL_STEM = re.compile(r"evals[-_.].+|(?:eval|train|validation)_queries|.*trigger.*")
+_AFFIX = re.compile(r"^(?:evals?|triggers?)[-_.]|(?:[-_.](?:evals?|triggers?|tests?|cases))+$")
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def subject(name: str) -> str:
+    """`sql-review` from `sql-review-evals`."""
+    return _AFFIX.sub("", name)
+
+
+def is_named_as_evals(path: str) -> bool:
+    name = stem(path)
+    named = _MAIN_STEM.fullmatch(name) or _EVAL_STEM.fullmatch(name)
+    return bool(named) or posixpath.basename(path) in CASE_FILES
+
+
+def suggests_cases(path: str, skill_names: frozenset[str]) -> bool:
+    """Whether a path from the skill's folder, of any file type, suggests a suite or a case."""
+    as_data = f"{posixpath.splitext(path)[0]}.json"
+    named = posixpath.basename(path) in PROMPT_FILES or (
+        _MAIN_STEM.fullmatch(stem(path)) and path.endswith((".md", ".txt", ".csv", ".toml", ".xml"))
+    )
+    return bool(named) and may_hold_cases(as_data, skill_names)
+
+
+def is_main(path: str, names: frozenset[str]) -> bool:
+    """Named as a suite's one file usually is."""
+    name = stem(path)
+    return name in names or bool(_MAIN_STEM.fullmatch(name) and _is_about(name, names))
+
+
+def _is_about(name: str, names: frozenset[str]) -> bool:
+    about = re.sub(r"[-_.]evals?$", "", name)
+    return about == name or about in names
+
+
+def may_hold_cases(path: str, skill_names: frozenset[str]) -> bool:
+    """`path` is from the skill's folder, or from the root for a file outside every skill."""
+    *folders, name = path.split("/")
+    if not name.endswith(documents.SUFFIXES) and name not in PROMPT_FILES:
+        return False
+    if any(_DATA_FOLDER.fullmatch(folder) and folder not in skill_names for folder in folders):
+        return False
+    start = next(
+        (at for at, part in enumerate(folders) if EVAL_FOLDER.fullmatch(part)), len(folders)
+    )
+    # A folder that is itself one case may have any name.
+    among = folders[start + 1 : -1 if name in CASE_FILES else None]
+    if any(_DATA_AMONG_EVALS.fullmatch(folder) and folder not in skill_names for folder in among):
+        return False
+    plain = stem(name)
+    return plain in skill_names or not (_DATA_FILE.fullmatch(plain) or _COPY.fullmatch(plain))

@@ -1,0 +1,135 @@
+"""A folder for each case, with the prompt in one text file and the criteria in another."""
+
+import posixpath
+import re
+from typing import Any
+
+from skilleval_action.core import documents
+from skilleval_action.core.documents import CannotRun
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.tree import Tree, parent
+from skilleval_action.suites import eval_paths, loose_values
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.loose_values import Fields
+
+SEVERAL_RUNS = "its task.md has several prompts. Give each its own folder."
+SETUP_IN_WORDS = "its task.md describes a set-up, and there is no fixture/ folder beside it."
+
+SETS_FILE = "skill-sets.yaml"
+"""The configurations that the case is run in, each with its skills and servers."""
+WORKSPACES = ("input", "inputs", "context", "fixture", "fixtures", "files")
+TOP_KEYS: frozenset[str] = frozenset()
+
+_HEADING = re.compile(r"^#{1,6} +(.*)\n?", re.MULTILINE)
+_PROMPT_HEADING = re.compile(r"(?:user )?prompt\b")
+_QUOTED = re.compile(r'(["`])((?:(?!\1).)*+)\1(?:\s*\(.*\))?', re.DOTALL)
+"""A prompt in quotes, and perhaps a remark on it in brackets."""
+_SERVER = re.compile(r"\b[Tt]he `?([\w-]+)`? MCP server is connected")
+_ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.*(?:\n+[ \t]+\S.*)*)", re.MULTILINE)
+_CRITERIA_HEADINGS = ("criteri|rubric|checklist", "expect")
+"""The most exact first."""
+
+
+def _skill_sets(data: Any) -> list[Fields]:
+    stated = loose_values.listed(loose_values.fields(data, SETS_FILE).get("sets"))
+    return [loose_values.fields(item, "sets") for item in stated]
+
+
+def stated_skills(tree: Tree, path: str) -> Fields:
+    """What the folder says of the skill under test, as a suite's top-level keys would."""
+    if (sets := f"{parent(path)}/{SETS_FILE}") not in tree.entries:
+        return {}
+    try:
+        found = _skill_sets(documents.parse(sets, tree.file(sets).data))
+    except InputError:
+        return {}
+    return {
+        "skills": [skill for item in found for skill in loose_values.listed(item.get("skills"))]
+    }
+
+
+def sections(text: str) -> list[tuple[str, str]]:
+    """Each Markdown heading, in lower case, with the text up to the next one."""
+    before, *rest = _HEADING.split(text)
+    return [("", before), *zip(map(str.lower, rest[::2]), rest[1::2], strict=True)]
+
+
+def _claims(rubric: str) -> list[str]:
+    """The list items under the heading that names the criteria, or else those under none."""
+    parts = sections(rubric)
+    for wanted in _CRITERIA_HEADINGS:
+        named = [body for heading, body in parts if re.search(wanted, heading)]
+        if items := [item for body in named for item in _ITEM.findall(body)]:
+            return items
+    # Under other headings a list may be of faults, so the judge gets the text whole.
+    return _ITEM.findall(rubric) if len(parts) <= 2 else []
+
+
+def workspace(source: EvalFile) -> list[Fields]:
+    """The entries of `files` that make the case's input folder the workspace."""
+    folders = filter(None, map(source.beside, WORKSPACES))
+    return [{"path": ".", "source": source.from_skill(folder)} for folder in folders]
+
+
+def task(text: str, source: EvalFile) -> Fields:
+    """A task.md as a case's keys. If it has the expected behaviour too, the agent never sees it."""
+    parts = sections(text)
+    prompts = [body.strip() for heading, body in parts if _PROMPT_HEADING.match(heading)]
+    if not prompts or not any(heading.startswith("expected") for heading, _ in parts):
+        return {"prompt": text}
+    if len(prompts) > 1:
+        raise CannotRun(SEVERAL_RUNS)
+    quoted = _QUOTED.fullmatch(prompts[0])
+    case: Fields = {"prompt": quoted[2] if quoted else prompts[0], "judge_context": text}
+    loose_values.extend(case, "files", workspace(source))
+    setup = "".join(body for heading, body in parts if heading.startswith("setup")).strip()
+    if servers := _SERVER.findall(setup):
+        case |= {"needs": {"mcp_servers": servers}, "context": setup}
+    elif setup and "files" not in case:
+        raise CannotRun(SETUP_IN_WORDS)
+    return case
+
+
+def _configuration(source: EvalFile) -> Fields:
+    """The case's keys from the first configuration that has this skill."""
+    path = source.beside(SETS_FILE)
+    for item in _skill_sets(source.document(path)) if path else ():
+        listed = loose_values.texts(item.pop("skills", None), "skills")
+        others = [
+            skill
+            for skill in listed
+            if posixpath.basename(skill.removesuffix("SKILL.md").rstrip("/")) not in source.names
+        ]
+        if others == listed:
+            continue
+        item.pop("name", None)
+        loose_values.extend(item, "other_skills", others)
+        if servers := loose_values.mapping(item.pop("mcp_servers", None), "mcp_servers"):
+            item["needs"] = {"mcp_servers": list(servers)}
+        if "extra_prompt" in item:
+            item["prompt_suffix"] = item.pop("extra_prompt")
+        return item
+    return {}
+
+
+def matches(data: Any) -> bool:
+    """Never: such a case is known by its files."""
+    return False
+
+
+def entries(source: EvalFile) -> list[Any]:
+    return [source.data]
+
+
+def translate(entry: Any, source: EvalFile) -> Fields:
+    rubric = loose_values.paragraphs(
+        *map(source.text, filter(None, map(source.beside, eval_paths.RUBRIC_FILES)))
+    )
+    case = _configuration(source) | {"prompt": source.text(source.path).strip()}
+    if claims := [" ".join(claim.split()) for claim in _claims(rubric) if claim.strip()]:
+        case |= {"assertions": claims, "judge_context": rubric}
+    else:
+        case["expected_output"] = rubric
+    loose_values.extend(case, "files", workspace(source))
+    return evals_json.normalise(case, source)

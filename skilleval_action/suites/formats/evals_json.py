@@ -1,0 +1,392 @@
+"""The evals.json family: a list of cases, or one case, under any of the usual names.
+
+The other readers reshape their cases and hand them to `translate`.
+"""
+
+import re
+from typing import Any
+
+from skilleval_action.core import documents
+from skilleval_action.core.documents import DocumentError, Located
+from skilleval_action.suites import loose_values, native_format
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import (
+    case_inputs,
+    check_aliases,
+    check_translation,
+    unknown_keys,
+)
+from skilleval_action.suites.loose_values import Fields
+
+NOT_A_CASE = "each case must be an object with a `prompt`."
+NOT_A_LIST = "`evals` must be a list of cases."
+NO_POLARITY = "it needs `should_trigger`: true or false."
+NO_PROMPT = "it has no `prompt`."
+AVOIDS = "The response avoids this: {item}"
+COVERS = "The response covers this, or it is true of it: {item}"
+
+CONTAINERS = (
+    *("evals", "cases", "test_cases", "tests", "tasks", "expects", "scenarios"),
+    *("evaluations", "eval_cases"),
+)
+SHARED = ("preamble", "judge_instructions", "timeout", "max_turns", "split")
+"""Case keys that also stand at the top of a file."""
+TOP_KEYS = frozenset({*SHARED, "evals", "defaults", "triggers", "replaces", "benchmark_question"})
+TRIGGER_GROUPS = {
+    "should_trigger_prompts": True,
+    "should_not_trigger_prompts": False,
+    "should_trigger": True,
+    "should_not_trigger": False,
+}
+_EXPECTS = {"trigger": True, "no_trigger": False, "not_trigger": False}
+_POLARITIES = {"positive": True, "negative": False, **TRIGGER_GROUPS}
+PROMPT_KEYS = (
+    *("prompt", "query", "question", "task", "input", "instruction", "user_prompt"),
+    *("user_message", "user_input", "turns"),
+)
+CHECK_KEYS = (
+    *("assertions", "expectations", "expected_behavior", "expected_behaviors", "claims"),
+    *("success_criteria", "criteria", "evaluation_criteria", "checks", "checklist"),
+    *("graders", "assert", "validators", "rubric", "judge"),
+)
+ANSWER_KEYS = frozenset({*CHECK_KEYS, "expected_output", "expected", "expect", "should_trigger"})
+RENAMED = {
+    "eval_id": "id",
+    "eval_name": "name",
+    "title": "name",
+    "input_files": "files",
+    "fixtures": "files",
+    "workspace": "files",
+    "app_description": "context",
+    "reference": "judge_context",
+    "expected_outcome": "expected_output",
+    "expected_answer": "expected_output",
+    "timeout_seconds": "timeout",
+    "expect_activation": "should_trigger",
+    "append_system_prompt": "preamble",
+}
+KEYWORD_LISTS = {
+    "output_contains": "icontains",
+    "output_contains_any": "icontains_any",
+    "output_not_contains": "not_icontains",
+    "must_contain": "icontains",
+    "must_not_contain": "not_icontains",
+    "must_include": "icontains",
+    "must_not_include": "not_icontains",
+    "expect_tools": "tool_used",
+    "reject_tools": "not_tool_used",
+}
+FORBIDDEN_KEYS = (
+    "must_not",
+    "should_not",
+    "forbidden_behavior",
+    "forbidden_behaviors",
+    "failure_behavior",
+)
+TAG_KEYS = ("category", "group", "topic", "case_set")
+NOTE_KEYS = frozenset(
+    {*TAG_KEYS, "description", "difficulty", "complexity", "tier", "risk", "slug", "trap", "note"}
+    | {"notes", "language", "reason", "confidence", "version", "variant", "skill", "skills"}
+    | {"skill_name", "target_skills", "expected_skill", "mode", "comment", "rationale", "runs"}
+)
+_NATIVE_KEYS = frozenset(native_format.Case.model_fields)
+_LISTS = frozenset({*CONTAINERS, "stimuli", "queries"})
+
+
+def is_case(value: Any) -> bool:
+    names = loose_values.keys(value)
+    return not names.isdisjoint(PROMPT_KEYS) and (
+        not names.isdisjoint(ANSWER_KEYS)
+        or any(
+            name in KEYWORD_LISTS or name in FORBIDDEN_KEYS or unknown_keys.is_check_list(name)
+            for name in names
+        )
+    )
+
+
+def matches(data: Any) -> bool:
+    if isinstance(data, list):
+        return any(map(is_case, data))
+    if not isinstance(data, dict):
+        return False
+    top = {loose_values.snake(key): value for key, value in data.items()}
+    if not top.keys().isdisjoint(("evals", "triggers", native_format.VERSION_KEY)) or is_case(data):
+        return True
+    return any(is_case(case) for key in CONTAINERS for case in loose_values.listed(top.get(key)))
+
+
+def is_placeholder(data: Any) -> bool:
+    """Whether a document is empty, or has only empty lists where its cases will be."""
+    if not isinstance(data, dict):
+        return isinstance(data, list) and not data
+    lists = [item for key, item in data.items() if loose_values.snake(key) in _LISTS]
+    return not data or (bool(lists) and not any(lists))
+
+
+class Trigger(Located):
+    """A case that asks only whether the skill fires, and takes none of the file's defaults."""
+
+
+def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
+    """Queries from a list, or from lists named for whether they should trigger."""
+    if isinstance(stated, dict):
+        groups = loose_values.fields(stated, "triggers")
+        return [
+            entry
+            for key, fires in _POLARITIES.items()
+            for entry in trigger_entries(loose_values.listed(groups.get(key)), fires)
+        ]
+    found = []
+    for query in loose_values.listed(stated):
+        said = query if isinstance(query, dict) else {"prompt": query, "should_trigger": True}
+        entry = Trigger(said if polarity is None else said | {"should_trigger": polarity})
+        entry.line = documents.line_of(query)
+        found.append(entry)
+    return found
+
+
+def entries(source: EvalFile) -> list[Any]:
+    if isinstance(source.data, list):
+        return loose_values.listed(source.data)
+    if "evals" not in source.top and not source.top.keys().isdisjoint(PROMPT_KEYS):
+        return [source.data]
+    if not isinstance(source.top.get("evals", []), list):
+        raise DocumentError(NOT_A_LIST)
+    lists = {key: loose_values.listed(source.top[key]) for key in CONTAINERS if key in source.top}
+    holding = (cases for key, cases in lists.items() if key == "evals" or any(map(is_case, cases)))
+    return [case for cases in holding for case in cases] + trigger_entries(
+        source.top.get("triggers")
+    )
+
+
+def stated_polarity(query: Any) -> bool | None:
+    """Whether a query should trigger, where its `expect` says so in a word."""
+    word = query.get("expect") if isinstance(query, dict) else None
+    return _EXPECTS.get(loose_values.snake(word)) if isinstance(word, str) else None
+
+
+def trigger(entry: Any, source: EvalFile) -> Fields:
+    case = fields(entry)
+    if (fires := stated_polarity(case)) is not None:
+        del case["expect"]
+        case["should_trigger"] = fires
+    if "should_trigger" not in case:
+        raise DocumentError(NO_POLARITY)
+    if (said := loose_values.take(case, "text", "q")) is not None:
+        case["prompt"] = said
+    return normalise(case | {"eval_type": "routing_trigger"}, source, defaults=False)
+
+
+def fields(entry: Any) -> Fields:
+    if not isinstance(entry, dict):
+        raise DocumentError(NOT_A_CASE)
+    return loose_values.fields(entry, "the case")
+
+
+def _or_file(value: Any, source: EvalFile) -> Any:
+    """Some suites give a file's path in place of its text."""
+    if source.is_native or not isinstance(value, str) or not value.endswith((".md", ".txt")):
+        return value
+    return source.text(source.require(value)) if re.fullmatch(r"\S+", value) else value
+
+
+def _turn(turn: Any, case: Fields) -> Any:
+    """What the user says in one turn. Its other keys go to the case, to be reported."""
+    if not isinstance(turn, dict):
+        return turn
+    parts = loose_values.fields(turn, "turns")
+    if parts.get("role") == "user":
+        del parts["role"]
+    said = loose_values.take(parts, *PROMPT_KEYS, "content", "user")
+    case.update({f"turns.{key}": value for key, value in parts.items()})
+    return said
+
+
+def _prompt(case: Fields, source: EvalFile) -> None:
+    prompt = loose_values.take(case, *PROMPT_KEYS)
+    if isinstance(prompt, dict) and not source.is_native:
+        parts = loose_values.fields(prompt, "prompt")
+        prompt = loose_values.take(parts, *PROMPT_KEYS, "description")
+        case.update(parts)
+    if isinstance(prompt, list) and prompt and not source.is_native:
+        turns = [_turn(turn, case) for turn in prompt]
+        *case["prior_turns"], prompt = loose_values.texts(turns, "turns") or [""]
+    if prompt is None and loose_values.snake(str(case.get("eval_type"))) != "analyzer_regression":
+        raise DocumentError(NO_PROMPT)
+    case["prompt"] = _or_file(loose_values.text(prompt, "prompt"), source)
+    if not source.is_native and (later := case.pop("follow_up_prompts", None)):
+        *earlier, case["prompt"] = case["prompt"], *loose_values.texts(later, "follow_up_prompts")
+        loose_values.extend(case, "prior_turns", earlier)
+    for key in ("context", "judge_context"):
+        if key in case:
+            case[key] = loose_values.prose(case[key])
+
+
+def _expected(case: Fields, source: EvalFile) -> list[Any]:
+    """Checks from `expected`, which may be a reference answer, keywords or named lists."""
+    expected, items = case.pop("expected", None), list[Any]()
+    if isinstance(expected, dict):
+        case.update(loose_values.fields(expected, "expected"))
+        items += loose_values.listed(case.pop("outcomes", None))
+        if isinstance(case.get("behavior"), dict):
+            items.append({"type": "behavior", "config": case.pop("behavior")})
+    elif isinstance(expected, list):
+        for item in loose_values.listed(expected):
+            if isinstance(item, dict):
+                items.append(item)
+            elif " " in (keyword := loose_values.text(item, "expected")):
+                items.append(COVERS.format(item=keyword))
+            else:
+                items.append({"type": "icontains", "value": keyword})
+    elif expected is not None:
+        key = "judge_context" if "expected_output" in case else "expected_output"
+        case[key] = loose_values.paragraphs(
+            case.get(key, ""), loose_values.prose(_or_file(expected, source))
+        )
+    for key in sorted(case.keys() & KEYWORD_LISTS.keys()):
+        words = loose_values.listed(case.pop(key))
+        groups = [words] if key.endswith("_any") and words else words
+        items += [check_aliases.keyword(KEYWORD_LISTS[key], group) for group in groups]
+    for key in FORBIDDEN_KEYS if not source.is_native else ():
+        items += [
+            AVOIDS.format(item=loose_values.prose(i))
+            for i in loose_values.listed(case.pop(key, None))
+        ]
+    return items
+
+
+def _check_items(case: Fields, source: EvalFile) -> list[Any]:
+    items = []
+    more = [k for k in case if unknown_keys.is_check_list(k) and isinstance(case[k], list | str)]
+    for key in (*CHECK_KEYS, *(() if source.is_native else more)):
+        if (stated := case.pop(key, None)) is None:
+            continue
+        if isinstance(stated, dict) and not loose_values.keys(stated).isdisjoint(
+            ("rubric", "criteria")
+        ):
+            inner = loose_values.fields(stated, key)
+            items += loose_values.listed(loose_values.take(inner, "rubric", "criteria"))
+            background = loose_values.prose(list(inner.values()))
+            case["judge_context"] = loose_values.paragraphs(
+                case.get("judge_context", ""), background
+            )
+        elif check_translation.are_named_claims(stated):
+            items += [f"{name}: {claim}" for name, claim in stated.items()]
+        else:
+            items += loose_values.listed(stated)
+    return items + _expected(case, source)
+
+
+def _checks(case: Fields, source: EvalFile) -> None:
+    if isinstance(case.get("ground_truth"), str) and not source.is_native:
+        case.setdefault("expected_output", case.pop("ground_truth"))
+    if "expected_output" in case:
+        case["expected_output"] = loose_values.prose(case["expected_output"])
+    scored = []
+    stated = _check_items(case, source)
+    if not source.is_native:
+        stated = list(map(check_translation.from_prefix, stated))
+    for item in (part for check in stated for part in check_aliases.respell(check, source)):
+        try:
+            scored += check_translation.translate(item, source)
+        except check_translation.NoEquivalent:
+            loose_values.extend(case, "unscored", [item])
+    if scored:
+        case["assertions"] = scored
+
+
+def _labels(case: Fields, source: EvalFile) -> None:
+    skills = (
+        str(name).rstrip("/").rpartition("/")[2] for name in loose_values.listed(case.get("skills"))
+    )
+    if others := [name for name in skills if name not in (*source.names, "SKILL.md")]:
+        case["skills.others"] = others
+    tags = case.pop("tags", None)
+    if isinstance(tags, dict):
+        tags = [tag for group in tags.values() for tag in loose_values.listed(group)]
+    tags = loose_values.texts(tags, "tags") + [
+        case[k] for k in TAG_KEYS if isinstance(case.get(k), str)
+    ]
+    loose_values.extend(case, "tags", list(dict.fromkeys(tags)))
+    if notes := {key: case.pop(key) for key in list(case) if key in NOTE_KEYS}:
+        own = case.get("metadata", {})
+        case["metadata"] = notes | (own if isinstance(own, dict) else {"metadata": own})
+
+
+def _defaults(source: EvalFile) -> Fields:
+    shared = {key: source.top[key] for key in SHARED if key in source.top}
+    for key, value in loose_values.fields(source.top.get("defaults"), "defaults").items():
+        # Another tool's defaults are mostly about its own runner.
+        shared[key if source.is_native or key in _NATIVE_KEYS else f"defaults.{key}"] = value
+    return shared
+
+
+def normalise(case: Fields, source: EvalFile, *, defaults: bool = True) -> Fields:
+    """`case` with the native format's keys and values. Keys that are unknown stay."""
+    for key in [key for key in case if key in RENAMED]:
+        if RENAMED[key] not in case:
+            case[RENAMED[key]] = case.pop(key)
+    if defaults and ("defaults" in source.top or not source.top.keys().isdisjoint(SHARED)):
+        case = _defaults(source) | case
+    _prompt(case, source)
+    _checks(case, source)
+    case_inputs.normalise(case, source)
+    if "should_trigger" in case:
+        case["should_trigger"] = loose_values.flag(case["should_trigger"], "should_trigger")
+    if "tags" in case or not NOTE_KEYS.isdisjoint(case):
+        _labels(case, source)
+    return case
+
+
+def for_every_case(source: EvalFile) -> list[str]:
+    """The file's top-level keys that set up or check each of its cases."""
+    return [
+        key
+        for key in source.top
+        if key in ("files", "assertions", "allowed_tools")
+        or unknown_keys.is_set_up(key)
+        or unknown_keys.is_check_list(key)
+    ]
+
+
+def unknown_groups(source: EvalFile) -> list[str]:
+    """The keys under `triggers` that are not named for whether their queries should trigger."""
+    return [
+        f"triggers.{key}"
+        for key in sorted(loose_values.keys(source.top.get("triggers")) - _POLARITIES.keys())
+    ]
+
+
+def translate(entry: Any, source: EvalFile) -> Fields:
+    if isinstance(entry, Trigger):
+        return trigger(entry, source)
+    case = fields(entry)
+    if entry is source.data:
+        case.pop(native_format.VERSION_KEY, None)
+    elif not source.is_native:
+        for key in for_every_case(source):
+            shared = source.top[key]
+            both = isinstance(shared, list) and key in case
+            case[key] = shared + loose_values.listed(case[key]) if both else case.get(key, shared)
+    if not source.is_native:
+        _routing(case, entry, source)
+    return normalise(case, source)
+
+
+def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
+    """The ways in which suites say that the skill is only offered, or must stay out."""
+    if "expected_skill" in entry and entry["expected_skill"] is None:
+        case.setdefault("should_trigger", False)
+    if str(case.get("mode")).lower() == "offered":
+        case.setdefault("eval_type", "blind_e2e")
+    if isinstance(case.get("holdout"), bool):
+        del case["holdout"]  # It has set the split.
+    if "skill_expected" in case:
+        case.setdefault("should_trigger", case.pop("skill_expected"))
+    if isinstance(case.get("trajectory"), dict):
+        path = loose_values.fields(case.pop("trajectory"), "trajectory")
+        if "skill_triggered" in path:
+            case["should_trigger"] = path.pop("skill_triggered")
+        loose_values.extend(case, "expect_tools", loose_values.listed(path.pop("called", None)))
+        loose_values.extend(case, "reject_tools", loose_values.listed(path.pop("forbidden", None)))
+        case.update({f"trajectory.{key}": value for key, value in path.items()})

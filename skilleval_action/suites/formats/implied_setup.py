@@ -1,0 +1,181 @@
+"""What the cases of another tool's file imply, and the native format states."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from skilleval_action.core.errors import InputError
+from skilleval_action.suites import loose_values
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.formats import implied_needs
+from skilleval_action.suites.loose_values import Fields
+
+UNCLEAR_POLARITY = "unclear_polarity"
+FAKED_TOOLS = "eval-tools"
+"""The MCP server that must stand in for tools that a suite's own runner fakes."""
+GH = """\
+case "$1 $2" in
+  "pr create") echo https://github.com/example/project/pull/1 ;;
+  "pr view") echo "no pull requests found" >&2; exit 1 ;;
+  "repo view") echo main ;;
+  "auth status") echo "Logged in to github.com" ;;
+esac
+"""
+PENDING_CHANGE = "Work in progress: {context}\n"
+
+_STAYS_OUT = re.compile(
+    r"\bskill (?:should|must) ?(?:not|n't) "
+    r"(?:trigger|activate|fire|be (?:triggered|activated|invoked))"
+)
+_NEGATIVE_NAME = re.compile(r"(?:should|does|must)[ _-]not[ _-](?:trigger|activate)(?![a-z])", re.I)
+_NEGATIVE_TAG = re.compile(r"(?:non|no|not|should.not|negative).?trigger(?:ing)?", re.I)
+_DOES_GIT = re.compile(
+    r"\bgh pr create\b|\bgit (?:push|fetch|ls-remote|commit)\b\S* (?:was|is) run"
+    r"|\b(?:git|new) (?:branch|commit) (?:was|is) created|\b(?:was|were|is|are) pushed\b"
+    r"|\b(?:creates|opens) an? (?:git worktree|(?:draft )?(?:PR|pull request))\b"
+    r"|\b(?:PR|pull request) (?:was|is) (?:created|opened)",
+    re.I,
+)
+_ABOUT_PENDING_WORK = re.compile(r"\b(?:changes?|ship|commit|push|PR|pull request)\b", re.I)
+_FILE_NAME = re.compile(r"(?<![\w./-])(?:[\w-]+/)+(?:[\w-]+\.[a-z]{1,5}\b|(?![\w-]))")
+_TAKEN_BRANCH = re.compile(r"['\"`](\w[\w./-]*)['\"`] (?:already )?exists on (?:origin|the remote)")
+_MCP_NOTE = re.compile(r"\brequires?\b[^.]{0,300}?\b([\w-]+-mcp|mcp-[\w-]+)\b")
+_DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.I)
+_VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]+)(?![\w:-])")
+_ALWAYS_SET = {"HOME", "PATH", "PWD", "TMPDIR", "RANDOM", "BASH_SOURCE", "USER", "OLDPWD"}
+
+
+def _claims(case: Fields) -> list[str]:
+    return [
+        check if isinstance(check, str) else check["text"]
+        for check in case.get("assertions", ())
+        if isinstance(check, str) or "type" not in check
+    ]
+
+
+def _need(case: Fields, kind: str, names: Iterable[str]) -> None:
+    if names := sorted(set(names)):
+        needs = case["needs"] = dict(loose_values.mapping(case.get("needs"), "needs"))
+        loose_values.extend(
+            needs,
+            kind,
+            [name for name in names if name not in loose_values.listed(needs.get(kind))],
+        )
+
+
+def _is_skill_check(check: Any) -> bool:
+    if not isinstance(check, dict) or check.get("type") != "skill_fired":
+        return False
+    return bool(check.get("negate")) or check.get("weight") == 0
+
+
+def _routing(case: Fields, some_forced: bool) -> None:
+    if some_forced and not loose_values.flag(case.pop("force_skill_invocation", False), "force"):
+        case.setdefault("eval_type", "blind_e2e")
+    expected = case.get("expected_output", "").lower()
+    stays_out = "skill" in expected and _STAYS_OUT.search(expected)
+    stays_out = stays_out or _NEGATIVE_NAME.match(str(case.get("name")))
+    if stays_out or any(map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))):
+        case.setdefault("should_trigger", False)
+    checks = case.get("assertions", ())
+    for check in filter(_is_skill_check, checks):
+        case.setdefault("eval_type", "blind_e2e")
+        case.setdefault("should_trigger", not check.get("negate"))
+    fired = [isinstance(check, dict) and check.get("type") == "skill_fired" for check in checks]
+    if checks and all(map(_is_skill_check, checks)):
+        del case["assertions"]
+    elif checks and all(fired) and not expected:
+        case.setdefault("should_trigger", True)
+        del case["assertions"]
+    for check in filter(_is_skill_check, checks):
+        if check.get("weight") == 0:
+            # Beside checks such as "no fatal error", nothing else shows that it stopped firing.
+            del check["weight"]
+
+
+def _polarity(cases: list[Fields]) -> None:
+    """Some runners invert a negative case's checks. One that a positive case shares may be such."""
+    negative = [case for case in cases if case.get("should_trigger") is False]
+    if not negative:
+        return
+    positive = [case for case in cases if case.get("should_trigger") is not False]
+    shared = {claim for case in positive for claim in _claims(case) if not _DENIAL.search(claim)}
+    for case in negative:
+        claims = _claims(case)
+        if shared.isdisjoint(claims):
+            continue
+        # Once some are inverted, the rest may be too.
+        unclear = [{"type": UNCLEAR_POLARITY, "text": claim} for claim in claims]
+        loose_values.extend(case, "unscored", unclear)
+        case["assertions"] = [c for c in case["assertions"] if isinstance(c, dict) and "type" in c]
+
+
+def _pending_files(context: str) -> list[Fields]:
+    """Stand-ins for the uncommitted work that a case describes and does not supply."""
+    names = [name + "notes.md" * name.endswith("/") for name in _FILE_NAME.findall(context)]
+    content = PENDING_CHANGE.format(context=context)
+    return [{"path": name, "content": content} for name in dict.fromkeys(names or ["notes.md"])]
+
+
+def _git_workspace(case: Fields) -> None:
+    staged = loose_values.flag(case.pop("stage_files", False), "stage_files")
+    if "git" in case or case.keys().isdisjoint(("assertions", "expected_output")):
+        return
+    pending, context = _ABOUT_PENDING_WORK.search(case["prompt"]), case.get("context", "")
+    case["git"] = {"fixtures": "staged" if staged else "untracked" if pending else "committed"}
+    case["stubs"] = {"gh": {"script": GH}} | loose_values.mapping(case.get("stubs"), "stubs")
+    if pending and context and "files" not in case:
+        case["files"] = _pending_files(context)
+    taken = _TAKEN_BRANCH.findall(context)
+    loose_values.extend(
+        case, "setup", [f"git push -q origin HEAD:refs/heads/{name}" for name in taken]
+    )
+
+
+def _does_git(claims: str) -> bool:
+    # The words first, since the pattern is slow.
+    lower = claims.lower()
+    named = (
+        "git" in lower or "push" in lower or "PR" in claims or "pull r" in lower or "new " in lower
+    )
+    return named and bool(_DOES_GIT.search(claims))
+
+
+def _needs(case: Fields, servers: list[str]) -> None:
+    claims = _claims(case)
+    if claims or "expected_output" in case:
+        named = implied_needs.servers(claims)
+        _need(
+            case,
+            "mcp_servers",
+            servers if named == [implied_needs.ANY_SERVER] and servers else servers + named,
+        )
+        supplied = not case.keys().isdisjoint(("files", "stubs", "setup", "context"))
+        _need(case, "hosts", implied_needs.hosts(claims, "" if supplied else case["prompt"]))
+    if "setup" in case:
+        script = "\n".join(loose_values.texts(case["setup"], "setup"))
+        used = set(_VARIABLE.findall(script)) - _ALWAYS_SET
+        if "<<" not in script:
+            _need(case, "env", used - set(re.findall(r"\b(\w+)(?:=| in )", script)))
+    if any("returns" in loose_values.keys(tool) for tool in loose_values.listed(case.get("tools"))):
+        _need(case, "mcp_servers", [FAKED_TOOLS])
+
+
+def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:
+    """Adds what is implied to each case. Returns the faults that it met, by position."""
+    notes = loose_values.prose([source.top.get(key) for key in ("note", "notes", "description")])
+    servers = _MCP_NOTE.findall(notes)
+    claims = ["\n".join(_claims(case)) for case in cases]
+    some_forced = any("force_skill_invocation" in case for case in cases)
+    in_git = 2 * sum(map(_does_git, claims)) >= len(cases) or any("stage_files" in c for c in cases)
+    faults = {}
+    for at, case in enumerate(cases):
+        try:
+            _routing(case, some_forced)
+            if in_git:
+                _git_workspace(case)
+            _needs(case, servers)
+        except InputError as error:
+            faults[at] = error
+    _polarity(cases)
+    return faults

@@ -1,0 +1,103 @@
+"""Values as people write them: one or a list, in any letter case, with nulls."""
+
+import functools
+import json
+import re
+from typing import Any
+
+from skilleval_action.core.documents import DocumentError, plain
+
+Fields = dict[str, Any]
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+@functools.lru_cache(maxsize=1024)
+def snake(word: str) -> str:
+    """`priorTurns`, `Prior-Turns` and `PRIOR_TURNS` are all `prior_turns`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-\s]+", "_", word.strip()).lower()
+
+
+def mapping(value: Any, key: str) -> Fields:
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise DocumentError(f"`{key}` must be an object with keys.")
+    return value
+
+
+def fields(value: Any, key: str) -> Fields:
+    """A copy of an object, with its keys in snake case and without its nulls."""
+    stated = [(snake(name), item) for name, item in mapping(value, key).items() if item is not None]
+    found = dict(stated)
+    if len(found) < len(stated):
+        raise DocumentError(f"`{key}` has one key in two spellings. Keep one.")
+    return found
+
+
+def keys(value: Any) -> set[str]:
+    return set(map(snake, value)) if isinstance(value, dict) else set()
+
+
+def listed(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return [item for item in value if item is not None]
+    return [] if value is None else [value]
+
+
+def text(value: Any, key: str) -> str:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, dict | list):
+        raise DocumentError(
+            f"`{key}` must be text. In YAML, put quotes around text that holds `: `."
+        )
+    return "" if value is None else json.dumps(value)
+
+
+def identifier(value: Any, key: str) -> str:
+    """The same for `3`, `"3"` and a spreadsheet's `3.0`."""
+    if isinstance(whole := plain(value), float) and whole.is_integer():
+        return str(int(whole))
+    return text(value, key).strip()
+
+
+def texts(value: Any, key: str) -> list[str]:
+    return [text(item, key) for item in listed(value)]
+
+
+def prose(value: Any) -> str:
+    """Any value as lines for a model to read."""
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {prose(item)}" for key, item in value.items())
+    return "\n".join(map(prose, value)) if isinstance(value, list) else text(value, "")
+
+
+def flag(value: Any, key: str) -> bool:
+    truth = _TRUTH.get(str(value).strip().lower())
+    if truth is None:
+        raise DocumentError(f"`{key}` must be true or false.")
+    return truth
+
+
+def number(value: Any, key: str) -> float:
+    try:
+        return float(text(value, key))
+    except ValueError:
+        raise DocumentError(f"`{key}` must be a number.") from None
+
+
+def take(found: Fields, *names: str) -> Any:
+    """Removes and returns the first of these keys that is there."""
+    for name in names:
+        if name in found:
+            return found.pop(name)
+    return None
+
+
+def extend(found: Fields, key: str, items: list[Any]) -> None:
+    if items:
+        found[key] = listed(found.get(key)) + items
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join([part.strip("\n") for part in parts if part.strip()])

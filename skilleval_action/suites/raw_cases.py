@@ -1,0 +1,451 @@
+"""A skill's eval files as cases in the native format, each with its id and split."""
+
+import hashlib
+import posixpath
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from skilleval_action.core import documents
+from skilleval_action.core.documents import CannotRun, DocumentError
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.text import count
+from skilleval_action.core.tree import join, parent
+from skilleval_action.suites import (
+    discovery,
+    eval_paths,
+    fixtures,
+    formats,
+    loose_values,
+    native_format,
+    sidecar_files,
+)
+from skilleval_action.suites.case_builder import RawCase
+from skilleval_action.suites.eval_file import EvalFile, Reading, Unreadable
+from skilleval_action.suites.formats import (
+    case_folders,
+    claude_plugin_eval,
+    evals_json,
+    implied_setup,
+    skill_read_checks,
+)
+from skilleval_action.suites.types import Problem, Skipped, Split
+
+MAX_CASES = 10_000
+TOO_MANY = f"more than the limit of {MAX_CASES:,} cases in one file."
+TOO_MUCH_SHARED = (
+    f"its defaults, counted once for each case, pass the limit of {documents.MAX_BYTES:,} bytes."
+)
+UNKNOWN_FORMAT = (
+    'no cases were found in it. A suite is {"evals": [{"prompt": "...", "assertions": ["..."]}]}.'
+)
+DANGLING = "it is a symbolic link to a file that is not in the repository."
+NO_CASES_YET = "it has no cases yet."
+REPEATED_ID = "its id is also that of an earlier case. Give each case its own."
+MAY_BE_REWORDED = (
+    "a holdout case that it lists is gone, and may have been reworded. So what has no `id` "
+    "and no split counts as holdout ({cases}). State the `split` of each, or run `skilleval split`."
+)
+NO_SUCH_HOLDOUT = (
+    "{where} lists {ids}, which no case has as its id. Correct or remove it. Until then, each "
+    "case that it may mean counts as holdout."
+)
+
+ABOUT_THE_FILE = frozenset(
+    {native_format.VERSION_KEY, "$schema", "skill_name", "skill", "skills", "name", "description"}
+    | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
+)
+_FOR_EVERY_CASE = (
+    *evals_json.SHARED,
+    "defaults",
+    "default_test",
+    "graders",
+    "environment",
+    "config",
+)
+_HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
+_HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
+_RESULT_KEYS = frozenset(
+    {"passed", "pass", "pass_rate", "trigger_rate", "actual_output", "actual", "duration_ms"}
+    | {"total_tokens", "run_id", "trial_id", "started_at", "finished_at"}
+)
+T = TypeVar("T")
+
+
+@dataclass
+class RawCases:
+    reading: Reading
+    cases: list[RawCase] = field(default_factory=list)
+    sources: list[EvalFile] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    unknown_keys: dict[str, list[str]] = field(default_factory=dict)
+    """Top-level keys that were not understood, by file."""
+    _sidecars: dict[str, Any] = field(default_factory=dict)
+
+    def warn(self, path: str, message: str, line: int | None = None) -> None:
+        self.problems.append(Problem(level="warning", file=path, message=message, line=line))
+
+    def refuse(self, path: str, error: InputError) -> None:
+        message, line = worded(error, private=False), documents.line_of(error)
+        self.problems.append(Problem(level="error", file=path, message=message, line=line))
+
+    def leave_out(self, faulty: list[tuple[RawCase, InputError]]) -> None:
+        """Gives each faulty case an error, and the cases that only cannot run a shared warning."""
+        not_run: dict[tuple[str, str], list[tuple[RawCase, str]]] = defaultdict(list)
+        for draft, error in faulty:
+            reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
+            split = draft.split or "dev"
+            self.skipped.append(Skipped(id=draft.id, file=file, split=split, reason=reason))
+            if isinstance(error, CannotRun):
+                not_run[file, str(error)].append((draft, "" if split == "holdout" else error.quote))
+                continue
+            message = f"{label(draft.id, split)}: {reason}"
+            self.problems.append(
+                Problem(level="error", file=file, message=message, line=draft.line, case=draft.id)
+            )
+        for (file, cause), cases in not_run.items():
+            quotes = dict.fromkeys(part for _, quote in cases for part in quote.split(", ") if part)
+            reason = worded(DocumentError(cause, quote=", ".join(quotes)), private=False)
+            first = cases[0][0]
+            others = f" and {count(len(cases) - 1, 'other')} are" if len(cases) > 1 else " is"
+            self.warn(file, f"{label(first.id, first.split)}{others} not run: {reason}", first.line)
+
+    def sidecar(self, path: str, read: Callable[[Any], T]) -> T | None:
+        """None if it is broken."""
+        if path not in self._sidecars:
+            self._sidecars[path] = {}
+            if path in self.reading.tree.entries:
+                self.reading.used.add(path)
+                try:
+                    data = self.reading.tree.file(path).data
+                    self._sidecars[path] = read(documents.parse(path, data))
+                except InputError as error:
+                    self._sidecars[path] = None
+                    self.refuse(path, error)
+        found: T | None = self._sidecars[path]
+        return found
+
+
+def label(case_id: str, split: Split | None) -> str:
+    """A holdout case's id may be made from its name, which may give its prompt away."""
+    return "a holdout case" if split == "holdout" else f"case {case_id}"
+
+
+def worded(error: InputError, *, private: bool) -> str:
+    if not isinstance(error, DocumentError):
+        return "a file that it names cannot be read." if private else str(error)
+    cause = str(error).removesuffix(".")
+    return f"{cause}." if private or not error.quote else f"{cause}: {error.quote[:200]}"
+
+
+def _own_id(entry: Any, fields: loose_values.Fields) -> str:
+    stated = entry if isinstance(entry, dict) else {}
+    own = fields.get("id", stated.get("id"))
+    if own is None or isinstance(own, dict | list):
+        return ""
+    return loose_values.identifier(own, "id")
+
+
+def _made_id(fields: loose_values.Fields, *, by_name: bool) -> str:
+    """Never the position, or a new case would change the ids after it."""
+    name = unicodedata.normalize("NFC", str(fields.get("name", ""))).lower()
+    if by_name and (slug := re.sub(r"\W+", "-", name)[:60].strip("-")):
+        return slug
+    said = repr([fields.get(key) for key in ("prompt", "prior_turns", "context", "files")])
+    return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
+
+
+def _name_cases(drafts: list[RawCase], source: EvalFile, one_case: bool) -> None:
+    in_folder = posixpath.basename(source.path) in eval_paths.CASE_FILES
+    stem = posixpath.basename(source.folder) if in_folder else eval_paths.stem(source.path)
+    by_name = [draft.id or _made_id(draft.fields, by_name=True) for draft in drafts]
+    uses, seen = Counter(by_name), Counter[str]()
+    main = eval_paths.is_main(source.path, source.reading.names)
+    home = parent(source.folder) if in_folder else source.folder
+    for draft, name in zip(drafts, by_name, strict=True):
+        if not draft.id:
+            name = name if uses[name] == 1 else _made_id(draft.fields, by_name=False)
+            seen[name] += 1
+            name += f"-{seen[name]}" if seen[name] > 1 else ""
+        draft.id = name if main else stem if one_case else f"{stem}/{name}"
+        draft.split_file = posixpath.normpath(f"{home}/{eval_paths.SPLIT_FILE}")
+
+
+def _stated_split(entry: Any, source: EvalFile) -> Split | None:
+    places = (entry, source.top.get("defaults"), source.top)
+    stated = (
+        value
+        for place in places
+        if isinstance(place, dict)
+        for key, value in place.items()
+        if key.lower() == "split" and value is not None
+    )
+    if isinstance(entry, dict) and entry.get("holdout") is True:
+        return "holdout"
+    if (name := next(stated, None)) is None:
+        return None
+    # A split that is misspelt may have been meant as holdout.
+    return native_format.SPLIT_NAMES.get(native_format.split_name(name), "holdout")
+
+
+def _holdout_lists(source: EvalFile) -> dict[str, Any]:
+    """`holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
+    config = loose_values.fields(source.top.get("benchmark_config"), "benchmark_config")
+    return {
+        key: ids
+        for key, ids in (source.top | config).items()
+        if _HOLDOUT_LIST.fullmatch(key)
+        and not any(map(loose_values.keys, loose_values.listed(ids)))
+        and not isinstance(ids, bool)
+    }
+
+
+def _held_out(source: EvalFile) -> set[str]:
+    stated = _holdout_lists(source).items()
+    return {
+        loose_values.identifier(case, key)
+        for key, ids in stated
+        for case in loose_values.listed(ids)
+    }
+
+
+def _unknown_keys(source: EvalFile, known: frozenset[str]) -> list[str]:
+    known = known.union(_holdout_lists(source))
+    config = loose_values.fields(source.top.get("benchmark_config"), "benchmark_config")
+    return [
+        *(key for key, value in source.top.items() if key not in known and value not in ([], {})),
+        *(f"benchmark_config.{key}" for key in config if key not in known),
+        *evals_json.unknown_groups(source),
+    ]
+
+
+def _no_such_holdout(where: str, ids: set[str]) -> DocumentError:
+    return DocumentError(NO_SUCH_HOLDOUT.format(where=where, ids=", ".join(sorted(ids))[:200]))
+
+
+def _check_split_files(found: RawCases) -> None:
+    """Keeps out of dev the unlisted cases that an unused holdout id may stand for."""
+    by_file = defaultdict(list)
+    for draft in found.cases:
+        by_file[draft.split_file].append(draft)
+    for path, drafts in by_file.items():
+        splits = found.sidecar(path, sidecar_files.splits) or {}
+        unassigned = {draft.id: draft for draft in drafts if draft.split is None}
+        unused = {name for name in splits if splits[name] == "holdout"} - {d.id for d in drafts}
+        if meant := sidecar_files.misspelt(unused, unassigned):
+            found.refuse(path, _no_such_holdout("its holdout split", set(meant)))
+            for case_id in meant.values():
+                unassigned[case_id].split = "holdout"
+        nameless = [
+            d
+            for d in unassigned.values()
+            if d.split is None
+            and "id" not in d.fields
+            and "should_trigger" not in d.fields
+            and d.source.data
+            and "prompt" not in d.source.top
+        ]
+        if unused and nameless:
+            found.warn(path, MAY_BE_REWORDED.format(cases=count(len(nameless), "case")))
+            for draft in nameless:
+                draft.split, draft.presumed_holdout = "holdout", True
+
+
+def _add_sidecars(draft: RawCase, own_id: str, found: RawCases) -> None:
+    splits = found.sidecar(draft.split_file, sidecar_files.splits)
+    if splits is None:
+        draft.split = "holdout"
+    elif splits and draft.split is None:
+        alone = sum(parent(path) == draft.source.folder for path in found.reading.eval_files) == 1
+        draft.split = splits.get(draft.id) or (splits.get(own_id) if alone else None)
+    path = f"{draft.source.folder}/{eval_paths.KNOWN_ANSWERS_FILE}".removeprefix("./")
+    known = found.sidecar(path, sidecar_files.known_answers) or {}
+    draft.known_answers = known.get(draft.id, {})
+
+
+def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
+    """One file outside the skills may hold the cases of several."""
+    if source.reading.skill != "." and source.path.startswith(f"{source.reading.skill}/"):
+        return entries
+    stated = [discovery.stated_skills(entry) for entry in entries]
+    ours = [not source.names.isdisjoint(names) for names in stated]
+    if not any(ours):
+        return entries
+    return [
+        entry for entry, names, own in zip(entries, stated, ours, strict=True) if own or not names
+    ]
+
+
+def _in_holdout_folder(source: EvalFile) -> bool:
+    folders = source.path.removeprefix(f"{source.reading.skill}/").split("/")[:-1]
+    places = (*folders, eval_paths.stem(source.path))
+    return any(_HOLDOUT_FOLDER.fullmatch(name) for name in places if name not in source.names)
+
+
+def _draft(entry: Any, source: EvalFile, reader: formats.Reader) -> RawCase:
+    if isinstance(entry, Unreadable):
+        split = _stated_split(None, source)
+        return RawCase(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
+    try:
+        fields, fault = reader.translate(entry, source), None
+        skill_read_checks.apply(fields, source)
+    except InputError as error:
+        fields, fault = {"prompt": repr(entry)}, error
+    line, split = documents.line_of(entry), _stated_split(entry, source)
+    return RawCase(source, line, fields, _own_id(entry, fields), split, fault=fault)
+
+
+def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> None:
+    entries = reader.entries(source)
+    if len(entries) > MAX_CASES:
+        raise DocumentError(TOO_MANY)
+    inherited = (
+        evals_json.for_every_case(source) if reader is evals_json and not source.is_native else []
+    )
+    shared = [source.top[key] for key in (*_FOR_EVERY_CASE, *inherited) if key in source.top]
+    if shared and len(repr(shared)) * len(entries) > documents.MAX_BYTES:
+        raise DocumentError(TOO_MUCH_SHARED)
+    one_case = bool(entries) and entries[0] is source.data
+    drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
+    own_ids, held_out = [draft.id for draft in drafts], _held_out(source)
+    _name_cases(drafts, source, one_case)
+    if not source.is_native:
+        for at, fault in implied_setup.apply([draft.fields for draft in drafts], source).items():
+            drafts[at].fault = drafts[at].fault or fault
+    ids = {*own_ids, *(draft.id for draft in drafts), *(_own_id(entry, {}) for entry in entries)}
+    if missing := held_out - ids:
+        found.refuse(source.path, _no_such_holdout("`holdout_evals`", missing))
+    all_held_out = bool(missing) or _in_holdout_folder(source)
+    first: dict[str, RawCase] = {}
+    for draft, own_id in zip(drafts, own_ids, strict=True):
+        if all_held_out or not held_out.isdisjoint((own_id, draft.id)):
+            draft.split = "holdout"
+        _add_sidecars(draft, own_id, found)
+        if first.setdefault(draft.id, draft) is not draft:
+            draft.fault = DocumentError(REPEATED_ID)
+    found.cases += drafts
+    if not entries:
+        found.warn(source.path, NO_CASES_YET)
+    held = set(map(id, entries))
+    source.case_keys = frozenset(
+        key
+        for key, value in source.top.items()
+        if one_case
+        or key in ("evals", "triggers")
+        or held.intersection(map(id, loose_values.listed(value)))
+    )
+    known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys | set(inherited)
+    found.unknown_keys[source.path] = _unknown_keys(source, known)
+
+
+def _holds_results(data: Any) -> bool:
+    """Whether a document records how a run went, though it may repeat the run's cases."""
+    lists = data.values() if isinstance(data, dict) else [data]
+    records = [[data], *(found for found in lists if isinstance(found, list) and found)]
+    return any(all(loose_values.keys(item) & _RESULT_KEYS for item in items) for items in records)
+
+
+def _is_meant_as_suite(path: str, reading: Reading) -> bool:
+    """Whether a file that gave no cases is more than notes or settings that lie near a suite."""
+    if eval_paths.is_named_as_evals(path) or path.endswith(".csv"):
+        return True
+    try:
+        return discovery.mentions_cases(reading.tree.file(path).data)
+    except InputError:
+        return True
+
+
+def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]:
+    if path in reading.tree.entries and reading.tree.resolve(path) is None:
+        raise DocumentError(DANGLING)
+    if posixpath.basename(path) in eval_paths.PROMPT_FILES:
+        graded = reading.tree.under(f"{parent(path)}/graders")
+        return EvalFile(reading, path, {}), claude_plugin_eval if graded else case_folders
+    source = EvalFile(reading, path, documents.parse(path, reading.tree.file(path).data))
+    if source.is_native:
+        if (
+            loose_values.number(source.top[native_format.VERSION_KEY], native_format.VERSION_KEY)
+            > native_format.VERSION
+        ):
+            raise DocumentError(sidecar_files.TOO_NEW)
+        return source, evals_json
+    reader = formats.detect(source.data)
+    if not eval_paths.is_main(path, reading.names) and _holds_results(source.data):
+        return EvalFile(reading, path, None), None
+    if reader is None and evals_json.is_placeholder(source.data):
+        return EvalFile(reading, path, []), evals_json
+    if reader is None and eval_paths.is_main(path, reading.names):
+        if not isinstance(source.data, list):
+            raise DocumentError(UNKNOWN_FORMAT)
+        return source, evals_json
+    return source, reader
+
+
+def _replaced(source: EvalFile) -> list[str]:
+    """Files of an earlier suite. They hold answers, so they are still no part of the skill."""
+    names = loose_values.texts(source.top.get("replaces"), "replaces") if source.is_native else []
+    paths = (source.find(name, source.reading.skill) for name in names)
+    found = [
+        path for path in paths if path and not fixtures.INSTRUCTIONS.match(source.from_skill(path))
+    ]
+    source.reading.used.update(found)
+    return found
+
+
+def _read_file(path: str, found: RawCases) -> list[str]:
+    """Adds a file's cases or its problem. Returns the files that it replaces."""
+    reading, replaced = found.reading, []
+    try:
+        source, reader = _open(path, reading)
+        replaced = _replaced(source)
+        if reader is not None:
+            _translate(source, reader, found)
+            found.sources.append(source)
+        elif source.data is not None and _is_meant_as_suite(path, reading):
+            found.warn(path, UNKNOWN_FORMAT)
+    except InputError as error:
+        if _is_meant_as_suite(path, reading) or eval_paths.is_main(path, reading.names):
+            found.refuse(path, error)
+    return replaced
+
+
+def _without_copies(drafts: list[RawCase]) -> list[RawCase]:
+    """Joins each one-case file to the listed case that has the same id and prompt."""
+    listed = {
+        (d.id, d.fields["prompt"], d.split): d for d in drafts if "prompt" not in d.source.top
+    }
+    kept = []
+    for draft in drafts:
+        own = (_own_id(None, draft.fields), draft.fields["prompt"], draft.split)
+        original = listed.get(own) if "prompt" in draft.source.top else None
+        if original is None or draft.fields.get("files") not in (
+            None,
+            original.fields.get("files"),
+        ):
+            kept.append(draft)
+            continue
+        checks = original.fields.get("assertions", [])
+        more = [check for check in draft.fields.get("assertions", ()) if check not in checks]
+        loose_values.extend(original.fields, "assertions", more)
+        original.fields |= {k: v for k, v in draft.fields.items() if k not in original.fields}
+    return kept
+
+
+def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
+    found = RawCases(reading)
+    native_path = join(reading.skill, native_format.PATH)
+    replaced: set[str] = set()
+    for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
+        if path not in replaced:
+            replaced.update(_read_file(path, found))
+    found.cases = _without_copies(found.cases)
+    _check_split_files(found)
+    taken: dict[str, str] = {}
+    for draft in found.cases:
+        if taken.setdefault(draft.id, draft.source.path) != draft.source.path:
+            draft.id = f"{draft.source.path}/{draft.id}"
+    return found

@@ -1,0 +1,62 @@
+"""Files beside a suite that add to its cases, so that the suite itself need not be edited."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from skilleval_action.core.documents import DocumentError
+from skilleval_action.suites import loose_values, native_format
+from skilleval_action.suites.types import Split
+
+VERSION = 1
+TOO_NEW = "it was written by a later release of skilleval. Upgrade to read it."
+IN_TWO_SPLITS = "a case is listed in two splits"
+NO_SPLITS = 'it must list case ids under "train" and "test".'
+
+
+def _versioned(data: Any) -> loose_values.Fields:
+    found = loose_values.fields(data, "the file")
+    if loose_values.number(found.get("version", VERSION), "version") > VERSION:
+        raise DocumentError(TOO_NEW)
+    return found
+
+
+def splits(data: Any) -> dict[str, Split]:
+    """split.json: each case's split, by id."""
+    stated = _versioned(data)
+    if stated.keys().isdisjoint(native_format.SPLIT_NAMES):
+        raise DocumentError(NO_SPLITS)
+    found: dict[str, Split] = {}
+    for name, split in native_format.SPLIT_NAMES.items():
+        for listed in loose_values.listed(stated.get(name)):
+            if found.setdefault(case := loose_values.identifier(listed, name), split) != split:
+                raise DocumentError(IN_TWO_SPLITS, quote=case)
+    return found
+
+
+def misspelt(unused: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
+    """Each unused id that is nearly one of `ids`, with that one. The rest are of removed cases."""
+    # Ids with other numbers in them are other cases, however alike they look.
+    by_digits = defaultdict(list)
+    for case in ids:
+        by_digits[re.sub(r"\D", "", case).lstrip("0")].append(case)
+    return {
+        name: case
+        for name in unused
+        for case in difflib.get_close_matches(
+            name, by_digits[re.sub(r"\D", "", name).lstrip("0")], n=1, cutoff=0.85
+        )
+    }
+
+
+def known_answers(data: Any) -> dict[str, dict[str, list[str]]]:
+    """known-answers.json: by case id, the answers to add to `good_answers` and `bad_answers`."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for stated in loose_values.listed(_versioned(data).get("answers")):
+        entry = loose_values.fields(stated, "answers")
+        key = "good_answers" if loose_values.flag(entry.get("good"), "good") else "bad_answers"
+        answers = found.setdefault(loose_values.identifier(entry.get("case"), "case"), {})
+        answers.setdefault(key, []).append(loose_values.text(entry.get("answer"), "answer"))
+    return found
