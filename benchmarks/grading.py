@@ -13,8 +13,8 @@ from collections.abc import Callable
 from skilleval_action.core.content import File, Files, write_files
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.core.settings import Grants
+from skilleval_action.core.work import Changes, Work
 from skilleval_action.grading import grade
-from skilleval_action.grading.types import Changes, Work
 from skilleval_action.sandbox import temp_folders
 from skilleval_action.suites.types import GitWorkspace, Rubric, Task
 from skilleval_action.workspace import workspace

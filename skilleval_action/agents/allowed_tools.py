@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from skilleval_action.agents import registry, tool_names
-from skilleval_action.runner.types import AgentConfig
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.suites.types import Task
 
 PATTERN = "an agent that can be held to {name}, which only claude can"

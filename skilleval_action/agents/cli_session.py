@@ -8,9 +8,9 @@ import time
 from skilleval_action.agents import conversation, registry, tool_names
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
 from skilleval_action.agents.launch import Launch
+from skilleval_action.agents.model_consistency import same_model
 from skilleval_action.agents.proxy import model_proxy, protocols
 from skilleval_action.core.outcome import Fault, Reason
-from skilleval_action.runner.model_consistency import same_model
 from skilleval_action.sandbox import process, resource_limits, socket_server
 
 MAX_EVENT_BYTES = 100_000_000

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from skilleval_action.agents import install, local_model, missing_needs, registry, tool_names
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy import credentials
+from skilleval_action.core import redaction
 from skilleval_action.core.content import Files, digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import AgentInfo
 from skilleval_action.core.settings import AgentSettings, Grants, ModelSettings
-from skilleval_action.runner import redaction
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.sandbox import bubblewrap, egress_proxy, visible_programs
 
 RECIPE = 1

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.skill_layout import SkillLayout
 from skilleval_action.core.content import write_files
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy, Step, Usage
 from skilleval_action.core.settings import AgentSettings
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.sandbox import bubblewrap, resource_limits
 from skilleval_action.suites.types import Task
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skilleval_action.agents import registry, tool_names
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import Grants
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.sandbox import bubblewrap, egress_proxy, visible_programs
 from skilleval_action.suites.types import Case, Task
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy import token_prices
 from skilleval_action.authoring import secret_detection, suite_editor
 from skilleval_action.authoring.new_cases import Entry, NewCase, NewTrigger
@@ -19,7 +20,6 @@ from skilleval_action.core.outcome import AgentInfo, Outcome
 from skilleval_action.core.settings import Grants
 from skilleval_action.grading import json_values
 from skilleval_action.pipeline import agent_setup
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.skills import catalog
 
 TAG = "model-written"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from skilleval_action.core.errors import InputError
-from skilleval_action.runner.redaction import looks_secret
+from skilleval_action.core.redaction import looks_secret
 
 REFUSED = (
     "{where}: line {line} holds what looks like a secret ({kind}), so nothing was {done}. "

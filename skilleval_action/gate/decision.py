@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from skilleval_action.gate import (
-    detectable_drop,
     error_budget,
     intervals,
     recovery_test,
+    sensitivity,
     unmeasured_cases,
 )
 from skilleval_action.gate.observations import Observations, scores
@@ -40,7 +40,7 @@ def _numbers(
         broken=tuple(broken),
         failing=tuple(unmeasured_cases.failing(ledger)),
         unmet=tuple(unmeasured_cases.unmet(ledger)),
-        detectable_drop=detectable_drop.detectable_drop(ledger) if compared else None,
+        detectable_drop=sensitivity.detectable_drop(ledger) if compared else None,
     )
 
 

@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from skilleval_action.gate import detectable_drop as gate_detectable_drop
-from skilleval_action.gate import posterior, sequential
+from skilleval_action.gate import posterior, sensitivity, sequential
 from skilleval_action.gate.observations import Observations
 from skilleval_action.gate.regression_test import RegressionTest
 from skilleval_action.gate.types import Batch, CaseShape, Decision, Gate, GateInput, SessionResult
@@ -77,11 +76,7 @@ def _next_change(trial: GateInput) -> GateInput:
 
 def detectable_drop(trial: GateInput) -> float | None:
     """The drop of the whole suite that is caught four times in five. Instant."""
-    return (
-        gate_detectable_drop.detectable_drop(Observations(_next_change(trial)))
-        if trial.cases
-        else None
-    )
+    return sensitivity.detectable_drop(Observations(_next_change(trial))) if trial.cases else None
 
 
 def too_small(trial: GateInput) -> bool:
@@ -96,7 +91,7 @@ def options(trial: GateInput) -> list[SuiteSizeOption]:
     checks = sum(len(case.weights) for case in trial.cases) / count
     return [
         SuiteSizeOption(
-            count * a, checks * b, gate_detectable_drop.detectable_drop(ledger, a, b), sessions * a
+            count * a, checks * b, sensitivity.detectable_drop(ledger, a, b), sessions * a
         )
         for a, b in GROWTH
     ]

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 from skilleval_action.core.outcome import Outcome, Reason, Step
 from skilleval_action.core.text import count
+from skilleval_action.core.work import CannotGrade, Work
 from skilleval_action.grading import excerpts, safe_regex
-from skilleval_action.grading.types import CannotGrade, CheckVerdict, Work
+from skilleval_action.grading.types import CheckVerdict
 from skilleval_action.suites.types import Used
 
 SAME_TOOL = (

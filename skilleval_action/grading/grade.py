@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
+from skilleval_action.core.work import CannotGrade, Shell, Work
 from skilleval_action.grading import (
     actions,
     binary_files,
@@ -17,7 +18,7 @@ from skilleval_action.grading import (
     wording,
 )
 from skilleval_action.grading.judge import Judge
-from skilleval_action.grading.types import AskModel, CannotGrade, CheckVerdict, Grade, Shell, Work
+from skilleval_action.grading.types import AskModel, CheckVerdict, Grade
 from skilleval_action.suites.types import (
     Check,
     Claim,

@@ -8,8 +8,9 @@ from pydantic import ValidationError
 
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, Usage
+from skilleval_action.core.work import CannotGrade, Work
 from skilleval_action.grading import binary_files, excerpts, json_values, judge_input, session_files
-from skilleval_action.grading.types import AskModel, CannotGrade, CheckVerdict, Work
+from skilleval_action.grading.types import AskModel, CheckVerdict
 from skilleval_action.suites.types import Rubric, Task
 
 ATTEMPTS = 3

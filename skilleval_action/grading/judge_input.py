@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from skilleval_action.core.content import File, digest
 from skilleval_action.core.outcome import Step
+from skilleval_action.core.work import Work
 from skilleval_action.grading import actions, excerpts, session_files
 from skilleval_action.grading import binary_files as grading_binary_files
-from skilleval_action.grading.types import Work
 from skilleval_action.suites.types import Rubric, Task
 
 ROOM = 160_000

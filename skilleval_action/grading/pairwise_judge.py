@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, ValidationError
 
 from skilleval_action.core.content import Frozen
+from skilleval_action.core.work import Work
 from skilleval_action.grading import excerpts, json_values, judge, judge_input
-from skilleval_action.grading.types import Work
 from skilleval_action.suites.types import Claim, Rubric, Task
 
 SYSTEM = f"""\

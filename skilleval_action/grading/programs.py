@@ -10,9 +10,10 @@ from pydantic import Field, ValidationError
 
 from skilleval_action.core.content import File, Files, Frozen
 from skilleval_action.core.outcome import Reason
+from skilleval_action.core.work import CannotGrade, CommandResult, Shell, Work
 from skilleval_action.grading import actions, excerpts, final_message, json_values, judge_input
 from skilleval_action.grading.judge import Judge
-from skilleval_action.grading.types import CannotGrade, CheckVerdict, CommandResult, Shell, Work
+from skilleval_action.grading.types import CheckVerdict
 from skilleval_action.suites.types import CommandPasses, CustomGrader, Task
 
 CONTRACT_VERSION = 1

@@ -11,8 +11,9 @@ import referencing
 import referencing.exceptions
 from pydantic import JsonValue
 
+from skilleval_action.core.work import CannotGrade
 from skilleval_action.grading import excerpts, safe_regex
-from skilleval_action.grading.types import CannotGrade, CheckVerdict
+from skilleval_action.grading.types import CheckVerdict
 
 INVALID = "The JSON Schema is not valid: {cause}."
 UNRESOLVED = "The JSON Schema refers to {ref!r}, which is not fetched. Put it under $defs."

@@ -4,7 +4,7 @@ import functools
 
 import regex
 
-from skilleval_action.grading.types import CannotGrade
+from skilleval_action.core.work import CannotGrade
 
 SECONDS = 2
 MAX_REPEATS = 1_000_000

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from skilleval_action.core.content import File
-from skilleval_action.grading.types import Changes, Shell
+from skilleval_action.core.work import Changes, Shell
 from skilleval_action.suites.types import Task
 
 MAX_LINKS = 8

@@ -1,35 +1,11 @@
 """What is graded, and the grade."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Protocol
+from collections.abc import Callable
 
 from pydantic import Field
 
-from skilleval_action.core.content import File, Files, Frozen
+from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import Outcome, Reason, Usage
-
-
-class Changes(Frozen):
-    """What a session did to its workspace."""
-
-    written: Mapping[str, File] = {}
-    deleted: tuple[str, ...] = ()
-    links: Mapping[str, str] = {}
-    """Symlinks that it made, with their targets."""
-    folders: tuple[str, ...] = ()
-    """Folders that it made and left empty."""
-    git_files: Mapping[str, File | None] = {}
-    """What it wrote or deleted (None) inside `.git`, from which the repository is rebuilt."""
-    git: str = ""
-    """In a git workspace: its branches, new commits and remote afterwards, as text."""
-    stub_calls: tuple[str, ...] = ()
-
-
-class Work(Frozen):
-    """One finished attempt at a case."""
-
-    outcome: Outcome
-    changes: Changes = Field(default_factory=lambda: Changes())
 
 
 class CheckVerdict(Frozen):
@@ -53,38 +29,6 @@ class Grade(Frozen):
     detail: str = ""
     judge_model: str | None = None
     usage: Usage = Field(default_factory=lambda: Usage())
-
-
-class CommandResult(Frozen):
-    exit_code: int | None
-    """None when it could not run or ran out of time."""
-    stdout: str = ""
-    stderr: str = ""
-    reason: Reason | None = None
-    """Why it was ended, if it was."""
-
-
-class CannotGrade(Exception):
-    """A check has no verdict. That is never a score of 0."""
-
-    def __init__(self, detail: str, reason: Reason = Reason.JUDGE_FAILED) -> None:
-        super().__init__(detail)
-        self.reason = reason
-
-
-class Shell(Protocol):
-    """The workspace as the session left it. Each method may raise CannotGrade."""
-
-    def __call__(
-        self, command: str, *, files: Files, stdin: str = "", programs: Collection[str] = ()
-    ) -> CommandResult:
-        """Run a command there, confined, with `files` added and `programs` lent if they exist."""
-
-    def paths(self) -> Collection[str]:
-        """Its files, links and empty folders."""
-
-    def read(self, path: str) -> File | None:
-        """One of `paths`, if that is a regular file."""
 
 
 AskModel = Callable[[str, str], Outcome]

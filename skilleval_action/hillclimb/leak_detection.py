@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 from skilleval_action.suites.types import Case, Check, Findings, JsonMatch, TextMatch
 
 RUN = 8

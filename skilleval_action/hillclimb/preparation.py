@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.git import Repository
@@ -17,7 +18,6 @@ from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.pipeline import agent_setup, holdout
 from skilleval_action.report.schema import ModelReport
 from skilleval_action.runner import session
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.skills import catalog
 from skilleval_action.suites.types import Case
 

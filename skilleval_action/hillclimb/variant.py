@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.changes import changed_skills
 from skilleval_action.core import settings as settings_file
 from skilleval_action.core.content import Files, digest
@@ -13,7 +14,6 @@ from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import agent_setup, free_checks, trust
 from skilleval_action.pipeline.loaded_skill import copy_of
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.skills import catalog
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import discovery

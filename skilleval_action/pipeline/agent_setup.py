@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import (
@@ -16,7 +17,6 @@ from skilleval_action.core.settings import (
 )
 from skilleval_action.core.tree import Tree, join, parent
 from skilleval_action.runner import session
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.skills import catalog
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")

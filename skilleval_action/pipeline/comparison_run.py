@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field, ValidationError
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import Frozen, digest
 from skilleval_action.core.outcome import Reason, SkillCopy
 from skilleval_action.gate import fixed_repeats, power, sequential
@@ -24,7 +25,7 @@ from skilleval_action.pipeline.gate_inputs import result_of, shape_of, without_s
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import Regression
 from skilleval_action.runner.cache import MAX_AGE_SECONDS, SessionCache
-from skilleval_action.runner.types import AgentConfig, Job, JobResult
+from skilleval_action.runner.types import Job, JobResult
 from skilleval_action.suites.types import Rubric, TextMatch
 
 MAX_CACHED_A_CASE = 6

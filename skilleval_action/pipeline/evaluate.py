@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from skilleval_action.agents import install
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.core.settings import Settings
 from skilleval_action.gate.types import Decision, Purpose
@@ -33,7 +34,6 @@ from skilleval_action.report.schema import Report, SessionCounts, SkillReport
 from skilleval_action.runner import session
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
-from skilleval_action.runner.types import AgentConfig
 
 CANNOT_TELL = "Routing was not measured: this agent does not tell whether a skill fired."
 PARTLY_KNOWN = "At least ${cost:.2f} was spent. Some sessions did not report a cost."

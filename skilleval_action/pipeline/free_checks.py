@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
+from skilleval_action.core.work import CannotGrade
 from skilleval_action.grading import grade, safe_regex
-from skilleval_action.grading.types import CannotGrade, CheckVerdict
+from skilleval_action.grading.types import CheckVerdict
 from skilleval_action.pipeline import ground_truth
 from skilleval_action.runner import session
 from skilleval_action.suites import raw_cases, validation

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason
+from skilleval_action.core.work import CannotGrade
 from skilleval_action.gate.types import CaseShape, SessionResult
 from skilleval_action.grading import grade
-from skilleval_action.grading.types import CannotGrade
 from skilleval_action.runner.types import JobResult
 from skilleval_action.suites.types import (
     Case,

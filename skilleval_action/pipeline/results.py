@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
+from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.core.work import Work
 from skilleval_action.gate.types import Arm, Decision, Interval
-from skilleval_action.grading.types import Grade, Work
+from skilleval_action.grading.types import Grade
 from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
 from skilleval_action.pipeline.estimate import total
 from skilleval_action.report.schema import (
@@ -23,8 +25,7 @@ from skilleval_action.report.schema import (
     SkillReport,
 )
 from skilleval_action.runner import large_sessions
-from skilleval_action.runner.types import AgentConfig
-from skilleval_action.stats import rates as stats_rates
+from skilleval_action.stats import proportions
 
 MAX_FILES_SHOWN = 20
 MAX_CHARACTERS_OF_A_FILE = 20_000
@@ -168,7 +169,7 @@ def _routing(observations: Sequence[Observation]) -> Routing:
         for seen in observations
         if seen.arm == "head" and seen.run.score is not None
     )
-    rates = stats_rates.rates(
+    rates = proportions.rates(
         wanted_and_right[True, True],
         wanted_and_right[False, False],
         wanted_and_right[True, False],

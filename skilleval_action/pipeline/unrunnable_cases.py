@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from skilleval_action.agents import missing_needs
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.text import count
 from skilleval_action.pipeline.types import Comparison
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.suites.types import Case
 
 MOST_NAMED = 4

@@ -6,18 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.outcome import Reason
+from skilleval_action.core.work import CannotGrade
 from skilleval_action.grading import pairwise_judge
 from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.pairwise_judge import Preference
-from skilleval_action.grading.types import CannotGrade, Grade
+from skilleval_action.grading.types import Grade
 from skilleval_action.pipeline import estimate, evaluate
 from skilleval_action.regrade.pairwise import Pair
 from skilleval_action.regrade.stored_sessions import StoredAnswer
 from skilleval_action.regrade.types import GradingFailure
 from skilleval_action.runner import session
 from skilleval_action.runner.pool import Pool
-from skilleval_action.runner.types import AgentConfig
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.work import Changes
 from skilleval_action.grading import actions, excerpts, final_message, judge_input
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.types import Changes, CheckVerdict, Grade
+from skilleval_action.grading.types import CheckVerdict, Grade
 from skilleval_action.regrade.label_store import HumanLabel, LabelStore
 from skilleval_action.regrade.pass_rates import Grades
 from skilleval_action.regrade.stored_sessions import StoredAnswer

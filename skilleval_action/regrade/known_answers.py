@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from skilleval_action.core.outcome import Outcome
+from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.types import Work
 from skilleval_action.regrade import human_review
 from skilleval_action.regrade.label_store import LabelStore
 from skilleval_action.regrade.pass_rates import Grades

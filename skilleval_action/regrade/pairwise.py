@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.grading import grade
 from skilleval_action.grading.pairwise_judge import Preference
 from skilleval_action.regrade.stored_sessions import StoredAnswer
 from skilleval_action.regrade.types import Match, Pairwise, tally
-from skilleval_action.runner.types import AgentConfig
 
 
 @dataclass(frozen=True, eq=False)

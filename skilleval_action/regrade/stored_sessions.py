@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.changes import changed_skills
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 from skilleval_action.pipeline import agent_setup, plan_benchmark
 from skilleval_action.pipeline.loaded_skill import copy_of
 from skilleval_action.runner.cache import SessionCache
-from skilleval_action.runner.types import AgentConfig, Job
+from skilleval_action.runner.types import Job
 from skilleval_action.skills import catalog
 from skilleval_action.suites import discovery
 from skilleval_action.suites.types import Case

@@ -10,11 +10,12 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy.token_prices import session_guess
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import Usage
 from skilleval_action.runner.store import Store
-from skilleval_action.runner.types import AgentConfig, Job
+from skilleval_action.runner.types import Job
 
 TYPICAL_SESSION_SECONDS = 70
 JUDGE_SHARE_OF_A_SESSION = 0.15

@@ -3,14 +3,16 @@
 import time
 from collections.abc import Iterable
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.core.outcome import Reason
+from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.types import Grade, Work
+from skilleval_action.grading.types import Grade
 from skilleval_action.runner.large_sessions import Abridged, abridge
 from skilleval_action.runner.retry import finished
 from skilleval_action.runner.store import Store, StoredSession
-from skilleval_action.runner.types import AgentConfig, Job, JobResult
+from skilleval_action.runner.types import Job, JobResult
 
 MAX_AGE_SECONDS = 7 * 24 * 3600
 FORMERLY_WRONG_MODEL = "The session went to"

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from skilleval_action.agents import install, missing_needs, registry
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy import credentials
 from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.settings import Grants, ModelSettings
 from skilleval_action.runner import session
-from skilleval_action.runner.types import AgentConfig
 from skilleval_action.sandbox import bubblewrap
 from skilleval_action.suites.types import Task
 

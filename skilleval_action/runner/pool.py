@@ -11,15 +11,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy.token_prices import session_guess
 from skilleval_action.core.outcome import Outcome, Reason, Usage
-from skilleval_action.grading.types import Grade, Work
+from skilleval_action.core.work import Work
+from skilleval_action.grading.types import Grade
 from skilleval_action.runner import retry
 from skilleval_action.runner.budget import Budget, Prices, Reservation, Reserve
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.rate_limit import RateLimiter
 from skilleval_action.runner.store import Store
-from skilleval_action.runner.types import AgentConfig, Job, JobResult
+from skilleval_action.runner.types import Job, JobResult
 from skilleval_action.runner.worker import RunState, Worker
 
 OUTAGE_AFTER_FAILED_JOBS = 5

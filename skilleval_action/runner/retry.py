@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 
 MAX_FAULTS = 2
 LIMITS = frozenset(

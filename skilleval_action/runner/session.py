@@ -8,17 +8,17 @@ from pathlib import Path
 
 from skilleval_action.agents import allowed_tools, conversation, local_model, registry, skill_layout
 from skilleval_action.agents import missing_needs as agents_missing_needs
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.command import CommandSession
 from skilleval_action.agents.configure import prepare
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
 from skilleval_action.agents.local import LocalSession
 from skilleval_action.agents.missing_needs import missing as missing_needs
+from skilleval_action.core import redaction
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy
 from skilleval_action.core.settings import ModelSettings
-from skilleval_action.grading.types import CannotGrade, Work
-from skilleval_action.runner import redaction
-from skilleval_action.runner.types import AgentConfig
+from skilleval_action.core.work import CannotGrade, Work
 from skilleval_action.sandbox import bubblewrap, resource_limits, temp_folders
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import workspace

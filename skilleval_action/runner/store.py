@@ -15,7 +15,8 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter
 
 from skilleval_action.core.content import Frozen, digest
-from skilleval_action.grading.types import Grade, Work
+from skilleval_action.core.work import Work
+from skilleval_action.grading.types import Grade
 from skilleval_action.runner.large_sessions import Abridged
 
 FORMAT = "v1"

@@ -1,26 +1,14 @@
 """What the runner is asked to do, and what it answers."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from skilleval_action.core.content import Files, digest
-from skilleval_action.core.outcome import SKILL_FAULTS, AgentInfo, Reason, SkillCopy, Usage
-from skilleval_action.core.settings import Grants, ModelSettings
-from skilleval_action.grading.types import Grade, Work
+from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.core.content import digest
+from skilleval_action.core.outcome import SKILL_FAULTS, Reason, SkillCopy, Usage
+from skilleval_action.core.work import Work
+from skilleval_action.grading.types import Grade
 from skilleval_action.suites.types import Case
-
-
-@dataclass(frozen=True)
-class AgentConfig:
-    """An agent, set up and ready to run. `runner.session.prepare` makes one."""
-
-    settings: ModelSettings
-    grants: Grants
-    files: Files
-    """Files of the repository that the settings name, by their path there."""
-    info: AgentInfo
-    environ: Mapping[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True)

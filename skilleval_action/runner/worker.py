@@ -9,19 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.agents.model_consistency import AnsweringModels
+from skilleval_action.agents.proxy.provider_errors import MAX_RETRY_AFTER_SECONDS
 from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
+from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.types import Grade, Work
+from skilleval_action.grading.types import Grade
 from skilleval_action.runner import large_sessions, retry, session
 from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
 from skilleval_action.runner.cache import SessionCache
-from skilleval_action.runner.model_consistency import AnsweringModels
-from skilleval_action.runner.rate_limit import (
-    MAX_RETRY_AFTER_SECONDS,
-    PATIENCE_SECONDS,
-    RateLimiter,
-)
-from skilleval_action.runner.types import AgentConfig, Job, JobResult
+from skilleval_action.runner.rate_limit import PATIENCE_SECONDS, RateLimiter
+from skilleval_action.runner.types import Job, JobResult
 from skilleval_action.sandbox import resource_limits
 from skilleval_action.workspace import workspace
 

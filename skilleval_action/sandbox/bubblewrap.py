@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skilleval_action.core import redaction
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.settings import Grants
-from skilleval_action.grading.types import CommandResult
-from skilleval_action.runner import redaction
+from skilleval_action.core.work import CommandResult
 from skilleval_action.sandbox import (
     egress_proxy,
     etc_files,

@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from skilleval_action.changes import agent_files
 from skilleval_action.core import settings as settings_file
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
-from skilleval_action.skills import references
+from skilleval_action.skills import agent_files, references
 from skilleval_action.skills.references import MAIN_FILE
 
 MAX_FILES = 20_000

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import Reason
-from skilleval_action.grading.types import CannotGrade
+from skilleval_action.core.work import CannotGrade
 
 MAX_ENTRIES = 200_000
 MAX_PATH = 800

@@ -11,9 +11,9 @@ from pathlib import Path
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, SkillCopy
 from skilleval_action.core.settings import Grants
+from skilleval_action.core.work import Changes, CommandResult, Shell, Work
 from skilleval_action.grading import excerpts
 from skilleval_action.grading import session_files as task_files
-from skilleval_action.grading.types import Changes, CommandResult, Shell, Work
 from skilleval_action.sandbox import bubblewrap, temp_folders
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import git_history, stub_programs, untrusted_files

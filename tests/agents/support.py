@@ -13,7 +13,7 @@ import pytest
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import AgentSettings, Grants
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 from skilleval_action.runner import session
 from skilleval_action.suites.types import Task
 from tests.support.model_server import ModelServer, Reply

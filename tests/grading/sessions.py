@@ -5,8 +5,8 @@ import os
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome, Step, Usage
 from skilleval_action.core.settings import Grants
+from skilleval_action.core.work import Changes, Work
 from skilleval_action.grading import grade
-from skilleval_action.grading.types import Changes, Work
 from skilleval_action.suites.types import Rubric, Task
 from skilleval_action.workspace import workspace
 from tests.support import judge

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason, SkillCopy, Step
+from skilleval_action.core.work import Changes
 from skilleval_action.grading import grade, safe_regex
-from skilleval_action.grading.types import Changes
 from skilleval_action.suites.types import BaseCheck, Rubric, Stub, Task
 from tests.grading.sessions import TASK, bash, files, graded, met, work
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import FATAL, Reason, Step
+from skilleval_action.core.work import Changes
 from skilleval_action.grading import excerpts, judge_input
-from skilleval_action.grading.types import Changes
 from skilleval_action.suites.types import Task
 from tests.grading.sessions import Judge, bash, files, graded, work
 from tests.support import judge

@@ -6,7 +6,7 @@ import pytest
 
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome, Reason, Step
-from skilleval_action.grading.types import Changes, Work
+from skilleval_action.core.work import Changes, Work
 from skilleval_action.runner import session
 from tests.support import judge
 from tests.support.model_server import ModelServer, Reply

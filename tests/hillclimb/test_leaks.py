@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 from skilleval_action.hillclimb import leak_detection, mcp_descriptions
 from skilleval_action.suites.types import Case, Claim, Rubric, Task, TextMatch
 

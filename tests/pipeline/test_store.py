@@ -10,7 +10,7 @@ import time
 import pytest
 
 from skilleval_action.core.outcome import Outcome, Reason
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 from skilleval_action.runner.store import Store
 from tests.support import judge
 from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite

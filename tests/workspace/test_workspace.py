@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilleval_action.core import redaction
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Reason, SkillCopy
 from skilleval_action.core.settings import Grants
-from skilleval_action.grading.types import Changes
-from skilleval_action.runner import redaction
+from skilleval_action.core.work import Changes
 from skilleval_action.sandbox import bubblewrap, temp_folders
 from skilleval_action.suites.types import Commit, GitWorkspace, Stub, Task
 from skilleval_action.workspace import untrusted_files, workspace

@@ -21,8 +21,8 @@ import urllib3
 
 from skilleval_action.agents.proxy import credentials, protocols, provider_errors, token_prices
 from skilleval_action.agents.proxy.credentials import Endpoint
+from skilleval_action.agents.proxy.provider_errors import MAX_RETRY_AFTER_SECONDS
 from skilleval_action.core.outcome import FATAL, Control, Fault, Reason, Usage
-from skilleval_action.runner.rate_limit import MAX_RETRY_AFTER_SECONDS
 from skilleval_action.sandbox.resource_limits import ResourceMonitor
 
 RETRIES_AT_FIRST = 2

@@ -7,6 +7,9 @@ from skilleval_action.core.outcome import Fault, Reason
 PASSING = frozenset({Reason.RATE_LIMIT, Reason.SERVER_ERROR, Reason.CONNECTION})
 """The same request may well succeed a little later."""
 
+MAX_RETRY_AFTER_SECONDS = 120
+"""A provider that asks for a longer wait stops the run."""
+
 _BY_TEXT = {
     Reason.NO_CREDIT: r"credit balance|insufficient[_ ](quota|credits?|balance)|billing_error"
     r"|usage[_ ]limit|spend(ing)? limit",

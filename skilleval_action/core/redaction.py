@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from skilleval_action.core import secret_values
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome, Step
-from skilleval_action.grading.types import Changes
+from skilleval_action.core.work import Changes
 
 SHORTEST_TOKEN = 20
 """Of a variable that no session gets: DB_PASSWORD=postgres must not take a word out of answers."""

@@ -5,7 +5,7 @@ import threading
 from skilleval_action.agents import registry
 from skilleval_action.agents.proxy import token_prices
 from skilleval_action.core.outcome import AgentInfo, Reason
-from skilleval_action.grading.types import Work
+from skilleval_action.core.work import Work
 
 OTHER_SESSIONS = "{actual} answered, but {usual} answered the run's other sessions."
 
