@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from skilleval_action.gate import (
     error_budget,
@@ -122,5 +123,5 @@ def _suite_fell(ledger: Observations, drop: RegressionTest) -> bool:
 
 def _by_faults(ledger: Observations, found: BrokenCase) -> BrokenCase:
     base, head = scores(ledger.fresh["base"][found.case]), scores(ledger.fresh["head"][found.case])
-    before, after = (intervals.mean(arm) if arm else None for arm in (base, head))
+    before, after = (fmean(arm) if arm else None for arm in (base, head))
     return replace(found, before=before, after=after, checks=(), by_faults=True)

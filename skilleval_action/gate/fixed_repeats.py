@@ -26,7 +26,7 @@ def size(trial: GateInput, repeats: int) -> SessionEstimate:
 def decide(trial: GateInput, repeats: int) -> Gate:
     """One batch. The verdict is `new` or `unmeasured`."""
     ledger = Observations(trial)
-    yield from ledger.run(Purpose.FIRST_LOOK, _order(trial, repeats))
+    yield from ledger.run(Purpose.FIRST_LOOK, "fixed repeats", _order(trial, repeats))
     rates = intervals.pass_rates(ledger, ledger.cases)
     lift = intervals.difference(ledger, "none", ledger.cases)
     failing, unmet = unmeasured_cases.failing(ledger), unmeasured_cases.unmet(ledger)

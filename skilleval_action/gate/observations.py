@@ -102,6 +102,7 @@ class Observations:
     def run(
         self,
         purpose: Purpose,
+        reason: str,
         order: SessionCountsByCase,
         survey: SessionCountsByCase | None = None,
     ) -> GateStep[BatchResults]:
@@ -115,7 +116,7 @@ class Observations:
             self.obstacle, self.unfinished = "session_limit", sessions_in(order)
             return {}
         asks = self._interleaved(order)
-        results = yield Batch(purpose, asks)
+        results = yield Batch(purpose, asks, reason)
         survey = order if survey is None else survey
         played: BatchResults = defaultdict(lambda: defaultdict(list))
         for (arm, case), result in zip(asks, results, strict=True):

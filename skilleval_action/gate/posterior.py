@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from skilleval_action.gate import intervals
 from skilleval_action.gate.types import CaseShape
 from skilleval_action.stats.e_values import Array
 
@@ -60,7 +59,7 @@ class CheckLayout:
     """The checks of all cases in one row."""
 
     def __init__(self, shapes: Sequence[CaseShape], suite: Sequence[int]) -> None:
-        stakes = [intervals.stakes(shape) for shape in shapes]
+        stakes = [shape.check_values for shape in shapes]
         self.sizes = np.array([len(case) for case in stakes])
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.case_of = np.repeat(np.arange(len(shapes)), self.sizes)

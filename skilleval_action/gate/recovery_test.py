@@ -5,8 +5,8 @@ Without this, any edit after a red would be one more chance for a real drop to s
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 
-from skilleval_action.gate import intervals
 from skilleval_action.gate.observations import BatchResults, Observations, SessionCountsByCase
 from skilleval_action.gate.types import Drops, SessionResult
 from skilleval_action.stats import e_values
@@ -26,10 +26,10 @@ def measure(ledger: Observations, broken: Iterable[int], *, suite_fell: bool) ->
     for case in ledger.cases:
         before, after = (_values(ledger.fresh[arm][case]) for arm in (ledger.rival, "head"))
         if before and after:
-            gaps[case] = intervals.mean(before) - intervals.mean(after)
+            gaps[case] = fmean(before) - fmean(after)
     of_suite = [gaps[case] for case in ledger.base_cases if case in gaps]
     return Drops(
-        suite=max(SMALLEST_DROP, intervals.mean(of_suite)) if suite_fell and of_suite else 0,
+        suite=max(SMALLEST_DROP, fmean(of_suite)) if suite_fell and of_suite else 0,
         cases={case: max(SMALLEST_DROP, gaps[case]) for case in broken if case in gaps},
     )
 
@@ -58,7 +58,7 @@ class RecoveryTest:
     def likely(self) -> bool:
         """Whether the sessions so far are nearer to no drop than to the old one."""
         halfway = (self._drop + self._margin) / 2
-        return self.shown or (bool(self._gaps) and intervals.mean(self._gaps) < halfway)
+        return self.shown or (bool(self._gaps) and fmean(self._gaps) < halfway)
 
     def order(self) -> SessionCountsByCase:
         """The next batch: whole rounds of the cases, in both arms."""

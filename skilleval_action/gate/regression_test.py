@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 import numpy as np
 
-from skilleval_action.gate import intervals
 from skilleval_action.gate.observations import BatchResults, Observations
 from skilleval_action.gate.posterior import CheckLayout, Posterior
 from skilleval_action.gate.types import Arm, BrokenCase, CaseShape, SessionResult
@@ -205,7 +205,7 @@ class RegressionTest:
 
     def _fell(self, case: int) -> bool:
         base, head = map(_scores, self._paired[case])
-        return bool(base) and intervals.mean(base) - intervals.mean(head) > self._margin + 1e-9
+        return bool(base) and fmean(base) - fmean(head) > self._margin + 1e-9
 
     def _named(self, case: int) -> bool:
         return round(self._case_evidence[case], 6) >= NAMING_EVIDENCE and self._fell(case)
@@ -216,8 +216,8 @@ class RegressionTest:
         worst = max((fall for fall in falls if fall > 0), default=math.inf)
         return BrokenCase(
             case,
-            before=intervals.mean(_scores(base)),
-            after=intervals.mean(_scores(head)),
+            before=fmean(_scores(base)),
+            after=fmean(_scores(head)),
             checks=tuple(check for check, fall in enumerate(falls) if fall >= 0.6 * worst),
             sessions=len(base) + len(head),
         )
@@ -281,7 +281,7 @@ def _scores(results: Sequence[SessionResult]) -> list[float]:
 def _met(results: Sequence[SessionResult], check: int) -> float:
     seen = [r.checks[check] for r in results if check < len(r.checks)]
     asked = [float(met) for met in seen if met is not None]
-    return intervals.mean(asked) if asked else math.nan
+    return fmean(asked) if asked else math.nan
 
 
 def _pairs(count: int) -> dict[Arm, int]:

@@ -1,9 +1,11 @@
 """The smallest drop that a trial would usually catch, by a formula fitted to simulations."""
 
 import math
+from statistics import fmean
 
-from skilleval_action.gate import error_budget, intervals, posterior
+from skilleval_action.gate import error_budget, posterior
 from skilleval_action.gate.observations import Observations, scores, sessions_in
+from skilleval_action.stats.intervals import variance
 
 USUAL_NOISE = 0.05
 """The variance of one check between sessions, in a suite that has not been run."""
@@ -25,12 +27,12 @@ def detectable_drop(ledger: Observations, cases: float = 1, checks: float = 1) -
     coarse = squares = freedom = 0.0
     means, well_known = [], 0
     for case in ledger.base_cases:
-        coarse += intervals.coarseness(trial.cases[case]) ** 2 / count
+        coarse += trial.cases[case].coarseness ** 2 / count
         well_known += len(scores(ledger.cached["base"][case])) > 1
         if known := scores(ledger.known("base", case)):
-            means.append(intervals.mean(known))
+            means.append(fmean(known))
         if len(known) > 1:
-            squares += intervals.variance(known) * (len(known) - 1)
+            squares += variance(known) * (len(known) - 1)
             freedom += len(known) - 1
     guessed = 2 * math.sqrt(count)  # How many sessions the usual noise counts for.
     noise = (squares + guessed * USUAL_NOISE * coarse) / (freedom + guessed) / checks
@@ -49,4 +51,4 @@ def detectable_drop(ledger: Observations, cases: float = 1, checks: float = 1) -
     drop = max(math.sqrt(max(screen, confirm)), NEAR_ENOUGH * (1 - slightest))
     if margin := trial.settings.margin:
         drop = margin + max(drop, 2 * evidence / pairs)
-    return drop if drop <= (intervals.mean(means) if means else USUAL_PASS_RATE) else None
+    return drop if drop <= (fmean(means) if means else USUAL_PASS_RATE) else None

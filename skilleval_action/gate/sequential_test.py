@@ -1,6 +1,7 @@
 """The course of one trial: which doubts there are, and the sessions that settle them."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
 from skilleval_action.gate import (
     error_budget,
@@ -91,7 +92,9 @@ class SequentialTest:
     def run(self) -> GateStep[Obstacle | None]:
         """Returns what stands in the way of a green, if it is not red."""
         ledger = self.ledger
-        played = yield from ledger.run(Purpose.FIRST_LOOK, ledger.first_look())
+        played = yield from ledger.run(
+            Purpose.FIRST_LOOK, "each case runs once", ledger.first_look()
+        )
         for watch in self.watches:
             watch.settle(played)
         for test in (*self.limits.values(), self.gain):
@@ -120,7 +123,7 @@ class SequentialTest:
             if not ledger.fresh["none"][case] and case not in failing
             if self.trial.cases[case].in_lift
         }
-        yield from ledger.run(Purpose.LIFT, untried)
+        yield from ledger.run(Purpose.LIFT, "the lift needs sessions without the skill", untried)
 
     def _none_looks_stale(self) -> bool:
         """Whether the model may have changed since the `none` arm was cached."""
@@ -133,14 +136,14 @@ class SequentialTest:
         # After a red, head differs from the cache for reasons of its own.
         today: Arm = "base" if self.red else "head"
         moves = [
-            intervals.mean(fresh) - intervals.mean(cached)
+            fmean(fresh) - fmean(cached)
             for case in ledger.cases
             if (cached := scores(ledger.cached["base"][case]))
             and (fresh := scores(ledger.fresh["base"][case]) or scores(ledger.fresh[today][case]))
         ]
         if not moves:  # Nothing shows that the model is as it was.
             return self.trial.question == "change"
-        return abs(intervals.mean(moves)) > MODEL_MOVED
+        return abs(fmean(moves)) > MODEL_MOVED
 
     def _check_recovery(self) -> GateStep[Obstacle | None]:
         ledger = self.ledger
@@ -154,7 +157,9 @@ class SequentialTest:
             if not order or left < 0:
                 self.unmended = not all(test.likely for test in tests)
                 break
-            played = yield from ledger.run(Purpose.CONFIRM, order, {})
+            played = yield from ledger.run(
+                Purpose.CONFIRM, "an earlier drop must be shown to be gone", order, {}
+            )
             for watch in self.watches:
                 watch.settle(played)
             for test in tests:
@@ -162,11 +167,13 @@ class SequentialTest:
                     test.settle(played)
         return ledger.obstacle
 
-    def _confirm(self, order: SessionCountsByCase, survey: SessionCountsByCase) -> GateStep[None]:
+    def _confirm(
+        self, reason: str, order: SessionCountsByCase, survey: SessionCountsByCase
+    ) -> GateStep[None]:
         # Where the limit on sessions leaves room for nothing, asking makes the ledger say so.
         order = within(order, self.ledger.room) or order
         self._allowance -= sessions_in(order)
-        played = yield from self.ledger.run(Purpose.CONFIRM, order, survey)
+        played = yield from self.ledger.run(Purpose.CONFIRM, reason, order, survey)
         for watch in self.watches:
             watch.settle(played)
 
@@ -187,7 +194,11 @@ class SequentialTest:
             order = within(wants, self._allowance)
             if not order:
                 return
-            yield from self._confirm(order, sweep)
+            yield from self._confirm(
+                "the suite looks worse" if sweep else "some cases look worse or have no answer",
+                order,
+                sweep,
+            )
 
     def _at_limit(self, case: int) -> bool:
         return all(result.at_limit for arm in self.ledger.fresh.values() for result in arm[case])
@@ -207,7 +218,7 @@ class SequentialTest:
             }
             if not (order := within(wants, self._allowance)):
                 return
-            yield from self._confirm(order, {})
+            yield from self._confirm("head loses more sessions than base", order, {})
 
     def _head_loses_more(self) -> bool:
         ledger, failing = self.ledger, unmeasured_cases.failing(self.ledger)
@@ -260,7 +271,11 @@ class SequentialTest:
             return "invalid_sessions"
         floor = "min_lift" in self.limits
         if self.trial.question != "new" and (floor or self._mostly_unmeasured()):
-            yield from ledger.run(Purpose.CONFIRM, ledger.missing("none"))
+            yield from ledger.run(
+                Purpose.CONFIRM,
+                "the verdict needs sessions without the skill",
+                ledger.missing("none"),
+            )
             if floor and ledger.missing("none").keys() - unmeasured_cases.failing(ledger):
                 return ledger.obstacle or "invalid_sessions"
         if self._mostly_unmeasured():
@@ -277,7 +292,9 @@ class SequentialTest:
         for _ in range(NAMING_ROUNDS):
             wants = _merged(*(watch.unnamed() for watch in self.watches if watch.confirmed))
             if order := within(wants, min(self._allowance, self.ledger.room)):
-                yield from self._confirm(order, {})
+                yield from self._confirm(
+                    "a drop is confirmed, and its cases are to be named", order, {}
+                )
 
     def _check_gain(self) -> GateStep[None]:
         ledger = self.ledger

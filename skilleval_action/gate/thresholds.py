@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from statistics import fmean
 
-from skilleval_action.gate import intervals
 from skilleval_action.gate.observations import BatchResults, GateStep, Observations, sessions_in
 from skilleval_action.gate.types import Arm, Cause, GateInput, Purpose, SessionResult
 from skilleval_action.stats import e_values
@@ -108,7 +108,7 @@ class ThresholdTest:
         if not by_case:
             return math.inf
         rate = max(
-            intervals.mean([intervals.mean([math.log1p(f * v) for v in case]) for case in by_case])
+            fmean([fmean([math.log1p(f * v) for v in case]) for case in by_case])
             for f in e_values.FRACTIONS
         )
         lacking = self._goal - self._bets.log_evidence
@@ -126,7 +126,9 @@ class ThresholdTest:
             repeats = max(1, int(min(wanted, allowance, ledger.room) // a_round))
             order = {case: dict.fromkeys(self.claim.arms, repeats) for case in self._cases}
             allowance -= sessions_in(order)
-            self.settle((yield from ledger.run(Purpose.CONFIRM, order)))
+            self.settle(
+                (yield from ledger.run(Purpose.CONFIRM, "a limit or a gain is in doubt", order))
+            )
 
     def _seen(self, arm: Arm, case: int) -> list[float]:
         ledger = self._ledger

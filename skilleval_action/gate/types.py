@@ -1,11 +1,13 @@
 """The gate asks for batches of sessions, is told their results, and decides."""
 
+import math
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from skilleval_action.core.settings import GateSettings
+from skilleval_action.stats.intervals import Interval as Interval
 
 Arm = Literal["head", "base", "none"]
 Question = Literal["change", "new", "lift"]
@@ -24,6 +26,18 @@ class CaseShape:
     """For each check, whether it can be met without doing any of the work."""
     in_lift: bool = True
     """False when all of its checks ask about the skill itself."""
+
+    @property
+    def check_values(self) -> list[float]:
+        """The score that is lost by missing each check."""
+        total = sum(self.weights)
+        checks = zip(self.weights, self.hard, strict=True)
+        return [1.0 if hard else weight / (total or 1) for weight, hard in checks] or [1.0]
+
+    @property
+    def coarseness(self) -> float:
+        """1 for a score that is all or nothing; less for one that is spread over many checks."""
+        return min(1.0, math.hypot(*self.check_values)) or 1.0
 
 
 @dataclass(frozen=True)
@@ -101,15 +115,8 @@ class Batch:
     purpose: Purpose
     asks: Sequence[SessionRequest]
     """Fresh sessions, in the order to start them: arms interleaved."""
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate and its 95% interval, as fractions."""
-
-    delta: float
-    low: float
-    high: float
+    reason: str = ""
+    """Why the gate wants them, for the log."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from statistics import fmean
 from typing import Literal, NamedTuple, Self
 
 from skilleval_action.core.content import Frozen
-from skilleval_action.gate import intervals
-from skilleval_action.gate.types import Interval
+from skilleval_action.stats import intervals
+from skilleval_action.stats.intervals import Interval
 
 Goal = Literal["quality", "cost", "latency", "length"]
 
@@ -106,6 +106,6 @@ def gain(shift: PairedSums, goal: Goal) -> tuple[float, float]:
 def interval(shift: PairedSums, goal: Goal) -> Interval:
     delta, error = gain(shift, goal)
     # Sessions that all agree do not prove that the next would.
-    reach = intervals.Z * (error or 1 / shift.sessions)
+    reach = intervals.z95() * (error or 1 / shift.sessions)
     lowest = -1 if goal == "quality" else -math.inf
     return Interval(delta, max(lowest, delta - reach), min(1, delta + reach))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skilleval_action.gate.intervals import Z
+from skilleval_action.stats.intervals import z95
 
 
 class RateInterval(NamedTuple):
@@ -30,8 +30,9 @@ def share(hits: float, misses: float) -> RateInterval | None:
     total = hits + misses
     if not total:
         return None
-    centre = (hits + Z**2 / 2) / (total + Z**2)
-    reach = Z * math.sqrt(hits * misses / total + Z**2 / 4) / (total + Z**2)
+    z = z95()
+    centre = (hits + z**2 / 2) / (total + z**2)
+    reach = z * math.sqrt(hits * misses / total + z**2 / 4) / (total + z**2)
     return RateInterval(
         hits / total, centre - reach if hits else 0.0, centre + reach if misses else 1.0
     )
