@@ -1,74 +1,16 @@
 """JSON in an answer: finding it, and comparing it with a subset."""
 
 import json
-import re
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import JsonValue
 
+from skilleval_action.core.json_reply import latest as latest
+from skilleval_action.core.json_reply import values as values
 from skilleval_action.grading import excerpts
 from skilleval_action.grading.types import CheckVerdict
 
-MAX_FALSE_STARTS = 1000
 NO_JSON = "There is no JSON"
-
-_FENCE = re.compile(r"^[ \t]*```+[ \t]*(\w*)[^\n`]*$", re.MULTILINE)
-_OPENING = re.compile(r'\{\s*["}]|\[\s*(?:["{\[\]\d-]|true|false|null)')
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
-
-
-_DECODER = json.JSONDecoder(parse_constant=_refuse)
-
-
-def _whole(text: str) -> list[Any]:
-    try:
-        return [_DECODER.decode(text)]
-    except (ValueError, RecursionError):
-        return []
-
-
-def _embedded(text: str) -> list[Any]:
-    """Objects and lists among prose, longest first. Parts of broken JSON do not count."""
-    found, position, false_starts = [], 0, 0
-    while false_starts < MAX_FALSE_STARTS and (opening := _OPENING.search(text, position)):
-        try:
-            value, position = _DECODER.raw_decode(text, opening.start())
-            found.append((position - opening.start(), value))
-        except json.JSONDecodeError as error:
-            position, false_starts = max(error.pos, opening.start() + 1), false_starts + 1
-        except (ValueError, RecursionError):
-            break
-    return [value for _, value in sorted(found, key=lambda pair: -pair[0])]
-
-
-def values(text: str) -> Iterator[Any]:
-    """The JSON in a text, likeliest first: all of it, a fenced block, or a part of its prose."""
-    if whole := _whole(text):
-        yield from whole
-        return
-    fences = list(_FENCE.finditer(text.replace("\r", " ")))
-    for opening, closing in zip(fences[::2], fences[1::2], strict=False):
-        if opening[1].lower() in ("json", ""):
-            yield from _whole(text[opening.end() : closing.start()])
-    yield from _embedded(text)
-
-
-def latest(said: Sequence[str]) -> str:
-    """The last of these messages that gives JSON. Brackets in prose, such as [1], rank lower."""
-
-    def rank(text: str) -> int:
-        for value in values(text):
-            has_object = isinstance(value, dict) or (
-                isinstance(value, list) and any(isinstance(item, dict) for item in value)
-            )
-            return 2 if has_object or _whole(text) or _FENCE.search(text) else 1
-        return 0
-
-    return said[0] if len(said) == 1 else max(reversed(said), key=rank)
 
 
 def _shown(value: Any) -> str:

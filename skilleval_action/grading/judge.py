@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import model_validator
 
+from skilleval_action.core import json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, Usage
 from skilleval_action.core.work import CannotGrade, Work
-from skilleval_action.grading import binary_files, excerpts, json_values, judge_input, session_files
+from skilleval_action.grading import binary_files, excerpts, judge_input, session_files
 from skilleval_action.grading.types import AskModel, CheckVerdict
 from skilleval_action.suites.types import Rubric, Task
 
@@ -63,6 +64,11 @@ class _Ruling(Frozen):
 
 class _Reply(Frozen):
     claims: list[_Ruling]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_list(cls, value: Any) -> Any:
+        return {"claims": value} if isinstance(value, list) else value
 
 
 class Judge:
@@ -136,19 +142,10 @@ def brief(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
     )
 
 
-def _rulings(value: Any, count: int) -> list[_Ruling] | None:
-    try:
-        reply = _Reply.model_validate({"claims": value} if isinstance(value, list) else value)
-    except ValidationError:
-        return None
-    rulings = sorted(reply.claims, key=lambda ruling: ruling.id)
-    return rulings if [ruling.id for ruling in rulings] == list(range(1, count + 1)) else None
-
-
 def _read(reply: str, count: int, has_binary: bool) -> list[_Ruling] | None:
-    readings = [found for value in json_values.values(reply) if (found := _rulings(value, count))]
-    # A judge may quote a verdict that the answer planted. Two that differ settle nothing.
-    if len({tuple(ruling.met for ruling in reading) for reading in readings}) != 1:
-        return None
-    settled = all(r.met is not None or (has_binary and r.needs_binary) for r in readings[0])
-    return readings[0] if settled else None
+    """Return one ruling for each claim, in order, or None if the reply does not give that."""
+    found = (sorted(r.claims, key=lambda c: c.id) for r in json_reply.read_all(reply, _Reply))
+    complete = (each for each in found if [r.id for r in each] == list(range(1, count + 1)))
+    rulings = json_reply.unanimous(complete, lambda each: tuple(r.met for r in each))
+    settled = all(r.met is not None or (has_binary and r.needs_binary) for r in rulings or ())
+    return rulings if settled else None

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BeforeValidator
 
+from skilleval_action.core import json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.work import Work
-from skilleval_action.grading import excerpts, json_values, judge, judge_input
+from skilleval_action.grading import excerpts, judge, judge_input
 from skilleval_action.suites.types import Claim, Rubric, Task
 
 SYSTEM = f"""\
@@ -37,14 +38,8 @@ class Preference(Frozen):
 
 
 def _read(reply: str) -> Preference | None:
-    found = {}
-    for value in json_values.values(reply):
-        try:
-            preference = Preference.model_validate(value)
-        except ValidationError:
-            continue
-        found[preference.better] = preference
-    return next(iter(found.values())) if len(found) == 1 else None
+    found = list(json_reply.read_all(reply, Preference))
+    return json_reply.unanimous(reversed(found), lambda preference: preference.better)
 
 
 def choose(judged_by: judge.Judge, task: Task, rubric: Rubric, a: Work, b: Work) -> Preference:
