@@ -11,7 +11,7 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def say(text: str) -> None:
+def print_line(text: str) -> None:
     print(printable(text), flush=True)
 
 
@@ -33,10 +33,10 @@ def set_outputs(context: Context, **outputs: str) -> None:
     _append(context, "GITHUB_OUTPUT", "".join(lines))
 
 
-def summarise(context: Context, markdown: str) -> None:
+def write_summary(context: Context, markdown: str) -> None:
     _append(context, "GITHUB_STEP_SUMMARY", markdown + "\n")
 
 
 def _append(context: Context, variable: str, text: str) -> None:
-    with Path(context.runner(variable)).open("a", encoding="utf-8") as file:
+    with Path(context.variable(variable)).open("a", encoding="utf-8") as file:
         file.write(text)

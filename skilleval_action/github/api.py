@@ -83,7 +83,7 @@ class Api:
         token = self._context.input("token")
         return Github(
             auth=Auth.Token(token) if token else None,
-            base_url=self._context.runner("GITHUB_API_URL"),
+            base_url=self._context.variable("GITHUB_API_URL"),
             api_version=API_VERSION,
             lazy=True,
             per_page=100,
@@ -112,7 +112,7 @@ class Api:
         with _request("read the pull request", "pull-requests: read"):
             return PullRequest.of(self._repository.get_pull(number).raw_data)
 
-    def merged_by(self, commit: str) -> int | None:
+    def pull_that_merged(self, commit: str) -> int | None:
         """The pull request that brought a commit in."""
         with _request("find the commit's pull request", "pull-requests: read"):
             pulls = self._repository.get_commit(commit).get_pulls()

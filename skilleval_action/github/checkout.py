@@ -29,7 +29,7 @@ class Checkout(Repository):
     def _shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository").strip() == "true"
 
-    def _online(self, *arguments: str) -> None:
+    def _run_with_token(self, *arguments: str) -> None:
         """Run a git command that talks to GitHub. It gives up when the connection stalls."""
         environ = {
             "GIT_TERMINAL_PROMPT": "0",
@@ -37,7 +37,7 @@ class Checkout(Repository):
             "GIT_HTTP_LOW_SPEED_TIME": str(MAX_STALL_SECONDS),
         }
         if token := self._context.input("token"):
-            header = f"http.{self._context.runner('GITHUB_SERVER_URL')}/.extraheader"
+            header = f"http.{self._context.variable('GITHUB_SERVER_URL')}/.extraheader"
             basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             # The empty value drops a header that actions/checkout left: two are refused.
             environ |= {
@@ -51,16 +51,16 @@ class Checkout(Repository):
 
     def _fetch(self, *arguments: str) -> None:
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-        self._online("fetch", *options, "origin", *arguments)
+        self._run_with_token("fetch", *options, "origin", *arguments)
 
     def push_message(self, ref: str, message: str) -> None:
         """Create `ref` on GitHub, at a commit that has a message but no files and no parents."""
         author = ("-c", "user.name=skilleval", "-c", "user.email=")
         empty = self.git("mktree").strip()
         commit = self.git(*author, "commit-tree", "--no-gpg-sign", "-m", message, empty).strip()
-        self._online("push", "--quiet", "--no-verify", "origin", f"{commit}:{ref}")
+        self._run_with_token("push", "--quiet", "--no-verify", "origin", f"{commit}:{ref}")
 
-    def obtain(self, name: str) -> str:
+    def fetch_commit(self, name: str) -> str:
         """The commit that a full SHA, or a ref on GitHub, names."""
         if not name.startswith("refs/") and self.commit(name):
             return name
@@ -68,7 +68,7 @@ class Checkout(Repository):
         self._fetch(*(["--depth=1"] if self._shallow else []), name)
         return self.git("rev-parse", "FETCH_HEAD^{commit}").strip()
 
-    def obtain_history(self, *names: str) -> None:
+    def fetch_history(self, *names: str) -> None:
         self._fetch(*(["--unshallow"] if self._shallow else []), *names)
 
     def parents(self, commit: str) -> list[str]:
@@ -76,21 +76,23 @@ class Checkout(Repository):
         header = self.git("cat-file", "commit", commit).partition("\n\n")[0]
         return [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
 
-    def test_merge(self, pull: PullRequest, head: str, *offered: str) -> tuple[str, str | None]:
+    def find_test_merge(
+        self, pull: PullRequest, head: str, *offered: str
+    ) -> tuple[str, str | None]:
         """The base branch's tip, and the first of `offered` that merges `head` into that tip.
 
         GitHub can keep a merge of an earlier push, or into a branch that is no longer the base.
         """
-        base = self.obtain(f"refs/heads/{pull.base_ref}")
+        base = self.fetch_commit(f"refs/heads/{pull.base_ref}")
         for name in offered:
             with suppress(GitError):
-                if self.parents(merge := self.obtain(name)) == [base, head]:
+                if self.parents(merge := self.fetch_commit(name)) == [base, head]:
                     return base, merge
         return base, None
 
     def merge(self, base: str, head: str) -> str:
         """The tree that merging would give."""
-        self.obtain_history(base, head)
+        self.fetch_history(base, head)
         try:
             return self.git("merge-tree", "--write-tree", base, head).strip()
         except GitError as error:

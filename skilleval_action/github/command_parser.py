@@ -52,7 +52,7 @@ def with_help(problem: str) -> BadCommand:
     return BadCommand(f"{problem}\n\n{HELP}")
 
 
-def is_for_us(body: str) -> bool:
+def is_command(body: str) -> bool:
     """Only a comment's very start counts, so a quote or a code block is never a command."""
     return re.match(r"/evals?(?![\w/-])", body, re.IGNORECASE) is not None
 
@@ -88,7 +88,7 @@ def for_head(command: SlashCommand, head: str) -> SlashCommand:
     return command.model_copy(update={"skills": skills, "sha": short[0].lower()})
 
 
-def written(command: SlashCommand) -> str:
+def format_command(command: SlashCommand) -> str:
     """The comment that gives a command to run, or to set the budget."""
     verb = command.split if command.usd is None else f"budget {command.usd:g}"
     return " ".join(filter(None, ("/eval", verb, *command.skills, command.sha)))

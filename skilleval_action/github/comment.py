@@ -11,8 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from skilleval_action.core.content import digest
-from skilleval_action.github import actions_output, expired_records, status_records
-from skilleval_action.github import pr_state as ledgers
+from skilleval_action.github import actions_output, expired_records, pr_state, status_records
 from skilleval_action.github.api import Api, Comment, State, Status
 from skilleval_action.github.pr_state import PrState
 from skilleval_action.github.stage_errors import ApiError, Denied
@@ -22,7 +21,7 @@ CONTEXT = "skilleval/result"
 LATE_CONTEXT = "skilleval/earlier-commit"
 SEAL = "records-"
 MAX_BYTES = 60_000
-MAX_TEXT_BYTES = MAX_BYTES - ledgers.MAX_PACKED - 100
+MAX_TEXT_BYTES = MAX_BYTES - pr_state.MAX_PACKED - 100
 CREATE_ATTEMPTS = 3
 UNSEALED = "The records in the comment do not match their commit status, so they are ignored."
 OTHER_AUTHOR = (
@@ -37,7 +36,7 @@ class BotComment:
     api: Api
     pull: int
     comment: Comment | None
-    ledger: PrState
+    state: PrState
     created: bool = False
     """This run posted the comment."""
 
@@ -45,22 +44,30 @@ class BotComment:
     def text(self) -> str:
         return self.comment.body.partition("\n")[2].lstrip() if self.comment else ""
 
-    def write(
-        self, ledger: PrState, text: str, commit: str, state: State, headline: str, entry: str = ""
+    def post(
+        self,
+        state: PrState,
+        text: str,
+        commit: str,
+        conclusion: State,
+        headline: str,
+        entry: str = "",
     ) -> None:
         """Posts the status and then the comment. If one fails, the other is still tried."""
-        packed = ledgers.pack(ledger)
+        packed = pr_state.pack(state)
         header = f"{MARKER}v1 {commit} {packed} -->"
         try:
-            self.api.set_status(commit, CONTEXT, state, headline, _seal(self.pull, packed) + entry)
+            self.api.set_status(
+                commit, CONTEXT, conclusion, headline, _seal(self.pull, packed) + entry
+            )
         except ApiError:
             # Records without a seal would void the earlier ones.
             earlier = self.comment and _HEADER.match(self.comment.body)
-            self._put(f"{earlier[0] if earlier else MARKER + '-->'}\n\n{text}")
+            self._create_or_edit(f"{earlier[0] if earlier else MARKER + '-->'}\n\n{text}")
             raise
-        self._put(f"{header}\n\n{text}")
+        self._create_or_edit(f"{header}\n\n{text}")
 
-    def _put(self, body: str) -> None:
+    def _create_or_edit(self, body: str) -> None:
         for attempts_left in reversed(range(CREATE_ATTEMPTS)):
             if self.comment:
                 if self.comment.body != body:
@@ -71,7 +78,7 @@ class BotComment:
             except ApiError as error:
                 if isinstance(error, Denied) or not attempts_left:
                     raise
-                self.comment = _find(self.api, self.pull)
+                self.comment = _find_comment(self.api, self.pull)
             else:
                 self.created = True
                 if self.comment.author.lower() != self.api.login.lower():
@@ -81,34 +88,34 @@ class BotComment:
                 return
 
 
-def read(api: Api, pull: int) -> BotComment:
-    comment = _find(api, pull)
-    ledger = PrState()
+def read_comment(api: Api, pull: int) -> BotComment:
+    comment = _find_comment(api, pull)
+    state = PrState()
     if comment and (header := _HEADER.match(comment.body)):
         commit, packed = header.groups()
         try:
             statuses = list(api.statuses(commit))
-            ledger = _open(api, pull, packed, statuses).merged(
+            state = _verified_state(api, pull, packed, statuses).merged(
                 status_records.entries(pull, statuses)
             )
         except Denied as error:
             actions_output.annotate("warning", str(error))
-    return BotComment(api, pull, comment, ledger)
+    return BotComment(api, pull, comment, state)
 
 
-def _open(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> PrState:
+def _verified_state(api: Api, pull: int, packed: str, statuses: Iterable[Status]) -> PrState:
     """Unpack as much of the records as the statuses of their commit let us trust."""
     seals = {s.anchor.partition("~")[0] for s in statuses if s.anchor.startswith(SEAL)}
     if _seal(pull, packed) in seals:
-        return ledgers.unpack(packed)
+        return pr_state.unpack(packed)
     if not seals:
         with suppress(ValueError, zlib.error):
-            return expired_records.trusted_part(api, pull, ledgers.unpack(packed))
+            return expired_records.keep_trusted(api, pull, pr_state.unpack(packed))
     actions_output.annotate("warning", UNSEALED)
     return PrState()
 
 
-def _find(api: Api, pull: int) -> Comment | None:
+def _find_comment(api: Api, pull: int) -> Comment | None:
     for comment in api.comments(pull):
         if comment.body.startswith(MARKER) and comment.author.lower() == api.login.lower():
             return comment

@@ -15,10 +15,10 @@ NOT_ON_GITHUB = (
     "on your own machine, use `skilleval check`."
 )
 BAD_COST = "The action's `max-cost` input is {given!r}. Give US dollars, such as 10 or 2.50."
-CHOICES = ("agent", "model", "judge-model", "max-cost", "holdout-path")
+PLAN_INPUTS = ("agent", "model", "judge-model", "max-cost", "holdout-path")
 
 
-def _variable(name: str) -> str:
+def _input_variable(name: str) -> str:
     return "SKILLEVAL_" + name.upper().replace("-", "_")
 
 
@@ -26,42 +26,42 @@ def _variable(name: str) -> str:
 class Context:
     environ: Mapping[str, str]
 
-    def runner(self, name: str) -> str:
+    def variable(self, name: str) -> str:
         if not (value := self.environ.get(name)):
             raise InputError(NOT_ON_GITHUB.format(name=name))
         return value
 
     def input(self, name: str) -> str:
         """One of the action's inputs, which action.yml maps to a variable."""
-        return self.environ.get(_variable(name), "").strip()
+        return self.environ.get(_input_variable(name), "").strip()
 
     @property
-    def choices(self) -> dict[str, str]:
+    def plan_inputs(self) -> dict[str, str]:
         """The inputs that shape a plan. The order carries them, so that every runner agrees."""
-        return {name: self.environ.get(name, "") for name in map(_variable, CHOICES)}
+        return {name: self.environ.get(name, "") for name in map(_input_variable, PLAN_INPUTS)}
 
-    def with_choices(self, choices: Mapping[str, str]) -> "Context":
-        return Context({**self.environ, **choices})
+    def with_inputs(self, plan_inputs: Mapping[str, str]) -> "Context":
+        return Context({**self.environ, **plan_inputs})
 
     @property
-    def for_agents(self) -> dict[str, str]:
+    def agent_environ(self) -> dict[str, str]:
         """Without the action's secrets, and with a folder to install the pinned agent in."""
-        hidden = (_variable("token"), _variable("api-key"))
-        tools = Path(self.runner("RUNNER_TOOL_CACHE"), "skilleval", "agents")
+        hidden = (_input_variable("token"), _input_variable("api-key"))
+        tools = Path(self.variable("RUNNER_TOOL_CACHE"), "skilleval", "agents")
         kept = {name: value for name, value in self.environ.items() if name not in hidden}
         return {"SKILLEVAL_TOOLS": str(tools)} | kept
 
     @cached_property
     def event(self) -> Any:
-        return json.loads(Path(self.runner("GITHUB_EVENT_PATH")).read_bytes())
+        return json.loads(Path(self.variable("GITHUB_EVENT_PATH")).read_bytes())
 
     @property
     def repository(self) -> str:
-        return self.runner("GITHUB_REPOSITORY")
+        return self.variable("GITHUB_REPOSITORY")
 
     @property
     def workspace(self) -> Path:
-        return Path(self.runner("GITHUB_WORKSPACE"))
+        return Path(self.variable("GITHUB_WORKSPACE"))
 
     @property
     def attempt(self) -> int:
@@ -69,13 +69,13 @@ class Context:
 
     @property
     def run_url(self) -> str:
-        server, run = self.runner("GITHUB_SERVER_URL"), self.runner("GITHUB_RUN_ID")
+        server, run = self.variable("GITHUB_SERVER_URL"), self.variable("GITHUB_RUN_ID")
         return f"{server}/{self.repository}/actions/runs/{run}"
 
     @property
     def folder(self) -> Path:
         """For this job's files. It is outside the checkout, where a pull request can put none."""
-        return Path(self.runner("RUNNER_TEMP"), "skilleval")
+        return Path(self.variable("RUNNER_TEMP"), "skilleval")
 
     @property
     def exchange(self) -> Path:

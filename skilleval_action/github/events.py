@@ -24,29 +24,29 @@ MERGED = "The pull request is merged, so there is nothing to check."
 CLOSED = "This pull request is closed, so there is nothing to measure."
 
 
-def read(context: Context, api: Api) -> RunPlan:
-    name, mode = context.runner("GITHUB_EVENT_NAME"), context.input("mode").lower()
+def plan_for_event(context: Context, api: Api) -> RunPlan:
+    name, mode = context.variable("GITHUB_EVENT_NAME"), context.input("mode").lower()
     if mode not in MODES:
         raise InputError(BAD_MODE.format(mode=mode))
-    order = RunPlan(
-        id=secrets.token_hex(4), inputs=context.choices, head=context.runner("GITHUB_SHA")
+    plan = RunPlan(
+        id=secrets.token_hex(4), inputs=context.plan_inputs, head=context.variable("GITHUB_SHA")
     )
     if mode == "release":
-        return order.model_copy(update={"duty": RunKind.RELEASE, "head": _released(context)})
-    on_tag = name == "push" and context.runner("GITHUB_REF").startswith("refs/tags/")
+        return plan.model_copy(update={"kind": RunKind.RELEASE, "head": _release_commit(context)})
+    on_tag = name == "push" and context.variable("GITHUB_REF").startswith("refs/tags/")
     if name == "pull_request":
-        return _pull_request(order, PullRequest.of(context.event["pull_request"]))
+        return _for_pull_request(plan, PullRequest.of(context.event["pull_request"]))
     if name == "merge_group":
-        return _queue(order, api, context.event["merge_group"]["head_ref"])
+        return _for_merge_queue(plan, api, context.event["merge_group"]["head_ref"])
     if name == "issue_comment":
-        return _comment(order, context, api)
+        return _for_comment(plan, context, api)
     if name not in ("push", "schedule", "release", "workflow_dispatch"):
         raise InputError(UNSUPPORTED.format(event=name))
     releasing = on_tag or name in ("release", "workflow_dispatch")
-    return order.model_copy(update={"duty": RunKind.RELEASE if releasing else RunKind.BASELINE})
+    return plan.model_copy(update={"kind": RunKind.RELEASE if releasing else RunKind.BASELINE})
 
 
-def _released(context: Context) -> str:
+def _release_commit(context: Context) -> str:
     """The commit that a release gate is about. A called workflow has its caller's event."""
     data, run = context.event.get("pull_request"), context.event.get("workflow_run")
     if data and data.get("merged_at") and data.get("merge_commit_sha"):
@@ -56,10 +56,10 @@ def _released(context: Context) -> str:
     ours = run and (run.get("head_repository") or {}).get("full_name") == context.repository
     if ours and not run["event"].startswith("pull_request"):
         return str(run["head_sha"])
-    return context.runner("GITHUB_SHA")
+    return context.variable("GITHUB_SHA")
 
 
-def live(api: Api, pull: PullRequest) -> PullRequest:
+def refresh_pull(api: Api, pull: PullRequest) -> PullRequest:
     """A payload is as old as the event, and a label that a workflow adds starts no run."""
     try:
         return api.pull(pull.number)
@@ -68,43 +68,43 @@ def live(api: Api, pull: PullRequest) -> PullRequest:
         return pull
 
 
-def _pull_request(order: RunPlan, pull: PullRequest) -> RunPlan:
+def _for_pull_request(plan: RunPlan, pull: PullRequest) -> RunPlan:
     if pull.merged_as:
-        actions_output.say(MERGED)
-        return order
-    return order.model_copy(update={"duty": RunKind.CHECK, "pull": pull, "head": pull.head})
+        actions_output.print_line(MERGED)
+        return plan
+    return plan.model_copy(update={"kind": RunKind.CHECK, "pull": pull, "head": pull.head})
 
 
-def _queue(order: RunPlan, api: Api, ref: str) -> RunPlan:
+def _for_merge_queue(plan: RunPlan, api: Api, ref: str) -> RunPlan:
     if not (match := re.search(r"/pr-(\d+)-[0-9a-f]+$", ref)):
         raise InputError(NOT_QUEUED.format(ref=ref))
     pull = api.pull(int(match[1]))
-    return order.model_copy(update={"duty": RunKind.QUEUE, "pull": pull, "head": pull.head})
+    return plan.model_copy(update={"kind": RunKind.QUEUE, "pull": pull, "head": pull.head})
 
 
-def _comment(order: RunPlan, context: Context, api: Api) -> RunPlan:
+def _for_comment(plan: RunPlan, context: Context, api: Api) -> RunPlan:
     issue, comment = context.event["issue"], context.event["comment"]
     login, body = comment["user"]["login"], comment["body"]
     new_on_a_pull = context.event["action"] == "created" and "pull_request" in issue
-    if not new_on_a_pull or comment["user"]["type"] == "Bot" or not command_parser.is_for_us(body):
-        actions_output.say(NOT_A_COMMAND)
-        return order
+    if not new_on_a_pull or comment["user"]["type"] == "Bot" or not command_parser.is_command(body):
+        actions_output.print_line(NOT_A_COMMAND)
+        return plan
     if not api.can_write(login):
-        actions_output.say(NOT_ALLOWED.format(login=login))
-        return order
+        actions_output.print_line(NOT_ALLOWED.format(login=login))
+        return plan
     try:
         api.react(issue["number"], comment["id"])
     except ApiError as error:
         actions_output.annotate("warning", str(error))
     pull = api.pull(issue["number"])
-    order = order.model_copy(update={"duty": RunKind.COMMAND, "pull": pull, "head": pull.head})
+    plan = plan.model_copy(update={"kind": RunKind.COMMAND, "pull": pull, "head": pull.head})
     try:
         command = command_parser.for_head(command_parser.parse(body), pull.head)
         request = MaintainerRequest(command=command, by=login, at=comment["created_at"])
-    except command_parser.BadCommand as misuse:
-        return order.model_copy(update={"reply": str(misuse)})
+    except command_parser.BadCommand as error:
+        return plan.model_copy(update={"reply": str(error)})
     if not pull.open:
-        return order.model_copy(update={"reply": CLOSED})
+        return plan.model_copy(update={"reply": CLOSED})
     named = request.command.sha or ""
     head = named if len(named) == len(pull.head) else pull.head
-    return order.model_copy(update={"request": request, "head": head})
+    return plan.model_copy(update={"request": request, "head": head})

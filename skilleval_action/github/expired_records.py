@@ -7,7 +7,7 @@ from skilleval_action.github.api import Api
 from skilleval_action.github.pr_state import PrState, Record
 
 
-def trusted_part(api: Api, number: int, ledger: PrState) -> PrState:
+def keep_trusted(api: Api, number: int, state: PrState) -> PrState:
     """Keep what can only block, and what a maintainer's own comment bears out.
 
     A pass is dropped, and so measured again. So is an accept on a fork's open pull request: its
@@ -23,13 +23,13 @@ def trusted_part(api: Api, number: int, ledger: PrState) -> PrState:
             return record
         return record.model_copy(update={"row": record.row.model_copy(update={"accepted": None})})
 
-    blocking = (r for r in ledger.records if r.row.verdict in ("regressed", "unmeasured"))
-    budget = ledger.budget
-    return ledger.but(
+    blocking = (r for r in state.records if r.row.verdict in ("regressed", "unmeasured"))
+    budget = state.budget
+    return state.replace(
         records=tuple(map(checked, blocking)),
         budget=budget if budget and (budget.by, budget.usd) in budgets else None,
         # A fork's run may go by the rows shown for this commit, and the passes are now missing.
-        head="" if pull.fork else ledger.head,
+        head="" if pull.fork else state.head,
     )
 
 
@@ -37,7 +37,7 @@ def _commands(api: Api, number: int) -> list[tuple[str, command_parser.SlashComm
     """The accepts and budgets that people with write permission have given."""
     found = []
     for comment in api.comments(number):
-        if command_parser.is_for_us(comment.body):
+        if command_parser.is_command(comment.body):
             with suppress(command_parser.BadCommand):
                 command = command_parser.parse(comment.body)
                 if command.verb != "run" and api.can_write(comment.author):

@@ -64,13 +64,13 @@ class PrState(Frozen):
     def get(self, key: str) -> Record | None:
         return self._by_key.get(key)
 
-    def about(self, row: SkillReport) -> SkillReport:
+    def recorded_row(self, row: SkillReport) -> SkillReport:
         """What is on record for a row's content, or else the row. Copies of a skill share it."""
         record = self.get(row.key)
         place = {"name": row.name, "path": row.path, "split": row.split}
         return record.row.model_copy(update=place) if record else row
 
-    def settles(self, key: str) -> bool:
+    def is_settled(self, key: str) -> bool:
         """Whether there is no more to measure: a verdict is never rolled for twice."""
         record = self.get(key)
         return record is not None and _rank(record.row) > 0
@@ -82,11 +82,11 @@ class PrState(Frozen):
 
     def only(self, keys: Iterable[str]) -> Self:
         """Without the records under other keys."""
-        return self.but(records=tuple(filter(None, map(self.get, dict.fromkeys(keys)))))
+        return self.replace(records=tuple(filter(None, map(self.get, dict.fromkeys(keys)))))
 
     def merged(self, others: Iterable["PrState"]) -> Self:
         """Add what other runs have recorded. The result is the same in any order."""
-        ledger, records = self, dict(self._by_key)
+        state, records = self, dict(self._by_key)
         for other in others:
             shown = (other.head, other.release) == (self.head, self.release)
             for record in other.records:
@@ -95,17 +95,17 @@ class PrState(Frozen):
                     current = old.current if old else shown and record.current
                     records[record.row.key] = record.model_copy(update={"current": current})
             looks = {
-                path: tuple(sorted({*runs, *ledger.looks.get(path, ())}))
+                path: tuple(sorted({*runs, *state.looks.get(path, ())}))
                 for path, runs in other.looks.items()
             }
-            ledger = ledger.with_drops(other.drops).with_budget(other.budget)
-            ledger = ledger.but(looks={**ledger.looks, **looks})
-        return ledger.but(records=tuple(records.values()))
+            state = state.with_drops(other.drops).with_budget(other.budget)
+            state = state.replace(looks={**state.looks, **looks})
+        return state.replace(records=tuple(records.values()))
 
     def with_budget(self, budget: GrantedBudget | None) -> Self:
         """Keep whichever was set later."""
         given = filter(None, (self.budget, budget))
-        return self.but(
+        return self.replace(
             budget=max(given, key=lambda b: b.at.timestamp() if b.at else 0, default=None)
         )
 
@@ -114,7 +114,7 @@ class PrState(Frozen):
         latest = {}
         for drop in sorted((*self.drops, *drops), key=lambda drop: (drop.at, drop.open)):
             latest[drop.regression.path, drop.regression.split, drop.regression.agent] = drop
-        return self.but(drops=tuple(latest[place] for place in sorted(latest)))
+        return self.replace(drops=tuple(latest[place] for place in sorted(latest)))
 
     def with_accepted_drops_closed(self) -> Self:
         """Close each drop whose own red was accepted. A waiver closes none."""
@@ -124,7 +124,7 @@ class PrState(Frozen):
             if drop.open and (record := self.get(drop.key)) and record.row.accepted
         )
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         return type(self)(**dict(self) | changes)
 
     def with_rows(self, rows: Iterable[SkillReport], now: datetime) -> Self:
@@ -137,15 +137,15 @@ class PrState(Frozen):
             records[row.key] = Record(
                 row=_summary(row), since=since, current=bool(old and old.current)
             )
-        return self.but(records=tuple(records.values()))
+        return self.replace(records=tuple(records.values()))
 
-    def with_look(self, run: str, paths: Iterable[str]) -> Self:
+    def with_holdout_run(self, run: str, paths: Iterable[str]) -> Self:
         looks = {path: tuple(sorted({*self.looks.get(path, ()), run})) for path in paths}
-        return self.but(looks={**self.looks, **looks})
+        return self.replace(looks={**self.looks, **looks})
 
     def showing(self, head: str, release: bool, keys: set[str], passed_on: str = "") -> Self:
         records = (r.model_copy(update={"current": r.row.key in keys}) for r in self.records)
-        return self.but(head=head, release=release, passed_on=passed_on, records=tuple(records))
+        return self.replace(head=head, release=release, passed_on=passed_on, records=tuple(records))
 
 
 def blocks(row: SkillReport) -> bool:
@@ -183,7 +183,7 @@ def _bare(record: Record) -> Record:
     return record.model_copy(update={"row": SkillReport(**kept)})
 
 
-def _ever_smaller(records: tuple[Record, ...]) -> Iterator[list[Record]]:
+def _shrinking(records: tuple[Record, ...]) -> Iterator[list[Record]]:
     """Detail goes before any record does; lapsed records before current ones; a red goes last."""
 
     def worth(record: Record) -> tuple[bool, bool, bool]:
@@ -199,21 +199,21 @@ def _ever_smaller(records: tuple[Record, ...]) -> Iterator[list[Record]]:
     yield []
 
 
-def pack(ledger: PrState, limit: int = MAX_PACKED) -> str:
+def pack(state: PrState, limit: int = MAX_PACKED) -> str:
     """In letters that mean nothing to Markdown or HTML, and few enough to fit the comment."""
     # The drops may take half of the room. The looks go first, then closed drops, then the oldest.
-    while (ledger.drops or ledger.looks) and len(_encode(ledger.only(()))) > limit // 2:
-        drops = sorted(ledger.drops, key=lambda drop: (drop.open, drop.at))
+    while (state.drops or state.looks) and len(_encode(state.only(()))) > limit // 2:
+        drops = sorted(state.drops, key=lambda drop: (drop.open, drop.at))
         fewer = tuple(drops[len(drops) // 20 + 1 :])
-        ledger = ledger.but(looks={}) if ledger.looks else ledger.but(drops=fewer)
-    for records in _ever_smaller(ledger.records):
-        if len(packed := _encode(ledger.but(records=tuple(records)))) <= limit:
+        state = state.replace(looks={}) if state.looks else state.replace(drops=fewer)
+    for records in _shrinking(state.records):
+        if len(packed := _encode(state.replace(records=tuple(records)))) <= limit:
             break
     return packed
 
 
-def _encode(ledger: PrState) -> str:
-    text = ledger.model_dump_json(exclude_defaults=True)
+def _encode(state: PrState) -> str:
+    text = state.model_dump_json(exclude_defaults=True)
     return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
 
 

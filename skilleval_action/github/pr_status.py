@@ -33,15 +33,15 @@ RECORDED = "On record for this same content, and not paid for again: {results}."
 @dataclass(frozen=True)
 class PrStatus:
     report: Report
-    ledger: PrState
-    news: tuple[SkillReport, ...]
+    state: PrState
+    new_rows: tuple[SkillReport, ...]
     """The rows that this run measured, accepted or asked for."""
     failure: StageFailure | None
 
     @property
-    def learned(self) -> bool:
+    def has_results(self) -> bool:
         """Whether there is a verdict to keep, or a look at holdout to count."""
-        return any(row.verdict != "unmeasured" or row.split == "holdout" for row in self.news)
+        return any(row.verdict != "unmeasured" or row.split == "holdout" for row in self.new_rows)
 
     @property
     def exit_status(self) -> Exit:
@@ -50,7 +50,7 @@ class PrStatus:
         return Exit.BAD_INPUT if bad_input else status
 
 
-def keep_details(store: Store, results: Sequence[ShardResult]) -> None:
+def cache_details(store: Store, results: Sequence[ShardResult]) -> None:
     """A record has no room for answers and evidence. While the cache lasts, it has them."""
     for row in (row for result in results for row in result.report.skills):
         if row.split != "holdout" and row.verdict != "unmeasured":
@@ -58,31 +58,31 @@ def keep_details(store: Store, results: Sequence[ShardResult]) -> None:
 
 
 def combine(
-    order: RunPlan, known: PrState, results: Sequence[ShardResult], store: Store
+    plan: RunPlan, known: PrState, results: Sequence[ShardResult], store: Store
 ) -> PrStatus:
     now = datetime.now(UTC)
-    due = {key for shard in order.shards for key in shard.keys}
-    fresh = {row.key: row for row in order.rows if row.key in due}
+    due = {key for shard in plan.shards for key in shard.keys}
+    fresh = {row.key: row for row in plan.rows if row.key in due}
     fresh |= {row.key: row for result in results for row in result.report.skills}
-    wanted = [*order.rows, *_added_meanwhile(order, known)]
+    wanted = [*plan.rows, *_added_meanwhile(plan, known)]
     unrecorded = (row for row in wanted if row.key and not known.get(row.key))
-    ledger = known.with_rows([*unrecorded, *fresh.values(), *order.decided], now)
-    ledger = ledger.with_look(order.id, (path for one in results for path in one.looked_at))
-    ledger = ledger.with_budget(order.budget)
-    ledger = ledger.with_drops(_drops(order, ledger, fresh)).with_accepted_drops_closed()
+    state = known.with_rows([*unrecorded, *fresh.values(), *plan.decided], now)
+    state = state.with_holdout_run(plan.id, (path for one in results for path in one.holdout_paths))
+    state = state.with_budget(plan.budget)
+    state = state.with_drops(_drops(plan, state, fresh)).with_accepted_drops_closed()
 
-    rows = tuple(_shown(row, ledger, fresh.get(row.key), store) for row in wanted)
-    unpaid = {*fresh, *(row.key for row in order.rows if row.verdict != "unmeasured")}
+    rows = tuple(_shown(row, state, fresh.get(row.key), store) for row in wanted)
+    unpaid = {*fresh, *(row.key for row in plan.rows if row.verdict != "unmeasured")}
     reused = [r for r in rows if r.key and r.key not in unpaid and r.verdict != "unmeasured"]
-    notes = [WORKFLOW_EDITED.format(path=path) for path in order.edited_workflows]
-    notes += order.notes
-    if ledger.budget:
-        notes.append(BUDGET.format(by=ledger.budget.by, usd=ledger.budget.usd))
-    if order.failure:
-        notes.insert(0, order.failure.message)
-    if order.pull and order.pull.fork and any(map(_awaits_a_run, rows)):
-        notes.insert(0, FORK.format(head=order.head))
-    if order.distributed and any(row.key in due and _awaits_a_run(row) for row in rows):
+    notes = [WORKFLOW_EDITED.format(path=path) for path in plan.edited_workflows]
+    notes += plan.notes
+    if state.budget:
+        notes.append(BUDGET.format(by=state.budget.by, usd=state.budget.usd))
+    if plan.failure:
+        notes.insert(0, plan.failure.message)
+    if plan.pull and plan.pull.fork and any(map(_awaits_a_run, rows)):
+        notes.insert(0, FORK.format(head=plan.head))
+    if plan.distributed and any(row.key in due and _awaits_a_run(row) for row in rows):
         notes.append(SHARDED)
     if reused:
         notes.append(RECORDED.format(results=count(len(reused), "result")))
@@ -90,65 +90,67 @@ def combine(
     spent = merging.merge([r.report for r in results]) if results else Report(verdict="pass")
     cached = spent.sessions.cached + sum(arm.sessions for r in reused for arm in r.arms.values())
     verdict = overall(rows)
-    all_in = len(results) == len(order.shards)
+    all_in = len(results) == len(plan.shards)
     report = Report(
-        verdict="error" if order.failure and verdict == "pass" else verdict,
-        command="run" if order.duty is RunKind.BASELINE else "check",
+        verdict="error" if plan.failure and verdict == "pass" else verdict,
+        command="run" if plan.kind is RunKind.BASELINE else "check",
         created=now.isoformat(timespec="seconds"),
-        head=order.head or None,
-        base=order.target.base if order.target and order.pull else None,
+        head=plan.head or None,
+        base=plan.target.base if plan.target and plan.pull else None,
         cost_usd=spent.cost_usd if all_in else None,
         seconds=spent.seconds,
         sessions=spent.sessions.model_copy(update={"cached": cached}),
         notes=tuple(notes),
-        unchecked=order.unchecked,
+        unchecked=plan.unchecked,
         skills=rows,
     )
-    failure = next(filter(None, (order.failure, *(one.failure for one in results))), None)
-    return PrStatus(report, ledger, (*fresh.values(), *order.decided), failure)
+    failure = next(filter(None, (plan.failure, *(one.failure for one in results))), None)
+    return PrStatus(report, state, (*fresh.values(), *plan.decided), failure)
 
 
-def _drops(order: RunPlan, ledger: PrState, fresh: Mapping[str, SkillReport]) -> Iterator[Drop]:
+def _drops(plan: RunPlan, state: PrState, fresh: Mapping[str, SkillReport]) -> Iterator[Drop]:
     """The drops that the rows show, and those that this run has found mended or accepted."""
-    rows = [ledger.about(row) for row in order.rows if row.key]
-    unmended = [order.retests.get(r.key) for r in rows if r.verdict in ("regressed", "unmeasured")]
-    accepted = {row.key for row in order.decided if row.accepted}
+    rows = [state.recorded_row(row) for row in plan.rows if row.key]
+    still_failing = [
+        plan.retests.get(r.key) for r in rows if r.verdict in ("regressed", "unmeasured")
+    ]
+    accepted = {row.key for row in plan.decided if row.accepted}
     for row in rows:
         if blocks(row) and row.regression:
             # Copies of a skill share one record.
             regression = row.regression.model_copy(update={"path": row.path})
-            yield Drop(regression=regression, key=row.key, at=order.started)
-        elif tested := order.retests.get(row.key):
-            mended = row.key in fresh and row.verdict != "skipped" and tested not in unmended
-            if mended or (row.verdict == "regressed" and row.key in accepted):
-                yield Drop(regression=tested, key=row.key, at=order.started, open=False)
+            yield Drop(regression=regression, key=row.key, at=plan.started)
+        elif tested := plan.retests.get(row.key):
+            fixed = row.key in fresh and row.verdict != "skipped" and tested not in still_failing
+            if fixed or (row.verdict == "regressed" and row.key in accepted):
+                yield Drop(regression=tested, key=row.key, at=plan.started, open=False)
 
 
 def _awaits_a_run(row: SkillReport) -> bool:
     return blocks(row) and row.verdict == "unmeasured" and not is_broken(row)
 
 
-def _added_meanwhile(order: RunPlan, known: PrState) -> list[SkillReport]:
+def _added_meanwhile(plan: RunPlan, known: PrState) -> list[SkillReport]:
     """What a command found about this same commit while this run was under way."""
-    if not order.rows or (known.head, known.release) != (order.head, order.release):
+    if not plan.rows or (known.head, known.release) != (plan.head, plan.release):
         return []
-    planned = {row.key for row in order.rows}
+    planned = {row.key for row in plan.rows}
     return [
         record.row
         for record in known.records
-        if record.current and record.row.key not in planned and not order.known.get(record.row.key)
+        if record.current and record.row.key not in planned and not plan.known.get(record.row.key)
     ]
 
 
 def _shown(
-    row: SkillReport, ledger: PrState, fresh: SkillReport | None, store: Store
+    row: SkillReport, state: PrState, fresh: SkillReport | None, store: Store
 ) -> SkillReport:
     if not row.key:
         return row
-    recorded = ledger.about(row)
+    recorded = state.recorded_row(row)
     detailed = fresh or (row if is_broken(row) else _details(store, row.key))
     base = detailed if detailed and detailed.verdict == recorded.verdict else recorded
-    looks = len(ledger.looks.get(row.path, ())) if row.split == "holdout" else 0
+    looks = len(state.looks.get(row.path, ())) if row.split == "holdout" else 0
     return base.model_copy(
         update={
             "name": row.name,

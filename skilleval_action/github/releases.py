@@ -26,7 +26,7 @@ def is_release(pull: PullRequest, settings: ReleaseSettings) -> bool:
     return by_branch or settings.label.lower() in pull.labels
 
 
-def baselines(
+def find_baselines(
     api: Api, checkout: Checkout, trusted: str, settings: ReleaseSettings, *, tagged: bool
 ) -> tuple[tuple[Baseline, ...], PrState]:
     """Find what a release is compared with, and the drops that failed tags have left open.
@@ -35,24 +35,28 @@ def baselines(
     no result may have passed or failed, so both it and the release before it are compared with.
     With `tagged`, the tags on `trusted` itself are the release that is being gated.
     """
-    checkout.obtain_history(trusted, "+refs/tags/*:refs/tags/*", tag_records.REFSPEC)
+    checkout.fetch_history(trusted, "+refs/tags/*:refs/tags/*", tag_records.REFSPEC)
     seen = checkout.git("tag", "--points-at", trusted).split() if tagged else []
     tags: dict[str, str] = {}
     failed, settled = PrState(), False
     while tag := checkout.last_tag(trusted, settings.tags, seen):
         seen.append(tag)
         commit = checkout.git("rev-parse", f"refs/tags/{tag}^{{commit}}").strip()
-        passed, ledger = tag_records.read(api, checkout, commit)
+        passed, state = tag_records.read_result(api, checkout, commit)
         if passed is False:
-            failed, settled = failed.merged([ledger.only(())]), False
+            failed, settled = failed.merged([state.only(())]), False
             continue
         tags.setdefault(commit, tag)
-        if passed or _is_from_before(checkout, commit, trusted) or _passed(api, checkout, commit):
+        if (
+            passed
+            or _predates_skilleval(checkout, commit, trusted)
+            or _passed_in_pull(api, checkout, commit)
+        ):
             settled = True
             break
         # A first tag this young has lost no status, so it was never gated and starts the series.
         settled = datetime.now(UTC) - checkout.date(commit) < SHORTEST_RETENTION
-    accepted = _accepted(api, checkout, list(tags)[-1], trusted) if tags else []
+    accepted = _accepted_versions(api, checkout, list(tags)[-1], trusted) if tags else []
 
     def replaced(commit: str | None) -> tuple[str, ...]:
         later = (a for a in accepted if not (commit and checkout.contains(commit, a.commit or "")))
@@ -63,7 +67,7 @@ def baselines(
     return (*found, *accepted, *first), failed
 
 
-def _is_from_before(checkout: Checkout, commit: str, trusted: str) -> bool:
+def _predates_skilleval(checkout: Checkout, commit: str, trusted: str) -> bool:
     """Whether a commit is from before the repository used skilleval, so that no gate failed it."""
 
     def uses(one: str) -> bool:
@@ -73,30 +77,30 @@ def _is_from_before(checkout: Checkout, commit: str, trusted: str) -> bool:
     return uses(trusted) and not uses(commit)
 
 
-def _passed(api: Api, checkout: Checkout, commit: str) -> bool:
+def _passed_in_pull(api: Api, checkout: Checkout, commit: str) -> bool:
     """Whether a commit's very files passed the gate in the pull request that brought it in."""
-    number = api.merged_by(commit)
-    ledger = comment.read(api, number).ledger if number else PrState()
-    if not (ledger.release and ledger.passed_on and ledger.head):
+    number = api.pull_that_merged(commit)
+    state = comment.read_comment(api, number).state if number else PrState()
+    if not (state.release and state.passed_on and state.head):
         return False
     try:
-        tree = checkout.merge(ledger.passed_on, ledger.head)
+        tree = checkout.merge(state.passed_on, state.head)
     except InputError:
         return False
     return tree == checkout.git("rev-parse", commit + "^{tree}").strip()
 
 
-def _accepted(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Baseline]:
+def _accepted_versions(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Baseline]:
     """The latest accepted version of each skill that has had a drop accepted since a tag."""
     since = f"{tag}..{trusted}"
     history = checkout.git("rev-list", "--topo-order", "--reverse", since).split()
     place = {commit: index for index, commit in enumerate(history)}
     recent = checkout.git("rev-list", "--first-parent", f"-{RECENT_COMMITS}", since).split()
-    numbers = {*api.merged_with_accept(checkout.date(tag)), *map(api.merged_by, recent)}
+    numbers = {*api.merged_with_accept(checkout.date(tag)), *map(api.pull_that_merged, recent)}
     merged = {pull.merged_as: pull for pull in map(api.pull, filter(None, numbers))}
     latest: dict[str, str] = {}
     for commit in sorted(place.keys() & merged.keys(), key=place.__getitem__):
-        for record in comment.read(api, merged[commit].number).ledger.records:
+        for record in comment.read_comment(api, merged[commit].number).state.records:
             if _is_accepted_drop(record):
                 latest[record.row.path] = commit
     paths = defaultdict(list)
@@ -106,9 +110,9 @@ def _accepted(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Base
         Baseline(
             commit=commit,
             name=ACCEPTED_VERSION.format(number=merged[commit].number),
-            paths=tuple(its),
+            paths=tuple(skills),
         )
-        for commit, its in paths.items()
+        for commit, skills in paths.items()
     ]
 
 
@@ -119,9 +123,9 @@ def _is_accepted_drop(record: Record) -> bool:
     return record.current and dropped and row.accepted is not None
 
 
-def records(api: Api, checkout: Checkout, commit: str) -> PrState:
+def read_state(api: Api, checkout: Checkout, commit: str) -> PrState:
     """Those of the pull request that brought the commit in, and of earlier runs on the commit."""
-    number = api.merged_by(commit)
-    ledger = comment.read(api, number).ledger if number else PrState()
-    own = tag_records.read(api, checkout, commit).ledger
-    return PrState(records=ledger.records, drops=ledger.drops).merged([own])
+    number = api.pull_that_merged(commit)
+    state = comment.read_comment(api, number).state if number else PrState()
+    own = tag_records.read_result(api, checkout, commit).state
+    return PrState(records=state.records, drops=state.drops).merged([own])

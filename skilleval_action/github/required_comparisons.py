@@ -28,7 +28,7 @@ Part = Comparison | SkillReport
 
 
 @dataclass(frozen=True)
-class _ForRelease(Comparison):
+class _ReleaseComparison(Comparison):
     against: str = ""
 
 
@@ -38,8 +38,8 @@ class Planner:
         self._regressions = target.regressions
         self.unchecked: tuple[str, ...] = ()
         """The changed agent files that no skill uses, once the changes have been planned."""
-        self.base = checkout.at(checkout.obtain(target.base))
-        merge = target.merge and checkout.obtain(target.merge)
+        self.base = checkout.at(checkout.fetch_commit(target.base))
+        merge = target.merge and checkout.fetch_commit(target.merge)
         self.head = checkout.at(merge or checkout.merge(target.base, target.head))
         self.settings = plan.trusted_settings(self.base, self.head, self._fork, context.defaults())
 
@@ -50,7 +50,7 @@ class Planner:
         released: list[Part] = []
         for baseline in target.baselines:
             compared = () if baseline.commit else [part.path for part in released if part.key]
-            released += self._since(baseline, {*baseline.without, *compared})
+            released += self._changes_since(baseline, {*baseline.without, *compared})
         return distinct([*released, *self.changes("dev")])
 
     def optional(self, target: Target) -> list[Part]:
@@ -80,7 +80,7 @@ class Planner:
         ]
 
     def _scope(self, splits: Sequence[Split]) -> Scope:
-        hidden = self._hidden if "holdout" in splits else None
+        hidden = self._holdout_tree if "holdout" in splits else None
         return Scope(
             splits=tuple(splits),
             fork=self._fork,
@@ -89,7 +89,7 @@ class Planner:
         )
 
     @cached_property
-    def _hidden(self) -> Tree | None:
+    def _holdout_tree(self) -> Tree | None:
         if not (path := self._context.input("holdout-path")):
             return None
         tree = git.folder_tree(self._context.workspace / path)
@@ -97,9 +97,9 @@ class Planner:
             raise InputError(NO_HOLDOUT_FOLDER.format(path=path))
         return tree
 
-    def _since(self, baseline: Baseline, elsewhere: set[str]) -> Iterator[Part]:
+    def _changes_since(self, baseline: Baseline, elsewhere: set[str]) -> Iterator[Part]:
         """The skills that changed since a release, under the suites that are trusted today."""
-        commit = baseline.commit and self._checkout.obtain(baseline.commit)
+        commit = baseline.commit and self._checkout.fetch_commit(baseline.commit)
         earlier = self._checkout.at(commit) if commit else MemoryTree({})
         scope = self._scope(("holdout", "adversarial", "dev"))
         scope = replace(scope, skills=baseline.paths, trusted_tree=self.base)
@@ -117,7 +117,7 @@ class Planner:
             notes = [*one.notes] if commit else [*one.notes, FIRST_RELEASE]
             notes += [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
             stated = {field.name: getattr(one, field.name) for field in fields(one)}
-            yield replace(_ForRelease(**stated), notes=tuple(notes), against=baseline.name)
+            yield replace(_ReleaseComparison(**stated), notes=tuple(notes), against=baseline.name)
 
 
 def _parts(found: Plan) -> list[Part]:
@@ -145,7 +145,7 @@ def as_row(part: Part, why: str) -> SkillReport:
         key=part.key,
         verdict="unmeasured",
         why=why,
-        against=part.against if isinstance(part, _ForRelease) else "",
+        against=part.against if isinstance(part, _ReleaseComparison) else "",
         notes=part.notes,
         problems=part.problems,
         case_count=len(part.cases),

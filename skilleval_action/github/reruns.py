@@ -25,15 +25,15 @@ REFUSED = (
 AWAITS_APPROVAL = "The check's run for `{head}` awaits approval. Read that commit, then approve it."
 
 
-def start(api: Api, workflow: str, pull: PullRequest, named: str, *, if_failed: bool) -> str:
+def rerun_check(api: Api, workflow: str, pull: PullRequest, named: str, *, if_failed: bool) -> str:
     """Re-run the check after a command on the commit `named`, or return what a person must do."""
     try:
-        run = _when_finished(api, workflow, pull, pull.head)
+        run = _wait_for_run(api, workflow, pull, pull.head)
         # A fork's later push is not the commit that the maintainer read. Its check is started only
         # if it is green, which the command's result may have to change.
         unread = pull.fork and not (run and run.passed)
         if named != pull.head and (run is None or run.awaits_approval or (unread and run.finished)):
-            run = _when_finished(api, workflow, pull, named)
+            run = _wait_for_run(api, workflow, pull, named)
         else:
             named = pull.head
         if run is None:
@@ -56,7 +56,7 @@ def start(api: Api, workflow: str, pull: PullRequest, named: str, *, if_failed: 
     return ""
 
 
-def _when_finished(api: Api, workflow: str, pull: PullRequest, commit: str) -> WorkflowRun | None:
+def _wait_for_run(api: Api, workflow: str, pull: PullRequest, commit: str) -> WorkflowRun | None:
     """The commit's latest run, after waiting up to a minute for it to end."""
     for wait in (0, *WAITS):
         time.sleep(wait)

@@ -21,53 +21,55 @@ RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commi
 _NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
 
 
-def measure(context: Context, order: RunPlan, shard: Shard) -> ShardResult:
-    target = order.target
+def measure(context: Context, plan: RunPlan, shard: Shard) -> ShardResult:
+    target = plan.target
     assert target
     planner = required_comparisons.Planner(context, Checkout(context), target)
     parts = required_comparisons.distinct([*planner.required(target), *planner.optional(target)])
     comparisons = [p for p in parts if isinstance(p, Comparison) and p.key in shard.keys]
     # With a sandbox, which the planning step may lack, validation can find more.
     broken = {p.path: p for p in parts if isinstance(p, SkillReport) and p.verdict == "unmeasured"}
-    plan = Plan(
+    shard_plan = Plan(
         comparisons=tuple(comparisons),
         rows=tuple(
             broken[row.path].model_copy(update={"key": row.key, "split": row.split})
-            for row in order.rows
+            for row in plan.rows
             if row.key in shard.keys and row.path in broken
         ),
-        shared_by=order.shared_by,
+        shared_by=plan.shared_by,
         command="check" if target.benchmark is None else "run",
     )
-    environ = _with_key(context, planner.settings)
+    environ = _environ_with_key(context, planner.settings)
     settings = planner.settings.model_copy(update={"max_cost": shard.max_cost})
-    evaluation = Evaluation(plan, settings, cache=context.cache, environ=environ)
+    evaluation = Evaluation(shard_plan, settings, cache=context.cache, environ=environ)
     estimate = evaluation.estimate()
-    actions_output.say(estimate_text.describe(estimate, plan))
-    looked_at = tuple(
+    actions_output.print_line(estimate_text.describe(estimate, shard_plan))
+    holdout_paths = tuple(
         one.comparison.path
         for one in estimate.forecasts
         if one.comparison.private and one.sessions.at_most and estimate.affordable
     )
     report = evaluation.run(_progress)
-    report = report.model_copy(update={"skills": tuple(_advised(order, r) for r in report.skills)})
-    return ShardResult(order=order.id, report=report, looked_at=looked_at)
+    report = report.model_copy(
+        update={"skills": tuple(_with_cap_advice(plan, r) for r in report.skills)}
+    )
+    return ShardResult(plan_id=plan.id, report=report, holdout_paths=holdout_paths)
 
 
-def _advised(order: RunPlan, row: SkillReport) -> SkillReport:
+def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:
     """Say how to raise a cap that stopped a row. A pull request's own settings cannot."""
     if row.verdict != "unmeasured" or not _NAMES_THE_CAP.search(row.why):
         return row
-    cure = RAISE_IN_SETTINGS
-    if order.pull:
-        cure = RAISE_IN_PULL.format(commit=f" {order.head}" if order.pull.fork else "")
-    share = [SHARE] if len(order.shards) > 1 else []
-    return row.model_copy(update={"why": " ".join([row.why, *share, cure])})
+    advice = RAISE_IN_SETTINGS
+    if plan.pull:
+        advice = RAISE_IN_PULL.format(commit=f" {order.head}" if plan.pull.fork else "")
+    share = [SHARE] if len(plan.shards) > 1 else []
+    return row.model_copy(update={"why": " ".join([row.why, *share, advice])})
 
 
-def _with_key(context: Context, settings: Settings) -> dict[str, str]:
+def _environ_with_key(context: Context, settings: Settings) -> dict[str, str]:
     """The key goes to one provider only: the first agent's that takes one, or else the judge's."""
-    environ, key = context.for_agents, context.input("api-key")
+    environ, key = context.agent_environ, context.input("api-key")
     names = (session.key_variable(one, key) for one in (*settings.agent, settings.judge))
     if key and (name := next(filter(None, names), None)) and not environ.get(name):
         environ[name] = key
@@ -76,4 +78,4 @@ def _with_key(context: Context, settings: Settings) -> dict[str, str]:
 
 def _progress(done: int, asked: int) -> None:
     if done and done % PROGRESS_EVERY == 0:
-        actions_output.say(PROGRESS.format(done=done, asked=asked))
+        actions_output.print_line(PROGRESS.format(done=done, asked=asked))

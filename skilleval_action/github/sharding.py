@@ -12,7 +12,7 @@ MAX_SHARDS = 256
 BAD_SHARDS = f"The action's `shards` input is {{given!r}}. Use a number from 1 to {MAX_SHARDS}."
 
 
-def most_shards(given: str) -> int:
+def parse_shard_limit(given: str) -> int:
     if given and not (given.isdecimal() and 1 <= int(given) <= MAX_SHARDS):
         raise InputError(BAD_SHARDS.format(given=given))
     return int(given or 1)
@@ -44,15 +44,17 @@ def assign(
         seconds[skill] += forecast.seconds_of(forecast.sessions.likely)
         # By the first look's cost, so that every shard can afford its own if the run can.
         weight[skill] += cost if cost and all(costs) else forecast.sessions.first_look or 1
-    hands: list[list[str]] = [[] for _ in range(min(most, len(keys)))]
+    groups: list[list[str]] = [[] for _ in range(min(most, len(keys)))]
     for skill in sorted(keys, key=lambda skill: -seconds[skill]):
-        min(hands, key=lambda hand: (sum(seconds[one] for one in hand), len(hand))).append(skill)
+        min(groups, key=lambda group: (sum(seconds[one] for one in group), len(group))).append(
+            skill
+        )
     return tuple(
         Shard(
-            keys=tuple(key for skill in hand for key in keys[skill]),
+            keys=tuple(key for skill in group for key in keys[skill]),
             max_cost=settings.max_cost
-            * sum(weight[skill] for skill in hand)
+            * sum(weight[skill] for skill in group)
             / sum(weight.values()),
         )
-        for hand in hands
+        for group in groups
     )

@@ -35,38 +35,38 @@ def covers(command: SlashCommand, part: Part) -> bool:
     return ours and command.split in (None, part.split)
 
 
-def apply(order: RunPlan, request: MaintainerRequest, parts: Sequence[Part]) -> RunPlan:
+def apply_command(plan: RunPlan, request: MaintainerRequest, parts: Sequence[Part]) -> RunPlan:
     command = request.command
     if command.verb == "accept":
-        return order.model_copy(update={"decided": _accepted(order, request)})
+        return plan.model_copy(update={"decided": _accept_rows(plan, request)})
     _check_names(command, parts)
     if (
-        order.pull
-        and order.pull.fork
-        and command.sha != order.head
+        plan.pull
+        and plan.pull.fork
+        and command.sha != plan.head
         and (command.sha or command.verb == "run")
     ):
-        exact = command_parser.written(command.model_copy(update={"sha": order.head}))
-        raise BadCommand(NEEDS_FULL_SHA.format(head=order.head, command=escaping.fence(exact)))
+        exact = command_parser.format_command(command.model_copy(update={"sha": plan.head}))
+        raise BadCommand(NEEDS_FULL_SHA.format(head=plan.head, command=escaping.fence(exact)))
     if command.usd is not None:
         budget = GrantedBudget(usd=command.usd, by=request.by, at=request.at)
-        return order.model_copy(update={"budget": budget})
-    asked = [row for row in order.rows if row.key and covers(command, row)]
-    if command.split and not asked and not any(map(is_broken, order.rows)):
+        return plan.model_copy(update={"budget": budget})
+    asked = [row for row in plan.rows if row.key and covers(command, row)]
+    if command.split and not asked and not any(map(is_broken, plan.rows)):
         advice = SPLIT_ADVICE if command.split == "holdout" else ""
         raise BadCommand(NO_CASES.format(split=command.split) + advice)
-    if not order.hands_over:
-        return order
+    if not plan.delegates_to_check:
+        return plan
     why = {"why": REQUESTED.format(by=request.by)}
-    return order.model_copy(update={"decided": tuple(row.model_copy(update=why) for row in asked)})
+    return plan.model_copy(update={"decided": tuple(row.model_copy(update=why) for row in asked)})
 
 
-def accept_release(order: RunPlan, by: str, reason: str) -> RunPlan:
+def accept_release(plan: RunPlan, by: str, reason: str) -> RunPlan:
     """Only people with write permission can start a workflow by hand."""
     acceptance = Acceptance(by=by, reason=reason[: command_parser.MAX_REASON])
-    recorded = (order.known.about(row) for row in order.rows if order.known.get(row.key))
+    recorded = (plan.known.recorded_row(row) for row in plan.rows if plan.known.get(row.key))
     accepted = (row.model_copy(update={"accepted": acceptance}) for row in recorded if blocks(row))
-    return order.model_copy(update={"decided": tuple(accepted)})
+    return plan.model_copy(update={"decided": tuple(accepted)})
 
 
 def _check_names(command: SlashCommand, parts: Sequence[Part]) -> None:
@@ -80,19 +80,19 @@ def _check_names(command: SlashCommand, parts: Sequence[Part]) -> None:
         raise BadCommand(NO_SKILLS)
 
 
-def _accepted(order: RunPlan, request: MaintainerRequest) -> tuple[SkillReport, ...]:
+def _accept_rows(plan: RunPlan, request: MaintainerRequest) -> tuple[SkillReport, ...]:
     """A push can come between the comment and this run, so only what had been shown is accepted."""
 
     def seen(row: SkillReport) -> bool:
-        record = order.known.get(row.key)
+        record = plan.known.get(row.key)
         shown = record is not None and record.since <= request.at
         # A red that has no record follows from the files alone, which a fork's run cannot record.
         by_commit = row.verdict == "unmeasured" or record is None
         return shown or (request.command.sha is not None and by_commit)
 
-    blocking = [row for row in map(order.known.about, order.rows) if blocks(row)]
+    blocking = [row for row in map(plan.known.recorded_row, plan.rows) if blocks(row)]
     acceptance = Acceptance(by=request.by, reason=request.command.reason)
     accepted = tuple(r.model_copy(update={"accepted": acceptance}) for r in blocking if seen(r))
     if not accepted:
-        raise BadCommand(NOT_SEEN.format(head=order.head) if blocking else NOTHING_BLOCKS)
+        raise BadCommand(NOT_SEEN.format(head=plan.head) if blocking else NOTHING_BLOCKS)
     return accepted

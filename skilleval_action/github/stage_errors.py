@@ -28,6 +28,6 @@ def describe(error: BaseException) -> StageFailure:
     if isinstance(error, KeyboardInterrupt):
         return StageFailure(message=CANCELLED)
     # The place and not the text, which could quote a holdout case or a key.
-    actions_output.say("".join(traceback.format_tb(error.__traceback__)))
+    actions_output.print_line("".join(traceback.format_tb(error.__traceback__)))
     kind = error.strerror if isinstance(error, OSError) else None
     return StageFailure(message=UNEXPECTED.format(kind=kind or type(error).__name__))

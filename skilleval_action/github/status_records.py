@@ -6,7 +6,7 @@ written. Statuses are only ever added, and the lost records are read back from t
 
 from collections.abc import Iterable, Iterator
 
-from skilleval_action.github import pr_state as ledgers
+from skilleval_action.github import pr_state
 from skilleval_action.github.api import Status
 from skilleval_action.github.pr_state import PrState
 
@@ -18,7 +18,7 @@ TAG = 0
 """Stands for the pull request's number in the entries of a tag's gate."""
 
 
-def entry(pull: int, ledger: PrState, keys: Iterable[str]) -> str:
+def entry(pull: int, state: PrState, keys: Iterable[str]) -> str:
     """The end of an anchor that holds the records under `keys`, and what else the run knows."""
     return f"~{pull}~{ledgers.pack(ledger.only(keys), MAX_PACKED)}"
 
@@ -33,4 +33,4 @@ def entries(pull: int, statuses: Iterable[Status]) -> Iterator[PrState]:
         elif packed and status.run_url in void:
             void.remove(status.run_url)
         elif packed:
-            yield ledgers.unpack(packed)
+            yield pr_state.unpack(packed)

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, get_args
 
 from skilleval_action.core.git import GitError
-from skilleval_action.github import pr_state as ledgers
-from skilleval_action.github import status_records
+from skilleval_action.github import pr_state, status_records
 from skilleval_action.github.api import Api, State
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.pr_state import PrState, blocks
@@ -23,22 +22,22 @@ NOT_KEPT = (
 )
 
 
-class Gated(NamedTuple):
+class GateResult(NamedTuple):
     passed: bool | None
     """None if no result is on record."""
-    ledger: PrState
+    state: PrState
 
 
-def read(api: Api, checkout: Checkout, commit: str) -> Gated:
+def read_result(api: Api, checkout: Checkout, commit: str) -> GateResult:
     """What earlier runs found on a commit. The checkout must have fetched REFSPEC."""
     statuses = list(api.statuses(commit))
-    states = [status.state for status in statuses if status.context == CONTEXT]
-    ledger = PrState()
+    conclusions = [status.state for status in statuses if status.context == CONTEXT]
+    state = PrState()
     listing = ("for-each-ref", "--sort=-refname", "--format=%(subject)", f"{REFS}/{commit}")
     for line in checkout.git(*listing).splitlines():
-        state, _, packed = line.partition(" ")
-        states.append(state)
-        ledger = ledger.merged([ledgers.unpack(packed)])
+        conclusion, _, packed = line.partition(" ")
+        conclusions.append(conclusion)
+        state = state.merged([pr_state.unpack(packed)])
     rows = []
     for status in statuses:
         key, _, verdict = status.anchor.partition("-")
@@ -47,9 +46,9 @@ def read(api: Api, checkout: Checkout, commit: str) -> Gated:
             accepted = Acceptance(by=by, reason=reason) if reason else None
             stated = {"key": key, "verdict": verdict, "accepted": accepted, "why": RECORDED}
             rows.append(SkillReport.model_validate(stated | {"name": "", "path": ""}))
-    ledger = ledger.merged(status_records.entries(status_records.TAG, statuses))
-    passed = states[0] == "success" if states else None
-    return Gated(passed, ledger.with_rows(rows, datetime.now(UTC)))
+    state = state.merged(status_records.entries(status_records.TAG, statuses))
+    passed = conclusions[0] == "success" if conclusions else None
+    return GateResult(passed, state.with_rows(rows, datetime.now(UTC)))
 
 
 def post_row(api: Api, commit: str, row: SkillReport) -> None:
@@ -65,14 +64,14 @@ def post_row(api: Api, commit: str, row: SkillReport) -> None:
     )
 
 
-def post_verdict(api: Api, commit: str, state: State, headline: str, ledger: PrState) -> None:
+def post_verdict(api: Api, commit: str, conclusion: State, headline: str, state: PrState) -> None:
     """Record the verdict as a status, with the drops that the next tag must have mended."""
     api.set_status(
-        commit, CONTEXT, state, headline, status_records.entry(status_records.TAG, ledger, ())
+        commit, CONTEXT, conclusion, headline, status_records.entry(status_records.TAG, state, ())
     )
 
 
-def keep(checkout: Checkout, commit: str, state: State, ledger: PrState) -> None:
+def push_result(checkout: Checkout, commit: str, conclusion: State, state: PrState) -> None:
     """Push the verdict and its records under a new ref, so that no run overwrites another's."""
     try:
         checkout.push_message(

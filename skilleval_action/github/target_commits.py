@@ -12,28 +12,30 @@ NOT_IN_PULL = (
 )
 
 
-def find(context: Context, checkout: Checkout, order: RunPlan) -> Target:
-    sha = context.runner("GITHUB_SHA")
-    if (pull := order.pull) is None:
+def find_target(context: Context, checkout: Checkout, plan: RunPlan) -> Target:
+    sha = context.variable("GITHUB_SHA")
+    if (pull := plan.pull) is None:
         # An annotated tag's SHA is not its commit's.
-        commit = checkout.git("rev-parse", checkout.obtain(order.head) + "^{commit}").strip()
+        commit = checkout.git("rev-parse", checkout.fetch_commit(plan.head) + "^{commit}").strip()
         # Under a release gate, a pull request that is not merged still cannot set its own terms.
-        unmerged = commit == sha and context.runner("GITHUB_REF").startswith("refs/pull/")
+        unmerged = commit == sha and context.variable("GITHUB_REF").startswith("refs/pull/")
         data = context.event.get("pull_request")
         if unmerged and data and not (proposed := PullRequest.of(data)).merged_as:
-            base, merge = checkout.test_merge(proposed, proposed.head, sha)
+            base, merge = checkout.find_test_merge(proposed, proposed.head, sha)
             return Target(head=proposed.head, base=base, merge=merge, fork=proposed.fork)
         return Target(head=commit, base=commit, merge=commit)
-    if order.duty is RunKind.QUEUE:
+    if plan.kind is RunKind.QUEUE:
         base = context.event["merge_group"]["base_sha"]
         return Target(head=sha, base=base, merge=sha, fork=pull.fork)
-    head = _named(checkout, pull, order.request.command) if order.request else order.head
-    offered = [sha] if order.duty is RunKind.CHECK else []
-    base, merge = checkout.test_merge(pull, head, *offered, f"refs/pull/{pull.number}/merge")
+    head = _commit_named_by(checkout, pull, plan.request.command) if plan.request else plan.head
+    offered = [sha] if plan.kind is RunKind.CHECK else []
+    base, merge = checkout.find_test_merge(pull, head, *offered, f"refs/pull/{pull.number}/merge")
     return Target(head=head, base=base, merge=merge, fork=pull.fork)
 
 
-def _named(checkout: Checkout, pull: PullRequest, command: command_parser.SlashCommand) -> str:
+def _commit_named_by(
+    checkout: Checkout, pull: PullRequest, command: command_parser.SlashCommand
+) -> str:
     sha = command.sha or ""
     # A fork's short SHA is refused later, once the command is known to be sound otherwise.
     if pull.head.startswith(sha) or (pull.fork and len(sha) < len(pull.head)):
@@ -41,8 +43,8 @@ def _named(checkout: Checkout, pull: PullRequest, command: command_parser.SlashC
     try:
         if pull.fork:
             # It may have been force-pushed away. It is still the one that was asked for.
-            return checkout.obtain(sha)
-        checkout.obtain_history(pull.head)
+            return checkout.fetch_commit(sha)
+        checkout.fetch_history(pull.head)
         if (commit := checkout.commit(sha)) and checkout.contains(pull.head, commit):
             return commit
     except GitError:

@@ -107,7 +107,7 @@ class Shard(Frozen):
 class RunPlan(Frozen):
     """What the `plan` stage decided."""
 
-    duty: RunKind = RunKind.NOTHING
+    kind: RunKind = RunKind.NOTHING
     id: str = ""
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     head: str = ""
@@ -133,7 +133,7 @@ class RunPlan(Frozen):
     notes: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     """Changed files that an agent reads, and that no skill uses."""
-    untouched: tuple[Problem, ...] = ()
+    off_diff_warnings: tuple[Problem, ...] = ()
     """Warnings about lines that the pull request did not touch, which get no annotation."""
     reply: str = ""
     """An answer to a command that could not be carried out, in Markdown."""
@@ -144,12 +144,12 @@ class RunPlan(Frozen):
         return bool(self.target and self.target.baselines)
 
     @property
-    def keyless(self) -> bool:
+    def is_fork_check(self) -> bool:
         """A fork's own run: it can read and validate, and no more."""
-        return self.duty is RunKind.CHECK and bool(self.pull and self.pull.fork)
+        return self.kind is RunKind.CHECK and bool(self.pull and self.pull.fork)
 
     @property
-    def hands_over(self) -> bool:
+    def delegates_to_check(self) -> bool:
         """The pull request's own job carries the command out, as only it can store sessions."""
         if not (self.request and self.pull) or self.pull.fork or self.head != self.pull.head:
             return False
@@ -159,8 +159,8 @@ class RunPlan(Frozen):
 class ShardResult(Frozen):
     """What one shard measured."""
 
-    order: str
+    plan_id: str
     report: Report
-    looked_at: tuple[str, ...] = ()
+    holdout_paths: tuple[str, ...] = ()
     """The skills whose holdout it ran."""
     failure: StageFailure | None = None

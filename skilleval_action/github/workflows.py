@@ -47,7 +47,7 @@ def render(choices: Choices) -> dict[str, str]:
     """By path from the repository's root."""
     # GitHub's own expressions use Jinja's usual braces.
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+        loader=jinja2.PackageLoader("skilleval_action.init"),
         block_start_string="[%",
         block_end_string="%]",
         variable_start_string="[[",

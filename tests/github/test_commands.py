@@ -30,7 +30,7 @@ SHA = "0123456789abcdef" * 2 + "01234567"
     ],
 )
 def test_commands_are_read_as_people_type_them(body, expected):
-    assert command_parser.is_for_us(body)
+    assert command_parser.is_command(body)
     assert command_parser.parse(body) == expected
 
 
@@ -56,7 +56,7 @@ def test_a_doubtful_command_is_refused(body):
     "body", ["> /eval", "```\n/eval\n```", "    /eval", "`/eval`", "Try\n/eval", "/evaluate", ""]
 )
 def test_quotes_code_and_other_words_are_no_command(body):
-    assert not command_parser.is_for_us(body)
+    assert not command_parser.is_command(body)
 
 
 def test_strangers_bots_edits_and_issues_start_nothing(project):

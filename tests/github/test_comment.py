@@ -49,8 +49,8 @@ def said(id, body, login="github-actions[bot]"):
     return {"id": id, "body": body, "user": {"login": login}}
 
 
-def write(sticky):
-    sticky.write(PrState(), "Text", HEAD, "success", "Fine 🎉 " * 50)
+def write(bot_comment):
+    bot_comment.post(PrState(), "Text", HEAD, "success", "Fine 🎉 " * 50)
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_it_is_matched_by_marker_and_author_on_any_page(github):
     github.get(f"{COMMENTS}?per_page=100", json=decoys, headers={"Link": following})
     github.get(f"{COMMENTS}?page=2", json=[said(4, comment.MARKER + "-->")])
     github.patch(f"{REPO}/issues/comments/4", json={})
-    write(comment.read(api(), 7))
+    write(comment.read_comment(api(), 7))
     assert len(sent(github, "PATCH", f"{REPO}/issues/comments/4")) == 1
     (status,) = sent(github, "POST", f"{REPO}/statuses/{HEAD}")
     assert status["target_url"].startswith("https://ghe.example/o/r/actions/runs/1#")
@@ -86,20 +86,20 @@ def test_a_502_makes_no_duplicate_and_loses_no_comment(github, was_made):
     github.post(COMMENTS, status=502)
     github.post(COMMENTS, json=said(5, ""))
     github.patch(f"{REPO}/issues/comments/4", json={})
-    write(comment.read(api(), 7))
+    write(comment.read_comment(api(), 7))
     assert len(sent(github, "POST", COMMENTS)) == (1 if was_made else 2)
 
 
 def test_a_personal_token_finds_its_own_comment(github):
     github.get("https://ghe.example:443/api/v3/user", json={"login": "Helper"})
     github.get(COMMENTS, json=[said(1, comment.MARKER), said(2, comment.MARKER, "helper")])
-    assert comment.read(api("ghp_madeup"), 7).comment.id == 2
+    assert comment.read_comment(api("ghp_madeup"), 7).comment.id == 2
 
 
 def test_an_app_token_is_told_to_name_its_author(github, capsys):
     github.get(COMMENTS, json=[])
     github.post(COMMENTS, json=said(5, "", "our-app[bot]"))
-    write(comment.read(api(), 7))
+    write(comment.read_comment(api(), 7))
     assert "`comment-author` input to our-app[bot]" in capsys.readouterr().out
 
 
@@ -116,7 +116,7 @@ def test_only_a_missing_permission_is_taken_for_one(github, status, message, den
     headers = {"X-RateLimit-Reset": "9999999999"}
     github.get(COMMENTS, status=status, json={"message": message}, headers=headers)
     with pytest.raises(ApiError, match=told) as raised:
-        comment.read(api(), 7)
+        comment.read_comment(api(), 7)
     assert isinstance(raised.value, Denied) == denied
 
 
@@ -144,7 +144,7 @@ def test_200_skills_on_three_splits_fit_with_every_record_and_the_verdict():
     text = markdown.render(report, max_bytes=comment.MAX_TEXT_BYTES)
     assert len(f"{comment.MARKER}v1 {HEAD} {packed} -->\n\n{text}".encode()) <= comment.MAX_BYTES
     assert "`skill-599` got worse" in text.splitlines()[0]
-    assert all(map(pr_state.unpack(packed).settles, keys))
+    assert all(map(pr_state.unpack(packed).is_settled, keys))
 
 
 def test_when_records_overflow_a_lapsed_red_is_the_last_to_go():
@@ -152,7 +152,7 @@ def test_when_records_overflow_a_lapsed_red_is_the_last_to_go():
     packed = pr_state.pack(PrState().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
     kept = pr_state.unpack(packed)
     assert len(packed) <= pr_state.MAX_PACKED and len(kept.records) < len(rows)
-    assert kept.settles(rows[0].key) and kept.settles(rows[1].key)
+    assert kept.is_settled(rows[0].key) and kept.is_settled(rows[1].key)
 
 
 @given(st.lists(st.tuples(st.sampled_from(["regressed", "no_drop", "unmeasured"]), st.booleans())))
@@ -164,7 +164,7 @@ def test_in_any_order_only_accepting_the_drop_itself_clears_a_red(results):
             pr_state.pack(known.with_rows([row(0, verdict, accepted=acceptance)], NOW))
         )
     if ("regressed", False) in results:
-        assert pr_state.blocks(known.about(row(0))) == (("regressed", True) not in results)
+        assert pr_state.blocks(known.recorded_row(row(0))) == (("regressed", True) not in results)
 
 
 def test_open_drops_leave_room_for_the_records():

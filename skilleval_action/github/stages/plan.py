@@ -21,33 +21,33 @@ MEASURING = "Measuring, for {by}"
 
 
 def perform(context: Context) -> Exit:
-    stage_files.start(context)
-    api, order = Api(context), RunPlan(duty=RunKind.CHECK)
+    stage_files.reset(context)
+    api, plan = Api(context), RunPlan(kind=RunKind.CHECK)
     try:
-        order = events.read(context, api)
-        if order.duty is not RunKind.NOTHING and not order.reply:
-            unfinished = StageFailure(message=stage_files.NO_ORDER)
-            stage_files.put_order(context, order.model_copy(update={"failure": unfinished}))
-            order = run_plan.complete(context, api, order)
-    except BadCommand as misuse:
-        order = order.model_copy(update={"reply": str(misuse)})
+        plan = events.plan_for_event(context, api)
+        if plan.kind is not RunKind.NOTHING and not plan.reply:
+            unfinished = StageFailure(message=stage_files.NO_PLAN)
+            stage_files.write_plan(context, plan.model_copy(update={"failure": unfinished}))
+            plan = run_plan.complete_plan(context, api, plan)
+    except BadCommand as error:
+        plan = plan.model_copy(update={"reply": str(error)})
     except Exception as error:
-        order = order.model_copy(update={"failure": stage_errors.describe(error)})
-    stage_files.put_order(context, order)
-    if order.request and order.shards:
+        plan = plan.model_copy(update={"failure": stage_errors.describe(error)})
+    stage_files.write_plan(context, plan)
+    if plan.request and plan.shards:
         try:
-            description = MEASURING.format(by=order.request.by)
-            api.set_status(order.head, comment.CONTEXT, "pending", description)
+            description = MEASURING.format(by=plan.request.by)
+            api.set_status(plan.head, comment.CONTEXT, "pending", description)
         except ApiError as error:
             # What could not be recorded is not worth paying for.
-            order = order.model_copy(
+            plan = plan.model_copy(
                 update={"failure": StageFailure(message=str(error)), "shards": ()}
             )
-            stage_files.put_order(context, order)
+            stage_files.write_plan(context, plan)
     actions_output.set_outputs(
         context,
-        run=json.dumps(bool(order.shards)),
-        restore=json.dumps(not order.keyless and any(row.key for row in order.rows)),
-        shards=json.dumps(list(range(1, len(order.shards) + 1))),
+        run=json.dumps(bool(plan.shards)),
+        restore=json.dumps(not plan.is_fork_check and any(row.key for row in plan.rows)),
+        shards=json.dumps(list(range(1, len(plan.shards) + 1))),
     )
     return Exit.PASS

@@ -15,38 +15,38 @@ MAX_SUMMARY_BYTES = 500_000
 
 
 def perform(context: Context) -> Exit:
-    order = stage_files.order(context)
-    if order.duty is RunKind.NOTHING:
+    plan = stage_files.read_plan(context)
+    if plan.kind is RunKind.NOTHING:
         return Exit.PASS
-    results, store = stage_files.results(context, order), Store(context.cache)
-    publisher = Publisher(context, order, partial(pr_status.combine, results=results, store=store))
+    results, store = stage_files.read_results(context, plan), Store(context.cache)
+    publisher = Publisher(context, plan, partial(pr_status.combine, results=results, store=store))
     publisher.publish()
-    found = publisher.standing
-    if order.reply and not found.failure:
+    found = publisher.status
+    if plan.reply and not found.failure:
         return Exit.PASS
-    _tell_the_runner(context, order, found.report, publisher.link)
+    _report_to_actions(context, plan, found.report, publisher.link)
     # A command that measured nothing has done its job, whatever the check still needs.
-    done = order.duty is RunKind.COMMAND and not order.shards and not found.failure
+    done = plan.kind is RunKind.COMMAND and not plan.shards and not found.failure
     return Exit.PASS if done else found.exit_status
 
 
-def _tell_the_runner(context: Context, order: RunPlan, found: Report, link: str) -> None:
+def _report_to_actions(context: Context, plan: RunPlan, found: Report, link: str) -> None:
     cost = "" if found.cost_usd is None else f"{found.cost_usd:.4f}"
     actions_output.set_outputs(context, verdict=found.verdict, cost_usd=cost)
-    actions_output.summarise(
+    actions_output.write_summary(
         context, markdown.render(found, report_url=link, max_bytes=MAX_SUMMARY_BYTES)
     )
     for row in found.skills:
         state = "accepted" if row.accepted else row.verdict.replace("_", " ")
-        actions_output.say(f"{row.path} ({row.split}): {state}. {row.why}".strip())
+        actions_output.print_line(f"{row.path} ({row.split}): {state}. {row.why}".strip())
     if found.verdict == "pass":
-        actions_output.say("\n".join([headline(found), *found.notes]))
+        actions_output.print_line("\n".join([headline(found), *found.notes]))
     else:
         actions_output.annotate("error", "\n".join([headline(found), *found.notes]))
     # The runner shows only the first ten annotations of a kind.
-    for path in order.edited_workflows:
+    for path in plan.edited_workflows:
         actions_output.annotate("warning", pr_status.WORKFLOW_EDITED.format(path=path), path)
-    untouched = set(order.untouched)
+    off_diff_warnings = set(plan.off_diff_warnings)
     for problem in dict.fromkeys(problem for row in found.skills for problem in row.problems):
-        if problem not in untouched:
+        if problem not in off_diff_warnings:
             actions_output.annotate(problem.level, problem.message, problem.file, problem.line)

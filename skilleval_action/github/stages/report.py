@@ -12,15 +12,15 @@ from skilleval_action.runner.store import Store
 
 
 def perform(context: Context) -> Exit:
-    order, store = stage_files.order(context), Store(context.cache)
-    results = stage_files.results(context, order)
+    plan, store = stage_files.read_plan(context), Store(context.cache)
+    results = stage_files.read_results(context, plan)
     # GitHub does not let a comment's run write the cache.
-    if order.shards and order.duty is not RunKind.COMMAND:
+    if plan.shards and plan.kind is not RunKind.COMMAND:
         actions_output.set_outputs(context, cache_key=secrets.token_hex(16))
-        stage_files.take_sessions(context)
-        pr_status.keep_details(store, results)
-    if order.duty is not RunKind.NOTHING and not order.reply:
-        found = pr_status.combine(order, order.known, results, store).report
+        stage_files.import_sessions(context)
+        pr_status.cache_details(store, results)
+    if plan.kind is not RunKind.NOTHING and not plan.reply:
+        found = pr_status.combine(plan, plan.known, results, store).report
         folder = context.folder / "report"
         output_folder.write(found, folder)
         actions_output.set_outputs(

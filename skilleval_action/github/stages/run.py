@@ -12,27 +12,27 @@ BAD_SHARD = "The action's `shard` input is {given!r}, which is not in the plan's
 
 
 def perform(context: Context) -> Exit:
-    order, given = stage_files.order(context), context.input("shard") or "1"
-    if not order.shards:
+    plan, given = stage_files.read_plan(context), context.input("shard") or "1"
+    if not plan.shards:
         return Exit.PASS
-    if not given.isdecimal() or not 1 <= int(given) <= len(order.shards):
+    if not given.isdecimal() or not 1 <= int(given) <= len(plan.shards):
         raise InputError(BAD_SHARD.format(given=given))
-    shard = order.shards[int(given) - 1]
-    before = stage_files.stored(context) if order.distributed else set()
+    shard = plan.shards[int(given) - 1]
+    before = stage_files.list_cache(context) if plan.distributed else set()
     try:
-        result = shard_run.measure(context.with_choices(order.inputs), order, shard)
-        if order.duty is RunKind.BASELINE:
+        result = shard_run.measure(context.with_inputs(plan.inputs), plan, shard)
+        if plan.kind is RunKind.BASELINE:
             report = model_drift.against_last_time(result.report, Store(context.cache))
             result = result.model_copy(update={"report": report})
     except (Exception, KeyboardInterrupt) as error:
         failure = stage_errors.describe(error)
         rows = (
-            r.model_copy(update={"why": failure.message}) for r in order.rows if r.key in shard.keys
+            r.model_copy(update={"why": failure.message}) for r in plan.rows if r.key in shard.keys
         )
-        command = "run" if order.duty is RunKind.BASELINE else "check"
+        command = "run" if plan.kind is RunKind.BASELINE else "check"
         report = Report.model_validate({"verdict": "error", "command": command, "skills": rows})
-        result = ShardResult(order=order.id, report=report, failure=failure)
-    stage_files.put_result(context, int(given), result)
-    if order.distributed:
-        stage_files.put_sessions(context, int(given), before)
+        result = ShardResult(plan_id=plan.id, report=report, failure=failure)
+    stage_files.write_result(context, int(given), result)
+    if plan.distributed:
+        stage_files.export_sessions(context, int(given), before)
     return Exit.PASS
