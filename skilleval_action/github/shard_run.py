@@ -62,7 +62,7 @@ def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:
         return row
     advice = RAISE_IN_SETTINGS
     if plan.pull:
-        advice = RAISE_IN_PULL.format(commit=f" {order.head}" if plan.pull.fork else "")
+        advice = RAISE_IN_PULL.format(commit=f" {plan.head}" if plan.pull.fork else "")
     share = [SHARE] if len(plan.shards) > 1 else []
     return row.model_copy(update={"why": " ".join([row.why, *share, advice])})
 

@@ -20,7 +20,7 @@ TAG = 0
 
 def entry(pull: int, state: PrState, keys: Iterable[str]) -> str:
     """The end of an anchor that holds the records under `keys`, and what else the run knows."""
-    return f"~{pull}~{ledgers.pack(ledger.only(keys), MAX_PACKED)}"
+    return f"~{pull}~{pr_state.pack(state.only(keys), MAX_PACKED)}"
 
 
 def entries(pull: int, statuses: Iterable[Status]) -> Iterator[PrState]:

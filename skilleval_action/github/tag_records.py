@@ -75,7 +75,7 @@ def push_result(checkout: Checkout, commit: str, conclusion: State, state: PrSta
     """Push the verdict and its records under a new ref, so that no run overwrites another's."""
     try:
         checkout.push_message(
-            f"{REFS}/{commit}/{time.time_ns()}", f"{state} {ledgers.pack(ledger)}"
+            f"{REFS}/{commit}/{time.time_ns()}", f"{conclusion} {pr_state.pack(state)}"
         )
     except GitError as error:
         raise ApiError(NOT_KEPT.format(cause=error)) from None
