@@ -65,6 +65,10 @@ class Skill:
         return any(self.header.loads_in(agent.kind) for agent in settings.agent)
 
 
+def main_file(skill: str) -> str:
+    return posixpath.normpath(f"{skill}/{MAIN_FILE}")
+
+
 def _with_main_file(tree: Tree) -> set[str]:
     ending = f"/{MAIN_FILE}"
     return {parent(path) for path in tree.entries if path.endswith(ending) or path == MAIN_FILE}
@@ -183,7 +187,7 @@ def load(
 ) -> Skill:
     """Read a skill. `exclude` and `fixtures` are as for `contents.find`."""
     whole = tree.with_submodules
-    main = tree.file(posixpath.normpath(f"{path}/{MAIN_FILE}"))
+    main = tree.file(main_file(path))
     found = contents.find(tree, path, settings, exclude, fixtures)
     files, absent, size = {}, {}, 0
     for seen_at, real in found.files.items():
