@@ -42,7 +42,7 @@ def basis(most: Amount, cap: float, *, measured: bool) -> str:
 
 def excuses(plan: Plan) -> Iterator[str]:
     """Why some skills will not run."""
-    for row in plan.rows:
+    for row in plan.rows or plan.not_run:
         errors = [f"{p.file}: {p.message}" for p in row.problems if p.level == "error"]
         yield from errors or [f"{row.name}: {row.why}"]
 

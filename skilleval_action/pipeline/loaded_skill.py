@@ -1,24 +1,25 @@
-"""One skill, and the comparisons or the excuse that it becomes."""
+"""A skill with its suite, settings, agent and judge, as they are in one tree."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
+from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.changes import changed_skills
 from skilleval_action.changes.changed_skills import SkillVersion
-from skilleval_action.core.content import digest
+from skilleval_action.core.content import Files
+from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
-from skilleval_action.core.settings import Settings
+from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree
-from skilleval_action.gate.types import Question
-from skilleval_action.pipeline import agent_setup, free_checks, trigger_cases
-from skilleval_action.pipeline.types import Comparison, Plan
-from skilleval_action.report.schema import SkillReport, Split
+from skilleval_action.pipeline import agent_setup, free_checks
+from skilleval_action.skills import catalog
 from skilleval_action.skills.catalog import Skill
-from skilleval_action.suites.types import Case, Problem
+from skilleval_action.suites import discovery
+from skilleval_action.suites.types import Problem, Suite
 
-NO_EVALS = "It has no evals. Start a suite with `skilleval new {path}`."
-NO_CASES = "It has no {splits} cases."
+BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
 
 
 def copy_of(skill: Skill) -> SkillCopy:
@@ -33,79 +34,81 @@ def copy_of(skill: Skill) -> SkillCopy:
 
 @dataclass(frozen=True)
 class LoadedSkill:
-    """One skill, and all that its comparisons have in common."""
+    """The agent is the first that the settings name. It and the judge are set up on first use."""
 
     version: SkillVersion
     tree: Tree
-    files_tree: Tree
     settings: Settings
-    base: Skill | None = None
-    notes: tuple[str, ...] = ()
-    removed_cases: int = 0
+    """With the skill's overrides applied."""
+    environ: Mapping[str, str]
 
-    def row(self, why: str, problems: Sequence[Problem] = ()) -> SkillReport:
-        return SkillReport(
-            name=self.version.name,
-            path=self.version.path,
-            verdict="skipped",
-            why=why,
-            problems=tuple(problems),
-            removed_cases=self.removed_cases,
-        )
+    @property
+    def path(self) -> str:
+        return self.version.path
 
-    def unmeasured(self, why: str = "", problems: Sequence[Problem] = ()) -> SkillReport:
-        key = digest(self.version.content, self.version.evals, self.base and self.base.files)
-        return self.row(why).model_copy(
-            update={"verdict": "unmeasured", "problems": tuple(problems), "key": key}
-        )
+    @property
+    def suite(self) -> Suite:
+        return self.version.suite
+
+    @property
+    def skill(self) -> Skill:
+        """Raises InputError if the skill's own files cannot be read."""
+        if self.version.skill is None:
+            self.raise_errors(self.suite.problems)
+        assert self.version.skill
+        return self.version.skill
+
+    @cached_property
+    def copy(self) -> SkillCopy:
+        return copy_of(self.skill)
+
+    @property
+    def agent_settings(self) -> AgentSettings:
+        return self.settings.agent[0]
+
+    def with_agent(self, agent: AgentSettings) -> Self:
+        return replace(self, settings=self.settings.model_copy(update={"agent": (agent,)}))
+
+    @cached_property
+    def agent(self) -> AgentConfig:
+        return agent_setup.agent(self.settings, self.agent_settings, self.tree, self.environ)
+
+    @cached_property
+    def judge(self) -> AgentConfig:
+        return agent_setup.judge(self.settings, self.agent, self.tree, self.environ)
+
+    @cached_property
+    def agent_files(self) -> Files:
+        return agent_setup.named_files(self.agent_settings, self.settings.grants, self.tree)
+
+    @cached_property
+    def judge_files(self) -> Files:
+        return agent_setup.judge_files(self.settings, self.agent_settings, self.tree)
 
     def problems(self, *, execute: bool = True) -> list[Problem]:
-        version = self.version
-        if version.skill is None:
-            return version.suite.errors
+        """Run the checks that cost nothing. Without `execute`, no repository code is run."""
+        if self.version.skill is None:
+            return self.suite.errors
         return free_checks.problems(
-            self.tree, version.path, version.suite, self.settings, os.environ, execute=execute
+            self.tree, self.path, self.suite, self.settings, self.environ, execute=execute
         )
 
-    def comparisons(
-        self, split: Split, question: Question, cases: Sequence[Case], problems: Sequence[Problem]
-    ) -> Iterator[Comparison]:
-        """One for each agent."""
-        head, base, settings = self.version.skill, self.base, self.settings
-        assert head
-        if cases and all(case.task.mode == "trigger" for case in cases):
-            names = {head.name, base.name if base else head.name}
-            cases = trigger_cases.with_neighbours(cases, self.files_tree, head.path, names)
-        agents = [agent for agent in settings.agent if head.header.loads_in(agent.kind)]
-        for agent in agents if cases else ():
-            yield Comparison(
-                name=head.name,
-                path=head.path,
-                split=split,
-                question=question,
-                head=copy_of(head),
-                base=copy_of(base) if base else None,
-                cases=tuple(cases),
-                settings=settings,
-                agent=agent,
-                agent_files=agent_setup.named_files(agent, settings.grants, self.files_tree),
-                judge_files=agent_setup.judge_files(settings, agent, self.files_tree),
-                base_path=base.path if base else "",
-                notes=self.notes,
-                removed_cases=self.removed_cases,
-                problems=tuple(problems),
-                not_understood=self.version.suite.not_understood,
-                benchmark_question=self.version.suite.question,
-                diff=changed_skills.diff(base, head) if base else "",
-            )
+    def raise_errors(self, problems: Iterable[Problem]) -> None:
+        """Raise InputError for the first problem that is an error."""
+        if error := next((problem for problem in problems if problem.level == "error"), None):
+            raise InputError(BROKEN.format(file=error.file, message=error.message, path=self.path))
 
 
-def gather(parts: Iterable[Comparison | SkillReport]) -> Plan:
-    found = list(parts)
-    comparisons = tuple(part for part in found if isinstance(part, Comparison))
-    can_be_red = sum(comparison.question != "lift" for comparison in comparisons)
-    return Plan(
-        comparisons=comparisons,
-        rows=tuple(part for part in found if isinstance(part, SkillReport)),
-        shared_by=max(1, can_be_red),
-    )
+def load(tree: Tree, path: str, settings: Settings, environ: Mapping[str, str]) -> LoadedSkill:
+    """Load one skill. What is wrong with it is in `suite.problems`, and is not raised."""
+    return next(load_all(tree, [path], settings, environ))
+
+
+def load_all(
+    tree: Tree, paths: Iterable[str] | None, settings: Settings, environ: Mapping[str, str]
+) -> Iterator[LoadedSkill]:
+    """Load the skills at `paths` or, given None, every skill that has evals."""
+    eval_files = discovery.find_evals(tree, catalog.find(tree), settings)
+    for path in filter(eval_files.get, eval_files) if paths is None else dict.fromkeys(paths):
+        version = changed_skills.read(tree, path, eval_files.get(path, ()), settings)
+        yield LoadedSkill(version, tree, settings.for_skill(path), environ)

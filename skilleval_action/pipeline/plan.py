@@ -41,10 +41,10 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     if not wanted:
         return Plan(notes=notes, unchecked=tuple(unchecked))
     # Most pull requests change no skill, and need not wait for agents and graders to load.
-    from skilleval_action.pipeline import loaded_skill, plan_skill
+    from skilleval_action.pipeline import plan_skill, skill_planner
 
     parts = (plan_skill.select(change, base, head, settings, scope) for change in wanted)
-    gathered = loaded_skill.gather(part for of_skill in parts for part in of_skill)
+    gathered = skill_planner.gather(part for of_skill in parts for part in of_skill)
     return replace(gathered, notes=notes, unchecked=tuple(unchecked))
 
 

@@ -19,9 +19,9 @@ from skilleval_action.pipeline import (
     trigger_cases,
     trust,
 )
-from skilleval_action.pipeline.loaded_skill import NO_CASES, NO_EVALS, LoadedSkill
-from skilleval_action.pipeline.types import Comparison, Origins, Scope
-from skilleval_action.report.schema import SkillReport
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
+from skilleval_action.pipeline.skill_planner import NO_CASES, NO_EVALS, SkillPlanner
+from skilleval_action.pipeline.types import Comparison, NotRun, Origins, Part, Scope
 from skilleval_action.skills import catalog
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import discovery, loader
@@ -47,8 +47,6 @@ MOST_REMOVED = (
 )
 NOTHING_RUNS = "None of its cases can run, here or on the base branch."
 
-Part = Comparison | SkillReport
-
 
 def select(
     change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
@@ -58,15 +56,15 @@ def select(
         assert change.base
         return [_deleted(change.base, head)]
     trusted = existing_faults.sound_part(_trusted_suite(change, settings, scope))
-    subject = _subject(change, base, head, settings, scope)
+    planner = _planner(change, base, head, settings, scope)
     before = [*trusted.cases, *trusted.triggers]
     kept = _suite_after_merge(change.head, head, settings)
-    subject = replace(subject, removed_cases=trust.removed(before, [*kept.cases, *kept.triggers]))
-    parts = _parts(change, subject, trusted, base, settings, scope)
-    broken = any(isinstance(part, SkillReport) and part.verdict == "unmeasured" for part in parts)
-    if 2 * subject.removed_cases > len(before) and not broken:
+    planner = replace(planner, removed_cases=trust.removed(before, [*kept.cases, *kept.triggers]))
+    parts = _parts(change, planner, trusted, base, settings, scope)
+    broken = any(isinstance(part, NotRun) and part.verdict == "unmeasured" for part in parts)
+    if 2 * planner.removed_cases > len(before) and not broken:
         parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
-        parts.append(_mostly_removed(subject, before, kept))
+        parts.append(_mostly_removed(planner, before, kept))
     return [
         replace(part, regression=open_regressions.find(scope.regressions, part))
         if isinstance(part, Comparison)
@@ -77,58 +75,60 @@ def select(
 
 def _parts(
     change: SkillChange,
-    subject: LoadedSkill,
+    planner: SkillPlanner,
     trusted: Suite,
     base: Tree,
     settings: Settings,
     scope: Scope,
 ) -> list[Part]:
-    version = subject.version
+    version = planner.head.version
     has_evals = version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree
-    problems = _problems(change, subject, base, scope) if has_evals else [*version.broken_by_edit]
+    problems = _problems(change, planner, base, scope) if has_evals else [*version.broken_by_edit]
     hidden = Suite()
     if not _has_error(problems):
-        hidden = _hidden_suite(version.path, subject.tree, settings, scope)
+        hidden = _hidden_suite(version.path, planner.head.tree, settings, scope)
         problems += hidden.errors
     if _has_error(problems):
-        return [subject.unmeasured(problems=problems)]
+        return [planner.unmeasured(problems=problems)]
     evals_only = change.base is not None and change.base.content == version.content
     if scope.fork and evals_only:
-        return [subject.row(FORK_EVALS_ONLY)]
-    question: Question = "lift" if evals_only else "change" if subject.base else "new"
+        return [planner.skipped(FORK_EVALS_ONLY)]
+    question: Question = "lift" if evals_only else "change" if planner.base else "new"
     if evals_only:
-        subject = replace(subject, base=None)
+        planner = replace(planner, base=None)
     parts: list[Part] = []
     if version.skill and (has_evals or not scope.fork):
-        cases = _Cases(subject, question, trusted, scope)
+        cases = _Cases(planner, question, trusted, scope)
         parts += cases.comparisons(hidden, problems)
         parts += cases.routing_comparisons(scope.trusted_tree or base, settings)
-    unconfined = any(agent.kind == "command" for agent in subject.settings.agent)
+    unconfined = any(agent.kind == "command" for agent in planner.head.settings.agent)
     if parts and scope.fork and unconfined and not settings.forks.command_agent:
-        return [subject.unmeasured(FORK_COMMAND_AGENT)]
+        return [planner.unmeasured(FORK_COMMAND_AGENT)]
     if not has_evals:
         warnings = [problem for problem in version.suite.problems if problem.level == "warning"]
-        return [*parts, subject.row(NO_EVALS.format(path=version.path), warnings)]
+        return [*parts, planner.skipped(NO_EVALS.format(path=version.path), warnings)]
     nothing = NO_CASES.format(splits=" or ".join(scope.splits))
     faulty = (
         version.suite.errors
         or version.suite.skipped
-        or not (version.skill and version.skill.loads(subject.settings))
+        or not (version.skill and version.skill.loads(planner.head.settings))
     )
-    return parts or [subject.row(NOTHING_RUNS if faulty else nothing, problems)]
+    return parts or [planner.skipped(NOTHING_RUNS if faulty else nothing, problems)]
 
 
 def _has_error(problems: Sequence[Problem]) -> bool:
     return any(problem.level == "error" for problem in problems)
 
 
-def _problems(change: SkillChange, subject: LoadedSkill, base: Tree, scope: Scope) -> list[Problem]:
+def _problems(
+    change: SkillChange, planner: SkillPlanner, base: Tree, scope: Scope
+) -> list[Problem]:
     """Head's problems, of which only those that the change made are errors."""
-    problems = subject.problems(execute=not scope.fork)
+    problems = planner.head.problems(execute=not scope.fork)
     if change.base is None or not _has_error(problems):
         return problems
-    of_base = replace(subject, version=change.base, tree=base).problems(execute=not scope.fork)
-    return existing_faults.excused(problems, of_base, [change.base.path, subject.version.path])
+    of_base = replace(planner.head, version=change.base, tree=base).problems(execute=not scope.fork)
+    return existing_faults.excused(problems, of_base, [change.base.path, planner.head.version.path])
 
 
 def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) -> Suite:
@@ -138,16 +138,14 @@ def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) ->
     return version.suite if same else _suite_in(head, version.path, proposed)
 
 
-def _mostly_removed(subject: LoadedSkill, before: Sequence[Case], kept: Suite) -> SkillReport:
-    why = MOST_REMOVED.format(removed=count(subject.removed_cases, "case"), total=len(before))
+def _mostly_removed(planner: SkillPlanner, before: Sequence[Case], kept: Suite) -> NotRun:
+    why = MOST_REMOVED.format(removed=count(planner.removed_cases, "case"), total=len(before))
     tasks = [sorted(c.task.key for c in cases) for cases in (before, (*kept.cases, *kept.triggers))]
-    key = digest("cases_removed", subject.version.path, tasks)
-    return subject.row(why).model_copy(
-        update={"verdict": "regressed", "causes": ("cases_removed",), "key": key}
-    )
+    key = digest("cases_removed", planner.head.version.path, tasks)
+    return replace(planner.skipped(why), verdict="regressed", causes=("cases_removed",), key=key)
 
 
-def _deleted(old: SkillVersion, head: Tree) -> SkillReport:
+def _deleted(old: SkillVersion, head: Tree) -> NotRun:
     main = posixpath.normpath(f"{old.path}/{catalog.MAIN_FILE}").lower()
     problems = [
         Problem(level="error", file=path, message=MISSPELT)
@@ -155,13 +153,15 @@ def _deleted(old: SkillVersion, head: Tree) -> SkillReport:
         if path.lower() == main
     ]
     if problems:
-        return LoadedSkill(old, head, head, Settings()).unmeasured(problems=problems)
-    return SkillReport(name=old.name, path=old.path, verdict="skipped", why=DELETED)
+        return SkillPlanner(LoadedSkill(old, head, Settings(), {}), head).unmeasured(
+            problems=problems
+        )
+    return NotRun(name=old.name, path=old.path, verdict="skipped", why=DELETED)
 
 
-def _subject(
+def _planner(
     change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
-) -> LoadedSkill:
+) -> SkillPlanner:
     old, new = change.base, change.head
     assert new
     # Renaming a skill is no way out of the settings made for it.
@@ -172,12 +172,10 @@ def _subject(
         notes.append(BASE_UNREADABLE)
     elif old and old.path != new.path:
         notes.append(RENAMED.format(path=old.path))
-    return LoadedSkill(
-        version=new,
-        tree=head,
+    return SkillPlanner(
+        head=LoadedSkill(new, head, trust.for_fork(own) if scope.fork else own, scope.environ),
         files_tree=scope.files_tree
         or trust.files_tree(scope.trusted_tree or base, head, scope.fork),
-        settings=trust.for_fork(own) if scope.fork else own,
         base=old.skill if old and loads else None,
         notes=tuple(notes),
     )
@@ -213,14 +211,14 @@ def _suite_in(tree: Tree, path: str, settings: Settings) -> Suite:
 class _Cases:
     """Chooses the cases of one skill's comparisons, from base's suite and head's."""
 
-    subject: LoadedSkill
+    planner: SkillPlanner
     question: Question
     trusted: Suite
     scope: Scope
 
     @cached_property
     def _own(self) -> Suite:
-        return existing_faults.sound_part(self.subject.version.suite)
+        return existing_faults.sound_part(self.planner.head.version.suite)
 
     @cached_property
     def _ordinary(self) -> tuple[list[Case], Origins]:
@@ -235,18 +233,18 @@ class _Cases:
 
     def comparisons(self, hidden: Suite, problems: Sequence[Problem]) -> Iterator[Comparison]:
         """One for each split and agent."""
-        subject, (cases, origins) = self.subject, self._ordinary
+        planner, (cases, origins) = self.planner, self._ordinary
         if self.trusted.files and not (self.trusted.cases or self.trusted.triggers):
-            subject = replace(subject, notes=(*subject.notes, BASE_SUITE_UNREADABLE))
+            planner = replace(planner, notes=(*planner.notes, BASE_SUITE_UNREADABLE))
         for split in self.scope.splits:
             of_split = [case for case in (*cases, *hidden.cases) if case.split == split]
-            for comparison in subject.comparisons(split, self.question, of_split, problems):
+            for comparison in planner.comparisons(split, self.question, of_split, problems):
                 yield replace(comparison, origins=origins)
 
     def routing_comparisons(self, base_tree: Tree, settings: Settings) -> Iterator[Comparison]:
         """Whether the skill fires when it should, where the change could have altered that."""
-        subject, splits = replace(self.subject, notes=()), self.scope.splits
-        head, base = subject.version.skill, subject.base
+        planner, splits = replace(self.planner, notes=()), self.scope.splits
+        head, base = planner.head.version.skill, planner.base
         assert head
         if not any(trigger_cases.can_fire(skill.header) for skill in (head, base) if skill):
             return
@@ -257,18 +255,18 @@ class _Cases:
         triggers, origins = self._chosen(self.trusted.triggers, self._own.triggers)
         own = [c for c in trigger_cases.cases(triggers, self._ordinary[0]) if c.split == "dev"]
         others = (
-            sibling_queries.queries(head, base, own, base_tree, subject.tree, settings)
+            sibling_queries.queries(head, base, own, base_tree, planner.head.tree, settings)
             if gated
             else []
         )
         if base is None:  # Before a new skill, none of its siblings' queries went to it.
-            yield from subject.comparisons("triggers", "change", others, ())
+            yield from planner.comparisons("triggers", "change", others, ())
             own, others = own if "triggers" in splits else [], []
         if own and trigger_cases.lacks_positives(triggers):
-            subject = replace(subject, notes=(OWN_PROMPTS,))
+            planner = replace(planner, notes=(OWN_PROMPTS,))
             origins = {**self._ordinary[1], **origins}
         question: Question = "change" if base else "lift"
-        for comparison in subject.comparisons("triggers", question, [*own, *others], ()):
+        for comparison in planner.comparisons("triggers", question, [*own, *others], ()):
             yield replace(comparison, origins=origins)
 
 

@@ -1,5 +1,6 @@
 """What is to be measured, settled before anything is spent."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.gate.types import Question
-from skilleval_action.report.schema import Regression, SkillReport, Split
+from skilleval_action.report.schema import Cause, Regression, SkillReport, Split
 from skilleval_action.suites.types import Case, Problem
 
 Origin = Literal["base", "added", "edited", "removed"]
@@ -33,6 +34,8 @@ class Scope:
     """Where the agent's files come from, when the settings are the user's own."""
     regressions: tuple[Regression, ...] = ()
     """Confirmed on earlier pushes, and neither mended nor accepted since."""
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    """For a suite's ground-truth command, which planning runs in the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,32 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class NotRun:
+    """A skill whose verdict is known without any session."""
+
+    name: str
+    path: str
+    verdict: Literal["skipped", "unmeasured", "regressed"]
+    why: str = ""
+    problems: tuple[Problem, ...] = ()
+    removed_cases: int = 0
+    causes: tuple[Cause, ...] = ()
+    key: str = ""
+    """A hash of what the verdict rests on. Empty for a skipped skill."""
+    split: Split = "dev"
+
+    def as_row(self) -> SkillReport:
+        return SkillReport(**vars(self))
+
+
+Part = Comparison | NotRun
+
+
+@dataclass(frozen=True)
 class Plan:
     comparisons: tuple[Comparison, ...] = ()
     rows: tuple[SkillReport, ...] = ()
-    """Skills that are skipped, or cannot be run."""
+    not_run: tuple[NotRun, ...] = ()
     notes: tuple[str, ...] = ()
     shared_by: int = 1
     """How many comparisons share the one false-red limit, in all shards."""
@@ -108,4 +133,4 @@ class Plan:
 
     @property
     def is_broken(self) -> bool:
-        return any(p.level == "error" for row in self.rows for p in row.problems)
+        return any(p.level == "error" for row in self.not_run for p in row.problems)
