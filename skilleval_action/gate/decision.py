@@ -1,4 +1,4 @@
-"""From a finished inquiry to the decision and its numbers."""
+"""Turns finished tests into a verdict, with its pass rates and intervals."""
 
 import math
 from collections.abc import Sequence
@@ -18,42 +18,42 @@ from skilleval_action.gate.sequential_test import SequentialTest
 from skilleval_action.gate.types import BrokenCase, Cause, Decision, GateVerdict, Obstacle
 
 
-def of(inquiry: SequentialTest, obstacle: Obstacle | None) -> Decision:
-    if inquiry.red:
-        return _regressed(inquiry)
-    return _unmeasured(inquiry, obstacle) if obstacle else _passed(inquiry)
+def of(tests: SequentialTest, obstacle: Obstacle | None) -> Decision:
+    if tests.red:
+        return _regressed(tests)
+    return _unmeasured(tests, obstacle) if obstacle else _passed(tests)
 
 
 def _numbers(
-    ledger: Observations,
+    seen: Observations,
     verdict: GateVerdict,
     cases: Sequence[int],
     broken: Sequence[BrokenCase] = (),
 ) -> Decision:
     named = {case.case for case in broken}
-    rates = intervals.pass_rates(ledger, cases, named)
-    compared = ledger.trial.question == "change"
+    rates = intervals.pass_rates(seen, cases, named)
+    compared = seen.inputs.question == "change"
     return Decision(
         verdict,
         rates,
-        change=intervals.difference(ledger, "base", cases, named) if compared else None,
-        lift=intervals.difference(ledger, "none", cases, named) if "none" in rates else None,
+        change=intervals.difference(seen, "base", cases, named) if compared else None,
+        lift=intervals.difference(seen, "none", cases, named) if "none" in rates else None,
         broken=tuple(broken),
-        failing=tuple(unmeasured_cases.failing(ledger)),
-        unmet=tuple(unmeasured_cases.unmet(ledger)),
-        detectable_drop=sensitivity.detectable_drop(ledger) if compared else None,
+        failing=tuple(unmeasured_cases.failing(seen)),
+        unmet=tuple(unmeasured_cases.unmet(seen)),
+        detectable_drop=sensitivity.detectable_drop(seen) if compared else None,
     )
 
 
-def _unmeasured(inquiry: SequentialTest, obstacle: Obstacle) -> Decision:
-    ledger = inquiry.ledger
-    doubts: list[float] = [w.sessions_to_confirm() for w in inquiry.watches if w.doubted()]
-    needs = (test.sessions_to_confirm() for test in inquiry.limits.values())
-    doubts += [need for need in needs if need <= error_budget.sessions(inquiry.trial)]
+def _unmeasured(tests: SequentialTest, obstacle: Obstacle) -> Decision:
+    seen = tests.seen
+    doubts: list[float] = [w.sessions_to_confirm() for w in tests.regression_tests if w.doubted()]
+    needs = (test.sessions_to_confirm() for test in tests.limits.values())
+    doubts += [need for need in needs if need <= error_budget.sessions(tests.inputs)]
     cut_short = obstacle in ("stopped", "session_limit")
-    to_finish = max(ledger.unfinished, math.ceil(min(doubts, default=0)))
+    to_finish = max(seen.unfinished, math.ceil(min(doubts, default=0)))
     return replace(
-        _numbers(ledger, "unmeasured", ledger.cases),
+        _numbers(seen, "unmeasured", seen.cases),
         obstacle=obstacle,
         suspicious=bool(doubts) and obstacle != "no_arm_passes",
         sessions_to_finish=to_finish if cut_short else None,
@@ -61,48 +61,46 @@ def _unmeasured(inquiry: SequentialTest, obstacle: Obstacle) -> Decision:
     )
 
 
-def _passed(inquiry: SequentialTest) -> Decision:
-    trial, ledger = inquiry.trial, inquiry.ledger
-    decision = _numbers(ledger, "new" if trial.question == "new" else "no_drop", ledger.cases)
+def _passed(tests: SequentialTest) -> Decision:
+    inputs, seen = tests.inputs, tests.seen
+    decision = _numbers(seen, "new" if inputs.question == "new" else "no_drop", seen.cases)
     # An interval is stretched so as not to claim what the verdict could not confirm.
     change, lift = decision.change, decision.lift
-    if lift and trial.question == "new":
-        return replace(decision, lift=replace(lift, high=max(lift.high, -trial.settings.margin)))
+    if lift and inputs.question == "new":
+        return replace(decision, lift=replace(lift, high=max(lift.high, -inputs.settings.margin)))
     if not change:
         return decision
-    if inquiry.gain.confirmed and change.delta > 0:
+    if tests.gain.confirmed and change.delta > 0:
         return replace(decision, verdict="improved", change=replace(change, low=max(change.low, 0)))
-    low, high = min(change.low, 0.0), max(change.high, -trial.settings.margin)
+    low, high = min(change.low, 0.0), max(change.high, -inputs.settings.margin)
     return replace(decision, change=replace(change, low=low, high=high))
 
 
-def _regressed(inquiry: SequentialTest) -> Decision:
-    ledger = inquiry.ledger
+def _regressed(tests: SequentialTest) -> Decision:
+    seen = tests.seen
     causes: list[Cause] = []
     broken: list[BrokenCase] = []
-    if inquiry.drop and inquiry.drop.confirmed:
-        suite_fell = _suite_fell(ledger, inquiry.drop)
-        broken += inquiry.drop.broken(at_least_one=not suite_fell)
+    if tests.drop and tests.drop.confirmed:
+        suite_fell = _suite_fell(seen, tests.drop)
+        broken += tests.drop.broken(at_least_one=not suite_fell)
         if suite_fell or not broken:
             causes.append("suite")
         if broken:
             causes.append("case")
-    if inquiry.faults and inquiry.faults.confirmed:
+    if tests.faults and tests.faults.confirmed:
         causes.append("faults")
         named = {case.case for case in broken}
-        found = inquiry.faults.broken(at_least_one=False)
-        broken += [_by_faults(ledger, case) for case in found if case.case not in named]
-    causes += [cause for cause, test in inquiry.limits.items() if test.confirmed]
+        found = tests.faults.broken(at_least_one=False)
+        broken += [_by_faults(seen, case) for case in found if case.case not in named]
+    causes += [cause for cause, test in tests.limits.items() if test.confirmed]
 
-    if inquiry.unmended:
+    if tests.unmended:
         causes.append("unmended")
     suite_fell = bool({"suite", "lift"} & {*causes}) or ("faults" in causes and not broken)
-    drops = recovery_test.measure(ledger, (case.case for case in broken), suite_fell=suite_fell)
+    drops = recovery_test.measure(seen, (case.case for case in broken), suite_fell=suite_fell)
     # Added cases stay out of a red's numbers, which they would dilute, unless they are its cause.
-    by_added = "suite" not in causes and any(ledger.trial.cases[b.case].added for b in broken)
-    decision = _numbers(
-        ledger, "regressed", ledger.cases if by_added else ledger.base_cases, broken
-    )
+    by_added = "suite" not in causes and any(seen.inputs.cases[b.case].added for b in broken)
+    decision = _numbers(seen, "regressed", seen.cases if by_added else seen.base_cases, broken)
     # A confirmed fall rules out the part of its interval that is above zero.
     change, lift = decision.change, decision.lift
     if change and "suite" in causes and change.delta < 0:
@@ -112,16 +110,16 @@ def _regressed(inquiry: SequentialTest) -> Decision:
     return replace(decision, change=change, lift=lift, causes=tuple(causes), drops=drops)
 
 
-def _suite_fell(ledger: Observations, drop: RegressionTest) -> bool:
+def _suite_fell(seen: Observations, drop: RegressionTest) -> bool:
     named = {case.case for case in drop.broken(at_least_one=False)}
-    change = intervals.difference(ledger, "base", ledger.base_cases, named)
+    change = intervals.difference(seen, "base", seen.base_cases, named)
     if change is None:
         return False
-    widespread = drop.belief.suite > 0.5
-    return (change.delta if widespread else change.high) < -ledger.trial.settings.margin
+    widespread = drop.posterior.suite > 0.5
+    return (change.delta if widespread else change.high) < -seen.inputs.settings.margin
 
 
-def _by_faults(ledger: Observations, found: BrokenCase) -> BrokenCase:
-    base, head = scores(ledger.fresh["base"][found.case]), scores(ledger.fresh["head"][found.case])
+def _by_faults(seen: Observations, found: BrokenCase) -> BrokenCase:
+    base, head = scores(seen.fresh["base"][found.case]), scores(seen.fresh["head"][found.case])
     before, after = (fmean(arm) if arm else None for arm in (base, head))
     return replace(found, before=before, after=after, checks=(), by_faults=True)

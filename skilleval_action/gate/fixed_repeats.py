@@ -13,30 +13,30 @@ from skilleval_action.gate.types import (
 )
 
 
-def _order(trial: GateInput, repeats: int) -> dict[int, dict[Arm, int]]:
-    arms: tuple[Arm, ...] = ("head", "none") if trial.measure_lift else ("head",)
-    return {case: dict.fromkeys(arms, repeats) for case in range(len(trial.cases))}
+def _order(inputs: GateInput, repeats: int) -> dict[int, dict[Arm, int]]:
+    arms: tuple[Arm, ...] = ("head", "none") if inputs.measure_lift else ("head",)
+    return {case: dict.fromkeys(arms, repeats) for case in range(len(inputs.cases))}
 
 
-def size(trial: GateInput, repeats: int) -> SessionEstimate:
-    sessions = sessions_in(_order(trial, repeats))
+def size(inputs: GateInput, repeats: int) -> SessionEstimate:
+    sessions = sessions_in(_order(inputs, repeats))
     return SessionEstimate(first_look=sessions, likely=sessions, at_most=sessions, lift=0)
 
 
-def decide(trial: GateInput, repeats: int) -> Gate:
-    """One batch. The verdict is `new` or `unmeasured`."""
-    ledger = Observations(trial)
-    yield from ledger.run(Purpose.FIRST_LOOK, "fixed repeats", _order(trial, repeats))
-    rates = intervals.pass_rates(ledger, ledger.cases)
-    lift = intervals.difference(ledger, "none", ledger.cases)
-    failing, unmet = unmeasured_cases.failing(ledger), unmeasured_cases.unmet(ledger)
-    heads = (results for case, results in enumerate(ledger.fresh["head"]) if case not in failing)
-    answered = rates and all(map(scores, heads)) and not unmeasured_cases.too_many(ledger, failing)
-    wants_lift = trial.measure_lift and any(case.in_lift for case in trial.cases)
-    obstacle: Obstacle | None = ledger.obstacle
+def decide(inputs: GateInput, repeats: int) -> Gate:
+    """Run all sessions in one batch. The verdict is `new` or `unmeasured`."""
+    seen = Observations(inputs)
+    yield from seen.run(Purpose.FIRST_LOOK, "fixed repeats", _order(inputs, repeats))
+    rates = intervals.pass_rates(seen, seen.cases)
+    lift = intervals.difference(seen, "none", seen.cases)
+    failing, unmet = unmeasured_cases.failing(seen), unmeasured_cases.unmet(seen)
+    heads = (results for case, results in enumerate(seen.fresh["head"]) if case not in failing)
+    answered = rates and all(map(scores, heads)) and not unmeasured_cases.too_many(seen, failing)
+    wants_lift = inputs.measure_lift and any(case.in_lift for case in inputs.cases)
+    obstacle: Obstacle | None = seen.obstacle
     if not obstacle and (not answered or (wants_lift and lift is None)):
         obstacle = "invalid_sessions"
-    if not obstacle and trial.measure_lift and unmeasured_cases.too_many(ledger, unmet):
+    if not obstacle and inputs.measure_lift and unmeasured_cases.too_many(seen, unmet):
         obstacle = "no_arm_passes"
     return Decision(
         "unmeasured" if obstacle else "new",
@@ -45,5 +45,5 @@ def decide(trial: GateInput, repeats: int) -> Gate:
         failing=tuple(failing),
         unmet=tuple(unmet),
         obstacle=obstacle,
-        sessions_to_finish=ledger.unfinished or None,
+        sessions_to_finish=seen.unfinished or None,
     )

@@ -18,9 +18,11 @@ class _Sample(NamedTuple):
 
 
 def _sample(
-    ledger: Observations, arm: Arm, case: int, broken: Collection[int], *, for_lift: bool = False
+    seen: Observations, arm: Arm, case: int, broken: Collection[int], *, for_lift: bool = False
 ) -> _Sample:
-    """A case that is run again for looking bad tends to look better, while a lucky one is left
+    """The scores that estimate one arm of one case.
+
+    A case that is run again for looking bad tends to look better, while a lucky one is left
     alone. So those sessions count only where they confirmed a break, or where nothing else does.
     """
 
@@ -28,24 +30,24 @@ def _sample(
         values = (result.score_for_lift if for_lift else result.score for result in results)
         return [value for value in values if value is not None]
 
-    if for_lift and not ledger.trial.cases[case].in_lift:
+    if for_lift and not seen.inputs.cases[case].in_lift:
         return _Sample([], cached=False)
-    fresh = read(ledger.fresh[arm][case])
+    fresh = read(seen.fresh[arm][case])
     if fresh and case in broken:
         return _Sample(fresh, cached=False)
-    if surveyed := read(ledger.survey[arm][case]):
-        return _Sample(surveyed, cached=False)
-    cached = read(ledger.cached[arm][case])
+    if unbiased := read(seen.unbiased[arm][case]):
+        return _Sample(unbiased, cached=False)
+    cached = read(seen.cached[arm][case])
     return _Sample(cached or fresh, cached=bool(cached))
 
 
 def pass_rates(
-    ledger: Observations, cases: Sequence[int], broken: Collection[int] = ()
+    seen: Observations, cases: Sequence[int], broken: Collection[int] = ()
 ) -> dict[Arm, float]:
     rates: dict[Arm, float] = {}
     for arm in ARMS:
         samples = [
-            _sample(ledger, arm, case, broken, for_lift=arm == "none").scores for case in cases
+            _sample(seen, arm, case, broken, for_lift=arm == "none").scores for case in cases
         ]
         if means := [fmean(sample) for sample in samples if sample]:
             rates[arm] = fmean(means)
@@ -53,14 +55,14 @@ def pass_rates(
 
 
 def difference(
-    ledger: Observations, other: Arm, cases: Iterable[int], broken: Collection[int] = ()
+    seen: Observations, other: Arm, cases: Iterable[int], broken: Collection[int] = ()
 ) -> Interval | None:
     """Head less the other arm, over the cases that have a score in both."""
     rows = []
     for case in cases:
         head, rest = (
-            _sample(ledger, arm, case, broken, for_lift=other == "none") for arm in ("head", other)
+            _sample(seen, arm, case, broken, for_lift=other == "none") for arm in ("head", other)
         )
-        coarseness = ledger.trial.cases[case].coarseness
+        coarseness = seen.inputs.cases[case].coarseness
         rows.append(CaseScores(head.scores, rest.scores, coarseness, head.cached or rest.cached))
     return intervals.difference(rows)

@@ -1,4 +1,4 @@
-"""The sessions of one trial: asks for them in a random order and remembers their results."""
+"""Asks for a comparison's sessions in a random order, and keeps their results."""
 
 import math
 import random
@@ -56,19 +56,19 @@ def _outage(batch: Sequence[tuple[SessionRequest, SessionResult]]) -> bool:
 
 
 class Observations:
-    def __init__(self, trial: GateInput) -> None:
-        self.trial = trial
-        self.cases = range(len(trial.cases))
-        self.base_cases = [i for i in self.cases if not trial.cases[i].added] or list(self.cases)
-        self.rival: Arm = "base" if trial.question == "change" else "none"
+    def __init__(self, inputs: GateInput) -> None:
+        self.inputs = inputs
+        self.cases = range(len(inputs.cases))
+        self.base_cases = [i for i in self.cases if not inputs.cases[i].added] or list(self.cases)
+        self.baseline: Arm = "base" if inputs.question == "change" else "none"
         self.cached: dict[Arm, list[Sequence[SessionResult]]] = {}
         for arm in ARMS:
-            given = trial.cached.get(arm, ())
+            given = inputs.cached.get(arm, ())
             self.cached[arm] = [given[i] if i < len(given) else () for i in self.cases]
         self.fresh: dict[Arm, list[list[SessionResult]]] = {
             a: [[] for _ in self.cases] for a in ARMS
         }
-        self.survey: dict[Arm, list[list[SessionResult]]] = {
+        self.unbiased: dict[Arm, list[list[SessionResult]]] = {
             a: [[] for _ in self.cases] for a in ARMS
         }
         """The fresh results that were not asked for because their own case looked bad."""
@@ -77,11 +77,11 @@ class Observations:
         """Why no more sessions can be had."""
         self.unfinished = 0
         """Sessions that were wanted and not had."""
-        self._random = random.Random(trial.settings.seed)
+        self._random = random.Random(inputs.settings.seed)
 
     @property
     def room(self) -> float:
-        return (self.trial.settings.max_sessions or math.inf) - self.spent
+        return (self.inputs.settings.max_sessions or math.inf) - self.spent
 
     def known(self, arm: Arm, case: int) -> list[SessionResult]:
         return [*self.cached[arm][case], *self.fresh[arm][case]]
@@ -92,11 +92,11 @@ class Observations:
         return {case: counts for case, counts in wanted.items() if counts}
 
     def first_look(self) -> SessionCountsByCase:
-        if self.trial.question == "lift":
+        if self.inputs.question == "lift":
             return self.missing("head")
         return {
-            case: {"head": 1} if scores(cached) else {"head": 1, self.rival: 1}
-            for case, cached in enumerate(self.cached[self.rival])
+            case: {"head": 1} if scores(cached) else {"head": 1, self.baseline: 1}
+            for case, cached in enumerate(self.cached[self.baseline])
         }
 
     def run(
@@ -104,11 +104,11 @@ class Observations:
         purpose: Purpose,
         reason: str,
         order: SessionCountsByCase,
-        survey: SessionCountsByCase | None = None,
+        unbiased: SessionCountsByCase | None = None,
     ) -> GateStep[BatchResults]:
         """Run the order, or none of it if it is over the limit on sessions.
 
-        `survey` is the part of it, by default all, that singles out no case for looking bad.
+        `unbiased` is the part of it, by default all, that picks no case for looking bad.
         """
         if not order or self.obstacle:
             return {}
@@ -117,18 +117,18 @@ class Observations:
             return {}
         asks = self._interleaved(order)
         results = yield Batch(purpose, asks, reason)
-        survey = order if survey is None else survey
-        played: BatchResults = defaultdict(lambda: defaultdict(list))
+        unbiased = order if unbiased is None else unbiased
+        by_case: BatchResults = defaultdict(lambda: defaultdict(list))
         for (arm, case), result in zip(asks, results, strict=True):
             if result.stopped:
                 self.obstacle = "stopped"
                 self.unfinished += 1
                 continue
             self.spent += 1
-            played[case][arm].append(result)
+            by_case[case][arm].append(result)
             self.fresh[arm][case].append(result)
-            if len(played[case][arm]) <= survey.get(case, {}).get(arm, 0):
-                self.survey[arm][case].append(result)
+            if len(by_case[case][arm]) <= unbiased.get(case, {}).get(arm, 0):
+                self.unbiased[arm][case].append(result)
         # A case that has always failed, while others answer, is no sign of an outage.
         telling = [
             (ask, result)
@@ -137,7 +137,7 @@ class Observations:
         ]
         if not self.obstacle and _outage(telling):
             self.obstacle, self.unfinished = "invalid_sessions", len(asks)
-        return played
+        return by_case
 
     def _fails_alone(self, case: int) -> bool:
         def answered(case: int) -> bool:

@@ -1,8 +1,7 @@
-"""A guess, from every result so far, at what broke. It steers spending and stakes.
+"""The posterior over what broke, which chooses the next sessions and the e-values' lambdas.
 
-Each check has an unknown pass rate under base, and head keeps some part of it: in the whole suite,
-in one case or in one check. A wrong guess wastes sessions. It cannot make a false red likelier
-than the limit, since red rests on the bets alone.
+Each check has an unknown pass rate under base, and head keeps some share of it: in the whole suite,
+in one case or in one check. A wrong posterior wastes sessions, but red rests on the e-values alone.
 """
 
 from collections.abc import Sequence
@@ -10,29 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
+from skilleval_action.gate import tuning
 from skilleval_action.gate.types import CaseShape
 from skilleval_action.stats.e_values import Array
 
-RATES = np.array([0.03, 0.25, 0.5, 0.7, 0.87, 0.99])
-RATE_PRIOR = np.array([0.07, 0.02, 0.06, 0.08, 0.08, 0.69])
-"""Most checks are nearly always met, some are flaky, a few are never met."""
-PRIOR_CHECKS = 12
-"""How many checks that counts for, beside what base's own results say of this suite."""
-LEAST_PRIOR = 0.12
-"""And its least weight, so that a suite that mostly fails can still have checks to rely on."""
-KEPT = np.array([1, 0.95, 0.87, 0.72, 0.4, 0.07])
-"""The part of a pass rate that head keeps: all, or one of five sizes of harm."""
-SUITE_PRIOR = np.array([0.03, 0.05, 0.04, 0.005, 0.005])
-"""The chance of each size of harm to the whole suite."""
-LARGE_SUITE = 200
-"""With fewer checks than this, the slightest harm would cost too much to confirm."""
-CASE_PRIOR = np.array([0.0, 0.0, 0.0, 0.25, 0.25])
-"""Given that a case broke, the chance of each size of harm to all of its checks."""
+RATES, RATE_PRIOR, KEPT = map(np.array, (tuning.RATES, tuning.RATE_PRIOR, tuning.KEPT))
+SUITE_PRIOR, CASE_PRIOR = np.array(tuning.SUITE_PRIOR), np.array(tuning.CASE_PRIOR)
 ONE_CHECK_PRIOR = 1 - CASE_PRIOR.sum()
-LONE_CHECK_HALVED = 0.3
-"""A lone check that loses half its rate is mostly a flaky one, so that counts for less."""
-BROKEN_CASES = 0.2
-"""How many cases a pull request is expected to break."""
 
 _HEAD = KEPT[:, None] * RATES
 _BASE = np.broadcast_to(RATES, _HEAD.shape)
@@ -43,7 +26,7 @@ def rate_prior(base: Array) -> Array:
     """The share of checks at each rate, given how often base met and missed each one."""
     base = base[base.any(axis=1)]
     fits = _scaled(base @ _LOG_CHANCES[:2, : len(RATES)])
-    prior, weight = RATE_PRIOR, max(PRIOR_CHECKS, LEAST_PRIOR * len(base))
+    prior, weight = RATE_PRIOR, max(tuning.PRIOR_CHECKS, tuning.LEAST_PRIOR * len(base))
     for _ in range(4):
         seen = prior * (fits / (fits @ prior)[:, None]).sum(axis=0)
         prior = (weight * RATE_PRIOR + seen) / (weight + len(base))
@@ -59,11 +42,11 @@ class CheckLayout:
     """The checks of all cases in one row."""
 
     def __init__(self, shapes: Sequence[CaseShape], suite: Sequence[int]) -> None:
-        stakes = [shape.check_values for shape in shapes]
-        self.sizes = np.array([len(case) for case in stakes])
+        check_values = [shape.check_values for shape in shapes]
+        self.sizes = np.array([len(case) for case in check_values])
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.case_of = np.repeat(np.arange(len(shapes)), self.sizes)
-        self.stakes = np.array([stake for case in stakes for stake in case])
+        self.check_values = np.array([stake for case in check_values for stake in case])
         self.in_suite = np.zeros(len(shapes), dtype=bool)
         self.in_suite[list(suite)] = True
 
@@ -77,24 +60,24 @@ class Posterior:
     def __init__(self, layout: CheckLayout, counts: Array, *, suite_cleared: bool = False) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
         self._layout = layout
-        counts = counts * (layout.stakes > 0)[:, None]
+        counts = counts * (layout.check_values > 0)[:, None]
         fits = _scaled(counts @ _LOG_CHANCES).reshape(-1, *_HEAD.shape)
         self._joint = fits * rate_prior(counts[layout.in_suite[layout.case_of], :2])
         self._fit = self._joint.sum(axis=2)
         ratios = self._fit[:, 1:] / self._fit[:, :1]
         case_logs = layout.by_case(np.log(ratios))
         self._whole = np.exp(np.clip(case_logs, -200, 200)) * CASE_PRIOR
-        self._whole[layout.sizes == 1, -2] *= LONE_CHECK_HALVED
+        self._whole[layout.sizes == 1, -2] *= tuning.LONE_CHECK_HALVED
         self._single = ratios[:, -1] * ONE_CHECK_PRIOR / layout.sizes[layout.case_of]
         self._case_ratio = self._whole.sum(axis=1) + layout.by_case(self._single)
 
-        prior = BROKEN_CASES / max(4, layout.in_suite.sum())
+        prior = tuning.BROKEN_CASES / max(4, layout.in_suite.sum())
         odds = prior * self._case_ratio
         self.broken: Array = odds / (1 + odds)
         """Each case's chance of being broken, if the suite as a whole is not."""
         gains = np.log1p(odds) - np.log1p(prior)
         suite_logs = np.log(SUITE_PRIOR) + case_logs[layout.in_suite].sum(axis=0)
-        if layout.sizes[layout.in_suite].sum() < LARGE_SUITE:
+        if layout.sizes[layout.in_suite].sum() < tuning.LARGE_SUITE:
             suite_logs[0] = -np.inf
         harmed, unharmed = np.logaddexp.reduce(suite_logs), gains[layout.in_suite].sum()
         self.harms: Array = np.exp(suite_logs - harmed)
@@ -127,9 +110,9 @@ class Posterior:
         base = np.column_stack([base[:, 1:], (base * kept).sum(axis=1)])
         head = np.column_stack([head[:, 1:], (head * kept).sum(axis=1)])
         head = np.minimum(head, base * 0.999)
-        # With this variance, drop / variance is the log odds ratio: the best tilt for one check.
+        # With this variance, drop / variance is the log odds ratio: the best lambda for one check.
         spread = (base - head) / np.log(base * (1 - head) / (head * (1 - base)))
-        stakes = layout.stakes[:, None]
-        drop = np.minimum(1, layout.by_case(stakes * (base - head)))
+        check_values = layout.check_values[:, None]
+        drop = np.minimum(1, layout.by_case(check_values * (base - head)))
         drop[~layout.in_suite, :-1] = 0
-        return drop, layout.by_case(stakes**2 * spread) + 1e-9
+        return drop, layout.by_case(check_values**2 * spread) + 1e-9

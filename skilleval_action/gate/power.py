@@ -68,45 +68,45 @@ def play(gate: Gate, answer: Callable[[Batch], Sequence[SessionResult]]) -> Play
         return Played(finished.value, batches)
 
 
-def _next_change(trial: GateInput) -> GateInput:
-    """Today's head is the next pull request's base."""
-    base = trial.cached.get("base" if trial.question == "change" else "head", ())
-    return replace(trial, question="change", cached={"base": base}, measure_lift=False)
+def _next_change(inputs: GateInput) -> GateInput:
+    """The same suite, with today's head as the next pull request's base."""
+    base = inputs.cached.get("base" if inputs.question == "change" else "head", ())
+    return replace(inputs, question="change", cached={"base": base}, measure_lift=False)
 
 
-def detectable_drop(trial: GateInput) -> float | None:
-    """The drop of the whole suite that is caught four times in five. Instant."""
-    return sensitivity.detectable_drop(Observations(_next_change(trial))) if trial.cases else None
+def detectable_drop(inputs: GateInput) -> float | None:
+    """The drop of the whole suite that is caught four times in five."""
+    return sensitivity.detectable_drop(Observations(_next_change(inputs))) if inputs.cases else None
 
 
-def too_small(trial: GateInput) -> bool:
-    return (detectable_drop(trial) or 1) > TOO_SMALL
+def too_small(inputs: GateInput) -> bool:
+    return (detectable_drop(inputs) or 1) > TOO_SMALL
 
 
-def options(trial: GateInput) -> list[SuiteSizeOption]:
-    """The suite as it is, then with more checks or more cases like its own. Instant."""
-    trial = _next_change(trial)
-    ledger, sessions = Observations(trial), sequential.size(trial).likely
-    count = len(trial.cases)
-    checks = sum(len(case.weights) for case in trial.cases) / count
+def options(inputs: GateInput) -> list[SuiteSizeOption]:
+    """The suite as it is, then with more checks or more cases like its own."""
+    inputs = _next_change(inputs)
+    seen, sessions = Observations(inputs), sequential.size(inputs).likely
+    count = len(inputs.cases)
+    checks = sum(len(case.weights) for case in inputs.cases) / count
     return [
         SuiteSizeOption(
-            count * a, checks * b, sensitivity.detectable_drop(ledger, a, b), sessions * a
+            count * a, checks * b, sensitivity.detectable_drop(seen, a, b), sessions * a
         )
         for a, b in GROWTH
     ]
 
 
 def simulate(
-    trial: GateInput, drops: Sequence[float] = (0.1, 0.2), pulls: int = PULLS
+    inputs: GateInput, drops: Sequence[float] = (0.1, 0.2), pulls: int = PULLS
 ) -> list[ScenarioPower]:
     """Run the gate on a harmless change, each drop of the suite, and one broken case.
 
     Each check's pass rate is drawn from what its cached results allow. Takes a few seconds.
     """
-    trial = _next_change(trial)
-    pulls = min(pulls, max(FEWEST_PULLS, SIMULATED_CASES // len(trial.cases)))
-    model = _Model(trial)
+    inputs = _next_change(inputs)
+    pulls = min(pulls, max(FEWEST_PULLS, SIMULATED_CASES // len(inputs.cases)))
+    model = _Model(inputs)
     scenarios: list[tuple[Scenario, float]] = [("harmless", 0.0)]
     scenarios += [("suite", drop) for drop in drops]
     scenarios.append(("case", 0.0))
@@ -118,7 +118,7 @@ def simulate(
 
 
 def score(shape: CaseShape, met: Sequence[float]) -> float:
-    """Of a session. Given each check's chance instead, the mean score."""
+    """A session's score. Given each check's chance instead, the mean score."""
     checks = list(zip(shape.weights, shape.hard, met, strict=True))
     kept = math.prod(chance for _, hard, chance in checks if hard)
     earned = sum(weight * (1 if hard else chance) for weight, hard, chance in checks)
@@ -133,16 +133,16 @@ def _lowered(shape: CaseShape, rates: Array, kept: float) -> Array:
 
 
 class _Model:
-    def __init__(self, trial: GateInput) -> None:
-        self._trial = trial
-        self._random = np.random.default_rng(trial.settings.seed)
-        watch = RegressionTest(Observations(trial), trial.cases, lambda result: result, 1)
-        self._thresholds = watch.belief.base_rates.cumsum(axis=1)[:, :-1]
-        self._starts = posterior.CheckLayout(trial.cases, ()).starts
+    def __init__(self, inputs: GateInput) -> None:
+        self._inputs = inputs
+        self._random = np.random.default_rng(inputs.settings.seed)
+        test = RegressionTest(Observations(inputs), inputs.cases, lambda result: result, 1)
+        self._thresholds = test.posterior.base_rates.cumsum(axis=1)[:, :-1]
+        self._starts = posterior.CheckLayout(inputs.cases, ()).starts
 
     def pull(self, scenario: Scenario, drop: float) -> tuple[float, bool, int]:
         """The true drop, whether it was red, and the sessions spent."""
-        shapes = self._trial.cases
+        shapes = self._inputs.cases
         draws = self._random.random((len(self._thresholds), 1))
         base = np.split(posterior.RATES[(draws > self._thresholds).sum(axis=1)], self._starts[1:])
         means = self._means(base)
@@ -155,12 +155,12 @@ class _Model:
         def answer(batch: Batch) -> list[SessionResult]:
             return [self._session(shapes[case], rates[arm][case]) for arm, case in batch.asks]
 
-        played = play(sequential.decide(self._trial), answer)
+        played = play(sequential.decide(self._inputs), answer)
         fall = float((means - self._means(head)).mean())
         return fall, played.decision.verdict == "regressed", played.sessions
 
     def _means(self, rates: Sequence[Array]) -> Array:
-        cases = zip(self._trial.cases, rates, strict=True)
+        cases = zip(self._inputs.cases, rates, strict=True)
         return np.array([score(shape, case.tolist()) for shape, case in cases])
 
     def _session(self, shape: CaseShape, rates: Array) -> SessionResult:

@@ -1,9 +1,9 @@
-"""The smallest drop that a trial would usually catch, by a formula fitted to simulations."""
+"""The smallest drop that a comparison would usually catch, by a formula fitted to simulations."""
 
 import math
 from statistics import fmean
 
-from skilleval_action.gate import error_budget, posterior
+from skilleval_action.gate import error_budget, tuning
 from skilleval_action.gate.observations import Observations, scores, sessions_in
 from skilleval_action.stats.intervals import variance
 
@@ -18,18 +18,18 @@ NEAR_ENOUGH = 0.7
 """A drop must be this part of the slightest harm that the gate looks for."""
 
 
-def detectable_drop(ledger: Observations, cases: float = 1, checks: float = 1) -> float | None:
+def detectable_drop(seen: Observations, cases: float = 1, checks: float = 1) -> float | None:
     """The drop of all of base's cases that is caught four times in five, or None.
 
     `cases` and `checks` multiply the suite's cases and each case's checks.
     """
-    trial, count = ledger.trial, len(ledger.base_cases)
+    inputs, count = seen.inputs, len(seen.base_cases)
     coarse = squares = freedom = 0.0
     means, well_known = [], 0
-    for case in ledger.base_cases:
-        coarse += trial.cases[case].coarseness ** 2 / count
-        well_known += len(scores(ledger.cached["base"][case])) > 1
-        if known := scores(ledger.known("base", case)):
+    for case in seen.base_cases:
+        coarse += inputs.cases[case].coarseness ** 2 / count
+        well_known += len(scores(seen.cached["base"][case])) > 1
+        if known := scores(seen.known("base", case)):
             means.append(fmean(known))
         if len(known) > 1:
             squares += variance(known) * (len(known) - 1)
@@ -38,17 +38,17 @@ def detectable_drop(ledger: Observations, cases: float = 1, checks: float = 1) -
     noise = (squares + guessed * USUAL_NOISE * coarse) / (freedom + guessed) / checks
     coarse /= checks
 
-    room = (trial.settings.max_sessions or math.inf) - cases * sessions_in(ledger.first_look())
-    pairs = min(room, error_budget.sessions(trial, cases)) / 2
-    evidence = -math.log(error_budget.drop_error(trial))
+    room = (inputs.settings.max_sessions or math.inf) - cases * sessions_in(seen.first_look())
+    pairs = min(room, error_budget.sessions(inputs, cases)) / 2
+    evidence = -math.log(error_budget.drop_error(inputs))
     if pairs < evidence * 1.5:  # A pair does little more than double it, however large the drop.
         return None
     screen = (SCREEN[0] * coarse + SCREEN[1] * noise) / (count * cases)
     screen *= THIN_CACHE ** (2 - 2 * well_known / count)
     confirm = (CONFIRM[0] * coarse + CONFIRM[1] * noise) * evidence / pairs
-    size = cases * checks * sum(len(trial.cases[case].weights) for case in ledger.base_cases)
-    slightest = float(posterior.KEPT[1 if size >= posterior.LARGE_SUITE else 2])
+    size = cases * checks * sum(len(inputs.cases[case].weights) for case in seen.base_cases)
+    slightest = float(tuning.KEPT[1 if size >= tuning.LARGE_SUITE else 2])
     drop = max(math.sqrt(max(screen, confirm)), NEAR_ENOUGH * (1 - slightest))
-    if margin := trial.settings.margin:
+    if margin := inputs.settings.margin:
         drop = margin + max(drop, 2 * evidence / pairs)
     return drop if drop <= (fmean(means) if means else USUAL_PASS_RATE) else None

@@ -1,4 +1,4 @@
-"""The course of one trial: which doubts there are, and the sessions that settle them."""
+"""Runs every test of one comparison, asking for more sessions while any is in doubt."""
 
 from collections.abc import Iterator
 from statistics import fmean
@@ -8,6 +8,7 @@ from skilleval_action.gate import (
     intervals,
     recovery_test,
     thresholds,
+    tuning,
     unmeasured_cases,
 )
 from skilleval_action.gate.observations import (
@@ -25,13 +26,6 @@ from skilleval_action.gate.types import Arm, CaseShape, GateInput, Obstacle, Pur
 MOST_ROUNDS = 12
 NAMING_ROUNDS = 2
 SECOND_TRIES = 2
-MANY_LOST = 0.06
-"""The share of head's sessions without a gradable answer from which that is looked into."""
-FAULT_CASES_A_BATCH = 4
-MODEL_MOVED = 0.15
-"""A gap this wide between fresh and cached scores of the skill puts the cached `none` in doubt."""
-PROMISING = 0.7
-"""A gain is checked once it is this part of the way to clearing its interval."""
 
 _ONE_CHECK = CaseShape((1.0,), (False,))
 _CLEAN, _FAULTY, _UNKNOWN = SessionResult(1.0), SessionResult(0.0), SessionResult(None)
@@ -56,53 +50,51 @@ def _mostly_invalid(results: list[SessionResult]) -> bool:
 
 
 class SequentialTest:
-    def __init__(self, trial: GateInput) -> None:
-        self.trial = trial
-        self.ledger = ledger = Observations(trial)
-        self._allowance = error_budget.sessions(trial)
+    def __init__(self, inputs: GateInput) -> None:
+        self.inputs = inputs
+        self.seen = seen = Observations(inputs)
+        self._sessions_left = error_budget.sessions(inputs)
         self.drop: RegressionTest | None = None
         self.faults: RegressionTest | None = None
-        if trial.question == "change":
-            error, margin = error_budget.drop_error(trial), trial.settings.margin
-            self.drop = RegressionTest(ledger, trial.cases, lambda result: result, error, margin)
-            shapes = [_ONE_CHECK] * len(trial.cases)
+        if inputs.question == "change":
+            error, margin = error_budget.drop_error(inputs), inputs.settings.margin
+            self.drop = RegressionTest(seen, inputs.cases, lambda result: result, error, margin)
+            shapes = [_ONE_CHECK] * len(inputs.cases)
             self.faults = RegressionTest(
-                ledger, shapes, _fault_free, error_budget.faults_error(trial)
+                seen, shapes, _fault_free, error_budget.faults_error(inputs)
             )
-        self.watches = [watch for watch in (self.drop, self.faults) if watch]
+        self.regression_tests = [test for test in (self.drop, self.faults) if test]
         self.unmended = False
         self.limits = {
             cause: thresholds.ThresholdTest(
-                ledger, claim, ledger.base_cases, error_budget.claim_error(trial)
+                seen, hypothesis, seen.base_cases, error_budget.threshold_error(inputs)
             )
-            for cause, claim in thresholds.against(trial).items()
+            for cause, hypothesis in thresholds.against(inputs).items()
         }
         self.gain = thresholds.ThresholdTest(
-            ledger, thresholds.IMPROVED, ledger.cases, error_budget.gain_error(trial)
+            seen, thresholds.IMPROVED, seen.cases, error_budget.gain_error(inputs)
         )
 
     @property
     def red(self) -> bool:
         tests: list[RegressionTest | thresholds.ThresholdTest] = [
-            *self.watches,
+            *self.regression_tests,
             *self.limits.values(),
         ]
         return self.unmended or any(test.confirmed for test in tests)
 
     def run(self) -> GateStep[Obstacle | None]:
-        """Returns what stands in the way of a green, if it is not red."""
-        ledger = self.ledger
-        played = yield from ledger.run(
-            Purpose.FIRST_LOOK, "each case runs once", ledger.first_look()
-        )
-        for watch in self.watches:
-            watch.settle(played)
-        for test in (*self.limits.values(), self.gain):
-            test.settle(played)
+        """Run all batches. Returns why the comparison could not be measured, if so."""
+        seen = self.seen
+        batch = yield from seen.run(Purpose.FIRST_LOOK, "each case runs once", seen.first_look())
+        for test in self.regression_tests:
+            test.update(batch)
+        for threshold in (*self.limits.values(), self.gain):
+            threshold.update(batch)
         yield from self._follow_up()
         yield from self._follow_up_faults()
         if self._none_looks_stale():
-            ledger.cached["none"] = [() for _ in ledger.cases]
+            seen.cached["none"] = [() for _ in seen.cases]
         obstacle = (yield from self._check_limits()) or (yield from self._check_recovery())
         if self.red:
             yield from self._name_cases()
@@ -110,150 +102,154 @@ class SequentialTest:
             return obstacle
         elif self.drop:
             yield from self._check_gain()
-        if self.trial.measure_lift:
+        if self.inputs.measure_lift:
             yield from self._measure_lift()
         return None
 
     def _measure_lift(self) -> GateStep[None]:
-        ledger = self.ledger
-        failing = unmeasured_cases.failing(ledger)
+        seen = self.seen
+        failing = unmeasured_cases.failing(seen)
         untried = {
             case: counts
-            for case, counts in ledger.missing("none").items()
-            if not ledger.fresh["none"][case] and case not in failing
-            if self.trial.cases[case].in_lift
+            for case, counts in seen.missing("none").items()
+            if not seen.fresh["none"][case] and case not in failing
+            if self.inputs.cases[case].in_lift
         }
-        yield from ledger.run(Purpose.LIFT, "the lift needs sessions without the skill", untried)
+        yield from seen.run(Purpose.LIFT, "the lift needs sessions without the skill", untried)
 
     def _none_looks_stale(self) -> bool:
         """Whether the model may have changed since the `none` arm was cached."""
-        ledger = self.ledger
-        if not any(ledger.cached["none"]):
+        seen = self.seen
+        if not any(seen.cached["none"]):
             return False
-        lift = intervals.difference(ledger, "none", ledger.cases)
-        if lift and lift.delta < -MODEL_MOVED:
+        lift = intervals.difference(seen, "none", seen.cases)
+        if lift and lift.delta < -tuning.MODEL_MOVED:
             return True
         # After a red, head differs from the cache for reasons of its own.
         today: Arm = "base" if self.red else "head"
         moves = [
             fmean(fresh) - fmean(cached)
-            for case in ledger.cases
-            if (cached := scores(ledger.cached["base"][case]))
-            and (fresh := scores(ledger.fresh["base"][case]) or scores(ledger.fresh[today][case]))
+            for case in seen.cases
+            if (cached := scores(seen.cached["base"][case]))
+            and (fresh := scores(seen.fresh["base"][case]) or scores(seen.fresh[today][case]))
         ]
         if not moves:  # Nothing shows that the model is as it was.
-            return self.trial.question == "change"
-        return abs(fmean(moves)) > MODEL_MOVED
+            return self.inputs.question == "change"
+        return abs(fmean(moves)) > tuning.MODEL_MOVED
 
     def _check_recovery(self) -> GateStep[Obstacle | None]:
-        ledger = self.ledger
-        if self.red or not self.trial.earlier_drops:
+        seen = self.seen
+        if self.red or not self.inputs.earlier_drops:
             return None
-        tests = recovery_test.tests(ledger, without=unmeasured_cases.failing(ledger))
-        left = error_budget.sessions(self.trial)
-        while not (self.red or ledger.obstacle):
+        tests = recovery_test.tests(seen, without=unmeasured_cases.failing(seen))
+        left = error_budget.sessions(self.inputs)
+        while not (self.red or seen.obstacle):
             order = _merged(*(test.order() for test in tests if not test.shown))
             left -= sessions_in(order)
             if not order or left < 0:
                 self.unmended = not all(test.likely for test in tests)
                 break
-            played = yield from ledger.run(
+            batch = yield from seen.run(
                 Purpose.CONFIRM, "an earlier drop must be shown to be gone", order, {}
             )
-            for watch in self.watches:
-                watch.settle(played)
-            for test in tests:
-                if not test.shown:
-                    test.settle(played)
-        return ledger.obstacle
+            for test in self.regression_tests:
+                test.update(batch)
+            for recovery in tests:
+                if not recovery.shown:
+                    recovery.update(batch)
+        return seen.obstacle
 
     def _confirm(
-        self, reason: str, order: SessionCountsByCase, survey: SessionCountsByCase
+        self, reason: str, order: SessionCountsByCase, unbiased: SessionCountsByCase
     ) -> GateStep[None]:
         # Where the limit on sessions leaves room for nothing, asking makes the ledger say so.
-        order = within(order, self.ledger.room) or order
-        self._allowance -= sessions_in(order)
-        played = yield from self.ledger.run(Purpose.CONFIRM, reason, order, survey)
-        for watch in self.watches:
-            watch.settle(played)
+        order = within(order, self.seen.room) or order
+        self._sessions_left -= sessions_in(order)
+        batch = yield from self.seen.run(Purpose.CONFIRM, reason, order, unbiased)
+        for test in self.regression_tests:
+            test.update(batch)
 
     def _follow_up(self) -> GateStep[None]:
-        ledger = self.ledger
-        arms: list[Arm] = ["head"] if self.trial.question == "lift" else ["head", ledger.rival]
+        seen = self.seen
+        arms: list[Arm] = ["head"] if self.inputs.question == "lift" else ["head", seen.baseline]
         for done in range(MOST_ROUNDS):
-            if self.red or ledger.obstacle:
+            if self.red or seen.obstacle:
                 return
             # A case that has failed in both arms gets one more try, unless both hit a limit.
-            given_up = [i for i in unmeasured_cases.failing(ledger) if done or self._at_limit(i)]
+            given_up = [i for i in unmeasured_cases.failing(seen) if done or self._at_limit(i)]
             unanswered = [i for i in self._unanswered() if i not in given_up]
             again = {i: dict.fromkeys(arms, 1) for i in unanswered if done < SECOND_TRIES}
-            suspects = _merged(again, *(watch.suspects() for watch in self.watches))
-            sweep = _merged(*(watch.sweep(self._allowance) for watch in self.watches))
-            wants = {i: want for i, want in _merged(suspects, sweep).items() if self._answers(i)}
-            wants = {i: want for i, want in wants.items() if i not in given_up}
-            order = within(wants, self._allowance)
+            case_batch = _merged(again, *(test.case_batch() for test in self.regression_tests))
+            suite_batch = _merged(
+                *(test.suite_batch(self._sessions_left) for test in self.regression_tests)
+            )
+            wanted = {
+                i: want for i, want in _merged(case_batch, suite_batch).items() if self._answers(i)
+            }
+            wanted = {i: want for i, want in wanted.items() if i not in given_up}
+            order = within(wanted, self._sessions_left)
             if not order:
                 return
             yield from self._confirm(
-                "the suite looks worse" if sweep else "some cases look worse or have no answer",
+                "the suite looks worse"
+                if suite_batch
+                else "some cases look worse or have no answer",
                 order,
-                sweep,
+                suite_batch,
             )
 
     def _at_limit(self, case: int) -> bool:
-        return all(result.at_limit for arm in self.ledger.fresh.values() for result in arm[case])
+        return all(result.at_limit for arm in self.seen.fresh.values() for result in arm[case])
 
     def _follow_up_faults(self) -> GateStep[None]:
         """Go on for as long as head loses clearly more sessions than base.
 
         Lost sessions enter no pass rate, so giving up early would hide them altogether.
         """
-        ledger = self.ledger
-        while self.faults and not (self.red or ledger.obstacle) and self._head_loses_more():
-            failing = unmeasured_cases.failing(ledger)
-            cases = [i for i in ledger.cases if i not in failing and self._answers(i)]
-            cases.sort(key=lambda i: not any(r.faults for r in ledger.fresh["head"][i]))
-            wants: SessionCountsByCase = {
-                i: {"base": 2, "head": 2} for i in cases[:FAULT_CASES_A_BATCH]
+        seen = self.seen
+        while self.faults and not (self.red or seen.obstacle) and self._head_loses_more():
+            failing = unmeasured_cases.failing(seen)
+            cases = [i for i in seen.cases if i not in failing and self._answers(i)]
+            cases.sort(key=lambda i: not any(r.faults for r in seen.fresh["head"][i]))
+            wanted: SessionCountsByCase = {
+                i: {"base": 2, "head": 2} for i in cases[: tuning.FAULT_CASES_A_BATCH]
             }
-            if not (order := within(wants, self._allowance)):
+            if not (order := within(wanted, self._sessions_left)):
                 return
             yield from self._confirm("head loses more sessions than base", order, {})
 
     def _head_loses_more(self) -> bool:
-        ledger, failing = self.ledger, unmeasured_cases.failing(self.ledger)
+        seen, failing = self.seen, unmeasured_cases.failing(self.seen)
 
         def share_lost(arm: Arm) -> float:
-            results = [r for i in ledger.cases if i not in failing for r in ledger.known(arm, i)]
+            results = [r for i in seen.cases if i not in failing for r in seen.known(arm, i)]
             lost = sum(result.score is None and result.faults > 0 for result in results)
             return lost / max(1, len(results))
 
-        return share_lost("head") > MANY_LOST + 2 * share_lost("base")
+        return share_lost("head") > tuning.MANY_LOST + 2 * share_lost("base")
 
     def _answers(self, case: int) -> bool:
         """False once an arm keeps giving no score, for reasons that are not the skill's."""
-        arms = ([r for r in arm[case] if not r.faults] for arm in self.ledger.fresh.values())
+        arms = ([r for r in arm[case] if not r.faults] for arm in self.seen.fresh.values())
         return not any(len(results) >= OUTAGE and not scores(results) for results in arms)
 
     def _unanswered(self) -> Iterator[int]:
         """The cases on which the verdict has nothing to go on."""
-        ledger = self.ledger
-        for case in ledger.cases:
-            if self.trial.question == "lift":
-                answered = bool(scores(ledger.known("head", case)))
+        seen = self.seen
+        for case in seen.cases:
+            if self.inputs.question == "lift":
+                answered = bool(scores(seen.known("head", case)))
             else:
-                rival = ledger.known(ledger.rival, case)
+                baseline = seen.known(seen.baseline, case)
                 # A head that answers where the other arm only ever crashes is not worse.
-                crashes = bool(rival) and all(result.faults for result in rival)
-                answered = bool(scores(ledger.fresh["head"][case]) and (crashes or scores(rival)))
+                crashes = bool(baseline) and all(result.faults for result in baseline)
+                answered = bool(scores(seen.fresh["head"][case]) and (crashes or scores(baseline)))
             if not answered:
                 yield case
 
     def _too_few_valid(self) -> bool:
-        fresh, failing = self.ledger.fresh, unmeasured_cases.failing(self.ledger)
-        if unmeasured_cases.too_many(self.ledger, failing) or set(self._unanswered()) - set(
-            failing
-        ):
+        fresh, failing = self.seen.fresh, unmeasured_cases.failing(self.seen)
+        if unmeasured_cases.too_many(self.seen, failing) or set(self._unanswered()) - set(failing):
             return True
         others = [results for case, results in enumerate(fresh["head"]) if case not in failing]
         if _mostly_invalid([result for results in others for result in results]):
@@ -264,42 +260,44 @@ class SequentialTest:
         return any(_mostly_invalid([r for i in doubted for r in fresh[arm][i]]) for arm in fresh)
 
     def _check_limits(self) -> GateStep[Obstacle | None]:
-        ledger = self.ledger
-        if self.red or ledger.obstacle:
-            return ledger.obstacle
+        seen = self.seen
+        if self.red or seen.obstacle:
+            return seen.obstacle
         if self._too_few_valid():
             return "invalid_sessions"
         floor = "min_lift" in self.limits
-        if self.trial.question != "new" and (floor or self._mostly_unmeasured()):
-            yield from ledger.run(
+        if self.inputs.question != "new" and (floor or self._mostly_unmeasured()):
+            yield from seen.run(
                 Purpose.CONFIRM,
                 "the verdict needs sessions without the skill",
-                ledger.missing("none"),
+                seen.missing("none"),
             )
-            if floor and ledger.missing("none").keys() - unmeasured_cases.failing(ledger):
-                return ledger.obstacle or "invalid_sessions"
+            if floor and seen.missing("none").keys() - unmeasured_cases.failing(seen):
+                return seen.obstacle or "invalid_sessions"
         if self._mostly_unmeasured():
-            return ledger.obstacle or "no_arm_passes"
+            return seen.obstacle or "no_arm_passes"
         for test in self.limits.values():
             if not self.red:
-                yield from test.pursue(error_budget.sessions(self.trial))
-        return ledger.obstacle
+                yield from test.run(error_budget.sessions(self.inputs))
+        return seen.obstacle
 
     def _mostly_unmeasured(self) -> bool:
-        return unmeasured_cases.too_many(self.ledger, unmeasured_cases.cases(self.ledger))
+        return unmeasured_cases.too_many(self.seen, unmeasured_cases.cases(self.seen))
 
     def _name_cases(self) -> GateStep[None]:
         for _ in range(NAMING_ROUNDS):
-            wants = _merged(*(watch.unnamed() for watch in self.watches if watch.confirmed))
-            if order := within(wants, min(self._allowance, self.ledger.room)):
+            wanted = _merged(
+                *(test.naming_batch() for test in self.regression_tests if test.confirmed)
+            )
+            if order := within(wanted, min(self._sessions_left, self.seen.room)):
                 yield from self._confirm(
                     "a drop is confirmed, and its cases are to be named", order, {}
                 )
 
     def _check_gain(self) -> GateStep[None]:
-        ledger = self.ledger
-        change = intervals.difference(ledger, "base", ledger.cases)
-        if change and change.delta > PROMISING * (change.delta - change.low):
-            spare = ledger.room - sessions_in(ledger.missing("none")) * self.trial.measure_lift
-            most = min(error_budget.gain_sessions(self.trial), self._allowance, spare)
-            yield from self.gain.pursue(most)
+        seen = self.seen
+        change = intervals.difference(seen, "base", seen.cases)
+        if change and change.delta > tuning.PROMISING * (change.delta - change.low):
+            spare = seen.room - sessions_in(seen.missing("none")) * self.inputs.measure_lift
+            most = min(error_budget.gain_sessions(self.inputs), self._sessions_left, spare)
+            yield from self.gain.run(most)

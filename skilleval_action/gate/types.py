@@ -11,7 +11,7 @@ from skilleval_action.stats.intervals import Interval as Interval
 
 Arm = Literal["head", "base", "none"]
 Question = Literal["change", "new", "lift"]
-"""Is head worse than base; is a new skill worse than none; or only what is the lift?"""
+"""`change` tests head against base, `new` against no skill, and `lift` only measures."""
 GateVerdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured"]
 
 
@@ -88,7 +88,7 @@ class GateInput:
     cached: Mapping[Arm, Sequence[Sequence[SessionResult]]] = field(default_factory=dict)
     """Earlier results of an arm, for each case. They can prompt a closer look, never a red."""
     comparisons: int = 1
-    """How many trials share the pull request's false-red limit."""
+    """How many comparisons share the pull request's false-red limit."""
     measure_lift: bool = True
     """Whether to ask for the `none` arm where the verdict does not need it."""
     is_routing: bool = False
@@ -98,7 +98,7 @@ class GateInput:
 
 
 class Purpose(IntEnum):
-    """Money goes to the lowest first."""
+    """What a batch is for. When money is short, the lowest goes first."""
 
     FIRST_LOOK = 0
     CONFIRM = 1
@@ -177,7 +177,7 @@ Gate = Generator[Batch, Sequence[SessionResult], Decision]
 
 @dataclass(frozen=True)
 class SessionEstimate:
-    """Sessions that a trial takes, known before it starts."""
+    """Sessions that a comparison takes, known before it starts."""
 
     first_look: int
     likely: float

@@ -6,32 +6,30 @@ from skilleval_action.gate.observations import ARMS, Observations, scores
 from skilleval_action.gate.types import Arm, CaseShape, SessionResult
 
 
-def failing(ledger: Observations) -> list[int]:
+def failing(seen: Observations) -> list[int]:
     """The cases on which every session of both compared arms crashed or could not start."""
-    arms: tuple[Arm, ...] = ("head",) if ledger.trial.question == "lift" else ("head", ledger.rival)
-    return [
-        case for case in ledger.cases if all(_all_fail(ledger.known(arm, case)) for arm in arms)
-    ]
+    arms: tuple[Arm, ...] = ("head",) if seen.inputs.question == "lift" else ("head", seen.baseline)
+    return [case for case in seen.cases if all(_all_fail(seen.known(arm, case)) for arm in arms)]
 
 
 def _all_fail(results: Sequence[SessionResult]) -> bool:
     return bool(results) and all(result.failed for result in results)
 
 
-def unmet(ledger: Observations) -> list[int]:
+def unmet(seen: Observations) -> list[int]:
     """The cases that were answered, but never better than by an empty answer."""
-    if ledger.trial.is_routing:  # A skill that stays silent is measured, and found wanting.
+    if seen.inputs.is_routing:  # A skill that stays silent is measured, and found wanting.
         return []
     # If base passed once and fails now, something has gone missing since `none` was cached.
-    base_passed = any(any(scores(cached)) for cached in ledger.cached["base"])
+    base_passed = any(any(scores(cached)) for cached in seen.cached["base"])
 
     def latest(arm: Arm, case: int) -> Sequence[SessionResult]:
-        fresh = ledger.fresh[arm][case]
+        fresh = seen.fresh[arm][case]
         outdated = scores(fresh) or (arm == "none" and base_passed)
-        return fresh if outdated else ledger.cached[arm][case]
+        return fresh if outdated else seen.cached[arm][case]
 
     found = []
-    for case, shape in enumerate(ledger.trial.cases):
+    for case, shape in enumerate(seen.inputs.cases):
         results = [result for arm in ARMS for result in latest(arm, case)]
         if scores(results) and not any(_does_some_work(shape, result) for result in results):
             found.append(case)
@@ -48,13 +46,13 @@ def _does_some_work(shape: CaseShape, result: SessionResult) -> bool:
     return partial or any(met and not empty for met, empty in checks)
 
 
-def cases(ledger: Observations) -> list[int]:
+def cases(seen: Observations) -> list[int]:
     """Every case that was not measured."""
-    return sorted({*failing(ledger), *unmet(ledger)})
+    return sorted({*failing(seen), *unmet(seen)})
 
 
-def too_many(ledger: Observations, unmeasured: Sequence[int]) -> bool:
+def too_many(seen: Observations, unmeasured: Sequence[int]) -> bool:
     """Whether what is left is too little for a verdict."""
     # Added cases cannot stand in for base's.
     lost = set(unmeasured)
-    return 2 * sum(case in lost for case in ledger.base_cases) > len(ledger.base_cases)
+    return 2 * sum(case in lost for case in seen.base_cases) > len(seen.base_cases)

@@ -1,7 +1,7 @@
-"""Bets that head is worse. Each pays at most 1 on average if it is not.
+"""E-values for "head is worse". Each is at most 1 on average if head is not worse.
 
 So their running product, the evidence, ever reaches 1/a with a chance of at most a (Ville's
-inequality), however the cases, the stakes and the moment to stop were chosen from earlier results.
+inequality), however the cases, the lambdas and the moment to stop were chosen from earlier results.
 """
 
 import functools
@@ -18,67 +18,69 @@ Block = tuple[Sequence[float], Sequence[float]]
 """The values of base and of head for one case in one batch."""
 
 HELD_BACK = 0.03
-"""The part of the evidence that is never staked, so that one surprise cannot wipe it out."""
+"""The share of each e-value that is fixed at 1, so that one surprise cannot wipe it out."""
 FRACTIONS = (0.15, 0.5, 0.9)
 
 
 @functools.cache
-def _deals(base: int, head: int) -> Array:
+def _assignments(base: int, head: int) -> Array:
     """Every way to call `head` of the sessions head's; the last is the true one."""
     places = range(base + head)
     picks = itertools.combinations(places, head)
     return np.array([[place in pick for place in places] for pick in picks], dtype=float)
 
 
-def on_labels(blocks: Sequence[Block], tilts: Array) -> Array:
-    """Payoffs of bets that the lower values are head's, for each block and each of its tilts.
+def permutation(blocks: Sequence[Block], lambdas: Array) -> Array:
+    """E-values for the lower values being head's, for each block and each of its lambdas.
 
-    If the arms are alike, every way to deal a block's values between them is as likely. The bet
-    spreads its stake over the deals, more on those that leave head less.
+    If the arms are alike, every way to assign a block's values to them is as likely. The e-value
+    is the likelihood ratio of a distribution that favours assignments which leave head less.
     """
-    payoffs = np.empty_like(tilts)
+    factors = np.empty_like(lambdas)
     by_size = defaultdict(list)
     for row, (base, head) in enumerate(blocks):
         by_size[len(base), len(head)].append(row)
     for size, rows in by_size.items():
-        totals = np.array([[*blocks[row][0], *blocks[row][1]] for row in rows]) @ _deals(*size).T
+        totals = (
+            np.array([[*blocks[row][0], *blocks[row][1]] for row in rows]) @ _assignments(*size).T
+        )
         above_least = totals - totals.min(axis=1, keepdims=True)
-        staked = np.exp(-tilts[rows, :, None] * above_least[:, None, :])
-        payoffs[rows] = staked[:, :, -1] / staked.mean(axis=2)
-    return HELD_BACK + (1 - HELD_BACK) * payoffs
+        weights = np.exp(-lambdas[rows, :, None] * above_least[:, None, :])
+        factors[rows] = weights[:, :, -1] / weights.mean(axis=2)
+    return HELD_BACK + (1 - HELD_BACK) * factors
 
 
-def on_gaps(blocks: Sequence[Block], fractions: Array, margin: float) -> Array:
-    """Payoffs of bets that base leads head by more than the margin, pair by pair."""
-    payoffs = np.ones_like(fractions)
+def paired_gaps(blocks: Sequence[Block], fractions: Array, margin: float) -> Array:
+    """E-values for base leading head by more than the margin, pair by pair."""
+    factors = np.ones_like(fractions)
     for row, (base, head) in enumerate(blocks):
         for before, after in zip(base, head, strict=False):
-            payoffs[row] *= 1 + fractions[row] * (before - after - margin) / (1 + margin)
-    return payoffs
+            factors[row] *= 1 + fractions[row] * (before - after - margin) / (1 + margin)
+    return factors
 
 
-def on_one_of(chances: Array, log_payoffs: Array) -> float:
-    """The log payoff of a stake that is split between bets by their chances."""
-    return round(float(np.logaddexp.reduce(np.log(chances + 1e-300) + log_payoffs)), 9)
+def mixture(chances: Array, logs: Array) -> float:
+    """The log of a weighted mean of e-values, from their logs."""
+    return round(float(np.logaddexp.reduce(np.log(chances + 1e-300) + logs)), 9)
 
 
-def on_some_of(chances: Array, played: list[int], payoffs: Array) -> float:
-    """The log payoff of a stake that is split between all sets of cases but the empty one.
+def subset_mixture(chances: Array, tested: list[int], factors: Array) -> float:
+    """The log of the mean e-value over all sets of cases but the empty one.
 
-    Each case is in a set with its own chance. A set pays the product of its cases' payoffs, and a
-    case that was not played pays 1.
+    Each case is in a set with its own chance. A set's e-value is the product of its cases', and a
+    case that was not tested has 1.
     """
     chances = np.clip(chances, 1e-9, 1 - 1e-9)
     empty = np.log1p(-chances).sum()
-    every = np.log1p(chances[played] * (payoffs - 1)).sum()
+    every = np.log1p(chances[tested] * (factors - 1)).sum()
     return round(float(every + np.log(np.expm1(empty - every) / np.expm1(empty))), 9)
 
 
 class MeanEProcess:
     """Evidence that values of at least -1, drawn evenly from all cases, have a mean above 0.
 
-    Cases may differ: at one stake for all, the product of their mean payoffs is at most the
-    payoff of their mean, to the power of their number.
+    Cases may differ: at one lambda for all, the product of their mean e-values is at most the
+    e-value of their mean, to the power of their number.
     """
 
     def __init__(self) -> None:

@@ -18,15 +18,15 @@ def chance_of_red(limit, comparisons, loser):
 
     def chance(history):
         settings, cached = GateSettings(false_red_rate=limit), {"base": [[MET] * 6]}
-        inquiry = SequentialTest(GateInput("change", [ONE_CHECK], settings, cached, comparisons))
+        tests = SequentialTest(GateInput("change", [ONE_CHECK], settings, cached, comparisons))
         for head_lost in history:
             arms = (
                 {"base": [MET], "head": [loser]} if head_lost else {"base": [loser], "head": [MET]}
             )
-            for watch in inquiry.watches:
-                watch.settle({0: arms})
-        if inquiry.red or len(history) == 10:
-            return float(inquiry.red)
+            for test in tests.regression_tests:
+                test.update({0: arms})
+        if tests.red or len(history) == 10:
+            return float(tests.red)
         # Leaving out histories that head has mostly won can only lower the result.
         won = chance([*history, False]) if history.count(False) < 1 else 0
         return (chance([*history, True]) + won) / 2

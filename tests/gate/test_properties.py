@@ -78,34 +78,34 @@ def test_any_trial_ends_within_its_size_with_sound_numbers_and_replays(
 
 
 @given(st.lists(shares, min_size=2, max_size=6), st.integers(1, 5), st.floats(0, 200))
-def test_a_bet_on_labels_is_fair_when_the_arms_are_alike(values, split, tilt):
+def test_a_bet_permutation_is_fair_when_the_arms_are_alike(values, split, tilt):
     split = min(split, len(values) - 1)
     blocks = [(order[:split], order[split:]) for order in itertools.permutations(values)]
-    assert e_values.on_labels(blocks, np.full((len(blocks), 1), tilt)).mean() == pytest.approx(1)
+    assert e_values.permutation(blocks, np.full((len(blocks), 1), tilt)).mean() == pytest.approx(1)
 
 
 @given(st.lists(shares, min_size=4, max_size=4), shares, st.floats(0, 200))
 def test_a_better_head_never_raises_the_payoff(values, gain, tilt):
     base, head = values[:2], values[2:]
     blocks = [(base, head), (base, [head[0] + gain, head[1]])]
-    before, after = e_values.on_labels(blocks, np.full((2, 1), tilt))
+    before, after = e_values.permutation(blocks, np.full((2, 1), tilt))
     assert after <= before + 1e-9
 
 
 @given(shares, shares, st.floats(0, 0.9))
-def test_a_bet_on_gaps_is_fair_when_the_drop_is_the_margin(base, kept, fraction):
+def test_a_bet_paired_gaps_is_fair_when_the_drop_is_the_margin(base, kept, fraction):
     head = base * kept
     outcomes = list(itertools.product((0, 1), repeat=2))
     blocks = [([b], [h]) for b, h in outcomes]
     weights = [(base if b else 1 - base) * (head if h else 1 - head) for b, h in outcomes]
-    payoffs = e_values.on_gaps(blocks, np.full((4, 1), fraction), base - head)
+    payoffs = e_values.paired_gaps(blocks, np.full((4, 1), fraction), base - head)
     assert weights @ payoffs[:, 0] == pytest.approx(1)
 
 
 @given(st.lists(shares, min_size=2, max_size=5), st.floats(0, 0.97))
 def test_a_stake_split_between_sets_of_cases_is_fair(beliefs, swing):
     payoffs = itertools.product((1 - swing, 1 + swing), repeat=2)
-    logs = [e_values.on_some_of(np.array(beliefs), [0, 1], np.array(pair)) for pair in payoffs]
+    logs = [e_values.subset_mixture(np.array(beliefs), [0, 1], np.array(pair)) for pair in payoffs]
     assert np.exp(logs).mean() == pytest.approx(1, abs=1e-5)
 
 

@@ -1,0 +1,71 @@
+"""The gate's tuned constants. They steer spending and power; the false-red limit holds for any.
+
+Unless its own note says otherwise, each was tuned on the simulated pull requests of
+benchmarks/gate.py, for the most drops caught at under 1.8 sessions a case on a harmless one.
+"""
+
+# The prior on a check's pass rate. Tuned on the published results of 70 suites: most checks are
+# nearly always met, some are flaky, a few are never met.
+RATES = (0.03, 0.25, 0.5, 0.7, 0.87, 0.99)
+RATE_PRIOR = (0.07, 0.02, 0.06, 0.08, 0.08, 0.69)
+PRIOR_CHECKS = 12  # how many checks it counts for, beside base's own results
+LEAST_PRIOR = 0.12  # its least weight, so that a suite that mostly fails keeps reliable checks
+
+# The prior on harm.
+KEPT = (1, 0.95, 0.87, 0.72, 0.4, 0.07)  # the share of a pass rate that head keeps
+SUITE_PRIOR = (0.03, 0.05, 0.04, 0.005, 0.005)  # of each size of harm to the whole suite
+LARGE_SUITE = 200  # with fewer checks, the slightest harm would cost too much to confirm
+CASE_PRIOR = (0.0, 0.0, 0.0, 0.25, 0.25)  # of each size of harm to all checks of a broken case
+LONE_CHECK_HALVED = 0.3  # a lone check that loses half its rate is mostly a flaky one
+BROKEN_CASES = 0.2  # how many cases a pull request is expected to break
+
+# The posterior chance of harm to the suite from which the whole suite is run again.
+RERUN_HEAD = 0.02  # head alone, where base is well known
+RERUN_BOTH = 0.08
+RERUN_BOTH_COLD = 0.32  # where base is hardly known
+COST_PENALTY = 0.2  # added to those three for a drop that would take every session to confirm
+FUTILE_LOSS = 1.5  # log evidence lost, after which only single cases are still in doubt
+STRIDE = 0.6  # the share of the lacking evidence that one batch aims for
+USEFUL = 0.7  # later batches skip cases that tell less than this share of what the best tells
+MOST_REPEATS = 4
+
+# Posterior over prior odds from which one case is run again.
+SUSPECT = 1.5
+STILL_SUSPECT = 3.0  # after the first time
+STRONG_SUSPECT = 6.0  # with one more pair at a time
+NEAR_CERTAIN = 20.0  # with pairs at once, where base is well known
+CASE_PAIRS = 3.5  # the most pairs for one case, for each unit of log evidence that red takes
+LOOKS_REAL = 0.25  # the chance of harm from which a run that is cut short says so
+
+# Shares of the false-red limit.
+CASE_SHARE = 0.12  # of the share for drops: a broken case soon gives ample evidence
+FAULTS_SHARE = 0.1
+THRESHOLDS_SHARE = 0.3
+
+# The most sessions for one test, at a false-red limit of 5%.
+SESSIONS = 60
+SESSIONS_A_CASE = 8
+LIKELY_FOLLOW_UP = 0.6  # sessions a case that a harmless change takes after the first batch
+
+# Naming the cases of a confirmed drop.
+NAMING_EVIDENCE = 10
+MOST_NAMED_AT_ONCE = 6
+COLLAPSE = 0.45  # in a drop of the whole suite, a case that loses this much is worth naming
+
+# Floors, limits and gains.
+THRESHOLD_STRIDE = 8  # the fewest sessions of an arm in a batch
+FUTILITY_RATIO = 0.5  # go on while the sessions left would give this share of what is lacking
+CLEAR_WIN = 0.2  # in testing for a gain, a pair won or lost by more counts no more
+PROMISING = 0.7  # a gain is tested once it is this share of the way to clearing its interval
+
+# Tuned on the scenarios of tests/gate/test_false_red_limit.py.
+MANY_LOST = 0.06  # the share of head's sessions without a grade that is looked into
+FAULT_CASES_A_BATCH = 4
+SHRINKAGE = 0.8  # a drop that was measured because it was confirmed is overstated
+SMALLEST_DROP = 0.1
+LARGEST_DROP = 0.6  # a larger one is tested at this size, so that mending a little does not pass
+RECOVERY_EVIDENCE = 10
+RECOVERY_PAIRS = 6  # in one batch
+LIKELY_RECOVERY = 8  # sessions that show a case to be mended; a suite takes four times as many
+
+MODEL_MOVED = 0.15  # not tuned: a gap between fresh and cached scores that is seldom noise
