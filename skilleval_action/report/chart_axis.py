@@ -1,4 +1,4 @@
-"""Where the page draws each change and lift, as percentages of a shared axis."""
+"""The axis of a chart of differences, for the report's page and hillclimb's."""
 
 import math
 from collections.abc import Sequence
@@ -17,26 +17,33 @@ class Axis(NamedTuple):
     step: float
     first: int
     last: int
-    """In steps from zero, which is always on the axis and never at its edge."""
+    """The ends, in steps from zero."""
+
+    @classmethod
+    def covering(cls, low: float, high: float, step: float) -> "Axis":
+        return cls(step, math.floor(low / step), math.ceil(high / step))
+
+    def share(self, value: float) -> float:
+        """How far along the axis a value is, from 0 to 1. One beyond an end is at that end."""
+        return min(max((value / self.step - self.first) / (self.last - self.first), 0), 1)
 
     def at(self, value: float) -> str:
-        share = (value / self.step - self.first) / (self.last - self.first)
-        return f"{PADDING + min(max(share, 0), 1) * (100 - 2 * PADDING):.2f}%"
+        """The value's position on the report's page, as a CSS percentage."""
+        return f"{PADDING + self.share(value) * (100 - 2 * PADDING):.2f}%"
 
     @property
-    def ticks(self) -> list[tuple[str, str]]:
-        values = [index * self.step for index in range(self.first, self.last + 1)]
-        return [(self.at(value), number_format.points(value)) for value in values]
+    def ticks(self) -> list[tuple[float, str]]:
+        """Each tick's value and label."""
+        values = (index * self.step for index in range(self.first, self.last + 1))
+        return [(value, number_format.points(value)) for value in values]
 
 
 def axis(deltas: Sequence[Delta]) -> Axis:
+    """The finest axis that holds these intervals, and zero away from its ends."""
     low = min((delta.low for delta in deltas), default=0)
     high = max((delta.high for delta in deltas), default=0)
-    for step in STEPS:
-        found = Axis(step, min(math.floor(low / step), -1), max(math.ceil(high / step), 1))
-        if found.last - found.first <= MOST_STEPS:
-            break
-    return found
+    axes = [Axis.covering(min(low, -step), max(high, step), step) for step in STEPS]
+    return next((each for each in axes if each.last - each.first <= MOST_STEPS), axes[-1])
 
 
 def tone(row: Row, delta: Delta) -> str:

@@ -33,6 +33,11 @@ def inline(line: Line) -> Safe:
     return Safe(_BLOCK_START.sub(r"\1\\\2", "".join(parts).strip()))
 
 
+def plain(text: str) -> Safe:
+    """Escape a text of any length as one line, for a Markdown file that GitHub does not link."""
+    return Safe(_BLOCK_START.sub(r"\1\\\2", _markdown(Span(" ".join(text.split())))))
+
+
 def cell(line: Line) -> Safe:
     # On a phone a cell should wrap between figures, not inside one.
     text = _INSIDE_FIGURE.sub(lambda found: found[0].replace(" ", "\u00a0"), inline(line))
