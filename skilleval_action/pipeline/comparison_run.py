@@ -68,11 +68,11 @@ class ComparisonRun:
         comparison: Comparison,
         agent: AgentConfig,
         judge: AgentConfig | None,
-        memory: SessionCache,
+        cache: SessionCache,
         shared_by: int,
     ) -> None:
         self.comparison, self.agent, self.judge = comparison, agent, judge
-        self._memory, self._shared_by = memory, shared_by
+        self._cache, self._shared_by = cache, shared_by
         self._skills: dict[Arm, SkillCopy | None] = {
             "head": comparison.head,
             "base": comparison.base,
@@ -80,15 +80,15 @@ class ComparisonRun:
         }
         base = comparison.base and comparison.base.key
         self._name = digest(agent.info.key, comparison.head.key, base, bool(comparison.repeats))
-        self._mark = f"pairing {self._name} {comparison.split}"
+        self._state_key = f"pairing {self._name} {comparison.split}"
         self._shapes = [
             shape_of(case, added=comparison.origins.get(case.id) in ("added", "edited"))
             for case in comparison.cases
         ]
-        self._twins = list(self._twin_numbers())
+        self._duplicate_numbers = list(self._number_duplicates())
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
-        self.cannot_tell = False
+        self.triggers_unknown = False
         self.obstacles = unrunnable_cases.find(comparison, agent)
         self.start()
 
@@ -97,50 +97,56 @@ class ComparisonRun:
         self.discarded += self.observations
         self.observations = []
         self.decision: Decision | None = None
-        self._pairing = self._load_pairing(afresh)
-        self._prefix = digest(self._name, self._pairing.series)[:12]
-        self._asked: Counter[SessionRequest] = Counter()
-        self._earlier = self._earlier_step()
-        self.trial = self._trial([self._memory.recall(job) for job in self._earlier.jobs])
-        self._play = self._steps()
-        self.step: JobBatch | None = None
+        self._start_state = self._load_start_state(afresh)
+        self._prefix = digest(self._name, self._start_state.series)[:12]
+        self._requested: Counter[SessionRequest] = Counter()
+        self._cached = self._cached_batch()
+        self.gate_input = self._gate_input([self._cache.recall(job) for job in self._cached.jobs])
+        self._generator = self._batches()
+        self.batch: JobBatch | None = None
         self._resume(None)
 
     def advance(self, runs: Sequence[JobResult]) -> None:
-        assert self.step
-        for ask, run in zip(self.step.asks, runs, strict=True):
-            self.observations.append(Observation(ask.arm, ask.case, run, self.step.purpose))
+        assert self.batch
+        for ask, run in zip(self.batch.asks, runs, strict=True):
+            self.observations.append(Observation(ask.arm, ask.case, run, self.batch.purpose))
         self._resume(runs)
 
     def _resume(self, runs: Sequence[JobResult] | None) -> None:
         try:
-            self.step = next(self._play) if runs is None else self._play.send(runs)
+            self.batch = next(self._generator) if runs is None else self._generator.send(runs)
         except StopIteration as end:
-            self.step, self.decision = None, end.value
+            self.batch, self.decision = None, end.value
 
     def replay(self) -> None:
         """Advance as far as the store alone can take it."""
-        while self.step and all(runs := [self._memory.recall(job) for job in self.step.jobs]):
+        while self.batch and all(runs := [self._cache.recall(job) for job in self.batch.jobs]):
             self.advance([run for run in runs if run])
 
     def commit(self) -> None:
         """Call before spending."""
         if not self.comparison.private:
-            self._memory.store.set_mark(self._mark, self._pairing.model_dump(mode="json"))
+            self._cache.store.set_mark(self._state_key, self._start_state.model_dump(mode="json"))
 
     def size(self) -> SessionEstimate:
         repeats = self.comparison.repeats
-        return fixed_repeats.size(self.trial, repeats) if repeats else sequential.size(self.trial)
+        return (
+            fixed_repeats.size(self.gate_input, repeats)
+            if repeats
+            else sequential.size(self.gate_input)
+        )
 
     @property
     def too_small(self) -> bool:
-        return self.comparison.question == "change" and power.too_small(self.trial)
+        return self.comparison.question == "change" and power.too_small(self.gate_input)
 
     @property
     def in_outage(self) -> bool:
         """Sessions were started in this run, and none gave an answer."""
         fresh = [
-            work for seen in self.observations for work in seen.run.attempts[seen.run.reused :]
+            work
+            for observed in self.observations
+            for work in observed.run.attempts[observed.run.reused :]
         ]
         failed = [
             work.outcome.reason not in (None, Reason.BUDGET, Reason.CANCELLED) for work in fresh
@@ -150,7 +156,7 @@ class ComparisonRun:
     def stored_results(self) -> list[list[SessionResult]]:
         """For each case, head's recent graded sessions, whichever run made them."""
         runs = (
-            [self._memory.recall(self.job(ask, s.repeat)) for s in self._memory.recent(sample)]
+            [self._cache.recall(self.job(ask, s.repeat)) for s in self._cache.recent(sample)]
             for ask, sample in self._sample_jobs(["head"])
         )
         return [[result_of(run) for run in of_case if run] for of_case in runs]
@@ -160,7 +166,7 @@ class ComparisonRun:
         if self.comparison.private:
             return 0
         groups = {job.group for _, job in self._sample_jobs(("head", "base", "none"))}
-        repeats = (repeat for group in groups for repeat in self._memory.store.repeats(group))
+        repeats = (repeat for group in groups for repeat in self._cache.store.repeats(group))
         return sum(repeat.startswith(self._prefix) for repeat in repeats)
 
     def job(self, ask: SessionRequest, repeat: str) -> Job:
@@ -170,29 +176,33 @@ class ComparisonRun:
         judge = self.judge if case.rubric.needs_judge else None
         return Job(self.agent, judge, self._skills[ask.arm], case, repeat, self.comparison.private)
 
-    def _steps(self) -> Generator[JobBatch, Sequence[JobResult], Decision]:
+    def _batches(self) -> Generator[JobBatch, Sequence[JobResult], Decision]:
         silent = self.agent.settings.kind != "command" and not self.agent.info.detects_triggers
         if self.obstacles.blocks and not (self.comparison.is_routing and silent):
             return Decision("unmeasured", obstacle="cannot_run")
-        if self.comparison.is_routing and not (yield from self._agent_tells_triggers()):
-            self.cannot_tell = True
+        if self.comparison.is_routing and not (yield from self._agent_reports_triggers()):
+            self.triggers_unknown = True
             return Decision("unmeasured")
         # Earlier sessions come first: a new check or judge has to grade them.
-        self.trial = self._trial((yield self._earlier))
+        self.gate_input = self._gate_input((yield self._cached))
         repeats = self.comparison.repeats
         gate = (
-            fixed_repeats.decide(self.trial, repeats) if repeats else sequential.decide(self.trial)
+            fixed_repeats.decide(self.gate_input, repeats)
+            if repeats
+            else sequential.decide(self.gate_input)
         )
         try:
             batch = next(gate)
             while True:
-                runs = yield JobBatch(batch.purpose, batch.asks, [*map(self._fresh, batch.asks)])
+                runs = yield JobBatch(
+                    batch.purpose, batch.asks, [*map(self._fresh_job, batch.asks)]
+                )
                 batch = gate.send([result_of(run) for run in runs])
         except StopIteration as end:
             decision: Decision = end.value
             return decision
 
-    def _agent_tells_triggers(self) -> Generator[JobBatch, Sequence[JobResult], bool]:
+    def _agent_reports_triggers(self) -> Generator[JobBatch, Sequence[JobResult], bool]:
         """Only a session shows whether the user's own program reports that a skill fired."""
         if self.agent.settings.kind != "command":
             return self.agent.info.detects_triggers
@@ -206,22 +216,24 @@ class ComparisonRun:
         self.discarded.append(self.observations.pop())
         return run.score is None or run.attempts[-1].outcome.triggered is not None
 
-    def _fresh(self, ask: SessionRequest) -> Job:
-        self._asked[ask] += 1
-        return self.job(ask, f"{self._prefix}-{self._twins[ask.case]}-{self._asked[ask]}")
+    def _fresh_job(self, ask: SessionRequest) -> Job:
+        self._requested[ask] += 1
+        return self.job(
+            ask, f"{self._prefix}-{self._duplicate_numbers[ask.case]}-{self._requested[ask]}"
+        )
 
-    def _twin_numbers(self) -> Iterator[int]:
+    def _number_duplicates(self) -> Iterator[int]:
         """Cases with one task get sessions of their own, but an edit of checks reuses them."""
-        seen: Counter[tuple[str, bool]] = Counter()
+        observed: Counter[tuple[str, bool]] = Counter()
         for case, shape in zip(self.comparison.cases, self._shapes, strict=True):
-            yield seen[case.task.key, shape.added]
-            seen[case.task.key, shape.added] += 1
+            yield observed[case.task.key, shape.added]
+            observed[case.task.key, shape.added] += 1
 
-    def _trial(self, earlier: Sequence[JobResult | None]) -> GateInput:
+    def _gate_input(self, earlier: Sequence[JobResult | None]) -> GateInput:
         cached: dict[Arm, list[list[SessionResult]]] = defaultdict(
             lambda: [[] for _ in self._shapes]
         )
-        for ask, run in zip(self._earlier.asks, earlier, strict=True):
+        for ask, run in zip(self._cached.asks, earlier, strict=True):
             if run and run.score is not None:
                 cached[ask.arm][ask.case].append(result_of(run))
         with_skill = (results for arm in cached.keys() - {"none"} for results in cached[arm])
@@ -236,7 +248,7 @@ class ComparisonRun:
             comparisons=self._shared_by,
             measure_lift=not self.comparison.is_routing,
             is_routing=self.comparison.is_routing,
-            earlier_drops=open_regressions.as_drops(self._pairing.regression, self.comparison),
+            earlier_drops=open_regressions.as_drops(self._start_state.regression, self.comparison),
         )
 
     def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[SessionRequest, Job]]:
@@ -244,31 +256,31 @@ class ComparisonRun:
             for case in range(len(self._shapes)) if self._skills[arm] or arm == "none" else ():
                 yield SessionRequest(arm, case), self.job(SessionRequest(arm, case), "")
 
-    def _earlier_step(self) -> JobBatch:
+    def _cached_batch(self) -> JobBatch:
         """Stored sessions of other comparisons that this one may lean on."""
-        comparison, cached = self.comparison, self._pairing.cached
+        comparison, cached = self.comparison, self._start_state.cached
         arms: tuple[Arm, ...] = ("head" if comparison.question == "lift" else "base", "none")
         asks, jobs = [], []
         for ask, sample in self._sample_jobs(() if comparison.repeats else arms):
             if sample.group not in cached:
-                recent = [session.repeat for session in self._memory.recent(sample)]
+                recent = [session.repeat for session in self._cache.recent(sample)]
                 others = [
                     repeat for repeat in recent if not repeat.startswith((self._prefix, PROBE))
                 ]
                 cached[sample.group] = tuple(others[:MAX_CACHED_A_CASE])
             for job in (self.job(ask, repeat) for repeat in cached[sample.group]):
-                if self._memory.session(job):
+                if self._cache.session(job):
                     asks.append(ask)
                     jobs.append(job)
         return JobBatch(Purpose.FIRST_LOOK, asks, jobs)
 
-    def _load_pairing(self, afresh: bool) -> StartState:
+    def _load_start_state(self, afresh: bool) -> StartState:
         fresh = StartState(started=time.time(), regression=self.comparison.regression)
         try:
-            pairing = StartState.model_validate(self._memory.store.mark(self._mark))
+            state = StartState.model_validate(self._cache.store.mark(self._state_key))
         except ValidationError:
             return fresh
         # A verdict stands while its content does. A benchmark is of this week's model.
-        expired = self.comparison.repeats and time.time() - pairing.started > MAX_AGE_SECONDS
-        renewed = fresh.model_copy(update={"series": pairing.series + 1})
-        return renewed if expired or afresh else pairing
+        expired = self.comparison.repeats and time.time() - state.started > MAX_AGE_SECONDS
+        renewed = fresh.model_copy(update={"series": state.series + 1})
+        return renewed if expired or afresh else state

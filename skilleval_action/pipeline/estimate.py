@@ -100,40 +100,42 @@ def total(costs: Iterable[float | None]) -> float | None:
 
 
 def forecast(
-    contest: ComparisonRun, prices: Prices, memory: SessionCache, *, done: bool
+    comparison_run: ComparisonRun, prices: Prices, cache: SessionCache, *, done: bool
 ) -> ComparisonEstimate:
-    """`contest` has been replayed as far as the store goes."""
-    comparison = contest.comparison
+    """`comparison_run` has been replayed as far as the store goes."""
+    comparison = comparison_run.comparison
     judged = sum(case.rubric.needs_judge for case in comparison.cases) / len(comparison.cases)
     grading = AveragePrice(cost_usd=0, seconds=0)
-    if contest.judge:
-        call = prices.of(contest.judge, judging=True)
+    if comparison_run.judge:
+        call = prices.of(comparison_run.judge, judging=True)
         cost = call.cost_usd and call.cost_usd * judged
         grading = AveragePrice(cost_usd=cost, seconds=call.seconds * judged)
-    session = _own_price(contest) or prices.of(contest.agent)
-    if done or contest.step is None:
+    session = _own_price(comparison_run) or prices.of(comparison_run.agent)
+    if done or comparison_run.batch is None:
         return ComparisonEstimate(comparison, NOTHING, 0, session, grading)
-    waiting = [job for job in contest.step.jobs if not memory.recall(job)]
-    unanswered = [job for job in waiting if not memory.session(job)]
+    waiting = [job for job in comparison_run.batch.jobs if not cache.recall(job)]
+    unanswered = [job for job in waiting if not cache.session(job)]
     regrades = sum(job.judge is not None for job in waiting) - sum(
         job.judge is not None for job in unanswered
     )
-    size, stored = contest.size(), contest.stored_sessions()
+    size, stored = comparison_run.size(), comparison_run.stored_sessions()
     left = SessionEstimate(
         first_look=max(0, size.first_look - stored),
         likely=max(len(unanswered), size.likely - stored),
         at_most=max(len(unanswered), size.at_most - stored),
         lift=size.lift,
     )
-    return ComparisonEstimate(comparison, left, regrades, session, grading, contest.too_small)
+    return ComparisonEstimate(
+        comparison, left, regrades, session, grading, comparison_run.too_small
+    )
 
 
-def _own_price(contest: ComparisonRun) -> AveragePrice | None:
+def _own_price(comparison_run: ComparisonRun) -> AveragePrice | None:
     """This skill's stored sessions say more than the agent's average over all skills."""
     outcomes = [
-        seen.run.attempts[-1].outcome
-        for seen in contest.observations
-        if seen.arm != "none" and seen.run.score is not None
+        observed.run.attempts[-1].outcome
+        for observed in comparison_run.observations
+        if observed.arm != "none" and observed.run.score is not None
     ]
     if not outcomes:
         return None

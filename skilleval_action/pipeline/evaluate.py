@@ -35,7 +35,7 @@ from skilleval_action.runner import session
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
 
-CANNOT_TELL = "Routing was not measured: this agent does not tell whether a skill fired."
+TRIGGERS_UNKNOWN = "Routing was not measured: this agent does not tell whether a skill fired."
 PARTLY_KNOWN = "At least ${cost:.2f} was spent. Some sessions did not report a cost."
 LIFT_DROPPED = "Lift was not fully measured: the `none` arm is the first to go when a run is cut."
 
@@ -54,15 +54,17 @@ class Evaluation:
         self._plan, self._settings, self._environ = plan, settings, environ
         self._store = Store(cache)
         self._pool = Pool(self._store, max_cost=settings.max_cost, jobs=settings.jobs)
-        self._harnesses: dict[str, AgentConfig] = {}
-        self.contests = [self._contest(comparison) for comparison in plan.comparisons]
+        self._agents: dict[str, AgentConfig] = {}
+        self.comparison_runs = [self._start(comparison) for comparison in plan.comparisons]
         self._finished: dict[ComparisonRun, SkillReport] = {}
-        for contest in self.contests:
-            contest.replay()
-            if contest.decision and contest.decision.obstacle == "no_arm_passes":
-                contest.start(afresh=True)  # what was missing may be there now
-            if contest.comparison.private and (row := holdout.kept(self._store, contest)):
-                self._finished[contest] = row
+        for comparison_run in self.comparison_runs:
+            comparison_run.replay()
+            if comparison_run.decision and comparison_run.decision.obstacle == "no_arm_passes":
+                comparison_run.start(afresh=True)  # what was missing may be there now
+            if comparison_run.comparison.private and (
+                row := holdout.kept(self._store, comparison_run)
+            ):
+                self._finished[comparison_run] = row
 
     @classmethod
     def for_estimates(cls, plan: Plan, settings: Settings, cache: Path | None) -> Self:
@@ -72,21 +74,27 @@ class Evaluation:
         return cls(plan, settings, cache=cache, environ={**os.environ, **pinned})
 
     def estimate(self) -> Estimate:
-        forecasts = [self._forecast(contest) for contest in self.contests]
-        limits = (contest.agent.info.max_jobs for contest in self.contests)
+        forecasts = [self._forecast(comparison_run) for comparison_run in self.comparison_runs]
+        limits = (comparison_run.agent.info.max_jobs for comparison_run in self.comparison_runs)
         jobs = min(filter(None, (self._pool.most_jobs, *limits)))
         return Estimate(forecasts, jobs, self._settings.max_cost)
 
     @property
     def obstacles(self) -> list[str]:
         """What will keep cases from running, to be said before anything is spent."""
-        found = (contest for contest in self.contests if contest.obstacles.sentence)
-        return [f"{c.comparison.name}: {c.obstacles.sentence}" for c in found if not c.cannot_tell]
+        found = (
+            comparison_run
+            for comparison_run in self.comparison_runs
+            if comparison_run.obstacles.sentence
+        )
+        return [
+            f"{c.comparison.name}: {c.obstacles.sentence}" for c in found if not c.triggers_unknown
+        ]
 
     def require_keys(self) -> None:
         """A run that the store can answer needs none."""
-        for contest in self._open():
-            for needed in filter(None, (contest.agent, contest.judge)):
+        for comparison_run in self._open():
+            for needed in filter(None, (comparison_run.agent, comparison_run.judge)):
                 session.require_key(needed)
 
     def run(self, progress: Progress | None = None) -> Report:
@@ -94,78 +102,85 @@ class Evaluation:
         self.require_keys()
         if expected.affordable:
             self._spend(expected, progress)
-        measured = [self._finished.get(c) or self._row(c, expected) for c in self.contests]
-        notes = [note for contest in self.contests for note in contest.agent.info.notes]
+        measured = [self._finished.get(c) or self._row(c, expected) for c in self.comparison_runs]
+        notes = [
+            note
+            for comparison_run in self.comparison_runs
+            for note in comparison_run.agent.info.notes
+        ]
         if self._pool.spent.cost_usd is None and self._pool.known_cost_usd:
             notes.append(PARTLY_KNOWN.format(cost=self._pool.known_cost_usd))
         totals = {
             "cost_usd": self._pool.spent.cost_usd,
             "seconds": time.monotonic() - started,
-            "sessions": _counts(self.contests),
+            "sessions": _counts(self.comparison_runs),
             "notes": (*self._plan.notes, *dict.fromkeys(notes)),
         }
         return summary.report(self._plan, measured).model_copy(update=totals)
 
     def _open(self) -> list[ComparisonRun]:
-        return [c for c in self.contests if c.step and c not in self._finished]
+        return [c for c in self.comparison_runs if c.batch and c not in self._finished]
 
     def _spend(self, expected: Estimate, progress: Progress | None) -> None:
-        contests, most = self._open(), expected.at_most.cost_usd
-        for contest in contests:
-            contest.commit()
-            if contest.comparison.private:
-                holdout.count_look(self._store, contest.comparison.cases)
+        comparison_runs, most = self._open(), expected.at_most.cost_usd
+        for comparison_run in comparison_runs:
+            comparison_run.commit()
+            if comparison_run.comparison.private:
+                holdout.count_look(self._store, comparison_run.comparison.cases)
         short = most is None or most > expected.cap
         with cancelled_by_signals(self._pool), self._pool:
-            Scheduler(self._pool, progress, money_is_short=short).play(contests)
+            Scheduler(self._pool, progress, budget_is_tight=short).run(comparison_runs)
 
-    def _contest(self, comparison: Comparison) -> ComparisonRun:
+    def _start(self, comparison: Comparison) -> ComparisonRun:
         settings = comparison.settings
         key = digest(comparison.agent, settings.grants, comparison.agent_files)
-        if key not in self._harnesses:
-            self._harnesses[key] = session.prepare(
+        if key not in self._agents:
+            self._agents[key] = session.prepare(
                 comparison.agent, settings.grants, comparison.agent_files, self._environ
             )
-        agent, judge = self._harnesses[key], None
+        agent, judge = self._agents[key], None
         if any(case.rubric.needs_judge for case in comparison.cases):
             key = digest(key, settings.judge, comparison.judge_files)
-            if key not in self._harnesses:
-                self._harnesses[key] = agent_setup.judge_with(
+            if key not in self._agents:
+                self._agents[key] = agent_setup.judge_with(
                     settings, agent, comparison.judge_files, self._environ
                 )
-            judge = self._harnesses[key]
+            judge = self._agents[key]
         if self._plan.branch:
             regression = open_regressions.load(self._store, self._plan.branch, comparison)
             comparison = replace(comparison, regression=regression)
         return ComparisonRun(comparison, agent, judge, self._pool.memory, self._plan.shared_by)
 
-    def _forecast(self, contest: ComparisonRun) -> ComparisonEstimate:
-        done = contest in self._finished
-        return estimate.forecast(contest, self._pool.prices, self._pool.memory, done=done)
+    def _forecast(self, comparison_run: ComparisonRun) -> ComparisonEstimate:
+        done = comparison_run in self._finished
+        return estimate.forecast(comparison_run, self._pool.prices, self._pool.memory, done=done)
 
-    def _without_routing(self, contest: ComparisonRun) -> SkillReport:
+    def _without_routing(self, comparison_run: ComparisonRun) -> SkillReport:
         """Beside a check it is a remark; asked for by name, it is a failure to measure."""
-        row = results.build(contest, Decision("unmeasured"))
+        row = results.build(comparison_run, Decision("unmeasured"))
         verdict = "skipped" if self._plan.command == "check" else "unmeasured"
         unknown: dict[str, object] = {"arms": {}, "cases": (), "routing": None, "notes": ()}
-        return row.model_copy(update={"verdict": verdict, "why": CANNOT_TELL, **unknown})
+        return row.model_copy(update={"verdict": verdict, "why": TRIGGERS_UNKNOWN, **unknown})
 
-    def _row(self, contest: ComparisonRun, expected: Estimate) -> SkillReport:
-        if contest.cannot_tell:
-            return self._without_routing(contest)
-        comparison, decision = contest.comparison, contest.decision or Decision("unmeasured")
-        row = results.build(contest, decision)
+    def _row(self, comparison_run: ComparisonRun, expected: Estimate) -> SkillReport:
+        if comparison_run.triggers_unknown:
+            return self._without_routing(comparison_run)
+        comparison, decision = (
+            comparison_run.comparison,
+            comparison_run.decision or Decision("unmeasured"),
+        )
+        row = results.build(comparison_run, decision)
         why, notes = "", row.notes
-        if contest.decision is None:
+        if comparison_run.decision is None:
             why = verdict_text.CANNOT_AFFORD.format(
                 cost=expected.first_look.cost_usd, cap=expected.cap
             )
         elif decision.obstacle == "cannot_run":
-            why = contest.obstacles.sentence
+            why = comparison_run.obstacles.sentence
         elif decision.verdict == "unmeasured":
             why = verdict_text.obstacle(
-                replace(decision, suspicious=decision.suspicious and not contest.in_outage),
-                self._forecast(contest),
+                replace(decision, suspicious=decision.suspicious and not comparison_run.in_outage),
+                self._forecast(comparison_run),
                 row.sessions,
                 self._pool.halted,
                 expected.cap,
@@ -174,14 +189,16 @@ class Evaluation:
             why = verdict_text.regression(
                 decision, comparison.settings.gate, private=comparison.private
             )
-        if decision.verdict != "unmeasured" and any(s.run.stopped for s in contest.observations):
+        if decision.verdict != "unmeasured" and any(
+            s.run.stopped for s in comparison_run.observations
+        ):
             notes += (LIFT_DROPPED,)
         if decision.verdict != "unmeasured":
             notes += tuple(verdict_text.unmeasured_cases(decision, comparison, row.sessions))
-        if decision.verdict == "no_drop" and contest.too_small:
+        if decision.verdict == "no_drop" and comparison_run.too_small:
             notes += (estimate_text.TOO_SMALL.format(path=comparison.path),)
         still_open = open_regressions.after_red(
-            comparison, contest.trial.earlier_drops, decision.drops
+            comparison, comparison_run.gate_input.earlier_drops, decision.drops
         )
         row = row.model_copy(
             update={
@@ -194,30 +211,44 @@ class Evaluation:
         if comparison.private:
             looks = holdout.looks(self._store, comparison.cases)
             row = holdout.veiled(row.model_copy(update={"holdout_looks": looks or None}))
-        self._remember(contest, decision, row)
+        self._remember(comparison_run, decision, row)
         return row
 
-    def _remember(self, contest: ComparisonRun, decision: Decision, row: SkillReport) -> None:
+    def _remember(
+        self, comparison_run: ComparisonRun, decision: Decision, row: SkillReport
+    ) -> None:
         """A verdict must come out the same next time; a failure to measure must not."""
         memory = self._pool.memory
-        runs = [seen.run for seen in contest.observations]
-        deciding = [seen.run for seen in contest.observations if seen.purpose != Purpose.LIFT]
+        runs = [observed.run for observed in comparison_run.observations]
+        deciding = [
+            observed.run
+            for observed in comparison_run.observations
+            if observed.purpose != Purpose.LIFT
+        ]
         with suppress(OSError):  # the verdict stands, stored or not
             if self._plan.branch and decision.verdict != "unmeasured":
                 open_regressions.save(
-                    self._store, self._plan.branch, contest.comparison, row.regression
+                    self._store, self._plan.branch, comparison_run.comparison, row.regression
                 )
-            if decision.obstacle == "invalid_sessions" or (decision.obstacle and contest.in_outage):
+            if decision.obstacle == "invalid_sessions" or (
+                decision.obstacle and comparison_run.in_outage
+            ):
                 memory.forget(run for run in runs if run.grade is None)
-            elif decision.verdict != "unmeasured" and contest.comparison.private:
-                holdout.keep(self._store, contest, row)
-            elif decision.verdict != "unmeasured" and not contest.comparison.repeats:
+            elif decision.verdict != "unmeasured" and comparison_run.comparison.private:
+                holdout.keep(self._store, comparison_run, row)
+            elif decision.verdict != "unmeasured" and not comparison_run.comparison.repeats:
                 memory.settle(deciding)
 
 
-def _counts(contests: Sequence[ComparisonRun]) -> SessionCounts:
-    current = [seen.run for contest in contests for seen in contest.observations]
-    discarded = [seen.run for contest in contests for seen in contest.discarded]
+def _counts(comparison_runs: Sequence[ComparisonRun]) -> SessionCounts:
+    current = [
+        observed.run
+        for comparison_run in comparison_runs
+        for observed in comparison_run.observations
+    ]
+    discarded = [
+        observed.run for comparison_run in comparison_runs for observed in comparison_run.discarded
+    ]
     return SessionCounts(
         run=sum(len(run.attempts) - run.reused for run in (*current, *discarded)),
         cached=sum(run.reused for run in current),

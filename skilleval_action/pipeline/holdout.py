@@ -33,23 +33,23 @@ def veiled(row: SkillReport) -> SkillReport:
     return row.model_copy(update=hidden)
 
 
-def kept(store: Store, contest: ComparisonRun) -> SkillReport | None:
+def kept(store: Store, comparison_run: ComparisonRun) -> SkillReport | None:
     try:
-        row = SkillReport.model_validate(store.mark(_row_key(contest)))
+        row = SkillReport.model_validate(store.mark(_row_key(comparison_run)))
     except ValidationError:
         return None
-    comparison = contest.comparison
+    comparison = comparison_run.comparison
     now = {"cost_usd": 0, "holdout_looks": looks(store, comparison.cases), "path": comparison.path}
     return row.model_copy(update=now)
 
 
-def keep(store: Store, contest: ComparisonRun, row: SkillReport) -> None:
-    store.set_mark(_row_key(contest), row.model_dump(mode="json"))
+def keep(store: Store, comparison_run: ComparisonRun, row: SkillReport) -> None:
+    store.set_mark(_row_key(comparison_run), row.model_dump(mode="json"))
 
 
-def _row_key(contest: ComparisonRun) -> str:
-    judge = contest.judge and contest.judge.info.key
-    return f"holdout {contest.comparison.key} {contest.agent.info.key} {judge}"
+def _row_key(comparison_run: ComparisonRun) -> str:
+    judge = comparison_run.judge and comparison_run.judge.info.key
+    return f"holdout {comparison_run.comparison.key} {comparison_run.agent.info.key} {judge}"
 
 
 def _looks_key(case: Case) -> str:

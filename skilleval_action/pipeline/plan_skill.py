@@ -248,7 +248,9 @@ class _Cases:
         assert head
         if not any(trigger_cases.can_fire(skill.header) for skill in (head, base) if skill):
             return
-        rerouted = self.question == "new" or (base is not None and _listing(base) != _listing(head))
+        rerouted = self.question == "new" or (
+            base is not None and _routing_fields(base) != _routing_fields(head)
+        )
         gated = rerouted and "dev" in splits
         if not (gated or "triggers" in splits):
             return
@@ -270,7 +272,7 @@ class _Cases:
             yield replace(comparison, origins=origins)
 
 
-def _listing(skill: Skill) -> object:
+def _routing_fields(skill: Skill) -> object:
     """What an agent goes by when it picks a skill."""
     fields = skill.header.fields
     routing_fields = ("when_to_use", "disable-model-invocation")

@@ -47,53 +47,55 @@ class PowerReport(Frozen):
     """The suite as it is comes first."""
 
 
-def of(contest: ComparisonRun, forecast: ComparisonEstimate) -> PowerReport:
-    comparison = contest.comparison
-    stored = [results[:MAX_CACHED_A_CASE] for results in contest.stored_results()]
-    trial = replace(
-        contest.trial, question="change", cached={"base": stored}, comparisons=1, measure_lift=False
+def of(comparison_run: ComparisonRun, forecast: ComparisonEstimate) -> PowerReport:
+    comparison = comparison_run.comparison
+    stored = [results[:MAX_CACHED_A_CASE] for results in comparison_run.stored_results()]
+    gate_input = replace(
+        comparison_run.gate_input,
+        question="change",
+        cached={"base": stored},
+        comparisons=1,
+        measure_lift=False,
     )
     cost_of = replace(forecast, regrades=0).cost_of
     return PowerReport(
         name=comparison.name,
         path=comparison.path,
         split=comparison.split,
-        model=contest.agent.info.model,
+        model=comparison_run.agent.info.model,
         stored_sessions=sum(map(len, stored)),
-        detectable_drop=power.detectable_drop(trial),
-        too_small=power.too_small(trial),
-        most_sessions=sequential.size(trial).at_most,
+        detectable_drop=power.detectable_drop(gate_input),
+        too_small=power.too_small(gate_input),
+        most_sessions=sequential.size(gate_input).at_most,
         catches=tuple(
             PricedScenario(**asdict(row), cost_usd=cost_of(row.sessions))
-            for row in power.simulate(trial)
+            for row in power.simulate(gate_input)
         ),
         options=tuple(
             PricedOption(**asdict(row), cost_usd=cost_of(row.sessions))
-            for row in power.options(trial)
+            for row in power.options(gate_input)
         ),
     )
 
 
-def lines(outlook: PowerReport) -> Iterator[str]:
-    label = ", ".join(filter(None, (outlook.split, outlook.model)))
-    yield f"{outlook.name} ({label}): {_suite(outlook.options[0])}"
-    if outlook.too_small:
+def lines(report: PowerReport) -> Iterator[str]:
+    label = ", ".join(filter(None, (report.split, report.model)))
+    yield f"{report.name} ({label}): {_suite(report.options[0])}"
+    if report.too_small:
         yield TOO_SMALL
     yield f"\n  {'A change that is':34}{'Red':>8}{'Sessions':>10}{'Cost':>10}"
-    for catch in outlook.catches:
+    for catch in report.catches:
         scenario = SCENARIOS[catch.scenario].format(drop=_points(catch.drop))
         yield f"  {scenario:34}{percent(catch.red):>8}{_spending(catch)}"
     yield f"\n  {'A suite of':27}{'Shows a drop of':>15}{'Sessions':>10}{'Cost':>10}"
-    for option in outlook.options:
+    for option in report.options:
         yield f"  {_suite(option):27}{_points(option.detectable_drop):>15}{_spending(option)}"
-    source = FROM_STORED if outlook.stored_sessions else FROM_TYPICAL
+    source = FROM_STORED if report.stored_sessions else FROM_TYPICAL
     yield (
         f'\n"Shows" is caught 4 times in 5; its sessions are for a harmless change. '
-        f"The most for any change is {outlook.most_sessions:,}."
+        f"The most for any change is {report.most_sessions:,}."
     )
-    yield source.format(
-        sessions=count(outlook.stored_sessions, "stored session"), path=outlook.path
-    )
+    yield source.format(sessions=count(report.stored_sessions, "stored session"), path=report.path)
 
 
 def _suite(option: PricedOption) -> str:

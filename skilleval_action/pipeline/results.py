@@ -1,4 +1,4 @@
-"""A finished contest, as a row of the report."""
+"""A finished comparison_run, as a row of the report."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,10 +32,12 @@ MAX_CHARACTERS_OF_A_FILE = 20_000
 CUT = "\n[cut: {size:,} bytes in all]"
 
 
-def build(contest: ComparisonRun, decision: Decision) -> SkillReport:
-    comparison, cases = contest.comparison, contest.comparison.cases
-    sessions = [report for seen in contest.observations for report in _sessions(seen)]
-    runs = [seen.run for seen in contest.observations]
+def build(comparison_run: ComparisonRun, decision: Decision) -> SkillReport:
+    comparison, cases = comparison_run.comparison, comparison_run.comparison.cases
+    sessions = [
+        report for observed in comparison_run.observations for report in _sessions(observed)
+    ]
+    runs = [observed.run for observed in comparison_run.observations]
     judge_models = (run.grade.judge_model for run in runs if run.grade)
     base = comparison.head if comparison.evals_only else comparison.base
     breaks = tuple(
@@ -47,8 +49,8 @@ def build(contest: ComparisonRun, decision: Decision) -> SkillReport:
         verdict=decision.verdict,
         split=comparison.split,
         key=comparison.key,
-        agent=_model(contest.agent, (s.model for s in sessions if not s.reason)),
-        judge=contest.judge and _model(contest.judge, judge_models),
+        agent=_model(comparison_run.agent, (s.model for s in sessions if not s.reason)),
+        judge=comparison_run.judge and _model(comparison_run.judge, judge_models),
         head_hash=comparison.head.key,
         base_hash=base.key if base else None,
         causes=decision.causes,
@@ -66,10 +68,12 @@ def build(contest: ComparisonRun, decision: Decision) -> SkillReport:
         not_understood=comparison.not_understood,
         detectable_drop=decision.detectable_drop,
         case_count=len(cases),
-        cost_usd=total(s.run.paid.cost_usd for s in (*contest.discarded, *contest.observations)),
-        routing=_routing(contest.observations) if comparison.is_routing else None,
+        cost_usd=total(
+            s.run.paid.cost_usd for s in (*comparison_run.discarded, *comparison_run.observations)
+        ),
+        routing=_routing(comparison_run.observations) if comparison.is_routing else None,
         diff=comparison.diff,
-        cases=tuple(_cases(contest, sessions)),
+        cases=tuple(_cases(comparison_run, sessions)),
         sessions=tuple(sessions),
     )
 
@@ -78,20 +82,20 @@ def _delta(interval: Interval | None) -> Delta | None:
     return Delta(**asdict(interval)) if interval else None
 
 
-def _model(harness: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
-    info = harness.info
+def _model(config: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
+    info = config.info
     model = ", ".join(sorted(set(filter(None, answered)))) or info.model
     return ModelReport(kind=info.kind, version=info.version, model=model, thinking=info.thinking)
 
 
-def _sessions(seen: Observation) -> Iterator[SessionReport]:
-    run = seen.run
+def _sessions(observed: Observation) -> Iterator[SessionReport]:
+    run = observed.run
     for index, work in enumerate(run.attempts):
         outcome = work.outcome
         grade = (None if outcome.reason else run.grade) or Grade(score=None)
         yield SessionReport(
             case=run.job.case.id,
-            arm=seen.arm,
+            arm=observed.arm,
             repeat=run.job.repeat,
             reused=index < run.reused,
             score=grade.score,
@@ -138,18 +142,20 @@ def _arm(sessions: Sequence[SessionReport], pass_rate: float | None) -> ArmSumma
     )
 
 
-def _cases(contest: ComparisonRun, sessions: Sequence[SessionReport]) -> Iterator[CaseReport]:
+def _cases(
+    comparison_run: ComparisonRun, sessions: Sequence[SessionReport]
+) -> Iterator[CaseReport]:
     by_case: dict[str, dict[Arm, list[SessionReport]]] = defaultdict(lambda: defaultdict(list))
     for session in sessions:
         by_case[session.case][session.arm].append(session)
-    for case in contest.comparison.cases:
+    for case in comparison_run.comparison.cases:
         yield CaseReport(
             id=case.id,
             name=case.name,
             prompt=case.task.prompt,
             checks=tuple(check.text for check in case.rubric.checks),
             arms={arm: _case_arm(of_arm) for arm, of_arm in by_case[case.id].items()},
-            origin=contest.comparison.origins.get(case.id, "base"),
+            origin=comparison_run.comparison.origins.get(case.id, "base"),
         )
 
 
@@ -165,9 +171,9 @@ def _case_arm(sessions: Sequence[SessionReport]) -> CaseArm:
 
 def _routing(observations: Sequence[Observation]) -> Routing:
     wanted_and_right = Counter(
-        (seen.run.job.case.should_trigger is not False, seen.run.score == 1)
-        for seen in observations
-        if seen.arm == "head" and seen.run.score is not None
+        (observed.run.job.case.should_trigger is not False, observed.run.score == 1)
+        for observed in observations
+        if observed.arm == "head" and observed.run.score is not None
     )
     rates = proportions.rates(
         wanted_and_right[True, True],

@@ -1,4 +1,4 @@
-"""Plays all contests at once on one pool. None waits for another's batch."""
+"""Plays all comparison_runs at once on one pool. None waits for another's batch."""
 
 import queue
 from collections.abc import Iterable, Sequence
@@ -12,76 +12,78 @@ from skilleval_action.runner.types import JobResult
 
 
 class Scheduler:
-    def __init__(self, pool: Pool, progress: Progress | None, *, money_is_short: bool) -> None:
-        self._pool, self._progress, self._money_is_short = pool, progress, money_is_short
+    def __init__(self, pool: Pool, progress: Progress | None, *, budget_is_tight: bool) -> None:
+        self._pool, self._progress, self._budget_is_tight = pool, progress, budget_is_tight
         self._finished: queue.SimpleQueue[ComparisonRun] = queue.SimpleQueue()
         self._futures: dict[ComparisonRun, list[Future[JobResult]]] = {}
         self._outstanding: dict[ComparisonRun, int] = {}
         self._held_back: list[ComparisonRun] = []
         self._restarted: set[ComparisonRun] = set()
-        self._done = self._asked = 0
+        self._done = self._requested = 0
 
-    def play(self, contests: Iterable[ComparisonRun]) -> None:
-        for contest in contests:
-            self._send(contest)
+    def run(self, comparison_runs: Iterable[ComparisonRun]) -> None:
+        for comparison_run in comparison_runs:
+            self._send(comparison_run)
         while self._outstanding or self._held_back:
             if not self._outstanding:
-                self._money_is_short = False
+                self._budget_is_tight = False
                 while self._held_back:
                     self._send(self._held_back.pop(0))
                 continue
-            contest = self._finished.get()
+            comparison_run = self._finished.get()
             self._done += 1
             if self._progress:
-                self._progress(self._done, self._asked)
-            self._outstanding[contest] -= 1
-            if not self._outstanding[contest]:
-                del self._outstanding[contest]
-                contest.advance([future.result() for future in self._futures.pop(contest)])
-                self._restart_if_model_moved(contest)
-                self._send(contest)
+                self._progress(self._done, self._requested)
+            self._outstanding[comparison_run] -= 1
+            if not self._outstanding[comparison_run]:
+                del self._outstanding[comparison_run]
+                comparison_run.advance(
+                    [future.result() for future in self._futures.pop(comparison_run)]
+                )
+                self._restart_if_model_moved(comparison_run)
+                self._send(comparison_run)
 
-    def _send(self, contest: ComparisonRun) -> None:
-        contest.replay()
-        if (step := contest.step) is None:
+    def _send(self, comparison_run: ComparisonRun) -> None:
+        comparison_run.replay()
+        if (batch := comparison_run.batch) is None:
             return
-        if step.purpose == Purpose.LIFT and self._money_is_short:
+        if batch.purpose == Purpose.LIFT and self._budget_is_tight:
             # It gets only what every confirmation leaves.
-            self._held_back.append(contest)
+            self._held_back.append(comparison_run)
             return
         futures = {}
-        for index in _longest_first(contest):
-            futures[index] = self._pool.submit(step.jobs[index], step.purpose)
-            futures[index].add_done_callback(lambda _: self._finished.put(contest))
-        self._futures[contest] = [futures[index] for index in sorted(futures)]
-        self._outstanding[contest] = len(futures)
-        self._asked += len(futures)
+        for index in _longest_first(comparison_run):
+            futures[index] = self._pool.submit(batch.jobs[index], batch.purpose)
+            futures[index].add_done_callback(lambda _: self._finished.put(comparison_run))
+        self._futures[comparison_run] = [futures[index] for index in sorted(futures)]
+        self._outstanding[comparison_run] = len(futures)
+        self._requested += len(futures)
 
-    def _restart_if_model_moved(self, contest: ComparisonRun) -> None:
+    def _restart_if_model_moved(self, comparison_run: ComparisonRun) -> None:
         """A fresh session can show that the stored ones came from another model."""
         memory = self._pool.memory
-        runs = (seen.run for seen in contest.observations if seen.run.grade)
+        runs = (observed.run for observed in comparison_run.observations if observed.run.grade)
         moved = any(
-            memory.superseded(contest.agent, run.attempts[-1].outcome.model)
+            memory.superseded(comparison_run.agent, run.attempts[-1].outcome.model)
             or (
-                contest.judge
+                comparison_run.judge
                 and run.grade
-                and memory.superseded(contest.judge, run.grade.judge_model)
+                and memory.superseded(comparison_run.judge, run.grade.judge_model)
             )
             for run in runs
         )
-        if moved and contest not in self._restarted:
-            self._restarted.add(contest)
-            contest.start()
+        if moved and comparison_run not in self._restarted:
+            self._restarted.add(comparison_run)
+            comparison_run.start()
 
 
-def _longest_first(contest: ComparisonRun) -> Sequence[int]:
-    """The order to start a step's jobs in. A case's arms stay side by side."""
-    assert contest.step
+def _longest_first(comparison_run: ComparisonRun) -> Sequence[int]:
+    """The order to start a batch's jobs in. A case's arms stay side by side."""
+    assert comparison_run.batch
     seconds = {
-        seen.case: seen.run.attempts[-1].outcome.seconds
-        for seen in contest.observations
-        if seen.run.attempts and seen.arm != "none"
+        observed.case: observed.run.attempts[-1].outcome.seconds
+        for observed in comparison_run.observations
+        if observed.run.attempts and observed.arm != "none"
     }
-    asks = contest.step.asks
+    asks = comparison_run.batch.asks
     return sorted(range(len(asks)), key=lambda index: -seconds.get(asks[index].case, 0))

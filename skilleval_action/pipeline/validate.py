@@ -73,7 +73,7 @@ def _through_git(tree: _OnDisk, _process: int) -> Tree:
 
 
 @dataclass(frozen=True)
-class _Auditor:
+class _Validator:
     tree: Tree
     evals: Mapping[str, Sequence[str]]
     settings: Settings
@@ -109,7 +109,7 @@ class _Auditor:
             return (first, *pool.map(_in_worker, paths[1:], chunksize=20))
 
 
-_inherited: list[_Auditor] = []
+_inherited: list[_Validator] = []
 
 
 def _in_worker(path: str) -> SkillValidation:
@@ -168,7 +168,7 @@ def run(
     if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))
     return Validation(
-        skills=_Auditor(tree, evals, settings, environ).skills(chosen),
+        skills=_Validator(tree, evals, settings, environ).skills(chosen),
         problems=tuple(
             problem
             for problem in (*strays, *unmatched)

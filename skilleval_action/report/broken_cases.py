@@ -42,13 +42,13 @@ def by_kind(row: Row) -> dict[Kind, list[Break]]:
 def sentences(row: Row) -> Iterator[Line]:
     kinds = list(by_kind(row).items())
     for kind, broken in kinds[:MAX_KINDS]:
-        yield _told(row, kind, broken)
+        yield _describe(row, kind, broken)
     if rest := [broke for _, broken in kinds[MAX_KINDS:] for broke in broken]:
         cases = [fill("case {id}", id=row.case_name(broke.case)) for broke in rest]
         yield fill(ALSO, cases=rich_text.listing(cases, 10))
 
 
-def _told(row: Row, kind: Kind, broken: list[Break]) -> Line:
+def _describe(row: Row, kind: Kind, broken: list[Break]) -> Line:
     several = len(broken) > 1
     name = row.case_name if several else row.case_title
     fell = fill(

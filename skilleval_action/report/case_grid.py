@@ -63,8 +63,8 @@ def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> G
     rates = {
         arm: case.mean(arm) if check is None else case.check_rate(arm, check) for arm in row.arms
     }
-    head, rival = rates.get("head"), rates.get(row.rival)
-    lower = head is not None and rival is not None and head < rival - 1e-9
+    head, baseline = rates.get("head"), rates.get(row.baseline)
+    lower = head is not None and baseline is not None and head < baseline - 1e-9
     invalid = sum(arm.invalid for arm in case.arms.values()) if check is None else 0
     matches = {
         "lower": BROKE in flags or lower,

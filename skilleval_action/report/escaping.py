@@ -28,7 +28,7 @@ class Safe(str):
 def inline(line: Line) -> Safe:
     parts = []
     for strong, run in groupby(line.spans, key=lambda span: span.style == "strong"):
-        text = "".join(map(_markdown, _shielded(Line(tuple(run))).spans))
+        text = "".join(map(_markdown, _unlinked(Line(tuple(run))).spans))
         parts.append(f"**{text}**" if strong else text)
     return Safe(_BLOCK_START.sub(r"\1\\\2", "".join(parts).strip()))
 
@@ -47,7 +47,7 @@ def cell(line: Line) -> Safe:
 
 def summary(line: Line) -> Safe:
     """For the title of a fold, where Markdown is not read."""
-    return Safe(_shielded(line).__html__())
+    return Safe(_unlinked(line).__html__())
 
 
 def fence(text: str, language: str = "text") -> Safe:
@@ -69,7 +69,7 @@ def excerpt(text: str, limit: int) -> Safe:
     return fence("\n".join(wrapped[:MAX_LINES] + cut))
 
 
-def _shielded(line: Line) -> Line:
+def _unlinked(line: Line) -> Line:
     """Without emphasis, and with each word that GitHub would link turned into code."""
     spans = []
     for text, style in line.spans:

@@ -16,7 +16,7 @@ class ExampleAnswers(NamedTuple):
     case: CaseReport
     checks: tuple[int, ...]
     sessions: list[SessionReport]
-    """The rival arm's, then head's."""
+    """The baseline arm's, then head's."""
 
 
 def of(row: Row) -> list[ExampleAnswers]:
@@ -33,7 +33,7 @@ def of(row: Row) -> list[ExampleAnswers]:
 
 
 def fall(row: Row, case: CaseReport) -> float:
-    before, after = case.mean(row.rival), case.mean("head")
+    before, after = case.mean(row.baseline), case.mean("head")
     return 0 if before is None or after is None else before - after
 
 
@@ -47,7 +47,7 @@ def fallen_checks(row: Row, case: CaseReport) -> tuple[int, ...]:
     """Largest fall first."""
     falls = {}
     for check in range(len(case.checks)):
-        before, after = case.check_rate(row.rival, check), case.check_rate("head", check)
+        before, after = case.check_rate(row.baseline, check), case.check_rate("head", check)
         if before is not None and after is not None and after < before:
             falls[check] = before - after
     return tuple(sorted(falls, key=lambda check: -falls[check]))
@@ -64,7 +64,7 @@ def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionRepor
         ends_as_told = (session.reason is not None) == (by_faults and is_head)
         return ends_as_told, shows, -distance, not session.reused
 
-    arms: tuple[Arm, ...] = (row.rival, "head")
+    arms: tuple[Arm, ...] = (row.baseline, "head")
     by_arm = [[each for each in row.sessions[case.id] if each.arm == arm] for arm in arms]
     return [max(sessions, key=fitness) for sessions in by_arm if sessions]
 

@@ -121,7 +121,9 @@ def _names(rows: Sequence[Row]) -> Line:
 
 def findings(rows: Sequence[Row]) -> list[Line]:
     """What a reader must know, worst first. Rows with the same finding share it."""
-    found = {row: list(explain(row, len(rows) == 1)) for row in rows if not _aside(row, rows)}
+    found = {
+        row: list(explain(row, len(rows) == 1)) for row in rows if not _is_only_a_note(row, rows)
+    }
     troubled = [row for row in rows if row.state.tone in ("bad", "warn")]
     if [row for row in found if found[row]] == troubled and not any(r.variant for r in troubled):
         rows = troubled
@@ -130,11 +132,11 @@ def findings(rows: Sequence[Row]) -> list[Line]:
 
 def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
     shared = [rich_text.sentence(note) for note in dict.fromkeys(report.notes) if note.strip()]
-    skipped = by_row(rows, lambda row: [_skipped(row)] if _aside(row, rows) else ())
+    skipped = by_row(rows, lambda row: [_skipped(row)] if _is_only_a_note(row, rows) else ())
     return shared + by_row(rows, lambda row: map(rich_text.sentence, row.skill.notes)) + skipped
 
 
-def _aside(row: Row, rows: Sequence[Row]) -> bool:
+def _is_only_a_note(row: Row, rows: Sequence[Row]) -> bool:
     """A skipped skill is only a note, unless there is nothing else to say."""
     return row.state is State.SKIPPED and rows[0].state is not State.SKIPPED
 

@@ -34,7 +34,7 @@ class SizeLimits(NamedTuple):
 
 
 # Detail gives way first, then the best rows, then findings. The heading always stays.
-ROOMS = (
+SIZE_LIMITS = (
     SizeLimits(),
     SizeLimits(examples=2, answer=600, cases=40, items=10),
     SizeLimits(examples=1, answer=400, cases=0, items=5),
@@ -65,8 +65,8 @@ def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60
         "footer": rich_text.join(" · ", summary_table.footer(report, ordered)),
         "url": report_url and Safe(quote(report_url, safe=":/?#=&%+@")),
     }
-    for room in ROOMS:
-        text = printable(_template().render(content, room=room)).strip() + "\n"
+    for limits in SIZE_LIMITS:
+        text = printable(_template().render(content, limits=limits)).strip() + "\n"
         if len(text.encode()) <= max_bytes:
             return text
     return text.partition("\n")[0].encode()[:max_bytes].decode(errors="ignore")

@@ -29,7 +29,7 @@ BAD_SESSIONS = "{path}, line {line}: {cause}. Remove the file to render without 
 OTHER_RUN = f"from another run than the {REPORT} beside it"
 CUT_SHORT = "sessions are missing from here on"
 
-_BULKY = {"steps", "files"}
+_TRANSCRIPT_FIELDS = {"steps", "files"}
 
 
 def prepare(folder: Path) -> None:
@@ -49,7 +49,7 @@ def write(report: Report, folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
     # The data goes first: sessions were paid for, and every view can be made again from them.
     replace(folder / SESSIONS, _session_lines(report))
-    replace(folder / REPORT, _json(_lean(report) | {"benchmarks": list(benchmarks)}))
+    replace(folder / REPORT, _json(_without_transcripts(report) | {"benchmarks": list(benchmarks)}))
     for name, document in benchmarks.items():
         replace(folder / name, _json(document))
     replace(folder / COMMENT, markdown.render(report))
@@ -57,7 +57,7 @@ def write(report: Report, folder: Path) -> None:
 
 
 def as_json(report: Report) -> str:
-    return _json(_lean(report))
+    return _json(_without_transcripts(report))
 
 
 def read(path: Path) -> Report:
@@ -80,8 +80,10 @@ def read(path: Path) -> Report:
     return _with_transcripts(report, sessions) if whole else report
 
 
-def _lean(report: Report) -> dict[str, Any]:
-    return report.model_dump(exclude={"skills": {"__all__": {"sessions": {"__all__": _BULKY}}}})
+def _without_transcripts(report: Report) -> dict[str, Any]:
+    return report.model_dump(
+        exclude={"skills": {"__all__": {"sessions": {"__all__": _TRANSCRIPT_FIELDS}}}}
+    )
 
 
 def _json(data: object) -> str:
@@ -156,6 +158,9 @@ def _completed(session: SessionReport, line: bytes | None) -> SessionReport:
     if line is None:
         raise ValueError(CUT_SHORT)
     whole = SessionReport.model_validate(json.loads(line))
-    if whole.model_copy(update={name: getattr(session, name) for name in _BULKY}) != session:
+    if (
+        whole.model_copy(update={name: getattr(session, name) for name in _TRANSCRIPT_FIELDS})
+        != session
+    ):
         raise ValueError(OTHER_RUN)
     return whole

@@ -76,7 +76,7 @@ class Row:
         return ran | {"head": WITH_SKILL} if "head" in ran and "base" not in ran else ran
 
     @property
-    def rival(self) -> Arm:
+    def baseline(self) -> Arm:
         """The arm that head is judged against."""
         return "base" if "base" in self.arms else "none"
 

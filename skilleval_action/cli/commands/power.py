@@ -31,7 +31,9 @@ def command(
     scope = Scope(spending.splits("dev", holdout=include_holdout), paths)
     plan = plan_benchmark.plan_run(tree, settings, scope)
     evaluation = Evaluation.for_estimates(plan, settings, spending.cache_folder(cache, no_cache))
-    outlooks = list(map(power_report.of, evaluation.contests, evaluation.estimate().forecasts))
+    outlooks = list(
+        map(power_report.of, evaluation.comparison_runs, evaluation.estimate().forecasts)
+    )
     if as_json:
         typer.echo(json.dumps({"skills": [each.model_dump() for each in outlooks]}, indent=2))
     elif outlooks:
