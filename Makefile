@@ -44,6 +44,6 @@ $(BIN)/uv:
 	$(INSTALL) --editable ".[local]"
 	@touch $@
 
-.tools/agents.stamp: skilleval_action/agents/install.py | .venv/dev.stamp
+.tools/agents.stamp: $(wildcard skilleval_action/agents/*.py) | .venv/dev.stamp
 	$(BIN)/python -m skilleval_action.agents.install .tools
 	@touch $@
