@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
-from pydantic import ValidationError
-
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy.token_prices import session_guess
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import Usage
-from skilleval_action.runner.store import Store
+from skilleval_action.runner.store import Entry, Store
 from skilleval_action.runner.types import Job
 
 TYPICAL_SESSION_SECONDS = 70
@@ -34,6 +32,9 @@ class AveragePrice(Frozen):
     cost_usd: float | None
     seconds: float
     samples: int = 0
+
+
+PRICE = Entry("price", AveragePrice)
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,11 @@ class Prices:
     def of(self, harness: AgentConfig, *, judging: bool = False) -> AveragePrice:
         key = _key(harness, judging)
         if key not in self._known:
-            try:
-                self._known[key] = AveragePrice.model_validate(self._store.mark(key))
-            except ValidationError:
-                share = JUDGE_SHARE_OF_A_SESSION if judging else 1
-                guess = session_guess(harness.info)
-                self._known[key] = AveragePrice(
-                    cost_usd=guess and guess * share, seconds=TYPICAL_SESSION_SECONDS * share
-                )
+            share = JUDGE_SHARE_OF_A_SESSION if judging else 1
+            guess = session_guess(harness.info)
+            self._known[key] = self._store.get(PRICE, key) or AveragePrice(
+                cost_usd=guess and guess * share, seconds=TYPICAL_SESSION_SECONDS * share
+            )
         return self._known[key]
 
     def of_grading(self, job: Job) -> AveragePrice:
@@ -123,11 +121,11 @@ class Prices:
 
     def save(self) -> None:
         for key in self._changed:
-            self._store.set_mark(key, self._known[key].model_dump())
+            self._store.put(PRICE, key, self._known[key])
 
 
 def _key(harness: AgentConfig, judging: bool) -> str:
-    return f"price {'judge' if judging else 'agent'} {harness.info.key}"
+    return f"{'judge' if judging else 'agent'} {harness.info.key}"
 
 
 def kind_of_call(harness: AgentConfig, job: Job | None) -> tuple[str, ...]:

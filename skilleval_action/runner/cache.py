@@ -6,14 +6,16 @@ from collections.abc import Iterable
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.core.outcome import Reason
+from skilleval_action.core.retry import finished
 from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.types import Grade
 from skilleval_action.runner.large_sessions import Abridged, abridge
-from skilleval_action.runner.retry import finished
-from skilleval_action.runner.store import Store, StoredSession
+from skilleval_action.runner.store import Entry, Store, StoredSession
 from skilleval_action.runner.types import Job, JobResult
 
+CURRENT_MODEL = Entry("model", str)
+"""By agent key: the exact model that last answered."""
 MAX_AGE_SECONDS = 7 * 24 * 3600
 FORMERLY_WRONG_MODEL = "The session went to"
 """Version 1 also said this when a provider answered under another name, which is now valid."""
@@ -22,7 +24,7 @@ FORMERLY_WRONG_MODEL = "The session went to"
 class SessionCache:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._models: dict[str, object] = {}
+        self._models: dict[str, str | None] = {}
 
     def recall(self, job: Job) -> JobResult | None:
         """The job's result, if nothing is left to do or pay."""
@@ -104,15 +106,15 @@ class SessionCache:
         """Note which model the harness's name for it stands for today."""
         if model and model != self._model(harness):
             self._models[harness.info.key] = model
-            self.store.set_mark(f"model {harness.info.key}", model)
+            self.store.put(CURRENT_MODEL, harness.info.key, model)
 
     def superseded(self, harness: AgentConfig, model: str | None) -> bool:
         return model is not None and self._model(harness) not in (None, model)
 
-    def _model(self, harness: AgentConfig) -> object:
+    def _model(self, harness: AgentConfig) -> str | None:
         key = harness.info.key
         if key not in self._models:
-            self._models[key] = self.store.mark(f"model {key}")
+            self._models[key] = self.store.get(CURRENT_MODEL, key)
         return self._models[key]
 
     def _can_grade(self, job: Job, session: StoredSession) -> bool:

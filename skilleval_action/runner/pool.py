@@ -4,24 +4,25 @@ import contextlib
 import functools
 import heapq
 import itertools
+import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy.token_prices import session_guess
+from skilleval_action.core import retry
 from skilleval_action.core.outcome import Outcome, Reason, Usage
 from skilleval_action.core.work import Work
 from skilleval_action.grading.types import Grade
-from skilleval_action.runner import retry
 from skilleval_action.runner.budget import Budget, Prices, Reservation, Reserve
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.rate_limit import RateLimiter
 from skilleval_action.runner.store import Store
-from skilleval_action.runner.types import Job, JobResult
+from skilleval_action.runner.types import Call, Job, JobResult, Result
 from skilleval_action.runner.worker import RunState, Worker
 
 OUTAGE_AFTER_FAILED_JOBS = 5
@@ -38,10 +39,12 @@ class _Waiting:
 
 
 class Pool:
+    """Runs while it is open as a context manager. SIGINT, SIGTERM and SIGHUP then cancel it."""
+
     def __init__(self, store: Store, *, max_cost: float, jobs: int | None = None) -> None:
-        self.memory = SessionCache(store)
+        self.cache = self.memory = SessionCache(store)
         self.prices = Prices(store)
-        self._shared = RunState(self.memory, self.prices, Budget(max_cost), RateLimiter(jobs))
+        self._shared = RunState(self.cache, self.prices, Budget(max_cost), RateLimiter(jobs))
         self._queue: list[_Waiting] = []
         self._order = itertools.count()
         self._changed = threading.Condition()
@@ -54,8 +57,14 @@ class Pool:
         self._most_threads = 2 * self.most_jobs
         self._threads = ThreadPoolExecutor(self._most_threads)
         self._dispatcher = threading.Thread(target=self._dispatch, daemon=True)
+        self._on_exit = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    before = signal.signal(number, lambda *_: self.cancel())
+                    self._on_exit.callback(signal.signal, number, before)
         self._dispatcher.start()
         return self
 
@@ -65,11 +74,12 @@ class Pool:
                 self.cancel()
             self._closing = True
             self._changed.notify_all()
-        self._dispatcher.join()
-        self._threads.shutdown()
-        with contextlib.suppress(OSError):  # a full disk has already stopped the run, by name
-            self.prices.save()
-        self.memory.store.prune()
+        with self._on_exit:
+            self._dispatcher.join()
+            self._threads.shutdown()
+            with contextlib.suppress(OSError):  # a full disk has already stopped the run
+                self.prices.save()
+            self.cache.store.prune()
 
     @property
     def spent(self) -> Usage:
@@ -91,13 +101,23 @@ class Pool:
 
     def submit(self, job: Job, priority: int = 0) -> Future[JobResult]:
         future: Future[JobResult] = Future()
-        if run := self.memory.recall(job):
+        if run := self.cache.recall(job):
             future.set_result(run)
             return future
         with self._changed:
             heapq.heappush(self._queue, _Waiting(priority, next(self._order), job, future))
             self._changed.notify_all()
         return future
+
+    def submit_calls(self, calls: Sequence[Call[Result]]) -> list[Future[Result]]:
+        threads = ThreadPoolExecutor(self.parallelism(call.model for call in calls))
+        self._on_exit.callback(threads.shutdown, cancel_futures=True)
+        return [threads.submit(call.run) for call in calls]
+
+    def parallelism(self, agents: Iterable[AgentConfig | None]) -> int:
+        """Return how many jobs or calls can run at once on these agents or judges."""
+        limits = (agent.info.max_jobs for agent in agents if agent)
+        return min(filter(None, (self.most_jobs, *limits)))
 
     def ask(self, harness: AgentConfig, system: str, prompt: str) -> Outcome:
         """One reply with no tools and no skills, paid from the budget."""
@@ -148,7 +168,7 @@ class Pool:
         if not refusal:
             if not self._has_room(job):
                 return False
-            answered = bool(self.memory.session(job))
+            answered = bool(self.cache.session(job))
             reserve = functools.partial(self._reserve, job, answered=answered)
             if not shared.budget.affords(reserve()):
                 if self._unfinished:  # they may cost less than was set aside

@@ -6,14 +6,16 @@ import json
 import os
 import threading
 import time
-import uuid
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, Generic, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
-from pydantic import BaseModel, Field, JsonValue, TypeAdapter
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 
+from skilleval_action.core import atomic_files
 from skilleval_action.core.content import Frozen, digest
 from skilleval_action.core.work import Work
 from skilleval_action.grading.types import Grade
@@ -27,6 +29,23 @@ CLOCK_SLACK_SECONDS = 2
 """File systems round their times."""
 
 Record = TypeVar("Record", bound=BaseModel)
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Value]):
+    """A type of small value that is kept between runs. Its user declares it as a constant."""
+
+    prefix: str
+    """Goes before each key. Changing it loses what users have stored."""
+    value_type: type[Value]
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[Value]:
+        return TypeAdapter(self.value_type)
+
+    def file_name(self, key: str) -> str:
+        return f"marks/{digest(f'{self.prefix} {key}')}.json"
 
 
 class StoredSession(Frozen):
@@ -38,11 +57,11 @@ class StoredSession(Frozen):
     """A verdict rests on it, so it is not tried again even if it has no answer."""
 
 
-class _Mark(Frozen):
+class _StoredValue(Frozen):
     value: JsonValue
 
 
-class _Entry(NamedTuple):
+class _File(NamedTuple):
     used: float
     size: int
     path: Path
@@ -107,13 +126,29 @@ class Store:
     def put_grade(self, key: str, grade: Grade) -> None:
         self._write(f"grades/{key}.json", grade)
 
+    def get(self, entry: Entry[Value], key: str) -> Value | None:
+        """Return the stored value, or None if it is absent, damaged or of another type."""
+        found = self._read(entry.file_name(key), _StoredValue)
+        try:
+            return entry.adapter.validate_python(found.value) if found else None
+        except ValidationError:
+            return None
+
+    def put(
+        self, entry: Entry[Value], key: str, value: Value | None, exclude: set[str] | None = None
+    ) -> None:
+        """Store a value without the fields in `exclude`. None clears the key."""
+        if value is not None:
+            value = entry.adapter.dump_python(value, mode="json", exclude=exclude)
+        self._write(entry.file_name(key), _StoredValue.model_validate({"value": value}))
+
     def mark(self, key: str) -> JsonValue:
         """A small note from an earlier run, or None."""
-        found = self._read(f"marks/{digest(key)}.json", _Mark)
+        found = self._read(f"marks/{digest(key)}.json", _StoredValue)
         return found.value if found else None
 
     def set_mark(self, key: str, value: JsonValue) -> None:
-        self._write(f"marks/{digest(key)}.json", _Mark(value=value))
+        self._write(f"marks/{digest(key)}.json", _StoredValue(value=value))
 
     def prune(self) -> None:
         """Drop the entries longest unused until the rest fit, but none that a re-run needs."""
@@ -126,13 +161,13 @@ class Store:
         in_use = {file for file in small if file.used >= self._opened - CLOCK_SLACK_SECONDS}
         _drop_oldest(small - in_use, room - sum(file.size for file in in_use))
 
-    def _files(self, under: str = "") -> Iterator[_Entry]:
+    def _files(self, under: str = "") -> Iterator[_File]:
         for folder, _, names in os.walk(self._root / under) if self._root else ():
             for name in names:
                 path = Path(folder, name)
                 with contextlib.suppress(OSError):  # another process may be pruning too
                     status = path.stat()
-                    yield _Entry(status.st_mtime, status.st_size, path)
+                    yield _File(status.st_mtime, status.st_size, path)
 
     def _read(self, name: str, kind: type[Record]) -> Record | None:
         if self._root is None:
@@ -158,17 +193,11 @@ class Store:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not self._grown:  # a store inside a repository must not become part of a skill
             (self._root / ".gitignore").write_text("*\n")
-        partial = path.with_name(f"{uuid.uuid4().hex}.part")
-        try:
-            with partial.open("wb") as file:
-                file.writelines((_checksum(name, payload), b"\n", payload))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        atomic_files.write(path, (_checksum(name, payload), b"\n", payload))
         self._grown = True
 
 
-def _drop_oldest(entries: Iterable[_Entry], room: int) -> int:
+def _drop_oldest(entries: Iterable[_File], room: int) -> int:
     """Deletes entries until the rest fit in `room` bytes, and gives the size of those."""
     kept = 0
     for entry in sorted(entries, reverse=True):

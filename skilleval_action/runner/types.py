@@ -1,7 +1,9 @@
 """What the runner is asked to do, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Generic, TypeVar
 
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
@@ -9,6 +11,19 @@ from skilleval_action.core.outcome import SKILL_FAULTS, Reason, SkillCopy, Usage
 from skilleval_action.core.work import Work
 from skilleval_action.grading.types import Grade
 from skilleval_action.suites.types import Case
+
+Progress = Callable[[int, int], None]
+"""Is told how many jobs or calls have finished, and of how many."""
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Call(Generic[Result]):
+    """A function that grades or asks a model through `Pool.grade` or `Pool.ask`."""
+
+    model: AgentConfig | None
+    """The judge or writer that it calls, if any."""
+    run: Callable[[], Result]
 
 
 @dataclass(frozen=True)

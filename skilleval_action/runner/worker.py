@@ -11,12 +11,13 @@ from dataclasses import replace
 
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.model_consistency import AnsweringModels
-from skilleval_action.agents.proxy.provider_errors import MAX_RETRY_AFTER_SECONDS
+from skilleval_action.core import retry
 from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
+from skilleval_action.core.retry import MAX_RETRY_AFTER_SECONDS
 from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.types import Grade
-from skilleval_action.runner import large_sessions, retry, session
+from skilleval_action.runner import large_sessions, session
 from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.rate_limit import PATIENCE_SECONDS, RateLimiter
@@ -121,7 +122,7 @@ class Worker:
             if reason:
                 failures.append(reason)
                 stopped = reason if reason in STOPS else None
-                if not retry.worth_another(failures):
+                if not retry.should_retry(failures):
                     break
         return JobResult(job, attempts, reused=reused, paid=self._paid, stopped=stopped)
 
@@ -152,7 +153,7 @@ class Worker:
             usage += outcome.usage
             if outcome.reason in retry.OUTAGES:
                 failures.append(outcome.reason)
-                if retry.worth_another(failures):
+                if retry.should_retry(failures):
                     continue
             return outcome.model_copy(update={"usage": usage})
 
@@ -176,7 +177,7 @@ class Worker:
         return grade
 
     def _wait_for_turn(self, failures: list[Reason]) -> Reason | None:
-        until = time.monotonic() + (retry.wait_seconds(failures) if failures else 0)
+        until = time.monotonic() + retry.wait_seconds(failures)
         while not self.stopped() and (time.monotonic() < until or self._shared.pace.pause_left):
             time.sleep(0.05)
         unpaid = failures and not self._shared.budget.affords_again(self._tab)
