@@ -16,7 +16,7 @@ DONE = {
     (False, True): "Would start {file}, with no cases.",
 }
 """By whether there is anything to add, and whether it is a dry run."""
-STANDING = "{name} has {amounts}."
+TOTALS = "{name} has {amounts}."
 HOW_TO_ADD = """\
 Add cases in any of these ways:
   skilleval new {path}            (in a terminal: it asks for them)
@@ -36,10 +36,10 @@ def amounts(cases: int, triggers: int) -> str:
     return " and ".join(parts)
 
 
-def store(project: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = False) -> WorkingCopy:
+def store(working: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = False) -> WorkingCopy:
     """Returns the project as it is afterwards."""
-    with project.locked() as current:
-        file, text = suite_editor.rehearse(current, entries)
+    with working.locked() as current:
+        file, text = suite_editor.plan_edit(current, entries)
         if not dry_run:
             current.write(file, text)
     cases = sum(isinstance(entry, NewCase) for entry in entries)
@@ -48,31 +48,31 @@ def store(project: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = Fal
     return current.edited({file: text})
 
 
-def start(project: WorkingCopy, *, dry_run: bool = False) -> WorkingCopy:
+def start(working: WorkingCopy, *, dry_run: bool = False) -> WorkingCopy:
     """The starter has no case, not even an example, so that no check can pass on it."""
-    return project if project.eval_files else store(project, [], dry_run=dry_run)
+    return working if working.eval_files else store(working, [], dry_run=dry_run)
 
 
-def ask(project: WorkingCopy) -> WorkingCopy:
+def ask(working: WorkingCopy) -> WorkingCopy:
     def save(entry: Entry) -> None:
-        nonlocal project
-        project = store(project, [entry])
+        nonlocal working
+        working = store(working, [entry])
 
-    suite_editor.rehearse(project, [])
+    suite_editor.plan_edit(working, [])
     try:
-        interview.conduct(project, save)
+        interview.run(working, save)
     except typer.Abort:
         typer.echo()
-    return start(project)
+    return start(working)
 
 
-def conclude(project: WorkingCopy) -> None:
-    cases, triggers = project.suite.cases, project.suite.triggers
+def summarize(working: WorkingCopy) -> None:
+    cases, triggers = working.suite.cases, working.suite.triggers
     if not cases and not triggers:
-        say(review_page.write(project, create=False), HOW_TO_ADD.format(path=project.path))
+        say(review_page.write(working, create=False), HOW_TO_ADD.format(path=working.path))
         return
-    standing = STANDING.format(name=project.name, amounts=amounts(len(cases), len(triggers)))
-    say(f"{standing} {review_page.TOO_FEW}" if len(cases) < review_page.ENOUGH_CASES else standing)
+    totals = TOTALS.format(name=working.name, amounts=amounts(len(cases), len(triggers)))
+    say(f"{totals} {review_page.TOO_FEW}" if len(cases) < review_page.ENOUGH_CASES else totals)
     if any(case.split == "holdout" for case in cases) and not all(c.split_stated for c in cases):
-        say(UNSPLIT.format(path=project.path))
-    say(review_page.write(project))
+        say(UNSPLIT.format(path=working.path))
+    say(review_page.write(working))

@@ -54,7 +54,7 @@ Reply with one JSON object and nothing else:
 {"cases": [{"name": "a few words", "prompt": "...", "files": [{"path": "a.txt", "content": "..."}],
 "claims": ["..."], "contains": [], "why_hard": "...", "tags": ["topic"], "from": ""}],
 "triggers": [{"query": "...", "should_trigger": true}]}"""
-ORDER = "Write {cases} new cases and {triggers} new trigger queries."
+REQUEST = "Write {cases} new cases and {triggers} new trigger queries."
 KNOWN = "The suite has these already. Write others:"
 LONG_SKILL = f"{{file}}: longer than the limit of {MAX_SKILL_CHARACTERS:,} characters for drafting."
 NO_JSON = "its reply held no cases or queries as JSON"
@@ -83,12 +83,12 @@ class Drafted:
 
 class Drafter:
     def __init__(
-        self, project: WorkingCopy, transcripts: Sequence[Transcript], cases: int, triggers: int
+        self, working: WorkingCopy, transcripts: Sequence[Transcript], cases: int, triggers: int
     ) -> None:
-        self._project = project
+        self._working = working
         self._names = {transcript.name for transcript in transcripts}
         self._addresses = {found.lower() for t in transcripts for found in _EMAIL.findall(t.text)}
-        sections = [*_skill_sections(project), *(("transcript", *t) for t in transcripts)]
+        sections = [*_skill_sections(working), *(("transcript", *t) for t in transcripts)]
         self._material = "\n\n".join(_section(*section) for section in sections)
         # Several short replies, since one long one can be cut off, and then all of it is lost.
         sizes = [min(CASES_A_REQUEST, left) for left in range(cases, 0, -CASES_A_REQUEST)] or [0]
@@ -118,12 +118,14 @@ class Drafter:
                 drafted.failure = NO_JSON
                 break
             entries = [self._entry(kind, fields, outcome.model) for kind, fields in offered]
-            drafted.dropped.update(filter(None, map(self._objection, entries)))
-            self._admit(drafted, [new for new in entries if new and not self._objection(new)])
+            drafted.dropped.update(filter(None, map(self._rejection_reason, entries)))
+            self._add_valid(
+                drafted, [new for new in entries if new and not self._rejection_reason(new)]
+            )
         return drafted
 
     def _request(self, batch: DraftCounts, drafted: Sequence[Entry]) -> str:
-        suite = self._project.suite
+        suite = self._working.suite
         shown = (case for case in (*suite.cases, *suite.triggers) if case.split != "holdout")
         prompts = [case.task.prompt for case in shown]
         prompts += [new.prompt if isinstance(new, NewCase) else new.query for new in drafted]
@@ -133,12 +135,12 @@ class Drafter:
             if not secret_detection.found_in(prompt)
         ]
         listing = ["\n".join([KNOWN, *known])] if known else []
-        return "\n\n".join([self._material, *listing, ORDER.format(**batch._asdict())])
+        return "\n\n".join([self._material, *listing, REQUEST.format(**batch._asdict())])
 
-    def _admit(self, drafted: Drafted, entries: Sequence[Entry]) -> None:
+    def _add_valid(self, drafted: Drafted, entries: Sequence[Entry]) -> None:
         """All at once if they fit, since each try reads the whole suite. Else one by one."""
         try:
-            suite_editor.rehearse(self._project, [*drafted.entries, *entries])
+            suite_editor.plan_edit(self._working, [*drafted.entries, *entries])
             drafted.entries += entries
         except InputError as error:
             if len(entries) == 1:
@@ -147,7 +149,7 @@ class Drafter:
                 ] += 1
                 return
             for entry in entries:
-                self._admit(drafted, [entry])
+                self._add_valid(drafted, [entry])
 
     def _entry(self, kind: type[Entry], fields: Any, model: str | None) -> Entry | None:
         if not isinstance(fields, dict):
@@ -168,7 +170,7 @@ class Drafter:
             return None
         return entry.model_copy(update={"tags": tuple(dict.fromkeys((*entry.tags, TAG)))})
 
-    def _objection(self, entry: Entry | None) -> str:
+    def _rejection_reason(self, entry: Entry | None) -> str:
         if entry is None:
             return MALFORMED
         text = "\n".join(text for _, text in entry.texts())
@@ -181,13 +183,13 @@ class Drafter:
         return ""
 
 
-def author(project: WorkingCopy, environ: Mapping[str, str]) -> AgentConfig:
+def author(working: WorkingCopy, environ: Mapping[str, str]) -> AgentConfig:
     """The skill's agent, without the tools and instructions that it has under test."""
-    settings = project.settings.for_skill(project.path).model_copy(
+    settings = working.settings.for_skill(working.path).model_copy(
         update={"grants": Grants(tools=())}
     )
     bare = settings.agent[0].model_copy(update={"system_prompt": None, "instructions": ()})
-    return agent_setup.agent(settings, bare, project.tree, environ)
+    return agent_setup.agent(settings, bare, working.tree, environ)
 
 
 def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
@@ -201,12 +203,12 @@ def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
     ]
 
 
-def _skill_sections(project: WorkingCopy) -> Iterator[tuple[str, str, str]]:
+def _skill_sections(working: WorkingCopy) -> Iterator[tuple[str, str, str]]:
     """SKILL.md, then as much of the skill's other Markdown as fits."""
     files = dict(
-        catalog.load(project.tree, project.path, project.settings, project.suite.files).files
+        catalog.load(working.tree, working.path, working.settings, working.suite.files).files
     )
-    main, where = files.pop(catalog.MAIN_FILE).text, project.in_skill(catalog.MAIN_FILE)
+    main, where = files.pop(catalog.MAIN_FILE).text, working.in_skill(catalog.MAIN_FILE)
     room = MAX_SKILL_CHARACTERS - len(main)
     if room < 0:
         raise InputError(LONG_SKILL.format(file=where))

@@ -28,24 +28,25 @@ def _unassigned(items: Sequence[SplitCandidate]) -> int:
     return sum(item.held_out is None for item in items)
 
 
-def _draw(items: Sequence[SplitCandidate], seats: int, seed: int, depth: int) -> set[str]:
-    if not seats:
+def _draw(items: Sequence[SplitCandidate], quota: int, seed: int, depth: int) -> set[str]:
+    if not quota:
         return set()
     if depth == len(items[0].strata):
         keys = [item.key for item in items if item.held_out is None]
-        return set(heapq.nsmallest(seats, keys, key=lambda key: digest(seed, key)))
+        return set(heapq.nsmallest(quota, keys, key=lambda key: digest(seed, key)))
 
     groups = defaultdict(list)
     for item in items:
         groups[item.strata[: depth + 1]].append(item)
     # Each seat goes to the group that is furthest below its third, counted in thirds of a case.
-    claims = []
+    ranked = []
     for name, group in groups.items():
-        held, lot = sum(item.held_out is True for item in group), digest(seed, name)
-        claims += [
-            (ONE_IN * (held + extra) - len(group), lot, name) for extra in range(_unassigned(group))
+        held, tie_break = sum(item.held_out is True for item in group), digest(seed, name)
+        ranked += [
+            (ONE_IN * (held + extra) - len(group), tie_break, name)
+            for extra in range(_unassigned(group))
         ]
-    won: dict[tuple[str, ...], int] = defaultdict(int)
-    for *_, name in heapq.nsmallest(seats, claims):
-        won[name] += 1
-    return {key for name, n in won.items() for key in _draw(groups[name], n, seed, depth + 1)}
+    quotas: dict[tuple[str, ...], int] = defaultdict(int)
+    for *_, name in heapq.nsmallest(quota, ranked):
+        quotas[name] += 1
+    return {key for name, n in quotas.items() for key in _draw(groups[name], n, seed, depth + 1)}

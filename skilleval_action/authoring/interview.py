@@ -27,10 +27,10 @@ TRIGGERS = {
 }
 
 
-def conduct(project: WorkingCopy, save: Callable[[Entry], None]) -> None:
-    typer.echo(printable(INTRODUCTION.format(name=project.name)))
+def run(working: WorkingCopy, save: Callable[[Entry], None]) -> None:
+    typer.echo(printable(INTRODUCTION.format(name=working.name)))
     while prompt := "\n".join(_lines(PROMPT)):
-        files = _files(project)
+        files = _files(working)
         checks = [line.strip() for line in _lines(CHECKS)]
         if not checks:
             typer.echo(NO_CHECKS)
@@ -63,10 +63,10 @@ def _lines(title: str) -> list[str]:
     return list(iter(lambda: _ask("> ").rstrip(), ""))
 
 
-def _files(project: WorkingCopy) -> list[Fixture]:
+def _files(working: WorkingCopy) -> list[Fixture]:
     files: list[Fixture] = []
     while name := _ask(FILE + ": ").strip():
-        _try(lambda: files.append(new_cases.fixture(project, Path(name).expanduser())))
+        _try(lambda: files.append(new_cases.fixture(working, Path(name).expanduser())))
     return files
 
 

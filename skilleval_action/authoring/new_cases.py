@@ -70,16 +70,16 @@ class NewTrigger(Frozen):
 Entry = NewCase | NewTrigger
 
 
-def fixture(project: WorkingCopy, path: Path) -> Fixture:
+def fixture(working: WorkingCopy, path: Path) -> Fixture:
     """A file among the skill's evals is referred to. Any other is copied into the case."""
     if not path.is_file():
         raise InputError(NO_FILE.format(path=path))
-    skill = (project.root / project.path).resolve()
+    skill = (working.root / working.path).resolve()
     if path.resolve().is_relative_to(skill / "evals"):
-        project.require_not_ignored(str(path.resolve()))
+        working.require_not_ignored(str(path.resolve()))
         secret_detection.refuse(path.read_text(encoding="utf-8", errors="replace"), str(path))
         return Fixture(path=path.name, source=os.path.relpath(path.resolve(), skill))
-    refusal = NOT_FOR_INLINING.format(path=path, folder=project.in_skill("evals/fixtures"))
+    refusal = NOT_FOR_INLINING.format(path=path, folder=working.in_skill("evals/fixtures"))
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(refusal)
     try:

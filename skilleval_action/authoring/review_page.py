@@ -36,16 +36,16 @@ def source_kind(case: Case) -> str:
     return word[0].lower() if word else ""
 
 
-def write(project: WorkingCopy, *, create: bool = True) -> str:
+def write(working: WorkingCopy, *, create: bool = True) -> str:
     """Brings the page up to date, and returns what to tell the user."""
-    path = project.in_skill(PATH)
-    old = project.read(path)
+    path = working.in_skill(PATH)
+    old = working.read(path)
     if old is None and not create:
         return ""
     if old is not None and MARKER not in old.partition("\n")[0]:
         return NOT_OURS.format(path=path)
-    page = render(project.name, project.suite)
-    project.write(path, page)
+    page = render(working.name, working.suite)
+    working.write(path, page)
     return "\n".join([WRITTEN.format(path=path), *[HAS_SECRETS] * (WITHHELD in page)])
 
 

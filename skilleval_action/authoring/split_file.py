@@ -35,12 +35,12 @@ class Drawn:
     """The split files to write."""
 
 
-def draw(project: WorkingCopy, seed: int | None) -> Drawn:
-    project.require_readable()
-    cases = [case for case in project.suite.cases if case.split != "adversarial"]
+def draw(working: WorkingCopy, seed: int | None) -> Drawn:
+    working.require_readable()
+    cases = [case for case in working.suite.cases if case.split != "adversarial"]
     if len(cases) < holdout_sampling.ONE_IN:
-        raise InputError(TOO_FEW.format(path=project.path, cases=count(len(cases), "case")))
-    records = {file: _record(project, file) for file in sorted({c.split_file for c in cases})}
+        raise InputError(TOO_FEW.format(path=working.path, cases=count(len(cases), "case")))
+    records = {file: _record(working, file) for file in sorted({c.split_file for c in cases})}
     seed = _seed(records, seed)
     placed = _place(cases, seed)
 
@@ -55,14 +55,14 @@ def draw(project: WorkingCopy, seed: int | None) -> Drawn:
                 record[name] = [*record.get(name, ()), *(i for i in own if placed[i] is held)]
             texts[file] = json.dumps(record, indent=2, ensure_ascii=False) + "\n"
     for file in texts:
-        project.require_not_ignored(file)
-    _verify(project, placed, texts)
+        working.require_not_ignored(file)
+    _verify(working, placed, texts)
     return Drawn(seed, placed, texts)
 
 
-def _record(project: WorkingCopy, file: str) -> dict[str, Any]:
+def _record(working: WorkingCopy, file: str) -> dict[str, Any]:
     try:
-        record = json.loads((project.read(file) or "{}").removeprefix("\ufeff"))
+        record = json.loads((working.read(file) or "{}").removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file}: not plain JSON: {error}.") from None
     if not isinstance(record, dict):
@@ -81,11 +81,11 @@ def _seed(records: dict[str, dict[str, Any]], given: int | None) -> int:
 
 def _place(cases: Sequence[Case], seed: int) -> dict[str, bool]:
     # Cases with one input stay together: a twin in dev would give a held-out case away.
-    twins = defaultdict(list)
+    duplicates = defaultdict(list)
     for case in cases:
-        twins[case.task.key].append(case)
+        duplicates[case.task.key].append(case)
     items = {}
-    for key, group in twins.items():
+    for key, group in duplicates.items():
         first = min(group, key=lambda case: case.id)
         stated = [case.split == "holdout" for case in group if case.split_stated]
         strata = (review_page.source_kind(first), digest(sorted(set(first.tags))))
@@ -100,12 +100,12 @@ def _place(cases: Sequence[Case], seed: int) -> dict[str, bool]:
     }
 
 
-def _verify(project: WorkingCopy, placed: dict[str, bool], texts: dict[str, str]) -> None:
+def _verify(working: WorkingCopy, placed: dict[str, bool], texts: dict[str, str]) -> None:
     if not texts:
         return
-    wanted = {case.id: case.split for case in project.suite.cases}
+    wanted = {case.id: case.split for case in working.suite.cases}
     for case_id, held in placed.items():
         wanted[case_id] = "holdout" if held else "dev"
-    after = project.edited(texts).suite
+    after = working.edited(texts).suite
     if after.errors or {case.id: case.split for case in after.cases} != wanted:
         raise InputError(NOT_APPLIED.format(file=", ".join(texts)))

@@ -35,16 +35,16 @@ class Repeated(InputError):
     """The suite has that input already."""
 
 
-def target(project: WorkingCopy) -> str:
+def target(working: WorkingCopy) -> str:
     """The suite's own file where a native case means the same in it. Else one beside it."""
-    usual = project.in_skill(native_format.PATH)
+    usual = working.in_skill(native_format.PATH)
     mains = [
-        path for path in project.eval_files if eval_paths.is_main(path, frozenset({project.name}))
+        path for path in working.eval_files if eval_paths.is_main(path, frozenset({working.name}))
     ]
     for path in sorted(mains, key=lambda path: path != usual):
-        if path.endswith(".json") and _takes_native_cases(project.tree.file(path).text):
+        if path.endswith(".json") and _takes_native_cases(working.tree.file(path).text):
             return path
-    return project.in_skill(BESIDE_ANOTHER_FORMAT) if mains else usual
+    return working.in_skill(BESIDE_ANOTHER_FORMAT) if mains else usual
 
 
 def _takes_native_cases(text: str) -> bool:
@@ -57,49 +57,49 @@ def _takes_native_cases(text: str) -> bool:
     return native_format.VERSION_KEY in document or formats.detect(document) is evals_json
 
 
-def rehearse(project: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]:
+def plan_edit(working: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]:
     """The file to write and its new text, or an InputError that says why not."""
-    project.require_readable()
+    working.require_readable()
     for entry in entries:
         for where, text in entry.texts():
             secret_detection.refuse(text, where)
-    file = target(project)
-    project.require_not_ignored(file)
-    if file not in project.eval_files and project.read(file) is not None:
+    file = target(working)
+    working.require_not_ignored(file)
+    if file not in working.eval_files and working.read(file) is not None:
         raise InputError(NOT_READ.format(file=file))
     cases = [entry for entry in entries if isinstance(entry, NewCase)]
-    numbered = [case.written(n) for n, case in enumerate(cases, _next_number(project, file))]
+    numbered = [case.written(n) for n, case in enumerate(cases, _next_number(working, file))]
     triggers = [entry.written() for entry in entries if isinstance(entry, NewTrigger)]
     try:
-        text = json_append.append(project.read(file) or STARTER, "evals", numbered)
+        text = json_append.append(working.read(file) or STARTER, "evals", numbered)
         text = json_append.append(text, "triggers", triggers)
-        edited = project.edited({file: text})
+        edited = working.edited({file: text})
     except UnicodeError:
         raise InputError(NOT_TEXT) from None
     except ValueError as error:
-        raise InputError(NO_ROOM.format(file=file, cause=error, path=project.path)) from None
+        raise InputError(NO_ROOM.format(file=file, cause=error, path=working.path)) from None
     if file not in edited.eval_files:
         raise InputError(NOT_READ.format(file=file))
-    _compare(project.suite, edited.suite, file, len(cases), len(triggers))
+    _compare(working.suite, edited.suite, file, len(cases), len(triggers))
     return file, text
 
 
-def _next_number(project: WorkingCopy, file: str) -> int:
+def _next_number(working: WorkingCopy, file: str) -> int:
     """Above every id, and above those of removed cases, whose records a new case would inherit."""
-    suite = project.suite
+    suite = working.suite
     ids = [case.id for case in (*suite.cases, *suite.triggers, *suite.ground_truth_cases)]
     ids += [skipped.id for skipped in suite.skipped]
     beside = posixpath.dirname(file)
-    if splits := _sidecar(project, posixpath.join(beside, eval_paths.SPLIT_FILE)):
+    if splits := _sidecar(working, posixpath.join(beside, eval_paths.SPLIT_FILE)):
         ids += sidecar_files.splits(splits)
-    if answers := _sidecar(project, posixpath.join(beside, eval_paths.KNOWN_ANSWERS_FILE)):
+    if answers := _sidecar(working, posixpath.join(beside, eval_paths.KNOWN_ANSWERS_FILE)):
         ids += sidecar_files.known_answers(answers)
     numbers = (re.fullmatch(r"(?:added/)?(\d{1,7})", case_id) for case_id in ids)
     return 1 + max((int(number[1]) for number in numbers if number), default=0)
 
 
-def _sidecar(project: WorkingCopy, path: str) -> object:
-    return project.tree.is_file(path) and documents.parse(path, project.tree.file(path).data)
+def _sidecar(working: WorkingCopy, path: str) -> object:
+    return working.tree.is_file(path) and documents.parse(path, working.tree.file(path).data)
 
 
 def _compare(before: Suite, after: Suite, file: str, cases: int, triggers: int) -> None:
@@ -111,13 +111,13 @@ def _compare(before: Suite, after: Suite, file: str, cases: int, triggers: int) 
         ("case", before.cases, after.cases, cases),
         ("trigger query", before.triggers, after.triggers, triggers),
     ):
-        if _twins(new) > _twins(old):
+        if _duplicates(new) > _duplicates(old):
             raise Repeated(REPEATED.format(what=what))
         if len(new) != len(old) + added or not {*map(_meaning, old)} <= {*map(_meaning, new)}:
             raise InputError(DISTURBS.format(file=file))
 
 
-def _twins(cases: Sequence[Case]) -> int:
+def _duplicates(cases: Sequence[Case]) -> int:
     return len(cases) - len({*map(_input, cases)})
 
 

@@ -12,7 +12,7 @@ from skilleval_action.core.errors import InputError
 MAX_FILE_BYTES = 100_000_000
 MAX_CHARACTERS = 300_000
 SUFFIXES = (".jsonl", ".json", ".md", ".txt")
-SPEAKERS = {"user": "User", "human": "User", "assistant": "Assistant"}
+ROLES = {"user": "User", "human": "User", "assistant": "Assistant"}
 TEXT_BLOCKS = ("text", "input_text", "output_text")
 # Agents put their own context, such as the user's instruction files, into user messages.
 INJECTED = re.compile(
@@ -109,15 +109,15 @@ def _turns(record: Any) -> Iterator[str]:
         value = pending.pop()
         if isinstance(value, list):
             pending += reversed(value)
-        elif not isinstance(value, dict) or _is_machinery(value):
+        elif not isinstance(value, dict) or _is_agent_internal(value):
             continue
         elif "role" not in value:
             pending += reversed(value.values())
-        elif (speaker := SPEAKERS.get(str(value["role"]))) and (said := _said(value)):
-            yield f"{speaker}: {said}"
+        elif (role := ROLES.get(str(value["role"]))) and (said := _said(value)):
+            yield f"{role}: {said}"
 
 
-def _is_machinery(record: dict[str, Any]) -> bool:
+def _is_agent_internal(record: dict[str, Any]) -> bool:
     is_copy = str(record.get("type")).startswith(("api-request", "compacted"))
     return is_copy or bool(record.get("isMeta") or record.get("isSidechain"))
 

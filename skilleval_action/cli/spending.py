@@ -94,10 +94,10 @@ def evaluate(
         typer.echo(described)
         return Exit.BAD_INPUT if plan.is_broken else Exit.PASS
     evaluation.require_keys()
-    make_sure_of("--out", out)
+    require_writable("--out", out)
     if estimate.spends:
         if cache:
-            make_sure_of("--cache", cache)
+            require_writable("--cache", cache)
         typer.echo(described, err=True)
         if not estimate.affordable:
             typer.echo(RAISE_THE_CAP, err=True)
@@ -117,7 +117,7 @@ def _publish(report: Report, out: Path) -> Exit:
     return report.exit_status
 
 
-def make_sure_of(option: str, folder: Path) -> None:
+def require_writable(option: str, folder: Path) -> None:
     """Find out before paying, not after. A folder of ours keeps itself out of git."""
     try:
         output_folder.prepare(folder)

@@ -47,7 +47,7 @@ class DemoEdit:
     branch: str
     title: str
     edits: dict[str, str]
-    deserves: Exit
+    expected: Exit
 
 
 PULL_REQUESTS = (

@@ -10,13 +10,13 @@ from skilleval_action.hillclimb import (
     failure_triage,
     goal_metrics,
     journal,
+    keep_rule,
     messages,
     output_files,
     patch_guard,
     preconditions,
     proposer,
 )
-from skilleval_action.hillclimb import keep_rule as rule
 from skilleval_action.hillclimb.climb_sessions import Halt, ProgressBar, Sessions
 from skilleval_action.hillclimb.git_branch import Worktree
 from skilleval_action.hillclimb.journal import Journal
@@ -100,28 +100,28 @@ class _Climber:
 
     def _train(self) -> Runs:
         [runs] = self._sessions.train((self._current, BASELINE_RUNS))
-        if rule.level(self._sessions.samples(runs), "score") is None:
+        if keep_rule.level(self._sessions.samples(runs), "score") is None:
             raise self._sessions.too_few_valid("train")
         return runs
 
     def _measure_baseline(self) -> None:
         aim, cases = self._aim, self.climb.cases
         samples = self._sessions.samples(self._train())
-        noise = rule.noise(samples, aim)
+        noise = keep_rule.noise(samples, aim)
         smaller = min(cases, key=cases.__getitem__)
         self._final_runs = {
             "train": BASELINE_RUNS,
             "holdout": noise.final_runs(aim, cases["holdout"]),
         }
-        level = rule.level(samples, "amount")
+        level = keep_rule.level(samples, "amount")
         self._journal.note(baseline=level, noise=noise.gain(cases[smaller] * aim.runs))
         self._say(messages.baseline(self.climb))
         if not self.climb.kept:
-            preconditions.check_room(level, aim)
+            preconditions.check_headroom(level, aim)
             preconditions.check_noise(noise, aim, smaller, cases[smaller])
 
     def _round(self) -> None:
-        self._set_aside(bool(self.climb.kept))
+        self._reserve_for_final(bool(self.climb.kept))
         outcome = self._candidate()
         if isinstance(outcome, Round):
             self._say(
@@ -131,7 +131,7 @@ class _Climber:
             return
         patch, number = outcome.patch, len(self.climb.rounds) + 1
         self._say(messages.proposal(number, patch.change, patch.cause, outcome.diff))
-        self._log(self._judged(outcome, number))
+        self._log(self._measure(outcome, number))
         if self.climb.tip == outcome.commit:
             self._worktree.advance(outcome.commit)
             self._current = outcome.variant
@@ -147,9 +147,9 @@ class _Climber:
         if pending := self.climb.pending:
             return patch_guard.build(pending.patch, setup, self.climb.tip, current, editable)
         train = self._train()
-        preconditions.check_room(rule.level(sessions.samples(train), "amount"), self._aim)
+        preconditions.check_headroom(keep_rule.level(sessions.samples(train), "amount"), self._aim)
         # A patch that cannot even be looked at is not worth asking for.
-        sessions.afford(sessions.cost_of(current, setup.train, 1))
+        sessions.require_budget(sessions.cost_of(current, setup.train, 1))
         prompt = proposer.prompt(self._aim, current, editable, train, self.climb.rounds)
         patch = proposer.read(sessions.ask(proposer.SYSTEM, prompt), Patch)
         if patch is None:
@@ -170,14 +170,14 @@ class _Climber:
         lost = max(0, -sum(change.delta for change in changes if change))
         return self._aim.model_copy(update={"margin": self._aim.margin - lost})
 
-    def _ruling(self, candidate: Candidate) -> PatchDecision:
-        deciding, holdout_looks = rule.decide(self._remaining_aim()), 0
+    def _decide(self, candidate: Candidate) -> PatchDecision:
+        deciding, holdout_looks = keep_rule.decide(self._remaining_aim()), 0
         look, sides = next(deciding), (self._current, candidate.variant)
         while True:
             if look.split == "train":
                 evidence = self._sessions.on_train(*sides, look.runs)
             else:
-                self._set_aside(True)
+                self._reserve_for_final(True)
                 holdout_looks += 1
                 evidence = self._sessions.fresh(
                     "holdout", *sides, look.runs, f"look-{holdout_looks}"
@@ -185,30 +185,33 @@ class _Climber:
             try:
                 look = deciding.send(evidence)
             except StopIteration as end:
-                ruling: PatchDecision = end.value
-                return ruling
+                decision: PatchDecision = end.value
+                return decision
 
-    def _judged(self, candidate: Candidate, number: int) -> Round:
-        ruling, patch, pending = self._ruling(candidate), candidate.patch, self.climb.pending
+    def _measure(self, candidate: Candidate, number: int) -> Round:
+        decision, patch, pending = self._decide(candidate), candidate.patch, self.climb.pending
         assert pending
-        last: SplitName = "holdout" if ruling.holdout else "train"
-        if ruling.holdout:
+        last: SplitName = "holdout" if decision.holdout else "train"
+        if decision.holdout:
             self._count_look()
-        if ruling.verdict == "unmeasured":
+        if decision.verdict == "unmeasured":
             raise self._sessions.too_few_valid(last)
-        seen: dict[SplitName, Evidence | None] = {"train": ruling.train, "holdout": ruling.holdout}
-        why = WHY[last, ruling.finding]
-        if (ruling.holdout or ruling.train).lost.z > rule.WORSE_BOUND:
+        seen: dict[SplitName, Evidence | None] = {
+            "train": decision.train,
+            "holdout": decision.holdout,
+        }
+        why = WHY[last, decision.finding]
+        if (decision.holdout or decision.train).lost.z > keep_rule.WORSE_BOUND:
             why += messages.MORE_INVALID
         return Round(
             number=number,
-            verdict=ruling.verdict,
+            verdict=decision.verdict,
             why=why,
             cause=patch.cause,
             change=patch.change,
             diff=candidate.diff,
-            feedback=FEEDBACK.format(verdict=ruling.verdict, change=patch.change, why=why),
-            commit=candidate.commit if ruling.verdict == "kept" else None,
+            feedback=FEEDBACK.format(verdict=decision.verdict, change=patch.change, why=why),
+            commit=candidate.commit if decision.verdict == "kept" else None,
             splits={
                 split: goal_metrics.measured(evidence, self._aim.goal)
                 for split, evidence in seen.items()
@@ -221,7 +224,7 @@ class _Climber:
         with contextlib.suppress(OSError):  # the look has been paid for, counted or not
             self._journal.note(holdout_looks=holdout.count_look(self._store, self._setup.holdout))
 
-    def _set_aside(self, wanted: bool) -> None:
+    def _reserve_for_final(self, wanted: bool) -> None:
         """A kept patch is of no use without the money to confirm it."""
         cases = {"train": self._setup.train, "holdout": self._setup.holdout}
         self._sessions.reserve = wanted * sum(
@@ -234,17 +237,17 @@ class _Climber:
         tip = self.climb.tip
         if not self.climb.kept or not self._final_runs or self.climb.confirmation:
             return
-        self._set_aside(False)
+        self._reserve_for_final(False)
         self._say(messages.COMPARING)
         sides, splits = (self._setup.baseline, self._current), {}
         for split, runs in self._final_runs.items():
             evidence = self._sessions.fresh(split, *sides, runs, f"final-{tip[:12]}")
-            if evidence.goal.cases < rule.MIN_MEASURED * evidence.asked:
+            if evidence.goal.cases < keep_rule.MIN_MEASURED * evidence.asked:
                 raise self._sessions.too_few_valid(split)
             splits[split] = goal_metrics.measured(evidence, self._aim.goal)
         self._count_look()
         # Holdout came last.
-        holds = rule.holds(evidence.quality, self._aim.margin, intervals.Z)
+        holds = keep_rule.holds(evidence.quality, self._aim.margin, intervals.Z)
         self._journal.note(
             final=Final(
                 commit=tip,

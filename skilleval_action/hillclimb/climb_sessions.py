@@ -70,7 +70,7 @@ class Sessions:
         self._setup, self._pool, self._journal = setup, pool, journal
         self._progress = progress
         self._train: dict[tuple[str, str], list[JobResult]] = {}
-        self._chance = random.Random(setup.baseline.settings.gate.seed)
+        self._rng = random.Random(setup.baseline.settings.gate.seed)
         self._last: Sequence[JobResult] = ()
         self.reserve = 0.0
         """Dollars that must be left over for the last comparison."""
@@ -138,14 +138,14 @@ class Sessions:
         jobs = (job(self._setup, variant, case, "") for case in cases)
         return runs * sum(price(self._pool, wanted) or 0 for wanted in jobs)
 
-    def afford(self, cost: float) -> None:
+    def require_budget(self, cost: float) -> None:
         spent, cap = self._journal.climb.known_cost_usd, self._setup.baseline.settings.max_cost
         if cost and round(spent + cost + self.reserve, 6) > cap:
             raise self._halt(Outcome(reason=Reason.BUDGET))
 
     def ask(self, system: str, prompt: str) -> str:
         outcome = self._pool.ask(self._setup.proposer, system, prompt)
-        self._pay(outcome.usage)
+        self._record_cost(outcome.usage)
         if outcome.reason:
             raise self._halt(self._pool.halted or outcome, "The proposer")
         return outcome.answer
@@ -161,7 +161,7 @@ class Sessions:
 
     def _start(self, jobs: Sequence[Job]) -> list[Future[JobResult]]:
         """In a shuffled order, so that a slow or a bad minute falls on both sides alike."""
-        order = self._chance.sample(range(len(jobs)), len(jobs))
+        order = self._rng.sample(range(len(jobs)), len(jobs))
         futures = {position: self._pool.submit(jobs[position]) for position in order}
         return [futures[position] for position in range(len(jobs))]
 
@@ -173,7 +173,7 @@ class Sessions:
         """All groups start at once, and are handed to `on_group` in order as they finish."""
         pool = self._pool
         unanswered = [job for jobs in groups for job in jobs if not pool.memory.session(job)]
-        self.afford(sum(price(pool, job) or 0 for job in unanswered))
+        self.require_budget(sum(price(pool, job) or 0 for job in unanswered))
         waiting = deque(map(self._start, groups))
         futures, answered = [future for group in waiting for future in group], 0
         with self._progress(len(unanswered)) as advance:
@@ -181,7 +181,7 @@ class Sessions:
                 run = future.result()
                 fresh = len(run.attempts) - run.reused
                 if fresh or run.paid != Usage():
-                    self._pay(run.paid, run.grade.usage if run.grade else Usage(), fresh)
+                    self._record_cost(run.paid, run.grade.usage if run.grade else Usage(), fresh)
                 while waiting and all(f.done() and not f.result().stopped for f in waiting[0]):
                     on_group([finished.result() for finished in waiting.popleft()])
                 answered += bool(fresh)
@@ -195,7 +195,9 @@ class Sessions:
             raise self._halt(cause.model_copy(update=hidden))
         return runs
 
-    def _pay(self, paid: Usage, of_which_known: Usage | None = None, sessions: int = 0) -> None:
+    def _record_cost(
+        self, paid: Usage, of_which_known: Usage | None = None, sessions: int = 0
+    ) -> None:
         """An agent with no price must not hide its judge's bill from the cap."""
         climb, cost = self._journal.climb, paid.cost_usd
         known = of_which_known.cost_usd if cost is None and of_which_known else cost

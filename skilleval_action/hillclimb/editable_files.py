@@ -13,7 +13,7 @@ from skilleval_action.pipeline import agent_setup
 from skilleval_action.skills import catalog
 
 NOTHING_TO_EDIT = "--edit {part}: there is nothing of that kind to edit. {cure}"
-CURES: dict[Part, str] = {
+REMEDIES: dict[Part, str] = {
     "skill": "The skill has no UTF-8 text file of its own.",
     "system-prompt": f"Set agent.system_prompt in {FILE_NAME}.",
     "instructions": f"Set agent.instructions in {FILE_NAME}.",
@@ -67,7 +67,7 @@ def find(variant: Variant, allowed: Allowed) -> EditableFiles:
     offered = {*parts.values(), *(["model"] if allowed.models or allowed.thinking else [])}
     for part in allowed.parts:
         if part not in offered:
-            raise InputError(NOTHING_TO_EDIT.format(part=part, cure=CURES[part]))
+            raise InputError(NOTHING_TO_EDIT.format(part=part, cure=REMEDIES[part]))
     return EditableFiles(
         allowed, parts, texts, variant.skill.path if "skill" in allowed.parts else None
     )

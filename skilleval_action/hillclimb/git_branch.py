@@ -24,7 +24,7 @@ MOVED = (
 )
 GONE = "The commits of {branch} are gone. Pass --restart to begin a new climb."
 SNAPSHOT_MESSAGE = "Take in uncommitted work on {name}\n\nThe hillclimb begins from these files."
-STAND_IN_AUTHOR = {"NAME": "skilleval", "EMAIL": "skilleval@localhost"}
+DEFAULT_AUTHOR = {"NAME": "skilleval", "EMAIL": "skilleval@localhost"}
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
@@ -59,7 +59,7 @@ def _author(repository: Repository) -> dict[str, str]:
         repository.git("var", "GIT_AUTHOR_IDENT")
     except GitError:
         roles = ("AUTHOR", "COMMITTER")
-        return {f"GIT_{role}_{key}": v for role in roles for key, v in STAND_IN_AUTHOR.items()}
+        return {f"GIT_{role}_{key}": v for role in roles for key, v in DEFAULT_AUTHOR.items()}
     return {}
 
 

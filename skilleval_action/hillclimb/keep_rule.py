@@ -90,8 +90,8 @@ def _find(evidence: Evidence, aim: Objective, bound: float, last: bool) -> Findi
         return "worse"
     gained = gain > bound * error
     if aim.goal != "quality":
-        change, wobble = group_sequential.gain(evidence.quality, "quality")
-        if change + FUTILITY_BOUND * wobble < -aim.margin:
+        change, change_error = group_sequential.gain(evidence.quality, "quality")
+        if change + FUTILITY_BOUND * change_error < -aim.margin:
             return "worse"
         if gained and not holds(evidence.quality, aim.margin, bound):
             fell = evidence.quality.z < -WORSE_BOUND

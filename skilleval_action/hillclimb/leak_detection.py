@@ -73,7 +73,7 @@ def _statements(case: Case) -> set[Words]:
     return set(filter(None, map(_words, texts)))
 
 
-def _material(case: Case) -> Iterator[str]:
+def _supporting_texts(case: Case) -> Iterator[str]:
     yield from (case.why_hard, case.rubric.instructions, *case.bad_answers)
     yield from (stub.stdout for stub in case.task.stubs.values())
     history = case.task.git.history if case.task.git else ()
@@ -132,10 +132,10 @@ def find(
         sources = itertools.chain(*statements, map(_words, set(texts)))
         return set().union(*(new.intersection(_runs(words, RUN)) for words in sources))
 
-    seen = [text for case in train for text in _material(case)]
+    seen = [text for case in train for text in _supporting_texts(case)]
     seen += [text for work in sessions for text in _transcript(work)]
     open_copies = long_copies(stated[: len(train)], seen)
-    unseen = (text for case in holdout for text in _material(case))
+    unseen = (text for case in holdout for text in _supporting_texts(case))
     hidden_copies = long_copies(stated[len(train) :], unseen) - open_copies
 
     # What several cases ask for is a rule of the task, and no one case's answer.

@@ -23,8 +23,8 @@ def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
         climb=climb,
         goal=climb.aim.goal,
         chart=rounds_chart.of(climb),
-        wording=messages,
-        measures=goal_metrics,
+        messages=messages,
+        goal_metrics=goal_metrics,
     )
 
 

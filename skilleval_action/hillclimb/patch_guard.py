@@ -38,10 +38,10 @@ def _line(text: str, limit: int) -> str:
 
 
 def build(
-    patch: Patch, setup: Setup, tip: str, current: Variant, surface: EditableFiles
+    patch: Patch, setup: Setup, tip: str, current: Variant, editable: EditableFiles
 ) -> Candidate:
     """Raises Refused."""
-    files = patches.files(patch, current, surface)
+    files = patches.files(patch, current, editable)
     commit = git_branch.commit(setup.repository, tip, files, f"{patch.change}\n\n{patch.cause}")
     try:
         variant = setup.at(commit)
@@ -55,23 +55,23 @@ def build(
     return Candidate(patch, commit, git_branch.diff(setup.repository, tip, commit), variant)
 
 
-def _new_texts(patch: Patch, current: Variant, surface: EditableFiles) -> Sequence[str]:
+def _new_texts(patch: Patch, current: Variant, editable: EditableFiles) -> Sequence[str]:
     """Whole files where the patch applies, so that a copy cannot be put together from edits."""
     try:
-        return list(patches.edited_texts(patch, current, surface).values())
+        return list(patches.edited_texts(patch, current, editable).values())
     except Refused:
         return [edit.new for edit in patch.edits]
 
 
 def inspect(
-    patch: Patch, setup: Setup, climb: Climb, current: Variant, surface: EditableFiles, train: Runs
+    patch: Patch, setup: Setup, climb: Climb, current: Variant, editable: EditableFiles, train: Runs
 ) -> Candidate | Round:
     """The candidate to measure, or the round that refuses it."""
     sessions = [work for runs in train for run in runs for work in run.attempts]
 
     def copies(*texts: str) -> leak_detection.Copies:
         return leak_detection.find(
-            surface.texts.values(), texts, setup.train, setup.holdout, sessions
+            editable.texts.values(), texts, setup.train, setup.holdout, sessions
         )
 
     # The summary may well quote train. It goes into the log, so it must not quote holdout.
@@ -88,11 +88,11 @@ def inspect(
             number=number, verdict="refused", why=why + more, diff=diff, feedback=feedback, **words
         )
 
-    copied = copies(*_new_texts(patch, current, surface), *(edit.path for edit in patch.edits))
+    copied = copies(*_new_texts(patch, current, editable), *(edit.path for edit in patch.edits))
     if copied.holdout:
         return refusal(COPIES, more=NOT_SHOWN)
     try:
-        candidate = build(patch, setup, climb.tip, current, surface)
+        candidate = build(patch, setup, climb.tip, current, editable)
     except Refused as refused:
         return refusal(COPIES if copied.train else excerpts.clip(str(refused)))
     if copied.train:

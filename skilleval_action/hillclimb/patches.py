@@ -33,12 +33,12 @@ class Refused(Exception):
     """The text says why, for the user and for the next proposer."""
 
 
-def _may_create(path: str, variant: Variant, surface: EditableFiles) -> bool:
+def _may_create(path: str, variant: Variant, editable: EditableFiles) -> bool:
     tree, names = variant.tree, path.split("/")
     own_names = posixpath.relpath(path, variant.skill.path).split("/")
     return (
-        surface.folder is not None
-        and inside(path, surface.folder)
+        editable.folder is not None
+        and inside(path, editable.folder)
         and path.isprintable()
         and not any(name.startswith(".") for name in own_names)
         and own_names[0] not in catalog.EVAL_FOLDERS
@@ -48,9 +48,9 @@ def _may_create(path: str, variant: Variant, surface: EditableFiles) -> bool:
     )
 
 
-def _target(edit: Edit, variant: Variant, surface: EditableFiles) -> str:
+def _target(edit: Edit, variant: Variant, editable: EditableFiles) -> str:
     path = join(".", edit.path)
-    if path is None or not (path in surface.texts or _may_create(path, variant, surface)):
+    if path is None or not (path in editable.texts or _may_create(path, variant, editable)):
         raise Refused(OUTSIDE.format(path=edit.path))
     return path
 
@@ -68,20 +68,20 @@ def _replaced(text: str, edit: Edit) -> str:
     return edited
 
 
-def edited_texts(patch: Patch, variant: Variant, surface: EditableFiles) -> dict[str, str]:
+def edited_texts(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, str]:
     """The files that the patch changes, as text."""
     if len(patch.edits) > MAX_EDITS or sum(len(e.new) for e in patch.edits) > MAX_CHARACTERS:
         raise Refused(TOO_LARGE)
     texts: dict[str, str] = {}
     for edit in patch.edits:
-        path = _target(edit, variant, surface)
-        text = texts.get(path, surface.texts.get(path, ""))
+        path = _target(edit, variant, editable)
+        text = texts.get(path, editable.texts.get(path, ""))
         texts[path] = _replaced(text, edit)
     for path, text in texts.items():
-        is_server = surface.parts.get(path) == "tools"
-        if is_server and not mcp_descriptions.only_changed(path, surface.texts[path], text):
+        is_server = editable.parts.get(path) == "tools"
+        if is_server and not mcp_descriptions.only_changed(path, editable.texts[path], text):
             raise Refused(NOT_A_DESCRIPTION.format(path=path))
-    return {path: text for path, text in texts.items() if text != surface.texts.get(path)}
+    return {path: text for path, text in texts.items() if text != editable.texts.get(path)}
 
 
 def _saved_like(path: str, text: str, variant: Variant) -> File:
@@ -94,8 +94,8 @@ def _saved_like(path: str, text: str, variant: Variant) -> File:
     return File(data=mark + text.replace("\n", ending).encode(), executable=old.executable)
 
 
-def _model_changes(patch: Patch, variant: Variant, surface: EditableFiles) -> dict[str, str]:
-    offered = {"model": surface.allowed.models, "thinking": surface.allowed.thinking}
+def _model_changes(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, str]:
+    offered = {"model": editable.allowed.models, "thinking": editable.allowed.thinking}
     changes = {}
     for setting, choices in offered.items():
         value = getattr(patch, setting)
@@ -123,9 +123,9 @@ def _with_overrides(path: str, changes: dict[str, str], variant: Variant) -> str
     return tomlkit.dumps(document)
 
 
-def files(patch: Patch, variant: Variant, surface: EditableFiles) -> dict[str, File]:
-    texts = edited_texts(patch, variant, surface)
-    if changes := _model_changes(patch, variant, surface):
+def files(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, File]:
+    texts = edited_texts(patch, variant, editable)
+    if changes := _model_changes(patch, variant, editable):
         path = variant.tree.resolve(FILE_NAME) or FILE_NAME
         texts[path] = _with_overrides(path, changes, variant)
     if not texts:

@@ -20,13 +20,13 @@ NOISY_MARGIN = (
     "Noise is larger than the margin: on {cases} {split} cases run {runs} times, quality cannot "
     "be shown to hold within less than {noise}, and --margin is {wanted}."
 )
-CURES = (
+REMEDIES = (
     " Any of these would do: --runs {runs}; {cases} {split} cases; {option} {value}. "
     "More checks for each case, and mending flaky ones, lower the noise too."
 )
 
 
-def check_room(level: float | None, aim: Objective) -> None:
+def check_headroom(level: float | None, aim: Objective) -> None:
     if aim.goal != "quality":
         if not level:
             raise Halt("headroom", NOTHING_TO_SAVE.format(goal=aim.goal))
@@ -57,7 +57,7 @@ def check_noise(noise: Noise, aim: Objective, split: str, cases: int) -> None:
     )
     # With room to spare, since the noise is itself an estimate.
     needed = noise.sessions(aim, keep_rule.COMFORTABLE_BOUND)
-    cures = CURES.format(
+    cures = REMEDIES.format(
         runs=math.ceil(needed / cases),
         cases=math.ceil(needed / aim.runs),
         split=split,

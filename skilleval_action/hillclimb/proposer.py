@@ -19,7 +19,7 @@ from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.runner.types import JobResult
 from skilleval_action.stats.group_sequential import Goal
 
-SURFACE_ROOM = 120_000
+FILES_ROOM = 120_000
 CASES_ROOM = 80_000
 SESSION_ROOM = 6_000
 MAX_CASES = 12
@@ -112,15 +112,15 @@ def sessions(train: Runs, goal: Goal, most: int = MAX_CASES) -> list[str]:
     return excerpts.share(blocks, CASES_ROOM)
 
 
-def editable(variant: Variant, surface: EditableFiles) -> Iterator[str]:
-    paths = list(surface.texts)[:MAX_LISTED]
-    texts = excerpts.share([surface.texts[path] for path in paths], SURFACE_ROOM)
+def _editable_sections(variant: Variant, editable: EditableFiles) -> Iterator[str]:
+    paths = list(editable.texts)[:MAX_LISTED]
+    texts = excerpts.share([editable.texts[path] for path in paths], FILES_ROOM)
     for path, text in zip(paths, texts, strict=True):
-        limit = DESCRIPTIONS_ONLY if surface.parts[path] == "tools" else ""
+        limit = DESCRIPTIONS_ONLY if editable.parts[path] == "tools" else ""
         yield FILE.format(path=path, limit=limit, text=text)
-    if surface.folder:
-        yield NEW_FILES.format(folder=surface.folder)
-    offered = {"model": surface.allowed.models, "thinking": surface.allowed.thinking}
+    if editable.folder:
+        yield NEW_FILES.format(folder=editable.folder)
+    offered = {"model": editable.allowed.models, "thinking": editable.allowed.thinking}
     for name, choices in offered.items():
         if choices:
             now = getattr(variant.agent.info, name) or "the default"
@@ -128,7 +128,7 @@ def editable(variant: Variant, surface: EditableFiles) -> Iterator[str]:
 
 
 def prompt(
-    aim: Objective, variant: Variant, surface: EditableFiles, train: Runs, rounds: Sequence[Round]
+    aim: Objective, variant: Variant, editable: EditableFiles, train: Runs, rounds: Sequence[Round]
 ) -> str:
     misses = sorted(
         ((runs[0].job.case.id, *miss) for runs in train for miss in missed(runs)),
@@ -141,7 +141,7 @@ def prompt(
     history = [f"{round_.number}. {round_.feedback}" for round_ in rounds]
     parts = (
         GOALS[aim.goal].format(gain=goal_metrics.size(aim.min_gain, aim.goal)),
-        *editable(variant, surface),
+        *_editable_sections(variant, editable),
         *([HISTORY.format(lines="\n".join(history))] if history else []),
         *([MISSES.format(lines="\n".join(lines))] if lines else []),
         *sessions(train, aim.goal),

@@ -42,14 +42,14 @@ class Questions:
 
 class Analysis:
     def __init__(
-        self, target: RegradeTarget, questions: Questions, desk: GradingQueue, book: LabelStore
+        self, target: RegradeTarget, questions: Questions, queue: GradingQueue, labels: LabelStore
     ) -> None:
-        self._target, self._asked, self._desk, self._book = target, questions, desk, book
-        memory = desk.pool.memory
+        self._target, self._asked, self._queue, self._labels = target, questions, queue, labels
+        memory = queue.pool.memory
         self._items = target.items(memory)
         self._others = target.items_by(questions.stronger, memory) if questions.stronger else []
         self._known = (
-            [*known_answers.examples(target, self._items, book)] if questions.known else []
+            [*known_answers.examples(target, self._items, labels)] if questions.known else []
         )
         has_base = any(item.arm == "base" for item in self._items)
         self._against = questions.against or ("base" if has_base else "none")
@@ -58,14 +58,14 @@ class Analysis:
             seed = target.settings.gate.seed
             self._pairs = pairwise.pairs(self._items, self._against, target.judge, seed)
 
-    def order(self) -> None:
+    def enqueue(self) -> None:
         examples = [example.item for example in self._known if example.item]
-        self._desk.order_grades([*self._items, *self._others, *examples])
-        self._desk.order_preferences(self._pairs)
+        self._queue.add_grades([*self._items, *self._others, *examples])
+        self._queue.add_preferences(self._pairs)
         if self._asked.twice:
-            self._desk.order_second_grades(filter(verdict_flips.can_flip, self._items))
+            self._queue.add_second_grades(filter(verdict_flips.can_flip, self._items))
 
-    def lacks(self) -> str | None:
+    def why_missing(self) -> str | None:
         """What has to be made before a question can be answered."""
         asked, name, path = self._asked, self._target.head.name, self._target.path
         if asked.known and not self._known:
@@ -81,15 +81,19 @@ class Analysis:
 
     @property
     def grades(self) -> dict[StoredAnswer, Grade]:
-        made = self._desk.grades
+        made = self._queue.grades
         return {item: made[item] for item in (*self._items, *self._others) if item in made}
 
     def result(self) -> Regraded:
-        target, asked, desk, grades = self._target, self._asked, self._desk, self.grades
-        seconds = {item: desk.second_grades[item] for item in grades if item in desk.second_grades}
-        chosen = {pair: desk.preferences[pair] for pair in self._pairs if pair in desk.preferences}
+        target, asked, queue, grades = self._target, self._asked, self._queue, self.grades
+        seconds = {
+            item: queue.second_grades[item] for item in grades if item in queue.second_grades
+        }
+        chosen = {
+            pair: queue.preferences[pair] for pair in self._pairs if pair in queue.preferences
+        }
         gain = pass_rates.difference(grades, target.cases, "stronger", "head")
-        sample = human_review.sample(grades, self._book) if asked.review else None
+        sample = human_review.sample(grades, self._labels) if asked.review else None
         return Regraded(
             name=target.head.name,
             path=target.path,
@@ -100,7 +104,7 @@ class Analysis:
             twice=verdict_flips.compare(grades, seconds) if asked.twice else None,
             pairwise=pairwise.summary(self._against, chosen) if asked.pairwise else None,
             stronger=Stronger(model=asked.stronger, gain=gain) if asked.stronger else None,
-            known=known_answers.summary(self._known, desk.grades) if asked.known else None,
+            known=known_answers.summary(self._known, queue.grades) if asked.known else None,
             review=None if sample is None else [human_review.answer(i, grades[i]) for i in sample],
-            agreement=human_review.agreement(grades, self._book),
+            agreement=human_review.agreement(grades, self._labels),
         )

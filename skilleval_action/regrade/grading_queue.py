@@ -22,7 +22,7 @@ from skilleval_action.runner.pool import Pool
 
 
 @dataclass(frozen=True)
-class _Errand:
+class _Grading:
     judge: AgentConfig | None
     run: Callable[[], None]
 
@@ -43,32 +43,32 @@ class GradingQueue:
         self.grades: dict[StoredAnswer, Grade] = {}
         self.second_grades: dict[StoredAnswer, Grade] = {}
         self.preferences: dict[Pair, Preference] = {}
-        self._errands: list[_Errand] = []
+        self._pending: list[_Grading] = []
         self._failed: list[CannotGrade] = []
 
-    def order_grades(self, items: Iterable[StoredAnswer]) -> None:
+    def add_grades(self, items: Iterable[StoredAnswer]) -> None:
         for item in dict.fromkeys(items):
             grade = self.pool.memory.grade(item.job, item.work)
             if grade and grade.score is not None:
                 self.grades[item] = grade
             else:
-                self._errands.append(_Errand(item.job.judge, functools.partial(self._first, item)))
+                self._pending.append(_Grading(item.job.judge, functools.partial(self._first, item)))
 
-    def order_second_grades(self, items: Iterable[StoredAnswer]) -> None:
-        self._errands += [_Errand(i.job.judge, functools.partial(self._second, i)) for i in items]
+    def add_second_grades(self, items: Iterable[StoredAnswer]) -> None:
+        self._pending += [_Grading(i.job.judge, functools.partial(self._second, i)) for i in items]
 
-    def order_preferences(self, pairs: Iterable[Pair]) -> None:
+    def add_preferences(self, pairs: Iterable[Pair]) -> None:
         for pair in pairs:
             if kept := self.pool.memory.store.mark(pair.key):
                 self.preferences[pair] = Preference.model_validate(kept)
             else:
-                self._errands.append(_Errand(pair.judge, functools.partial(self._prefer, pair)))
+                self._pending.append(_Grading(pair.judge, functools.partial(self._prefer, pair)))
 
     def bill(self) -> GradingEstimate:
         prices = [self.pool.prices.of(judge, judging=True) for judge in self._judges()]
         at_once = min(self._threads(), len(prices)) or 1
         return GradingEstimate(
-            gradings=len(self._errands),
+            gradings=len(self._pending),
             judge_calls=len(prices),
             cost_usd=estimate.total(price.cost_usd for price in prices),
             seconds=sum(price.seconds for price in prices) / at_once,
@@ -82,9 +82,9 @@ class GradingQueue:
         threads = ThreadPoolExecutor(self._threads())
         # The pool closes first: that cancels the calls that the threads would wait for.
         with evaluate.cancelled_by_signals(self.pool), threads, self.pool:
-            for done, _ in enumerate(threads.map(self._attempt, self._errands), 1):
+            for done, _ in enumerate(threads.map(self._attempt, self._pending), 1):
                 if progress:
-                    progress(done, len(self._errands))
+                    progress(done, len(self._pending))
 
     def failures(self) -> tuple[GradingFailure, ...]:
         halt = self.pool.halted
@@ -102,16 +102,16 @@ class GradingQueue:
         )
 
     def _judges(self) -> Iterator[AgentConfig]:
-        return (errand.judge for errand in self._errands if errand.judge)
+        return (grading.judge for grading in self._pending if grading.judge)
 
     def _threads(self) -> int:
         return min(filter(None, (self.pool.most_jobs, *(j.info.max_jobs for j in self._judges()))))
 
-    def _attempt(self, errand: _Errand) -> None:
+    def _attempt(self, grading: _Grading) -> None:
         try:
             if self.pool.halted:
                 raise CannotGrade("", Reason.CANCELLED)
-            errand.run()
+            grading.run()
         except CannotGrade as error:
             self._failed.append(error)
 

@@ -16,7 +16,7 @@ from skilleval_action.regrade.stored_sessions import StoredAnswer
 from skilleval_action.regrade.types import Agreement, Answer, CheckOutcome, tally
 
 SAMPLE = 8
-DEEDS_ROOM = 4000
+ACTIONS_ROOM = 4000
 CHOICES = "agree, good, bad, or the numbers of the checks that were graded wrongly, such as 2,3"
 BAD_VERDICT = f"{{said!r}} is not a verdict. Say {CHOICES}."
 NO_SUCH_CHECK = "Answer {id} has no verdict number {number}."
@@ -30,17 +30,17 @@ def _passes(grade: Grade) -> bool:
     return grade.score == 1
 
 
-def _deeds(item: StoredAnswer) -> tuple[tuple[str, str], ...]:
+def _actions(item: StoredAnswer) -> tuple[tuple[str, str], ...]:
     sections = [
         part
         for part in judge_input.deeds(item.case.task, item.work)
         if part[1] != judge_input.NO_CALLS
     ]
-    texts = excerpts.share([text for _, text in sections], DEEDS_ROOM)
+    texts = excerpts.share([text for _, text in sections], ACTIONS_ROOM)
     return tuple(zip((name for name, _ in sections), texts, strict=True))
 
 
-def _rulings(item: StoredAnswer, grade: Grade) -> tuple[CheckOutcome, ...]:
+def _outcomes(item: StoredAnswer, grade: Grade) -> tuple[CheckOutcome, ...]:
     pairs = zip(item.case.rubric.checks, grade.verdicts, strict=True)
     return tuple(
         CheckOutcome(number=number, check=check.text, met=verdict.met, evidence=verdict.evidence)
@@ -48,21 +48,21 @@ def _rulings(item: StoredAnswer, grade: Grade) -> tuple[CheckOutcome, ...]:
     )
 
 
-def name_of(item: StoredAnswer, grade: Grade) -> str:
+def answer_id(item: StoredAnswer, grade: Grade) -> str:
     """It changes with the verdicts, so that `agree` is never stale."""
-    return digest(item.key, item.case.id, [(r.check, r.met) for r in _rulings(item, grade)])[:8]
+    return digest(item.key, item.case.id, [(r.check, r.met) for r in _outcomes(item, grade)])[:8]
 
 
 def answer(item: StoredAnswer, grade: Grade) -> Answer:
     """It does not name the arm."""
     return Answer(
-        id=name_of(item, grade),
+        id=answer_id(item, grade),
         case=item.case.id,
         prompt=item.case.task.prompt,
         answer=item.work.outcome.answer,
-        deeds=_deeds(item),
+        deeds=_actions(item),
         score=grade.score or 0,
-        verdicts=_rulings(item, grade),
+        verdicts=_outcomes(item, grade),
     )
 
 
@@ -76,9 +76,9 @@ def _needs_session(item: StoredAnswer) -> bool:
     return item.work.changes != Changes() or has_narration or bool(actions.calls(outcome))
 
 
-def sample(grades: Grades, book: LabelStore) -> list[StoredAnswer]:
+def sample(grades: Grades, labels: LabelStore) -> list[StoredAnswer]:
     """Answers not yet reviewed, spread over the cases, with passes and failures alike."""
-    seen = {_work(item) for item, _ in _reviewed(grades, book)}
+    seen = {_work(item) for item, _ in _reviewed(grades, labels)}
     unseen = {_work(item): item for item in sorted(grades, key=lambda item: item.key)}
     waiting = [item for work, item in unseen.items() if work not in seen]
     chosen: list[StoredAnswer] = []
@@ -104,15 +104,15 @@ def entries(lines: Iterable[str]) -> dict[str, str]:
 def _corrected(item: StoredAnswer, grade: Grade, said: str) -> list[bool | None]:
     if said != "agree" and not re.fullmatch(r"[0-9]{1,6}(?:[ ,]+[0-9]{1,6})*", said):
         raise InputError(BAD_VERDICT.format(said=said))
-    met = {ruling.number: ruling.met for ruling in _rulings(item, grade)}
+    met = {outcome.number: outcome.met for outcome in _outcomes(item, grade)}
     for number in sorted(set(map(int, re.findall(r"\d+", said)))):
         if met.get(number) is None:
-            raise InputError(NO_SUCH_CHECK.format(id=name_of(item, grade), number=number))
+            raise InputError(NO_SUCH_CHECK.format(id=answer_id(item, grade), number=number))
         met[number] = not met[number]
     return list(met.values())
 
 
-def opinion(item: StoredAnswer, grade: Grade, said: str) -> HumanLabel:
+def label(item: StoredAnswer, grade: Grade, said: str) -> HumanLabel:
     said, checks = said.strip().lower(), item.case.rubric.checks
     whole: dict[str, bool | None] = {"good": True, "bad": None}
     met = [whole[said]] * len(checks) if said in whole else _corrected(item, grade, said)
@@ -121,7 +121,7 @@ def opinion(item: StoredAnswer, grade: Grade, said: str) -> HumanLabel:
         and grading.score(checks, [CheckVerdict(met=m is not False) for m in met]) == 1
     )
     if good and any(m is None and (c.weight or c.hard) for c, m in zip(checks, met, strict=True)):
-        raise InputError(UNSETTLED.format(id=name_of(item, grade)))
+        raise InputError(UNSETTLED.format(id=answer_id(item, grade)))
     return HumanLabel(
         case=item.case.id,
         answer=item.work.outcome.answer,
@@ -132,18 +132,18 @@ def opinion(item: StoredAnswer, grade: Grade, said: str) -> HumanLabel:
     )
 
 
-def _reviewed(grades: Grades, book: LabelStore) -> Iterator[tuple[StoredAnswer, HumanLabel]]:
+def _reviewed(grades: Grades, labels: LabelStore) -> Iterator[tuple[StoredAnswer, HumanLabel]]:
     for item in grades:
-        yield from ((item, found) for found in book.on(item.case) if found.session == item.key)
+        yield from ((item, found) for found in labels.on(item.case) if found.session == item.key)
 
 
-def agreement(grades: Grades, book: LabelStore) -> Agreement | None:
+def agreement(grades: Grades, labels: LabelStore) -> Agreement | None:
     """Of today's grades with all that has been recorded, where the session is still stored."""
     answers, disputed = [], []
     verdicts: list[bool] = []
-    for item, own in _reviewed(grades, book):
-        rulings = [r for r in _rulings(item, grades[item]) if r.met is not None]
-        same = {r.check: r.met == own.checks[r.check] for r in rulings if r.check in own.checks}
+    for item, own in _reviewed(grades, labels):
+        outcomes = [r for r in _outcomes(item, grades[item]) if r.met is not None]
+        same = {r.check: r.met == own.checks[r.check] for r in outcomes if r.check in own.checks}
         answers.append(_passes(grades[item]) == own.good)
         verdicts += same.values()
         differing = [check for check in same if not same[check]]

@@ -29,7 +29,7 @@ def _reads_only_the_answer(check: Check) -> bool:
     return isinstance(check, Claim) or grading.reads_only_text(check)
 
 
-def _alone(target: RegradeTarget, case: Case, text: str, good: bool) -> KnownAnswer:
+def _text_only(target: RegradeTarget, case: Case, text: str, good: bool) -> KnownAnswer:
     checks = tuple(filter(_reads_only_the_answer, case.rubric.checks))
     cut = case.model_copy(update={"rubric": case.rubric.model_copy(update={"checks": checks})})
     item = StoredAnswer("known", target.job(cut, None, "known"), Work(outcome=Outcome(answer=text)))
@@ -37,21 +37,21 @@ def _alone(target: RegradeTarget, case: Case, text: str, good: bool) -> KnownAns
 
 
 def examples(
-    target: RegradeTarget, stored: Sequence[StoredAnswer], book: LabelStore
+    target: RegradeTarget, stored: Sequence[StoredAnswer], labels: LabelStore
 ) -> Iterator[KnownAnswer]:
     sessions = {(item.case.id, item.key): item for item in stored}
     for case in target.cases:
-        reviewed = book.on(case)
+        reviewed = labels.on(case)
         for own in reviewed:
             if item := sessions.get((case.id, own.session)):
                 yield KnownAnswer(own.good, item)
             elif own.needs_session:
                 yield KnownAnswer(own.good, None)
             else:
-                yield _alone(target, case, own.answer, own.good)
+                yield _text_only(target, case, own.answer, own.good)
         taken = {(own.answer, own.good) for own in reviewed}
         for good, texts in ((True, case.good_answers), (False, case.bad_answers)):
-            yield from (_alone(target, case, t, good) for t in texts if (t, good) not in taken)
+            yield from (_text_only(target, case, t, good) for t in texts if (t, good) not in taken)
 
 
 def summary(known: Sequence[KnownAnswer], grades: Grades) -> Known:

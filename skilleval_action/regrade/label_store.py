@@ -32,7 +32,7 @@ class HumanLabel(Frozen):
         return (self.case, self.answer) == (old.case, old.answer)
 
 
-def _opinion(stated: Any) -> HumanLabel:
+def _label(stated: Any) -> HumanLabel:
     entry = loose_values.fields(stated, "answers")
     checks = loose_values.mapping(entry.get("checks"), "checks")
     return HumanLabel(
@@ -43,7 +43,7 @@ def _opinion(stated: Any) -> HumanLabel:
     )
 
 
-class _Page:
+class _LabelFile:
     """One file. What its owner has added to it by hand is kept."""
 
     def __init__(self, root: Path, name: str) -> None:
@@ -54,14 +54,12 @@ class _Page:
             data = documents.parse(name, self._path.read_bytes()) if self._path.exists() else {}
             sidecar_files.known_answers(data)
             self._top = loose_values.fields(documents.plain(data), "the file")
-            self._entries = [
-                (_opinion(e), e) for e in loose_values.listed(self._top.get("answers"))
-            ]
+            self._entries = [(_label(e), e) for e in loose_values.listed(self._top.get("answers"))]
         except documents.DocumentError as fault:
             raise InputError(f"{name}: {fault}") from None
 
     def on(self, case: Case) -> list[HumanLabel]:
-        return [opinion for opinion, _ in self._entries if opinion.case == case.id]
+        return [label for label, _ in self._entries if label.case == case.id]
 
     def add(self, new: HumanLabel) -> None:
         self._entries = [entry for entry in self._entries if not new.replaces(entry[0])]
@@ -77,17 +75,17 @@ class _Page:
 class LabelStore:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._pages: dict[str, _Page] = {}
+        self._files: dict[str, _LabelFile] = {}
 
     def on(self, case: Case) -> list[HumanLabel]:
-        return self._page(case).on(case)
+        return self._file(case).on(case)
 
-    def record(self, opinions: Iterable[tuple[Case, HumanLabel]]) -> None:
-        for page, opinion in [(self._page(case), opinion) for case, opinion in opinions]:
-            page.add(opinion)
+    def record(self, new_labels: Iterable[tuple[Case, HumanLabel]]) -> None:
+        for file, label in [(self._file(case), label) for case, label in new_labels]:
+            file.add(label)
 
-    def _page(self, case: Case) -> _Page:
+    def _file(self, case: Case) -> _LabelFile:
         name = posixpath.join(posixpath.dirname(case.file), eval_paths.KNOWN_ANSWERS_FILE)
-        if name not in self._pages:
-            self._pages[name] = _Page(self._root, name)
-        return self._pages[name]
+        if name not in self._files:
+            self._files[name] = _LabelFile(self._root, name)
+        return self._files[name]

@@ -31,13 +31,13 @@ def pairs(items: Sequence[StoredAnswer], against: str, judge: AgentConfig, seed:
     by_case: dict[str, dict[str, list[StoredAnswer]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
         by_case[item.case.id][item.arm].append(item)
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     found: list[Pair] = []
-    head_first = chance.random() < 0.5
-    for arms in sorted(by_case.values(), key=lambda _: chance.random()):
+    head_first = rng.random() < 0.5
+    for arms in sorted(by_case.values(), key=lambda _: rng.random()):
         matched = zip(arms["head"], arms[against], strict=False)
         # Taking turns in a shuffled order balances the positions within each case too.
-        for head, other in sorted(matched, key=lambda _: chance.random()):
+        for head, other in sorted(matched, key=lambda _: rng.random()):
             found.append(Pair(head, other, judge) if head_first else Pair(other, head, judge))
             head_first = not head_first
     return found

@@ -22,32 +22,32 @@ class Regrade:
     def __init__(
         self, targets: Sequence[RegradeTarget], asked: Questions, pool: Pool, root: Path
     ) -> None:
-        self.desk, self._book = GradingQueue(pool), LabelStore(root)
-        studies = [Analysis(target, asked, self.desk, self._book) for target in targets]
-        self.missing = tuple(filter(None, (study.lacks() for study in studies)))
-        self._studies = [study for study in studies if not study.lacks()]
-        for study in self._studies:
-            study.order()
+        self.queue, self._labels = GradingQueue(pool), LabelStore(root)
+        analyses = [Analysis(target, asked, self.queue, self._labels) for target in targets]
+        self.missing = tuple(filter(None, (analysis.why_missing() for analysis in analyses)))
+        self._analyses = [analysis for analysis in analyses if not analysis.why_missing()]
+        for analysis in self._analyses:
+            analysis.enqueue()
 
     def record(self, verdicts: Mapping[str, str]) -> None:
         """What a person said of graded answers, by id. All of it is recorded, or none."""
         graded = {
-            human_review.name_of(item, grade): (item, grade)
-            for study in self._studies
-            for item, grade in study.grades.items()
+            human_review.answer_id(item, grade): (item, grade)
+            for analysis in self._analyses
+            for item, grade in analysis.grades.items()
         }
-        opinions = []
+        new_labels = []
         for name, said in verdicts.items():
             if name not in graded:
                 raise InputError(UNKNOWN_ANSWER.format(id=name))
             item, grade = graded[name]
-            opinions.append((item.case, human_review.opinion(item, grade, said)))
-        self._book.record(opinions)
+            new_labels.append((item.case, human_review.label(item, grade, said)))
+        self._labels.record(new_labels)
 
     def result(self) -> RegradeReport:
         return RegradeReport(
-            skills=tuple(study.result() for study in self._studies),
-            cost_usd=self.desk.pool.spent.cost_usd,
-            failures=self.desk.failures(),
+            skills=tuple(analysis.result() for analysis in self._analyses),
+            cost_usd=self.queue.pool.spent.cost_usd,
+            failures=self.queue.failures(),
             missing=self.missing,
         )

@@ -73,9 +73,9 @@ def answer(shown: types.Answer) -> str:
     ]
     for name, text in shown.deeds:
         lines += [f"  {name.replace('-', ' ').capitalize()}:", _quoted(text, ANSWER_ROOM)]
-    for ruling in shown.verdicts:
-        lines.append(f"  {ruling.number}. {MARKS[ruling.met]}: {_line(ruling.check)}")
-        lines += [f"     {_line(ruling.evidence)}"] if ruling.evidence else []
+    for outcome in shown.verdicts:
+        lines.append(f"  {outcome.number}. {MARKS[outcome.met]}: {_line(outcome.check)}")
+        lines += [f"     {_line(outcome.evidence)}"] if outcome.evidence else []
     return "\n".join(lines)
 
 

@@ -26,7 +26,7 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
     from skilleval_action.report import markdown, output_folder
     from skilleval_action.sandbox import temp_folders
 
-    spending.make_sure_of("--out", out)
+    spending.require_writable("--out", out)
     typer.echo(INTRODUCTION)
     status = Exit.PASS
     with temp_folders.folder() as folder:
@@ -49,6 +49,6 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
                 return report.exit_status
             page, outcome = out / pull.branch / output_folder.PAGE, OUTCOMES[report.exit_status]
             typer.secho(CLOSING.format(outcome=outcome, page=page), bold=True)
-            if report.exit_status != pull.deserves:
+            if report.exit_status != pull.expected:
                 status = Exit.DROPPED
     return status

@@ -71,14 +71,13 @@ def command(
     """Regrade stored sessions against the present suite, and check the grader. Runs no agent."""
     from skilleval_action.cli import spending
     from skilleval_action.core.text import printable
-    from skilleval_action.regrade import human_review as reviewing
-    from skilleval_action.regrade import stored_sessions, terminal_output
+    from skilleval_action.regrade import human_review, stored_sessions, terminal_output
     from skilleval_action.regrade.analysis import Questions
     from skilleval_action.regrade.regrade_run import Regrade
     from skilleval_action.runner.pool import Pool
     from skilleval_action.runner.store import Store
 
-    said = reviewing.entries([*_lines(verdicts), *(verdict or ())])
+    said = human_review.entries([*_lines(verdicts), *(verdict or ())])
     tree, paths = spending.chosen_skills(skills, every_skill)
     settings = spending.load_settings(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
@@ -94,7 +93,7 @@ def command(
         Pool(Store(folder), max_cost=settings.max_cost, jobs=settings.jobs),
         root,
     )
-    bill = regrade.desk.bill()
+    bill = regrade.queue.bill()
     if dry_run or bill.judge_calls:
         typer.echo(terminal_output.estimate(bill, settings.max_cost), err=not dry_run)
     if dry_run:
@@ -104,17 +103,17 @@ def command(
     if (bill.cost_usd or 0) > settings.max_cost:
         typer.echo(OVER_CAP, err=True)
         return Exit.UNMEASURED
-    regrade.desk.require_keys()
+    regrade.queue.require_keys()
     if bill.gradings and folder:
-        spending.make_sure_of("--cache", folder)
+        spending.require_writable("--cache", folder)
     if bill.judge_calls and not spending.agreed(yes):
         typer.echo(spending.DECLINED, err=True)
         return Exit.UNMEASURED
     with spending.progress_bar(bill.gradings) as progress:
-        regrade.desk.run(progress)
+        regrade.queue.run(progress)
     result = regrade.result()
     if review and not as_json and not result.failures and sys.stdin.isatty():
-        result = _interview(regrade, result)
+        result = _ask_for_verdicts(regrade, result)
     typer.echo(result.as_json() if as_json else printable(terminal_output.render(result)))
     return Exit.BAD_INPUT if broken else result.exit_status
 
@@ -140,7 +139,7 @@ def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
         return root, None
 
 
-def _interview(regrade: "Regrade", result: "RegradeReport") -> "RegradeReport":
+def _ask_for_verdicts(regrade: "Regrade", result: "RegradeReport") -> "RegradeReport":
     """Each verdict is recorded as it is given, so that leaving early loses none."""
     from skilleval_action.core.text import printable
     from skilleval_action.regrade import terminal_output

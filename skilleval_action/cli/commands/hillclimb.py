@@ -177,8 +177,8 @@ def _climb(setup: "Setup", cache: "Path | None", out: "Path", *, dry_run: bool, 
         if not spending.agreed(yes):
             _say(spending.DECLINED)
             return Exit.UNMEASURED
-    spending.make_sure_of("--out", out)
-    spending.make_sure_of("--cache", folder)
+    spending.require_writable("--out", out)
+    spending.require_writable("--cache", folder)
     climb = climb_loop.run(setup, pool, out, _say, spending.progress_bar)
     _say(messages.ending(climb))
     _say(WRITTEN.format(path=out / output_files.PAGE))

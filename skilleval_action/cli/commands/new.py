@@ -148,18 +148,18 @@ def command(
 
 
 def _by_hand(
-    project: "WorkingCopy", entries: list["Entry"], *, review: bool, ask: bool, dry_run: bool
+    working: "WorkingCopy", entries: list["Entry"], *, review: bool, ask: bool, dry_run: bool
 ) -> None:
     from skilleval_action.authoring import add_cases
 
     if entries:
-        project = add_cases.store(project, entries, dry_run=dry_run)
+        working = add_cases.store(working, entries, dry_run=dry_run)
     elif ask and not dry_run and sys.stdin.isatty():
-        project = add_cases.ask(project)
+        working = add_cases.ask(working)
     elif not review:
-        project = add_cases.start(project, dry_run=dry_run)
+        working = add_cases.start(working, dry_run=dry_run)
     if not dry_run:
-        add_cases.conclude(project)
+        add_cases.summarize(working)
 
 
 def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Entry"]:
@@ -169,7 +169,7 @@ def _triggers(queries: list[str] | None, wanted: bool, source: str) -> list["Ent
 
 
 def _case(
-    project: "WorkingCopy", prompts: list[str], files: list[Path], **fields: Any
+    working: "WorkingCopy", prompts: list[str], files: list[Path], **fields: Any
 ) -> list["Entry"]:
     from skilleval_action.authoring import new_cases
 
@@ -181,12 +181,12 @@ def _case(
         raise InputError(ONE_PROMPT)
     if not (fields["claims"] or fields["contains"]):
         raise InputError(NEEDS_CHECK)
-    fixtures = tuple(new_cases.fixture(project, path) for path in files)
+    fixtures = tuple(new_cases.fixture(working, path) for path in files)
     return [new_cases.NewCase(prompt=prompts[0], files=fixtures, **fields)]
 
 
 def _draft(
-    project: "WorkingCopy",
+    working: "WorkingCopy",
     given: Sequence["Transcript"],
     cases: int,
     triggers: int,
@@ -205,13 +205,13 @@ def _draft(
     if not cases and not triggers:
         raise InputError(NOTHING_TO_DRAFT)
     # Find out before paying whether the drafts could be stored.
-    suite_editor.rehearse(project, [])
-    drafter = drafting.Drafter(project, given, cases, triggers)
-    harness, cap = drafting.author(project, os.environ), project.settings.max_cost
-    tokens, cost = drafter.estimate(harness.info)
+    suite_editor.plan_edit(working, [])
+    drafter = drafting.Drafter(working, given, cases, triggers)
+    author, cap = drafting.author(working, os.environ), working.settings.max_cost
+    tokens, cost = drafter.estimate(author.info)
     estimate = ESTIMATE.format(
         wanted=add_cases.amounts(cases, triggers),
-        model=harness.info.model or f"the {harness.info.kind} agent",
+        model=author.info.model or f"the {author.info.kind} agent",
         requests=count(len(drafter.batches), "request"),
         tokens=tokens,
         cost="cost unknown" if cost is None else dollars(cost),
@@ -221,15 +221,15 @@ def _draft(
     add_cases.say(estimate, sends, err=not dry_run)
     if dry_run:
         return Exit.PASS
-    session.require_key(harness)
+    session.require_key(author)
     if (cost or 0) > cap or not spending.agreed(yes):
         add_cases.say(OVER_CAP if (cost or 0) > cap else DECLINED, err=True)
         return Exit.UNMEASURED
 
     with Pool(Store(None), max_cost=cap) as pool, cancelled_by_signals(pool):
-        drafted = drafter.run(partial(pool.ask, harness))
+        drafted = drafter.run(partial(pool.ask, author))
     if drafted.entries:
-        add_cases.conclude(add_cases.store(project, drafted.entries))
+        add_cases.summarize(add_cases.store(working, drafted.entries))
         add_cases.say(UNREVIEWED)
     reasons = ", ".join(f"{number} {why}" for why, number in drafted.dropped.items())
     add_cases.say(reasons and LEFT_OUT.format(reasons=reasons))

@@ -31,13 +31,13 @@ def command(
     scope = Scope(spending.splits("dev", holdout=include_holdout), paths)
     plan = plan_benchmark.plan_run(tree, settings, scope)
     evaluation = Evaluation.for_estimates(plan, settings, spending.cache_folder(cache, no_cache))
-    outlooks = list(
+    reports = list(
         map(power_report.of, evaluation.comparison_runs, evaluation.estimate().forecasts)
     )
     if as_json:
-        typer.echo(json.dumps({"skills": [each.model_dump() for each in outlooks]}, indent=2))
-    elif outlooks:
-        typer.echo(printable("\n\n".join("\n".join(power_report.lines(each)) for each in outlooks)))
+        typer.echo(json.dumps({"skills": [each.model_dump() for each in reports]}, indent=2))
+    elif reports:
+        typer.echo(printable("\n\n".join("\n".join(power_report.lines(each)) for each in reports)))
     for line in estimate_text.excuses(plan):
         typer.echo(printable(line), err=True)
-    return Exit.BAD_INPUT if plan.is_broken or not outlooks else Exit.PASS
+    return Exit.BAD_INPUT if plan.is_broken or not reports else Exit.PASS

@@ -62,12 +62,12 @@ def _kind(problem: "Problem") -> tuple[str, str]:
     return problem.level, _DETAILS.sub("", problem.message)
 
 
-def _text(audit: "Validation") -> str:
+def _text(validation: "Validation") -> str:
     """A suite's errors are listed one by one. Any other kind of problem takes one line."""
-    with_evals = [skill for skill in audit.skills if _has_evals(skill)]
-    bare = [skill for skill in audit.skills if not _has_evals(skill)]
+    with_evals = [skill for skill in validation.skills if _has_evals(skill)]
+    bare = [skill for skill in validation.skills if not _has_evals(skill)]
     owned = [(s.path, p) for s in with_evals for p in s.problems]
-    owned += [("", p) for p in (*(p for s in bare for p in s.problems), *audit.problems)]
+    owned += [("", p) for p in (*(p for s in bare for p in s.problems), *validation.problems)]
     kinds: dict[object, list[tuple[str, Problem]]] = defaultdict(list)
     for number, (owner, problem) in enumerate(owned):
         kinds[number if owner and problem.level == "error" else _kind(problem)].append(
@@ -86,8 +86,8 @@ def _text(audit: "Validation") -> str:
         lines.append(MANY_WITHOUT_EVALS.format(skills=count(len(bare), "skill"), paths=paths))
     if lines_of[""]:
         lines += ["Across the repository:", *lines_of[""]]
-    levels: list[str] = [problem.level for problem in audit.every_problem]
-    totals = [count(len(audit.skills), "skill"), *(count(levels.count(k), k) for k in COLOURS)]
+    levels: list[str] = [problem.level for problem in validation.every_problem]
+    totals = [count(len(validation.skills), "skill"), *(count(levels.count(k), k) for k in COLOURS)]
     is_folded = len(kinds) < len(owned)
     return "\n".join([*lines, f"{', '.join(totals)}." + (f" {FOLDED}" if is_folded else "")])
 
