@@ -37,7 +37,7 @@ def amounts(cases: int, triggers: int) -> str:
 
 
 def store(working: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = False) -> WorkingCopy:
-    """Returns the project as it is afterwards."""
+    """Add the entries to the suite, and return the working copy as it is afterwards."""
     with working.locked() as current:
         file, text = suite_editor.plan_edit(current, entries)
         if not dry_run:
@@ -49,7 +49,7 @@ def store(working: WorkingCopy, entries: Sequence[Entry], *, dry_run: bool = Fal
 
 
 def start(working: WorkingCopy, *, dry_run: bool = False) -> WorkingCopy:
-    """The starter has no case, not even an example, so that no check can pass on it."""
+    """Create a suite if there is none. It has no example case, so no check can pass on it."""
     return working if working.eval_files else store(working, [], dry_run=dry_run)
 
 

@@ -14,11 +14,11 @@ from skilleval_action.authoring import secret_detection, suite_editor
 from skilleval_action.authoring.new_cases import Entry, NewCase, NewTrigger
 from skilleval_action.authoring.transcripts import Transcript
 from skilleval_action.authoring.working_copy import WorkingCopy
+from skilleval_action.core import json_reply
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import AgentInfo, Outcome
 from skilleval_action.core.settings import Grants
-from skilleval_action.grading import json_values
 from skilleval_action.pipeline import agent_setup
 from skilleval_action.skills import catalog
 
@@ -105,7 +105,7 @@ class Drafter:
         return round(sent + written, -2), cost
 
     def run(self, ask: Callable[[str, str], Outcome]) -> Drafted:
-        """What was drafted before a failure is returned with it: it has been paid for."""
+        """Draft each batch. After a failure, return what was drafted so far along with it."""
         drafted = Drafted()
         for batch in self.batches:
             outcome = ask(SYSTEM, self._request(batch, drafted.entries))
@@ -138,15 +138,14 @@ class Drafter:
         return "\n\n".join([self._material, *listing, REQUEST.format(**batch._asdict())])
 
     def _add_valid(self, drafted: Drafted, entries: Sequence[Entry]) -> None:
-        """All at once if they fit, since each try reads the whole suite. Else one by one."""
+        """Add the entries that the suite accepts. Tries all at once first: each try reloads it."""
         try:
             suite_editor.plan_edit(self._working, [*drafted.entries, *entries])
             drafted.entries += entries
         except InputError as error:
             if len(entries) == 1:
-                drafted.dropped[
-                    REPEATED if isinstance(error, suite_editor.Repeated) else UNRUNNABLE
-                ] += 1
+                repeated = isinstance(error, suite_editor.Repeated)
+                drafted.dropped[REPEATED if repeated else UNRUNNABLE] += 1
                 return
             for entry in entries:
                 self._add_valid(drafted, [entry])
@@ -194,7 +193,7 @@ def author(working: WorkingCopy, environ: Mapping[str, str]) -> AgentConfig:
 
 def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
     wanted = ((NewCase, "cases", batch.cases), (NewTrigger, "triggers", batch.triggers))
-    document = next((value for value in json_values.values(reply) if isinstance(value, dict)), {})
+    document = json_reply.read(reply, dict[str, Any]) or {}
     return [
         (kind, fields)
         for kind, key, most in wanted

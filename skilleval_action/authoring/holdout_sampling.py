@@ -38,7 +38,7 @@ def _draw(items: Sequence[SplitCandidate], quota: int, seed: int, depth: int) ->
     groups = defaultdict(list)
     for item in items:
         groups[item.strata[: depth + 1]].append(item)
-    # Each seat goes to the group that is furthest below its third, counted in thirds of a case.
+    # Each pick goes to the group that is furthest below its third, counted in thirds of a case.
     ranked = []
     for name, group in groups.items():
         held, tie_break = sum(item.held_out is True for item in group), digest(seed, name)

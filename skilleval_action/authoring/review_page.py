@@ -31,7 +31,7 @@ HIDDEN = "Not shown: {inputs}."
 
 
 def source_kind(case: Case) -> str:
-    """`ticket` for "Ticket #12": the first word of a source is what groups cases."""
+    """Return the first word of the case's source, such as `ticket` for "Ticket #12"."""
     word = re.search(r"[^\W\d_]+", case.source)
     return word[0].lower() if word else ""
 

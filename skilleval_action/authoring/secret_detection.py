@@ -72,7 +72,7 @@ def found_in(text: str) -> bool:
 
 
 def refuse(text: str, where: str, done: str = "stored") -> None:
-    """The message names the line and the kind, and never the secret."""
+    """Raise an InputError if `text` holds a secret, naming its line and kind but not its value."""
     for position, kind in _matches(text):
         line = text.count("\n", 0, position) + 1
         raise InputError(REFUSED.format(where=where, line=line, kind=kind, done=done))

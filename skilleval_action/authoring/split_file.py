@@ -80,7 +80,7 @@ def _seed(records: dict[str, dict[str, Any]], given: int | None) -> int:
 
 
 def _place(cases: Sequence[Case], seed: int) -> dict[str, bool]:
-    # Cases with one input stay together: a twin in dev would give a held-out case away.
+    # Cases with one input stay together: a duplicate in dev would give a held-out case away.
     duplicates = defaultdict(list)
     for case in cases:
         duplicates[case.task.key].append(case)

@@ -36,7 +36,7 @@ class Repeated(InputError):
 
 
 def target(working: WorkingCopy) -> str:
-    """The suite's own file where a native case means the same in it. Else one beside it."""
+    """Choose the file to add to: the suite's own if it takes native cases, else one beside it."""
     usual = working.in_skill(native_format.PATH)
     mains = [
         path for path in working.eval_files if eval_paths.is_main(path, frozenset({working.name}))
@@ -58,7 +58,7 @@ def _takes_native_cases(text: str) -> bool:
 
 
 def plan_edit(working: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]:
-    """The file to write and its new text, or an InputError that says why not."""
+    """Return the file to write and its new text, or raise an InputError that says why not."""
     working.require_readable()
     for entry in entries:
         for where, text in entry.texts():
@@ -85,7 +85,7 @@ def plan_edit(working: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]
 
 
 def _next_number(working: WorkingCopy, file: str) -> int:
-    """Above every id, and above those of removed cases, whose records a new case would inherit."""
+    """Return an id above all others, removed cases' too, whose records a case would inherit."""
     suite = working.suite
     ids = [case.id for case in (*suite.cases, *suite.triggers, *suite.ground_truth_cases)]
     ids += [skipped.id for skipped in suite.skipped]

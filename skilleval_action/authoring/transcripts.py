@@ -70,7 +70,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _passages(path: Path) -> list[tuple[str, str]]:
-    """What was said, each piece with its place. Tool output, the bulk of a log, is left out."""
+    """Return each message of a file with its location, leaving out tool output."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(TOO_LARGE.format(path=path))
     try:
@@ -90,7 +90,7 @@ def _passages(path: Path) -> list[tuple[str, str]]:
 
 
 def _records(text: str) -> Iterator[tuple[int, Any]]:
-    """One JSON document, or JSON Lines: a log that is still being written ends in half a line."""
+    """Parse one JSON document or JSON Lines, skipping bad lines: a live log ends in half a one."""
     try:
         yield 1, json.loads(text)
     except (ValueError, RecursionError):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from skilleval_action.core import git
+from skilleval_action.core import atomic_files, git
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import REGULAR, Tree, TreeEntry
@@ -56,7 +56,7 @@ class WorkingCopy:
 
     @cached_property
     def suite(self) -> Suite:
-        """With the cases that the settings exclude: they keep their ids and need a split too."""
+        """Load the suite, with the cases that settings exclude: they too have ids and splits."""
         own = self.settings.for_skill(self.path)
         everything = own.suite.model_copy(update={"exclude_ids": (), "exclude_tags": ()})
         settings = own.model_copy(update={"suite": everything, "skills": {}})
@@ -71,7 +71,7 @@ class WorkingCopy:
         return posixpath.normpath(f"{self.path}/{name}")
 
     def real(self, path: str) -> str:
-        """Where a write to `path` would land, once symlinks are followed."""
+        """Return where a write to `path` would land, once symlinks are followed."""
         root = self.root.resolve()
         target = (root / path).resolve()
         if not target.is_relative_to(root):
@@ -79,7 +79,7 @@ class WorkingCopy:
         return target.relative_to(root).as_posix()
 
     def read(self, path: str) -> str | None:
-        """From the disk, which unlike the tree has ignored files and their own line endings."""
+        """Read from the disk, which unlike the tree has ignored files and their line endings."""
         file = self.root / self.real(path)
         try:
             return file.read_bytes().decode() if file.exists() else None
@@ -91,7 +91,7 @@ class WorkingCopy:
 
     @contextmanager
     def locked(self) -> Iterator["WorkingCopy"]:
-        """Read afresh, with other commands kept waiting: an agent may run several at once."""
+        """Lock the skill's folder and reload it: an agent may run several commands at once."""
         folder = os.open(self.root / self.path, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
@@ -104,18 +104,13 @@ class WorkingCopy:
         return WorkingCopy(self.root, _Edited(self.tree, real), self.path, self.settings)
 
     def write(self, path: str, text: str) -> None:
-        """All or nothing: a full disk leaves the old file whole."""
+        """Replace the file atomically, keeping its mode."""
         file = self.root / self.real(path)
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_name(f".{file.name}.{os.getpid()}")
-        try:
-            with partial.open("xb") as opened:
-                opened.write(text.encode())
-            if file.exists():
-                partial.chmod(file.stat().st_mode)
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
+        mode = file.stat().st_mode if file.exists() else None
+        atomic_files.write(file, text.encode())
+        if mode is not None:
+            file.chmod(mode)
 
 
 def find(folder: Path, skill: str) -> WorkingCopy:

@@ -3,6 +3,8 @@
 import functools
 import gc
 import importlib
+import inspect
+import os
 import pkgutil
 import sys
 import traceback
@@ -26,18 +28,35 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _show_log(context: typer.Context, wanted: bool) -> None:
+    # GitHub Actions sets RUNNER_DEBUG when a job is run with debug logging.
+    if (wanted or os.environ.get("RUNNER_DEBUG") == "1") and not context.meta.get("verbose"):
+        from skilleval_action.cli import verbose
+
+        context.meta["verbose"] = True
+        context.with_resource(verbose.debug_log())
+
+
+Verbose = Annotated[
+    bool, typer.Option("--verbose", callback=_show_log, help="Say on stderr what is done, and why.")
+]
+
+
 def _root(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
+    verbose: Verbose = False,
 ) -> None:
     pass
 
 
-def _with_exit_status(command: Callable[..., Exit]) -> Callable[..., None]:
+def _wrap(command: Callable[..., Exit]) -> Callable[..., None]:
+    """Give a command `--verbose`, and turn its result or its error into an exit status."""
+
     @functools.wraps(command)
-    def wrapper(**options: object) -> None:
+    def wrapper(verbose: bool, **options: object) -> None:
         try:
             status = command(**options)
         except (InputError, OSError) as error:
@@ -47,6 +66,9 @@ def _with_exit_status(command: Callable[..., Exit]) -> Callable[..., None]:
             status = Exit.UNMEASURED
         raise typer.Exit(status)
 
+    own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_root).parameters["verbose"]
+    wrapper.__signature__ = inspect.Signature([*own, shared])  # type: ignore[attr-defined]
     return wrapper
 
 
@@ -62,7 +84,7 @@ def build() -> typer.Typer:
     )
     for found in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        app.command(found.name.replace("_", "-"))(_with_exit_status(module.command))
+        app.command(found.name.replace("_", "-"))(_wrap(module.command))
     return app
 
 

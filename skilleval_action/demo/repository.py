@@ -67,7 +67,7 @@ PULL_REQUESTS = (
 
 
 def create(folder: Path) -> git.Repository:
-    """With a branch for each pull request."""
+    """Create the demo's repository, with a branch for each pull request."""
     folder.mkdir(exist_ok=True)
     git.run(folder, "init", "--quiet", "--initial-branch=main", env=GIT_ENVIRONMENT)
     repository = git.Repository(folder)

@@ -1,4 +1,4 @@
-"""What a climb will take, before anything is spent."""
+"""Estimates a climb's sessions, cost and time."""
 
 import math
 from dataclasses import dataclass
@@ -86,7 +86,7 @@ def of(setup: Setup, pool: Pool) -> ClimbEstimate:
 
 
 def shortfall(setup: Setup, expected: ClimbEstimate) -> str | None:
-    """A new climb that could never confirm a patch should not begin."""
+    """Return a refusal if a new climb's cap could never pay for confirming a patch."""
     cap, cost = setup.baseline.settings.max_cost, expected.least_usd
     if setup.climb.rounds or setup.climb.pending or setup.climb.known_cost_usd + cost <= cap:
         return None

@@ -1,10 +1,11 @@
-"""The climb itself: baseline, rounds, and the last comparison."""
+"""Runs a climb: the baseline, the rounds, and the final comparison."""
 
 import contextlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from skilleval_action.gate import intervals
+from skilleval_action.core import json_reply
 from skilleval_action.hillclimb import (
     editable_files,
     failure_triage,
@@ -29,7 +30,10 @@ from skilleval_action.pipeline import holdout
 from skilleval_action.pipeline.evaluate import cancelled_by_signals
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
+from skilleval_action.stats import intervals
 from skilleval_action.stats.group_sequential import Evidence
+
+log = logging.getLogger(__name__)
 
 MAX_STALLS = 3
 OUT_OF_ROUNDS = "All rounds are used. Run the same command with more --rounds to go on."
@@ -90,9 +94,8 @@ class _Climber:
         while True:
             if self.climb.stalls >= MAX_STALLS:
                 if self.climb.failures is None:
-                    self._journal.note(
-                        failures=failure_triage.sort(self._train(), self._sessions.ask)
-                    )
+                    failures = failure_triage.sort(self._train(), self._sessions.ask)
+                    self._journal.note(failures=failures)
                 raise Halt("stalls", STALLED)
             if len(self.climb.rounds) >= self._setup.request.rounds:
                 raise Halt("rounds", OUT_OF_ROUNDS)
@@ -124,19 +127,18 @@ class _Climber:
         self._reserve_for_final(bool(self.climb.kept))
         outcome = self._candidate()
         if isinstance(outcome, Round):
-            self._say(
-                messages.proposal(outcome.number, outcome.change, outcome.cause, outcome.diff)
-            )
-            self._log(outcome)
+            number, change = outcome.number, outcome.change
+            self._say(messages.proposal(number, change, outcome.cause, outcome.diff))
+            self._finish_round(outcome)
             return
         patch, number = outcome.patch, len(self.climb.rounds) + 1
         self._say(messages.proposal(number, patch.change, patch.cause, outcome.diff))
-        self._log(self._measure(outcome, number))
+        self._finish_round(self._measure(outcome, number))
         if self.climb.tip == outcome.commit:
             self._worktree.advance(outcome.commit)
             self._current = outcome.variant
 
-    def _log(self, round_: Round) -> None:
+    def _finish_round(self, round_: Round) -> None:
         self._journal.note(rounds=(*self.climb.rounds, round_), pending=None, sums={})
         self._say(messages.verdict(round_, self._aim.goal))
         output_files.write(self.climb, self._out)
@@ -151,12 +153,10 @@ class _Climber:
         # A patch that cannot even be looked at is not worth asking for.
         sessions.require_budget(sessions.cost_of(current, setup.train, 1))
         prompt = proposer.prompt(self._aim, current, editable, train, self.climb.rounds)
-        patch = proposer.read(sessions.ask(proposer.SYSTEM, prompt), Patch)
+        patch = json_reply.read(sessions.ask(proposer.SYSTEM, prompt), Patch, valid_unicode=True)
         if patch is None:
-            number, feedback = (
-                len(self.climb.rounds) + 1,
-                patch_guard.FEEDBACK.format(why=UNREADABLE),
-            )
+            number = len(self.climb.rounds) + 1
+            feedback = patch_guard.FEEDBACK.format(why=UNREADABLE)
             return Round(number=number, verdict="refused", why=UNREADABLE, feedback=feedback)
         outcome = patch_guard.inspect(patch, setup, self.climb, current, editable, train)
         if isinstance(outcome, Candidate):
@@ -165,7 +165,7 @@ class _Climber:
         return outcome
 
     def _remaining_aim(self) -> Objective:
-        """The margin is for the whole climb, so what kept patches lost comes off it."""
+        """Return the objective with the margin reduced by the quality that kept patches lost."""
         changes = (round_.splits["holdout"].quality for round_ in self.climb.kept)
         lost = max(0, -sum(change.delta for change in changes if change))
         return self._aim.model_copy(update={"margin": self._aim.margin - lost})
@@ -174,14 +174,14 @@ class _Climber:
         deciding, holdout_looks = keep_rule.decide(self._remaining_aim()), 0
         look, sides = next(deciding), (self._current, candidate.variant)
         while True:
+            log.debug("The patch needs more evidence: %d runs on %s", look.runs, look.split)
             if look.split == "train":
                 evidence = self._sessions.on_train(*sides, look.runs)
             else:
                 self._reserve_for_final(True)
                 holdout_looks += 1
-                evidence = self._sessions.fresh(
-                    "holdout", *sides, look.runs, f"look-{holdout_looks}"
-                )
+                label = f"look-{holdout_looks}"
+                evidence = self._sessions.fresh("holdout", *sides, look.runs, label)
             try:
                 look = deciding.send(evidence)
             except StopIteration as end:
@@ -225,7 +225,7 @@ class _Climber:
             self._journal.note(holdout_looks=holdout.count_look(self._store, self._setup.holdout))
 
     def _reserve_for_final(self, wanted: bool) -> None:
-        """A kept patch is of no use without the money to confirm it."""
+        """Reserve the cost of the final comparison, or release it."""
         cases = {"train": self._setup.train, "holdout": self._setup.holdout}
         self._sessions.reserve = wanted * sum(
             self._sessions.cost_of(variant, cases[split], runs)
@@ -247,7 +247,7 @@ class _Climber:
             splits[split] = goal_metrics.measured(evidence, self._aim.goal)
         self._count_look()
         # Holdout came last.
-        holds = keep_rule.holds(evidence.quality, self._aim.margin, intervals.Z)
+        holds = keep_rule.holds(evidence.quality, self._aim.margin, intervals.z95())
         self._journal.note(
             final=Final(
                 commit=tip,
@@ -259,7 +259,7 @@ class _Climber:
 
 
 def pool(setup: Setup, cache: Path) -> Pool:
-    """The cap is for the whole climb, however often it is resumed."""
+    """Make a pool whose budget is the cap less what earlier runs of this climb spent."""
     settings = setup.baseline.settings
     left = max(0, settings.max_cost - setup.climb.known_cost_usd)
     return Pool(Store(cache), max_cost=left, jobs=settings.jobs)

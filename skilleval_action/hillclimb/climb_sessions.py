@@ -1,4 +1,4 @@
-"""Gets a climb its sessions and replies, within its budget, and keeps its accounts."""
+"""Runs a climb's sessions and model requests within its budget, and records their cost."""
 
 import random
 from collections import Counter, deque
@@ -41,7 +41,7 @@ ProgressBar = Callable[[int], AbstractContextManager[Progress | None]]
 
 
 class Halt(Exception):
-    """The climb stops here. What is under way stays in the journal."""
+    """Stops the climb. The step under way stays in the journal, to be resumed."""
 
     def __init__(self, stop: Stop, why: str) -> None:
         super().__init__(why)
@@ -54,7 +54,7 @@ def job(setup: Setup, variant: Variant, case: Case, repeat: str) -> Job:
 
 
 def train_jobs(setup: Setup, pool: Pool, variant: Variant, case: Case, runs: int) -> list[Job]:
-    """Sessions that any command has stored come first, oldest first, so a resume finds the same."""
+    """Return a case's jobs, stored sessions first and oldest first, so a resume finds the same."""
     stored = [session.repeat for session in pool.memory.recent(job(setup, variant, case, ""))]
     own = (f"climb-{digest(case.id)[:8]}-{number}" for number in range(runs))
     repeats = list(dict.fromkeys((*reversed(stored), *own)))[:runs]
@@ -76,7 +76,7 @@ class Sessions:
         """Dollars that must be left over for the last comparison."""
 
     def train(self, *wanted: tuple[Variant, int]) -> list[Runs]:
-        """For each variant, so many runs of each train case."""
+        """Return the given number of runs of each train case, for each version of the skill."""
         keys, jobs = [], []
         for variant, runs in wanted:
             for case in self._setup.train:
@@ -101,7 +101,7 @@ class Sessions:
     def fresh(
         self, split: SplitName, before: Variant, after: Variant, runs: int, label: str
     ) -> Evidence:
-        """Both sides run together. Only sums come out, so holdout's runs go no further.
+        """Run new sessions of both versions together, and return only their sums.
 
         The sums are noted every few cases, so that a kill loses little more than what was running.
         """
@@ -134,7 +134,7 @@ class Sessions:
         return [[goal_metrics.sample(run, goal) for run in case] for case in runs]
 
     def cost_of(self, variant: Variant, cases: Sequence[Case], runs: int) -> float:
-        """As far as it is known."""
+        """Estimate the cost of running the cases, counting unknown prices as zero."""
         jobs = (job(self._setup, variant, case, "") for case in cases)
         return runs * sum(price(self._pool, wanted) or 0 for wanted in jobs)
 
@@ -151,7 +151,7 @@ class Sessions:
         return outcome.answer
 
     def too_few_valid(self, split: SplitName) -> Halt:
-        """The failed sessions of the last batch are forgotten, so the next run tries them again."""
+        """Forget the last batch's failed sessions, so they are retried, and return the error."""
         invalid = [run for run in self._last if run.score is None and run.attempts]
         self._pool.memory.forget(run for run in invalid if run.grade is None)
         self._journal.note(sums={})
@@ -198,7 +198,7 @@ class Sessions:
     def _record_cost(
         self, paid: Usage, of_which_known: Usage | None = None, sessions: int = 0
     ) -> None:
-        """An agent with no price must not hide its judge's bill from the cap."""
+        """Add to the journal's totals. The judge's cost counts even if the agent's is unknown."""
         climb, cost = self._journal.climb, paid.cost_usd
         known = of_which_known.cost_usd if cost is None and of_which_known else cost
         self._journal.note(

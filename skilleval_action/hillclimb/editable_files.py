@@ -34,7 +34,7 @@ class EditableFiles:
 
 
 def _paths(variant: Variant) -> dict[Part, Iterable[str]]:
-    """From the most guarded to the least: a file that is of two kinds counts as the first."""
+    """List each part's files, most restricted first: a file in two parts counts as the first."""
     tree, agent, skill = variant.tree, variant.agent_settings, variant.skill
     program = ModelSettings(command=agent.command, files=agent.files)
     main = tree.resolve(posixpath.join(skill.path, catalog.MAIN_FILE)) or skill.path

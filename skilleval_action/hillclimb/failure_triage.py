@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Literal
 
+from skilleval_action.core import json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.grading import excerpts, judge_input
 from skilleval_action.hillclimb import proposer
@@ -72,7 +73,7 @@ def sort(train: Runs, ask: Callable[[str, str], str]) -> tuple[CaseFailure, ...]
     failing = [runs for runs in train if runs[0].job.case.id in cases]
     shown = proposer.sessions(failing, "quality", MAX_CASES)
     prompt = "\n\n".join([CHECKS.format(lines="\n".join(lines)), *shown, proposer.CLOSING])
-    reply = proposer.read(ask(SYSTEM, prompt), _Reply)
+    reply = json_reply.read(ask(SYSTEM, prompt), _Reply, valid_unicode=True)
     for found in reply.failures if reply else ():
         if 1 <= found.id <= len(steady):
             at = steady[found.id - 1]

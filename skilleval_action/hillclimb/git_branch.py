@@ -29,7 +29,7 @@ NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 def home(repository: Repository) -> Path:
-    """Where climbs keep their state: inside .git, which no status lists and no agent sees."""
+    """Return the folder of climbs' state: inside .git, which no status lists and no agent sees."""
     common = repository.git("rev-parse", "--path-format=absolute", "--git-common-dir")
     return Path(common.removesuffix("\n"), "skilleval", "hillclimb")
 
@@ -81,7 +81,7 @@ def _commit(repository: Repository, parent: str, message: str, env: Mapping[str,
 
 
 def snapshot(repository: Repository, paths: list[str], skill_name: str) -> str:
-    """A commit on no branch: HEAD, with `paths` as they are in the working tree."""
+    """Commit HEAD with `paths` as they are in the working tree, on no branch."""
     parent = head(repository)
     if not paths:
         return parent
@@ -91,7 +91,7 @@ def snapshot(repository: Repository, paths: list[str], skill_name: str) -> str:
 
 
 def commit(repository: Repository, parent: str, files: Mapping[str, File], message: str) -> str:
-    """A commit on no branch: `parent`, with `files`. Reverting it is forgetting it."""
+    """Commit `files` on top of `parent`, on no branch."""
     with _index(repository, parent) as (folder, env):
         for path, file in files.items():
             (folder / "blob").write_bytes(file.data)
@@ -113,7 +113,7 @@ class Worktree:
         self._repository, self._folder, self._branch = repository, folder, branch
 
     def open(self, tip: str) -> None:
-        """`tip` is the last commit that the journal knows of. A kill may have left us behind it."""
+        """Check out the branch and advance it to `tip`, the journal's last kept commit."""
         git = self._repository.git
         self.close()
         if self._repository.commit(tip) is None:
@@ -140,7 +140,7 @@ class Worktree:
             self._repository.git("worktree", "remove", str(self._folder))
 
     def drop_if_at(self, commit: str) -> None:
-        """A branch that holds nothing of the climb's is only clutter."""
+        """Delete the branch if it is still at `commit`."""
         if self._repository.commit(f"refs/heads/{self._branch}") == commit:
             with contextlib.suppress(GitError):  # it is still checked out somewhere
                 self._repository.git("branch", "--quiet", "-D", self._branch)

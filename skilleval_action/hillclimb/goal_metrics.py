@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from skilleval_action.gate.types import Interval
 from skilleval_action.hillclimb.types import Measured
 from skilleval_action.pipeline import gate_inputs
 from skilleval_action.report import number_format
@@ -10,6 +9,7 @@ from skilleval_action.runner import large_sessions
 from skilleval_action.runner.types import JobResult
 from skilleval_action.stats import group_sequential
 from skilleval_action.stats.group_sequential import Evidence, Goal, Sample
+from skilleval_action.stats.intervals import Interval
 
 UNITS: dict[Goal, Callable[[float], str]] = {
     "quality": number_format.percent,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from skilleval_action.core import atomic_files
 from skilleval_action.core.errors import InputError
 from skilleval_action.hillclimb.types import Climb
 
@@ -30,14 +31,12 @@ class Journal:
 
     def note(self, **changes: Any) -> None:
         self.climb = self.climb.model_copy(update=changes)
-        partial = self._path.with_suffix(".part")
-        partial.write_bytes(self.climb.model_dump_json().encode())
-        partial.replace(self._path)
+        atomic_files.write(self._path, self.climb.model_dump_json())
 
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock with the process, so a kill leaves none behind."""
+    """Keep other processes out of this climb. The lock ends with the process, even if killed."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:

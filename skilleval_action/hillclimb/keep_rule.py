@@ -1,4 +1,4 @@
-"""Keep or revert a patch: asks for looks at each split, is told their sums, and rules.
+"""Decides whether to keep a patch: asks for sessions on each split, and tests their sums.
 
 The train split is cheap to look at, since the sessions without the patch are at hand, and most
 patches end there. Holdout is looked at only for a patch that has won on train, and both of its
@@ -80,7 +80,7 @@ def holds(quality: PairedSums, margin: float, bound: float) -> bool:
 
 
 def _find(evidence: Evidence, aim: Objective, bound: float, last: bool) -> Finding | None:
-    """None when it takes another look."""
+    """Test the evidence so far. Return None if more sessions are needed."""
     if evidence.lost.z > WORSE_BOUND:
         return "worse"
     if evidence.goal.cases < MIN_MEASURED * evidence.asked:
@@ -105,7 +105,7 @@ def _find(evidence: Evidence, aim: Objective, bound: float, last: bool) -> Findi
 
 
 def _holdout_looks(runs: int) -> list[tuple[int, float]]:
-    """The runs shared out between the looks, each with its bound."""
+    """Divide the runs between the interim tests on holdout, and pair each with its bound."""
     count = min(runs // 2, len(HOLDOUT_BOUNDS)) or 1
     shares = [(runs + count - 1 - look) // count for look in range(count)]
     return list(zip(shares, HOLDOUT_BOUNDS[-count:], strict=True))

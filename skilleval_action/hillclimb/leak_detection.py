@@ -50,7 +50,7 @@ def _leaves(value: JsonValue) -> Iterator[str]:
 
 
 def _expected(check: Check) -> Iterable[str]:
-    """Labels, rule names and schemas are left out: a skill has to teach those."""
+    """Return the texts a check expects, less labels, rules and schemas, which a skill teaches."""
     if isinstance(check, TextMatch):
         return [_REGEX_ESCAPE.sub(" ", check.value) if check.type == "regex" else check.value]
     if isinstance(check, JsonMatch) and check.type == "json_subset":
@@ -124,7 +124,7 @@ def find(
     holdout: Sequence[Case],
     sessions: Iterable[Work],
 ) -> Copies:
-    """What `after` has of the cases and of the train `sessions`, and `before` had not."""
+    """Find text of the cases or the train `sessions` that `after` has and `before` had not."""
     new = _new_phrases(before, after)
     stated = [_statements(case) for case in (*train, *holdout)]
 

@@ -1,4 +1,4 @@
-"""A climb in words: for the terminal as it goes, and for the log and the page at its end."""
+"""The text of a climb, for the terminal, the log and the page."""
 
 from collections.abc import Iterator
 
@@ -84,7 +84,7 @@ def headline(climb: Climb) -> str:
 
 
 def next_step(climb: Climb) -> tuple[str, str]:
-    """A sentence and a command. Either may be empty."""
+    """Return a sentence and a command that say what to do next. Either may be empty."""
     patches = count(len(climb.kept), "commit")
     if climb.advice == "merge":
         command = PICK if climb.from_uncommitted else MERGE
@@ -94,7 +94,7 @@ def next_step(climb: Climb) -> tuple[str, str]:
 
 
 def failures(climb: Climb) -> Iterator[tuple[str, str, list[CaseFailure]]]:
-    """Each kind that occurs: its title, its cure and its failures."""
+    """Yield the title, remedy and failures of each kind that occurs."""
     for kind, (title, cure) in KINDS.items():
         if found := [failure for failure in climb.failures or () if failure.kind == kind]:
             yield title, cure, found

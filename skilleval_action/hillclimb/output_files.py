@@ -4,9 +4,10 @@ from pathlib import Path
 
 import jinja2
 
+from skilleval_action.core import atomic_files
 from skilleval_action.hillclimb import goal_metrics, messages, rounds_chart
 from skilleval_action.hillclimb.types import Climb
-from skilleval_action.report import escaping, html, output_folder, rich_text, templating
+from skilleval_action.report import escaping, html, rich_text, templating
 
 RECORD, LOG, PAGE = "hillclimb.json", "hillclimb.md", "hillclimb.html"
 
@@ -29,8 +30,8 @@ def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
 
 
 def write(climb: Climb, folder: Path) -> None:
-    output_folder.replace(
+    atomic_files.write(
         folder / RECORD, climb.model_dump_json(indent=2, exclude={"pending", "sums"}) + "\n"
     )
-    output_folder.replace(folder / LOG, _render(LOG, climb, autoescape=False))
-    output_folder.replace(folder / PAGE, _render(PAGE, climb, autoescape=True))
+    atomic_files.write(folder / LOG, _render(LOG, climb, autoescape=False))
+    atomic_files.write(folder / PAGE, _render(PAGE, climb, autoescape=True))

@@ -1,4 +1,4 @@
-"""Makes a patch a commit on no branch, unless it must be refused."""
+"""Checks a proposed patch, and commits it on no branch unless it is refused."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def _line(text: str, limit: int) -> str:
 def build(
     patch: Patch, setup: Setup, tip: str, current: Variant, editable: EditableFiles
 ) -> Candidate:
-    """Raises Refused."""
+    """Commit the patch and load the skill from that commit. Raises Refused."""
     files = patches.files(patch, current, editable)
     commit = git_branch.commit(setup.repository, tip, files, f"{patch.change}\n\n{patch.cause}")
     try:
@@ -56,7 +56,7 @@ def build(
 
 
 def _new_texts(patch: Patch, current: Variant, editable: EditableFiles) -> Sequence[str]:
-    """Whole files where the patch applies, so that a copy cannot be put together from edits."""
+    """Return the patched files whole, so that a copy cannot be assembled from small edits."""
     try:
         return list(patches.edited_texts(patch, current, editable).values())
     except Refused:
@@ -66,7 +66,7 @@ def _new_texts(patch: Patch, current: Variant, editable: EditableFiles) -> Seque
 def inspect(
     patch: Patch, setup: Setup, climb: Climb, current: Variant, editable: EditableFiles, train: Runs
 ) -> Candidate | Round:
-    """The candidate to measure, or the round that refuses it."""
+    """Return the candidate to measure, or a round that records why the patch is refused."""
     sessions = [work for runs in train for run in runs for work in run.attempts]
 
     def copies(*texts: str) -> leak_detection.Copies:
@@ -98,7 +98,7 @@ def inspect(
     if copied.train:
         return refusal(COPIES, candidate.diff, QUOTED.format(passage=copied.train[0]))
     for earlier in climb.rounds:
-        # Trying again would be another roll of the dice on holdout.
+        # Measuring it again would give it a second chance to pass holdout by luck.
         if earlier.diff == candidate.diff:
             return refusal(REPEATED.format(number=earlier.number), candidate.diff)
     return candidate

@@ -1,4 +1,4 @@
-"""Turns a proposed patch into files, or refuses it for leaving the surface."""
+"""Applies a proposed patch, or refuses one that goes beyond the editable files."""
 
 import codecs
 import posixpath
@@ -30,7 +30,7 @@ REACHES_OUT = "The patch breaks the skill, or changes which files it, its suite 
 
 
 class Refused(Exception):
-    """The text says why, for the user and for the next proposer."""
+    """A patch is not allowed. The message is shown to the user and the next proposer."""
 
 
 def _may_create(path: str, variant: Variant, editable: EditableFiles) -> bool:
@@ -85,7 +85,7 @@ def edited_texts(patch: Patch, variant: Variant, editable: EditableFiles) -> dic
 
 
 def _saved_like(path: str, text: str, variant: Variant) -> File:
-    """With the line endings, byte order mark and mode that the file has."""
+    """Encode `text` with the line endings, byte order mark and mode of the existing file."""
     if path not in variant.tree.entries:
         return File(data=text.encode(), executable=text.startswith("#!"))
     old = variant.tree.file(path)
@@ -107,7 +107,7 @@ def _model_changes(patch: Patch, variant: Variant, editable: EditableFiles) -> d
 
 
 def _with_overrides(path: str, changes: dict[str, str], variant: Variant) -> str:
-    """The settings, with the changes made for this skill alone: no other was measured."""
+    """Return the settings file with `changes` applied to this skill alone."""
     text = variant.tree.file(path).text if path in variant.tree.entries else ""
     document = tomlkit.parse(text.replace("\r\n", "\n"))
     skill = variant.skill.path
@@ -134,7 +134,7 @@ def files(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, 
 
 
 def check_result(before: Variant, after: Variant, written: set[str]) -> None:
-    """A link or a new file can reach past the surface where no single edit does."""
+    """Refuse a patch that breaks the frontmatter, or changes the suite or the files in use."""
     old, new = before.skill.header, after.skill.header
     if new.name != old.name or (new.error and not old.error):
         raise Refused(BREAKS_HEADER)

@@ -31,15 +31,13 @@ def check_headroom(level: float | None, aim: Objective) -> None:
         if not level:
             raise Halt("headroom", NOTHING_TO_SAVE.format(goal=aim.goal))
     elif level is not None and round(1 - level, 9) < aim.min_gain:
-        shown, gain = (
-            goal_metrics.shown(level, "quality"),
-            goal_metrics.size(aim.min_gain, "quality"),
-        )
+        shown = goal_metrics.shown(level, "quality")
+        gain = goal_metrics.size(aim.min_gain, "quality")
         raise Halt("headroom", NO_HEADROOM.format(level=shown, gain=gain))
 
 
 def check_noise(noise: Noise, aim: Objective, split: str, cases: int) -> None:
-    """`split` is the smaller one."""
+    """Halt if noise on the smaller split, `split`, would hide the wanted gain or margin."""
     sessions = cases * aim.runs
     if noise.sessions(aim) <= sessions:
         return

@@ -1,4 +1,4 @@
-"""All that a climb needs, found out and checked before anything is spent."""
+"""Loads and checks all that a climb needs, before anything is spent."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -51,9 +51,9 @@ class ClimbOptions:
     allowed: Allowed
     rounds: int
     options: Settings
-    """States only what the command line gave."""
+    """Only the settings given on the command line."""
     proposer: ModelSettings
-    """So does this."""
+    """Only the --proposer options that were given."""
     restart: bool = False
 
 
@@ -62,9 +62,9 @@ class Setup:
     request: ClimbOptions
     repository: Repository
     folder: Path
-    """Of this climb's journal and worktree."""
+    """Holds the journal and the worktree."""
     climb: Climb
-    """As far as it has come."""
+    """The record so far: empty unless the climb is resumed."""
     baseline: Variant
     judge: AgentConfig | None
     """The baseline's, whatever a patch does to the agent."""
@@ -78,7 +78,7 @@ class Setup:
 
 
 def _uncommitted_parts(repository: Repository, working: Variant) -> list[str]:
-    """Only what the climb reads: other work in progress has no place on its branch."""
+    """List the uncommitted files that the climb reads. Other work stays off its branch."""
     named = (FILE_NAME, *working.agent_files, *working.judge_files, *working.suite.files)
     files = {*named, *map(working.tree.resolve, named), *working.skill.sources}
     eval_folders = {parent(case.file) for case in working.suite.cases} - {"."}
@@ -90,7 +90,7 @@ def _uncommitted_parts(repository: Repository, working: Variant) -> list[str]:
 
 
 def _outline(found: Variant) -> object:
-    """Not the content, where git may have changed the line endings."""
+    """Return the cases and file names, without content: git may change line endings."""
     cases = [(case.id, case.split, sorted(case.task.fixtures)) for case in found.suite.cases]
     return cases, sorted(found.skill.files), sorted(found.agent_files)
 
@@ -114,7 +114,7 @@ def _splits(baseline: Variant) -> tuple[list[Case], list[Case]]:
 
 
 def _check_choices(baseline: Variant, allowed: Allowed, judge: AgentConfig | None) -> None:
-    """A model or level that cannot be used is the user's to mend, before a round is spent on it."""
+    """Refuse unusable --try-models or --try-thinking values before a round is spent on them."""
     models = ({"model": model} for model in allowed.models)
     for change in (*models, *({"thinking": level} for level in allowed.thinking)):
         tried = baseline.agent_settings.model_copy(update=change)
@@ -140,7 +140,7 @@ def _described(model: AgentConfig) -> ModelReport:
 
 
 def prepare(request: ClimbOptions, environ: Mapping[str, str] = os.environ) -> Setup:
-    """It changes no file, branch or index."""
+    """Set up a new climb or resume one, changing no file, branch or index."""
     repository, options = Repository(Path.cwd()), request.options
     tree = repository.working_tree()
     path = catalog.locate(tree, repository.root, request.skill)

@@ -1,4 +1,4 @@
-"""What the proposer is shown, and how its reply is read.
+"""Builds the prompt that asks a model for a patch.
 
 It has no tools, and the functions here are given train runs only: what is not in these texts, it
 cannot know.
@@ -6,11 +6,8 @@ cannot know.
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
-
-from skilleval_action.grading import excerpts, json_values, judge_input
+from skilleval_action.grading import excerpts, judge_input
 from skilleval_action.hillclimb import goal_metrics
 from skilleval_action.hillclimb.editable_files import EditableFiles
 from skilleval_action.hillclimb.keep_rule import Objective
@@ -62,13 +59,12 @@ GRADED = "scored {score:.0%}{amount}:\n{verdicts}"
 INVALID = "has no grade: {reason}. {detail}"
 CLOSING = "The material has ended. Reply with the JSON object."
 
-Reply = TypeVar("Reply", bound=BaseModel)
 Runs = Sequence[Sequence[JobResult]]
 """For each train case, its runs."""
 
 
 def missed(runs: Sequence[JobResult]) -> Iterator[tuple[str, int, int]]:
-    """Each check of one case that was ever missed: its text, how often, and out of how many."""
+    """Yield each missed check of one case: its text, its misses, and how often it was graded."""
     graded = [run.grade.verdicts for run in runs if run.grade and run.score is not None]
     for position, check in enumerate(runs[0].job.case.rubric.checks):
         asked = [verdicts[position].met for verdicts in graded]
@@ -97,7 +93,7 @@ def _badness(run: JobResult, goal: Goal) -> float:
 
 
 def sessions(train: Runs, goal: Goal, most: int = MAX_CASES) -> list[str]:
-    """The worst session of each of the worst cases, with its grade."""
+    """Render the worst session of each of the worst cases, with its grade."""
     ranked = sorted(train, key=lambda runs: -sum(_badness(run, goal) for run in runs) / len(runs))
     blocks = []
     for runs in ranked[:most]:
@@ -148,13 +144,3 @@ def prompt(
         CLOSING,
     )
     return "\n\n".join(parts)
-
-
-def read(answer: str, kind: type[Reply]) -> Reply | None:
-    for value in json_values.values(answer):
-        try:
-            # By way of JSON text, which refuses half a surrogate pair: no file can hold one.
-            return kind.model_validate_json(json.dumps(value))
-        except ValidationError:
-            continue
-    return None

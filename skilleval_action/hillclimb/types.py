@@ -10,10 +10,10 @@ from pydantic import ConfigDict, computed_field
 
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import Exit
-from skilleval_action.gate.types import Interval
 from skilleval_action.hillclimb.keep_rule import Objective
 from skilleval_action.report.schema import ModelReport
 from skilleval_action.stats.group_sequential import Evidence
+from skilleval_action.stats.intervals import Interval
 
 Part = Literal["skill", "system-prompt", "instructions", "tools", "model", "harness"]
 SplitName = Literal["train", "holdout"]

@@ -1,4 +1,4 @@
-"""All that one `skilleval grade` asks about one skill."""
+"""Answers the questions of one `skilleval grade` about one skill."""
 
 from dataclasses import dataclass
 
@@ -66,7 +66,7 @@ class Analysis:
             self._queue.add_second_grades(filter(verdict_flips.can_flip, self._items))
 
     def why_missing(self) -> str | None:
-        """What has to be made before a question can be answered."""
+        """Say what must be stored first, if a question cannot be answered yet."""
         asked, name, path = self._asked, self._target.head.name, self._target.path
         if asked.known and not self._known:
             return NO_KNOWN.format(name=name, path=path)

@@ -1,4 +1,4 @@
-"""The grading that a run needs: what the store lacks, what it will cost, and doing it."""
+"""Collects the grades that the store lacks, estimates their cost, and makes them."""
 
 import functools
 from collections import Counter
@@ -36,7 +36,7 @@ class GradingEstimate:
 
 
 class GradingQueue:
-    """Order what is wanted, look at the bill, then `run`. What failed is absent afterwards."""
+    """Add what is wanted, then `run`. A grade that failed is absent from the results."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool

@@ -49,12 +49,12 @@ def _outcomes(item: StoredAnswer, grade: Grade) -> tuple[CheckOutcome, ...]:
 
 
 def answer_id(item: StoredAnswer, grade: Grade) -> str:
-    """It changes with the verdicts, so that `agree` is never stale."""
+    """Return an id that changes with the verdicts, so that `agree` is never stale."""
     return digest(item.key, item.case.id, [(r.check, r.met) for r in _outcomes(item, grade)])[:8]
 
 
 def answer(item: StoredAnswer, grade: Grade) -> Answer:
-    """It does not name the arm."""
+    """Describe a graded answer for review, without saying which version gave it."""
     return Answer(
         id=answer_id(item, grade),
         case=item.case.id,
@@ -77,7 +77,7 @@ def _needs_session(item: StoredAnswer) -> bool:
 
 
 def sample(grades: Grades, labels: LabelStore) -> list[StoredAnswer]:
-    """Answers not yet reviewed, spread over the cases, with passes and failures alike."""
+    """Pick answers not yet reviewed, spread over the cases and over passes and failures."""
     seen = {_work(item) for item, _ in _reviewed(grades, labels)}
     unseen = {_work(item): item for item in sorted(grades, key=lambda item: item.key)}
     waiting = [item for work, item in unseen.items() if work not in seen]
@@ -91,7 +91,7 @@ def sample(grades: Grades, labels: LabelStore) -> list[StoredAnswer]:
 
 
 def entries(lines: Iterable[str]) -> dict[str, str]:
-    """What was said of each answer, from ID=VERDICT lines."""
+    """Parse ID=VERDICT lines."""
     found = {}
     for line in filter(None, (line.partition("#")[0].strip() for line in lines)):
         name, equals, said = line.partition("=")
@@ -138,7 +138,7 @@ def _reviewed(grades: Grades, labels: LabelStore) -> Iterator[tuple[StoredAnswer
 
 
 def agreement(grades: Grades, labels: LabelStore) -> Agreement | None:
-    """Of today's grades with all that has been recorded, where the session is still stored."""
+    """Compare the grades with a person's recorded verdicts on the same sessions."""
     answers, disputed = [], []
     verdicts: list[bool] = []
     for item, own in _reviewed(grades, labels):

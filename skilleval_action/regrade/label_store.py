@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from skilleval_action.core import documents
+from skilleval_action.core import atomic_files, documents
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import InputError
-from skilleval_action.report import output_folder
 from skilleval_action.suites import eval_paths, loose_values, sidecar_files
 from skilleval_action.suites.types import Case
 
@@ -69,7 +68,7 @@ class _LabelFile:
             **self._top,
             "answers": [e for _, e in self._entries],
         }
-        output_folder.replace(self._path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+        atomic_files.write(self._path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
 
 
 class LabelStore:

@@ -1,4 +1,4 @@
-"""Head's stored sessions against another arm's, judged blind and in random order."""
+"""Pairs stored sessions of two versions for the judge to compare, blind and in random order."""
 
 import random
 from collections import defaultdict
@@ -27,7 +27,7 @@ class Pair:
 
 
 def pairs(items: Sequence[StoredAnswer], against: str, judge: AgentConfig, seed: int) -> list[Pair]:
-    """No session is used twice, and head comes first in a random half of the pairs."""
+    """Pair each session at most once, with head first in a random half of the pairs."""
     by_case: dict[str, dict[str, list[StoredAnswer]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
         by_case[item.case.id][item.arm].append(item)

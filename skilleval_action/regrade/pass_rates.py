@@ -16,7 +16,7 @@ from skilleval_action.report.schema import Delta
 from skilleval_action.suites.types import Case
 
 Grades = Mapping[StoredAnswer, Grade]
-"""Only those that have a score."""
+"""The answers that have a score, with their grades."""
 
 
 def _by_case(grades: Grades, arm: str) -> dict[str, list[float]]:

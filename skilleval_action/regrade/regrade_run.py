@@ -1,4 +1,4 @@
-"""One run of `skilleval grade`. Setting it up is free; only `desk.run` spends."""
+"""One run of `skilleval grade`. Setting it up is free; only `queue.run` spends."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,7 +30,7 @@ class Regrade:
             analysis.enqueue()
 
     def record(self, verdicts: Mapping[str, str]) -> None:
-        """What a person said of graded answers, by id. All of it is recorded, or none."""
+        """Store a person's verdicts, given by answer id: all of them, or none if one is invalid."""
         graded = {
             human_review.answer_id(item, grade): (item, grade)
             for analysis in self._analyses

@@ -135,5 +135,5 @@ class RegradeReport(Frozen):
         return Exit.UNMEASURED if self.failures or self.missing else Exit.PASS
 
     def as_json(self) -> str:
-        """In ASCII, so that no control character of a model's reaches a terminal."""
+        """Dump as ASCII, so that no control character from a model reaches a terminal."""
         return json.dumps(self.model_dump(mode="json"), indent=2)

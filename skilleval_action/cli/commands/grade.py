@@ -140,7 +140,7 @@ def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
 
 
 def _ask_for_verdicts(regrade: "Regrade", result: "RegradeReport") -> "RegradeReport":
-    """Each verdict is recorded as it is given, so that leaving early loses none."""
+    """Ask for a verdict on each answer, recording it at once so that quitting loses none."""
     from skilleval_action.core.text import printable
     from skilleval_action.regrade import terminal_output
 

@@ -1,4 +1,3 @@
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -22,21 +21,13 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and stop.
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Write without asking first.")]
 
 
-def _write(file: Path, text: str) -> None:
-    file.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        whole = Path(folder, file.name)
-        whole.write_text(text, encoding="utf-8")
-        whole.replace(file)
-
-
 def command(arguments: Skills = None, dry_run: DryRun = False, yes: Yes = False) -> Exit:
     """Rewrite a skill's suite as one native evals/evals.json.
 
     Shows the diff first. The new file is read back, and is written only if every case is the same.
     """
     from skilleval_action.cli import spending
-    from skilleval_action.core import git
+    from skilleval_action.core import atomic_files, git
     from skilleval_action.skills import catalog
     from skilleval_action.suites import discovery, migration
 
@@ -61,7 +52,8 @@ def command(arguments: Skills = None, dry_run: DryRun = False, yes: Yes = False)
         typer.echo(NOT_WRITTEN)
         return Exit.PASS
     for plan in planned:
-        _write(root / plan.path, plan.text)
+        (root / plan.path).parent.mkdir(exist_ok=True)
+        atomic_files.write(root / plan.path, plan.text)
         replaced = f" {REPLACED.format(files=', '.join(plan.replaces))}" if plan.replaces else ""
         typer.echo(printable(WROTE.format(path=plan.path) + replaced))
     return Exit.PASS

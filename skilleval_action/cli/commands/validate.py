@@ -63,7 +63,7 @@ def _kind(problem: "Problem") -> tuple[str, str]:
 
 
 def _text(validation: "Validation") -> str:
-    """A suite's errors are listed one by one. Any other kind of problem takes one line."""
+    """Render the result: a suite's errors one by one, and one line for each other kind."""
     with_evals = [skill for skill in validation.skills if _has_evals(skill)]
     bare = [skill for skill in validation.skills if not _has_evals(skill)]
     owned = [(s.path, p) for s in with_evals for p in s.problems]
@@ -97,7 +97,7 @@ def _has_evals(skill: "SkillValidation") -> bool:
 
 
 def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> list["Problem"]:
-    """In a pull request, those on lines that it touched. Else errors, and one of each warning."""
+    """Pick problems on a pull request's changed lines, else errors and one of each warning."""
     from skilleval_action.changes import line_annotations
     from skilleval_action.core import git
 
@@ -113,7 +113,7 @@ def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> lis
 
 
 def _start(paths: list[str]) -> Path:
-    """The current folder, unless the first path lies in some other project."""
+    """Return the current folder, unless the first path lies in some other project."""
     here = Path.cwd().resolve()
     first = Path(paths[0]).resolve() if paths else here
     if (first.is_relative_to(here) and not (first / ".git").exists()) or not first.exists():
