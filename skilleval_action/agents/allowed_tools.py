@@ -9,12 +9,12 @@ from skilleval_action.suites.types import Task
 PATTERN = "an agent that can be held to {name}, which only claude can"
 
 
-def narrowed(harness: AgentConfig, task: Task) -> AgentConfig:
+def narrowed(config: AgentConfig, task: Task) -> AgentConfig:
     """The harness without the tools and MCP servers that the case leaves out."""
-    adapter = registry.BY_KIND.get(harness.settings.kind)
+    adapter = registry.BY_KIND.get(config.settings.kind)
     if task.tools is None or adapter is None:
-        return harness
-    granted = tool_names.granted(harness.grants.tools)
+        return config
+    granted = tool_names.granted(config.grants.tools)
     names = tool_names.narrowed(granted, task.tools)
     # An agent loads a skill, which every case allows, with the tool that it reads files with.
     reads = task.mode != "forced" or "read" in tool_names.kinds(names)
@@ -24,11 +24,11 @@ def narrowed(harness: AgentConfig, task: Task) -> AgentConfig:
         names += ("Skill",)
     servers = {
         name: server
-        for name, server in harness.grants.mcp_servers.items()
+        for name, server in config.grants.mcp_servers.items()
         if tool_names.of_server(name, task.tools) != ()
     }
-    grants = harness.grants.model_copy(update={"tools": names, "mcp_servers": servers})
-    return replace(harness, grants=grants)
+    grants = config.grants.model_copy(update={"tools": names, "mcp_servers": servers})
+    return replace(config, grants=grants)
 
 
 def is_read_only(task: Task) -> bool:
@@ -36,11 +36,11 @@ def is_read_only(task: Task) -> bool:
     return task.tools is not None and not tool_names.kinds(task.tools) & {"write", "shell"}
 
 
-def missing(harness: AgentConfig, task: Task) -> list[str]:
+def missing(config: AgentConfig, task: Task) -> list[str]:
     """What keeps the agent of a narrowed harness from being held to its tools."""
-    if task.tools is None or harness.settings.kind not in ("pi", "codex"):
+    if task.tools is None or config.settings.kind not in ("pi", "codex"):
         return []
-    names = harness.grants.tools or ()
+    names = config.grants.tools or ()
     whole = tool_names.kinds(name for name in names if name == tool_names.bare(name))
     patterns = (name for name in names if name != tool_names.bare(name))
     return [PATTERN.format(name=name) for name in patterns if tool_names.kind(name) not in whole]

@@ -15,7 +15,7 @@ from skilleval_action.core.outcome import PLUGIN_ROOT, Fault, Step
 from skilleval_action.core.settings import McpServer
 
 Event = dict[str, Any]
-PATIENCE_MS = 86_400_000
+REQUEST_TIMEOUT_MS = 86_400_000
 """The relay answers only when the model has finished, and the session has its own time-out."""
 
 _READERS = re.compile(
@@ -65,7 +65,7 @@ class LaunchConfig:
     stray_skills: tuple[Path, ...]
     """SKILL.md files among the fixtures, in folders where an agent would find them."""
     forced: bool
-    relay_url: str
+    proxy_url: str
     oauth: bool
     environ: Mapping[str, str]
     """The user's, to read settings from. The agent never gets it."""
@@ -86,7 +86,7 @@ class Program:
     """All that it needs, by a name that is the same on every machine."""
 
 
-class Adapter(ABC):
+class CliAgent(ABC):
     """Turns a brief into command lines, and the agent's events into steps."""
 
     kind: ClassVar[str]
@@ -97,8 +97,8 @@ class Adapter(ABC):
     revision: ClassVar[int] = 0
     """Raise it when this agent is sent something else for a case, so that sessions are redone."""
 
-    def __init__(self, brief: LaunchConfig) -> None:
-        self.brief = brief
+    def __init__(self, launch: LaunchConfig) -> None:
+        self.launch = launch
         self.steps: list[Step] = []
         self.fired = False
         self.finished = False
@@ -183,7 +183,7 @@ class Adapter(ABC):
         return [], f" {prompt}" if prompt.startswith("/") else prompt
 
     @abstractmethod
-    def proof(self, skill: InstalledSkill) -> str:
+    def skill_marker(self, skill: InstalledSkill) -> str:
         """Text that is in the first request only if the skill is loaded, or offered."""
 
     @abstractmethod
@@ -198,7 +198,7 @@ class Adapter(ABC):
         spellings = (server, re.sub(r"\W", "_", server))
         return any(request.mentions(f"{tool_names.MCP_PREFIX}{name}__") for name in spellings)
 
-    def said(self, text: str, *, continues: bool = False) -> None:
+    def add_message(self, text: str, *, continues: bool = False) -> None:
         """Add a message or, with `continues`, a further part of the last one."""
         if not text.strip():
             return
@@ -206,17 +206,19 @@ class Adapter(ABC):
             text = f"{self.steps.pop().text.rstrip()}\n\n{text.lstrip()}"
         self.steps.append(Step(kind="assistant", text=text))
 
-    def called(self, call_id: str, tool: str, given: object, command: str | None = None) -> None:
+    def add_tool_call(
+        self, call_id: str, tool: str, given: object, command: str | None = None
+    ) -> None:
         text = json.dumps(given, ensure_ascii=False)
         reads = self._reads_skill(tool, text, command)
-        if reads and self.brief.skill:
-            self.fired |= f"/{self.brief.skill.folder.name}/SKILL.md" in text
+        if reads and self.launch.skill:
+            self.fired |= f"/{self.launch.skill.folder.name}/SKILL.md" in text
         self.calls[call_id] = len(self.steps)
         step = Step(kind="tool", tool=tool, input=text, command=command, reads_skill=reads)
         self.steps.append(step)
 
-    def returned(self, call_id: str, output: str) -> None:
-        step, skill = self.amend(call_id, text=output), self.brief.skill
+    def add_tool_result(self, call_id: str, output: str) -> None:
+        step, skill = self.amend(call_id, text=output), self.launch.skill
         # Read from the skill's own folder, which the command then need not name.
         if step and skill and "SKILL.md" in (step.command or ""):
             name = rf"^name: *\W?{re.escape(skill.declared_name)}\W?$"
@@ -232,14 +234,14 @@ class Adapter(ABC):
 
     def _reads_skill(self, tool: str, given: str, command: str | None) -> bool:
         """Running one of the skill's scripts is work, not reading."""
-        for other in self.brief.other_skills:
+        for other in self.launch.other_skills:
             given = given.replace(f"{other}/", "")
-        own = self.brief.skill.in_workspace if self.brief.skill else ()
-        start = rf"""([\s"']|\./|{re.escape(str(self.brief.workspace))}/)"""
+        own = self.launch.skill.in_workspace if self.launch.skill else ()
+        start = rf"""([\s"']|\./|{re.escape(str(self.launch.workspace))}/)"""
         named = any(
             re.search(rf"{start}{re.escape(p)}(?![\w.-])", given) for p in own if p in given
         )
-        if not (named or str(self.brief.library) in given or PLUGIN_ROOT in given):
+        if not (named or str(self.launch.library) in given or PLUGIN_ROOT in given):
             return False
         if command is None:
             return tool_names.kind(tool) == "read"

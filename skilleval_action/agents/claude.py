@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import base, tool_names
-from skilleval_action.agents.base import Adapter, Event, InstalledSkill, LaunchConfig
+from skilleval_action.agents.base import CliAgent, Event, InstalledSkill, LaunchConfig
 from skilleval_action.agents.proxy import cloud_credentials, credentials
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
@@ -97,15 +97,15 @@ def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
     raise credentials.no_key("claude", KEY_VARIABLES, "claude auth login")
 
 
-class Claude(Adapter):
+class Claude(CliAgent):
     kind = "claude"
     default_model = ALIASES["sonnet"]
     thinking_levels = ("off", "low", "medium", "high", "xhigh", "max")
     loads_skills_with = None
     revision = 1
 
-    def __init__(self, brief: LaunchConfig) -> None:
-        super().__init__(brief)
+    def __init__(self, launch: LaunchConfig) -> None:
+        super().__init__(launch)
         self._message_id = None
         self._was_cut_off = False
 
@@ -163,89 +163,94 @@ class Claude(Adapter):
         return tuple(name for name in granted if tool_names.kind(name) not in unsafe)
 
     def files(self) -> dict[Path, str]:
-        brief = self.brief
+        launch = self.launch
         return {
-            brief.config / "system.md": brief.system,
-            brief.config / "servers.json": base.mcp_config(brief.mcp_servers),
-            brief.skills.parent / ".claude-plugin" / "plugin.json": json.dumps({"name": PLUGIN}),
+            launch.config / "system.md": launch.system,
+            launch.config / "servers.json": base.mcp_config(launch.mcp_servers),
+            launch.skills.parent / ".claude-plugin" / "plugin.json": json.dumps({"name": PLUGIN}),
         }
 
     def environ(self) -> dict[str, str]:
-        brief = self.brief
+        launch = self.launch
         variables = {
-            **self.settings(brief.model, brief.environ),
+            **self.settings(launch.model, launch.environ),
             **dict.fromkeys(SWITCHES, "1"),
-            **dict.fromkeys(TIMEOUTS, str(base.PATIENCE_MS)),
-            "CLAUDE_CONFIG_DIR": str(brief.config),
+            **dict.fromkeys(TIMEOUTS, str(base.REQUEST_TIMEOUT_MS)),
+            "CLAUDE_CONFIG_DIR": str(launch.config),
             "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_SUBAGENT_MODEL": brief.model,
+            "CLAUDE_CODE_SUBAGENT_MODEL": launch.model,
             "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1",
         }
-        if not brief.oauth:  # this header changes with the prompt, which spoils the prompt cache
+        if not launch.oauth:  # this header changes with the prompt, which spoils the prompt cache
             variables["CLAUDE_CODE_ATTRIBUTION_HEADER"] = "0"
-        if brief.judging:
+        if launch.judging:
             variables["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
             # Writing to the cache costs extra, and no later request starts with this whole prompt.
             variables["DISABLE_PROMPT_CACHING"] = "1"
-        if brief.thinking == "off":
+        if launch.thinking == "off":
             variables["MAX_THINKING_TOKENS"] = "0"
-        if cloud := _cloud(brief.environ):
+        if cloud := _cloud(launch.environ):
             switches = (f"CLAUDE_CODE_USE_{cloud}", f"CLAUDE_CODE_SKIP_{cloud}_AUTH")
-            url = {f"ANTHROPIC_{cloud}_BASE_URL": brief.relay_url}
+            url = {f"ANTHROPIC_{cloud}_BASE_URL": launch.proxy_url}
             return variables | dict.fromkeys(switches, "1") | url
-        key = "CLAUDE_CODE_OAUTH_TOKEN" if brief.oauth else "ANTHROPIC_API_KEY"
-        return variables | {"ANTHROPIC_BASE_URL": brief.relay_url, key: credentials.STAND_IN_KEY}
+        key = "CLAUDE_CODE_OAUTH_TOKEN" if launch.oauth else "ANTHROPIC_API_KEY"
+        return variables | {
+            "ANTHROPIC_BASE_URL": launch.proxy_url,
+            key: credentials.PLACEHOLDER_KEY,
+        }
 
     def arguments(self, *, resume: bool) -> list[str]:
-        brief = self.brief
+        launch = self.launch
         arguments = [
             "--print",
             "--output-format=stream-json",
             "--verbose",
-            f"--model={brief.model}",
+            f"--model={launch.model}",
         ]
         arguments += ["--setting-sources=", f"--settings={json.dumps(SETTINGS)}"]
-        arguments += ["--strict-mcp-config", f"--mcp-config={brief.config / 'servers.json'}"]
-        if brief.system:
-            option = "--system-prompt-file" if brief.judging else "--append-system-prompt-file"
-            arguments += [f"{option}={brief.config / 'system.md'}"]
-        if brief.thinking and brief.thinking != "off":
-            arguments += [f"--effort={brief.thinking}"]
-        if not brief.judging:
-            arguments += [f"--plugin-dir={brief.skills.parent}"]
+        arguments += ["--strict-mcp-config", f"--mcp-config={launch.config / 'servers.json'}"]
+        if launch.system:
+            option = "--system-prompt-file" if launch.judging else "--append-system-prompt-file"
+            arguments += [f"{option}={launch.config / 'system.md'}"]
+        if launch.thinking and launch.thinking != "off":
+            arguments += [f"--effort={launch.thinking}"]
+        if not launch.judging:
+            arguments += [f"--plugin-dir={launch.skills.parent}"]
         return arguments + self._permissions() + (["--continue"] if resume else [])
 
     def _rules(self) -> list[str]:
         """The granted tools in Claude's own words, patterns such as `Bash(git *)` included."""
         rules = (
-            ["Skill"] if self.brief.tools or not (self.brief.forced or self.brief.judging) else []
+            ["Skill"]
+            if self.launch.tools or not (self.launch.forced or self.launch.judging)
+            else []
         )
-        for name in self.brief.tools:
+        for name in self.launch.tools:
             kind = tool_names.kind(name)
             rules += TOOLS[kind] if kind and not tool_names.is_claudes(name) else [name]
         return list(dict.fromkeys(rules))
 
     def _permissions(self) -> list[str]:
-        brief, rules = self.brief, self._rules()
+        launch, rules = self.launch, self._rules()
         names = dict.fromkeys(
             tool_names.bare(r) for r in rules if not r.startswith(tool_names.MCP_PREFIX)
         )
         arguments = [f"--tools={','.join(names)}"]
-        if brief.confined and not brief.mcp_tools and all(r == tool_names.bare(r) for r in rules):
+        if launch.confined and not launch.mcp_tools and all(r == tool_names.bare(r) for r in rules):
             return [*arguments, "--permission-mode=bypassPermissions"]
-        for server in brief.mcp_servers:
-            endings = [f"__{name}" for name in brief.mcp_tools.get(server, ())] or [""]
+        for server in launch.mcp_servers:
+            endings = [f"__{name}" for name in launch.mcp_tools.get(server, ())] or [""]
             rules += [tool_names.MCP_PREFIX + server + ending for ending in endings]
         arguments += ["--permission-mode=dontAsk", f"--allowedTools={','.join(rules)}"]
-        arguments += [f"--add-dir={brief.library}"]
-        return arguments if brief.confined else [*arguments, "--restricted"]
+        arguments += [f"--add-dir={launch.library}"]
+        return arguments if launch.confined else [*arguments, "--restricted"]
 
     def invocation(self, skill: InstalledSkill) -> str:
         # The short form would lose to a built-in command of the same name, such as /init.
         return f"/{PLUGIN}:{self.skill_name(skill.folder.name)}"
 
     def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
-        if self.brief.judging:
+        if self.launch.judging:
             return super().turn(prompt, forced)
         texts = [super().turn(prompt, forced)[1]]
         if forced and not forced.takes_arguments:
@@ -256,13 +261,13 @@ class Claude(Adapter):
         event = {"type": "user", "message": {"role": "user", "content": blocks}}
         return ["--input-format=stream-json"], json.dumps(event) + "\n"
 
-    def proof(self, skill: InstalledSkill) -> str:
-        if self.brief.forced:
+    def skill_marker(self, skill: InstalledSkill) -> str:
+        if self.launch.forced:
             return f"Base directory for this skill: {skill.folder}"
         return f"- {PLUGIN}:{self.skill_name(skill.folder.name)}"
 
     def is_tested_model(self, requested: str) -> bool:
-        wanted, requested = self.brief.model.lower().partition("[")[0], requested.lower()
+        wanted, requested = self.launch.model.lower().partition("[")[0], requested.lower()
         return wanted in requested if wanted in ALIASES else wanted == requested
 
     def read(self, event: Event) -> None:
@@ -280,21 +285,21 @@ class Claude(Adapter):
         if block["type"] == "tool_use":
             given = block["input"]
             command = str(given.get("command")) if block["name"] == "Bash" else None
-            self.called(block["id"], block["name"], given, command)
+            self.add_tool_call(block["id"], block["name"], given, command)
             if block["name"] == "Skill" and self._is_the_skill(str(given.get("skill"))):
                 self.amend(block["id"], reads_skill=True)
                 self.fired = True
         elif block["type"] == "tool_result":
-            self.returned(block["tool_use_id"], base.text_of(block.get("content")))
+            self.add_tool_result(block["tool_use_id"], base.text_of(block.get("content")))
         elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
             same = event["message"].get("id") == self._message_id
-            self.said(block["text"], continues=same or self._was_cut_off)
+            self.add_message(block["text"], continues=same or self._was_cut_off)
             self._message_id, self._was_cut_off = event["message"].get("id"), False
         elif block["type"] == "text" and not from_subagent:
             self._was_cut_off = block["text"].startswith(CONTINUE_AFTER_LIMIT)
 
     def _is_the_skill(self, name: str) -> bool:
-        skill = self.brief.skill
+        skill = self.launch.skill
         short = name.strip().removeprefix("/").removeprefix(f"{PLUGIN}:")
         return bool(skill and short in (self.skill_name(skill.folder.name), skill.declared_name))
 
@@ -313,8 +318,8 @@ class Claude(Adapter):
     def _read_denial(self, denial: Event) -> None:
         step, tool = self.amend(denial["tool_use_id"], denied=True), denial["tool_name"]
         given = denial["tool_input"]
-        target = self.brief.workspace / (given.get("file_path") or given.get("path") or ".")
-        inside = ".." not in target.parts and target.is_relative_to(self.brief.workspace)
+        target = self.launch.workspace / (given.get("file_path") or given.get("path") or ".")
+        inside = ".." not in target.parts and target.is_relative_to(self.launch.workspace)
         if step and step.reads_skill and tool != "Bash":
             why = "the skill cannot be read without it"
         elif tool in self._rules() and inside:

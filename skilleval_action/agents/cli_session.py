@@ -7,7 +7,7 @@ import time
 
 from skilleval_action.agents import conversation, registry, tool_names
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
-from skilleval_action.agents.launch import Launch
+from skilleval_action.agents.launch import Launcher
 from skilleval_action.agents.model_consistency import same_model
 from skilleval_action.agents.proxy import model_proxy, protocols
 from skilleval_action.core.outcome import Fault, Reason
@@ -17,7 +17,7 @@ MAX_EVENT_BYTES = 100_000_000
 CATCH_UP_SECONDS = 1
 BACKGROUND_SHARE = 0.25
 """The share of `timeout` for which an agent that has answered may wait for background commands."""
-ODD_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+MALFORMED_EVENT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 NOT_LOADED = "{agent} did not load the skill. SKILL.md: {flaw}"
 USUAL_FLAW = "check that its frontmatter has a name and a description."
@@ -35,125 +35,129 @@ DENIED = "{tool} was denied, and in this suite's format any denial makes a sessi
 
 
 class CliSession(AgentSession):
-    def __init__(self, stage: SessionSetup, stack: contextlib.ExitStack) -> None:
-        super().__init__(stage)
-        harness = stage.harness
-        kind, self._wanted = registry.BY_KIND[harness.settings.kind], str(harness.info.model)
-        endpoint = kind.endpoint(self._wanted, harness.environ)
-        program = kind.program(harness.environ)  # may install it, so before the clock starts
-        place = Launch(stage, kind)
+    def __init__(self, setup: SessionSetup, stack: contextlib.ExitStack) -> None:
+        super().__init__(setup)
+        config = setup.config
+        kind, self._wanted = registry.BY_KIND[config.settings.kind], str(config.info.model)
+        endpoint = kind.endpoint(self._wanted, config.environ)
+        program = kind.program(config.environ)  # may install it, so before the clock starts
+        launcher = Launcher(setup, kind)
         self._requests, self._counting = 0, threading.Lock()
         self._caught_up = threading.Event()
         self._last_event_at, self._left_waiting = 0.0, False
-        self._variables = place.skill_variables
+        self._variables = launcher.skill_variables
 
-        search = "web" in tool_names.kinds(place.tools)
-        self._relay = model_proxy.ModelProxy(
-            endpoint, stage.control, stage.watch, self._admit, search=search
+        search = "web" in tool_names.kinds(launcher.tools)
+        self._proxy = model_proxy.ModelProxy(
+            endpoint, setup.control, setup.monitor, self._admit, search=search
         )
-        stack.callback(self._relay.close)
-        port = stack.enter_context(socket_server.serving(self._relay.serve, place.socket))
-        self._adapter = kind(place.brief(port, self._relay.path, oauth=endpoint.oauth))
+        stack.callback(self._proxy.close)
+        port = stack.enter_context(socket_server.serving(self._proxy.serve, launcher.socket))
+        self._adapter = kind(launcher.launch_config(port, self._proxy.path, oauth=endpoint.oauth))
         self.steps = self._adapter.steps
-        self._box, self._argv = stack.enter_context(place.opened(program, self._adapter))
+        self._sandbox, self._argv = stack.enter_context(launcher.opened(program, self._adapter))
 
     def close(self) -> None:
         """Requests that were in flight when the agent was ended are paid for too."""
-        self._relay.close()
-        self.usage = self._relay.usage
+        self._proxy.close()
+        self.usage = self._proxy.usage
         if self.usage.cost_usd is None and (own := self._adapter.cost_usd):
-            rest = max(0, own - self._relay.paid_usd)
-            self.stage.control.spent(rest)
-            self.usage = self.usage.model_copy(update={"cost_usd": self._relay.paid_usd + rest})
+            rest = max(0, own - self._proxy.paid_usd)
+            self.setup.control.spent(rest)
+            self.usage = self.usage.model_copy(update={"cost_usd": self._proxy.paid_usd + rest})
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
-        agent, brief = self._adapter, self._adapter.brief
-        more, prompt = agent.turn(prompt, brief.skill if first and brief.forced else None)
+        agent, launch = self._adapter, self._adapter.launch
+        more, prompt = agent.turn(prompt, launch.skill if first and launch.forced else None)
         argv = [*self._argv, *agent.arguments(resume=not first), *more]
         agent.finished, self._left_waiting, requests_before = False, False, self._requests
-        command = self._box.command(argv, agent.environ() | self._variables)
+        command = self._sandbox.command(argv, agent.environ() | self._variables)
         done = process.run(
-            command, prompt, self._must_end, on_line=self._read, max_bytes=MAX_EVENT_BYTES
+            command, prompt, self._should_stop, on_line=self._read, max_bytes=MAX_EVENT_BYTES
         )
-        self.model = self._relay.models[0][1] if self._relay.models else self.model
-        self.triggered = bool(brief.skill and (agent.fired or (brief.forced and self._requests)))
+        self.model = self._proxy.models[0][1] if self._proxy.models else self.model
+        self.triggered = bool(launch.skill and (agent.fired or (launch.forced and self._requests)))
         fault = self._fault(done, asked=self._requests > requests_before)
-        if self.stage.task.mode == "trigger":
+        if self.setup.task.mode == "trigger":
             # A session that used all its turns without the skill has not fired it.
             gave_up = bool(fault and fault.reason == Reason.TURN_LIMIT)
             turn = sum(step.kind == "user" for step in self.steps)
-            last = turn > len(self.stage.task.prior_turns)
+            last = turn > len(self.setup.task.prior_turns)
             self.decided = agent.fired or gave_up or (last and not fault)
         return None if self.decided else fault
 
     def _read(self, line: bytes) -> None:
         self._last_event_at = time.monotonic()
         # A line of a shape that we do not know is passed over: a missing result is noticed later.
-        with contextlib.suppress(*ODD_SHAPE):
+        with contextlib.suppress(*MALFORMED_EVENT):
             self._adapter.read(json.loads(line))
 
     def _has_fired(self) -> bool:
-        return self.stage.task.mode == "trigger" and self._adapter.fired
+        return self.setup.task.mode == "trigger" and self._adapter.fired
 
-    def _must_end(self) -> object:
+    def _should_stop(self) -> object:
         self._caught_up.set()
         # claude does not exit while a server that it started is running.
         idle = time.monotonic() - self._last_event_at
-        self._left_waiting = self._adapter.finished and idle > BACKGROUND_SHARE * self.stage.timeout
+        self._left_waiting = self._adapter.finished and idle > BACKGROUND_SHARE * self.setup.timeout
         ended = self._has_fired() or self._left_waiting
-        return ended or self._relay.fault or self.stage.watch.check()
+        return ended or self._proxy.fault or self.setup.monitor.check()
 
     def _admit(self, request: protocols.ModelRequest) -> Fault | None:
         """Runs in the relay's threads, before a request is paid for."""
         with self._counting:
             self._requests += not request.counts_tokens
             number = self._requests
-        if self.stage.task.mode == "trigger" and number > 1:
+        if self.setup.task.mode == "trigger" and number > 1:
             # The event that shows the skill firing may still be in the pipe.
             self._caught_up.clear()
             self._caught_up.wait(CATCH_UP_SECONDS)
             if self._has_fired():
                 return Fault(Reason.CANCELLED)
-        if number > self.stage.max_turns:
-            return Fault(Reason.TURN_LIMIT, TURN_LIMIT.format(turns=self.stage.max_turns))
+        if number > self.setup.max_turns:
+            return Fault(Reason.TURN_LIMIT, TURN_LIMIT.format(turns=self.setup.max_turns))
         if request.counts_tokens:
             return None
-        agent, skill = self._adapter, self._adapter.brief.skill
+        agent, skill = self._adapter, self._adapter.launch.skill
         # Requests without tools are an agent's side jobs, for which it has a smaller model.
         if (number == 1 or request.offers_tools) and not agent.is_tested_model(request.model):
             text = WRONG_MODEL.format(actual=request.model, wanted=self._wanted)
             return Fault(Reason.WRONG_MODEL, text)
-        expected = number == 1 and skill and (agent.brief.forced or skill.offered)
-        if expected and skill and not request.mentions(agent.proof(skill)):
+        expected = number == 1 and skill and (agent.launch.forced or skill.offered)
+        if expected and skill and not request.mentions(agent.skill_marker(skill)):
             text = NOT_LOADED.format(agent=agent.kind, flaw=skill.flaw or USUAL_FLAW)
             return Fault(Reason.SKILL_NOT_LOADED, text)
-        for name in agent.brief.mcp_servers if number == 1 else ():
+        for name in agent.launch.mcp_servers if number == 1 else ():
             if not agent.has_started(name, request):
                 return Fault(Reason.SETUP_FAILED, NO_SERVER.format(name=name))
         return None
 
     def _fault(self, done: process.Finished, *, asked: bool) -> Fault | None:
-        agent, watch = self._adapter, self.stage.watch
-        silent = self._relay.silent_seconds
-        if watch.fault and watch.fault.reason == Reason.TIMEOUT and silent > watch.seconds / 2:
+        agent, monitor = self._adapter, self.setup.monitor
+        silent = self._proxy.silent_seconds
+        if (
+            monitor.fault
+            and monitor.fault.reason == Reason.TIMEOUT
+            and silent > monitor.seconds / 2
+        ):
             return Fault(Reason.SERVER_ERROR, SILENT.format(seconds=silent))
         if done.overflowed:
             return resource_limits.too_much_output(MAX_EVENT_BYTES)
-        if fault := watch.fault or self._relay.fault or self._relay.last_fault or agent.fault:
+        if fault := monitor.fault or self._proxy.fault or self._proxy.last_fault or agent.fault:
             return fault
         if (done.exit_code and not self._left_waiting) or not agent.finished:
             crash = conversation.crash(agent.kind, done.exit_code or 0, done.stderr)
             return crash if self._requests else Fault(Reason.SETUP_FAILED, crash.detail + NO_START)
         if not asked:
             said = self.steps[-1].text if self.steps[-1].kind == "assistant" else done.stderr
-            forced = agent.brief.forced and agent.brief.skill
+            forced = agent.launch.forced and agent.launch.skill
             reason = Reason.SKILL_NOT_LOADED if forced else Reason.UNKNOWN
             return Fault(reason, NO_REQUEST.format(agent=agent.kind, said=said))
         first_answers: dict[str, str] = {}
-        for wanted, actual in dict.fromkeys(self._relay.models):
+        for wanted, actual in dict.fromkeys(self._proxy.models):
             if not same_model(one := first_answers.setdefault(wanted, actual), actual):
                 return Fault(Reason.WRONG_MODEL, TWO_MODELS.format(one=one, other=actual))
         denied = next((step.tool for step in self.steps if step.denied), None)
-        if denied and self.stage.task.denial_is_invalid:
+        if denied and self.setup.task.denial_is_invalid:
             return Fault(Reason.DENIED, DENIED.format(tool=denied))
         return None

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from skilleval_action.agents import base, install, tool_names
-from skilleval_action.agents.base import Adapter, Event, InstalledSkill, Program
+from skilleval_action.agents.base import CliAgent, Event, InstalledSkill, Program
 from skilleval_action.agents.proxy import credentials, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.outcome import Fault, Reason
@@ -24,7 +24,7 @@ COMMON_VARIABLES = ("PATH", "HOME", "USER", "SHELL", "PWD", "TMPDIR", "TEMP", "T
 KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 
-class Codex(Adapter):
+class Codex(CliAgent):
     kind = "codex"
     default_model = "gpt-6.2-sol"
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
@@ -83,28 +83,28 @@ class Codex(Adapter):
         return Program((found,), {cls.kind: found.parent.parent if whole else found})
 
     def files(self) -> dict[Path, str | Path]:
-        brief = self.brief
+        launch = self.launch
         return {
-            brief.config / "config.toml": tomli_w.dumps(self._config()),
-            brief.config / "system.md": brief.system,
-            brief.config / "skills": brief.skills,
+            launch.config / "config.toml": tomli_w.dumps(self._config()),
+            launch.config / "system.md": launch.system,
+            launch.config / "skills": launch.skills,
         }
 
     def _config(self) -> dict[str, Any]:
-        brief, kinds = self.brief, self.brief.kinds
+        launch, kinds = self.launch, self.launch.kinds
         provider = {
             "name": "relay",
-            "base_url": brief.relay_url,
+            "base_url": launch.proxy_url,
             "wire_api": "responses",
             "request_max_retries": 0,
             "stream_max_retries": 0,
-            "stream_idle_timeout_ms": base.PATIENCE_MS,
+            "stream_idle_timeout_ms": base.REQUEST_TIMEOUT_MS,
         }
-        strays = [{"path": str(path), "enabled": False} for path in brief.stray_skills]
+        strays = [{"path": str(path), "enabled": False} for path in launch.stray_skills]
         features = {"shell_tool": "shell" in kinds, "view_image": "read" in kinds}
-        writes = kinds & {"write", "shell"} and not brief.read_only
+        writes = kinds & {"write", "shell"} and not launch.read_only
         config: dict[str, Any] = {
-            "model": brief.model,
+            "model": launch.model,
             "model_provider": "relay",
             "model_providers": {"relay": provider},
             "approval_policy": "never",
@@ -115,36 +115,36 @@ class Codex(Adapter):
             "allow_login_shell": False,
             "shell_environment_policy": {"inherit": "all", "ignore_default_excludes": True},
             "project_doc_max_bytes": 0,
-            "projects": {str(brief.workspace): {"trust_level": "untrusted"}},
+            "projects": {str(launch.workspace): {"trust_level": "untrusted"}},
             "analytics": {"enabled": False},
             "skills": {"bundled": {"enabled": False}, "config": strays},
             "features": dict.fromkeys(FEATURES_OFF, False) | features,
-            "mcp_servers": {name: self._server(name) for name in brief.mcp_servers},
+            "mcp_servers": {name: self._server(name) for name in launch.mcp_servers},
         }
         if not kinds:
             config["features"] |= dict.fromkeys(HELPER_FEATURES, False)
             config["agents"] = {"enabled": False}
-        if brief.thinking:
-            config["model_reasoning_effort"] = brief.thinking
-        if brief.system and brief.judging:
-            config["model_instructions_file"] = str(brief.config / "system.md")
-        elif brief.system:
-            config["developer_instructions"] = brief.system
+        if launch.thinking:
+            config["model_reasoning_effort"] = launch.thinking
+        if launch.system and launch.judging:
+            config["model_instructions_file"] = str(launch.config / "system.md")
+        elif launch.system:
+            config["developer_instructions"] = launch.system
         return config
 
     def _server(self, name: str) -> dict[str, Any]:
-        server = self.brief.mcp_servers[name]
+        server = self.launch.mcp_servers[name]
         common = {"required": True, "default_tools_approval_mode": "approve"}
-        if only := self.brief.mcp_tools.get(name):
+        if only := self.launch.mcp_tools.get(name):
             common["enabled_tools"] = only
         if server.url:
             return common | {"url": server.url}
         program, *arguments = server.command
-        passed = list(self.brief.variables)
+        passed = list(self.launch.variables)
         return common | {"command": program, "args": arguments, "env_vars": passed}
 
     def environ(self) -> dict[str, str]:
-        return {"CODEX_HOME": str(self.brief.config)}
+        return {"CODEX_HOME": str(self.launch.config)}
 
     def arguments(self, *, resume: bool) -> list[str]:
         turn = ["resume", "--last"] if resume else []
@@ -153,8 +153,8 @@ class Codex(Adapter):
     def invocation(self, skill: InstalledSkill) -> str:
         return f"${skill.declared_name}"
 
-    def proof(self, skill: InstalledSkill) -> str:
-        return f"<path>{skill.folder}/" if self.brief.forced else f"/{skill.folder.name}/SKILL.md)"
+    def skill_marker(self, skill: InstalledSkill) -> str:
+        return f"<path>{skill.folder}/" if self.launch.forced else f"/{skill.folder.name}/SKILL.md)"
 
     def has_started(self, server: str, request: protocols.ModelRequest) -> bool:
         return True  # its servers are `required`, so it would not have got this far
@@ -171,11 +171,11 @@ class Codex(Adapter):
         # Each turn numbers its items from 0.
         call_id = f"{sum(step.kind == 'user' for step in self.steps)}:{item['id']}"
         if item["type"] == "agent_message" and done:
-            self.said(item["text"])
+            self.add_message(item["text"])
         elif call := _call(item):
             if call_id not in self.calls:
-                self.called(call_id, *call)
-            self.returned(call_id, _output(item))
+                self.add_tool_call(call_id, *call)
+            self.add_tool_result(call_id, _output(item))
             self.amend(call_id, denied=item.get("status") == "declined")
 
 

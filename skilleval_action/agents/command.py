@@ -34,19 +34,19 @@ class _Reported(BaseModel, defer_build=True, allow_inf_nan=False):
 class CommandSession(AgentSession):
     tools_hidden = True
 
-    def __init__(self, stage: SessionSetup) -> None:
-        super().__init__(stage)
-        harness = stage.harness
-        self._box = bubblewrap.unconfined(stage.contents, harness.grants, harness.environ)
-        self._argv = stage.with_private_files(harness.settings.command, stage.program_folder)
+    def __init__(self, setup: SessionSetup) -> None:
+        super().__init__(setup)
+        config = setup.config
+        self._sandbox = bubblewrap.unconfined(setup.contents, config.grants, config.environ)
+        self._argv = setup.with_private_files(config.settings.command, setup.program_folder)
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
-        stage, program = self.stage, self.stage.harness.settings.command[0]
-        usage_file = stage.folder / f"usage-{len(self.steps)}.json"
-        command = self._box.command(self._argv, self._variables(usage_file, first=first))
-        stdin = f"{stage.judge_system}\n\n{prompt}" if stage.judge_system else prompt
+        setup, program = self.setup, self.setup.config.settings.command[0]
+        usage_file = setup.folder / f"usage-{len(self.steps)}.json"
+        command = self._sandbox.command(self._argv, self._variables(usage_file, first=first))
+        stdin = f"{setup.judge_system}\n\n{prompt}" if setup.judge_system else prompt
         try:
-            done = process.run(command, stdin, stage.watch.check)
+            done = process.run(command, stdin, setup.monitor.check)
         except OSError as error:
             cause = error.strerror
             return Fault(Reason.SETUP_FAILED, CANNOT_START.format(program=program, cause=cause))
@@ -57,30 +57,30 @@ class CommandSession(AgentSession):
             self.steps.append(Step(kind="assistant", text=done.stdout))
         if done.exit_code:
             return conversation.crash(program, done.exit_code, done.stderr or done.stdout)
-        return stage.watch.fault or unreadable
+        return setup.monitor.fault or unreadable
 
     def _variables(self, usage_file: Path, *, first: bool) -> dict[str, str]:
-        stage, settings = self.stage, self.stage.harness.settings
+        setup, settings = self.setup, self.setup.config.settings
         earlier = [{"role": s.kind, "content": s.text} for s in self.steps[:-1] if s.kind != "tool"]
-        allowed = stage.task.tools
+        allowed = setup.task.tools
         values = {
-            "SKILL_DIR": stage.library.skill,
-            "SKILLS_DIR": stage.library.skills,
+            "SKILL_DIR": setup.library.skill,
+            "SKILLS_DIR": setup.library.skills,
             "USAGE_FILE": usage_file,
-            "MODE": stage.task.mode if stage.judge_system is None else "judge",
+            "MODE": setup.task.mode if setup.judge_system is None else "judge",
             "MODEL": settings.model,
             "THINKING": settings.thinking,
             "TOOLS_FILE": allowed is not None and self._file("tools.json", json.dumps(allowed)),
-            "SYSTEM_FILE": stage.system and self._file("system.md", stage.system),
+            "SYSTEM_FILE": setup.system and self._file("system.md", setup.system),
             "HISTORY_FILE": not first and self._file("history.json", json.dumps(earlier)),
         }
         ours = {f"SKILLEVAL_{name}": str(value) for name, value in values.items() if value}
-        if stage.library.plugin_root:
-            ours[PLUGIN_ROOT] = str(stage.library.plugin_root)
-        return bubblewrap.passed(settings.env, stage.harness.environ) | ours
+        if setup.library.plugin_root:
+            ours[PLUGIN_ROOT] = str(setup.library.plugin_root)
+        return bubblewrap.passed(settings.env, setup.config.environ) | ours
 
     def _file(self, name: str, text: str) -> Path:
-        path = self.stage.folder / name
+        path = self.setup.folder / name
         path.write_text(text, encoding="utf-8", errors="replace")
         return path
 
@@ -95,7 +95,7 @@ class CommandSession(AgentSession):
             return Fault(Reason.CRASH, BAD_USAGE.format(where=where, cause=first["msg"]))
         self.usage += Usage(**reported.model_dump(include=set(Usage.model_fields)))
         if reported.cost_usd:
-            self.stage.control.spent(reported.cost_usd)
+            self.setup.control.spent(reported.cost_usd)
         self.model = reported.model or self.model
         self.triggered = self.triggered or reported.triggered
         self.tools_hidden &= reported.tool_calls is None

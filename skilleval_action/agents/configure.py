@@ -15,7 +15,7 @@ from skilleval_action.core.outcome import AgentInfo
 from skilleval_action.core.settings import AgentSettings, Grants, ModelSettings
 from skilleval_action.sandbox import bubblewrap, egress_proxy, visible_programs
 
-RECIPE = 1
+KEY_VERSION = 1
 """Raise it with any change to what an agent is sent, so that older sessions are not reused."""
 GITHUB_TOKEN = "GITHUB_TOKEN"
 
@@ -45,12 +45,12 @@ def prepare(
     # A secret's value is left out: it is not to be stored even hashed, and it may be replaced.
     values = {name: None if redaction.looks_secret(name) else environ[name] for name in names}
     used = AgentSettings(**dict(settings)).model_copy(update={"model": info.model})
-    key = digest(RECIPE, info.key, info.version, used, grants, files, values)
-    harness = AgentConfig(settings, grants, files, info.model_copy(update={"key": key}), environ)
+    key = digest(KEY_VERSION, info.key, info.version, used, grants, files, values)
+    config = AgentConfig(settings, grants, files, info.model_copy(update={"key": key}), environ)
     for name in grants.env:
-        if credentials.first(environ, name) in missing_needs.model_secrets(harness):
+        if credentials.first(environ, name) in missing_needs.model_secrets(config):
             raise InputError(KEY_GRANTED.format(name=name, what="the model key"))
-    return harness
+    return config
 
 
 def _check(settings: ModelSettings, grants: Grants, environ: Mapping[str, str]) -> None:

@@ -28,7 +28,7 @@ _QUESTION = re.compile(r"[?\uff1f][*_)\"']*(\s|$)")
 class SessionSetup:
     """All that is in place before the agent starts."""
 
-    harness: AgentConfig
+    config: AgentConfig
     skill: SkillCopy | None
     task: Task
     library: SkillLayout
@@ -42,22 +42,22 @@ class SessionSetup:
 
     @property
     def timeout(self) -> float:
-        return self.task.timeout or self.harness.settings.timeout
+        return self.task.timeout or self.config.settings.timeout
 
     @cached_property
-    def watch(self) -> resource_limits.ResourceMonitor:
+    def monitor(self) -> resource_limits.ResourceMonitor:
         """The clock starts when this is first read."""
         return resource_limits.ResourceMonitor(self.folder, self.timeout)
 
     @property
     def max_turns(self) -> int:
-        settings = self.harness.settings
+        settings = self.config.settings
         agent = settings if isinstance(settings, AgentSettings) else AgentSettings()
         return self.task.max_turns or agent.max_turns
 
     @property
     def system(self) -> str:
-        settings, files = self.harness.settings, self.harness.files
+        settings, files = self.config.settings, self.config.files
         if self.judge_system is not None or not isinstance(settings, AgentSettings):
             return self.judge_system or ""
         names = filter(None, (settings.system_prompt, *settings.instructions))
@@ -70,11 +70,11 @@ class SessionSetup:
         """A private copy of the repository's files that the settings name."""
         folder = self.folder / PROGRAM_FOLDER
         folder.mkdir()
-        write_files(self.harness.files, folder)
+        write_files(self.config.files, folder)
         return folder
 
     def with_private_files(self, command: Sequence[str], folder: Path) -> list[str]:
-        named = [posixpath.normpath(argument) in self.harness.files for argument in command]
+        named = [posixpath.normpath(argument) in self.config.files for argument in command]
         return [str(folder / a) if own else a for a, own in zip(command, named, strict=True)]
 
 
@@ -83,11 +83,11 @@ class AgentSession(ABC):
 
     tools_hidden = False
 
-    def __init__(self, stage: SessionSetup) -> None:
-        self.stage = stage
+    def __init__(self, setup: SessionSetup) -> None:
+        self.setup = setup
         self.steps: list[Step] = []
         self.usage = Usage()
-        self.model = stage.harness.info.model
+        self.model = setup.config.info.model
         self.triggered: bool | None = None
         self.decided = False
         """A trigger case has its result, whether or not the agent got to answer."""
@@ -100,32 +100,34 @@ class AgentSession(ABC):
         """The last turn is over."""
 
 
-def hold(speaker: AgentSession) -> Outcome:
-    stage = speaker.stage
-    task, watch, steps = stage.task, stage.watch, speaker.steps
-    replies = [] if task.mode == "trigger" else list(stage.harness.grants.replies)
+def run_turns(session: AgentSession) -> Outcome:
+    setup = session.setup
+    task, monitor, steps = setup.task, setup.monitor, session.steps
+    replies = [] if task.mode == "trigger" else list(setup.config.grants.replies)
     prompts, fault, asked_at = [*task.prior_turns, task.prompt], None, 0
     scripted = len(prompts)
     for number, prompt in enumerate(prompts, 1):
         asked_at = len(steps) if number <= scripted else asked_at
         steps.append(Step(kind="user", text=prompt))
-        if (fault := watch.check() or speaker.answer(prompt, first=number == 1)) or speaker.decided:
+        if (
+            fault := monitor.check() or session.answer(prompt, first=number == 1)
+        ) or session.decided:
             break
         if number >= scripted and replies and _asks(steps[-1]):
             prompts.append(replies.pop(0))
-    speaker.close()
+    session.close()
     answer = "\n\n".join(step.text.strip() for step in steps[asked_at:] if step.kind == "assistant")
-    fault = watch.check_disk() or fault or (None if answer or speaker.decided else EMPTY)
+    fault = monitor.check_disk() or fault or (None if answer or session.decided else EMPTY)
     return Outcome(
         answer=answer,
         reason=fault.reason if fault else None,
         detail=fault.detail if fault else "",
         steps=tuple(steps),
-        triggered=speaker.triggered,
-        tools_hidden=speaker.tools_hidden,
-        model=speaker.model,
-        usage=speaker.usage,
-        seconds=watch.seconds,
+        triggered=session.triggered,
+        tools_hidden=session.tools_hidden,
+        model=session.model,
+        usage=session.usage,
+        seconds=monitor.seconds,
     )
 
 

@@ -13,7 +13,7 @@ from skilleval_action.agents import (
     skill_md_edits,
     tool_names,
 )
-from skilleval_action.agents.base import Adapter, InstalledSkill, LaunchConfig, Program
+from skilleval_action.agents.base import CliAgent, InstalledSkill, LaunchConfig, Program
 from skilleval_action.agents.conversation import SessionSetup
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import PLUGIN_ROOT
@@ -21,111 +21,111 @@ from skilleval_action.core.settings import McpServer
 from skilleval_action.sandbox import bubblewrap
 from skilleval_action.skills import frontmatter
 
-RELAY_PORT = 18_417
+PROXY_PORT = 18_417
 AGENT_FOLDER = Path("/opt/agent")
 AGENT_SETTINGS = (".agents", ".codex")
 
 NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the first `---`."
 
 
-class Launch:
-    def __init__(self, stage: SessionSetup, kind: type[Adapter]) -> None:
-        self._stage, self._harness = stage, stage.harness
+class Launcher:
+    def __init__(self, setup: SessionSetup, kind: type[CliAgent]) -> None:
+        self._setup, self._config = setup, setup.config
         self._confined = bubblewrap.available()
-        self._config = stage.folder / "config"
-        self._variables = missing_needs.variables(stage.harness)
-        self.socket = stage.folder / "relay" if self._confined else None
+        self._config_folder = setup.folder / "config"
+        self._variables = missing_needs.variables(setup.config)
+        self.socket = setup.folder / "relay" if self._confined else None
         """Where the relay must listen. Without a sandbox it takes a port."""
         self.tools = kind.usable(
-            tool_names.granted(stage.harness.grants.tools), confined=self._confined
+            tool_names.granted(setup.config.grants.tools), confined=self._confined
         )
-        if stage.task.no_tools:
-            loader = None if stage.task.mode == "forced" else kind.loads_skills_with
+        if setup.task.no_tools:
+            loader = None if setup.task.mode == "forced" else kind.loads_skills_with
             self.tools = tuple(n for n in self.tools if loader and tool_names.kind(n) == loader)
-        self._kind, self._is_claude = kind, kind.kind == "claude"
+        self._agent, self._is_claude = kind, kind.kind == "claude"
         self.skill_variables: dict[str, str] = {}
-        if stage.library.plugin_root:
-            self.skill_variables[PLUGIN_ROOT] = str(self._inside(stage.library.plugin_root))
+        if setup.library.plugin_root:
+            self.skill_variables[PLUGIN_ROOT] = str(self._inside(setup.library.plugin_root))
 
-    def brief(self, relay_port: int, relay_path: str, *, oauth: bool) -> LaunchConfig:
-        stage, harness = self._stage, self._harness
-        servers = {} if stage.task.no_tools else dict(self._servers())
-        allowed = {name: tool_names.of_server(name, stage.task.tools) for name in servers}
+    def launch_config(self, proxy_port: int, proxy_path: str, *, oauth: bool) -> LaunchConfig:
+        setup, config = self._setup, self._config
+        servers = {} if setup.task.no_tools else dict(self._servers())
+        allowed = {name: tool_names.of_server(name, setup.task.tools) for name in servers}
         return LaunchConfig(
-            model=str(harness.info.model),
-            thinking=harness.settings.thinking,
-            system=stage.system,
-            judging=stage.judge_system is not None,
+            model=str(config.info.model),
+            thinking=config.settings.thinking,
+            system=setup.system,
+            judging=setup.judge_system is not None,
             tools=self.tools,
             mcp_servers=servers,
             mcp_tools={name: only for name, only in allowed.items() if only},
-            read_only=allowed_tools.is_read_only(stage.task),
+            read_only=allowed_tools.is_read_only(setup.task),
             confined=self._confined,
-            workspace=self._inside(stage.contents.workspace),
-            config=self._inside(self._config),
-            library=self._inside(stage.library.root),
-            skills=self._inside(stage.library.skills),
+            workspace=self._inside(setup.contents.workspace),
+            config=self._inside(self._config_folder),
+            library=self._inside(setup.library.root),
+            skills=self._inside(setup.library.skills),
             skill=self._skill(),
-            other_skills=tuple(map(self._inside, stage.library.others)),
+            other_skills=tuple(map(self._inside, setup.library.others)),
             stray_skills=tuple(map(self._inside, self._stray_skills())),
-            forced=stage.task.mode == "forced",
-            relay_url=f"http://127.0.0.1:{RELAY_PORT if self.socket else relay_port}{relay_path}",
+            forced=setup.task.mode == "forced",
+            proxy_url=f"http://127.0.0.1:{PROXY_PORT if self.socket else proxy_port}{proxy_path}",
             oauth=oauth,
-            environ=harness.environ,
+            environ=config.environ,
             variables=(*self._variables, *bubblewrap.PROXY_VARIABLES),
         )
 
     @contextlib.contextmanager
     def opened(
-        self, program: Program, adapter: Adapter
+        self, program: Program, adapter: CliAgent
     ) -> Iterator[tuple[bubblewrap.Bubblewrap, list[str]]]:
         """Gives the place, and the command line that starts the agent there."""
-        stage, environ = self._stage, self._harness.environ
+        setup, environ = self._setup, self._config.environ
         settings = self._write(adapter.files())
-        grants = self._harness.grants.model_copy(update={"env": self._variables})
+        grants = self._config.grants.model_copy(update={"env": self._variables})
         if self.socket is None:
-            box = bubblewrap.unconfined(stage.contents, grants, environ)
+            sandbox = bubblewrap.unconfined(setup.contents, grants, environ)
             # Agents run git by themselves, and a .git among the fixtures can name commands.
-            box = replace(box, environ={**box.environ, "GIT_DIR": os.devnull})
-            yield box, list(map(str, program.argv))
+            sandbox = replace(sandbox, environ={**sandbox.environ, "GIT_DIR": os.devnull})
+            yield sandbox, list(map(str, program.argv))
             return
         agent = {AGENT_FOLDER / name: path for name, path in program.files.items()}
         # Its settings too, or a model that may only write could grant itself more next turn.
-        fixed = (stage.program_folder, stage.library.root, *settings)
+        fixed = (setup.program_folder, setup.library.root, *settings)
         contents = replace(
-            stage.contents,
-            writable=(*stage.contents.writable, self._config, *stage.library.writable),
+            setup.contents,
+            writable=(*setup.contents.writable, self._config_folder, *setup.library.writable),
             read_only=agent | {self._inside(path): path for path in fixed},
-            ports={RELAY_PORT: self.socket},
+            ports={PROXY_PORT: self.socket},
         )
-        with bubblewrap.confined(contents, grants, environ) as box:
-            yield box, [_mounted_at(path, agent) for path in program.argv]
+        with bubblewrap.confined(contents, grants, environ) as sandbox:
+            yield sandbox, [_mounted_at(path, agent) for path in program.argv]
 
     def _inside(self, path: Path) -> Path:
-        return self._stage.contents.inside(path) if self._confined else path
+        return self._setup.contents.inside(path) if self._confined else path
 
     def _servers(self) -> Iterator[tuple[str, McpServer]]:
-        folder = self._inside(self._stage.program_folder)
-        for name, server in self._harness.grants.mcp_servers.items():
-            command = self._stage.with_private_files(server.command, folder)
+        folder = self._inside(self._setup.program_folder)
+        for name, server in self._config.grants.mcp_servers.items():
+            command = self._setup.with_private_files(server.command, folder)
             if command and command[0] == server.command[0]:  # a granted program is on PATH
                 command[0] = Path(command[0]).name
             yield name, server.model_copy(update={"command": tuple(command)})
 
     def _skill(self) -> InstalledSkill | None:
         """Fit each skill's SKILL.md to the session, and describe the tested one."""
-        stage, skill, folder = self._stage, self._stage.skill, self._stage.library.skill
-        for each in stage.library.skills.iterdir() if self._is_claude else ():
+        setup, skill, folder = self._setup, self._setup.skill, self._setup.library.skill
+        for each in setup.library.skills.iterdir() if self._is_claude else ():
             _rewrite(each, skill_md_edits.without_model)
-            if stage.task.mode != "forced":
+            if setup.task.mode != "forced":
                 _rewrite(each, skill_md_edits.with_description)
         if not skill or not folder:
             return None
         main = skill.files.get(skill_layout.MAIN_FILE, File(data=b""))
         stated = frontmatter.read(main.text)
         name = stated.name or folder.name
-        if stage.task.mode == "forced":
-            name = self._kind.forced_name(name)
+        if setup.task.mode == "forced":
+            name = self._agent.forced_name(name)
             _rewrite(folder, lambda data: skill_md_edits.forceable(data, stated, name))
         if root := self.skill_variables.get(PLUGIN_ROOT):
             _rewrite(folder, lambda data: skill_md_edits.with_plugin_root(data, root))
@@ -136,18 +136,18 @@ class Launch:
             offered=offered,
             flaw=stated.error or _encoding_flaw(main.data),
             takes_arguments=skill_md_edits.takes_arguments(stated),
-            in_workspace=tuple(skill.workspace_files.keys() - stage.task.fixtures.keys()),
+            in_workspace=tuple(skill.workspace_files.keys() - setup.task.fixtures.keys()),
         )
 
     def _stray_skills(self) -> Iterator[Path]:
-        roots = (self._stage.contents.workspace / name for name in AGENT_SETTINGS)
+        roots = (self._setup.contents.workspace / name for name in AGENT_SETTINGS)
         for root in (root for root in roots if not root.is_symlink()):
             for folder, _, names in os.walk(root):
                 if skill_layout.MAIN_FILE in names:
                     yield Path(folder, skill_layout.MAIN_FILE)
 
     def _write(self, files: Mapping[Path, str | Path]) -> list[Path]:
-        written, folder = [], self._stage.folder
+        written, folder = [], self._setup.folder
         for inside, content in files.items():
             path = folder / inside.relative_to(self._inside(folder))
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,13 +9,13 @@ FIXTURE = "The file {path}:\n{text}"
 
 
 class LocalSession(AgentSession):
-    def __init__(self, stage: SessionSetup) -> None:
-        super().__init__(stage)
+    def __init__(self, setup: SessionSetup) -> None:
+        super().__init__(setup)
         local_model.load(str(self.model))  # before the session's clock starts
-        main = stage.skill and stage.skill.files.get(skill_layout.MAIN_FILE)
+        main = setup.skill and setup.skill.files.get(skill_layout.MAIN_FILE)
         body = frontmatter.read(main.text).body.strip() if main else ""
-        files = (FIXTURE.format(path=p, text=f.text) for p, f in stage.task.fixtures.items())
-        self._system = "\n\n".join(filter(None, (stage.system, body, *files)))
+        files = (FIXTURE.format(path=p, text=f.text) for p, f in setup.task.fixtures.items())
+        self._system = "\n\n".join(filter(None, (setup.system, body, *files)))
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
         messages = [{"role": "system", "content": self._system}] if self._system else []

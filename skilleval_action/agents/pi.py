@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skilleval_action.agents import base, tool_names
-from skilleval_action.agents.base import Adapter, Event, InstalledSkill
+from skilleval_action.agents.base import CliAgent, Event, InstalledSkill
 from skilleval_action.agents.proxy import credentials
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
@@ -33,7 +33,7 @@ SEARCH_TOOLS = ("grep", "find")
 """Given only by name: they need ripgrep and fd, which pi cannot download in the sandbox."""
 TOOLS = {"read": ("read", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
 SETTINGS = {
-    "retry": {"enabled": False, "provider": {"timeoutMs": base.PATIENCE_MS}},
+    "retry": {"enabled": False, "provider": {"timeoutMs": base.REQUEST_TIMEOUT_MS}},
     "httpIdleTimeoutMs": 0,
     "cacheWarming": "off",
     "transport": "sse",
@@ -89,7 +89,7 @@ def _expanded(value: object, environ: Mapping[str, str]) -> str:
     return "" if text.startswith("!") else text.strip()
 
 
-class Pi(Adapter):
+class Pi(CliAgent):
     kind = "pi"
     default_model = "anthropic/claude-sonnet-5-6"
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -132,8 +132,8 @@ class Pi(Adapter):
         more = {
             name.lower(): _expanded(v, environ) for name, v in custom.get("headers", {}).items()
         }
-        seller = PROVIDERS[provider][0] if provider in PROVIDERS else ""
-        return replace(found, headers={**found.headers, **more}, seller_url=seller)
+        provider_url = PROVIDERS[provider][0] if provider in PROVIDERS else ""
+        return replace(found, headers={**found.headers, **more}, provider_url=provider_url)
 
     @classmethod
     def key_variable(cls, model: str, key: str) -> str:
@@ -165,59 +165,59 @@ class Pi(Adapter):
         return tuple(name for name in granted if confined and tool_names.kind(name) in TOOLS)
 
     def files(self) -> dict[Path, str]:
-        brief = self.brief
-        provider = self.settings(brief.model, brief.environ)
-        provider |= {"baseUrl": brief.relay_url, "apiKey": credentials.STAND_IN_KEY}
-        models = {"providers": {_split(brief.model)[0]: provider}}
+        launch = self.launch
+        provider = self.settings(launch.model, launch.environ)
+        provider |= {"baseUrl": launch.proxy_url, "apiKey": credentials.PLACEHOLDER_KEY}
+        models = {"providers": {_split(launch.model)[0]: provider}}
         return {
-            brief.config / "system.md": brief.system,
-            brief.config / "models.json": json.dumps(models),
-            brief.config / "settings.json": json.dumps(SETTINGS),
-            brief.config / "no-cache.mjs": NO_CACHE,
-            brief.config / "mcp.json": base.mcp_config(brief.mcp_servers, exposure="direct"),
+            launch.config / "system.md": launch.system,
+            launch.config / "models.json": json.dumps(models),
+            launch.config / "settings.json": json.dumps(SETTINGS),
+            launch.config / "no-cache.mjs": NO_CACHE,
+            launch.config / "mcp.json": base.mcp_config(launch.mcp_servers, exposure="direct"),
         }
 
     def environ(self) -> dict[str, str]:
-        return {"PI_CODING_AGENT_DIR": str(self.brief.config)}
+        return {"PI_CODING_AGENT_DIR": str(self.launch.config)}
 
     def arguments(self, *, resume: bool) -> list[str]:
-        brief = self.brief
-        arguments = ["--print", "--mode", "json", "--model", "/".join(_split(brief.model))]
-        arguments += [*DISCOVERY_OFF, "--skill", str(brief.skills)]
+        launch = self.launch
+        arguments = ["--print", "--mode", "json", "--model", "/".join(_split(launch.model))]
+        arguments += [*DISCOVERY_OFF, "--skill", str(launch.skills)]
         # With a shell it gets the four tools that its users have by default.
-        unneeded = ("ls",) if "shell" in brief.kinds else ()
-        names = [n for k in TOOLS if k in brief.kinds for n in TOOLS[k] if n not in unneeded]
-        names += [name for name in SEARCH_TOOLS if name in brief.tools]
-        if brief.mcp_servers:
+        unneeded = ("ls",) if "shell" in launch.kinds else ()
+        names = [n for k in TOOLS if k in launch.kinds for n in TOOLS[k] if n not in unneeded]
+        names += [name for name in SEARCH_TOOLS if name in launch.tools]
+        if launch.mcp_servers:
             arguments += ["--extension", "builtin:mcp"]
             names += self._mcp_patterns()
-        if brief.judging:
-            arguments += ["--extension", str(brief.config / "no-cache.mjs")]
+        if launch.judging:
+            arguments += ["--extension", str(launch.config / "no-cache.mjs")]
         arguments += ["--tools", ",".join(names)] if names else ["--no-tools"]
-        if brief.system:
-            option = "--system-prompt" if brief.judging else "--append-system-prompt"
-            arguments += [option, str(brief.config / "system.md")]
-        if brief.thinking:
-            arguments += ["--thinking", brief.thinking]
+        if launch.system:
+            option = "--system-prompt" if launch.judging else "--append-system-prompt"
+            arguments += [option, str(launch.config / "system.md")]
+        if launch.thinking:
+            arguments += ["--thinking", launch.thinking]
         return arguments + (["--continue"] if resume else [])
 
     def _mcp_patterns(self) -> list[str]:
-        if not (only := self.brief.mcp_tools):
+        if not (only := self.launch.mcp_tools):
             return [f"{tool_names.MCP_PREFIX}*"]
-        names = (f"{s}__{name}" for s in self.brief.mcp_servers for name in only.get(s, ("*",)))
+        names = (f"{s}__{name}" for s in self.launch.mcp_servers for name in only.get(s, ("*",)))
         return [tool_names.MCP_PREFIX + re.sub(r"[^\w*]", "_", name) for name in names]
 
     def invocation(self, skill: InstalledSkill) -> str:
         return f"/skill:{skill.declared_name}"
 
-    def proof(self, skill: InstalledSkill) -> str:
-        return f'location="{skill.folder}/' if self.brief.forced else f"<location>{skill.folder}/"
+    def skill_marker(self, skill: InstalledSkill) -> str:
+        return f'location="{skill.folder}/' if self.launch.forced else f"<location>{skill.folder}/"
 
     def read(self, event: Event) -> None:
         if event["type"] == "agent_end":
             self.finished = True
         elif event["type"] == "tool_execution_end":
-            self.returned(event["toolCallId"], base.text_of(event["result"]["content"]))
+            self.add_tool_result(event["toolCallId"], base.text_of(event["result"]["content"]))
         elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
             self._read_message(event["message"])
 
@@ -226,14 +226,16 @@ class Pi(Adapter):
         for block in message["content"]:
             if block["type"] == "text":
                 # With OpenAI's API each block is a message of its own, and is signed.
-                self.said(block["text"], continues=continues and "textSignature" not in block)
+                self.add_message(
+                    block["text"], continues=continues and "textSignature" not in block
+                )
                 continues = True
             elif block["type"] == "toolCall":
                 given = block["arguments"]
                 command = str(given.get("command")) if block["name"] == "bash" else None
-                self.called(block["id"], block["name"], given, command)
+                self.add_tool_call(block["id"], block["name"], given, command)
         # For a model that it does not know, pi quotes another model's price.
-        own = self.settings(self.brief.model, self.brief.environ).get("models", ())
+        own = self.settings(self.launch.model, self.launch.environ).get("models", ())
         priced = any(entry["id"] == message["model"] and "cost" in entry for entry in own)
         if priced:
             cost = message["usage"]["cost"]["total"]

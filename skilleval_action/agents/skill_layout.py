@@ -49,8 +49,8 @@ def lay_out(
     own = skill and folders[skill.name]
     if skill and own:
         copies[own] = skill.files
-    climb = _climb(path for files in copies.values() for path in files)
-    plugin = Path(FOLDER, *["up"] * (climb - 2))
+    levels_up = _levels_up(path for files in copies.values() for path in files)
+    plugin = Path(FOLDER, *["up"] * (levels_up - 2))
     placed = {
         posixpath.normpath(f"{plugin}/skills/{name}/{path}"): file
         for name, files in copies.items()
@@ -72,12 +72,12 @@ def lay_out(
 def _copy_plugin(library: Path, skill: SkillCopy) -> Path:
     """Write the skill's files once more, as they lie in its own plugin, and give that root."""
     files = {posixpath.normpath(f"{skill.path_in_plugin}/{p}"): f for p, f in skill.files.items()}
-    root = posixpath.join(PLUGIN_COPY, *["up"] * _climb(files))
+    root = posixpath.join(PLUGIN_COPY, *["up"] * _levels_up(files))
     write_files({posixpath.normpath(f"{root}/{p}"): f for p, f in files.items()}, library)
     return library / root
 
 
-def _climb(paths: Iterable[str]) -> int:
+def _levels_up(paths: Iterable[str]) -> int:
     """The most folders that any of the paths goes up."""
     return max((posixpath.normpath(path).split("/").count("..") for path in paths), default=0)
 

@@ -51,11 +51,11 @@ def judge_with(
     chosen = judge_settings(settings, tested.settings)
     if chosen is None:
         raise InputError(NO_JUDGE.format(kind=tested.settings.kind))
-    harness = session.prepare(chosen, Grants(tools=()), files, environ)
-    model = harness.info.model
+    config = session.prepare(chosen, Grants(tools=()), files, environ)
+    model = config.info.model
     if model and posixpath.basename(model) == posixpath.basename(tested.info.model or ""):
         raise InputError(OWN_JUDGE.format(model=model))
-    return harness
+    return config
 
 
 def judge_settings(settings: Settings, tested: ModelSettings) -> ModelSettings | None:

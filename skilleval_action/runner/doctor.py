@@ -67,20 +67,20 @@ def of_agent(
     if settings is None:
         return [Finding("warning", role, NO_JUDGE)]
     try:
-        harness = session.prepare(settings, grants, files, environ)
+        config = session.prepare(settings, grants, files, environ)
     except InputError as error:
         return [Finding("error", role, str(error)), *_of_key(settings, environ)]
-    info = harness.info
+    info = config.info
     name = f"{info.kind} {info.version}" + (f", model {info.model}" if info.model else "")
-    found = [Finding("ok", role, name), *_of_version(harness), *_of_key(settings, environ)]
-    found += _of_grants(harness)
+    found = [Finding("ok", role, name), *_of_version(config), *_of_key(settings, environ)]
+    found += _of_grants(config)
     if live and all(finding.level != "error" for finding in found):
-        found.append(_of_answer(role, harness))
+        found.append(_of_answer(role, config))
     return found
 
 
-def _of_version(harness: AgentConfig) -> Iterator[Finding]:
-    kind, version = harness.info.kind, harness.info.version
+def _of_version(config: AgentConfig) -> Iterator[Finding]:
+    kind, version = config.info.kind, config.info.version
     if kind in install.PINS and version != (pin := install.pinned(kind))[1]:
         text = OTHER_VERSION.format(kind=kind, version=version, package=pin[0], pinned=pin[1])
         yield Finding("warning", "version", text)
@@ -96,17 +96,17 @@ def _of_key(settings: ModelSettings, environ: Mapping[str, str]) -> Iterator[Fin
             yield Finding("ok", "key", KEY_FOUND.format(host=credentials.host(endpoint.url)))
 
 
-def _of_grants(harness: AgentConfig) -> Iterator[Finding]:
-    for name in (*harness.settings.env, *harness.grants.env):
-        if not harness.environ.get(name):
+def _of_grants(config: AgentConfig) -> Iterator[Finding]:
+    for name in (*config.settings.env, *config.grants.env):
+        if not config.environ.get(name):
             yield Finding("warning", "grants", NOT_SET.format(name=name))
-    for thing in missing_needs.missing_here(harness, QUESTION):
+    for thing in missing_needs.missing_here(config, QUESTION):
         yield Finding("error", "grants", session.NEEDS.format(things=thing))
 
 
-def _of_answer(role: str, harness: AgentConfig) -> Finding:
-    outcome = session.execute(harness, None, QUESTION, _Unlimited()).outcome
-    model = outcome.model or harness.info.model or harness.info.kind
+def _of_answer(role: str, config: AgentConfig) -> Finding:
+    outcome = session.execute(config, None, QUESTION, _Unlimited()).outcome
+    model = outcome.model or config.info.model or config.info.kind
     if outcome.reason:
         text = FAILED.format(model=model, reason=outcome.reason, detail=outcome.detail)
         return Finding("error", role, text)

@@ -37,16 +37,16 @@ NEEDS = "It needs {things}."
 NO_LOCAL_JUDGE = "The local model is too small to judge. Choose another kind for [judge]."
 
 
-def require_key(harness: AgentConfig) -> None:
+def require_key(config: AgentConfig) -> None:
     """For when there is something to run: it also fetches an agent or model that is not here yet.
 
     Raises InputError, naming the variable to set or what could not be fetched.
     """
-    model = str(harness.info.model)
-    if adapter := registry.BY_KIND.get(harness.settings.kind):
-        adapter.endpoint(model, harness.environ)
-        adapter.program(harness.environ)
-    elif harness.settings.kind == "local":
+    model = str(config.info.model)
+    if adapter := registry.BY_KIND.get(config.settings.kind):
+        adapter.endpoint(model, config.environ)
+        adapter.program(config.environ)
+    elif config.settings.kind == "local":
         local_model.load(model)
 
 
@@ -63,25 +63,25 @@ def default_judge(agent: ModelSettings) -> ModelSettings | None:
     return ModelSettings(kind=agent.kind, model=model) if model else None
 
 
-def execute(harness: AgentConfig, skill: SkillCopy | None, task: Task, control: Control) -> Work:
+def execute(config: AgentConfig, skill: SkillCopy | None, task: Task, control: Control) -> Work:
     """Thread-safe. A fault is an outcome with a reason, never an exception."""
-    return _attempt(harness, skill, task, control, None)
+    return _attempt(config, skill, task, control, None)
 
 
-def ask(harness: AgentConfig, system: str, prompt: str, control: Control) -> Outcome:
+def ask(config: AgentConfig, system: str, prompt: str, control: Control) -> Outcome:
     """One reply, with no tools and no skills."""
-    if harness.settings.kind == "local":
+    if config.settings.kind == "local":
         return Outcome(reason=Reason.JUDGE_FAILED, detail=NO_LOCAL_JUDGE)
-    return _attempt(harness, None, Task(prompt=prompt, no_tools=True), control, system).outcome
+    return _attempt(config, None, Task(prompt=prompt, no_tools=True), control, system).outcome
 
 
 def _attempt(
-    harness: AgentConfig, skill: SkillCopy | None, task: Task, control: Control, system: str | None
+    config: AgentConfig, skill: SkillCopy | None, task: Task, control: Control, system: str | None
 ) -> Work:
-    adapter = registry.BY_KIND.get(harness.settings.kind)
-    harness = allowed_tools.narrowed(harness, task)
-    if absent := allowed_tools.missing(harness, task) or agents_missing_needs.missing_here(
-        harness, task, skill
+    adapter = registry.BY_KIND.get(config.settings.kind)
+    config = allowed_tools.narrowed(config, task)
+    if absent := allowed_tools.missing(config, task) or agents_missing_needs.missing_here(
+        config, task, skill
     ):
         detail = NEEDS.format(things="; ".join(absent))
         return Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail))
@@ -91,37 +91,37 @@ def _attempt(
             skills = skill_layout.lay_out(
                 folder, skill, task, adapter.skill_name if adapter else str
             )
-            place = workspace.prepare(folder, task, skill, harness.grants, harness.environ)
+            place = workspace.prepare(folder, task, skill, config.grants, config.environ)
             contents = bubblewrap.SandboxContents(
                 place.path, folder / "home", place.mounts, place.extra_path
             )
             with _speaker(
-                SessionSetup(harness, skill, task, skills, contents, control, system)
-            ) as speaker:
-                outcome = conversation.hold(speaker)
+                SessionSetup(config, skill, task, skills, contents, control, system)
+            ) as session:
+                outcome = conversation.run_turns(session)
             if not outcome.reason and task.mode != "trigger" and system is None:
                 changes = place.changes()
     except (CannotGrade, InputError, OSError) as error:
         reason, detail = _fault(error)
         outcome = outcome.model_copy(update={"reason": reason, "detail": detail})
-    granted = (*harness.settings.env, *harness.grants.env)
-    scrubber = redaction.Redactor(
-        harness.environ, granted, agents_missing_needs.model_secrets(harness)
+    granted = (*config.settings.env, *config.grants.env)
+    redactor = redaction.Redactor(
+        config.environ, granted, agents_missing_needs.model_secrets(config)
     )
-    work = Work(outcome=scrubber.outcome(outcome))
-    return work.model_copy(update={"changes": scrubber.changes(changes)}) if changes else work
+    work = Work(outcome=redactor.outcome(outcome))
+    return work.model_copy(update={"changes": redactor.changes(changes)}) if changes else work
 
 
 @contextlib.contextmanager
-def _speaker(stage: SessionSetup) -> Iterator[AgentSession]:
-    kind = stage.harness.settings.kind
+def _speaker(setup: SessionSetup) -> Iterator[AgentSession]:
+    kind = setup.config.settings.kind
     if kind in registry.BY_KIND:
         from skilleval_action.agents.cli_session import CliSession  # its HTTP client loads slowly
 
         with contextlib.ExitStack() as stack:
-            yield CliSession(stage, stack)
+            yield CliSession(setup, stack)
     else:
-        yield CommandSession(stage) if kind == "command" else LocalSession(stage)
+        yield CommandSession(setup) if kind == "command" else LocalSession(setup)
 
 
 def _fault(error: Exception) -> Fault:

@@ -12,7 +12,7 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
     agent = registry.BY_KIND[kind]
     for name in ("workspace", "home", "config", "library/skills"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    brief = LaunchConfig(
+    launch = LaunchConfig(
         model=agent.default_model,
         thinking=None,
         system="",
@@ -31,12 +31,12 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
         other_skills=(),
         stray_skills=(),
         forced=True,
-        relay_url=agent.url(agent.default_model, server.environ()),
+        proxy_url=agent.url(agent.default_model, server.environ()),
         oauth=False,
         environ={},
         variables=(),
     )
-    adapter = agent(brief)
+    adapter = agent(launch)
     for path, content in adapter.files().items():
         if isinstance(content, str):
             path.parent.mkdir(exist_ok=True)
@@ -47,7 +47,7 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
     subprocess.run(
         argv,
         input=prompt,
-        cwd=brief.workspace,
+        cwd=launch.workspace,
         env=variables,
         capture_output=True,
         text=True,

@@ -17,7 +17,7 @@ OAUTH_PREFIX = "sk-ant-oat"
 LOGIN_VARIABLE = "SKILLEVAL_USE_LOGIN"
 """A variable and not a setting, so that no repository can choose for the user."""
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-STAND_IN_KEY = "the-relay-adds-the-key"
+PLACEHOLDER_KEY = "the-relay-adds-the-key"
 
 NO_KEY = "No key for {agent}. Set {variables}, or log in with `{login}` and set {choice}=1."
 BAD_URL = "{source} must be a URL that starts with http:// or https://."
@@ -33,7 +33,7 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     sign: Signer | None = None
     signs_with: tuple[str, ...] = field(default=(), repr=False)
-    seller_url: str = ""
+    provider_url: str = ""
     """The provider's own address, by which its prices are found when `url` is a gateway."""
     oauth: bool = False
     """A subscription's token, for which claude words its requests differently."""

@@ -49,7 +49,7 @@ _NOT_FORWARDED = {
 
 
 @dataclass
-class _Exchange:
+class _Attempt:
     """One try at one request."""
 
     request: protocols.ModelRequest
@@ -68,7 +68,7 @@ class ModelProxy:
         self,
         endpoint: Endpoint,
         control: Control,
-        watch: ResourceMonitor,
+        monitor: ResourceMonitor,
         admit: Callable[[protocols.ModelRequest], Fault | None],
         *,
         search: bool = False,
@@ -84,13 +84,18 @@ class ModelProxy:
         """Why the session cannot go on."""
         self.last_fault: Fault | None = None
         """Of the latest request, which the agent may yet recover from."""
-        self._endpoint, self._control, self._watch, self._admit = endpoint, control, watch, admit
+        self._endpoint, self._control, self._monitor, self._admit = (
+            endpoint,
+            control,
+            monitor,
+            admit,
+        )
         self._allowed = {"search"} if search else set()
         self._client = requests.Session()
         self._client.auth = lambda request: request  # or ~/.netrc would replace the key
         self._lock, self._closed = threading.RLock(), threading.Event()
-        self._places = threading.Semaphore(MAX_IN_FLIGHT)
-        self._open: dict[int, _Exchange] = {}
+        self._in_flight = threading.Semaphore(MAX_IN_FLIGHT)
+        self._open: dict[int, _Attempt] = {}
 
     @property
     def silent_seconds(self) -> float:
@@ -105,11 +110,11 @@ class ModelProxy:
         """Break off the requests in flight, and count what they have cost so far."""
         with self._lock:
             self._closed.set()
-            for exchange in list(self._open.values()):
-                self._settle(exchange)
-                if exchange.stream:
+            for attempt in list(self._open.values()):
+                self._account_for(attempt)
+                if attempt.stream:
                     with contextlib.suppress(OSError, ValueError, RuntimeError):
-                        exchange.stream.shutdown()
+                        attempt.stream.shutdown()
         self._client.close()
 
     def forward(
@@ -122,7 +127,7 @@ class ModelProxy:
             return _refusal(404, NOT_SERVED)
         if barred := request.remote_tools - self._allowed:
             return _refusal(400, NOT_GRANTED.format(tools=", ".join(sorted(barred))))
-        with self._places:
+        with self._in_flight:
             self._end(self._stopped() or self._admit(request))
             return self._try_until_answered(request, route, headers, body)
 
@@ -132,19 +137,19 @@ class ModelProxy:
         retries, waited = RETRIES_LATER if self.models else RETRIES_AT_FIRST, 0
         hold_until = time.monotonic() + LONGEST_HOLD_SECONDS
         while not self.fault:
-            began, exchange = time.monotonic(), _Exchange(request, body)
+            began, attempt = time.monotonic(), _Attempt(request, body)
             with self._control.sending() as unpaid:
-                self._watch.excuse(time.monotonic() - began)
+                self._monitor.excuse(time.monotonic() - began)
                 self._end(Fault(unpaid) if unpaid else self._stopped())
                 if self.fault:
                     break
                 began = time.monotonic()
-                self._send(exchange, route, headers)
-            fault = self.last_fault = exchange.fault
+                self._send(attempt, route, headers)
+            fault = self.last_fault = attempt.fault
             if not fault or fault.reason not in FATAL | provider_errors.PASSING:
-                kind = exchange.headers.get("content-type", "application/json")
-                return exchange.status, kind, bytes(exchange.data)
-            asked = _retry_after(exchange.headers.get("retry-after", "")) or exchange.retry_after
+                kind = attempt.headers.get("content-type", "application/json")
+                return attempt.status, kind, bytes(attempt.data)
+            asked = _retry_after(attempt.headers.get("retry-after", "")) or attempt.retry_after
             pause = self._control.throttled(asked) if fault.reason == Reason.RATE_LIMIT else None
             if pause is not None and time.monotonic() < hold_until:
                 # The run's pace decides how long a rate limit is borne, so it uses up no try.
@@ -157,7 +162,7 @@ class ModelProxy:
             if fault.reason in FATAL or waited > retries or wait > MAX_RETRY_AFTER_SECONDS + 1:
                 self._end(fault)
                 continue
-            self._watch.excuse(time.monotonic() - began + wait)
+            self._monitor.excuse(time.monotonic() - began + wait)
             self._closed.wait(wait)
         return _refusal(400, self.fault.detail or self.fault.reason)
 
@@ -169,65 +174,65 @@ class ModelProxy:
         reason = self._control.stopped() or (Reason.CANCELLED if self._closed.is_set() else None)
         return Fault(reason) if reason else None
 
-    def _send(self, exchange: _Exchange, route: str, headers: Mapping[str, str]) -> None:
+    def _send(self, attempt: _Attempt, route: str, headers: Mapping[str, str]) -> None:
         endpoint, url = self._endpoint, self._endpoint.address(route)
         kept = {
             name.lower(): v for name, v in headers.items() if name.lower() not in _NOT_FORWARDED
         }
         kept |= {"accept-encoding": "identity", **endpoint.headers}
         try:
-            kept |= endpoint.sign(url, exchange.body) if endpoint.sign else {}
+            kept |= endpoint.sign(url, attempt.body) if endpoint.sign else {}
         except Exception as error:  # each cloud's library has its own errors
-            exchange.fault = Fault(Reason.BAD_KEY, NOT_SIGNED.format(error=error))
+            attempt.fault = Fault(Reason.BAD_KEY, NOT_SIGNED.format(error=error))
             return
         with self._lock:
-            self._open[id(exchange)] = exchange
+            self._open[id(attempt)] = attempt
         try:
             with self._client.post(
                 url,
-                exchange.body,
+                attempt.body,
                 headers=kept,
                 stream=True,
                 allow_redirects=False,
                 timeout=(CONNECT_SECONDS, None),
             ) as response:
-                self._receive(exchange, response)
+                self._receive(attempt, response)
         except (OSError, urllib3.exceptions.HTTPError) as error:
             text = UNREACHABLE.format(host=credentials.host(url), error=_first_cause(error))
-            exchange.fault = None if exchange.stream else Fault(Reason.CONNECTION, text)
-        self._settle(exchange)
+            attempt.fault = None if attempt.stream else Fault(Reason.CONNECTION, text)
+        self._account_for(attempt)
 
-    def _receive(self, exchange: _Exchange, response: requests.Response) -> None:
-        exchange.status, exchange.headers = response.status_code, response.headers
-        exchange.stream = response.raw
-        while not self._closed.is_set() and len(exchange.data) < MAX_BODY_BYTES:
+    def _receive(self, attempt: _Attempt, response: requests.Response) -> None:
+        attempt.status, attempt.headers = response.status_code, response.headers
+        attempt.stream = response.raw
+        while not self._closed.is_set() and len(attempt.data) < MAX_BODY_BYTES:
             if not (chunk := response.raw.read1(CHUNK_BYTES, decode_content=True)):
                 break
-            exchange.data += chunk
-            exchange.heard_at = time.monotonic()
+            attempt.data += chunk
+            attempt.heard_at = time.monotonic()
 
-    def _settle(self, exchange: _Exchange) -> None:
+    def _account_for(self, attempt: _Attempt) -> None:
         """Read and pay for an exchange, once."""
-        request = exchange.request
+        request = attempt.request
         with self._lock:
-            if not self._open.pop(id(exchange), None):
+            if not self._open.pop(id(attempt), None):
                 return
             for secret in self._endpoint.secrets:  # some providers repeat the key in an error
-                exchange.data = exchange.data.replace(secret.encode(), b"*" * len(secret))
-            if request.counts_tokens or not exchange.stream:
+                attempt.data = attempt.data.replace(secret.encode(), b"*" * len(secret))
+            if request.counts_tokens or not attempt.stream:
                 return
-            answer = protocols.response(exchange.status, bytes(exchange.data))
-            exchange.fault, exchange.retry_after = answer.fault, answer.retry_after
+            answer = protocols.response(attempt.status, bytes(attempt.data))
+            attempt.fault, attempt.retry_after = answer.fault, answer.retry_after
             if answer.fault and answer.fault.reason == Reason.UNKNOWN_MODEL and self.models:
                 # The tested model has answered, so this is no reason to stop the whole run.
-                exchange.fault = answer.fault._replace(reason=Reason.UNKNOWN)
+                attempt.fault = answer.fault._replace(reason=Reason.UNKNOWN)
             if answer.complete:
                 self.models.append((request.model, answer.model or request.model))
             if answer.begun:
-                billed = protocols.billed(request, len(exchange.body), answer)
+                billed = protocols.billed(request, len(attempt.body), answer)
                 models = (answer.model or request.model, request.model)
-                seller = self._endpoint.seller_url or self._endpoint.url
-                usage = token_prices.usage(request.api, billed, models, seller)
+                provider_url = self._endpoint.provider_url or self._endpoint.url
+                usage = token_prices.usage(request.api, billed, models, provider_url)
                 self.usage += usage
                 if usage.cost_usd or answer.complete:
                     self.paid_usd += usage.cost_usd or 0

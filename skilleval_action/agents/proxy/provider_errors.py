@@ -31,7 +31,7 @@ _BY_STATUS = {
     429: Reason.RATE_LIMIT,
     529: Reason.RATE_LIMIT,
 }
-_CURES = {
+_ADVICE = {
     Reason.BAD_KEY: "Check the key, or log in again.",
     Reason.NO_CREDIT: "Add credit, or raise the account's limit.",
     Reason.UNKNOWN_MODEL: "Check the model's name and the base URL.",
@@ -45,5 +45,5 @@ def of_error(status: int, kind: str, message: str) -> Fault:
     otherwise = Reason.SERVER_ERROR if status >= 500 or status == 200 else Reason.UNKNOWN
     reason = next(named, _BY_STATUS.get(status, otherwise))
     said = "The provider broke off" if status == 200 else f"The provider answered {status}"
-    detail = f"{said}: {message.strip().rstrip('.') or kind}. {_CURES.get(reason, '')}"
+    detail = f"{said}: {message.strip().rstrip('.') or kind}. {_ADVICE.get(reason, '')}"
     return Fault(reason, detail.strip())
