@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from skilleval_action.agents import registry, tool_names
+from skilleval_action.agents import tool_names
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.suites.types import Task
 
@@ -11,17 +11,17 @@ PATTERN = "an agent that can be held to {name}, which only claude can"
 
 def narrowed(config: AgentConfig, task: Task) -> AgentConfig:
     """The harness without the tools and MCP servers that the case leaves out."""
-    adapter = registry.BY_KIND.get(config.settings.kind)
-    if task.tools is None or adapter is None:
+    agent = config.agent
+    if task.tools is None or not agent.takes_tools:
         return config
     granted = tool_names.granted(config.grants.tools)
     names = tool_names.narrowed(granted, task.tools)
     # An agent loads a skill, which every case allows, with the tool that it reads files with.
     reads = task.mode != "forced" or "read" in tool_names.kinds(names)
-    if reads and (loader := adapter.loads_skills_with):
+    if reads and (loader := agent.loads_skills_with):
         names += tool_names.narrowed(granted, [loader])
-    if adapter.kind == "claude" and "Skill" in task.tools:
-        names += ("Skill",)
+    if agent.skill_tool and agent.skill_tool in task.tools:
+        names += (agent.skill_tool,)
     servers = {
         name: server
         for name, server in config.grants.mcp_servers.items()
@@ -38,7 +38,7 @@ def is_read_only(task: Task) -> bool:
 
 def missing(config: AgentConfig, task: Task) -> list[str]:
     """What keeps the agent of a narrowed harness from being held to its tools."""
-    if task.tools is None or config.settings.kind not in ("pi", "codex"):
+    if task.tools is None or not config.agent.takes_tools or config.agent.tool_patterns:
         return []
     names = config.grants.tools or ()
     whole = tool_names.kinds(name for name in names if name == tool_names.bare(name))

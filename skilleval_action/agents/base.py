@@ -1,272 +1,99 @@
-"""What the adapters of claude, pi and codex have in common."""
+"""The interface of every agent. To add one, subclass `Agent` and list it in `registry.KINDS`."""
 
-import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, ClassVar
 
-from skilleval_action.agents import install, tool_names
-from skilleval_action.agents.proxy import protocols
+from skilleval_action.agents.agent_config import AgentConfig, AgentRequest
 from skilleval_action.agents.proxy.credentials import Endpoint
-from skilleval_action.core.outcome import PLUGIN_ROOT, Fault, Step
-from skilleval_action.core.settings import McpServer
+from skilleval_action.core.outcome import AgentInfo
+from skilleval_action.skills.frontmatter import Frontmatter
 
-Event = dict[str, Any]
-REQUEST_TIMEOUT_MS = 86_400_000
-"""The relay answers only when the model has finished, and the session has its own time-out."""
-
-_READERS = re.compile(
-    r"\s*(cat|cd|echo|find|grep|head|less|ls|nl|printf|pwd|rg|sed|tail|tree|wc)\b"
-)
+if TYPE_CHECKING:
+    from skilleval_action.agents.conversation import AgentSession, SessionSetup
 
 
-@dataclass(frozen=True)
-class InstalledSkill:
-    folder: Path
-    declared_name: str
-    """The frontmatter's, which may not be the folder's."""
-    offered: bool
-    """Whether its frontmatter lets the model choose it."""
-    flaw: str
-    """What about its SKILL.md may make an agent pass it over."""
-    takes_arguments: bool
-    """Whether it is written to have the user's words put into its text."""
-    in_workspace: tuple[str, ...]
-    """Those of its files that also lie in the workspace."""
+class Agent(ABC):
+    """A kind of agent. The defaults describe one with no package, key or tools.
 
-
-@dataclass(frozen=True)
-class LaunchConfig:
-    """One session, as an adapter is told of it. Paths are as the agent sees them."""
-
-    model: str
-    thinking: str | None
-    system: str
-    judging: bool
-    """Then `system` replaces the agent's own system prompt."""
-    tools: tuple[str, ...]
-    mcp_servers: Mapping[str, McpServer]
-    mcp_tools: Mapping[str, tuple[str, ...]]
-    """For each server that may not be used whole, the tools that may."""
-    read_only: bool
-    """The case allows no writing, even if `tools` has a shell to read files with."""
-    confined: bool
-    workspace: Path
-    config: Path
-    library: Path
-    """Holds `skills`, and all that they link to."""
-    skills: Path
-    """Holds a folder for each skill."""
-    skill: InstalledSkill | None
-    other_skills: tuple[Path, ...]
-    stray_skills: tuple[Path, ...]
-    """SKILL.md files among the fixtures, in folders where an agent would find them."""
-    forced: bool
-    proxy_url: str
-    oauth: bool
-    environ: Mapping[str, str]
-    """The user's, to read settings from. The agent never gets it."""
-    variables: tuple[str, ...]
-    """Names of the variables that the agent does get."""
-
-    @property
-    def kinds(self) -> frozenset[str]:
-        return tool_names.kinds(self.tools)
-
-
-@dataclass(frozen=True)
-class Program:
-    """How to start an agent: each of `argv` is one of `files`, or under one."""
-
-    argv: tuple[Path, ...]
-    files: Mapping[str, Path]
-    """All that it needs, by a name that is the same on every machine."""
-
-
-class CliAgent(ABC):
-    """Turns a brief into command lines, and the agent's events into steps."""
+    A coding agent's command line, run in the sandbox, subclasses `cli_agent.CliAgent`.
+    """
 
     kind: ClassVar[str]
-    default_model: ClassVar[str]
-    thinking_levels: ClassVar[tuple[str, ...]]
-    loads_skills_with: ClassVar[str | None]
+    default_model: ClassVar[str] = ""
+    model_aliases: ClassVar[Mapping[str, str]] = {}
+    packages: ClassVar[Mapping[str, str]] = {}
+    """Its npm packages and their pinned versions, its own first."""
+    install_scripts: ClassVar[tuple[str, ...]] = ()
+    """Those of `packages` whose install scripts must run. No other package's are run."""
+    secret_name: ClassVar[str] = "MODEL_API_KEY"
+    """The repository secret from which `init`'s workflows take its key."""
+    needs_command: ClassVar[bool] = False
+    """It runs the program that the `command` setting names."""
+    confined: ClassVar[bool] = False
+    """A skill cannot reach the machine through it, so it may run a fork's skills."""
+    uses_proxy: ClassVar[bool] = False
+    """Its requests pass through the model proxy, which sees what model answers."""
+    free: ClassVar[bool] = False
+    cannot_judge: ClassVar[str] = ""
+    """Why it cannot be a judge, if it cannot."""
+    may_report_triggers: ClassVar[bool] = False
+    """Only a session shows whether it can tell that a skill fired."""
+    needs_description: ClassVar[bool] = False
+    """It drops a skill in which `finds_description` finds none."""
+    takes_tools: ClassVar[bool] = False
+    """It is given the tools that the settings grant."""
+    brings_own_tools: ClassVar[bool] = False
+    own_tool_names: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Its names for the read, write, shell and web tools, beyond those in `tool_names`."""
+    tool_patterns: ClassVar[bool] = False
+    """It can be restricted to a pattern such as `Bash(git *)`."""
+    loads_skills_with: ClassVar[str | None] = None
     """The kind of tool without which it cannot choose a skill by itself."""
-    revision: ClassVar[int] = 0
-    """Raise it when this agent is sent something else for a case, so that sessions are redone."""
-
-    def __init__(self, launch: LaunchConfig) -> None:
-        self.launch = launch
-        self.steps: list[Step] = []
-        self.fired = False
-        self.finished = False
-        """The agent has said that its turn is over."""
-        self.fault: Fault | None = None
-        self.cost_usd: float | None = None
-        """The agent's own count, for models that are not in the price list."""
-        self.calls: dict[str, int] = {}
+    skill_tool: ClassVar[str | None] = None
+    """The tool that it has just for loading skills."""
 
     @classmethod
     @abstractmethod
-    def url(cls, model: str, environ: Mapping[str, str]) -> str:
-        """Where the model is served. Needs no key."""
+    def info(cls, request: AgentRequest) -> AgentInfo:
+        """Check the settings and describe the agent, without a key. Raises InputError."""
 
     @classmethod
     @abstractmethod
-    def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
-        """Raises InputError when there are no credentials."""
+    def start(cls, setup: "SessionSetup", stack: ExitStack) -> "AgentSession":
+        """Start a session. `stack` is closed when the session ends."""
+
+    @classmethod  # noqa: B027
+    def fetch(cls, config: AgentConfig) -> None:
+        """Install or download what its sessions need. Raises InputError."""
 
     @classmethod
-    @abstractmethod
-    def key_variable(cls, model: str, key: str) -> str: ...
+    def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint | None:
+        """Return the model's URL and credentials. Raises InputError if those are missing."""
+        return None
 
     @classmethod
-    @abstractmethod
-    def judge_for(cls, model: str) -> str | None: ...
+    def key_variable(cls, model: str, key: str) -> str | None:
+        """Return the variable in which it expects this key."""
+        return None
 
     @classmethod
-    @abstractmethod
+    def judge_for(cls, model: str) -> str | None:
+        """Return the model that judges `model` by default."""
+        return None
+
+    @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
-        """Those of the granted tools that it has, and can safely be given."""
+        """Return those of the granted tools that it has, and can safely be given."""
+        return ()
 
     @classmethod
-    def exact_model(cls, model: str, environ: Mapping[str, str]) -> str:
-        return model
+    def finds_description(cls, header: Frontmatter) -> bool:
+        """Whether it can read a description from this frontmatter."""
+        return bool(header.description)
 
     @classmethod
     def skill_name(cls, folder: str) -> str:
-        """What it calls the skill in a folder of that name."""
+        """Return its name for the skill in a folder of that name."""
         return folder
-
-    @classmethod
-    def forced_name(cls, name: str) -> str:
-        """The name under which a skill that calls itself `name` can be forced."""
-        typed = re.sub(r"[^A-Za-z0-9:_-]+", "-", name)
-        return typed if typed == name or re.search("[A-Za-z]", typed) else "skill"
-
-    @classmethod
-    def settings(cls, model: str, environ: Mapping[str, str]) -> Mapping[str, Any]:
-        """Whatever else of the user's can affect a session. No secrets."""
-        return {}
-
-    @classmethod
-    def program(cls, environ: Mapping[str, str]) -> Program:
-        found = install.program(cls.kind, environ)
-        if found.suffix != ".js":
-            return Program((found,), {cls.kind: found})
-        node = install.program("pi", environ, "node")
-        packages = [folder for folder in found.parents if folder.name == "node_modules"]
-        files = {"node": node, "node_modules": packages[-1] if packages else found.parent}
-        return Program((node, found), files)
-
-    @abstractmethod
-    def files(self) -> Mapping[Path, str | Path]:
-        """The text of each file that it needs, or the target of a link."""
-
-    @abstractmethod
-    def environ(self) -> dict[str, str]: ...
-
-    @abstractmethod
-    def arguments(self, *, resume: bool) -> list[str]: ...
-
-    @abstractmethod
-    def invocation(self, skill: InstalledSkill) -> str:
-        """What a user types to force the skill."""
-
-    def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
-        """More arguments, and the input, for one turn."""
-        if forced:
-            return [], f"{self.invocation(forced)} {prompt}"
-        # Without the space, it would take such a prompt for one of its own commands.
-        return [], f" {prompt}" if prompt.startswith("/") else prompt
-
-    @abstractmethod
-    def skill_marker(self, skill: InstalledSkill) -> str:
-        """Text that is in the first request only if the skill is loaded, or offered."""
-
-    @abstractmethod
-    def read(self, event: Event) -> None: ...
-
-    def is_tested_model(self, requested: str) -> bool:
-        """Only some agents let a skill choose another model."""
-        return True
-
-    def has_started(self, server: str, request: protocols.ModelRequest) -> bool:
-        """Agents carry on without a word when an MCP server fails."""
-        spellings = (server, re.sub(r"\W", "_", server))
-        return any(request.mentions(f"{tool_names.MCP_PREFIX}{name}__") for name in spellings)
-
-    def add_message(self, text: str, *, continues: bool = False) -> None:
-        """Add a message or, with `continues`, a further part of the last one."""
-        if not text.strip():
-            return
-        if continues and self.steps and self.steps[-1].kind == "assistant":
-            text = f"{self.steps.pop().text.rstrip()}\n\n{text.lstrip()}"
-        self.steps.append(Step(kind="assistant", text=text))
-
-    def add_tool_call(
-        self, call_id: str, tool: str, given: object, command: str | None = None
-    ) -> None:
-        text = json.dumps(given, ensure_ascii=False)
-        reads = self._reads_skill(tool, text, command)
-        if reads and self.launch.skill:
-            self.fired |= f"/{self.launch.skill.folder.name}/SKILL.md" in text
-        self.calls[call_id] = len(self.steps)
-        step = Step(kind="tool", tool=tool, input=text, command=command, reads_skill=reads)
-        self.steps.append(step)
-
-    def add_tool_result(self, call_id: str, output: str) -> None:
-        step, skill = self.amend(call_id, text=output), self.launch.skill
-        # Read from the skill's own folder, which the command then need not name.
-        if step and skill and "SKILL.md" in (step.command or ""):
-            name = rf"^name: *\W?{re.escape(skill.declared_name)}\W?$"
-            if re.search(name, output, re.MULTILINE):
-                self.amend(call_id, reads_skill=True)
-                self.fired = True
-
-    def amend(self, call_id: str, **fields: object) -> Step | None:
-        if (index := self.calls.get(call_id)) is None:
-            return None
-        self.steps[index] = self.steps[index].model_copy(update=fields)
-        return self.steps[index]
-
-    def _reads_skill(self, tool: str, given: str, command: str | None) -> bool:
-        """Running one of the skill's scripts is work, not reading."""
-        for other in self.launch.other_skills:
-            given = given.replace(f"{other}/", "")
-        own = self.launch.skill.in_workspace if self.launch.skill else ()
-        start = rf"""([\s"']|\./|{re.escape(str(self.launch.workspace))}/)"""
-        named = any(
-            re.search(rf"{start}{re.escape(p)}(?![\w.-])", given) for p in own if p in given
-        )
-        if not (named or str(self.launch.library) in given or PLUGIN_ROOT in given):
-            return False
-        if command is None:
-            return tool_names.kind(tool) == "read"
-        return "SKILL.md" in command or all(map(_READERS.match, re.split(r"[;&|\n]+", command)))
-
-
-def text_of(content: object) -> str:
-    """From a string or a list of content blocks."""
-    if isinstance(content, list):
-        return "\n".join(map(_block_text, content))
-    return str(content or "")
-
-
-def _block_text(block: Event) -> str:
-    """The text of a block, or of the MCP resource in it. Any other block is only named."""
-    inner = block.get("resource") or block
-    if isinstance(text := inner.get("text"), str):
-        return text
-    return f"[{' '.join(filter(None, (block.get('type'), inner.get('uri'))))}]"
-
-
-def mcp_config(servers: Mapping[str, McpServer], **extra: object) -> str:
-    def entry(server: McpServer) -> dict[str, object]:
-        if server.url:
-            return {"type": "http", "url": server.url}
-        return {"command": server.command[0], "args": server.command[1:]}
-
-    return json.dumps({"mcpServers": {name: entry(s) | extra for name, s in servers.items()}})

@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from skilleval_action.agents import base, tool_names
-from skilleval_action.agents.base import CliAgent, Event, InstalledSkill, LaunchConfig
+from skilleval_action.agents import cli_agent, skill_md_edits, tool_names
+from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill, LaunchConfig
 from skilleval_action.agents.proxy import cloud_credentials, credentials
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Fault, Reason
+from skilleval_action.skills.frontmatter import Frontmatter
 
+PACKAGES = {"@anthropic-ai/claude-code": "2.1.358"}
 PLUGIN = "local"
 """Skills come in a plugin: the one way that works with every other source of settings off."""
 ALIASES = {
@@ -101,7 +103,12 @@ class Claude(CliAgent):
     kind = "claude"
     default_model = ALIASES["sonnet"]
     thinking_levels = ("off", "low", "medium", "high", "xhigh", "max")
-    loads_skills_with = None
+    model_aliases = ALIASES
+    packages = PACKAGES
+    install_scripts = tuple(PACKAGES)
+    secret_name = "ANTHROPIC_API_KEY"
+    tool_patterns = True
+    skill_tool = "Skill"
     revision = 1
 
     def __init__(self, launch: LaunchConfig) -> None:
@@ -158,6 +165,15 @@ class Claude(CliAgent):
         return {name: environ[name] for name in names if environ.get(name)}
 
     @classmethod
+    def finds_description(cls, header: Frontmatter) -> bool:
+        return header.has_usable_description
+
+    @classmethod
+    def edit_skill(cls, data: bytes, *, forced: bool) -> bytes:
+        data = skill_md_edits.without_model(data)
+        return data if forced else skill_md_edits.with_description(data)
+
+    @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
         unsafe = () if confined else ("shell", "web")
         return tuple(name for name in granted if tool_names.kind(name) not in unsafe)
@@ -166,7 +182,7 @@ class Claude(CliAgent):
         launch = self.launch
         return {
             launch.config / "system.md": launch.system,
-            launch.config / "servers.json": base.mcp_config(launch.mcp_servers),
+            launch.config / "servers.json": cli_agent.mcp_config(launch.mcp_servers),
             launch.skills.parent / ".claude-plugin" / "plugin.json": json.dumps({"name": PLUGIN}),
         }
 
@@ -175,7 +191,7 @@ class Claude(CliAgent):
         variables = {
             **self.settings(launch.model, launch.environ),
             **dict.fromkeys(SWITCHES, "1"),
-            **dict.fromkeys(TIMEOUTS, str(base.REQUEST_TIMEOUT_MS)),
+            **dict.fromkeys(TIMEOUTS, str(cli_agent.REQUEST_TIMEOUT_MS)),
             "CLAUDE_CONFIG_DIR": str(launch.config),
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "CLAUDE_CODE_SUBAGENT_MODEL": launch.model,
@@ -290,7 +306,7 @@ class Claude(CliAgent):
                 self.amend(block["id"], reads_skill=True)
                 self.fired = True
         elif block["type"] == "tool_result":
-            self.add_tool_result(block["tool_use_id"], base.text_of(block.get("content")))
+            self.add_tool_result(block["tool_use_id"], cli_agent.text_of(block.get("content")))
         elif block["type"] == "text" and event["type"] == "assistant" and not from_subagent:
             same = event["message"].get("id") == self._message_id
             self.add_message(block["text"], continues=same or self._was_cut_off)

@@ -1,17 +1,22 @@
-"""A session with claude, pi or codex: in the sandbox, behind the relay."""
+"""A session of a coding agent, in the sandbox and behind the model proxy."""
 
 import contextlib
 import json
+import logging
+import shlex
 import threading
 import time
 
-from skilleval_action.agents import conversation, registry, tool_names
+from skilleval_action.agents import conversation, tool_names
+from skilleval_action.agents.cli_agent import CliAgent
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
 from skilleval_action.agents.launch import Launcher
 from skilleval_action.agents.model_consistency import same_model
 from skilleval_action.agents.proxy import model_proxy, protocols
 from skilleval_action.core.outcome import Fault, Reason
 from skilleval_action.sandbox import process, resource_limits, socket_server
+
+log = logging.getLogger(__name__)
 
 MAX_EVENT_BYTES = 100_000_000
 CATCH_UP_SECONDS = 1
@@ -35,13 +40,15 @@ DENIED = "{tool} was denied, and in this suite's format any denial makes a sessi
 
 
 class CliSession(AgentSession):
-    def __init__(self, setup: SessionSetup, stack: contextlib.ExitStack) -> None:
+    def __init__(
+        self, agent: type[CliAgent], setup: SessionSetup, stack: contextlib.ExitStack
+    ) -> None:
         super().__init__(setup)
         config = setup.config
-        kind, self._wanted = registry.BY_KIND[config.settings.kind], str(config.info.model)
-        endpoint = kind.endpoint(self._wanted, config.environ)
-        program = kind.program(config.environ)  # may install it, so before the clock starts
-        launcher = Launcher(setup, kind)
+        self._wanted = str(config.info.model)
+        endpoint = agent.endpoint(self._wanted, config.environ)
+        program = agent.program(config.environ)  # may install it, so before the clock starts
+        launcher = Launcher(setup, agent)
         self._requests, self._counting = 0, threading.Lock()
         self._caught_up = threading.Event()
         self._last_event_at, self._left_waiting = 0.0, False
@@ -53,7 +60,7 @@ class CliSession(AgentSession):
         )
         stack.callback(self._proxy.close)
         port = stack.enter_context(socket_server.serving(self._proxy.serve, launcher.socket))
-        self._adapter = kind(launcher.launch_config(port, self._proxy.path, oauth=endpoint.oauth))
+        self._adapter = agent(launcher.launch_config(port, self._proxy.path, oauth=endpoint.oauth))
         self.steps = self._adapter.steps
         self._sandbox, self._argv = stack.enter_context(launcher.opened(program, self._adapter))
 
@@ -71,7 +78,9 @@ class CliSession(AgentSession):
         more, prompt = agent.turn(prompt, launch.skill if first and launch.forced else None)
         argv = [*self._argv, *agent.arguments(resume=not first), *more]
         agent.finished, self._left_waiting, requests_before = False, False, self._requests
-        command = self._sandbox.command(argv, agent.environ() | self._variables)
+        variables = agent.environ() | self._variables
+        log.debug("Starting %s with the variables %s", shlex.join(argv), ", ".join(variables))
+        command = self._sandbox.command(argv, variables)
         done = process.run(
             command, prompt, self._should_stop, on_line=self._read, max_bytes=MAX_EVENT_BYTES
         )

@@ -8,12 +8,20 @@ from typing import Any
 
 import tomli_w
 
-from skilleval_action.agents import base, install, tool_names
-from skilleval_action.agents.base import CliAgent, Event, InstalledSkill, Program
+from skilleval_action.agents import cli_agent, install, tool_names
+from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill, Program
 from skilleval_action.agents.proxy import credentials, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.outcome import Fault, Reason
+from skilleval_action.skills.frontmatter import Frontmatter
 
+PACKAGES = {"@openai/codex": "0.177.4"}
+TOOLS = {
+    "read": ("view_image",),
+    "write": ("apply_patch",),
+    "shell": ("exec_command",),
+    "web": ("web_search",),
+}
 FEATURES_OFF = (
     *("apps", "hooks", "image_generation", "plugins", "remote_plugin", "daemon_auto_start"),
     *("skill_mcp_dependency_install", "shell_snapshot", "api_key_model_discovery"),
@@ -28,6 +36,10 @@ class Codex(CliAgent):
     kind = "codex"
     default_model = "gpt-6.2-sol"
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+    packages = PACKAGES
+    secret_name = "OPENAI_API_KEY"
+    needs_description = True
+    own_tool_names = TOOLS
     loads_skills_with = "shell"
 
     @classmethod
@@ -57,6 +69,11 @@ class Codex(CliAgent):
     @classmethod
     def judge_for(cls, model: str) -> str:
         return cls.default_model if model == "gpt-6-luna" else "gpt-6-luna"
+
+    @classmethod
+    def finds_description(cls, header: Frontmatter) -> bool:
+        plain = header.starts_file and header.closes_alone and not header.has_byte_order_mark
+        return plain and bool(header.description_with_quotes)
 
     @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
@@ -98,7 +115,7 @@ class Codex(CliAgent):
             "wire_api": "responses",
             "request_max_retries": 0,
             "stream_max_retries": 0,
-            "stream_idle_timeout_ms": base.REQUEST_TIMEOUT_MS,
+            "stream_idle_timeout_ms": cli_agent.REQUEST_TIMEOUT_MS,
         }
         strays = [{"path": str(path), "enabled": False} for path in launch.stray_skills]
         features = {"shell_tool": "shell" in kinds, "view_image": "read" in kinds}
@@ -200,7 +217,7 @@ def _call(item: Event) -> tuple[str, object, str | None] | None:
 def _output(item: Event) -> str:
     """What a command printed, or what an MCP tool or a search returned."""
     result = item.get("result") or {}
-    text = item.get("aggregated_output") or base.text_of(result.get("content"))
+    text = item.get("aggregated_output") or cli_agent.text_of(result.get("content"))
     data = result.get("structured_content") or item.get("results") or item.get("error")
     return "\n".join(filter(None, (text, data and json.dumps(data, ensure_ascii=False))))
 

@@ -1,18 +1,73 @@
 """The `command` agent: the repository owner's own program, run once for each turn."""
 
 import json
+import logging
+import posixpath
+from contextlib import ExitStack
 from pathlib import Path
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from skilleval_action.agents import conversation
+from skilleval_action.agents.agent_config import AgentRequest
+from skilleval_action.agents.base import Agent
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
 from skilleval_action.agents.proxy import token_prices
-from skilleval_action.core.outcome import PLUGIN_ROOT, Fault, Reason, Step, Usage
-from skilleval_action.sandbox import bubblewrap, process, resource_limits
+from skilleval_action.core.content import digest
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, Reason, Step, Usage
+from skilleval_action.sandbox import bubblewrap, process, resource_limits, visible_programs
 
+log = logging.getLogger(__name__)
+
+NO_COMMAND = 'The command agent needs a command, such as command = ["sh", "agent.sh"].'
+NO_PROGRAM = "command: {program!r} is neither on PATH nor a file of the repository.{hint}"
+SPLIT_HINT = ' Give each argument apart, as in ["sh", "agent.sh"].'
+NOT_EXECUTABLE = (
+    'command: {program} is not executable. Run `chmod +x` on it, or put "sh" before it.'
+)
 BAD_USAGE = "The file that SKILLEVAL_USAGE_FILE names is not valid: {where}{cause}."
 CANNOT_START = "{program} could not be started: {cause}."
+
+
+class Command(Agent):
+    kind = "command"
+    needs_command = brings_own_tools = may_report_triggers = True
+
+    @classmethod
+    def info(cls, request: AgentRequest) -> AgentInfo:
+        settings, files = request.settings, request.files
+        if not settings.command:
+            raise InputError(NO_COMMAND)
+        program = settings.command[0]
+        if file := files.get(posixpath.normpath(program)):
+            if not file.executable:
+                raise InputError(NOT_EXECUTABLE.format(program=program))
+        elif not visible_programs.locate(program, request.environ):
+            raise InputError(NO_PROGRAM.format(program=program, hint=SPLIT_HINT * (" " in program)))
+        version = digest(settings.command, files, _outside_script(settings.command))[:12]
+        return AgentInfo(
+            kind=cls.kind,
+            version=version,
+            model=settings.model,
+            thinking=settings.thinking,
+            key="",
+            detects_triggers=True,
+        )
+
+    @classmethod
+    def start(cls, setup: SessionSetup, stack: ExitStack) -> AgentSession:
+        return CommandSession(setup)
+
+
+def _outside_script(command: tuple[str, ...]) -> bytes:
+    """The text of a script that is named by an absolute path, itself or after its interpreter."""
+    for path in (Path(argument) for argument in command[:2] if posixpath.isabs(argument)):
+        if path.is_file():
+            with path.open("rb") as file:
+                if b"\0" not in (start := file.read(1024)):
+                    return start + file.read()
+    return b""
 
 
 class _Call(BaseModel, defer_build=True):
@@ -43,8 +98,11 @@ class CommandSession(AgentSession):
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
         setup, program = self.setup, self.setup.config.settings.command[0]
         usage_file = setup.folder / f"usage-{len(self.steps)}.json"
-        command = self._sandbox.command(self._argv, self._variables(usage_file, first=first))
+        variables = self._variables(usage_file, first=first)
+        command = self._sandbox.command(self._argv, variables)
         stdin = f"{setup.judge_system}\n\n{prompt}" if setup.judge_system else prompt
+        # Not the arguments, among which the user may have put a key.
+        log.debug("Starting %s, unconfined, with the variables %s", program, ", ".join(variables))
         try:
             done = process.run(command, stdin, setup.monitor.check)
         except OSError as error:

@@ -11,21 +11,19 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Literal
 
+from skilleval_action.agents import registry
 from skilleval_action.agents.proxy import credentials
 from skilleval_action.core.errors import Exit, InputError
 
 TOOLS_VARIABLE = "SKILLEVAL_TOOLS"
 """Names a folder in which the pinned version is installed when a session first needs it."""
-PINS = {
-    "claude": {"@anthropic-ai/claude-code": "2.1.358"},
-    "pi": {"@earendil-works/pi-coding-agent": "1.11.0", "node": "22.24.0"},
-    "codex": {"@openai/codex": "0.177.4"},
-}
-NEED_SCRIPTS = ("@anthropic-ai/claude-code", "node")
-"""Their install scripts put the native program in place. No other package's are run."""
+NODE_VERSION = "22.24.0"
+"""For agents that are written in JavaScript."""
+PINS = dict.fromkeys(("claude", "pi", "codex"))
 NPM_VARIABLES = re.compile(
     r"PATH|HOME|USER|LANG|LC_\w+|TMPDIR|XDG_\w+_HOME|NPM_CONFIG_.+|(HTTPS?|ALL|NO)_PROXY"
     r"|NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_(FILE|DIR)|LD_LIBRARY_PATH"
@@ -43,30 +41,36 @@ NOT_FOUND = (
 NO_NPM = "Installing {kind} needs npm. Install Node.js, or put {kind} on PATH."
 FAILED = "npm could not install {kind}: {error}"
 NO_VERSION = "`{program} --version` gave no version: {output}. Install it again."
-USAGE = f"usage: python -m skilleval_action.agents.install FOLDER [{' | '.join(PINS)}]..."
+USAGE = "usage: python -m skilleval_action.agents.install FOLDER [{kinds}]..."
 
 
 def pinned(kind: str) -> tuple[str, str]:
     """The package and its version."""
-    return next(iter(PINS[kind].items()))
+    return next(iter(registry.get(kind).packages.items()))
 
 
-def install(kind: str, folder: Path) -> Path:
-    """Gives the folder of programs. Quick when there is nothing to do, as for `command`."""
-    folder = folder.absolute()
+def are_on_path(kinds: Iterable[str], environ: Mapping[str, str]) -> bool:
+    """Whether each of these agents is on PATH, or has nothing to install."""
+    path = environ.get("PATH")
+    return all(shutil.which(kind, path=path) for kind in set(kinds) if registry.get(kind).packages)
+
+
+def install(kind: str, folder: Path, environ: Mapping[str, str]) -> Path:
+    """Install the pinned packages unless they are there, and return the folder of programs."""
+    agent, folder = registry.get(kind), folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        wanted = [f"{name}@{version}" for name, version in PINS.get(kind, {}).items()]
+        wanted = [f"{name}@{version}" for name, version in agent.packages.items()]
         # Written last, so that an install that was cut short or does not start is done again.
         receipt = folder / f".{kind}-installed"
         if wanted and (not receipt.exists() or receipt.read_text().split() != wanted):
             _allow_scripts(folder)
             options = ("--save-exact", "--no-package-lock", "--no-audit", "--no-fund")
-            _npm(kind, folder, "install", "--ignore-scripts", *options, *wanted)
-            if scripted := [name for name in PINS[kind] if name in NEED_SCRIPTS]:
-                _npm(kind, folder, "rebuild", "--ignore-scripts=false", *scripted)
-            _try_starting(kind, folder / PROGRAMS)
+            _npm(kind, folder, environ, "install", "--ignore-scripts", *options, *wanted)
+            if scripted := agent.install_scripts:
+                _npm(kind, folder, environ, "rebuild", "--ignore-scripts=false", *scripted)
+            _try_starting(kind, folder / PROGRAMS, environ)
             receipt.write_text(" ".join(wanted))
     return folder / PROGRAMS
 
@@ -75,18 +79,21 @@ def _allow_scripts(folder: Path) -> None:
     """From version 12, npm skips the scripts that package.json does not allow, and exits 0."""
     path = folder / "package.json"
     manifest = credentials.stored(path) or {}
-    manifest["allowScripts"] = manifest.get("allowScripts", {}) | dict.fromkeys(NEED_SCRIPTS, True)
+    packages = (name for agent in registry.agents() for name in agent.install_scripts)
+    manifest["allowScripts"] = manifest.get("allowScripts", {}) | dict.fromkeys(packages, True)
     path.write_text(json.dumps(manifest, indent=2))
 
 
-def _npm(kind: str, folder: Path, command: str, *arguments: str) -> None:
-    if not (npm := shutil.which("npm")):
+def _npm(
+    kind: str, folder: Path, environ: Mapping[str, str], command: str, *arguments: str
+) -> None:
+    if not (npm := shutil.which("npm", path=environ.get("PATH"))):
         raise InputError(NO_NPM.format(kind=kind))
     try:
         subprocess.run(
             [npm, command, "--prefix", folder, "--loglevel=error", *arguments],
             cwd=folder,
-            env=_npm_environ(),
+            env=_npm_environ(environ),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -98,17 +105,17 @@ def _npm(kind: str, folder: Path, command: str, *arguments: str) -> None:
         raise InputError(FAILED.format(kind=kind, error=said.strip()[:1000])) from None
 
 
-def _npm_environ() -> dict[str, str]:
+def _npm_environ(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables that npm needs, among them those that the user's .npmrc refers to."""
-    stated = credentials.first(os.environ, "npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
+    stated = credentials.first(environ, "npm_config_userconfig", "NPM_CONFIG_USERCONFIG")
     config = Path(stated) if stated else Path.home() / ".npmrc"
     named = re.findall(r"\$\{(\w+)", config.read_text(errors="replace")) if config.is_file() else []
-    return {n: v for n, v in os.environ.items() if NPM_VARIABLES.fullmatch(n) or n in named}
+    return {n: v for n, v in environ.items() if NPM_VARIABLES.fullmatch(n) or n in named}
 
 
-def _try_starting(kind: str, programs: Path) -> None:
-    path = f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    for name in ("node", kind) if "node" in PINS[kind] else (kind,):
+def _try_starting(kind: str, programs: Path, environ: Mapping[str, str]) -> None:
+    path = f"{programs}{os.pathsep}{environ.get('PATH', os.defpath)}"
+    for name in ("node", kind) if "node" in registry.get(kind).packages else (kind,):
         try:
             _ask_version(programs / name, path)
         except InputError as error:
@@ -146,22 +153,25 @@ def _ask_version(found: Path, path: str) -> str:
 _asked_version = functools.cache(_ask_version)
 
 
-def program(kind: str, environ: Mapping[str, str], name: str | None = None) -> Path:
-    """The real path of an agent, or of the program `name` that comes with it."""
+def program(kind: str, environ: Mapping[str, str], name: Literal["node"] | None = None) -> Path:
+    """The real path of an agent, or of the `node` that runs it."""
     path = environ.get("PATH", os.defpath)
     if folder := credentials.first(environ, TOOLS_VARIABLE):
-        path = str(install(kind, Path(folder)))
+        path = str(install(kind, Path(folder), environ))
     if found := shutil.which(name or kind, path=path):
         return Path(found).resolve()
-    package, wanted = (name, PINS[kind][name]) if name else pinned(kind)
+    package, wanted = (name, NODE_VERSION) if name else pinned(kind)
     raise InputError(NOT_FOUND.format(kind=name or kind, package=package, version=wanted))
 
 
 def main(arguments: list[str]) -> Exit:
+    packaged = [agent.kind for agent in registry.agents() if agent.packages]
     try:
-        if not arguments or not set(arguments[1:]) <= {*PINS, "command", "local"}:
-            raise InputError(USAGE)
-        folders = [install(kind, Path(arguments[0])) for kind in arguments[1:] or PINS]
+        if not arguments or not set(arguments[1:]) <= registry.KINDS.keys():
+            raise InputError(USAGE.format(kinds=" | ".join(packaged)))
+        folders = [
+            install(kind, Path(arguments[0]), os.environ) for kind in arguments[1:] or packaged
+        ]
     except (InputError, OSError) as error:
         print(error, file=sys.stderr)
         return Exit.BAD_INPUT

@@ -1,4 +1,4 @@
-"""Sets claude, pi or codex in its place: its brief, its settings files and its sandbox."""
+"""Prepares a coding agent's launch: its configuration, its settings files and its sandbox."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from skilleval_action.agents import (
     skill_md_edits,
     tool_names,
 )
-from skilleval_action.agents.base import CliAgent, InstalledSkill, LaunchConfig, Program
+from skilleval_action.agents.cli_agent import CliAgent, InstalledSkill, LaunchConfig, Program
 from skilleval_action.agents.conversation import SessionSetup
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import PLUGIN_ROOT
@@ -29,20 +29,20 @@ NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the fi
 
 
 class Launcher:
-    def __init__(self, setup: SessionSetup, kind: type[CliAgent]) -> None:
+    def __init__(self, setup: SessionSetup, agent: type[CliAgent]) -> None:
         self._setup, self._config = setup, setup.config
         self._confined = bubblewrap.available()
         self._config_folder = setup.folder / "config"
         self._variables = missing_needs.variables(setup.config)
         self.socket = setup.folder / "relay" if self._confined else None
         """Where the relay must listen. Without a sandbox it takes a port."""
-        self.tools = kind.usable(
+        self.tools = agent.usable(
             tool_names.granted(setup.config.grants.tools), confined=self._confined
         )
         if setup.task.no_tools:
-            loader = None if setup.task.mode == "forced" else kind.loads_skills_with
+            loader = None if setup.task.mode == "forced" else agent.loads_skills_with
             self.tools = tuple(n for n in self.tools if loader and tool_names.kind(n) == loader)
-        self._agent, self._is_claude = kind, kind.kind == "claude"
+        self._agent = agent
         self.skill_variables: dict[str, str] = {}
         if setup.library.plugin_root:
             self.skill_variables[PLUGIN_ROOT] = str(self._inside(setup.library.plugin_root))
@@ -115,16 +115,15 @@ class Launcher:
     def _skill(self) -> InstalledSkill | None:
         """Fit each skill's SKILL.md to the session, and describe the tested one."""
         setup, skill, folder = self._setup, self._setup.skill, self._setup.library.skill
-        for each in setup.library.skills.iterdir() if self._is_claude else ():
-            _rewrite(each, skill_md_edits.without_model)
-            if setup.task.mode != "forced":
-                _rewrite(each, skill_md_edits.with_description)
+        forced = setup.task.mode == "forced"
+        for each in setup.library.skills.iterdir():
+            _rewrite(each, lambda data: self._agent.edit_skill(data, forced=forced))
         if not skill or not folder:
             return None
         main = skill.files.get(skill_layout.MAIN_FILE, File(data=b""))
         stated = frontmatter.read(main.text)
         name = stated.name or folder.name
-        if setup.task.mode == "forced":
+        if forced:
             name = self._agent.forced_name(name)
             _rewrite(folder, lambda data: skill_md_edits.forceable(data, stated, name))
         if root := self.skill_variables.get(PLUGIN_ROOT):

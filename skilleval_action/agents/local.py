@@ -1,11 +1,42 @@
 """The `local` agent: a small model with no tools, which gets the skill as its system prompt."""
 
+from contextlib import ExitStack
+
 from skilleval_action.agents import local_model, skill_layout
+from skilleval_action.agents.agent_config import AgentConfig, AgentRequest
+from skilleval_action.agents.base import Agent
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
-from skilleval_action.core.outcome import Fault, Reason, Step
+from skilleval_action.core.content import digest
+from skilleval_action.core.outcome import AgentInfo, Fault, Reason, Step
 from skilleval_action.skills import frontmatter
 
 FIXTURE = "The file {path}:\n{text}"
+
+
+class Local(Agent):
+    kind = "local"
+    default_model = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    confined = free = True
+    cannot_judge = "The local model is too small to judge. Choose another kind for [judge]."
+
+    @classmethod
+    def info(cls, request: AgentRequest) -> AgentInfo:
+        return AgentInfo(
+            kind=cls.kind,
+            version=local_model.version(),
+            model=request.settings.model or cls.default_model,
+            key=digest(local_model.MAX_TOKENS, local_model.TEMPERATURE),
+            detects_triggers=False,
+            max_jobs=1,
+        )
+
+    @classmethod
+    def start(cls, setup: SessionSetup, stack: ExitStack) -> AgentSession:
+        return LocalSession(setup)
+
+    @classmethod
+    def fetch(cls, config: AgentConfig) -> None:
+        local_model.load(str(config.info.model))
 
 
 class LocalSession(AgentSession):

@@ -10,7 +10,6 @@ from typing import Any
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Usage
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MAX_TOKENS = 24
 """Short, so that a whole gate takes a minute or two on two cores."""
 TEMPERATURE = 0.7

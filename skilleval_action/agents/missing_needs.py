@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
-from skilleval_action.agents import registry, tool_names
+from skilleval_action.agents import tool_names
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
@@ -24,26 +24,28 @@ SANDBOX = "a sandbox, for {what} (`skilleval doctor` says how to get one)"
 UNUSABLE = "{what}, which {agent} does not have with these settings"
 
 
-def missing(grants: Grants, case: Case, agent: AgentConfig | None = None) -> list[str]:
-    """With `agent`, also what is granted and yet not to be had."""
-    needs, kind = case.needs, agent and agent.settings.kind
+def missing(grants: Grants, case: Case, config: AgentConfig | None = None) -> list[str]:
+    """With `config`, also what is granted and yet not to be had."""
+    needs = case.needs
     absent = [
-        VARIABLE.format(name=name) for name in needs.env if not _is_passed(name, grants, agent)
+        VARIABLE.format(name=name) for name in needs.env if not _is_passed(name, grants, config)
     ]
-    if agent:
-        unset = (n for n in needs.env if _is_passed(n, grants, agent) and not agent.environ.get(n))
+    if config:
+        unset = (
+            n for n in needs.env if _is_passed(n, grants, config) and not config.environ.get(n)
+        )
         absent += [NOT_SET.format(name=name) for name in unset]
-    if kind == "command":  # it brings its own tools, and is not confined
+    if config and config.agent.brings_own_tools:
         return absent
     absent += _not_granted(grants, case)
-    if agent and not absent:
+    if config and not absent:
         wanted = tool_names.kinds(needs.tools) | ({"shell"} if needs.programs else set())
-        absent += [_lacking(agent, f"the {k} tool") for k in sorted(wanted - _kinds(agent))]
+        absent += [_lacking(config, f"the {k} tool") for k in sorted(wanted - _kinds(config))]
     return absent
 
 
-def _is_passed(name: str, grants: Grants, agent: AgentConfig | None) -> bool:
-    return name in (*grants.env, *(agent.settings.env if agent else ()))
+def _is_passed(name: str, grants: Grants, config: AgentConfig | None) -> bool:
+    return name in (*grants.env, *(config.settings.env if config else ()))
 
 
 def _not_granted(grants: Grants, case: Case) -> Iterator[str]:
@@ -77,30 +79,31 @@ def _is_reachable(host: str, grants: Grants) -> bool:
         return False
 
 
-def missing_here(agent: AgentConfig, task: Task, skill: SkillCopy | None = None) -> list[str]:
+def missing_here(config: AgentConfig, task: Task, skill: SkillCopy | None = None) -> list[str]:
     """What the task and the settings themselves ask for, and this agent cannot be given here."""
-    grants, kind = agent.grants, agent.settings.kind
-    if kind == "local":
-        asked = {"triggers": task.mode == "trigger", "a shell": bool(task.git or task.stubs)}
-        return [_lacking(agent, what) for what, wanted in asked.items() if wanted]
+    grants, agent = config.grants, config.agent
+    if not (agent.takes_tools or agent.brings_own_tools):
+        triggers = task.mode == "trigger" and not config.info.detects_triggers
+        asked = {"triggers": triggers, "a shell": bool(task.git or task.stubs)}
+        return [_lacking(config, what) for what, wanted in asked.items() if wanted]
     absent = [
         NOT_INSTALLED.format(name=name)
-        for name, found in visible_programs.granted(grants, agent.environ).items()
-        if not found and posixpath.normpath(name) not in agent.files
+        for name, found in visible_programs.granted(grants, config.environ).items()
+        if not found and posixpath.normpath(name) not in config.files
     ]
-    if kind == "command":
+    if agent.brings_own_tools:
         return absent
-    wanted = set() if task.no_tools else set(_implied_tools(agent, task, skill))
-    if task.mode != "forced" and (loader := registry.BY_KIND[kind].loads_skills_with):
+    wanted = set() if task.no_tools else set(_implied_tools(config, task, skill))
+    if task.mode != "forced" and (loader := agent.loads_skills_with):
         wanted.add(loader)
     if grants.mcp_servers and not task.no_tools and not bubblewrap.available():
         absent.append(SANDBOX.format(what="MCP servers"))
-    return absent + [_lacking(agent, f"the {k} tool") for k in sorted(wanted - _kinds(agent))]
+    return absent + [_lacking(config, f"the {k} tool") for k in sorted(wanted - _kinds(config))]
 
 
-def _implied_tools(agent: AgentConfig, task: Task, skill: SkillCopy | None) -> Iterator[str]:
+def _implied_tools(config: AgentConfig, task: Task, skill: SkillCopy | None) -> Iterator[str]:
     """A tool that the settings leave out on purpose is not implied by a skill's files."""
-    grants, granted = agent.grants, _kinds_granted(agent)
+    grants, granted = config.grants, _kinds_granted(config)
     files = skill.files if skill and task.mode != "trigger" else {}
     if task.git or task.stubs:
         yield "shell"
@@ -120,34 +123,31 @@ def _is_script(path: str) -> bool:
     return path.startswith("scripts/") or path.endswith((".sh", ".py"))
 
 
-def _kinds_granted(agent: AgentConfig) -> frozenset[str]:
-    return tool_names.kinds(tool_names.granted(agent.grants.tools))
+def _kinds_granted(config: AgentConfig) -> frozenset[str]:
+    return tool_names.kinds(tool_names.granted(config.grants.tools))
 
 
-def _kinds(agent: AgentConfig) -> frozenset[str]:
-    if not (adapter := registry.BY_KIND.get(agent.settings.kind)):
-        return frozenset()
-    granted = tool_names.granted(agent.grants.tools)
-    return tool_names.kinds(adapter.usable(granted, confined=bubblewrap.available()))
+def _kinds(config: AgentConfig) -> frozenset[str]:
+    granted = tool_names.granted(config.grants.tools)
+    return tool_names.kinds(config.agent.usable(granted, confined=bubblewrap.available()))
 
 
-def _lacking(agent: AgentConfig, what: str) -> str:
-    if agent.settings.kind in registry.BY_KIND and not bubblewrap.available():
+def _lacking(config: AgentConfig, what: str) -> str:
+    if config.agent.takes_tools and not bubblewrap.available():
         return SANDBOX.format(what=what)
-    return UNUSABLE.format(what=what, agent=agent.settings.kind)
+    return UNUSABLE.format(what=what, agent=config.settings.kind)
 
 
-def model_secrets(agent: AgentConfig) -> list[str]:
-    if not (adapter := registry.BY_KIND.get(agent.settings.kind)):
-        return []
+def model_secrets(config: AgentConfig) -> list[str]:
     try:
-        return adapter.endpoint(str(agent.info.model), agent.environ).secrets
+        endpoint = config.agent.endpoint(str(config.info.model), config.environ)
     except InputError:
         return []
+    return endpoint.secrets if endpoint else []
 
 
-def variables(agent: AgentConfig) -> tuple[str, ...]:
+def variables(config: AgentConfig) -> tuple[str, ...]:
     """Those that claude, pi or codex gets. One that holds the model key is left to the relay."""
-    held_back = set(model_secrets(agent))
-    names = dict.fromkeys((*agent.grants.env, *agent.settings.env))
-    return tuple(name for name in names if agent.environ.get(name, "").strip() not in held_back)
+    held_back = set(model_secrets(config))
+    names = dict.fromkeys((*config.grants.env, *config.settings.env))
+    return tuple(name for name in names if config.environ.get(name, "").strip() not in held_back)

@@ -28,7 +28,7 @@ class AnsweringModels:
         The model that was asked for replaces one that stood in for it at the start.
         """
         actual = work.outcome.model
-        if work.outcome.reason or not actual or agent.kind not in registry.BY_KIND:
+        if work.outcome.reason or not actual or not registry.get(agent.kind).uses_proxy:
             return work
         with self._lock:
             if agent.model and same_model(agent.model, actual):

@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skilleval_action.agents import base, tool_names
-from skilleval_action.agents.base import CliAgent, Event, InstalledSkill
+from skilleval_action.agents import cli_agent, install, tool_names
+from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
 from skilleval_action.agents.proxy import credentials
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Fault, Reason
+from skilleval_action.skills.frontmatter import Frontmatter
 
+PACKAGES = {"@earendil-works/pi-coding-agent": "1.11.0", "node": install.NODE_VERSION}
 PROVIDERS = {
     "anthropic": (credentials.ANTHROPIC_URL, "ANTHROPIC_API_KEY"),
     "openai": (credentials.OPENAI_URL, "OPENAI_API_KEY"),
@@ -32,8 +34,9 @@ JUDGES = {
 SEARCH_TOOLS = ("grep", "find")
 """Given only by name: they need ripgrep and fd, which pi cannot download in the sandbox."""
 TOOLS = {"read": ("read", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
+OWN_TOOL_NAMES = {"read": ("ls", *SEARCH_TOOLS)}
 SETTINGS = {
-    "retry": {"enabled": False, "provider": {"timeoutMs": base.REQUEST_TIMEOUT_MS}},
+    "retry": {"enabled": False, "provider": {"timeoutMs": cli_agent.REQUEST_TIMEOUT_MS}},
     "httpIdleTimeoutMs": 0,
     "cacheWarming": "off",
     "transport": "sse",
@@ -93,6 +96,10 @@ class Pi(CliAgent):
     kind = "pi"
     default_model = "anthropic/claude-sonnet-5-6"
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+    packages = PACKAGES
+    install_scripts = ("node",)
+    needs_description = True
+    own_tool_names = OWN_TOOL_NAMES
     loads_skills_with = "read"
 
     @classmethod
@@ -160,6 +167,10 @@ class Pi(CliAgent):
         return custom
 
     @classmethod
+    def finds_description(cls, header: Frontmatter) -> bool:
+        return header.has_usable_description and not header.error
+
+    @classmethod
     def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
         # Even its `read` reaches any file, so only the sandbox makes its tools safe.
         return tuple(name for name in granted if confined and tool_names.kind(name) in TOOLS)
@@ -174,7 +185,7 @@ class Pi(CliAgent):
             launch.config / "models.json": json.dumps(models),
             launch.config / "settings.json": json.dumps(SETTINGS),
             launch.config / "no-cache.mjs": NO_CACHE,
-            launch.config / "mcp.json": base.mcp_config(launch.mcp_servers, exposure="direct"),
+            launch.config / "mcp.json": cli_agent.mcp_config(launch.mcp_servers, exposure="direct"),
         }
 
     def environ(self) -> dict[str, str]:
@@ -217,7 +228,7 @@ class Pi(CliAgent):
         if event["type"] == "agent_end":
             self.finished = True
         elif event["type"] == "tool_execution_end":
-            self.add_tool_result(event["toolCallId"], base.text_of(event["result"]["content"]))
+            self.add_tool_result(event["toolCallId"], cli_agent.text_of(event["result"]["content"]))
         elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
             self._read_message(event["message"])
 

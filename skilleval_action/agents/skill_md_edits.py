@@ -21,7 +21,7 @@ def with_description(data: bytes) -> bytes:
     It does that itself for a project's skill, but does not list such a skill from a plugin.
     """
     stated = frontmatter.read(data.decode(errors="replace"))
-    if stated.has_description_in("claude") or not (lines := stated.body.strip().splitlines()):
+    if stated.has_usable_description or not (lines := stated.body.strip().splitlines()):
         return data
     entry = f"\ndescription: {json.dumps(lines[0].lstrip('# ')[:100], ensure_ascii=False)}"
     if stated.fields and data.startswith(b"---"):

@@ -2,17 +2,20 @@
 
 import difflib
 import fnmatch
+import functools
 from collections.abc import Iterable, Sequence
 
+from skilleval_action.agents import registry
 from skilleval_action.core.errors import InputError
 
 DEFAULT = ("read", "write", "shell")
 BY_KIND = {
-    "read": ("Read", "Glob", "Grep", "grep", "ls", "find", "view_image"),
-    "write": ("Write", "Edit", "MultiEdit", "NotebookEdit", "apply_patch"),
-    "shell": ("Bash", "Monitor", "exec_command"),
-    "web": ("WebFetch", "WebSearch", "web_search"),
+    "read": ("Read", "Glob", "Grep"),
+    "write": ("Write", "Edit", "MultiEdit", "NotebookEdit"),
+    "shell": ("Bash", "Monitor"),
+    "web": ("WebFetch", "WebSearch"),
 }
+"""Claude Code's names, which suites and grants use for every agent."""
 OTHERS = (
     *("Agent", "Task", "Skill", "AskUserQuestion", "ToolSearch", "TodoWrite"),
     *("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskStop"),
@@ -23,7 +26,11 @@ MCP_PREFIX = "mcp__"
 UNKNOWN = "grants.tools: {name!r} is not a tool. {hint}"
 HINT = "Use read, write, shell or web, or a name from docs/agents.md."
 
-_KINDS = {name.lower(): kind for kind, names in BY_KIND.items() for name in (kind, *names)}
+
+@functools.cache
+def _kinds_by_name() -> dict[str, str]:
+    tables = (BY_KIND, *(agent.own_tool_names for agent in registry.agents()))
+    return {n.lower(): kind for table in tables for kind in table for n in (kind, *table[kind])}
 
 
 def bare(name: str) -> str:
@@ -32,7 +39,7 @@ def bare(name: str) -> str:
 
 
 def kind(name: str) -> str | None:
-    return _KINDS.get(bare(name).lower())
+    return _kinds_by_name().get(bare(name).lower())
 
 
 def kinds(names: Iterable[str]) -> frozenset[str]:
@@ -77,6 +84,6 @@ def of_server(server: str, allowed: Sequence[str] | None) -> tuple[str, ...] | N
 def check(names: Iterable[str]) -> None:
     for name in names:
         if not (kind(name) or bare(name) in OTHERS or name.startswith(MCP_PREFIX)):
-            close = difflib.get_close_matches(bare(name), [*_KINDS, *OTHERS], n=1)
+            close = difflib.get_close_matches(bare(name), [*_kinds_by_name(), *OTHERS], n=1)
             hint = f"Did you mean {close[0]!r}?" if close else HINT
             raise InputError(UNKNOWN.format(name=name, hint=hint))

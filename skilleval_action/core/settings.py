@@ -4,7 +4,7 @@ import difflib
 import posixpath
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -16,21 +16,23 @@ from pydantic import (
     model_validator,
 )
 
+from skilleval_action.agents import registry
 from skilleval_action.core.errors import InputError
 
 FILE_NAME = "skilleval.toml"
 MAX_BYTES = 1_000_000
 
 
-def _lower(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
+def _known_kind(value: object) -> str:
+    if (kind := str(value).lower()) not in registry.KINDS:
+        raise ValueError(f"Input should be {registry.listed('{!r}')}")
+    return kind
 
 
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
-AgentKind = Annotated[Literal["claude", "pi", "codex", "local", "command"], BeforeValidator(_lower)]
 Strings = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -60,8 +62,8 @@ class ModelSettings(Table):
     # Stored keys leave these values out, as they do today's defaults.
     FORMER_DEFAULTS: ClassVar[Mapping[str, object]] = {"timeout": 300}
 
-    kind: AgentKind = "claude"
-    """Which program answers: `claude`, `pi`, `codex`, `local` or `command`."""
+    kind: Annotated[str, BeforeValidator(_known_kind)] = registry.DEFAULT
+    """Which agent answers. It takes the same values as `--agent`."""
     model: str | None = None
     """The model. Each kind has its own default."""
     thinking: str | None = None

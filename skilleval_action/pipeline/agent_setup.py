@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from skilleval_action.agents import registry
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.errors import InputError
@@ -46,12 +47,17 @@ def judge(
 
 
 def judge_with(
-    settings: Settings, tested: AgentConfig, files: Files, environ: Mapping[str, str]
+    settings: Settings,
+    tested: AgentConfig,
+    files: Files,
+    environ: Mapping[str, str],
+    *,
+    pinned: bool = False,
 ) -> AgentConfig:
     chosen = judge_settings(settings, tested.settings)
     if chosen is None:
         raise InputError(NO_JUDGE.format(kind=tested.settings.kind))
-    config = session.prepare(chosen, Grants(tools=()), files, environ)
+    config = session.prepare(chosen, Grants(tools=()), files, environ, pinned=pinned)
     model = config.info.model
     if model and posixpath.basename(model) == posixpath.basename(tested.info.model or ""):
         raise InputError(OWN_JUDGE.format(model=model))
@@ -62,7 +68,7 @@ def judge_settings(settings: Settings, tested: ModelSettings) -> ModelSettings |
     """The [judge] table over the tested agent's default judge."""
     stated = settings.judge
     if stated.command and "kind" not in stated.model_fields_set:
-        stated = stated.model_copy(update={"kind": "command"})
+        stated = stated.model_copy(update={"kind": registry.COMMAND})
     default = session.default_judge(tested)
     if default is None:
         return stated if stated.model_fields_set else None

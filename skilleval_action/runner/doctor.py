@@ -81,19 +81,18 @@ def of_agent(
 
 def _of_version(config: AgentConfig) -> Iterator[Finding]:
     kind, version = config.info.kind, config.info.version
-    if kind in install.PINS and version != (pin := install.pinned(kind))[1]:
+    if config.agent.packages and version != (pin := install.pinned(kind))[1]:
         text = OTHER_VERSION.format(kind=kind, version=version, package=pin[0], pinned=pin[1])
         yield Finding("warning", "version", text)
 
 
 def _of_key(settings: ModelSettings, environ: Mapping[str, str]) -> Iterator[Finding]:
-    if adapter := registry.BY_KIND.get(settings.kind):
-        try:
-            endpoint = adapter.endpoint(settings.model or adapter.default_model, environ)
-        except InputError as error:
-            yield Finding("error", "key", str(error))
-        else:
+    agent = registry.get(settings.kind)
+    try:
+        if endpoint := agent.endpoint(settings.model or agent.default_model, environ):
             yield Finding("ok", "key", KEY_FOUND.format(host=credentials.host(endpoint.url)))
+    except InputError as error:
+        yield Finding("error", "key", str(error))
 
 
 def _of_grants(config: AgentConfig) -> Iterator[Finding]:

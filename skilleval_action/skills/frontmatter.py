@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from skilleval_action.agents import registry
 from skilleval_action.core import documents
 
 MISSING = "has no frontmatter. Start it with `---`, `name:`, `description:` and `---` lines."
@@ -16,9 +17,7 @@ INVALID = "the frontmatter is {cause} Put quotes around a value with `: `, `@` o
 NO_DESCRIPTION = "the frontmatter has no `description`, so an agent cannot tell when to use it."
 NOT_PLAIN = "the `---` lines must stand alone, with no blank line or byte-order mark before them."
 
-AGENTS = frozenset({"claude", "pi", "codex"})
-NEED_A_DESCRIPTION = frozenset({"pi", "codex"})
-"""These agents drop a skill whose description they cannot read. Claude Code loads any skill."""
+AGENTS = registry.KINDS
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^---[ \t]*$\n?", re.MULTILINE)
@@ -38,8 +37,13 @@ class Frontmatter:
     """Why it is not a block of valid YAML."""
     line: int = 1
     """Where the error is."""
-    described_in: frozenset[str] = frozenset()
-    """Those of `AGENTS` that find a description in it."""
+    block: str = ""
+    """The text between the `---` lines."""
+    starts_file: bool = False
+    """Nothing but a byte-order mark stands before the opening `---`."""
+    closes_alone: bool = False
+    """The closing `---` has a line to itself."""
+    has_byte_order_mark: bool = False
 
     @property
     def name(self) -> str:
@@ -54,13 +58,34 @@ class Frontmatter:
         """Why some agent finds no description in it."""
         return self.error or (NOT_PLAIN if self.description else NO_DESCRIPTION)
 
-    def loads_in(self, agent_kind: str) -> bool:
-        """Whether that kind of agent loads a skill with this frontmatter."""
-        return agent_kind not in NEED_A_DESCRIPTION or agent_kind in self.described_in
+    @property
+    def has_usable_description(self) -> bool:
+        """Whether it has a description, and starts the file as every coding agent requires."""
+        return self.starts_file and bool(self.description)
 
-    def has_description_in(self, agent_kind: str) -> bool:
+    @property
+    def description_with_quotes(self) -> str:
+        """The description for a parser whose only repair is to put quotes around values."""
+        fields = _parse_with_quotes(self.block, nested=True) if self.error else self.fields
+        return _text(fields, "description")
+
+    @property
+    def refused_by(self) -> list[str]:
+        """The kinds of agent that do not load a skill with this frontmatter."""
+        return sorted(kind for kind in registry.KINDS if not self.loads_in(kind))
+
+    def loads_in(self, kind: str) -> bool:
+        """Whether that kind of agent loads a skill with this frontmatter."""
+        return not registry.get(kind).needs_description or self.has_description_in(kind)
+
+    def has_description_in(self, kind: str) -> bool:
         """Whether that kind of agent finds a description to pick the skill by."""
-        return agent_kind in self.described_in if agent_kind in AGENTS else bool(self.description)
+        return registry.get(kind).finds_description(self)
+
+
+def agent_name(kind: str) -> str:
+    """Return what a message calls that kind of agent."""
+    return "the agent" if registry.get(kind).needs_command else kind
 
 
 def _text(fields: Mapping[str, Any], key: str) -> str:
@@ -116,16 +141,8 @@ def read(text: str) -> Frontmatter:
     block = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
     error, line = None, 1
     try:
-        by_agent = dict.fromkeys(AGENTS, _parse(block))
+        fields = _parse(block)
     except documents.DocumentError as fault:
-        error, line = str(fault), fault.line or 1
-        by_agent = {
-            "claude": _as_claude_repairs(block),
-            "codex": _parse_with_quotes(block, nested=True),
-        }
-    described = {agent for agent, fields in by_agent.items() if _text(fields, "description")}
-    if has_mark or closing is not own_line:
-        described.discard("codex")
-    if not text.startswith("---"):
-        described.clear()
-    return Frontmatter(text[closing.end() :], by_agent["claude"], error, line, frozenset(described))
+        fields, error, line = _as_claude_repairs(block), str(fault), fault.line or 1
+    body, starts_file = text[closing.end() :], text.startswith("---")
+    return Frontmatter(body, fields, error, line, block, starts_file, closing is own_line, has_mark)

@@ -4,12 +4,12 @@ import os
 import subprocess
 
 from skilleval_action.agents import registry
-from skilleval_action.agents.base import LaunchConfig
+from skilleval_action.agents.cli_agent import LaunchConfig
 from tests.support.model_server import KEY
 
 
 def run(kind, server, folder, prompt="Greet Bob.", environ=None):
-    agent = registry.BY_KIND[kind]
+    agent = registry.get(kind)
     for name in ("workspace", "home", "config", "library/skills"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     launch = LaunchConfig(

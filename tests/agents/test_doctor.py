@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from skilleval_action.agents import install
+from skilleval_action.agents import install, registry
 from skilleval_action.core.errors import Exit
 from tests.support.model_server import KEY, ModelServer, Reply
 from tests.support.repo import skilleval
@@ -98,7 +98,9 @@ def test_the_pinned_versions_are_installed_once_and_npm_sees_only_what_it_needs(
         assert install.main([str(tmp_path / "tools"), kind]) == Exit.PASS
 
     fetch, scripts = (line.split() for line in (tmp_path / "calls").read_text().splitlines())
-    assert {f"{name}@{version}" for name, version in install.PINS["pi"].items()} <= set(fetch)
+    assert {f"{name}@{version}" for name, version in registry.get("pi").packages.items()} <= set(
+        fetch
+    )
     assert (needed | private) & set(fetch) == (needed | private) & set(scripts) == needed
 
 

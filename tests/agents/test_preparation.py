@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from skilleval_action.agents import install
+from skilleval_action.agents import claude, install
 from skilleval_action.agents.proxy import token_prices
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
@@ -60,7 +60,7 @@ def test_the_key_covers_all_that_can_affect_a_session(monkeypatch):
         {"system_prompt": "p.md", "files": {"p.md": "b"}},
     ]
     keys = [prepare(**change).info.key for change in changes]
-    monkeypatch.setitem(install.PINS, "claude", {"@anthropic-ai/claude-code": "9.9.9"})
+    monkeypatch.setitem(claude.PACKAGES, "@anthropic-ai/claude-code", "9.9.9")
     keys.append(prepare().info.key)
     monkeypatch.setattr(bubblewrap, "problem", lambda: "None here.")
     keys.append(prepare().info.key)
@@ -79,8 +79,7 @@ def test_the_key_leaves_out_secrets_aliases_and_local_ports():
 
 def test_only_the_agent_that_is_sent_something_else_has_a_new_key():
     def key(settings):
-        environ = {install.TOOLS_VARIABLE: os.devnull}
-        return session.prepare(settings, Grants(), {}, environ).info.key[:8]
+        return session.prepare(settings, Grants(), {}, {}, pinned=True).info.key[:8]
 
     # The keys that version 1 stored sessions and grades under.
     assert key(AgentSettings(kind="claude")) != "4acc5c76"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from skilleval_action.agents import registry
 from skilleval_action.core.outcome import AgentInfo, Usage
 
 if TYPE_CHECKING:
@@ -30,9 +31,10 @@ _EXTRACTORS = {
 @functools.cache
 def session_guess(info: AgentInfo) -> float | None:
     """For an ordinary session, until there are stored costs."""
-    if info.kind == "local":
+    agent = registry.get(info.kind)
+    if agent.free:
         return 0
-    if info.kind == "command" or not info.model:
+    if agent.needs_command or not info.model:
         return None
     return of_tokens(info.model, **ORDINARY_SESSION)
 
@@ -47,11 +49,9 @@ def of_tokens(model: str, input_tokens: int, output_tokens: int, **cached: int) 
 
 def _listed_name(model: str) -> str:
     """Without pi's `provider/`, claude's `[1m]` or Bedrock's wrapping, and with no alias."""
-    from skilleval_action.agents.claude import ALIASES
-
     name = re.sub(r"\[.*", "", model.rpartition("/")[2])
     name = re.sub(r"^(?:[\w-]+\.)?anthropic\.(.*?)(?:-v\d+(?::\d+)?)?$", r"\1", name)
-    return ALIASES.get(name, name)
+    return next((a.model_aliases[name] for a in registry.agents() if name in a.model_aliases), name)
 
 
 def usage(api: str, reported: Mapping[str, Any], models: Sequence[str], url: str) -> Usage:
