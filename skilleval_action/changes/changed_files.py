@@ -1,6 +1,7 @@
 """What a set of changed files may affect, found without reading a suite."""
 
 import functools
+import logging
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,8 +13,11 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, ancestors, parent
 from skilleval_action.skills import catalog, contents, references
 
+CASE_TEXT_FILES = ("prompt.md", "prompt.txt", "rubric.md", "scenario.md", "task.md")
 FEW_FILES = 200
 """Up to this many, reading the skills is quicker than searching the repository."""
+
+log = logging.getLogger(__name__)
 
 
 class AffectedSkills(NamedTuple):
@@ -31,18 +35,12 @@ def find(base: Tree, head: Tree, settings: Settings) -> AffectedSkills:
     before, after = set(catalog.find(base)), set(catalog.find(head))
     folders = {folder for path in changed for folder in ancestors(path)}
     found = (before ^ after) | (folders & before)
-    reaching, unfollowed = _reaching_out(
+    log.debug("Changed files: %d. Skills added, deleted or edited: %s", len(changed), sorted(found))
+    reaching, unfollowed = _skills_that_reach(
         base.with_submodules, head.with_submodules, changed, before - found, settings
     )
 
-    suffixes = (
-        *documents.SUFFIXES,
-        "prompt.md",
-        "prompt.txt",
-        "rubric.md",
-        "scenario.md",
-        "task.md",
-    )
+    suffixes = (*documents.SUFFIXES, *CASE_TEXT_FILES)
     data = {path for path in (*base.entries, *changed) if path.endswith(suffixes)}
     folders.discard(".")
     near = {path for path in data if path in changed or parent(path) in folders}
@@ -69,10 +67,10 @@ def changed_paths(base: Tree, head: Tree) -> set[str]:
     return {path for path in {*dict(unlike), *unknown} if not same(path)}
 
 
-def _reaching_out(
+def _skills_that_reach(
     base: Tree, head: Tree, changed: set[str], others: set[str], settings: Settings
 ) -> tuple[set[str], dict[str, list[str]]]:
-    """Those of `others` that take in a changed file, and the changed folders that the rest name."""
+    """Find which of `others` take in a changed file, and the changed folders that others name."""
     if sum(len(base.under(path)) for path in others) > FEW_FILES:
         configured = {path for path in others if settings.overrides(path)}
         others = configured | (others & _folders_that_lead_to(base, head, changed))
@@ -89,13 +87,13 @@ def _reaching_out(
 
 
 def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]:
-    """Every folder with a file that may lead to a changed one.
+    """Find every folder with a file that may lead to a changed one.
 
     It works back from the changes, and opens only the files that hold one of their names.
     """
     unread = {p for p in base.entries.keys() - changed if references.may_hold_paths(p)}
     trees = (base,) if changed <= base.entries.keys() else (base, head)
-    holders = {folder for path in catalog.find(base) for folder in ancestors(path)}
+    above_skills = {folder for path in catalog.find(base) for folder in ancestors(path)}
     named_by: dict[str, set[str]] = defaultdict(set)
     links = {link: real for link in base.symlinks if (real := base.resolve(link))}
     links_to: dict[str, list[str]] = defaultdict(list)
@@ -104,7 +102,9 @@ def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]
     reached, fresh, searched = set(changed), set(changed), set[str]()
     while fresh:
         owners = {path: references.owner(base, path) or "." for path in fresh}
-        words = {word for path in fresh for word in _names(path, owners[path], holders)} - searched
+        words = {
+            word for path in fresh for word in _names(path, owners[path], above_skills)
+        } - searched
         searched |= words
         hits = base.containing(words, unread) if words else set()
         hits |= unread.intersection(p for s in set(owners.values()) - {"."} for p in base.under(s))
@@ -122,11 +122,11 @@ def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]
     return {folder for path in reached for folder in ancestors(path)}
 
 
-def _names(path: str, skill: str, holders: set[str]) -> Iterator[str]:
-    """Words of which a file elsewhere must hold one to refer to `path`, or to a folder of it."""
+def _names(path: str, skill: str, above_skills: set[str]) -> Iterator[str]:
+    """Yield words of which a file must hold one to refer to `path`, or to a folder above it."""
     if skill == ".":
         name = posixpath.basename(path)
         yield posixpath.splitext(name)[0].split(" ")[0] or name
     for folder in (skill, *ancestors(skill)) if skill != "." else ancestors(path):
-        if folder != "." and (folder == skill or folder not in holders):
+        if folder != "." and (folder == skill or folder not in above_skills):
             yield posixpath.basename(folder).split(" ")[0]

@@ -9,7 +9,7 @@ from skilleval_action.changes import changed_files, line_diff, renames, skill_ve
 from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, inside
-from skilleval_action.skills import catalog
+from skilleval_action.skills import catalog, contents
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import skill_suites
 from skilleval_action.suites.types import Problem
@@ -79,7 +79,11 @@ def find(
 
     changes = [compared(version) for version in new]
     changes += [SkillChange(version, None) for version in deleted.values()]
-    return list(filter(_differs, changes))
+    changes = list(filter(_differs, changes))
+    for change in changes if log.isEnabledFor(logging.DEBUG) else ():
+        for reason in _reasons(change, head, settings):
+            log.debug("Picked %s: %s", max(change.names, key=len), reason)
+    return changes
 
 
 def _broken_by_edit(old: SkillVersion, new: SkillVersion, settings: Settings) -> Iterator[Problem]:
@@ -112,7 +116,7 @@ def _broken_by_edit(old: SkillVersion, new: SkillVersion, settings: Settings) ->
 
 
 def _without_moved_evals(new: SkillVersion, old: SkillVersion, base: Tree) -> SkillVersion:
-    """Base's cases and holdout fixtures stay out of the skill under any name."""
+    """Remove from a skill the copies of base's eval files and holdout fixtures."""
     if not new.skill or not old.skill:
         return new
     cases = (*old.suite.cases, *old.suite.triggers)
@@ -130,8 +134,31 @@ def _differs(change: SkillChange) -> bool:
     return not base or not head or base.content != head.content or base.evals != head.evals
 
 
+def _reasons(change: SkillChange, tree: Tree, settings: Settings) -> Iterator[str]:
+    """Say why a skill was picked. Eval files go unnamed, since a name may be a holdout case's."""
+    base, head = change.base, change.head
+    if not base or not head:
+        yield "it is new" if head else "it was deleted"
+        return
+    if base.path != head.path:
+        yield f"it was renamed from {base.path}"
+    if base.evals != head.evals:
+        yield "its evals changed"
+    before, after = (version.skill.files if version.skill else {} for version in (base, head))
+    named_by = contents.find(tree, head.path, settings, head.suite.files).named_by
+    for name in sorted(n for n in {*before, *after} if before.get(n) != after.get(n)):
+        chain = [posixpath.normpath(f"{head.path}/{name}")]
+        while chain[-1] in named_by:
+            chain.append(named_by[chain[-1]])
+        if name not in after:
+            yield f"{chain[0]} is no longer part of it"
+        else:
+            origin = "in its folder" if inside(chain[-1], head.path) else "in its depends_on"
+            yield f"{chain[0]} changed, {''.join(f'named by {p}, ' for p in chain[1:])}{origin}"
+
+
 def diff(base: Skill | None, head: Skill) -> str:
-    """A unified diff of the skill's own files. Evals are not among them."""
+    """Write a unified diff of the skill's own files. Evals are not among them."""
     old = base.files if base else {}
     lines: list[str] = []
     for name in sorted({*old, *head.files}):

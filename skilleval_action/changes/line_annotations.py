@@ -13,14 +13,14 @@ _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def line(problem: Problem) -> str:
-    """One workflow command, whatever the file's name and the message hold."""
+    """Format a problem as one workflow command, whatever the file's name and the message hold."""
     place = f"file={printable(problem.file).translate(_PROPERTY)}"
     place += f",line={problem.line}" if problem.line else ""
     return f"::{problem.level} {place}::{printable(problem.message).translate(_DATA)}"
 
 
 def on_changed_lines(problems: Iterable[Problem], base: Tree, head: Tree) -> list[Problem]:
-    """The problems on lines that differ from base. One with no line counts if its file differs."""
+    """Select the problems on changed lines, and those with no line in a changed file."""
     changed = changed_files.changed_paths(base, head)
 
     @functools.cache

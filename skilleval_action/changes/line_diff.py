@@ -35,7 +35,7 @@ class _Matcher(difflib.SequenceMatcher[str]):
 
 
 def _anchors(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
-    """The longest run, in order, of the lines that each side has once: their two positions."""
+    """Find the positions of the longest ordered run of lines that each side has once."""
     once_before, once_after = Counter(before), Counter(after)
     position = {line: at for at, line in enumerate(after) if once_after[line] == 1}
     ends: list[int] = []
@@ -66,7 +66,7 @@ def _equal_lines(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[
 
 
 def unified(before: Sequence[str], after: Sequence[str], name: str) -> Iterator[str]:
-    """The lines of a unified diff."""
+    """Yield the lines of a unified diff."""
     for number, group in enumerate(_Matcher(before, after).get_grouped_opcodes()):
         if number == 0:
             yield from (f"--- a/{name}", f"+++ b/{name}")
@@ -84,6 +84,6 @@ def _range(start: int, end: int) -> str:
 
 
 def changed_lines(before: Sequence[str], after: Sequence[str]) -> set[int]:
-    """The numbers, from 1, of the lines of `after` that are new or edited."""
+    """Find the numbers, from 1, of the lines of `after` that are new or edited."""
     steps = _Matcher(before, after).get_opcodes()
     return {n + 1 for tag, _, _, start, end in steps if tag != "equal" for n in range(start, end)}

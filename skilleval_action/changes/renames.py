@@ -1,7 +1,7 @@
 """Recognises a skill that was renamed or moved."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ def find(
     return renamed
 
 
-class _Traits(NamedTuple):
+class _Features(NamedTuple):
     """What a skill is recognised by under another path."""
 
     names: set[str]
@@ -38,7 +38,7 @@ class _Traits(NamedTuple):
     description_words: set[str]
 
     @classmethod
-    def of(cls, version: SkillVersion) -> "_Traits":
+    def of(cls, version: SkillVersion) -> "_Features":
         assert version.skill
         header = version.skill.header
         return cls(
@@ -54,7 +54,7 @@ class _Traits(NamedTuple):
 
 
 def _instructions(body: str) -> set[str]:
-    """A body's lines, without headings, fences and rules, which unrelated skills share."""
+    """Collect a body's lines, without headings, fences and rules, which unrelated skills share."""
     lines = map(str.strip, body.splitlines())
     return {line for line in lines if re.search(r"\w", line) and not line.startswith(("#", "```"))}
 
@@ -65,20 +65,19 @@ def _candidates(
     """Yield the similarity and paths of each deleted and new skill with something in common."""
     if not gone or not new:
         return
-    before, after = ({v.path: _Traits.of(v) for v in side if v.skill} for side in (gone, new))
-    holders: dict[str, list[str]] = defaultdict(list)
-    for path, traits in before.items():
+    before, after = ({v.path: _Features.of(v) for v in side if v.skill} for side in (gone, new))
+    skills_by_key: dict[str, list[str]] = defaultdict(list)
+    for path, features in before.items():
         # With their folders, for a group of skills that moved as one and shares its names.
-        for key in traits.keys | {_last_folders(path)}:
-            holders[key].append(path)
+        for key in features.keys | {_last_folders(path)}:
+            skills_by_key[key].append(path)
     template = _template_lines(head, after)
-    template |= {key for key, paths in holders.items() if len(paths) > MAX_SHARED_BY}
-    for path, traits in after.items():
-        keys = (traits.keys - template) | traits.names | {_last_folders(path)}
-        shared = Counter(old for key in keys for old in holders.get(key, ())[:MAX_SHARED_BY])
-        for old in shared:
+    template |= {key for key, paths in skills_by_key.items() if len(paths) > MAX_SHARED_BY}
+    for path, features in after.items():
+        keys = (features.keys - template) | features.names | {_last_folders(path)}
+        for old in {old for key in keys for old in skills_by_key.get(key, ())[:MAX_SHARED_BY]}:
             same_group = _last_folders(old) == _last_folders(path)
-            yield _similarity(before[old], traits, template) + same_group, old, path
+            yield _similarity(before[old], features, template) + same_group, old, path
 
 
 def _last_folders(path: str) -> str:
@@ -92,7 +91,7 @@ def _template_lines(head: Tree, new: Collection[str]) -> set[str]:
     return {line for main in mains for line in _instructions(head.file(main).text)}
 
 
-def _similarity(old: _Traits, new: _Traits, template: set[str]) -> float:
+def _similarity(old: _Features, new: _Features, template: set[str]) -> float:
     """Score two skills. Shared lines count for less if their cases or descriptions differ."""
     prompts = len(old.prompts & new.prompts) / max(1, min(len(old.prompts), len(new.prompts)))
     lines = _overlap(old.lines - template, new.lines - template)

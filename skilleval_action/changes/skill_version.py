@@ -33,11 +33,8 @@ class SkillVersion:
 
     @property
     def content(self) -> object:
-        return self.skill and (
-            self.skill.name,
-            self.skill.files,
-            *self.skill.absent_submodules.items(),
-        )
+        skill = self.skill
+        return skill and (skill.name, skill.files, *skill.absent_submodules.items())
 
     @property
     def evals(self) -> object:

@@ -46,6 +46,8 @@ class CannotRun(DocumentError):
 
 
 class Located(dict[str, Any]):
+    """An object that knows the line on which it starts."""
+
     __slots__ = ("line",)
     line: int | None
 
@@ -67,7 +69,7 @@ def _spelled(text: str, value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """As an ordinary JSON value."""
+    """Convert parsed data to ordinary JSON values."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -99,7 +101,7 @@ def parse(path: str, data: bytes) -> Any:
 
 
 def _parse_csv(text: str) -> list[Located]:
-    """An object for each row, without its empty cells."""
+    """Parse each row into an object, without its empty cells."""
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, line = [], 1
@@ -120,11 +122,11 @@ def _parse_csv(text: str) -> list[Located]:
 
 
 def _advice(text: str, line: int, column: int) -> str:
-    """The usual slips, which the parsers' own words do not name."""
+    """Name the usual mistake behind a syntax error, which the parser's message does not."""
     *before, rest = text.split("\n", line - 1)
     rest = rest.partition("\n")[0]
     at, previous = rest[column - 1 :], "".join([*before[-3:], rest[: column - 1]]).rstrip()
-    slips = {
+    mistakes = {
         " The file is empty.": not text.strip(),
         " JSON Lines has one whole case on each line.": text.strip() in ("[", "{"),
         " Remove the Markdown fence around it.": at.startswith("```"),
@@ -135,11 +137,11 @@ def _advice(text: str, line: int, column: int) -> str:
         " Retype the no-break space on or above this line.": "\xa0"
         in "".join([*before[-1:], rest]),
     }
-    return next((advice for advice, made in slips.items() if made), "")
+    return next((advice for advice, made in mistakes.items() if made), "")
 
 
 def _object_lines(text: str, line: int) -> list[int]:
-    """The line that each object opens on, in the order in which they close."""
+    """List the line that each object opens on, in the order in which they close."""
     bare = _JSON_STRING.sub("", text)
     opened, closed, position = [], [], 0
     for match in _BRACKET.finditer(bare):
@@ -212,7 +214,7 @@ for _tag in ("bool", "int", "float", "timestamp", "value", "binary", "set", "oma
 
 
 def _refuse_bombs(text: str) -> None:
-    """Walks the events, since building a deep document would overflow libyaml's stack."""
+    """Check depth and alias growth on the events: building would overflow libyaml's stack."""
     anchored: dict[str, tuple[int, int]] = {}
     opened: list[tuple[str | None, int]] = []
     deepest = [0]

@@ -22,7 +22,7 @@ from skilleval_action.core.tree import (
 )
 
 ASSUMED_UNCHANGED = "h"
-WORTH_A_GREP = 50
+MIN_FILES_FOR_GREP = 50
 REMOTE_DEFAULT = "origin/HEAD"
 USUAL_BASES = ("origin/main", "origin/master", "main", "master")
 NO_REPOSITORY = "{folder} is not in a git repository. Run this inside one, or run `git init`."
@@ -38,7 +38,7 @@ class GitError(InputError):
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """The variables that git runs with. In a GitHub job, they trust that job's checkout.
+    """Build the variables that git runs with. In a GitHub job, they trust that job's checkout.
 
     In a container the checkout belongs to another user, and git would refuse it.
     """
@@ -96,7 +96,7 @@ class Repository:
         return run(self.root, *args, env=env, accept=accept)
 
     def records(self, *args: str) -> list[str]:
-        """The NUL-separated output of a command that was given `-z`."""
+        """Split the NUL-separated output of a command that was given `-z`."""
         return self.git(*args).split("\0")[:-1]
 
     def commit(self, ref: str) -> str | None:
@@ -106,7 +106,7 @@ class Repository:
             return None
 
     def _default_bases(self) -> tuple[str, ...]:
-        """In a clone of a local checkout, origin/HEAD is whichever branch was checked out there."""
+        """List the refs to try as base. origin/HEAD comes last if it may be this very branch."""
         remote, current = (
             self.git("symbolic-ref", "--quiet", "--short", name, accept=(0, 1)).strip()
             for name in (f"refs/remotes/{REMOTE_DEFAULT}", "HEAD")
@@ -123,7 +123,7 @@ class Repository:
         return bool(url) and (folder / ".git").exists()
 
     def submodule(self, path: str) -> "Repository | None":
-        """The submodule in that folder, if it is checked out."""
+        """Open the submodule in that folder, if it is checked out."""
         folder = self.root / path
         is_there = os.path.realpath(folder) == str(folder) and (folder / ".git").exists()
         try:
@@ -142,7 +142,7 @@ class Repository:
             raise InputError(NO_MERGE_BASE.format(ref=ref or commit)) from None
 
     def pull_request_base(self, branch: str) -> str | None:
-        """What a pull request's checkout was made from, fetched if the checkout is shallow."""
+        """Find the commit that a pull request's checkout was made from, and fetch it if need be."""
         header = self.git("cat-file", "commit", "HEAD").partition("\n\n")[0].split("\n")
         parents = [line.split()[1] for line in header if line.startswith("parent ")]
         try:
@@ -161,20 +161,7 @@ class Repository:
         return CommitTree(self, commit)
 
     def working_tree(self) -> Tree:
-        edited = self.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        entries, submodules = {}, {}
-        for record in self.records("ls-files", "-z", "--stage", "-v"):
-            details, path = record.split("\t", 1)
-            tag, mode, oid, _ = details.split()
-            if mode == SUBMODULE:
-                submodules[path] = oid
-            else:
-                entries[path] = TreeEntry(mode, oid)
-            if tag == ASSUMED_UNCHANGED:
-                edited.append(path)
-        for path in edited:
-            entries.pop(path, None)
-        return WorkingTree(self, entries | _entries_on_disk(self.root, edited), submodules)
+        return WorkingTree(self)
 
     @cached_property
     def _reader(self) -> subprocess.Popen[bytes]:
@@ -195,7 +182,7 @@ class Repository:
         return bool(self.git("grep", "-lF", "filter=", "--", "*.gitattributes", accept=(0, 1)))
 
     def check_out(self, oid: str, path: str) -> bytes:
-        """Through the file's filter, such as Git LFS's, if it has one."""
+        """Read a file through its filter, such as Git LFS's, if it has one."""
         attribute = self._uses_filters and self.records("check-attr", "-z", "filter", "--", path)
         if attribute and attribute[2] not in ("unspecified", "unset"):
             quiet = {"GIT_TERMINAL_PROMPT": "0"}
@@ -249,7 +236,7 @@ class CommitTree(Tree):
         return self._repository.check_out(self.entries[path].oid, path)
 
     def _search(self, needles: Collection[str], among: Collection[str]) -> set[str]:
-        if len(among) < WORTH_A_GREP:
+        if len(among) < MIN_FILES_FOR_GREP:
             return super()._search(needles, among)
         kinds = {"*" + (posixpath.splitext(p)[1] or posixpath.basename(p)) for p in among}
         patterns = [f"-e{needle}" for needle in needles]
@@ -275,13 +262,21 @@ class FolderTree(Tree):
 
 
 class WorkingTree(FolderTree):
-    def __init__(
-        self,
-        repository: Repository,
-        entries: Mapping[str, TreeEntry],
-        submodules: Mapping[str, str],
-    ) -> None:
-        super().__init__(repository.root, entries)
+    def __init__(self, repository: Repository) -> None:
+        edited = repository.records("ls-files", "-zm", "--others", "--exclude-standard")
+        entries, submodules = {}, {}
+        for record in repository.records("ls-files", "-z", "--stage", "-v"):
+            details, path = record.split("\t", 1)
+            tag, mode, oid, _ = details.split()
+            if mode == SUBMODULE:
+                submodules[path] = oid
+            else:
+                entries[path] = TreeEntry(mode, oid)
+            if tag == ASSUMED_UNCHANGED:
+                edited.append(path)
+        for path in edited:
+            entries.pop(path, None)
+        super().__init__(repository.root, entries | _entries_on_disk(repository.root, edited))
         self._repository, self.submodules = repository, submodules
 
     def open_submodule(self, path: str) -> Tree | None:
@@ -313,7 +308,7 @@ def _entries_on_disk(root: Path, paths: Iterable[str]) -> dict[str, TreeEntry]:
 
 
 def folder_tree(folder: Path) -> Tree:
-    """A plain folder, whether or not git knows it."""
+    """Open a plain folder, whether or not git knows it."""
     paths = []
     for directory, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name != ".git"]
@@ -322,7 +317,7 @@ def folder_tree(folder: Path) -> Tree:
 
 
 def open_folder(folder: Path) -> tuple[Path, Tree]:
-    """The working tree that `folder` is in, and its root. Outside git, the folder itself."""
+    """Open the working tree that `folder` is in, or outside git the folder, with its root."""
     try:
         repository = Repository(folder)
     except GitError:

@@ -29,7 +29,7 @@ class TreeEntry(NamedTuple):
 
 
 def join(folder: str, path: str) -> str | None:
-    """`path` as seen from `folder`, or None if it leads out of the repository."""
+    """Join and normalise two paths. None if it leads out of the repository."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return None if joined.startswith("/") or joined.split("/")[0] == ".." else joined
 
@@ -39,12 +39,11 @@ def parent(path: str) -> str:
 
 
 def relative(folder: str, path: str) -> str:
-    """The way from `folder` to `path`."""
     return posixpath.relpath(f"/{path}", f"/{folder}")
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """The folders above a path, nearest first, down to "."."""
+    """Yield the folders above a path, nearest first, down to "."."""
     while path != ".":
         path = parent(path)
         yield path
@@ -55,7 +54,7 @@ def inside(path: str, folder: str) -> bool:
 
 
 class Tree(ABC):
-    """Paths are POSIX and relative to the root, which is ".". Ignored files do not exist."""
+    """A repository's files, by POSIX path from the root, which is ".". None is git-ignored."""
 
     entries: Mapping[str, TreeEntry]
     submodules: Mapping[str, str] = {}
@@ -84,16 +83,16 @@ class Tree(ABC):
 
     @cached_property
     def _link_targets(self) -> dict[str, str]:
-        """Those read so far."""
+        """The symlink targets that have been read so far."""
         return {}
 
     @cached_property
-    def _redirects(self) -> bool:
+    def _has_links(self) -> bool:
         return any(entry.mode in (SYMLINK, SUBMODULE) for entry in self.entries.values())
 
     def exists(self, path: str) -> bool:
         """Whether a normalised path names a file or a folder."""
-        if self._redirects:
+        if self._has_links:
             return self.resolve(path) is not None
         return path in self.entries or path in self._folders
 
@@ -107,14 +106,14 @@ class Tree(ABC):
         return sorted(self.entries)
 
     def under(self, folder: str) -> list[str]:
-        """The entries below a folder, at any depth. Symlinks are not followed."""
+        """List the entries below a folder, at any depth. Symlinks are not followed."""
         if folder == ".":
             return self.paths
         start, end = (bisect.bisect_left(self.paths, folder + edge) for edge in "/0")
         return self.paths[start:end]
 
     def resolve(self, path: str) -> str | None:
-        """The file or folder that `path` names once symlinks are followed, if it is in the tree."""
+        """Follow symlinks to the file or folder that `path` names, if it is in the tree."""
         current = join(".", path)
         for _ in range(MAX_LINK_HOPS):
             if current is None:
@@ -132,7 +131,7 @@ class Tree(ABC):
         return None
 
     def containing(self, needles: Collection[str], among: Collection[str]) -> set[str]:
-        """Those of the entries `among` that may hold any of `needles`: all, if there are many."""
+        """Select the files `among` that may hold any of `needles`: all, for many needles."""
         return set(among) if len(needles) > MAX_NEEDLES else self._search(needles, among)
 
     def _search(self, needles: Collection[str], among: Collection[str]) -> set[str]:
@@ -154,7 +153,7 @@ class Tree(ABC):
         return File(data=data, executable=self.entries[real].mode == EXECUTABLE)
 
     def walk(self, path: str, _open: tuple[str, ...] = ()) -> dict[str, str]:
-        """Each file at or below `path`, through symlinks: the path it is seen at to its own."""
+        """Map each file at or below `path`, as seen through symlinks, to its real path."""
         real = self.resolve(path)
         if real is None or any(inside(folder, real) for folder in _open):
             return {}
@@ -171,7 +170,7 @@ class Tree(ABC):
 
 
 class _WithSubmodules(Tree):
-    """A submodule whose files are not here is one entry, to which every path in it resolves."""
+    """A tree with its submodules' files. An absent one is an entry that its paths resolve to."""
 
     def __init__(self, outer: Tree) -> None:
         self._outer = outer

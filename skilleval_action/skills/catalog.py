@@ -69,35 +69,30 @@ def main_file(skill: str) -> str:
     return posixpath.normpath(f"{skill}/{MAIN_FILE}")
 
 
-def _with_main_file(tree: Tree) -> set[str]:
-    ending = f"/{MAIN_FILE}"
-    return {parent(path) for path in tree.entries if path.endswith(ending) or path == MAIN_FILE}
-
-
 def find(tree: Tree) -> list[str]:
-    """Every skill's folder. A SKILL.md that is test data, a sample or a snapshot is no skill."""
-    folders = _with_main_file(tree)
-
-    def is_sample(folder: str) -> bool:
-        above = list(ancestors(folder))
-        if not above:
-            return False
-        if TEST_DATA.search(f"{above[0]}/") or above[0].endswith("-workspace"):
-            return True
-        if any(posixpath.basename(f) in EVAL_FOLDERS for f in above):
-            # A group of skills may be about evals, as in skills/evals/write-a-judge.
-            return not re.search(r"(^|/)(skills|plugins)/(evals|evaluations)(/skills)?$", above[0])
-        outer = next((f for f in above if f in folders), None)
-        between = f"{above[0]}/".removeprefix(f"{outer}/")
-        if outer is None:
-            return False
-        if SAMPLE_FOLDER.search(between) or re.match(r"(assets|templates?)/", between):
-            return True
-        return not f"/{between}".endswith("/skills/") and _is_plain_document(tree, folder)
-
-    found = {folder for folder in folders if not is_sample(folder) and not _is_alias(tree, folder)}
+    """List every skill's folder. A SKILL.md that is test data or a sample is no skill."""
+    ending = f"/{MAIN_FILE}"
+    folders = {parent(path) for path in tree.entries if path.endswith(ending) or path == MAIN_FILE}
+    found = {f for f in folders if not _is_sample(tree, f, folders) and not _is_alias(tree, f)}
     in_evals = {f"{owner}/{name}" for owner in found for name in EVAL_FOLDERS}
     return sorted(folder for folder in found if in_evals.isdisjoint(ancestors(folder)))
+
+
+def _is_sample(tree: Tree, folder: str, folders: Collection[str]) -> bool:
+    """Whether a folder's SKILL.md is test data. `folders` are all that have a SKILL.md."""
+    if not (above := list(ancestors(folder))):
+        return False
+    if TEST_DATA.search(f"{above[0]}/") or above[0].endswith("-workspace"):
+        return True
+    if any(posixpath.basename(f) in EVAL_FOLDERS for f in above):
+        # A group of skills may be about evals, as in skills/evals/write-a-judge.
+        return not re.search(r"(^|/)(skills|plugins)/(evals|evaluations)(/skills)?$", above[0])
+    if (outer := next((f for f in above if f in folders), None)) is None:
+        return False
+    between = f"{above[0]}/".removeprefix(f"{outer}/")
+    if SAMPLE_FOLDER.search(between) or re.match(r"(assets|templates?)/", between):
+        return True
+    return not f"/{between}".endswith("/skills/") and _is_plain_document(tree, folder)
 
 
 def _is_alias(tree: Tree, folder: str) -> bool:
@@ -114,16 +109,9 @@ def _is_plain_document(tree: Tree, folder: str) -> bool:
     if any(tree.under(f"{folder}/{name}") for name in EVAL_FOLDERS):
         return False
     try:
-        return (
-            frontmatter.read(tree.file(f"{folder}/{MAIN_FILE}").text).error == frontmatter.MISSING
-        )
+        return frontmatter.read(tree.file(main_file(folder)).text).error == frontmatter.MISSING
     except InputError:
         return False
-
-
-def samples(tree: Tree) -> set[str]:
-    """The folders that have a SKILL.md and are no skill."""
-    return _with_main_file(tree).difference(find(tree))
 
 
 def is_instruction(tree: Tree, skill: str, path: str) -> bool:
@@ -142,7 +130,7 @@ def is_instruction(tree: Tree, skill: str, path: str) -> bool:
 
 
 def locate(tree: Tree, root: Path, argument: str) -> str:
-    """The skill that a command-line argument names: by folder, by SKILL.md or by name."""
+    """Find the skill that a command-line argument names: by folder, by SKILL.md or by name."""
     known = find(tree)
     for start in (Path.cwd(), root):
         path = tree.resolve(os.path.relpath((start / argument).resolve(), root.resolve()))
@@ -159,7 +147,7 @@ def locate(tree: Tree, root: Path, argument: str) -> str:
 
 
 def unmatched_overrides(known: Collection[str], settings: Settings) -> list[str]:
-    """A message for each [skills.NAME] table that names none of these skills."""
+    """Write a message for each [skills.NAME] table that names none of these skills."""
     names = {*known, *map(posixpath.basename, known)}
     return [
         UNMATCHED.format(name=name)

@@ -21,7 +21,7 @@ OUR_OUTPUTS = (SESSIONS_FILE, "report.", "benchmark.json", "benchmark-")
 ABOUT_THE_REPOSITORY = re.compile(r"(readme|licen[cs]e|copying)\b[^/]*", re.IGNORECASE)
 _NOTES = re.compile(r"[A-Z][A-Z_-]+([._-]\w{2,5})?\.md|(?i:readme|changelog|history)\.md")
 _SETTINGS = re.compile(r"\.\w+/(settings[\w.]*|config\.toml|hooks\.json|\w*SYSTEM\.md)$")
-_TESTS = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
+TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
 
 
 @dataclass
@@ -35,6 +35,8 @@ class SkillContents:
     """A path from the working folder, and where that file is seen."""
     unfollowed: dict[str, str] = field(default_factory=dict)
     """A folder that is named but not taken in, and the file that names it."""
+    named_by: dict[str, str] = field(default_factory=dict)
+    """For each file that is reached by a reference, the first file that refers to it."""
 
 
 def find(
@@ -44,15 +46,14 @@ def find(
     exclude: Collection[str] = (),
     fixtures: Collection[str] = (),
 ) -> SkillContents:
-    """A skill's folder, its `depends_on`, and all that these refer to, at any remove.
+    """List a skill's folder, its `depends_on`, and all that these refer to, at any remove.
 
     `exclude` names its suite's files, wherever they are. Those of them in `fixtures` are still
     the skill's if it refers to them, or if they lie among its own files outside a folder of tests.
     """
     tree = tree.with_submodules
-    collector = _Collector(tree, skill, exclude, fixtures)
     stated = list(filter(None, dependencies(tree, skill, settings).values()))
-    found = collector.collect(stated)
+    found = _Collector(tree, skill, exclude, fixtures).collect(stated)
     found.unfollowed = {
         folder: file
         for folder, file in found.unfollowed.items()
@@ -84,36 +85,39 @@ class _Collector:
         from_root: set[tuple[str, str]] = set()
         while waiting and len(found.files) <= MAX_FILES:
             file = waiting.pop()
-            for reference in self._references(file, found.files[file]):
-                target = reference.target
-                if reference.start == "plugin":
-                    found.plugin_root = found.plugin_root or reference.folder
-                if not reference.followed and not inside(target, self._skill):
-                    found.unfollowed.setdefault(target, file)
-                    continue
-                if inside(self._skill, target):
-                    continue
-                reached = self._files_at(target)
+            for reference in self._followed(file, found):
+                reached = self._files_at(reference.target)
                 new = {name: real for name, real in reached.items() if name not in found.files}
                 found.files |= new
-                waiting += filter(_leads_on, new)
-                if target in unread:
-                    unread.remove(target)
-                    waiting.append(target)
+                found.named_by |= dict.fromkeys(new, file)
+                waiting += filter(_is_searched, new)
+                if reference.target in unread:
+                    unread.remove(reference.target)
+                    waiting.append(reference.target)
                 leads_to[file].update(reached)
                 if reference.start == "root":
                     from_root.update((reference.folder, name) for name in reached)
         found.from_root = _from_working_folder(from_root, leads_to)
         return found
 
+    def _followed(self, file: str, found: SkillContents) -> Iterator[references.Reference]:
+        """Yield a file's references to follow. Note the plugin root and the others in `found`."""
+        for reference in self._references(file, found.files[file]):
+            if reference.start == "plugin":
+                found.plugin_root = found.plugin_root or reference.folder
+            if not reference.followed and not inside(reference.target, self._skill):
+                found.unfollowed.setdefault(reference.target, file)
+            elif not inside(self._skill, reference.target):
+                yield reference
+
     def _is_for_maintainers(self, name: str) -> bool:
-        """The skill's own notes and tests, which lead on only if the agent is sent to them."""
+        """Whether it is the skill's note or test, which is searched only if a file names it."""
         own = relative(self._skill, name)
         return (
             inside(name, self._skill)
             and name not in self._stated
             and own != MAIN_FILE
-            and bool(_NOTES.fullmatch(own) or _TESTS.search(own))
+            and bool(_NOTES.fullmatch(own) or TEST_FOLDER.search(own))
         )
 
     def _references(self, seen_at: str, real: str) -> list[references.Reference]:
@@ -121,8 +125,8 @@ class _Collector:
         # A file behind a symlink may write its paths from either place.
         found = references.find(tree, seen_at) | references.find(tree, real)
         if inside(seen_at, self._skill) or seen_at in self._stated:
-            return sorted(r for r in found if r.followed or not _TESTS.search(f"{r.target}/"))
-        found = frozenset(r for r in found if r.followed and not _TESTS.search(f"{r.target}/"))
+            return sorted(r for r in found if r.followed or not TEST_FOLDER.search(f"{r.target}/"))
+        found = frozenset(r for r in found if r.followed and not TEST_FOLDER.search(f"{r.target}/"))
         if not seen_at.endswith(references.PROSE):
             return sorted(found)
         home = references.owner(tree, seen_at)
@@ -150,11 +154,13 @@ class _Collector:
         return self._walked[target]
 
     def _is_left_out(self, name: str, target: str) -> bool:
-        """`target` is the file or folder through which `name` is reached."""
+        """Whether a file that is reached through `target` is an eval, a result or the like."""
         skill, is_fixture = self._skill, name in self._fixtures
         if is_fixture and name == target:
             return False
-        is_shared = is_fixture and (target != skill or not _TESTS.search(relative(skill, name)))
+        is_shared = is_fixture and (
+            target != skill or not TEST_FOLDER.search(relative(skill, name))
+        )
         return (
             (name in self._exclude and not is_shared)
             or name.startswith(self._results)
@@ -163,8 +169,8 @@ class _Collector:
         )
 
 
-def _leads_on(path: str) -> bool:
-    """Another skill's SKILL.md and a README are taken in, but not all that they point to."""
+def _is_searched(path: str) -> bool:
+    """Whether a reached file's references are followed. A SKILL.md's or a README's are not."""
     return posixpath.basename(path) != MAIN_FILE and not references.is_about_the_project(path)
 
 
@@ -182,7 +188,7 @@ def _loads_by_itself(path: str) -> bool:
 def _from_working_folder(
     named: set[tuple[str, str]], leads_to: Mapping[str, set[str]]
 ) -> dict[str, str]:
-    """The files that are named from a root, with all that they lead to, by their path from it."""
+    """Map the files that are named from a root, and all that they lead to, by path from it."""
     waiting, seen, placed = sorted(named), set(named), {}
     while waiting:
         root, file = waiting.pop()
@@ -205,7 +211,7 @@ def _among_evals(tree: Tree, skill: str, path: str) -> bool:
 
 
 def _results(tree: Tree, skill: str) -> Iterator[str]:
-    """How the paths of results start."""
+    """Yield the path prefixes of the eval results that are stored in a skill."""
     prefix = "" if skill == "." else skill + "/"
     for path in tree.under(skill):
         folder, _, rest = path.removeprefix(prefix).partition("/")
@@ -224,7 +230,7 @@ def _serves_repository(path: str, skill_text: str) -> bool:
 
 
 def dependencies(tree: Tree, skill: str, settings: Settings) -> dict[str, str | None]:
-    """Each `depends_on` entry and what it names: from the root, the skill or a folder beside it."""
+    """Resolve each `depends_on` entry from the root, the skill or the folder above it."""
     overrides = settings.overrides(skill)
     tree, found = tree.with_submodules, {}
     for name in overrides.depends_on if overrides else ():

@@ -1,5 +1,6 @@
 """The files of a repository that one file links to, names, sources or imports."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -71,7 +72,7 @@ def is_about_the_project(path: str) -> bool:
 
 
 def owner(tree: Tree, path: str) -> str | None:
-    """The nearest folder above a file that has a SKILL.md."""
+    """Find the nearest folder above a file that has a SKILL.md."""
     return next((folder for folder in ancestors(path) if is_skill(tree, folder)), None)
 
 
@@ -80,7 +81,7 @@ def is_skill(tree: Tree, folder: str) -> bool:
 
 
 def plugin_roots(tree: Tree, path: str) -> list[str]:
-    """The folders that may be the root of a file's plugin, the likeliest first."""
+    """Find the folders that may be the root of a file's plugin, the likeliest first."""
     above = list(ancestors(path))
     stated = [f for f in above if join(f, ".claude-plugin/plugin.json") in tree.entries]
     usual = [parent(folder) for folder in above if posixpath.basename(folder) == "skills"]
@@ -91,7 +92,7 @@ _found: WeakKeyDictionary[Tree, dict[str, frozenset[Reference]]] = WeakKeyDictio
 
 
 def find(tree: Tree, path: str) -> frozenset[Reference]:
-    """What the file seen at `path` refers to, of all that exists in the tree."""
+    """Find what the file seen at `path` refers to, of all that exists in the tree."""
     known = _found.setdefault(tree, {})
     if path not in known:
         known[path] = _read(tree, path)
@@ -125,17 +126,13 @@ class _Reader:
         found = {found for word in self._words(self.text) for found in self._resolve(word)}
         # In [docs/a.md](../../docs/a.md), the first path is only the link's text.
         linked = {reference.target for reference in found if reference.start != "root"}
-        yield from (
-            r for r in found if r.start != "root" or r.target not in linked or self._is_own(r)
-        )
+        linked = {target for target in linked if not (self.skill and inside(target, self.skill))}
+        yield from (r for r in found if r.start != "root" or r.target not in linked)
         if self.path.endswith(".py") or "python" in self.text.partition("\n")[0]:
             yield from map(Reference, self._imports())
 
-    def _is_own(self, reference: Reference) -> bool:
-        return self.skill is not None and inside(reference.target, self.skill)
-
     def _words(self, text: str) -> set[str]:
-        """Everything in the text that may be a path."""
+        """Find everything in the text that may be a path."""
         words = set(_WORD.findall(text))
         if self.is_script:  # join(here, "..", "lib") and here / "lib" / "a.py"
             words.update(_WORD.findall(_JOINED_STRINGS.sub("/", text)))
@@ -173,7 +170,7 @@ class _Reader:
         return self._first(written, "root", roots, folders=False)
 
     def _spellings(self, written: str) -> Iterator[str]:
-        """The paths that a word may stand for, the likeliest first."""
+        """Find the paths that a word may stand for, the likeliest first."""
         yield written
         if self.is_script and written.startswith(".") and "/" in written:
             yield from (written.removesuffix(".js") + ending for ending in _MODULE_ENDINGS)
@@ -184,32 +181,27 @@ class _Reader:
     def _first(
         self, written: str, start: Start, places: Sequence[str], *, folders: bool
     ) -> list[Reference]:
-        """The path from the first of `places` that has it. `folders` allows a whole folder."""
-        for spelling in self._spellings(written):
-            for place in places:
-                target = join(place, spelling)
-                if target is None or not self.tree.exists(target):
-                    continue
-                if self.tree.is_file(target):
-                    return [Reference(target, start, place)]
-                if inside(self.path, target):
-                    # A way up is worth a word only if the rest of the path is computed.
-                    if folders and spelling != written and "$" in written:
-                        return [Reference(target, start, place, followed=False)]
-                elif folders or (start == "file" and not self.is_script and "/" in spelling):
-                    return [Reference(target, start, place, not self._holds_skills(target))]
-                elif start == "root" and self._is_particular(spelling, target):
+        """Resolve a path from the first of `places` that has it. `folders` allows a folder."""
+        for spelling, place in itertools.product(self._spellings(written), places):
+            target = join(place, spelling)
+            if target is None or not self.tree.exists(target):
+                continue
+            if self.tree.is_file(target):
+                return [Reference(target, start, place)]
+            if inside(self.path, target):
+                # A folder above the file is reported only if the rest of the path is computed.
+                if folders and spelling != written and "$" in written:
                     return [Reference(target, start, place, followed=False)]
+            elif folders or (start == "file" and not self.is_script and "/" in spelling):
+                return [Reference(target, start, place, not self._holds_skills(target))]
+            elif start == "root" and self._is_particular(spelling, target):
+                return [Reference(target, start, place, followed=False)]
         return []
 
     def _is_particular(self, written: str, folder: str) -> bool:
         """Whether a folder that is named from the root is likely to be this repository's."""
-        return (
-            "/" in written
-            and not _USUAL_FOLDER.fullmatch(written)
-            and not is_skill(self.tree, folder)
-            and not self._holds_skills(folder)
-        )
+        unusual = "/" in written and not _USUAL_FOLDER.fullmatch(written)
+        return unusual and not is_skill(self.tree, folder) and not self._holds_skills(folder)
 
     def _holds_skills(self, folder: str) -> bool:
         return not is_skill(self.tree, folder) and any(
@@ -217,7 +209,7 @@ class _Reader:
         )
 
     def _imports(self) -> Iterator[str]:
-        """The Python modules of the repository that the file imports."""
+        """Find the Python modules of the repository that the file imports."""
         above = list(ancestors(self.path))
         lines = (line for line in self.text.split("\n") if "sys.path" in line or "__file__" in line)
         strings = re.findall(r"[\"']/?([\w./-]+)[\"']", _JOINED_STRINGS.sub("/", "\n".join(lines)))
@@ -231,7 +223,7 @@ class _Reader:
                 yield from next(filter(None, (self._modules(p, parts) for p in places)), [])
 
     def _modules(self, folder: str, parts: Sequence[str]) -> list[str]:
-        """The files that importing a dotted name from a folder runs."""
+        """Find the files that importing a dotted name from a folder runs."""
         stems = ("/".join(parts[: depth + 1]) for depth in range(min(len(parts), 20)))
         files = (join(folder, stem + end) for stem in stems for end in (".py", "/__init__.py"))
         return [file for file in files if file and self.tree.is_file(file)]

@@ -12,7 +12,7 @@ TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?")
 PROMPT_FILES = ("prompt.md", "prompt.txt", "task.md")
 RUBRIC_FILES = ("rubric.md", "criteria.md", "scenario.md", "expected.md")
 CASE_FILES = frozenset({"case.yaml", "case.yml", "criteria.json", *PROMPT_FILES})
-"""Each stands for the folder that it is in."""
+"""A folder with one of these is one case."""
 
 _DATA_FOLDER = re.compile(
     r"[\w-]*fixtures?_*|files|inputs|outputs?|expected|testdata|graders|mocks|node_modules"
@@ -35,6 +35,7 @@ _DATA_FILE = re.compile(
 )
 _MAIN_STEM = re.compile(r"evals?|cases|promptfooconfig|.+[-_.]evals?")
 _EVAL_STEM = re.compile(r"evals[-_.].+|(?:eval|train|validation)_queries|.*trigger.*")
+_ABOUT_SKILLS = re.compile(r"skill|trigger|routing")
 _AFFIX = re.compile(r"^(?:evals?|triggers?)[-_.]|(?:[-_.](?:evals?|triggers?|tests?|cases))+$")
 
 
@@ -42,9 +43,19 @@ def stem(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
 
 
-def subject(name: str) -> str:
-    """`sql-review` from `sql-review-evals`."""
+def without_affix(name: str) -> str:
+    """Turn `sql-review-evals` into `sql-review`."""
     return _AFFIX.sub("", name)
+
+
+def skill_name(path: str) -> str:
+    """Take a skill's name from the path of its folder or its SKILL.md."""
+    return posixpath.basename(path.removesuffix("SKILL.md").rstrip("/"))
+
+
+def first_eval_folder(folders: list[str]) -> int:
+    """Find the index of the first name that is an eval folder's, or else the list's length."""
+    return next((at for at, f in enumerate(folders) if EVAL_FOLDER.fullmatch(f)), len(folders))
 
 
 def is_named_as_evals(path: str) -> bool:
@@ -63,29 +74,43 @@ def suggests_cases(path: str, skill_names: frozenset[str]) -> bool:
 
 
 def is_main(path: str, names: frozenset[str]) -> bool:
-    """Named as a suite's one file usually is."""
+    """Whether a file is named as a suite's only file usually is."""
     name = stem(path)
-    return name in names or bool(_MAIN_STEM.fullmatch(name) and _is_about(name, names))
-
-
-def _is_about(name: str, names: frozenset[str]) -> bool:
     about = re.sub(r"[-_.]evals?$", "", name)
-    return about == name or about in names
+    return name in names or bool(_MAIN_STEM.fullmatch(name) and (about == name or about in names))
 
 
 def may_hold_cases(path: str, skill_names: frozenset[str]) -> bool:
-    """`path` is from the skill's folder, or from the root for a file outside every skill."""
+    """Whether a path, from its skill or else the root, is not that of a fixture, result or copy."""
     *folders, name = path.split("/")
     if not name.endswith(documents.SUFFIXES) and name not in PROMPT_FILES:
         return False
     if any(_DATA_FOLDER.fullmatch(folder) and folder not in skill_names for folder in folders):
         return False
-    start = next(
-        (at for at, part in enumerate(folders) if EVAL_FOLDER.fullmatch(part)), len(folders)
-    )
     # A folder that is itself one case may have any name.
-    among = folders[start + 1 : -1 if name in CASE_FILES else None]
+    among = folders[first_eval_folder(folders) + 1 : -1 if name in CASE_FILES else None]
     if any(_DATA_AMONG_EVALS.fullmatch(folder) and folder not in skill_names for folder in among):
         return False
     plain = stem(name)
     return plain in skill_names or not (_DATA_FILE.fullmatch(plain) or _COPY.fullmatch(plain))
+
+
+def holds_cases(path: str, skill: str | None, skill_names: frozenset[str]) -> bool | None:
+    """Whether a file in `skill`, or in none, holds cases. None if only its content can tell."""
+    local = path.removeprefix(f"{skill}/")
+    if not may_hold_cases(local, skill_names):
+        return False
+    folders, named = local.split("/")[:-1], is_named_as_evals(path)
+    places = folders[:1] if skill else folders  # In a skill, references/evals/ is ordinary content.
+    if any(map(EVAL_FOLDER.fullmatch, places)):
+        return True
+    if path.endswith(PROMPT_FILES):
+        return False
+    if any(map(TEST_FOLDER.fullmatch, places)):
+        last = folders[-1]
+        likely = named or last in skill_names or _ABOUT_SKILLS.search(last)
+        if likely or TEST_FOLDER.fullmatch(last):
+            return (named and stem(path).startswith("eval")) or None
+    elif named and not (skill and folders):
+        return (bool(skill) and stem(path) in ("eval", "evals")) or None
+    return False

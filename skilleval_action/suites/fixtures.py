@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from skilleval_action.core.content import File
 from skilleval_action.core.documents import CannotRun, DocumentError
-from skilleval_action.core.tree import ancestors, inside, join, parent
-from skilleval_action.skills import catalog
-from skilleval_action.suites import native_format
+from skilleval_action.core.tree import ancestors, inside, join
+from skilleval_action.skills import catalog, contents
 from skilleval_action.suites.eval_file import NOT_FOUND, EvalFile
+from skilleval_action.suites.native_format import FileEntry
 
 MAX_FILES = 20_000
 TOO_MANY = f"its fixtures pass the limit of {MAX_FILES:,} files."
@@ -23,8 +23,7 @@ AT_THE_ROOT = (
 )
 CLASH = "two of its files land on the same path"
 
-TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
-INSTRUCTIONS = re.compile(r"SKILL\.md$|(references?|scripts)(/|$)")
+TEST_FOLDER = contents.TEST_FOLDER
 ROOTED = r"(?:~/|/workspace/|/)"
 """How a prompt that was written for another tool's container starts a path."""
 _STALE = re.compile(r"^[\w-][\w./-]*?/(?=evals/)")
@@ -48,7 +47,7 @@ class Placed:
 
 
 def _named_in(prompt: str, written: str) -> str | None:
-    """The path that the prompt gives to this file, if it names it."""
+    """Find the path that the prompt gives to this file, if it names it."""
     name = posixpath.basename(written)
     if name not in prompt:
         return None
@@ -62,10 +61,8 @@ def _named_in(prompt: str, written: str) -> str | None:
 
 
 def _in_named_folder(prompt: str, written: str) -> str | None:
-    """The path as it is written, if the prompt names a folder above the file by that path."""
-    above = [
-        folder for folder in ancestors(written.lstrip("/")) if "/" in folder and folder in prompt
-    ]
+    """Keep the path as it is written, if the prompt names a folder above the file by that path."""
+    above = [f for f in ancestors(written.lstrip("/")) if "/" in f and f in prompt]
     named = (
         re.search(rf"(?<![\w/.-])(?:\./)?{re.escape(folder)}/?(?![\w/-]|\.\w)", prompt)
         for folder in above
@@ -73,16 +70,18 @@ def _in_named_folder(prompt: str, written: str) -> str | None:
     return written if join(".", written) and any(named) else None
 
 
-def _may_be_made_up(written: str, found: str, source: EvalFile) -> bool:
-    """Whether a bare name such as README.md, in a skill's own suite, was found only at the root."""
-    skill = source.reading.skill
+def _find(entry: FileEntry, source: EvalFile) -> tuple[str, str]:
+    """Return an entry's path as it is written, normalised, and its path in the repository."""
+    if not (written := entry.source or entry.path) or entry.content is not None:
+        raise DocumentError(INCOMPLETE)
+    # A skill that has moved may still name its fixtures from the folder above.
+    if (found := source.find(written) or source.find(_STALE.sub("", written))) is None:
+        raise DocumentError(NOT_FOUND, quote=written)
+    skill, tree = source.reading.skill, source.reading.tree
     own_suite = skill != "." and inside(source.path, skill) and not source.is_native
-    return (
-        own_suite
-        and "/" not in written
-        and found == written
-        and written in source.reading.tree.entries
-    )
+    if own_suite and "/" not in written and found == written and written in tree.entries:
+        raise CannotRun(AT_THE_ROOT, quote=written)
+    return posixpath.normpath(written.strip().replace("\\", "/")), found
 
 
 def is_own(path: str, source: EvalFile) -> bool:
@@ -92,75 +91,62 @@ def is_own(path: str, source: EvalFile) -> bool:
 
 
 def locate(
-    entries: Sequence[native_format.FileEntry], prompt: str, source: EvalFile
+    entries: Sequence[FileEntry], prompt: str, source: EvalFile
 ) -> list[tuple[str, str | None]]:
-    """For each entry: where it lands, and the file or folder of the repository that it is."""
+    """Give each entry's path in the workspace, and its path in the repository if it has one."""
     located: list[tuple[str, str | None]] = []
-    roots = set()
-    unnamed = {}
+    roots, unnamed = set(), {}
     for entry in entries:
         if entry.content is not None and entry.path and not entry.source:
             located.append((entry.path, None))
             continue
-        if not (written := entry.source or entry.path) or entry.content is not None:
-            raise DocumentError(INCOMPLETE)
-        # A skill that has moved may still name its fixtures from the folder above.
-        if (found := source.find(written) or source.find(_STALE.sub("", written))) is None:
-            raise DocumentError(NOT_FOUND, quote=written)
-        if _may_be_made_up(written, found, source):
-            raise CannotRun(AT_THE_ROOT, quote=written)
-        written = posixpath.normpath(written.strip().replace("\\", "/"))
-        if not (
-            landing := entry.path or _named_in(prompt, written) or _in_named_folder(prompt, written)
-        ):
+        written, found = _find(entry, source)
+        target = entry.path or _named_in(prompt, written) or _in_named_folder(prompt, written)
+        if not target:
             unnamed[len(located)] = found
-        elif not entry.path and found.endswith(f"/{landing}"):
-            roots.add(found.removesuffix(landing))
-        located.append((landing or _CONTAINER.sub("", written), found))
+        elif not entry.path and found.endswith(f"/{target}"):
+            roots.add(found.removesuffix(target))
+        located.append((target or _CONTAINER.sub("", written), found))
     # Files that the prompt does not name stay beside those that it does.
     root = roots.pop() if len(roots) == 1 else None
     for at, found in unnamed.items():
         if root and found.startswith(root) and not is_own(found, source):
             located[at] = (found.removeprefix(root), found)
-    uses = Counter(landing for landing, _ in set(located))
+    uses = Counter(target for target, _ in set(located))
     # before/app.py and after/app.py both answer to "app.py", so each keeps its own path.
     return [
         (source.from_skill(found).replace("../", ""), found)
-        if found and uses[landing] > 1 and not entry.path
-        else (landing, found)
-        for entry, (landing, found) in zip(entries, located, strict=True)
+        if found and uses[target] > 1 and not entry.path
+        else (target, found)
+        for entry, (target, found) in zip(entries, located, strict=True)
     ]
 
 
 def _in_workspace(path: str) -> str:
-    landing = join(".", path.replace("\\", "/"))
-    if landing is None or "\0" in landing or ".git" in landing.lower().split("/"):
+    target = join(".", path.replace("\\", "/"))
+    if target is None or "\0" in target or ".git" in target.lower().split("/"):
         raise DocumentError(OUTSIDE, quote=path)
-    return landing
+    return target
 
 
 def _refuse_clashes(paths: Iterable[str]) -> None:
     taken = set(paths)
-    for path in taken:
-        folder = path
-        while folder != ".":
-            folder = parent(folder)
-            if folder in taken:
-                raise DocumentError(CLASH, quote=folder)
+    if folders := taken.intersection(folder for path in taken for folder in ancestors(path)):
+        raise DocumentError(CLASH, quote=max(folders))
     if "." in taken:
         raise DocumentError(INCOMPLETE)
 
 
-def _contents(found: str, landing: str, source: EvalFile) -> list[tuple[str, str, str]]:
-    """Each file of a file or folder: where it lands, where it is seen, and where it really is."""
+def _files_in(found: str, target: str, source: EvalFile) -> list[tuple[str, str, str]]:
+    """List each file at `found`: its path in the workspace, through symlinks, and its real one."""
     source.reading.spend(len(found))
     walked = source.reading.tree.walk(found)
     if len(walked) > MAX_FILES:
         raise DocumentError(TOO_MANY)
     if found in walked:
-        return [(landing, found, walked[found])]
+        return [(target, found, walked[found])]
     return [
-        (_in_workspace(f"{landing}/{seen_at.removeprefix(f'{found}/')}"), seen_at, real)
+        (_in_workspace(f"{target}/{seen_at.removeprefix(f'{found}/')}"), seen_at, real)
         for seen_at, real in walked.items()
         # An eval file holds the answers.
         if real not in source.reading.eval_files
@@ -168,26 +154,22 @@ def _contents(found: str, landing: str, source: EvalFile) -> list[tuple[str, str
 
 
 def place(
-    entries: Sequence[native_format.FileEntry],
-    prompt: str,
-    source: EvalFile,
-    *,
-    by_arm: bool = True,
+    entries: Sequence[FileEntry], prompt: str, source: EvalFile, *, by_arm: bool = True
 ) -> Placed:
-    """With `by_arm`, the skill's own files are left for each arm to supply."""
+    """Read a case's fixtures. With `by_arm`, each arm supplies the skill's own files itself."""
     placed, reading = Placed(), source.reading
-    for entry, (landing, found) in zip(entries, locate(entries, prompt, source), strict=True):
-        landing = _in_workspace(landing)
+    for entry, (target, found) in zip(entries, locate(entries, prompt, source), strict=True):
+        target = _in_workspace(target)
         if found is None:
-            placed.add(landing, File(data=(entry.content or "").encode()), entry.executable)
-        for path, seen_at, real in _contents(found, landing, source) if found else ():
+            placed.add(target, File(data=(entry.content or "").encode()), entry.executable)
+        for path, seen_at, real in _files_in(found, target, source) if found else ():
             if not is_own(seen_at, source):
                 reading.used.add(seen_at)
             elif by_arm and not entry.every_arm:
                 placed.from_skill[path] = source.from_skill(seen_at)
                 continue
             placed.add(path, reading.file(real), entry.executable)
-        if landing != "." and not (found and INSTRUCTIONS.match(source.from_skill(found))):
-            placed.listed.append(landing)
+        if target != "." and not (found and catalog.INSTRUCTIONS.match(source.from_skill(found))):
+            placed.listed.append(target)
     _refuse_clashes([*placed.files, *placed.from_skill])
     return placed

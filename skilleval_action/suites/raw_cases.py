@@ -14,10 +14,10 @@ from skilleval_action.core.documents import CannotRun, DocumentError
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import join, parent
+from skilleval_action.skills import catalog
 from skilleval_action.suites import (
-    discovery,
+    eval_owners,
     eval_paths,
-    fixtures,
     formats,
     loose_values,
     native_format,
@@ -71,6 +71,12 @@ _HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
 _RESULT_KEYS = frozenset(
     {"passed", "pass", "pass_rate", "trigger_rate", "actual_output", "actual", "duration_ms"}
     | {"total_tokens", "run_id", "trial_id", "started_at", "finished_at"}
+)
+_PROMPT_KEY = re.compile(
+    rb"(?:prompt|quer|question|task|input|instruction|message)\w{0,30}[\"']?\s*:", re.I
+)
+_CHECKS_KEY = re.compile(
+    rb"(?:assert|expect|criteri|rubric|claim|grader|check|trigger)\w{0,30}[\"']?\s*:", re.I
 )
 T = TypeVar("T")
 
@@ -271,7 +277,7 @@ def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
     """One file outside the skills may hold the cases of several."""
     if source.reading.skill != "." and source.path.startswith(f"{source.reading.skill}/"):
         return entries
-    stated = [discovery.stated_skills(entry) for entry in entries]
+    stated = [eval_owners.stated_skills(entry) for entry in entries]
     ours = [not source.names.isdisjoint(names) for names in stated]
     if not any(ours):
         return entries
@@ -354,9 +360,10 @@ def _is_meant_as_suite(path: str, reading: Reading) -> bool:
     if eval_paths.is_named_as_evals(path) or path.endswith(".csv"):
         return True
     try:
-        return discovery.mentions_cases(reading.tree.file(path).data)
+        data = reading.tree.file(path).data
     except InputError:
         return True
+    return bool(_PROMPT_KEY.search(data) and _CHECKS_KEY.search(data))
 
 
 def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]:
@@ -389,9 +396,7 @@ def _replaced(source: EvalFile) -> list[str]:
     """Files of an earlier suite. They hold answers, so they are still no part of the skill."""
     names = loose_values.texts(source.top.get("replaces"), "replaces") if source.is_native else []
     paths = (source.find(name, source.reading.skill) for name in names)
-    found = [
-        path for path in paths if path and not fixtures.INSTRUCTIONS.match(source.from_skill(path))
-    ]
+    found = [p for p in paths if p and not catalog.INSTRUCTIONS.match(source.from_skill(p))]
     source.reading.used.update(found)
     return found
 
