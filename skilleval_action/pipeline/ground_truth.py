@@ -8,7 +8,8 @@ from pathlib import Path
 from skilleval_action.core.content import write_files
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, join
-from skilleval_action.sandbox import bubblewrap, temp_folders
+from skilleval_action.sandbox import commands, registry, temp_folders
+from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.skills import contents
 from skilleval_action.suites.types import Case, Problem, Suite
 
@@ -87,17 +88,14 @@ def problems(
 
     if not (command := _command(tree, skill, settings)):
         return problem(NO_COMMAND)
-    if cause := bubblewrap.problem() if execute else FOR_A_FORK:
+    if cause := registry.problem() if execute else FOR_A_FORK:
         return problem(NOT_RUN.format(cause=cause))
     with temp_folders.folder() as folder:
-        workspace, home = folder / "workspace", folder / "home"
-        home.mkdir()
-        _copy(tree, skill, suite, command, settings, workspace)
+        folders = SandboxContents(folder / "workspace", folder / "home")
+        _copy(tree, skill, suite, command, settings, folders.workspace)
         argv = ["sh", "-c", 'cd "./$0" && exec "$@"', skill, *command]
         stdin = _as_input(cases)
-        result = bubblewrap.run(
-            argv, workspace, home, settings.grants, environ, stdin=stdin, timeout=SECONDS
-        )
+        result = commands.run(argv, folders, settings.grants, environ, stdin=stdin, timeout=SECONDS)
     if result.exit_code == 0:
         return []
     if result.exit_code == NOT_FOUND and not settings.suite.ground_truth_command:

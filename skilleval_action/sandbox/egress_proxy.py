@@ -12,6 +12,15 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Grants
 from skilleval_action.sandbox import socket_server
 
+PROXY_PORT = 18_418
+LOOPBACK = ("localhost", "127.0.0.1")
+PROXY_VARIABLES = {
+    **dict.fromkeys(
+        ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{PROXY_PORT}"
+    ),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK)),
+    "NODE_USE_ENV_PROXY": "1",
+}
 WEB_PORTS = (80, 443)
 CONNECT_SECONDS = 30
 CHUNK_BYTES = 65_536

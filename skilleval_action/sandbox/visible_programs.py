@@ -46,10 +46,15 @@ def granted(grants: Grants, environ: Mapping[str, str]) -> dict[str, Path | None
     """As the settings name them; None if not installed. An MCP server's program counts too."""
     servers = [server.command[0] for server in grants.mcp_servers.values() if server.command]
     names = (*grants.programs, *(name for name in servers if not in_system(name)))
-    return {name: _installed(name, environ) for name in names}
+    return {name: _resolve_shim(name, environ) for name in names}
 
 
-def _installed(name: str, environ: Mapping[str, str]) -> Path | None:
+def installed(grants: Grants, environ: Mapping[str, str]) -> list[Path]:
+    """Return the granted programs that this machine has."""
+    return list(filter(None, granted(grants, environ).values()))
+
+
+def _resolve_shim(name: str, environ: Mapping[str, str]) -> Path | None:
     """A version manager's shim needs the user's home, so the program behind it is taken."""
     found = locate(name, environ)
     if not found or found.parent.name != "shims":

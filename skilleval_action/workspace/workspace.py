@@ -14,7 +14,8 @@ from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import Changes, CommandResult, Shell, Work
 from skilleval_action.grading import excerpts
 from skilleval_action.grading import session_files as task_files
-from skilleval_action.sandbox import bubblewrap, temp_folders
+from skilleval_action.sandbox import commands, registry, temp_folders
+from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import git_history, stub_programs, untrusted_files
 from skilleval_action.workspace.untrusted_files import SetupFailed, TooLarge
@@ -92,19 +93,15 @@ class Workspace:
         programs: Collection[str] = (),
     ) -> CommandResult:
         """Run a command here, in the sandbox."""
-        if not bubblewrap.available():
+        if not registry.available():
             raise SetupFailed(NO_SANDBOX, Reason.NOT_GRANTED)
-        self._home.mkdir(exist_ok=True)
-        result = bubblewrap.run(
+        result = commands.run(
             ["bash", "-c", command],
-            self.path,
-            self._home,
+            SandboxContents(self.path, self._home, self.mounts, self.extra_path),
             self._grants.model_copy(update={"programs": (*programs, *self._grants.programs)}),
             self._environ,
             stdin=stdin,
             timeout=seconds or COMMAND_SECONDS,
-            extra_path=self.extra_path,
-            mounts=self.mounts,
         )
         # The code under test can hang or flood, and then the command has simply failed.
         if result.exit_code is None and result.reason not in SKILL_FAULTS:

@@ -6,7 +6,14 @@ import pytest
 
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.settings import Grants
-from skilleval_action.sandbox import bubblewrap, process, resource_limits, visible_programs
+from skilleval_action.sandbox import (
+    bubblewrap,
+    commands,
+    process,
+    resource_limits,
+    visible_programs,
+)
+from skilleval_action.sandbox.base import SandboxContents
 from tests.agents import support
 from tests.support.model_server import ModelServer
 
@@ -19,8 +26,13 @@ def sh(tmp_path):
     def run(command, timeout=60, stdin="", environ=None, **grants):
         home, variables = workspace.parent / "home", {**os.environ, **(environ or {})}
         argv = ["sh", "-c", command]
-        return bubblewrap.run(
-            argv, workspace, home, Grants(**grants), variables, timeout=timeout, stdin=stdin
+        return commands.run(
+            argv,
+            SandboxContents(workspace, home),
+            Grants(**grants),
+            variables,
+            timeout=timeout,
+            stdin=stdin,
         )
 
     return run

@@ -1,0 +1,72 @@
+"""The interface of a sandbox back end, and what back ends share."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from skilleval_action.core.settings import Grants
+from skilleval_action.sandbox.process import ProcessSpec
+
+
+@dataclass(frozen=True)
+class SandboxContents:
+    """All that a sandbox holds besides the system, by its path on the host."""
+
+    workspace: Path
+    home: Path
+    writable: Sequence[Path] = ()
+    extra_path: Sequence[Path] = ()
+    read_only: Sequence[Path] = ()
+    agent_files: Mapping[str, Path] = field(default_factory=dict)
+    """The agent's own program, read-only. Unlike the rest, it is not in the session's folder."""
+    ports: Mapping[int, Path] = field(default_factory=dict)
+    """Loopback ports inside, each of which leads to a Unix socket outside."""
+
+    def make_folders(self) -> Path:
+        """Create the home and temporary folders, and return the latter."""
+        tmp = self.workspace.parent / "tmp"
+        for folder in (self.home, tmp):
+            folder.mkdir(exist_ok=True)
+        return tmp
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """A started sandbox, which wraps command lines so that they run in it."""
+
+    prefix: Sequence[str]
+    cwd: Path
+    environ: Mapping[str, str]
+    owns: Path | None = None
+
+    def command(self, argv: Sequence[str], environ: Mapping[str, str]) -> ProcessSpec:
+        return ProcessSpec([*self.prefix, *argv], self.cwd, {**self.environ, **environ}, self.owns)
+
+
+class Backend(Protocol):
+    """What a back end's module defines."""
+
+    NAME: str
+
+    def problem(self) -> str | None:
+        """Say why it cannot confine programs on this machine and what to do, or return None."""
+
+    def inside(self, contents: SandboxContents, path: Path) -> Path:
+        """Return where programs in the sandbox find a path of the host. It may be the same."""
+
+    def start(
+        self, contents: SandboxContents, grants: Grants, environ: Mapping[str, str]
+    ) -> AbstractContextManager[Sandbox]:
+        """Set up a sandbox that lasts as long as the context."""
+
+
+def passed(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+    """Return those of the named variables that are set."""
+    return {name: environ[name] for name in names if name in environ}
+
+
+def basic_variables(home: Path, tmp: Path, path: Sequence[Path | str]) -> dict[str, str]:
+    folders = ":".join(map(str, path))
+    return {"HOME": str(home), "TMPDIR": str(tmp), "PATH": folders, "LANG": "C.UTF-8"}
