@@ -21,8 +21,8 @@ SAMPLES_REMEMBERED = 128
 ROUNDING = 1e-9
 REQUEST_WAIT_SECONDS = 120
 """For room that other requests hold. One that hangs must not hold up the rest for good."""
-DOUBT_OF_A_GUESS = 20
-DOUBT_OF_ANOTHER_SKILL = 10
+MARGIN_FOR_GUESS = 20
+MARGIN_FOR_OTHER_SKILL = 10
 """A call may cost this many times its price, until calls like it have shown what they cost."""
 
 
@@ -59,14 +59,14 @@ class Prices:
         self._changed: set[str] = set()
         self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
         """Of this run's calls, by `kind_of_call`."""
-        self._dearest_at: dict[tuple[str, str], float] = defaultdict(float)
+        self._highest_cost: dict[tuple[str, str], float] = defaultdict(float)
         """Of this run's sessions in any arm, by agent and task. The task "" stands for all."""
 
-    def of(self, harness: AgentConfig, *, judging: bool = False) -> AveragePrice:
-        key = _key(harness, judging)
+    def of(self, agent: AgentConfig, *, judging: bool = False) -> AveragePrice:
+        key = _key(agent, judging)
         if key not in self._known:
             share = JUDGE_SHARE_OF_A_SESSION if judging else 1
-            guess = session_guess(harness.info)
+            guess = session_guess(agent.info)
             self._known[key] = self._store.get(PRICE, key) or AveragePrice(
                 cost_usd=guess and guess * share, seconds=TYPICAL_SESSION_SECONDS * share
             )
@@ -77,36 +77,36 @@ class Prices:
             return self.of(job.judge, judging=True)
         return AveragePrice(cost_usd=0, seconds=0)
 
-    def reserve(self, harness: AgentConfig, job: Job | None = None) -> Reserve:
+    def reserve(self, agent: AgentConfig, job: Job | None = None) -> Reserve:
         """For the job's session, or with no job for one call to a judge."""
-        typical = self.of(harness, judging=job is None)
-        if costs := self._costs[kind_of_call(harness, job)][:]:
+        typical = self.of(agent, judging=job is None)
+        if costs := self._costs[kind_of_call(agent, job)][:]:
             least = 2 * max(costs) - fmean(costs)
         elif typical.cost_usd is None:
             return Reserve(known=False)
         else:
-            least = max(typical.cost_usd, self._dearest_at[harness.info.key, ""] if job else 0)
+            least = max(typical.cost_usd, self._highest_cost[agent.info.key, ""] if job else 0)
         if job:
-            least = max(least, self._dearest_at[harness.info.key, job.case.task.key])
-        doubt = DOUBT_OF_ANOTHER_SKILL if typical.samples or costs else DOUBT_OF_A_GUESS
-        return Reserve(least, least * (1 + (doubt - 1) / (1 + len(costs)) ** 2))
+            least = max(least, self._highest_cost[agent.info.key, job.case.task.key])
+        margin = MARGIN_FOR_OTHER_SKILL if typical.samples or costs else MARGIN_FOR_GUESS
+        return Reserve(least, least * (1 + (margin - 1) / (1 + len(costs)) ** 2))
 
     def reserve_for_grading(self, job: Job) -> Reserve:
         return self.reserve(job.judge) if job.judge and job.case.rubric.needs_judge else Reserve()
 
-    def note_cost(self, harness: AgentConfig, job: Job | None, cost_usd: float | None) -> None:
+    def note_cost(self, agent: AgentConfig, job: Job | None, cost_usd: float | None) -> None:
         """Of a call that ran to its end, valid or not, or until the money ran out."""
         if not cost_usd:
             return
-        self._costs[kind_of_call(harness, job)].append(cost_usd)
+        self._costs[kind_of_call(agent, job)].append(cost_usd)
         for task in ("", job.case.task.key) if job else ():
-            key = (harness.info.key, task)
-            self._dearest_at[key] = max(self._dearest_at[key], cost_usd)
+            key = (agent.info.key, task)
+            self._highest_cost[key] = max(self._highest_cost[key], cost_usd)
 
     def observe(
-        self, harness: AgentConfig, usage: Usage, seconds: float, *, judging: bool = False
+        self, agent: AgentConfig, usage: Usage, seconds: float, *, judging: bool = False
     ) -> None:
-        old = self.of(harness, judging=judging)
+        old = self.of(agent, judging=judging)
         samples = min(old.samples + 1, SAMPLES_REMEMBERED)
         cost = usage.cost_usd
         if cost is None and old.samples:
@@ -114,32 +114,32 @@ class Prices:
         elif cost is not None and old.cost_usd is not None:
             cost = old.cost_usd + (cost - old.cost_usd) / samples
         seconds = old.seconds + (seconds - old.seconds) / samples
-        self._known[_key(harness, judging)] = AveragePrice(
+        self._known[_key(agent, judging)] = AveragePrice(
             cost_usd=cost, seconds=seconds, samples=samples
         )
-        self._changed.add(_key(harness, judging))
+        self._changed.add(_key(agent, judging))
 
     def save(self) -> None:
         for key in self._changed:
             self._store.put(PRICE, key, self._known[key])
 
 
-def _key(harness: AgentConfig, judging: bool) -> str:
-    return f"{'judge' if judging else 'agent'} {harness.info.key}"
+def _key(agent: AgentConfig, judging: bool) -> str:
+    return f"{'judge' if judging else 'agent'} {agent.info.key}"
 
 
-def kind_of_call(harness: AgentConfig, job: Job | None) -> tuple[str, ...]:
+def kind_of_call(agent: AgentConfig, job: Job | None) -> tuple[str, ...]:
     """Skills differ widely in cost, and a trigger case is far cheaper than a task."""
     if job is None:
-        return (harness.info.key,)
-    return harness.info.key, job.skill.key if job.skill else "", job.case.task.mode
+        return (agent.info.key,)
+    return agent.info.key, job.skill.key if job.skill else "", job.case.task.mode
 
 
 @dataclass(eq=False)
 class Reservation:
     """One job's account while it runs."""
 
-    ahead: Callable[[], Reserve]
+    expected: Callable[[], Reserve]
     """For the call under way and those after it, at what is known of prices by now."""
     paid: float = 0
     running: float = 0
@@ -153,28 +153,32 @@ class Budget:
         self.cap = cap
         self.spent = Usage()
         self.closed = 0.0
-        self._tabs: set[Reservation] = set()
+        self._reservations: set[Reservation] = set()
         self._requests_in_flight = 0
         self._lock = threading.Condition()
 
     @property
     def jobs(self) -> int:
         """How many are under way."""
-        return len(self._tabs)
+        return len(self._reservations)
 
     def affords(self, wanted: Reserve) -> bool:
         """Whether a job can start now. Alone it needs no margin: waiting would teach nothing."""
         if wanted == Reserve():
             return True
         with self._lock:
-            left = self._left() - sum(max(0, t.ahead().safe - t.running) for t in self._tabs)
-            return _covers(left, wanted.safe if self._tabs else wanted.least)
+            left = self._left() - sum(
+                max(0, t.expected().safe - t.running) for t in self._reservations
+            )
+            return _covers(left, wanted.safe if self._reservations else wanted.least)
 
-    def affords_again(self, tab: Reservation) -> bool:
+    def affords_again(self, reservation: Reservation) -> bool:
         """Whether a job's call can be tried once more, with no harm to the other jobs."""
-        wanted = tab.ahead()
+        wanted = reservation.expected()
         with self._lock:
-            others = sum(max(0, t.ahead().least - t.running) for t in self._tabs - {tab})
+            others = sum(
+                max(0, t.expected().least - t.running) for t in self._reservations - {reservation}
+            )
             return wanted == Reserve() or _covers(self._left() - others, wanted.least)
 
     @contextmanager
@@ -202,25 +206,29 @@ class Budget:
         with self._lock:
             return self._left() < -ROUNDING
 
-    def open(self, ahead: Callable[[], Reserve]) -> Reservation:
-        tab = Reservation(ahead)
+    def open(self, expected: Callable[[], Reserve]) -> Reservation:
+        reservation = Reservation(expected)
         with self._lock:
-            self._tabs.add(tab)
-        return tab
+            self._reservations.add(reservation)
+        return reservation
 
-    def pay(self, tab: Reservation, usage: Usage) -> None:
+    def pay(self, reservation: Reservation, usage: Usage) -> None:
         with self._lock:
-            tab.paid += tab.running if usage.cost_usd is None else usage.cost_usd
-            tab.running = 0
+            reservation.paid += reservation.running if usage.cost_usd is None else usage.cost_usd
+            reservation.running = 0
             self.spent += usage
 
-    def close(self, tab: Reservation) -> None:
+    def close(self, reservation: Reservation) -> None:
         with self._lock:
-            self._tabs.remove(tab)
-            self.closed += tab.paid
+            self._reservations.remove(reservation)
+            self.closed += reservation.paid
 
     def _left(self) -> float:
-        return self.cap - self.closed - sum(tab.paid + tab.running for tab in self._tabs)
+        return (
+            self.cap
+            - self.closed
+            - sum(reservation.paid + reservation.running for reservation in self._reservations)
+        )
 
 
 def _covers(left: float, cost: float) -> bool:

@@ -102,17 +102,17 @@ class SessionCache:
         for run in runs:
             self.store.forget_session(run.job.group, run.job.repeat)
 
-    def saw(self, harness: AgentConfig, model: str | None) -> None:
-        """Note which model the harness's name for it stands for today."""
-        if model and model != self._model(harness):
-            self._models[harness.info.key] = model
-            self.store.put(CURRENT_MODEL, harness.info.key, model)
+    def saw(self, agent: AgentConfig, model: str | None) -> None:
+        """Note which model the agent's name for it stands for today."""
+        if model and model != self._model(agent):
+            self._models[agent.info.key] = model
+            self.store.put(CURRENT_MODEL, agent.info.key, model)
 
-    def superseded(self, harness: AgentConfig, model: str | None) -> bool:
-        return model is not None and self._model(harness) not in (None, model)
+    def superseded(self, agent: AgentConfig, model: str | None) -> bool:
+        return model is not None and self._model(agent) not in (None, model)
 
-    def _model(self, harness: AgentConfig) -> str | None:
-        key = harness.info.key
+    def _model(self, agent: AgentConfig) -> str | None:
+        key = agent.info.key
         if key not in self._models:
             self._models[key] = self.store.get(CURRENT_MODEL, key)
         return self._models[key]

@@ -31,7 +31,7 @@ ROOM_FOR_SESSIONS = 80_000_000
 
 
 @dataclass(order=True)
-class _Waiting:
+class _QueuedJob:
     priority: int
     order: int
     job: Job = field(compare=False)
@@ -44,15 +44,15 @@ class Pool:
     def __init__(self, store: Store, *, max_cost: float, jobs: int | None = None) -> None:
         self.cache = self.memory = SessionCache(store)
         self.prices = Prices(store)
-        self._shared = RunState(self.cache, self.prices, Budget(max_cost), RateLimiter(jobs))
-        self._queue: list[_Waiting] = []
+        self._state = RunState(self.cache, self.prices, Budget(max_cost), RateLimiter(jobs))
+        self._queue: list[_QueuedJob] = []
         self._order = itertools.count()
         self._changed = threading.Condition()
         self._at_agent: Counter[str] = Counter()
         self._unfinished: set[tuple[str, str]] = set()
         self._failed_in_a_row = 0
         self._closing = False
-        self.most_jobs = self._shared.pace.most
+        self.most_jobs = self._state.limiter.most
         # As many again, so that grading never holds up the next session.
         self._most_threads = 2 * self.most_jobs
         self._threads = ThreadPoolExecutor(self._most_threads)
@@ -83,21 +83,21 @@ class Pool:
 
     @property
     def spent(self) -> Usage:
-        return self._shared.budget.spent
+        return self._state.budget.spent
 
     @property
     def known_cost_usd(self) -> float:
         """Of finished jobs, without the calls whose cost is unknown."""
-        return self._shared.budget.closed
+        return self._state.budget.closed
 
     @property
     def halted(self) -> Outcome | None:
         """What stopped the whole run, if anything did: its `reason` and `detail`."""
-        return self._shared.halted
+        return self._state.halted
 
     def cancel(self) -> None:
         """End running sessions and give up the rest. Safe to call from a signal handler."""
-        self._shared.halt(Reason.CANCELLED)
+        self._state.halt(Reason.CANCELLED)
 
     def submit(self, job: Job, priority: int = 0) -> Future[JobResult]:
         future: Future[JobResult] = Future()
@@ -105,7 +105,7 @@ class Pool:
             future.set_result(run)
             return future
         with self._changed:
-            heapq.heappush(self._queue, _Waiting(priority, next(self._order), job, future))
+            heapq.heappush(self._queue, _QueuedJob(priority, next(self._order), job, future))
             self._changed.notify_all()
         return future
 
@@ -119,11 +119,11 @@ class Pool:
         limits = (agent.info.max_jobs for agent in agents if agent)
         return min(filter(None, (self.most_jobs, *limits)))
 
-    def ask(self, harness: AgentConfig, system: str, prompt: str) -> Outcome:
+    def ask(self, agent: AgentConfig, system: str, prompt: str) -> Outcome:
         """One reply with no tools and no skills, paid from the budget."""
-        reserve = functools.partial(self.prices.reserve, harness)
-        with self._worker(harness, reserve) as worker:
-            return worker.ask(harness, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
+        reserve = functools.partial(self.prices.reserve, agent)
+        with self._worker(agent, reserve) as worker:
+            return worker.ask(agent, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
 
     def grade(self, job: Job, work: Work) -> Grade:
         """A fresh grade, paid from the budget. Nothing is read from the store or put there."""
@@ -137,20 +137,20 @@ class Pool:
         self, judge: AgentConfig | None, reserve: Callable[[], Reserve]
     ) -> Iterator[Worker | None]:
         """For the caller's own thread, once there is room. None when the budget has run out."""
-        budget = self._shared.budget
+        budget = self._state.budget
 
         def fits() -> bool:
-            width = self._width(judge, judging=True) if judge else self.most_jobs
+            width = self._max_parallel(judge, judging=True) if judge else self.most_jobs
             return self._has_memory() and budget.jobs < width and budget.affords(reserve())
 
         with self._changed:
             self._changed.wait_for(lambda: fits() or not budget.jobs)
-            tab = budget.open(reserve) if budget.affords(reserve()) else None
+            reservation = budget.open(reserve) if budget.affords(reserve()) else None
         try:
-            yield Worker(self._shared, tab) if tab else None
+            yield Worker(self._state, reservation) if reservation else None
         finally:
-            if tab:
-                budget.close(tab)
+            if reservation:
+                budget.close(reservation)
             with self._changed:
                 self._changed.notify_all()
 
@@ -161,16 +161,16 @@ class Pool:
                     # A pause ends, and a signal handler halts, without notifying.
                     self._changed.wait(0.1 if self._queue else None)
 
-    def _start_or_refuse(self, waiting: _Waiting) -> bool:
+    def _start_or_refuse(self, waiting: _QueuedJob) -> bool:
         """False when the job has to wait."""
-        job, shared = waiting.job, self._shared
-        refusal = shared.halted.reason if shared.halted else None
+        job, state = waiting.job, self._state
+        refusal = state.halted.reason if state.halted else None
         if not refusal:
             if not self._has_room(job):
                 return False
             answered = bool(self.cache.session(job))
             reserve = functools.partial(self._reserve, job, answered=answered)
-            if not shared.budget.affords(reserve()):
+            if not state.budget.affords(reserve()):
                 if self._unfinished:  # they may cost less than was set aside
                     return False
                 refusal = Reason.BUDGET
@@ -180,43 +180,43 @@ class Pool:
             return True
         self._at_agent[job.agent.info.key] += 1
         self._unfinished.add(_identity(job))
-        self._threads.submit(self._work, waiting, shared.budget.open(reserve))
+        self._threads.submit(self._work, waiting, state.budget.open(reserve))
         return True
 
     def _has_room(self, job: Job) -> bool:
-        pace = self._shared.pace
+        limiter = self._state.limiter
         return (
-            not pace.pause_left
-            and self._at_agent.total() < pace.allowed
-            and self._at_agent[job.agent.info.key] < self._width(job.agent)
+            not limiter.pause_left
+            and self._at_agent.total() < limiter.allowed
+            and self._at_agent[job.agent.info.key] < self._max_parallel(job.agent)
             and len(self._unfinished) < self._most_threads
             and self._has_memory()
             and _identity(job) not in self._unfinished
         )
 
     def _has_memory(self) -> bool:
-        jobs = self._shared.budget.jobs
-        return not jobs or (jobs + 1) * self._shared.largest_session <= ROOM_FOR_SESSIONS
+        jobs = self._state.budget.jobs
+        return not jobs or (jobs + 1) * self._state.largest_session <= ROOM_FOR_SESSIONS
 
-    def _width(self, harness: AgentConfig, *, judging: bool = False) -> int:
+    def _max_parallel(self, agent: AgentConfig, *, judging: bool = False) -> int:
         """With no list price, few calls run until enough of them have shown what they cost."""
         most, price = (
-            harness.info.max_jobs or self.most_jobs,
-            self.prices.of(harness, judging=judging),
+            agent.info.max_jobs or self.most_jobs,
+            self.prices.of(agent, judging=judging),
         )
         few, shows_cost = 1 + 2 * price.samples, price.cost_usd is not None or not price.samples
-        return few if few < most and shows_cost and session_guess(harness.info) is None else most
+        return few if few < most and shows_cost and session_guess(agent.info) is None else most
 
     def _reserve(self, job: Job, *, answered: bool) -> Reserve:
         grading = self.prices.reserve_for_grading(job)
         return grading if answered else grading + self.prices.reserve(job.agent, job)
 
-    def _work(self, waiting: _Waiting, tab: Reservation) -> None:
-        job, worker = waiting.job, Worker(self._shared, tab)
+    def _work(self, waiting: _QueuedJob, reservation: Reservation) -> None:
+        job, worker = waiting.job, Worker(self._state, reservation)
         try:
             try:
                 run = worker.answer(job)
-                tab.ahead = functools.partial(self._reserve, job, answered=True)
+                reservation.expected = functools.partial(self._reserve, job, answered=True)
             finally:
                 with self._changed:
                     self._at_agent[job.agent.info.key] -= 1
@@ -228,7 +228,7 @@ class Pool:
         else:
             waiting.future.set_result(run)
         finally:
-            self._shared.budget.close(tab)
+            self._state.budget.close(reservation)
             with self._changed:
                 self._unfinished.remove(_identity(job))
                 self._changed.notify_all()
@@ -242,7 +242,7 @@ class Pool:
             return
         self._failed_in_a_row += 1
         if self._failed_in_a_row >= OUTAGE_AFTER_FAILED_JOBS:
-            self._shared.halt(failure.reason, failure.detail)
+            self._state.halt(failure.reason, failure.detail)
 
 
 def _identity(job: Job) -> tuple[str, str]:

@@ -5,7 +5,7 @@ import time
 DEFAULT_JOBS = 16
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_OWN_PAUSE_SECONDS = 30
-PATIENCE_SECONDS = 180
+MAX_REFUSED_SECONDS = 180
 """Rate limits are counted by the minute, so one that lasts this long is not going to lift."""
 
 
@@ -26,10 +26,10 @@ class RateLimiter:
         return max(0.0, self._resume_at - time.monotonic())
 
     @property
-    def out_of_patience(self) -> bool:
+    def refused_too_long(self) -> bool:
         """The provider has refused every request of the run for a long time."""
         since = self._refused_since
-        return since is not None and time.monotonic() - since > PATIENCE_SECONDS
+        return since is not None and time.monotonic() - since > MAX_REFUSED_SECONDS
 
     def throttled(self, retry_after: float | None) -> None:
         now = time.monotonic()

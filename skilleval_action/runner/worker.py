@@ -20,7 +20,7 @@ from skilleval_action.grading.types import Grade
 from skilleval_action.runner import large_sessions, session
 from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
 from skilleval_action.runner.cache import SessionCache
-from skilleval_action.runner.rate_limit import PATIENCE_SECONDS, RateLimiter
+from skilleval_action.runner.rate_limit import MAX_REFUSED_SECONDS, RateLimiter
 from skilleval_action.runner.types import Job, JobResult
 from skilleval_action.sandbox import resource_limits
 from skilleval_action.workspace import workspace
@@ -29,7 +29,7 @@ STOPS = FATAL | {Reason.BUDGET, Reason.CANCELLED}
 LARGE_BLOCK_BYTES = 1_000_000
 M_MMAP_THRESHOLD = -3
 LONG_RETRY_AFTER = "The provider asked to wait {asked:.0f} s; the limit is {limit} s."
-ALL_REFUSED = f"The provider refused every request for {PATIENCE_SECONDS} s."
+ALL_REFUSED = f"The provider refused every request for {MAX_REFUSED_SECONDS} s."
 NOT_KEPT = "The store had no room for all of this large session. `skilleval run` runs it again."
 OWN_JUDGE = "{model} is both the tested model and the judge. Choose another with --judge-model."
 CANNOT_STORE = "Sessions cannot be stored: {error}"
@@ -39,14 +39,14 @@ class RunState:
     """What all of a run's workers have in common."""
 
     def __init__(
-        self, memory: SessionCache, prices: Prices, budget: Budget, pace: RateLimiter
+        self, cache: SessionCache, prices: Prices, budget: Budget, limiter: RateLimiter
     ) -> None:
-        self.memory, self.prices, self.budget, self.pace = memory, prices, budget, pace
-        self.judges = threading.Semaphore(pace.most)
+        self.cache, self.prices, self.budget, self.limiter = cache, prices, budget, limiter
+        self.judges = threading.Semaphore(limiter.most)
         self.halted: Outcome | None = None
         self.models = AnsweringModels()
         self.largest_session = 0
-        self.dearest_request: dict[tuple[str, ...], float] = defaultdict(float)
+        self.highest_request_cost: dict[tuple[str, ...], float] = defaultdict(float)
         """By `kind_of_call`."""
 
     def halt(self, reason: Reason, detail: str = "") -> None:
@@ -56,8 +56,8 @@ class RunState:
 class Worker:
     """It is also the `Control` of the sessions that it starts."""
 
-    def __init__(self, shared: RunState, tab: Reservation) -> None:
-        self._shared, self._tab = shared, tab
+    def __init__(self, state: RunState, reservation: Reservation) -> None:
+        self._state, self._reservation = state, reservation
         self._paid = Usage()
         self._calling: tuple[str, ...] = ()
         """The kind of the call under way."""
@@ -65,38 +65,40 @@ class Worker:
         """The session to grade, which the run itself holds only abridged."""
 
     def stopped(self) -> Reason | None:
-        if self._shared.halted:
+        if self._state.halted:
             return Reason.CANCELLED
-        return Reason.BUDGET if self._shared.budget.exceeded else None
+        return Reason.BUDGET if self._state.budget.exceeded else None
 
     @contextmanager
     def sending(self) -> Iterator[Reason | None]:
-        with self._shared.budget.request(self._shared.dearest_request[self._calling]) as paid_for:
+        with self._state.budget.request(
+            self._state.highest_request_cost[self._calling]
+        ) as paid_for:
             yield None if paid_for else Reason.BUDGET
 
     def spent(self, usd: float) -> None:
-        self._tab.running += usd
-        dearest = self._shared.dearest_request
-        dearest[self._calling] = max(dearest[self._calling], usd)
-        self._shared.pace.answered()
+        self._reservation.running += usd
+        highest = self._state.highest_request_cost
+        highest[self._calling] = max(highest[self._calling], usd)
+        self._state.limiter.answered()
 
     def throttled(self, retry_after: float | None) -> float | None:
-        pace = self._shared.pace
+        limiter = self._state.limiter
         if retry_after and retry_after > MAX_RETRY_AFTER_SECONDS:
             detail = LONG_RETRY_AFTER.format(asked=retry_after, limit=MAX_RETRY_AFTER_SECONDS)
-        elif pace.out_of_patience:
+        elif limiter.refused_too_long:
             detail = ALL_REFUSED
         else:
-            pace.throttled(retry_after)
-            return pace.pause_left
-        self._shared.halt(Reason.RATE_LIMIT, detail)
+            limiter.throttled(retry_after)
+            return limiter.pause_left
+        self._state.halt(Reason.RATE_LIMIT, detail)
         return None
 
     def answer(self, job: Job) -> JobResult:
         """The job's session: from the store, from the agent, or begun in one and ended here."""
-        memory = self._shared.memory
-        stored = memory.session(job)
-        self._whole = memory.whole(stored.attempts[-1]) if stored else None
+        cache = self._state.cache
+        stored = cache.session(job)
+        self._whole = cache.whole(stored.attempts[-1]) if stored else None
         stored = stored if self._whole else None
         attempts = tuple(map(large_sessions.abridge, stored.attempts)) if stored else ()
         reused, stopped = len(attempts), None
@@ -111,14 +113,14 @@ class Worker:
                 break
             self._calling = kind_of_call(job.agent, job)
             work = session.execute(job.agent, job.skill, job.case.task, self)
-            work = self._whole = self._shared.models.checked(job.agent.info, work)
-            self._weigh(work)
+            work = self._whole = self._state.models.checked(job.agent.info, work)
+            self._note_size(work)
             attempts += (large_sessions.abridge(work),)
             self._account(job.agent, job, work.outcome)
             reason = work.outcome.reason
             if reason is None or reason in SKILL_FAULTS:
                 with self._storing():
-                    memory.keep_session(job, attempts, whole=work)
+                    cache.keep_session(job, attempts, whole=work)
             if reason:
                 failures.append(reason)
                 stopped = reason if reason in STOPS else None
@@ -129,27 +131,27 @@ class Worker:
     def grade(self, run: JobResult) -> JobResult:
         if not run.attempts or (work := run.attempts[-1]).outcome.reason:
             return run
-        job, memory = run.job, self._shared.memory
+        job, cache = run.job, self._state.cache
         whole, self._whole = self._whole or work, None
-        grade = memory.grade(job, work)
+        grade = cache.grade(job, work)
         if grade is None:
             grade = self.fresh_grade(job, whole)
             if grade.score is not None:
                 with self._storing():
-                    memory.keep_grade(job, work, grade)
+                    cache.keep_grade(job, work, grade)
         stopped = grade.reason if grade.reason in STOPS else None
         return replace(run, grade=grade, paid=self._paid, stopped=stopped)
 
-    def ask(self, harness: AgentConfig, system: str, prompt: str) -> Outcome:
+    def ask(self, agent: AgentConfig, system: str, prompt: str) -> Outcome:
         failures: list[Reason] = []
         usage = Usage()
         while True:
-            with self._shared.judges:
+            with self._state.judges:
                 if stopped := self._wait_for_turn(failures):
                     return Outcome(reason=stopped, usage=usage)
-                self._calling = kind_of_call(harness, None)
-                outcome = session.ask(harness, system, prompt, self)
-            self._account(harness, None, outcome)
+                self._calling = kind_of_call(agent, None)
+                outcome = session.ask(agent, system, prompt, self)
+            self._account(agent, None, outcome)
             usage += outcome.usage
             if outcome.reason in retry.OUTAGES:
                 failures.append(outcome.reason)
@@ -159,12 +161,12 @@ class Worker:
 
     def fresh_grade(self, job: Job, work: Work) -> Grade:
         agent, judge, task = job.agent, job.judge, job.case.task
-        if (whole := self._shared.memory.whole(work)) is None:
+        if (whole := self._state.cache.whole(work)) is None:
             return Grade(score=None, reason=Reason.JUDGE_FAILED, detail=NOT_KEPT)
         work = whole
-        self._weigh(work)
+        self._note_size(work)
         with (
-            resource_limits.obeying(self),
+            resource_limits.cancellable_by(self),
             workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell,
         ):
             ask = (lambda system, prompt: self.ask(judge, system, prompt)) if judge else None
@@ -172,37 +174,37 @@ class Worker:
         # Two names can turn out to be one model only once both have answered.
         if grade.judge_model and grade.judge_model == work.outcome.model:
             detail = OWN_JUDGE.format(model=grade.judge_model)
-            self._shared.halt(Reason.JUDGE_FAILED, detail)
+            self._state.halt(Reason.JUDGE_FAILED, detail)
             return Grade(score=None, reason=Reason.CANCELLED, detail=detail, usage=grade.usage)
         return grade
 
     def _wait_for_turn(self, failures: list[Reason]) -> Reason | None:
         until = time.monotonic() + retry.wait_seconds(failures)
-        while not self.stopped() and (time.monotonic() < until or self._shared.pace.pause_left):
+        while not self.stopped() and (time.monotonic() < until or self._state.limiter.pause_left):
             time.sleep(0.05)
-        unpaid = failures and not self._shared.budget.affords_again(self._tab)
+        unpaid = failures and not self._state.budget.affords_again(self._reservation)
         return self.stopped() or (Reason.BUDGET if unpaid else None)
 
-    def _weigh(self, work: Work) -> None:
+    def _note_size(self, work: Work) -> None:
         size = large_sessions.size(work)
-        self._shared.largest_session = max(self._shared.largest_session, size)
+        self._state.largest_session = max(self._state.largest_session, size)
         if size > LARGE_BLOCK_BYTES:
             _return_large_blocks_when_freed()
 
-    def _account(self, harness: AgentConfig, job: Job | None, outcome: Outcome) -> None:
+    def _account(self, agent: AgentConfig, job: Job | None, outcome: Outcome) -> None:
         """For the job's session, or with no job for a call to a judge."""
-        shared = self._shared
+        state = self._state
         if outcome.reason in (None, Reason.BUDGET, *SKILL_FAULTS):
-            shared.prices.note_cost(harness, job, outcome.usage.cost_usd)
-        shared.budget.pay(self._tab, outcome.usage)
+            state.prices.note_cost(agent, job, outcome.usage.cost_usd)
+        state.budget.pay(self._reservation, outcome.usage)
         self._paid += outcome.usage
         if outcome.reason in FATAL:
-            shared.halt(outcome.reason, outcome.detail)
+            state.halt(outcome.reason, outcome.detail)
         elif outcome.reason is None:
-            shared.pace.succeeded()
-            shared.prices.observe(harness, outcome.usage, outcome.seconds, judging=job is None)
+            state.limiter.succeeded()
+            state.prices.observe(agent, outcome.usage, outcome.seconds, judging=job is None)
             with self._storing():
-                shared.memory.saw(harness, outcome.model)
+                state.cache.saw(agent, outcome.model)
 
     @contextmanager
     def _storing(self) -> Iterator[None]:
@@ -210,7 +212,7 @@ class Worker:
         try:
             yield
         except OSError as error:
-            self._shared.halt(Reason.DISK_FULL, CANNOT_STORE.format(error=error))
+            self._state.halt(Reason.DISK_FULL, CANNOT_STORE.format(error=error))
 
 
 @functools.cache

@@ -32,13 +32,16 @@ _tree: ContextVar[ProcessTree | None] = ContextVar("tree", default=None)
 
 
 @contextlib.contextmanager
-def obeying(control: Control) -> Iterator[None]:
+def cancellable_by(control: Control) -> Iterator[None]:
     """Whatever this thread runs meanwhile ends as soon as `control` says so."""
     token = _control.set(control)
     try:
         yield
     finally:
         _control.reset(token)
+
+
+obeying = cancellable_by  # OLD
 
 
 @contextlib.contextmanager
@@ -71,15 +74,17 @@ class ResourceMonitor:
         self._started = time.monotonic()
         self._measure_at = self._started + MEASURE_SECONDS
         self._count_at = self._started
-        self._excused = 0.0
+        self._excluded = 0.0
 
     @property
     def seconds(self) -> float:
-        return max(0, time.monotonic() - self._started - self._excused)
+        return max(0, time.monotonic() - self._started - self._excluded)
 
-    def excuse(self, seconds: float) -> None:
+    def exclude_time(self, seconds: float) -> None:
         """Time lost to the provider's faults is not the skill's."""
-        self._excused += seconds
+        self._excluded += seconds
+
+    excuse = exclude_time  # OLD
 
     def check(self) -> Fault | None:
         self.fault = self.fault or self._new_fault()

@@ -84,7 +84,7 @@ class TestInTheSandbox:
     def test_a_cancel_ends_a_command_too(self, sh):
         control = support.Control()
         control.reason = Reason.CANCELLED
-        with resource_limits.obeying(control):
+        with resource_limits.cancellable_by(control):
             assert sh("sleep 600").reason == Reason.CANCELLED
 
     def test_endless_output_is_bounded(self, sh):
