@@ -1,5 +1,6 @@
 """What a session left behind: its outcome and the changes to its workspace."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Protocol
 
@@ -7,6 +8,13 @@ from pydantic import Field
 
 from skilleval_action.core.content import File, Files, Frozen
 from skilleval_action.core.outcome import Outcome, Reason
+
+_BY_PRODUCT = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.venv|venv|\.\w+_cache)/")
+
+
+def is_by_product(path: str) -> bool:
+    """Whether the path is in a folder of dependencies or caches."""
+    return bool(_BY_PRODUCT.search(path))
 
 
 class Changes(Frozen):
@@ -55,10 +63,10 @@ class Shell(Protocol):
     def __call__(
         self, command: str, *, files: Files, stdin: str = "", programs: Collection[str] = ()
     ) -> CommandResult:
-        """Run a command there, confined, with `files` added and `programs` lent if they exist."""
+        """Run a command in the sandbox, with `files` added and `programs` made visible."""
 
     def paths(self) -> Collection[str]:
-        """Its files, links and empty folders."""
+        """List the workspace's files, links and empty folders."""
 
     def read(self, path: str) -> File | None:
-        """One of `paths`, if that is a regular file."""
+        """Read one of `paths`, if it is a regular file."""

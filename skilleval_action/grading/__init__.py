@@ -1,1 +1,1 @@
-"""Checks and the judge. Knows nothing of arms."""
+"""Grades a session against a rubric, with the checks and the judge."""

@@ -1,4 +1,4 @@
-"""Long text made short, with every cut named."""
+"""Shortens long text, and marks each cut."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ EVIDENCE = 300
 
 
 def clip(text: str, limit: int = EVIDENCE) -> str:
-    """Its start and its end, where conclusions and errors are."""
+    """Keep the start and the end of a text, where conclusions and errors are."""
     text = text.encode(errors="replace").decode()  # JSON can spell half a character
     if len(text) <= limit + len(CUT):
         return text
@@ -16,7 +16,7 @@ def clip(text: str, limit: int = EVIDENCE) -> str:
 
 
 def allowance(sizes: Sequence[int], room: int) -> int:
-    """The most that each may take of `room`: small ones stay whole, large ones split the rest."""
+    """Find the size limit at which small items stay whole and large ones split what is left."""
     limit = room
     for done, size in enumerate(sorted(sizes)):
         limit = room // (len(sizes) - done)
@@ -32,5 +32,5 @@ def share(texts: Sequence[str], room: int) -> list[str]:
 
 
 def around(text: str, start: int, end: int) -> str:
-    """A match, with a few words on each side."""
+    """Quote a match with a few words on each side."""
     return repr(clip(text[max(0, start - 40) : end + 40].strip()))

@@ -1,54 +1,13 @@
-"""Which of the agent's messages is its answer."""
-
-import re
-from collections.abc import Sequence
+"""Reads the agent's messages out of a session's steps."""
 
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.suites.types import Task
 
-MAX_REMARK = 200
-"""A longer message is neither a sign-off nor an announcement."""
-
-_SIGN_OFF = re.compile(
-    r"(?:(?:all|ok|okay|i['’]m|it['’]s|(?:the )?\w+ is|all \w+ are|task|review)\W+)?"
-    r"(?:done|finished|completed?|set|saved|recorded|that['’]s (?:all|it))"
-    r"|(?:i(?:['’]ve| have)? )?(?:also )?"
-    r"(?:saved|written|wrote|recorded|logged|marked) (?:it|this|that|the|my|to|as|in)\b[^:;,]*"
-    r"|(?:let me know|hope (?:this|that) helps|(?:is there )?anything else)\b.*",
-    re.IGNORECASE,
-)
-_ANNOUNCEMENT = re.compile(
-    r"\b(?:let me(?! know)|let['’]s|i['’]ll|i will|i need to|going to)\b"
-    r"|\A(?:now )?\w+ing\b[^\n]*\Z|(?::|\.\.\.|…)\Z",
-    re.IGNORECASE,
-)
-_SENTENCE_END = re.compile(r"[.!?]+(?:\s+|$)|\n+|\s[-\u2013\u2014]\s")
-
 
 def after_prompt(task: Task, outcome: Outcome) -> list[str]:
-    """The agent's messages since the case's prompt, in order. There is at least one."""
+    """List the agent's messages since the case's prompt, in order. There is at least one."""
     prompts = [at for at, step in enumerate(outcome.steps) if step.kind == "user"]
     start = max(prompts[: len(task.prior_turns) + 1], default=0)
-    said = [step.text.strip() for step in outcome.steps[start:] if step.kind == "assistant"]
+    messages = [step.text.strip() for step in outcome.steps[start:] if step.kind == "assistant"]
     # With one message the answer is that message, and may be cut less than its step.
-    return said if len(said) > 1 else [outcome.answer]
-
-
-def _signs_off(message: str) -> bool:
-    if len(message) > MAX_REMARK:
-        return False
-    sentences = (part.strip(" *_✅✓") for part in _SENTENCE_END.split(message))
-    return all(_SIGN_OFF.fullmatch(sentence) for sentence in sentences if sentence)
-
-
-def _announces(message: str) -> bool:
-    is_word = " " not in message and message[-1:].isalnum()
-    return len(message) <= MAX_REMARK and not is_word and bool(_ANNOUNCEMENT.search(message))
-
-
-def final(messages: Sequence[str]) -> str:
-    """The last message or, when that only signs off ("Done."), the answer given before it."""
-    if not _signs_off(messages[-1]):
-        return messages[-1]
-    answers = (text for text in reversed(messages) if not (_signs_off(text) or _announces(text)))
-    return next(answers, messages[-1])
+    return messages if len(messages) > 1 else [outcome.answer]

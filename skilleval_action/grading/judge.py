@@ -1,22 +1,27 @@
 """The judge: one call for all of a session's claims, each answered yes or no with evidence."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import model_validator
 
+from skilleval_action.checks import binary_files
+from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.core import json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, Usage
 from skilleval_action.core.work import CannotGrade, Work
-from skilleval_action.grading import binary_files, excerpts, judge_input, session_files
-from skilleval_action.grading.types import AskModel, CheckVerdict
+from skilleval_action.grading import excerpts, judge_input, session_files
+from skilleval_action.grading.types import AskModel
 from skilleval_action.suites.types import Rubric, Task
+
+log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 ASKED_AGAIN = SKILL_FAULTS - {Reason.WRONG_MODEL}
-"""The graded answer may be the cause of these. Any other reason is passed on to the caller."""
+"""Failures that the graded answer may have caused. Any other is passed on to the caller."""
 
 SYSTEM = f"""\
 You grade the work of an AI agent. You get numbered claims, the case that the agent was given, \
@@ -72,7 +77,7 @@ class _Reply(Frozen):
 
 
 class Judge:
-    """A model to put questions to, and the bill for them."""
+    """Asks a model for replies that can be read, and adds up what they cost."""
 
     def __init__(self, ask: AskModel | None) -> None:
         self._ask = ask
@@ -101,13 +106,14 @@ class Judge:
                 return result
             else:
                 cause, reminder = MALFORMED.format(reply=excerpts.clip(outcome.answer)), AGAIN
+            log.debug("The judge gave no usable reply: %s", outcome.reason or "wrong format")
         raise CannotGrade(GAVE_UP.format(attempts=ATTEMPTS, cause=cause))
 
     def decide(
         self, claims: Sequence[str], task: Task, rubric: Rubric, work: Work
     ) -> list[CheckVerdict]:
-        written = judge_input.binary_files(work.changes.written)
-        unread = written or judge_input.binary_files(session_files.given(task))
+        written = judge_input.binary_paths(work.changes.written)
+        unread = written or judge_input.binary_paths(session_files.given(task))
         closing = CLOSING.format(count=len(claims)) + (BINARY if unread else "")
         is_cut = judge_input.of_case(task, rubric).is_cut
 
@@ -115,7 +121,7 @@ class Judge:
             nonlocal is_cut
             session = judge_input.of_session(task, work, room)
             is_cut |= session.is_cut
-            return "\n\n".join((brief(claims, task, rubric), session.text, closing))
+            return "\n\n".join((shared_prompt(claims, task, rubric), session.text, closing))
 
         rulings = self.consult(SYSTEM, prompt, lambda text: _read(text, len(claims), bool(unread)))
         verdicts = []
@@ -133,8 +139,8 @@ class Judge:
         return verdicts
 
 
-def brief(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
-    """The part of a request that all sessions of a case share, from most to least widely."""
+def shared_prompt(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
+    """Write the part of a request that a case's sessions share, most widely shared first."""
     lines = (f"{n}. {json.dumps(claim, ensure_ascii=False)}" for n, claim in enumerate(claims, 1))
     guidance = [INSTRUCTIONS.format(text=rubric.instructions)] if rubric.instructions else []
     return "\n\n".join(

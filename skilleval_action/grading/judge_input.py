@@ -1,15 +1,15 @@
-"""What a judge is shown of a case and of a session: bounded, fenced, and blind to the arm."""
+"""Writes a case and a session out for the judge: bounded, fenced, with no sign of the skill."""
 
 import difflib
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from skilleval_action.checks.binary_files import is_binary
 from skilleval_action.core.content import File, digest
 from skilleval_action.core.outcome import Step
-from skilleval_action.core.work import Work
+from skilleval_action.core.work import Work, is_by_product
 from skilleval_action.grading import actions, excerpts, session_files
-from skilleval_action.grading import binary_files as grading_binary_files
 from skilleval_action.suites.types import Rubric, Task
 
 ROOM = 160_000
@@ -37,11 +37,6 @@ NO_CALLS = "(none)"
 BY_PRODUCTS = "[... {count:,} files of dependencies and caches left out ...]"
 MORE = "[... {count:,} more {things} cut ...]"
 
-# Where a session's skills are installed, in the sandbox or outside it.
-_SKILL_FOLDER = re.compile(
-    r"(?<![\w./-])(?:\.\.(?=/library/)|/session|(?:/[\w.-]+){0,9}/skilleval-\w+)"
-    r"(?!/workspace/)(?:/[\w.-]+){0,5}?/skills/[\w.-]+"
-)
 # How a transcript marks an output that was too long to store.
 _CUT_WHEN_STORED = re.compile(r"\[[\d,]+ characters left out\]")
 
@@ -58,7 +53,7 @@ def _size(kind: str, texts: Sequence[str]) -> int:
 
 
 def _fit(kind: str, texts: list[str], room: int) -> list[str]:
-    """The parts of one kind, whole if they fit. Else long ones are cut, and middle ones go."""
+    """Fit the parts of one kind into `room`, by cutting long ones and dropping middle ones."""
     if _size(kind, texts) <= room:
         return texts
     kept = len(texts)
@@ -103,7 +98,7 @@ def _fenced(title: str, parts: Sections, room: int) -> SessionRecord:
 
 
 def _content(file: File) -> str:
-    if grading_binary_files.is_binary(file):
+    if is_binary(file):
         return f"(binary, {len(file.data):,} bytes)"
     return file.text or "(empty)"
 
@@ -124,7 +119,7 @@ def _edit(before: File, after: File) -> str:
 
 def _files(name: str, shown: Mapping[str, File], before: Mapping[str, File]) -> Sections:
     paths = sorted(
-        (path for path in shown if not session_files.is_by_product(path)),
+        (path for path in shown if not is_by_product(path)),
         key=lambda p: (p.count("/"), p),
     )
     edited = (path for path in paths if path in before)
@@ -135,17 +130,13 @@ def _files(name: str, shown: Mapping[str, File], before: Mapping[str, File]) -> 
     return parts
 
 
-def binary_files(shown: Mapping[str, File]) -> list[str]:
-    """The files of which a record gives only the name and size."""
-    return [
-        p
-        for p, file in shown.items()
-        if grading_binary_files.is_binary(file) and not session_files.is_by_product(p)
-    ]
+def binary_paths(shown: Mapping[str, File]) -> list[str]:
+    """List the files of which a record gives only the name and size."""
+    return [p for p, file in shown.items() if is_binary(file) and not is_by_product(p)]
 
 
 def of_case(task: Task, rubric: Rubric) -> SessionRecord:
-    """The same for every session of a case."""
+    """Write out the case, which is the same for each of its sessions."""
     parts = [
         *(("earlier-request", turn) for turn in task.prior_turns),
         ("request", task.prompt),
@@ -173,12 +164,7 @@ def _earlier_answers(steps: tuple[Step, ...]) -> list[str]:
     ][1:]
 
 
-def unplaced(text: str) -> str:
-    """A path into the installed skill would tell the arms apart."""
-    return _SKILL_FOLDER.sub(".", text) if "/skills/" in text else text
-
-
-def _deeds(task: Task, work: Work) -> Sections:
+def _activity(task: Task, work: Work) -> Sections:
     outcome, changes = work.outcome, work.changes
     made = (
         *(f"{path} -> {target}" for path, target in changes.links.items()),
@@ -195,19 +181,19 @@ def _deeds(task: Task, work: Work) -> Sections:
         *(("files-deleted", path) for path in changes.deleted),
         ("git-afterwards", changes.git),
     ]
-    return [(name, unplaced(text)) for name, text in parts]
+    return [(name, actions.hide_skill_path(text)) for name, text in parts]
 
 
 def deeds(task: Task, work: Work) -> Sections:
-    """All of a session but its answer, uncut."""
-    return _sections(_by_kind(_deeds(task, work)))
+    """Return the sections for all of a session but its answer, uncut."""
+    return _sections(_by_kind(_activity(task, work)))
 
 
 def of_session(
     task: Task, work: Work, room: int = ROOM, title: str = "The session"
 ) -> SessionRecord:
-    answer = unplaced(work.outcome.answer) or "(nothing)"
-    return _fenced(title, [*_deeds(task, work), ("answer", answer)], room)
+    answer = actions.hide_skill_path(work.outcome.answer) or "(nothing)"
+    return _fenced(title, [*_activity(task, work), ("answer", answer)], room)
 
 
 def session(task: Task, work: Work, room: int = ROOM, title: str = "The session") -> str:

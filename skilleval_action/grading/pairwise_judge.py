@@ -8,7 +8,7 @@ from skilleval_action.core import json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.work import Work
 from skilleval_action.grading import excerpts, judge, judge_input
-from skilleval_action.suites.types import Claim, Rubric, Task
+from skilleval_action.suites.types import Rubric, Task
 
 SYSTEM = f"""\
 You compare two sessions of an AI agent on one case. You get claims that good work meets, the \
@@ -43,17 +43,15 @@ def _read(reply: str) -> Preference | None:
 
 
 def choose(judged_by: judge.Judge, task: Task, rubric: Rubric, a: Work, b: Work) -> Preference:
-    """May raise CannotGrade."""
+    """Ask the judge which session is better. May raise CannotGrade."""
     claims = [
-        NEGATED.format(claim=check.text)
-        if check.negate and isinstance(check, Claim)
-        else check.text
+        NEGATED.format(claim=check.text) if check.negate and check.judged else check.text
         for check in rubric.checks
     ]
 
     def prompt(room: int) -> str:
         parts = (
-            judge.brief(claims, task, rubric),
+            judge.shared_prompt(claims, task, rubric),
             judge_input.session(task, a, room // 2, "Session A"),
             judge_input.session(task, b, room // 2, "Session B"),
             CLOSING,

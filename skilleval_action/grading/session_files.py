@@ -2,7 +2,6 @@
 
 import fnmatch
 import posixpath
-import re
 from collections.abc import Collection
 from functools import cached_property
 
@@ -11,16 +10,10 @@ from skilleval_action.core.work import Changes, Shell
 from skilleval_action.suites.types import Task
 
 MAX_LINKS = 8
-_BY_PRODUCT = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.venv|venv|\.\w+_cache)/")
-
-
-def is_by_product(path: str) -> bool:
-    """Whether the path is in a folder of dependencies or caches."""
-    return bool(_BY_PRODUCT.search(path))
 
 
 def given(task: Task) -> dict[str, File]:
-    """The files that the task itself puts in the workspace."""
+    """Return the files that the task itself puts in the workspace."""
     history = task.git.history if task.git else ()
     committed = {path: file for commit in history for path, file in commit.files.items()}
     return committed | dict(task.fixtures)
@@ -44,7 +37,7 @@ def _fits(pattern: list[str], path: list[str]) -> bool:
 
 
 class SessionFiles:
-    """Answers from the record where it can, since rebuilding a workspace reruns its set-up."""
+    """A session's files, read from its record if possible, which spares the set-up."""
 
     def __init__(self, task: Task, changes: Changes, shell: Shell) -> None:
         self._task, self._changes, self._shell = task, changes, shell
@@ -66,7 +59,7 @@ class SessionFiles:
         return self._recorded if self._on_record else self._shell.paths()
 
     def matching(self, glob: str) -> list[str]:
-        """Files, links and folders. Only a glob that names `.git` looks inside it."""
+        """List the matching files, links and folders. `.git` is searched only if it is named."""
         pattern = posixpath.normpath(glob).split("/")
         entries = set(self._paths)
         for path in self._paths:
@@ -80,7 +73,7 @@ class SessionFiles:
         )
 
     def read(self, path: str) -> File | None:
-        """The file at `path`, or the workspace's file that the session linked there."""
+        """Read the file at `path`, following the links that the session made."""
         for _ in range(MAX_LINKS):
             if (target := self._changes.links.get(path)) is None:
                 break

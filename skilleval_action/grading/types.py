@@ -1,23 +1,12 @@
-"""What is graded, and the grade."""
+"""A session's grade, and how a model is asked."""
 
 from collections.abc import Callable
 
 from pydantic import Field
 
+from skilleval_action.checks.base import CheckVerdict as CheckVerdict
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import Outcome, Reason, Usage
-
-
-class CheckVerdict(Frozen):
-    met: bool | None
-    """None when a hard check had already failed, or the agent does not report what it asks."""
-    evidence: str = ""
-    score: float | None = None
-    """Partial credit, from a custom grader."""
-
-    @property
-    def credit(self) -> float:
-        return float(bool(self.met)) if self.score is None else self.score
 
 
 class Grade(Frozen):

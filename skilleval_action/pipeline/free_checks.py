@@ -1,26 +1,18 @@
-"""Every check that is free, made before anything is paid for."""
+"""Finds the problems of a skill and its suite that take no paid session to find."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from skilleval_action.checks.base import CheckVerdict
+from skilleval_action.checks.registry import Check
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.core.work import CannotGrade
-from skilleval_action.grading import grade, safe_regex
-from skilleval_action.grading.types import CheckVerdict
+from skilleval_action.grading import grade
 from skilleval_action.pipeline import ground_truth
 from skilleval_action.runner import session
 from skilleval_action.suites import raw_cases, validation
-from skilleval_action.suites.types import (
-    Case,
-    Check,
-    Claim,
-    JsonMatch,
-    Problem,
-    Suite,
-    TextMatch,
-    Used,
-)
+from skilleval_action.suites.types import Case, Problem, Suite
 
 UNUSABLE = "check {number} cannot be used. {cause}"
 UNUSABLE_CAUSE = "Its regex or JSON Schema is not valid."
@@ -30,24 +22,12 @@ EMPTY_PASSES = "an empty answer passes every check. Add one that asks for someth
 NEEDS = "{cases} cannot be measured without {needs}. Grant that in skilleval.toml."
 
 
-def _unusable(check: Check) -> str | None:
-    if isinstance(check, TextMatch) and check.type == "regex":
-        return safe_regex.problem(check.value)
-    if isinstance(check, Used):
-        return safe_regex.problem(check.value) or safe_regex.problem(check.input_pattern or "")
-    if isinstance(check, JsonMatch) and check.type == "json_schema":
-        from skilleval_action.grading import safe_json_schema
-
-        return safe_json_schema.problem(check.value)
-    return None
-
-
 def _passes(checks: Sequence[Check], verdicts: Sequence[CheckVerdict]) -> bool:
     return all(v.met for c, v in zip(checks, verdicts, strict=True) if c.weight or c.hard)
 
 
 def _answers(case: Case) -> Iterator[Problem]:
-    """Known answers, against the checks that an answer alone decides."""
+    """Try the known answers and an empty one on the checks that an answer alone decides."""
     checks = case.rubric.checks
     for index, answer in enumerate(case.good_answers, 1):
         met = [verdict.met for verdict in grade.answer(case.task, case.rubric, answer)]
@@ -59,25 +39,16 @@ def _answers(case: Case) -> Iterator[Problem]:
     for index, answer in enumerate(case.bad_answers, 1):
         if _passes(checks, grade.answer(case.task, case.rubric, answer)):
             yield validation.about(case, BAD_PASSES.format(answer=index), error=True)
-    if not any(map(_wants_text, checks)) and _passes(
-        checks, grade.answer(case.task, case.rubric, "")
-    ):
+    may_pass = not any(check.requires_text for check in checks)
+    if may_pass and _passes(checks, grade.answer(case.task, case.rubric, "")):
         yield validation.about(case, EMPTY_PASSES)
 
 
-def _wants_text(check: Check) -> bool:
-    """Spares most cases a grading."""
-    return isinstance(check, Claim) or (check.type == "contains" and not check.negate)
-
-
 def of_graders(case: Case) -> list[Problem]:
-    def unusable(number: int, cause: str) -> Problem:
-        cause = UNUSABLE_CAUSE if case.split == "holdout" else cause
-        return validation.about(case, UNUSABLE.format(number=number, cause=cause), error=True)
-
     for number, check in enumerate(case.rubric.checks, 1):
-        if cause := _unusable(check):
-            return [unusable(number, cause)]
+        if cause := check.problem():
+            cause = UNUSABLE_CAUSE if case.split == "holdout" else cause
+            return [validation.about(case, UNUSABLE.format(number=number, cause=cause), error=True)]
     try:
         return list(_answers(case))
     except CannotGrade as error:
@@ -109,7 +80,7 @@ def problems(
     *,
     execute: bool = True,
 ) -> list[Problem]:
-    """All of them, the suite's own included. Without `execute`, no repository code is run."""
+    """List every problem, the suite's own included. Without `execute`, no repository code runs."""
     settings = settings.for_skill(skill_path)
     found = validation.problems(tree, skill_path, suite, settings)
     for case in suite.cases:

@@ -1,4 +1,4 @@
-"""From a case in the native format to the case model."""
+"""Builds a `Case` from a case as the native format writes it."""
 
 import posixpath
 import re
@@ -8,6 +8,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from skilleval_action.checks.base import BaseCheck
+from skilleval_action.checks.claim import Claim
+from skilleval_action.checks.registry import BY_TYPE, Check
 from skilleval_action.core.content import File
 from skilleval_action.core.documents import CannotRun, DocumentError
 from skilleval_action.core.errors import InputError
@@ -28,32 +31,14 @@ NO_SET_UP = (
 )
 BAD_STUB = "a stub's name must be a program's name, without a folder"
 NOT_A_SKILL = "one of `other_skills` has no SKILL.md"
-NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
-NOT_A_LABEL = "a `label` check's `value` must be one of its `labels`."
 
 CHECK_NOTES = frozenset({"id", "name", "metadata", "written_type"})
 _SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|sh|[mc]?js|ts|rb|pl)\b")
-_CHECK: TypeAdapter[types.Check] = TypeAdapter(types.Check)
+_CHECK: TypeAdapter[Check] = TypeAdapter(Check)
 _FILES: TypeAdapter[tuple[native_format.FileEntry, ...]] = TypeAdapter(native_format.FileEntries)
 _NOT_FOR_GRADERS = {"assertions", "files", "git", "stubs", "other_skills", "split", "tags"}
 _NOT_FOR_GRADERS |= {"good_answers", "bad_answers"}
-_IMPLIED_TOOLS = {"file_exists": "write", "command_used": "shell"}
-_GRANTED_APART = re.compile(r"^(?:mcp__[\w-]+__[\w-]+|WebFetch|WebSearch)$")
 _NO_NEEDS = types.Needs()
-_VERBS = {
-    "equals": ("equals", "does not equal"),
-    "contains": ("contains", "does not contain"),
-    "regex": ("matches", "does not match"),
-    "label": ("is labelled", "is not labelled"),
-    "json_subset": ("holds the expected JSON", "does not hold this JSON"),
-    "json_schema": ("fits the JSON Schema", "does not fit the JSON Schema"),
-    "file_exists": ("exists", "does not exist"),
-    "command": ("passes", "fails"),
-    "grader": ("passes", "fails"),
-    "tool_used": ("uses the tool", "does not use the tool"),
-    "command_used": ("runs", "does not run"),
-    "skill_fired": ("uses the skill", "does not use the skill"),
-}
 
 
 @dataclass
@@ -79,18 +64,10 @@ class RawCase:
     """Why checks that were understood are still not scored."""
 
 
-def _describe(check: loose_values.Fields) -> str:
-    kind = check["type"]
-    verb = _VERBS.get(kind, (kind, f"not {kind}"))[bool(check.get("negate"))]
-    subject = check.get("path") or check.get("command")
-    value = "" if kind.startswith("json") or "value" not in check else f' "{check["value"]}"'
-    return f"`{subject}` {verb}{value}" if subject else f"{verb.capitalize()}{value}"
-
-
 def check_entries(
     check: loose_values.Fields, source: EvalFile
 ) -> tuple[native_format.FileEntry, ...]:
-    """A command's own files: those that it lists, else the suite's scripts that it names."""
+    """List a check's own files: those that it states, or else the scripts that it names."""
     if "files" in check:
         return _FILES.validate_python(check["files"])
     named = _SCRIPT.findall(loose_values.text(check.get("command"), "command"))
@@ -102,62 +79,60 @@ def check_entries(
     )
 
 
-def _supply(check: loose_values.Fields, draft: RawCase) -> None:
-    """Gives a check that runs a program its files and, if it is a grader, its case."""
-    entries = check_entries(check, draft.source)
-    command = loose_values.text(check.get("command"), "command")
-    check["files"] = fixtures.place(entries, command, draft.source, by_arm=False).files
-    if check["type"] == "grader" and "case" not in check:
-        case = native_format.Case.model_validate(draft.fields)
-        stated = case.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
-        check["case"] = stated | {"id": draft.id}
+def takes(check: loose_values.Fields, key: str) -> bool:
+    """Whether the type of a written check has this key."""
+    return key in BY_TYPE.get(check.get("type", ""), BaseCheck).model_fields
 
 
-def _check(written: Any, draft: RawCase, known: Mapping[str, str]) -> types.Check:
+def _check(written: Any, raw: RawCase, placeholders: Mapping[str, str]) -> Check:
     if isinstance(written, str):
-        return types.Claim(text=prompts.fill(written, known))
+        return Claim(text=prompts.fill(written, placeholders))
     check = {"type": "claim", **written}
-    if check["type"] in ("command", "grader"):
-        _supply(check, draft)
-    if "text" not in check and check["type"] != "claim":
-        check["text"] = _describe(check)
-    for key in ("text", "value") if known else ():
+    if takes(check, "files"):
+        entries = check_entries(check, raw.source)
+        command = loose_values.text(check.get("command"), "command")
+        check["files"] = fixtures.place(entries, command, raw.source, by_arm=False).files
+    if takes(check, "case") and "case" not in check:
+        case = native_format.Case.model_validate(raw.fields)
+        stated = case.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_FOR_GRADERS)
+        check["case"] = stated | {"id": raw.id}
+    if "text" not in check and not (cls := BY_TYPE.get(check["type"], BaseCheck)).judged:
+        check["text"] = cls.describe(check)
+    for key in ("text", "value") if placeholders else ():
         if isinstance(check.get(key), str):
-            check[key] = prompts.fill(check[key], known)
+            check[key] = prompts.fill(check[key], placeholders)
     try:
         built = _CHECK.validate_python(check)
     except ValidationError as error:
         raise DocumentError(
             f"in a `{check['type']}` check, {native_format.fault(error, skip=1)}"
         ) from None
-    draft.unknown_keys += sorted(check.keys() - built.__dict__.keys() - CHECK_NOTES)
+    raw.unknown_keys += sorted(check.keys() - built.__dict__.keys() - CHECK_NOTES)
     if "written_type" in check:
-        draft.judged_types.append(str(check["written_type"]))
-    if built.type in ("contains", "regex") and not check["value"]:
-        raise DocumentError(NO_VALUE.format(type=built.type))
-    if isinstance(built, types.Label) and built.value not in built.labels:
-        raise DocumentError(NOT_A_LABEL)
+        raw.judged_types.append(str(check["written_type"]))
+    if cause := built.load_error():
+        raise DocumentError(cause)
     return built
 
 
-def _is_settled_by_forcing(check: types.Check) -> bool:
-    return isinstance(check, types.SkillFired) and (check.negate or check.skill_only)
+def _is_settled_by_forcing(check: Check) -> bool:
+    return check.asks_if_fired and (check.negate or check.skill_only)
 
 
 def _rubric(
-    case: native_format.Case, draft: RawCase, known: Mapping[str, str], mode: types.Mode
+    case: native_format.Case, raw: RawCase, placeholders: Mapping[str, str], mode: types.Mode
 ) -> types.Rubric:
-    checks = [_check(written, draft, known) for written in case.assertions]
+    checks = [_check(written, raw, placeholders) for written in case.assertions]
     if mode == "forced" and any(map(_is_settled_by_forcing, checks)):
-        draft.unscored_types.append(skill_read_checks.FORCED)
+        raw.unscored_types.append(skill_read_checks.FORCED)
         checks = [check for check in checks if not _is_settled_by_forcing(check)]
     checks = [
-        check.model_copy(update={"skill_only": True}) if check.type == "skill_fired" else check
+        check.model_copy(update={"skill_only": True}) if check.asks_if_fired else check
         for check in checks
     ]
-    expected = prompts.fill(case.expected_output, known).strip()
+    expected = prompts.fill(case.expected_output, placeholders).strip()
     if not checks and expected:
-        checks, expected = [types.Claim(text=MATCHES_EXPECTED.format(text=expected))], ""
+        checks, expected = [Claim(text=MATCHES_EXPECTED.format(text=expected))], ""
     if not checks and case.eval_type != "analyzer_regression":
         raise CannotRun(NO_CHECKS)
     weights = [check.weight for check in checks]
@@ -183,7 +158,7 @@ def _other_skill(name: str, source: EvalFile) -> tuple[str, dict[str, File]]:
 
 
 def _workspace(case: native_format.Case, source: EvalFile) -> loose_values.Fields:
-    """The task's fields that only some cases have."""
+    """Build the task's git history, stubs and other skills."""
     stated: loose_values.Fields = {}
     if case.git:
         history = tuple(
@@ -215,13 +190,15 @@ def _is_trigger(case: native_format.Case) -> bool:
     return case.eval_type == "routing_trigger" or (case.should_trigger is not None and not graded)
 
 
-def spoken(case: native_format.Case, known: Mapping[str, str]) -> list[str]:
-    return [prompts.fill(turn, known) for turn in (*case.prior_turns, case.prompt)]
+def user_turns(case: native_format.Case, placeholders: Mapping[str, str]) -> list[str]:
+    return [prompts.fill(turn, placeholders) for turn in (*case.prior_turns, case.prompt)]
 
 
-def _task(case: native_format.Case, source: EvalFile, known: Mapping[str, str]) -> types.Task:
+def _task(
+    case: native_format.Case, source: EvalFile, placeholders: Mapping[str, str]
+) -> types.Task:
     source.reading.spend(len(case.prompt))
-    turns = spoken(case, known)
+    turns = user_turns(case, placeholders)
     mode: types.Mode = "forced"
     if _is_trigger(case):
         mode = "trigger"
@@ -236,11 +213,13 @@ def _task(case: native_format.Case, source: EvalFile, known: Mapping[str, str]) 
         placed = fixtures.place(case.files, "\n".join(turns), source)
     if case.inline_files:
         source.reading.spend(sum(len(file.data) for file in placed.files.values()))
-    said = "\n".join((case.preamble, case.context, *case.prior_turns, case.prompt))
-    if missing := prompts.unresolved(said, known):
+    all_text = "\n".join((case.preamble, case.context, *case.prior_turns, case.prompt))
+    if missing := prompts.unresolved(all_text, placeholders):
         raise CannotRun(UNRESOLVED, quote=", ".join(missing))
-    if known:
-        filled = {key: prompts.fill(getattr(case, key), known) for key in ("preamble", "context")}
+    if placeholders:
+        filled = {
+            key: prompts.fill(getattr(case, key), placeholders) for key in ("preamble", "context")
+        }
         case = case.model_copy(update=filled)
     *prior_turns, prompt = prompts.compose(turns, case, placed)
     return types.Task(
@@ -260,63 +239,54 @@ def _task(case: native_format.Case, source: EvalFile, known: Mapping[str, str]) 
 
 
 def _needs(case: native_format.Case, rubric: types.Rubric) -> types.Needs:
-    """What the case states, and the tools without which a check could never be met."""
-    implied = [
-        _IMPLIED_TOOLS[check.type]
-        for check in rubric.checks
-        if check.type in _IMPLIED_TOOLS and not check.negate
-    ]
-    implied += [
-        name
-        for check in rubric.checks
-        if check.type == "tool_used" and not check.negate and check.at_least
-        for name in _GRANTED_APART.findall(check.value.replace("\\", ""))
-    ]
+    """Add the tools that the checks need to the needs that the case states."""
+    implied = [tool for check in rubric.checks if not check.negate for tool in check.needed_tools()]
+    implied.sort(key=lambda tool: tool not in ("write", "shell"))  # General tools first.
     if not (case.needs or implied):
         return _NO_NEEDS
     stated = dict(case.needs or native_format.Needs())
     return types.Needs(**stated | {"tools": tuple(dict.fromkeys([*stated["tools"], *implied]))})
 
 
-def build(draft: RawCase, placeholders: Mapping[str, str]) -> types.Case:
-    if draft.fault:
-        raise draft.fault
+def build(raw: RawCase, placeholders: Mapping[str, str]) -> types.Case:
+    if raw.fault:
+        raise raw.fault
     try:
-        case = native_format.Case.model_validate(draft.fields)
+        case = native_format.Case.model_validate(raw.fields)
         extra = case.model_extra or {}
         set_up = [key for key in extra if unknown_keys.is_set_up(key) and extra[key]]
-        draft.unknown_keys += [
+        raw.unknown_keys += [
             key for key in extra if key not in set_up and extra[key] not in ([], {}, "")
         ]
         if not case.prompt.strip() and case.eval_type != "analyzer_regression":
             raise DocumentError(EMPTY_PROMPT)
         if set_up and not _is_trigger(case):
             raise CannotRun(NO_SET_UP, quote=", ".join(f"`{key}`" for key in set_up))
-        draft.unknown_keys += set_up
-        task = _task(case, draft.source, placeholders)
+        raw.unknown_keys += set_up
+        task = _task(case, raw.source, placeholders)
         should_trigger = case.should_trigger
         if task.mode == "trigger":
             should_trigger = should_trigger is not False
-            draft.unknown_keys += ["assertions"] if case.assertions else []
-            fired = _check({"type": "skill_fired", "negate": not should_trigger}, draft, {})
+            raw.unknown_keys += ["assertions"] if case.assertions else []
+            fired = _check({"type": "skill_fired", "negate": not should_trigger}, raw, {})
             rubric = types.Rubric(checks=(fired,))
         else:
-            rubric = _rubric(case, draft, placeholders, task.mode)
+            rubric = _rubric(case, raw, placeholders, task.mode)
         return types.Case(
-            id=draft.id,
+            id=raw.id,
             name=case.name,
-            file=draft.source.path,
-            line=draft.line,
-            split=draft.split or "dev",
-            split_stated=draft.split is not None and not draft.presumed_holdout,
-            split_file=draft.split_file,
+            file=raw.source.path,
+            line=raw.line,
+            split=raw.split or "dev",
+            split_stated=raw.split is not None and not raw.presumed_holdout,
+            split_file=raw.split_file,
             tags=case.tags,
             task=task,
             rubric=rubric,
             should_trigger=should_trigger,
             needs=_needs(case, rubric),
-            good_answers=(*case.good_answers, *draft.known_answers.get("good_answers", ())),
-            bad_answers=(*case.bad_answers, *draft.known_answers.get("bad_answers", ())),
+            good_answers=(*case.good_answers, *raw.known_answers.get("good_answers", ())),
+            bad_answers=(*case.bad_answers, *raw.known_answers.get("bad_answers", ())),
             ground_truth=case.ground_truth,
             why_hard=case.why_hard,
             source=case.source,

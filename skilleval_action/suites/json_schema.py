@@ -2,21 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from skilleval_action.suites import native_format, types
+from skilleval_action.checks import registry
+from skilleval_action.suites import native_format
 
 FILE = Path(__file__).with_name("evals.schema.json")
-SHORT_FORMS = {
-    "TextMatch": (
-        *("not_equals", "not_contains", "not_regex", "iequals", "icontains", "iregex"),
-        *("not_icontains", "file_contains", "file_matches", "starts_with", "ends_with"),
-    ),
-    "FileExists": ("file_not_exists",),
-}
+SHORT_FORMS = {cls: cls.short_forms for cls in registry.CLASSES}
 
 
 class Suite(native_format.Written):
@@ -43,21 +38,17 @@ class _Untitled(GenerateJsonSchema):
 
 
 def _checks(files: dict[str, Any]) -> dict[str, Any]:
-    """The case model's checks, as they are written: `text` is optional, and files are paths."""
-    found = TypeAdapter(types.Check).json_schema(schema_generator=_Untitled)["$defs"]
+    """Define each check type as it is written: `text` is optional, and files are paths."""
+    found = TypeAdapter(registry.Check).json_schema(schema_generator=_Untitled)["$defs"]
     del found["File"]
-    for name, check in found.items():
-        if "properties" not in check:
-            continue
+    for cls, short_forms in SHORT_FORMS.items():
+        check = found[cls.__name__]
         keys, required = check["properties"], {*check["required"], "type"} - {"text"}
-        kind = keys["type"]
-        keys["type"] = {
-            "enum": [*kind.get("enum", [kind.get("const")]), *SHORT_FORMS.get(name, ())]
-        }
+        keys["type"] = {"enum": [*get_args(cls.model_fields["type"].annotation), *short_forms]}
         keys["weight"]["minimum"] = 0
         if "files" in keys:
             keys["files"] = files
-        check["required"] = ["text"] if name == "Claim" else sorted(required)
+        check["required"] = ["text"] if cls.judged else sorted(required)
     return dict(found)
 
 
@@ -66,17 +57,18 @@ def generate() -> dict[str, Any]:
     case = schema["$defs"]["Case"]
     keys = case["properties"]
     checks = _checks(keys["files"])
-    kinds = [{"$ref": f"#/$defs/{name}"} for name in checks if "properties" in checks[name]]
+    names = sorted(cls.__name__ for cls in registry.CLASSES)
+    kinds = [{"$ref": f"#/$defs/{name}"} for name in names]
     keys["assertions"]["items"] = {"anyOf": [{"type": "string", "minLength": 1}, *kinds]}
     keys["expectations"] = keys["assertions"] | {"description": "The same as `assertions`."}
     keys["query"] = {"type": "string", "description": "The same as `prompt`."}
     del case["required"]
-    spoken = {"anyOf": [{"required": ["prompt"]}, {"required": ["query"]}]}
+    has_prompt = {"anyOf": [{"required": ["prompt"]}, {"required": ["query"]}]}
     reference = {"$ref": "#/$defs/Case"}
     top = schema["properties"]
     top["defaults"] |= reference
-    top["evals"]["items"] = reference | spoken
-    top["triggers"]["items"] = reference | spoken | {"required": ["should_trigger"]}
+    top["evals"]["items"] = reference | has_prompt
+    top["triggers"]["items"] = reference | has_prompt | {"required": ["should_trigger"]}
     schema["$defs"] |= checks
     del schema["additionalProperties"]
     schema["anyOf"] = [{"required": ["evals"]}, {"required": ["triggers"]}]

@@ -1,4 +1,4 @@
-"""A skill's eval files as one file in the native format, proved to give the same cases."""
+"""Rewrites a skill's eval files as one native file, and verifies that the cases are the same."""
 
 import difflib
 import json
@@ -47,7 +47,7 @@ class Migration:
     text: str
     replaces: tuple[str, ...]
     diff: str
-    """It leaves out holdout cases."""
+    """The change to the file, without holdout cases."""
 
 
 class _Rewritten(Tree):
@@ -62,7 +62,7 @@ class _Rewritten(Tree):
 def _moved(
     entries: Sequence[native_format.FileEntry], prompt: str, old: EvalFile, new: EvalFile
 ) -> list[Any]:
-    """The shortest way to name the same files, landing in the same places, from the new file."""
+    """Name the same files from the new eval file, as briefly as keeps their workspace paths."""
     located = fixtures.locate(entries, prompt, old)
     by_source, in_full = [], []
     for entry, (landing, found) in zip(entries, located, strict=True):
@@ -75,22 +75,22 @@ def _moved(
 
 
 def _check(check: Any, old: EvalFile, new: EvalFile) -> Any:
-    if isinstance(check, dict) and check.get("type") in ("command", "grader"):
-        files = _moved(case_builder.check_entries(check, old), check["command"], old, new)
+    if isinstance(check, dict) and case_builder.takes(check, "files"):
+        files = _moved(case_builder.check_entries(check, old), check.get("command", ""), old, new)
         check = check | {"files": files}
     return documents.plain(check)
 
 
-def _case(draft: RawCase, new: EvalFile, settings: SuiteSettings) -> Fields:
-    old, case = draft.source, native_format.Case.model_validate(draft.fields)
+def _case(raw: RawCase, new: EvalFile, settings: SuiteSettings) -> Fields:
+    old, case = raw.source, native_format.Case.model_validate(raw.fields)
     written: Fields = documents.plain(case.model_dump(exclude_defaults=True))
-    written = {"id": int(draft.id) if _is_number(draft.id) else draft.id} | {
+    written = {"id": int(raw.id) if _is_number(raw.id) else raw.id} | {
         key: value for key, value in written.items() if key != "id"
     }
-    if draft.split:
-        written["split"] = draft.split
+    if raw.split:
+        written["split"] = raw.split
     if case.files:
-        prompt = "\n".join(case_builder.spoken(case, settings.placeholders))
+        prompt = "\n".join(case_builder.user_turns(case, settings.placeholders))
         written["files"] = _moved(case.files, prompt, old, new)
     if case.assertions:
         written["assertions"] = [_check(check, old, new) for check in case.assertions]
@@ -102,7 +102,7 @@ def _case(draft: RawCase, new: EvalFile, settings: SuiteSettings) -> Fields:
     if case.other_skills:
         folders = (old.find(name.removesuffix("SKILL.md")) or "" for name in case.other_skills)
         written["other_skills"] = [old.from_skill(folder) for folder in folders]
-    for key, answers in draft.known_answers.items() if old.folder != new.folder else ():
+    for key, answers in raw.known_answers.items() if old.folder != new.folder else ():
         written[key] = [*written.get(key, ()), *answers]
     return written
 
@@ -112,7 +112,7 @@ def _is_number(text: str) -> bool:
 
 
 def _about(source: EvalFile) -> Fields:
-    """What a file says besides its cases."""
+    """Return what a file states besides its cases."""
     stated = source.data if isinstance(source.data, dict) else {}
     return {
         key: documents.plain(value)
@@ -125,8 +125,8 @@ def _document(
     found: raw_cases.RawCases, kept: list[RawCase], new: EvalFile, settings: SuiteSettings
 ) -> Fields:
     evals, queries = [], []
-    for draft in kept:
-        case = _case(draft, new, settings)
+    for raw in kept:
+        case = _case(raw, new, settings)
         if "should_trigger" in case and case.keys().isdisjoint(("assertions", "expected_output")):
             case.pop("eval_type", None)
             queries.append(case)
@@ -194,7 +194,7 @@ def _diff(tree: Tree, path: str, document: Fields) -> str:
 
 
 def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) -> Migration | None:
-    """None when the suite is native already. Raises InputError rather than lose anything."""
+    """Plan a migration, or None for a native suite. Raises InputError rather than lose data."""
     stated = settings.for_skill(skill).suite
     everything = SuiteSettings(placeholders=stated.placeholders)
     found = raw_cases.read(loader.start(tree, skill, eval_files), eval_files)
@@ -203,11 +203,11 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
         place = problem.file + (f":{problem.line}" if problem.line else "")
         raise InputError(BROKEN.format(place=place, message=problem.message))
     files = {case.file for case in before.counted} | {case.file for case in before.triggers}
-    kept = [draft for draft in found.cases if draft.source.path in files]
+    kept = [raw for raw in found.cases if raw.source.path in files]
     if not kept:
         raise InputError(NO_EVALS.format(skill=skill))
     path = posixpath.normpath(f"{skill}/{native_format.PATH}")
-    if all(draft.source.is_native and draft.source.path == path for draft in kept):
+    if all(raw.source.is_native and raw.source.path == path for raw in kept):
         return None
     new = EvalFile(found.reading, path, {})
     document = _document(found, kept, new, everything)

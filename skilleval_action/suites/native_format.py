@@ -194,7 +194,7 @@ class Case(Written):
 
 
 def fault(error: ValidationError, *, skip: int = 0) -> documents.DocumentError:
-    """The first cause, without the value, which may be a holdout case's."""
+    """Report the first validation error, without the value, which may be a holdout case's."""
     first = error.errors(include_input=False)[0]
     parts = [part for part in first["loc"][skip:] if isinstance(part, str)]
     where = ".".join(parts[::2] if parts[:1] == ["stubs"] else parts)

@@ -1,134 +1,29 @@
-"""The one case model that every format is read into."""
+"""The suites, cases, tasks and rubrics that every format is read into."""
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from skilleval_action.checks.base import BaseCheck as BaseCheck
+from skilleval_action.checks.claim import Claim as Claim
+from skilleval_action.checks.command import CommandPasses as CommandPasses
+from skilleval_action.checks.custom_grader import CustomGrader as CustomGrader
+from skilleval_action.checks.file_exists import FileExists as FileExists
+from skilleval_action.checks.findings import Findings as Findings
+from skilleval_action.checks.json_match import JsonMatch as JsonMatch
+from skilleval_action.checks.label import Label as Label
+from skilleval_action.checks.prose_heuristic import ProseHeuristic as ProseHeuristic
+from skilleval_action.checks.registry import Check as Check
+from skilleval_action.checks.skill_fired import SkillFired as SkillFired
+from skilleval_action.checks.text_match import TextMatch as TextMatch
+from skilleval_action.checks.used import Used as Used
 from skilleval_action.core.content import File, Frozen, digest
 
 Split = Literal["dev", "holdout", "adversarial"]
 Mode = Literal["forced", "installed", "trigger"]
 """`installed` leaves it to the agent to use the skill; `trigger` asks only whether it does."""
-
-
-class BaseCheck(Frozen):
-    text: str
-    """What the check asks, as reports show it."""
-    weight: float = 1
-    hard: bool = False
-    """Missing it makes the session's score 0."""
-    negate: bool = False
-    skill_only: bool = False
-    """It asks about the skill's own files or loading, so it is left out of the lift."""
-
-
-class Claim(BaseCheck):
-    """A yes or no question for the judge: `text`."""
-
-    type: Literal["claim"] = "claim"
-
-
-class TextMatch(BaseCheck):
-    type: Literal["equals", "contains", "regex"]
-    value: str
-    ignore_case: bool = False
-    path: str | None = None
-    """A workspace file or glob to look in, instead of the answer."""
-
-
-class Label(BaseCheck):
-    """The answer picks `value` out of `labels`."""
-
-    type: Literal["label"] = "label"
-    value: str
-    labels: tuple[str, ...]
-
-
-class JsonMatch(BaseCheck):
-    type: Literal["json_subset", "json_schema"]
-    value: JsonValue
-    path: str | None = None
-
-
-class FileExists(BaseCheck):
-    type: Literal["file_exists"] = "file_exists"
-    path: str
-    """A path or glob."""
-
-
-class CommandPasses(BaseCheck):
-    """A shell command exits with 0 in the workspace that the session left."""
-
-    type: Literal["command"] = "command"
-    command: str
-    files: Mapping[str, File] = {}
-    """The check's own files, which the agent never sees."""
-
-
-class Used(BaseCheck):
-    """A tool whose name, or a shell command whose text, matches the regex `value` was used."""
-
-    type: Literal["tool_used", "command_used"]
-    value: str
-    input_pattern: str | None = None
-    at_least: int = 1
-    at_most: int | None = None
-
-
-class SkillFired(BaseCheck):
-    type: Literal["skill_fired"] = "skill_fired"
-
-
-class CustomGrader(BaseCheck):
-    """A program that returns a score: by our JSON contract, or as grader.mjs or skillgrade do."""
-
-    type: Literal["grader"] = "grader"
-    protocol: Literal["json", "mjs", "skillgrade"] = "json"
-    command: str
-    """A shell command; for `mjs`, the module's path among `files`."""
-    files: Mapping[str, File] = {}
-    case: JsonValue = None
-    """The case as its author wrote it, for the grader to read."""
-
-    @property
-    def asks_judge(self) -> bool:
-        return self.protocol == "mjs" and isinstance(self.case, dict) and "claims" in self.case
-
-
-class Findings(BaseCheck):
-    """One check on a JSON report of findings (`expected_json`)."""
-
-    type: Literal["findings"] = "findings"
-    asks: Literal["parseable", "verdict", "expected", "forbidden", "only"]
-    verdict: str | None = None
-    rules: tuple[str, ...] = ()
-    """One rule, or for `only` all that are allowed. `*` is any rule."""
-    target: str | None = None
-    severity: str | None = None
-
-
-class ProseHeuristic(BaseCheck):
-    """`text`, matched against the answer by its words, with no judge."""
-
-    type: Literal["prose_heuristic"] = "prose_heuristic"
-
-
-Check = Annotated[
-    Claim
-    | TextMatch
-    | Label
-    | JsonMatch
-    | FileExists
-    | CommandPasses
-    | Used
-    | SkillFired
-    | CustomGrader
-    | Findings
-    | ProseHeuristic,
-    Field(discriminator="type"),
-]
 
 
 class Commit(Frozen):
@@ -154,7 +49,7 @@ class Stub(Frozen):
 
 
 class Task(Frozen):
-    """All of a case that the agent meets. It is the same in every arm."""
+    """The part of a case that the agent gets, with or without the skill."""
 
     prompt: str
     """Complete, with preamble and context, and without any invocation of the skill."""
@@ -182,7 +77,7 @@ class Task(Frozen):
 
 
 class Rubric(Frozen):
-    """All of a case that grading needs. The agent never meets it."""
+    """The part of a case that grading needs. The agent never sees it."""
 
     checks: tuple[Check, ...] = ()
     context: str = ""
@@ -196,10 +91,7 @@ class Rubric(Frozen):
 
     @property
     def needs_judge(self) -> bool:
-        return any(
-            isinstance(check, Claim) or (isinstance(check, CustomGrader) and check.asks_judge)
-            for check in self.checks
-        )
+        return any(check.asks_judge for check in self.checks)
 
 
 class Needs(Frozen):

@@ -281,7 +281,7 @@ def test_a_link_to_a_file_of_the_workspace_is_followed(player):
     ],
 )
 def test_a_judge_that_is_down_is_not_the_answers_fault(player, reason, monkeypatch):
-    monkeypatch.setattr("skilleval_action.runner.retry.wait_seconds", lambda _: 0)
+    monkeypatch.setattr("skilleval_action.core.retry.wait_seconds", lambda _: 0)
     player.reply = lambda _: reason
     found = player.run(["Is polite"], "Done.")
     assert found["score"] is None

@@ -1,4 +1,4 @@
-"""Other tools' check types, rewritten as check types that `checks.translate` reads."""
+"""Rewrites other tools' check types as types that `check_translation` reads."""
 
 import ast
 import re
@@ -24,7 +24,7 @@ def _needed(check: Fields, *keys: str) -> str:
 
 
 def _shell_commands(check: Fields, source: EvalFile) -> list[Fields]:
-    """Lists of the commands that must, and must not, be run."""
+    """Expand the lists of commands that must, and must not, be run."""
     found = []
     for key, negate in (("required", False), ("disallowed", True)):
         for item in loose_values.listed(check.pop(key, None)):
@@ -34,7 +34,7 @@ def _shell_commands(check: Fields, source: EvalFile) -> list[Fields]:
 
 
 def _tool_calls(check: Fields, source: EvalFile) -> list[Fields]:
-    """A call's one pattern under `args` is a pattern for its input."""
+    """Use each call's one pattern under `args` as the pattern for its input."""
 
     def flat(call: Any) -> Any:
         args = call.get("args") if isinstance(call, dict) else None
@@ -70,14 +70,14 @@ def _regex_with_target(check: Fields, source: EvalFile) -> list[Fields]:
 
 
 def _contains_pattern(check: Fields, source: EvalFile) -> list[Fields]:
-    """A `pattern` that is written as a regex is one, whatever the type is called."""
+    """Treat a `pattern` with regex syntax as a regex, whatever the type is called."""
     if not isinstance(pattern := check.get("pattern"), str) or not _REGEX_SYNTAX.search(pattern):
         return []
     return [{"type": "not_regex" if "not_" in check["type"] else "regex", "flags": "m"}]
 
 
 def _expected_files(check: Fields, source: EvalFile) -> list[Fields]:
-    """Each file equals a snapshot, holds the fragments marked `+`, and lacks those marked `-`."""
+    """Require each file to equal its snapshot, hold the `+` fragments and lack the `-` ones."""
     found: list[Fields] = []
     for item in loose_values.listed(check.pop("expected_files", None)):
         file = loose_values.fields(item, "expected_files") | {"type": "diff"}
@@ -94,7 +94,7 @@ def _expected_files(check: Fields, source: EvalFile) -> list[Fields]:
 
 
 def _looks_for(test: ast.expr) -> tuple[str, bool] | None:
-    """`'x' in output` as a regex, and whether it is `not in`."""
+    """Turn `'x' in output` into a regex, and say whether it is `not in`."""
     match test:
         case ast.Compare(ast.Constant(str(word)), [ast.In() | ast.NotIn() as op], [place]):
             forms = {"output": "{}", "output.lower()": "(?i:{})"}
@@ -104,7 +104,7 @@ def _looks_for(test: ast.expr) -> tuple[str, bool] | None:
 
 
 def _as_regexes(test: ast.expr) -> list[Fields]:
-    """Regex checks that all pass just when the Python expression is true. Empty if none do."""
+    """Turn a Python expression into equivalent regex checks, or none if that is impossible."""
     match test:
         case ast.BoolOp(ast.And(), tests):
             parts = [_as_regexes(part) for part in tests]
@@ -122,7 +122,7 @@ def _as_regexes(test: ast.expr) -> list[Fields]:
 
 
 def _python(check: Fields, source: EvalFile) -> list[Fields]:
-    """Expressions about `output`. They are parsed and never run."""
+    """Translate Python expressions about `output`. They are parsed and never run."""
     found: list[Fields] = []
     for expression in loose_values.listed(check.pop("assertions", None)):
         parts = []
@@ -155,7 +155,7 @@ _TYPES: dict[str, Callable[[Fields, EvalFile], list[Fields]]] = {
 
 
 def respell(item: Any, source: EvalFile) -> list[Any]:
-    """The checks that `item` stands for: just itself, unless its type is one of these."""
+    """List the checks that `item` stands for: itself, unless its type is in `_TYPES`."""
     stated = item.get("type") if isinstance(item, dict) and not source.is_native else None
     if not isinstance(stated, str) or (kind := loose_values.snake(stated)) not in _TYPES:
         return [item]
@@ -172,7 +172,7 @@ def respell(item: Any, source: EvalFile) -> list[Any]:
 
 
 def keyword(kind: str, stated: Any) -> Fields:
-    """The check for an item of a keyword list, which is a word or {"regex": ...}."""
+    """Make the check for an item of a keyword list, which is a word or {"regex": ...}."""
     if isinstance(stated, dict) and "regex" in stated:
         return {"type": kind.replace("contains", "regex"), "value": stated["regex"]}
     return {"type": kind, "value": stated}

@@ -1,9 +1,10 @@
-"""A check as any tool spells it, as checks in the native format."""
+"""Translates a check, as any tool spells it, into checks in the native format."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
+from skilleval_action.checks.registry import BY_TYPE
 from skilleval_action.core import documents
 from skilleval_action.core.documents import DocumentError
 from skilleval_action.suites import loose_values
@@ -31,8 +32,7 @@ JUDGED = {"claim", "llm", "semantic", "llm_rubric", "llm_judge", "judge", "promp
 JUDGED |= {"g_eval", "model_graded_closedqa"}
 ALWAYS_MET = {"exit_success", "completed", "task_completed"}
 """True of every session that is graded at all."""
-AS_WRITTEN = {"label", "json_subset", "json_schema", "command", "grader", "findings"}
-AS_WRITTEN |= {"tool_used", "command_used", "skill_fired", "prose_heuristic", "file_exists"}
+AS_WRITTEN = BY_TYPE.keys() - {"claim", "equals", "contains", "regex"}
 RENAMED = {
     "command_passes": "command",
     "run_command": "command",
@@ -58,7 +58,7 @@ class NoEquivalent(Exception):
 
 
 def skill_use(*, fires: bool) -> Fields:
-    """With weight 0 if it fires, by which `hints` knows to only install the skill."""
+    """Write a `skill_fired` check. Weight 0 tells `implied_setup` to only install the skill."""
     return (
         {"type": "skill_fired", "weight": 0} if fires else {"type": "skill_fired", "negate": True}
     )
@@ -97,15 +97,15 @@ def _text_match(kind: str, form: re.Match[str], check: Fields) -> list[Fields]:
 
 
 def _as_written(kind: str, check: Fields) -> list[Fields]:
-    if kind.startswith("json"):
+    if kind in ("json_subset", "json_schema"):
         check["value"] = documents.plain(loose_values.take(check, "value", "schema", "expected"))
         if check["value"] is None:
             raise DocumentError(NO_VALUE.format(type=kind))
         return [{"type": kind, **check}]
-    main = {"file_exists": "path", "command": "command", "grader": "command"}.get(kind, "value")
-    stated = loose_values.take(check, main, "value", "run", "pattern", "tool", "command")
-    if stated is not None:
-        check[main] = loose_values.text(stated, main)
+    if operand := BY_TYPE[kind].operand:
+        stated = loose_values.take(check, operand, "value", "run", "pattern", "tool", "command")
+        if stated is not None:
+            check[operand] = loose_values.text(stated, operand)
     if "labels" in check:
         check["labels"] = loose_values.texts(check["labels"], "labels")
     return [{"type": kind, **check}]
@@ -132,7 +132,7 @@ def _level_score(level: Fields) -> float:
 
 
 def _each(check: Fields, forms: dict[str, Fields]) -> list[Fields]:
-    """One check for each item of each of the keys that `forms` knows."""
+    """Make one check for each item under each of the keys that `forms` knows."""
     lists = {key: loose_values.texts(check.pop(key), key) for key in forms if key in check}
     if not lists:
         raise NoEquivalent
@@ -221,7 +221,7 @@ _COMPOUND: dict[str, Callable[[Fields, EvalFile], list[Fields]]] = {
 
 
 def _common(item: Any) -> Fields:
-    """The check, with the keys that any type may have under their native names."""
+    """Give the keys that any type of check may have their native names."""
     check = loose_values.fields(item, "assertions")
     check = loose_values.fields(check.pop("config", None), "config") | check
     if "type" not in check and re.fullmatch(r"[a-z_]+", str(check.get("check", ""))):
@@ -243,10 +243,10 @@ def _common(item: Any) -> Fields:
 
 
 def _only_describes(kind: str, check: Fields) -> bool:
-    """Many suites give a check a type, and say only in a sentence what it is."""
+    """Whether a check has a type but says what it asks only in a sentence."""
     if "text" not in check or not check.keys().isdisjoint(OPERAND_KEYS):
         return False
-    if kind in ("prose_heuristic", "skill_fired", "findings", *_COMPOUND):
+    if kind in _COMPOUND or (kind in AS_WRITTEN and BY_TYPE[kind].operand in (None, *check)):
         return False
     # In {"type": "contains", "text": "LIMIT 1"} the text is what to look for.
     return not _TEXT_MATCH.fullmatch(kind) or bool(_DESCRIPTION.match(check["text"]))
@@ -275,7 +275,7 @@ def _by_type(stated: str, check: Fields, source: EvalFile) -> list[Fields]:
 
 
 def _by_key(check: Fields, source: EvalFile) -> list[Fields]:
-    """A key is the type, as in {"contains": "x"}. Without one, it is a claim."""
+    """Translate a check whose key is its type, as in {"contains": "x"}, or else a claim."""
     named = [key for key in check if _TEXT_MATCH.fullmatch(_NEGATION.sub("", key))]
     if "pattern" in check:
         return _by_type("regex", check, source)
@@ -302,7 +302,7 @@ def are_named_claims(stated: Any) -> bool:
 
 
 def from_prefix(item: Any) -> Any:
-    """A string such as `response_contains:80` as an object with that type. Else the item."""
+    """Turn a string such as `response_contains:80` into a check. Leave any other item alone."""
     if not isinstance(item, str) or not (form := _PREFIXED.fullmatch(item.strip())):
         return item
     kind, spaced, value = form.groups()
@@ -327,7 +327,7 @@ def from_prefix(item: Any) -> Any:
 
 
 def translate(item: Any, source: EvalFile) -> list[Any]:
-    """Raises NoEquivalent for a check that cannot be scored."""
+    """Translate one check. Raises NoEquivalent for a check that cannot be scored."""
     if isinstance(item, list):
         raise DocumentError(NOT_A_CHECK)
     if not isinstance(item, dict):

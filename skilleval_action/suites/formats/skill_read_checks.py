@@ -1,6 +1,6 @@
-"""Checks that ask whether the skill was loaded or its files were read, as checks for code.
+"""Turns claims that the skill was loaded, or its files read, into checks that code decides.
 
-The judge is not shown those steps, since they would tell it the arm.
+The judge is not shown those steps, since they would tell it whether the session had the skill.
 """
 
 import posixpath
@@ -12,9 +12,9 @@ from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.loose_values import Fields
 
 ABSENT = "absent_skill_or_file"
-"""The type under which a claim is reported that asks for what no arm has."""
+"""The type reported for a claim about a skill or file that no session has."""
 FORCED = "forced_skill"
-"""The same for a check on loading, in a case that always loads the skill."""
+"""The type reported for a check on loading, in a case that always loads the skill."""
 LONGEST_CLAIM = 500
 """Characters. A longer text is a whole rubric."""
 
@@ -59,7 +59,7 @@ _QUALIFIER = re.compile(
 
 
 def _own_file(name: str, source: EvalFile) -> str | None:
-    """The path in the skill of the file that a check calls `name`."""
+    """Find the path in the skill of the file that a check calls `name`."""
     content = source.reading.content.get(posixpath.basename(name), ())
     return next((path for path in content if f"/{path}".endswith(f"/{name}")), None)
 
@@ -102,7 +102,7 @@ def _file(name: str, case: Fields, source: EvalFile) -> Fields | None:
 def _one_object(
     text: str, reads: bool, case: Fields, source: EvalFile
 ) -> tuple[Fields | None, str]:
-    """The check for the skill or file that `text` starts with, and the rest of the text."""
+    """Return the check for the skill or file that `text` starts with, and the rest of `text`."""
     if found := _SKILL.match(text):
         # In a case about another skill, "the skill" that is read is that one.
         about_skills = reads and (_is_given(_MAIN, case) or "skill" in str(case["prompt"]).lower())

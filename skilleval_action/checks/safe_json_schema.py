@@ -11,9 +11,10 @@ import referencing
 import referencing.exceptions
 from pydantic import JsonValue
 
+from skilleval_action.checks import safe_regex
+from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.core.work import CannotGrade
-from skilleval_action.grading import excerpts, safe_regex
-from skilleval_action.grading.types import CheckVerdict
+from skilleval_action.grading import excerpts
 
 INVALID = "The JSON Schema is not valid: {cause}."
 UNRESOLVED = "The JSON Schema refers to {ref!r}, which is not fetched. Put it under $defs."
@@ -42,21 +43,21 @@ def _keys(value: Any) -> Iterator[str]:
         yield from _keys(item)
 
 
-def _tamed(schema: Any, keys: set[str]) -> Any:
-    """The library runs `patternProperties` with no time-out, so each becomes a list of names."""
+def _without_patterns(schema: Any, keys: set[str]) -> Any:
+    """Turn each of `patternProperties`, which the library runs with no time-out, into names."""
     if isinstance(schema, list):
-        return [_tamed(item, keys) for item in schema]
+        return [_without_patterns(item, keys) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    tamed = {key: _tamed(value, keys) for key, value in schema.items()}
-    if isinstance(tamed.get("$schema"), str):
-        del tamed["$schema"]  # It would switch back to the library's own validator.
-    if isinstance(by_pattern := tamed.get("patternProperties"), dict):
-        tamed["patternProperties"] = {}
+    copy = {key: _without_patterns(value, keys) for key, value in schema.items()}
+    if isinstance(copy.get("$schema"), str):
+        del copy["$schema"]  # It would switch back to the library's own validator.
+    if isinstance(by_pattern := copy.get("patternProperties"), dict):
+        copy["patternProperties"] = {}
         for number, (pattern, rule) in enumerate(by_pattern.items()):
             names = [re.escape(key) for key in keys if safe_regex.search(pattern, key)]
-            tamed["patternProperties"][rf"(?#{number})^(?:{'|'.join(names) or '(?!)'})\Z"] = rule
-    return tamed
+            copy["patternProperties"][rf"(?#{number})^(?:{'|'.join(names) or '(?!)'})\Z"] = rule
+    return copy
 
 
 def _pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[Exception]:
@@ -80,7 +81,9 @@ def conforms(schema: JsonValue, value: Any) -> CheckVerdict:
     }
     timed = jsonschema.validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
     try:
-        validator = timed(_tamed(schema, set(_keys(value))), registry=referencing.Registry())
+        validator = timed(
+            _without_patterns(schema, set(_keys(value))), registry=referencing.Registry()
+        )
         error = next(validator.iter_errors(value), None)
     except referencing.exceptions.Unresolvable as unresolved:
         raise CannotGrade(UNRESOLVED.format(ref=unresolved.ref)) from None

@@ -20,7 +20,7 @@ _TOKEN = regex.compile(
 
 
 def _unrolled(pattern: str) -> int:
-    """Roughly how long the pattern is once its counted repeats are written out."""
+    """Estimate how long the pattern is once its counted repeats are written out."""
     groups = [[1]]
     for token in _TOKEN.finditer(pattern):
         if token[1]:
@@ -53,12 +53,12 @@ def _is_end(token: str, pattern: str) -> bool:
 
 
 def without_anchors(pattern: str) -> str:
-    """The pattern, in which the start and the end of the text never match."""
+    """Make the pattern's anchors for the start and the end of the text never match."""
     return _TOKEN.sub(lambda token: "(?!)" if _is_end(token[0], pattern) else token[0], pattern)
 
 
 def is_literal(pattern: str) -> bool:
-    """Whether it only lists phrases, as the patterns made for `starts_with` do."""
+    """Whether a pattern only lists phrases, as the patterns made for `starts_with` do."""
     return bool(_LITERAL.fullmatch(pattern))
 
 

@@ -43,7 +43,7 @@ def is_signature(value: str, file: File) -> bool:
 
 
 def named_in(claim: str, paths: Iterable[str]) -> list[str]:
-    """The files whose content a claim speaks of, going by its words."""
+    """List the files whose content a claim speaks of, going by its words."""
 
     def is_named(path: str) -> bool:
         name = posixpath.basename(path).lower()

@@ -1,13 +1,16 @@
-"""A prose expectation matched against the answer by its words, with no judge.
+"""The `prose_heuristic` check.
 
 The expectation's opening words choose a rule. Any other is met when enough of its words occur.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Literal
 
+from skilleval_action.checks.base import AnswerCheck, CheckVerdict
+from skilleval_action.checks.claim import FORBIDS
+from skilleval_action.checks.plain_text import as_typed
 from skilleval_action.grading import excerpts
-from skilleval_action.grading.types import CheckVerdict
 
 MOST, HALF, SOME = 0.6, 0.5, 0.4
 MAX_EXPECTATION = 1000
@@ -78,26 +81,26 @@ def _leaves_alone(asked: re.Match[str], answer: str) -> CheckVerdict:
     quoted = _QUOTED.search(asked["what"])
     if not quoted and re.match(r"any|false positive", asked["what"], re.IGNORECASE):
         return _is_clean(asked, answer)
-    subject = quoted[2] if quoted else re.split(r" (?:on|in|as) ", asked["what"])[0]
-    words = _words(subject)
+    topic = quoted[2] if quoted else re.split(r" (?:on|in|as) ", asked["what"])[0]
+    words = _words(topic)
     for line in answer.splitlines():
-        if quoted and _plain(subject) in line and _faults(line.replace(_plain(subject), "")):
+        if quoted and _plain(topic) in line and _faults(line.replace(_plain(topic), "")):
             return _quote(False, line)
         if not quoted and _mentions(words, line, 1) and not _clears(line):
             return _quote(False, line)
-    return CheckVerdict(met=True, evidence=f"Does not flag `{subject}`")
+    return CheckVerdict(met=True, evidence=f"Does not flag `{topic}`")
 
 
 def _classifies(asked: re.Match[str], answer: str) -> CheckVerdict:
-    """The class must stand beside the subject, or else in the heading above it."""
-    kind, subject = _plain(asked["kind"]), _words(asked["what"])
+    """Look for the class beside the topic, or else in the heading above it."""
+    kind, topic = _plain(asked["kind"]), _words(asked["what"])
     known = {"safe": (_clears, _faults), "breaking": (_faults, _clears)}
     agrees, differs = known.get(kind, (lambda line: kind in line, lambda line: False))
     lines = answer.splitlines()
-    about = [number for number, line in enumerate(lines) if _mentions(subject, line, HALF)]
+    about = [number for number, line in enumerate(lines) if _mentions(topic, line, HALF)]
     if not about:
         return CheckVerdict(met=False, evidence=f"Does not name `{asked['what']}`")
-    best = max(about, key=lambda number: sum(word in lines[number] for word in subject))
+    best = max(about, key=lambda number: sum(word in lines[number] for word in topic))
     for number in (best, best + 1, best + 2, *range(best - 1, best - 6, -1)):
         if 0 <= number < len(lines) and (agrees(lines[number]) or differs(lines[number])):
             return _quote(agrees(lines[number]), lines[number])
@@ -125,9 +128,20 @@ _RULES: dict[str, Callable[[re.Match[str], str], CheckVerdict]] = {
 }
 
 
-def verdict(expectation: str, answer: str) -> CheckVerdict:
-    expectation, answer = " ".join(expectation[:MAX_EXPECTATION].split()), _plain(answer)
-    for opening, rule in _RULES.items():
-        if asked := re.search(opening, expectation, re.IGNORECASE):
-            return rule(asked, answer)
-    return _overlap(_words(expectation, longer_than=4), answer, SOME)
+class ProseHeuristic(AnswerCheck):
+    """`text`, matched against the answer by its words, with no judge."""
+
+    type: Literal["prose_heuristic"] = "prose_heuristic"
+
+    runs_code = False
+
+    def grade_text(self, messages: Sequence[str]) -> CheckVerdict:
+        expectation = " ".join(as_typed(self.text)[:MAX_EXPECTATION].split())
+        answer = _plain(as_typed("\n\n".join(messages)))
+        for opening, rule in _RULES.items():
+            if asked := re.search(opening, expectation, re.IGNORECASE):
+                return rule(asked, answer)
+        return _overlap(_words(expectation, longer_than=4), answer, SOME)
+
+    def met_by_empty_answer(self) -> bool:
+        return self.negate or bool(FORBIDS.search(self.text))

@@ -1,0 +1,1 @@
+"""The check types: one file each, behind `base.BaseCheck` and listed in `registry`."""

@@ -1,0 +1,39 @@
+"""The base of checks that read the answer or, given a `path`, the session's files."""
+
+from skilleval_action.checks import binary_files
+from skilleval_action.checks.base import AnswerCheck, CheckVerdict, GradedSession
+from skilleval_action.checks.file_exists import NO_FILE
+from skilleval_action.core.content import File
+from skilleval_action.core.work import is_by_product
+
+
+class AnswerOrFileCheck(AnswerCheck):
+    path: str | None = None
+    """A workspace file or glob to look in, instead of the answer. Any one file may meet it."""
+
+    @property
+    def reads_only_answer(self) -> bool:
+        return not self.path
+
+    def can_read(self, file: File) -> bool:
+        return True
+
+    def grade(self, session: GradedSession) -> CheckVerdict:
+        if self.path is None:
+            return super().grade(session)
+        verdict, unread = None, []
+        for path in session.files.matching(self.path):
+            if (file := session.files.read(path)) is None:
+                continue
+            if not self.can_read(file):
+                unread += [] if is_by_product(path) else [path]
+                continue
+            found = self.grade_text([file.text])
+            verdict = CheckVerdict(met=found.met, evidence=f"{path}: {found.evidence}")
+            if verdict.met:
+                return verdict
+        if unread:
+            raise binary_files.unreadable(self.text, unread)
+        # Or else "the file has no TODO" would reward writing no file. A glob may match nothing.
+        must_exist = self.negate and not any(sign in self.path for sign in "*?")
+        return verdict or CheckVerdict(met=must_exist, evidence=NO_FILE.format(path=self.path))

@@ -1,0 +1,27 @@
+"""Normalises text, so that characters which look the same compare as the same."""
+
+import unicodedata
+
+import regex
+
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+_LOOK_ALIKES = {
+    "'": "\u2018\u2019\u201b\u02bc\u2032",
+    '"': "\u201c\u201d\u201f\u2033",
+    "-": "\u2010\u2011\u2012\u2212",
+    " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f",
+    "...": "\u2026",
+    "fi": "\ufb01",
+    "fl": "\ufb02",
+}
+TYPED = {ord(sign): typed for typed, signs in _LOOK_ALIKES.items() for sign in signs}
+TYPED_IN_PATTERN = {sign: typed.replace(".", r"\.") for sign, typed in TYPED.items()}
+
+
+def normalized(text: str) -> str:
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+
+
+def as_typed(text: str, table: dict[int, str] = TYPED) -> str:
+    """Drop invisible characters, and make quotes, hyphens and spaces plain."""
+    return normalized(text if text.isascii() else _INVISIBLE.sub("", text).translate(table))
