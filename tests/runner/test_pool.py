@@ -150,6 +150,6 @@ def test_a_rate_limit_that_names_no_delay_only_slows_the_run(check, monkeypatch,
 
 @pytest.mark.slow
 def test_a_rate_limit_that_never_lifts_stops_the_run(check, monkeypatch):
-    monkeypatch.setattr(rate_limit, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(rate_limit, "MAX_REFUSED_SECONDS", 1)
     result, _ = check([Reply(status=429)], "--jobs", "2")
     assert (result.exit_code, "refused every request" in result.row["why"]) == (3, True)
