@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from skilleval_action.agents import registry
 from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.checks.registry import Check
 from skilleval_action.core.settings import Settings
@@ -57,8 +58,8 @@ def of_graders(case: Case) -> list[Problem]:
 
 
 def _needs(suite: Suite, settings: Settings) -> Iterator[Problem]:
-    if all(agent.kind == "command" for agent in settings.agent):
-        return  # It brings its own tools.
+    if all(registry.get(agent.kind).brings_own_tools for agent in settings.agent):
+        return
     lacking: dict[tuple[str, ...], list[Case]] = defaultdict(list)
     for case in suite.cases:
         if case.needs.model_fields_set and (
