@@ -1,4 +1,4 @@
-"""`ground_truth`, through the skill's own check command: in the sandbox, and with no model."""
+"""Checks the cases' `ground_truth` with the skill's own command, in the sandbox."""
 
 import json
 import shlex
@@ -48,7 +48,7 @@ def _command(tree: Tree, skill: str, settings: Settings) -> Sequence[str]:
 def _copy(
     tree: Tree, skill: str, suite: Suite, command: Sequence[str], settings: Settings, to: Path
 ) -> None:
-    """The skill with its evals, and the files that the command names."""
+    """Copy the skill with its evals, and the files that the command names."""
     tree = tree.with_submodules
     named = (join(skill, word) for word in command)
     paths = {*tree.walk(skill), *contents.find(tree, skill, settings).files, *suite.files}

@@ -1,1 +1,1 @@
-"""Workspaces, the sandbox, concurrency, retries, budget and the store. No statistics."""
+"""Runs sessions and grades in parallel, within a budget, and stores them for later runs."""

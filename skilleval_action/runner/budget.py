@@ -1,4 +1,4 @@
-"""What sessions usually cost, and what this run has spent and promised."""
+"""What calls usually cost, and what this run has spent and set aside."""
 
 import threading
 from collections import defaultdict
@@ -20,7 +20,7 @@ JUDGE_SHARE_OF_A_SESSION = 0.15
 SAMPLES_REMEMBERED = 128
 ROUNDING = 1e-9
 REQUEST_WAIT_SECONDS = 120
-"""For room that other requests hold. One that hangs must not hold up the rest for good."""
+"""How long a request waits for money that others hold, since one of them may hang."""
 MARGIN_FOR_GUESS = 20
 MARGIN_FOR_OTHER_SKILL = 10
 """A call may cost this many times its price, until calls like it have shown what they cost."""
@@ -42,7 +42,7 @@ class Reserve:
     """Dollars to set aside for calls that have not ended."""
 
     least: float = 0
-    """What they cost if they are as dear as any like them so far."""
+    """Their cost if each costs as much as any like it so far."""
     safe: float = 0
     """With a margin for how little is known of the price."""
     known: bool = True
@@ -53,14 +53,16 @@ class Reserve:
 
 
 class Prices:
+    """Predicts the cost of calls, from earlier runs and from this one."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, AveragePrice] = {}
         self._changed: set[str] = set()
         self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
-        """Of this run's calls, by `kind_of_call`."""
+        """The costs of this run's calls, by `kind_of_call`."""
         self._highest_cost: dict[tuple[str, str], float] = defaultdict(float)
-        """Of this run's sessions in any arm, by agent and task. The task "" stands for all."""
+        """Of this run's sessions, by agent and task. The task "" stands for all tasks."""
 
     def of(self, agent: AgentConfig, *, judging: bool = False) -> AveragePrice:
         key = _key(agent, judging)
@@ -73,12 +75,11 @@ class Prices:
         return self._known[key]
 
     def of_grading(self, job: Job) -> AveragePrice:
-        if job.judge and job.case.rubric.needs_judge:
-            return self.of(job.judge, judging=True)
-        return AveragePrice(cost_usd=0, seconds=0)
+        judge = job.needed_judge
+        return self.of(judge, judging=True) if judge else AveragePrice(cost_usd=0, seconds=0)
 
     def reserve(self, agent: AgentConfig, job: Job | None = None) -> Reserve:
-        """For the job's session, or with no job for one call to a judge."""
+        """Return what to set aside for the job's session or, with no job, for one judge call."""
         typical = self.of(agent, judging=job is None)
         if costs := self._costs[kind_of_call(agent, job)][:]:
             least = 2 * max(costs) - fmean(costs)
@@ -92,10 +93,10 @@ class Prices:
         return Reserve(least, least * (1 + (margin - 1) / (1 + len(costs)) ** 2))
 
     def reserve_for_grading(self, job: Job) -> Reserve:
-        return self.reserve(job.judge) if job.judge and job.case.rubric.needs_judge else Reserve()
+        return self.reserve(job.needed_judge) if job.needed_judge else Reserve()
 
     def note_cost(self, agent: AgentConfig, job: Job | None, cost_usd: float | None) -> None:
-        """Of a call that ran to its end, valid or not, or until the money ran out."""
+        """Record the cost of a call that ended by itself, valid or not, or ran out of money."""
         if not cost_usd:
             return
         self._costs[kind_of_call(agent, job)].append(cost_usd)
@@ -106,7 +107,7 @@ class Prices:
     def observe(
         self, agent: AgentConfig, usage: Usage, seconds: float, *, judging: bool = False
     ) -> None:
-        old = self.of(agent, judging=judging)
+        old, key = self.of(agent, judging=judging), _key(agent, judging)
         samples = min(old.samples + 1, SAMPLES_REMEMBERED)
         cost = usage.cost_usd
         if cost is None and old.samples:
@@ -114,10 +115,8 @@ class Prices:
         elif cost is not None and old.cost_usd is not None:
             cost = old.cost_usd + (cost - old.cost_usd) / samples
         seconds = old.seconds + (seconds - old.seconds) / samples
-        self._known[_key(agent, judging)] = AveragePrice(
-            cost_usd=cost, seconds=seconds, samples=samples
-        )
-        self._changed.add(_key(agent, judging))
+        self._known[key] = AveragePrice(cost_usd=cost, seconds=seconds, samples=samples)
+        self._changed.add(key)
 
     def save(self) -> None:
         for key in self._changed:
@@ -129,7 +128,7 @@ def _key(agent: AgentConfig, judging: bool) -> str:
 
 
 def kind_of_call(agent: AgentConfig, job: Job | None) -> tuple[str, ...]:
-    """Skills differ widely in cost, and a trigger case is far cheaper than a task."""
+    """Return a key for calls of like cost: skills differ widely, and trigger cases are cheap."""
     if job is None:
         return (agent.info.key,)
     return agent.info.key, job.skill.key if job.skill else "", job.case.task.mode
@@ -137,17 +136,17 @@ def kind_of_call(agent: AgentConfig, job: Job | None) -> tuple[str, ...]:
 
 @dataclass(eq=False)
 class Reservation:
-    """One job's account while it runs."""
+    """The money of one running job."""
 
     expected: Callable[[], Reserve]
-    """For the call under way and those after it, at what is known of prices by now."""
+    """Gives the cost of the current call and those after it, at the latest prices."""
     paid: float = 0
     running: float = 0
-    """Requests of the call under way, which its final usage replaces."""
+    """The cost so far of the current call, which its final usage replaces."""
 
 
 class Budget:
-    """The cap counts agent, judge, invalid and unfinished sessions alike."""
+    """Keeps a run under its cap, counting agent, judge, invalid and unfinished calls alike."""
 
     def __init__(self, cap: float) -> None:
         self.cap = cap
@@ -158,12 +157,11 @@ class Budget:
         self._lock = threading.Condition()
 
     @property
-    def jobs(self) -> int:
-        """How many are under way."""
+    def running_jobs(self) -> int:
         return len(self._reservations)
 
     def affords(self, wanted: Reserve) -> bool:
-        """Whether a job can start now. Alone it needs no margin: waiting would teach nothing."""
+        """Tell whether a job can start now. Alone it needs no margin, as waiting gains nothing."""
         if wanted == Reserve():
             return True
         with self._lock:
@@ -173,7 +171,7 @@ class Budget:
             return _covers(left, wanted.safe if self._reservations else wanted.least)
 
     def affords_again(self, reservation: Reservation) -> bool:
-        """Whether a job's call can be tried once more, with no harm to the other jobs."""
+        """Tell whether a job can retry a call without taking what the other jobs need."""
         wanted = reservation.expected()
         with self._lock:
             others = sum(
@@ -183,7 +181,7 @@ class Budget:
 
     @contextmanager
     def request(self, expected: float) -> Iterator[bool]:
-        """Holds room for one model request, and tells whether there is any."""
+        """Hold money for one model request, and yield whether there is enough."""
 
         def fits() -> bool:
             return (self._requests_in_flight + 1) * expected <= self._left() + ROUNDING

@@ -1,4 +1,4 @@
-"""Which stored sessions and grades answer a job."""
+"""Decides which stored sessions and grades can answer a job, and stores new ones."""
 
 import time
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class SessionCache:
         self._models: dict[str, str | None] = {}
 
     def recall(self, job: Job) -> JobResult | None:
-        """The job's result, if nothing is left to do or pay."""
+        """Return the job's stored result, if nothing is left to run or grade."""
         session = self.session(job)
         if session is None or not (session.settled or finished(session.attempts)):
             return None
@@ -44,12 +44,12 @@ class SessionCache:
         return session if usable else None
 
     def whole(self, work: Work) -> Work | None:
-        """None if it is abridged, and the store no longer has the rest."""
+        """Return the unabridged session, or None if the store no longer has it."""
         gradable = work.outcome.reason is None
         return self.store.whole(work.whole) if isinstance(work, Abridged) and gradable else work
 
     def recent(self, job: Job) -> list[StoredSession]:
-        """Answered sessions of the job's group that may still stand for today's, newest first."""
+        """Return the group's answered sessions that are fresh enough to reuse, newest first."""
         oldest = time.time() - MAX_AGE_SECONDS
         return [
             session
@@ -77,7 +77,7 @@ class SessionCache:
         whole: Work | None = None,
         settled: bool = False,
     ) -> None:
-        """`whole` is the last attempt, unabridged."""
+        """Store a job's attempts. `whole` is the last one, unabridged."""
         if not job.private:
             if whole and isinstance(last := attempts[-1], Abridged) and not last.outcome.reason:
                 self.store.put_whole(last.whole, whole)
@@ -88,7 +88,7 @@ class SessionCache:
             self.store.put_grade(_grade_key(job, abridge(work)), grade)
 
     def settle(self, runs: Iterable[JobResult]) -> None:
-        """Keep a verdict's failed sessions too, or a re-run would be a second roll."""
+        """Store a verdict's failed sessions too, so that a re-run cannot get another verdict."""
         for run in runs:
             if run.score is not None or run.stopped:
                 continue
@@ -103,12 +103,13 @@ class SessionCache:
             self.store.forget_session(run.job.group, run.job.repeat)
 
     def saw(self, agent: AgentConfig, model: str | None) -> None:
-        """Note which model the agent's name for it stands for today."""
+        """Record the exact model that answered for this agent."""
         if model and model != self._model(agent):
             self._models[agent.info.key] = model
             self.store.put(CURRENT_MODEL, agent.info.key, model)
 
     def superseded(self, agent: AgentConfig, model: str | None) -> bool:
+        """Tell whether a model other than `model` answers for this agent now."""
         return model is not None and self._model(agent) not in (None, model)
 
     def _model(self, agent: AgentConfig) -> str | None:
@@ -133,5 +134,5 @@ class SessionCache:
 
 
 def _grade_key(job: Job, work: Work) -> str:
-    judge = job.judge.info.key if job.judge and job.case.rubric.needs_judge else None
+    judge = job.needed_judge and job.needed_judge.info.key
     return digest(grading.VERSION, job.group, job.repeat, work, job.case.rubric.key, judge)

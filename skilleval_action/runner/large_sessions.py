@@ -29,7 +29,7 @@ class Abridged(Work):
 
 
 def size(value: object) -> int:
-    """The characters and bytes in a record."""
+    """Count the characters and bytes in a record."""
     if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, BaseModel):
@@ -40,7 +40,7 @@ def size(value: object) -> int:
 
 
 def abridge(work: Work) -> Work:
-    """A small or abridged session is returned as it is."""
+    """Shorten a large session. A small or abridged one is returned as it is."""
     if isinstance(work, Abridged) or size(work) <= MAX_WHOLE_SIZE:
         return work
     outcome, written = work.outcome, work.changes.written

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import heapq
 import itertools
+import logging
 import signal
 import threading
 from collections import Counter
@@ -24,6 +25,8 @@ from skilleval_action.runner.rate_limit import RateLimiter
 from skilleval_action.runner.store import Store
 from skilleval_action.runner.types import Call, Job, JobResult, Result
 from skilleval_action.runner.worker import RunState, Worker
+
+log = logging.getLogger(__name__)
 
 OUTAGE_AFTER_FAILED_JOBS = 5
 ROOM_FOR_SESSIONS = 80_000_000
@@ -87,7 +90,7 @@ class Pool:
 
     @property
     def known_cost_usd(self) -> float:
-        """Of finished jobs, without the calls whose cost is unknown."""
+        """The cost of finished jobs, without the calls whose cost is unknown."""
         return self._state.budget.closed
 
     @property
@@ -102,6 +105,7 @@ class Pool:
     def submit(self, job: Job, priority: int = 0) -> Future[JobResult]:
         future: Future[JobResult] = Future()
         if run := self.cache.recall(job):
+            log.debug("Case %s: reusing stored session %s", job.case.id, job.repeat)
             future.set_result(run)
             return future
         with self._changed:
@@ -120,15 +124,15 @@ class Pool:
         return min(filter(None, (self.most_jobs, *limits)))
 
     def ask(self, agent: AgentConfig, system: str, prompt: str) -> Outcome:
-        """One reply with no tools and no skills, paid from the budget."""
+        """Get one reply with no tools and no skills, paid from the budget."""
         reserve = functools.partial(self.prices.reserve, agent)
         with self._worker(agent, reserve) as worker:
             return worker.ask(agent, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
 
     def grade(self, job: Job, work: Work) -> Grade:
-        """A fresh grade, paid from the budget. Nothing is read from the store or put there."""
+        """Grade a session afresh, paid from the budget. No stored grade is read or written."""
         reserve = functools.partial(self.prices.reserve_for_grading, job)
-        with self._worker(job.judge if job.case.rubric.needs_judge else None, reserve) as worker:
+        with self._worker(job.needed_judge, reserve) as worker:
             unpaid = Grade(score=None, reason=Reason.BUDGET)
             return worker.fresh_grade(job, work) if worker else unpaid
 
@@ -136,15 +140,15 @@ class Pool:
     def _worker(
         self, judge: AgentConfig | None, reserve: Callable[[], Reserve]
     ) -> Iterator[Worker | None]:
-        """For the caller's own thread, once there is room. None when the budget has run out."""
+        """Wait for room, then yield a worker for this thread, or None if the budget is spent."""
         budget = self._state.budget
 
         def fits() -> bool:
             width = self._max_parallel(judge, judging=True) if judge else self.most_jobs
-            return self._has_memory() and budget.jobs < width and budget.affords(reserve())
+            return self._has_memory() and budget.running_jobs < width and budget.affords(reserve())
 
         with self._changed:
-            self._changed.wait_for(lambda: fits() or not budget.jobs)
+            self._changed.wait_for(lambda: fits() or not budget.running_jobs)
             reservation = budget.open(reserve) if budget.affords(reserve()) else None
         try:
             yield Worker(self._state, reservation) if reservation else None
@@ -162,7 +166,7 @@ class Pool:
                     self._changed.wait(0.1 if self._queue else None)
 
     def _start_or_refuse(self, waiting: _QueuedJob) -> bool:
-        """False when the job has to wait."""
+        """Start the job or give it up. Return False if it has to wait."""
         job, state = waiting.job, self._state
         refusal = state.halted.reason if state.halted else None
         if not refusal:
@@ -176,6 +180,7 @@ class Pool:
                 refusal = Reason.BUDGET
         heapq.heappop(self._queue)
         if refusal:
+            log.debug("A session was not started: %s", refusal)
             waiting.future.set_result(JobResult(job, stopped=refusal))
             return True
         self._at_agent[job.agent.info.key] += 1
@@ -195,15 +200,13 @@ class Pool:
         )
 
     def _has_memory(self) -> bool:
-        jobs = self._state.budget.jobs
+        jobs = self._state.budget.running_jobs
         return not jobs or (jobs + 1) * self._state.largest_session <= ROOM_FOR_SESSIONS
 
     def _max_parallel(self, agent: AgentConfig, *, judging: bool = False) -> int:
-        """With no list price, few calls run until enough of them have shown what they cost."""
-        most, price = (
-            agent.info.max_jobs or self.most_jobs,
-            self.prices.of(agent, judging=judging),
-        )
+        """Return how many calls may run at once: with no list price, few until costs are known."""
+        most = agent.info.max_jobs or self.most_jobs
+        price = self.prices.of(agent, judging=judging)
         few, shows_cost = 1 + 2 * price.samples, price.cost_usd is not None or not price.samples
         return few if few < most and shows_cost and session_guess(agent.info) is None else most
 
@@ -246,5 +249,5 @@ class Pool:
 
 
 def _identity(job: Job) -> tuple[str, str]:
-    """Jobs that differ only in their checks share a session, so they take turns."""
+    """Return the key of the job's session. Jobs that share one must take turns."""
     return job.group, job.repeat

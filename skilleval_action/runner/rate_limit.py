@@ -27,7 +27,7 @@ class RateLimiter:
 
     @property
     def refused_too_long(self) -> bool:
-        """The provider has refused every request of the run for a long time."""
+        """Whether the provider has refused every request for MAX_REFUSED_SECONDS."""
         since = self._refused_since
         return since is not None and time.monotonic() - since > MAX_REFUSED_SECONDS
 
@@ -42,10 +42,10 @@ class RateLimiter:
         self._resume_at = max(self._resume_at, now + (retry_after or 0))
 
     def answered(self) -> None:
-        """One request got through."""
+        """Record that one request got through."""
         self._refused_since = None
 
     def succeeded(self) -> None:
-        """A whole session or judge call got through."""
+        """Record that a whole session or judge call got through, and allow more at once."""
         self._allowed = min(self.most, self._allowed + 0.5)
         self._pause = FIRST_PAUSE_SECONDS

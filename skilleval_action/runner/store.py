@@ -52,7 +52,7 @@ class StoredSession(Frozen):
     repeat: str
     created: float
     attempts: tuple[Annotated[Abridged | Work, Field(union_mode="left_to_right")], ...]
-    """Invalid ones first."""
+    """In the order tried, so only the last can be valid."""
     settled: bool = False
     """A verdict rests on it, so it is not tried again even if it has no answer."""
 
@@ -68,7 +68,7 @@ class _File(NamedTuple):
 
 
 class Store:
-    """Safe for several processes at once. A damaged entry is a miss. No folder, no storing."""
+    """A store that processes can share. A damaged file is a miss. With no folder it is empty."""
 
     def __init__(self, folder: Path | None, max_bytes: int = MAX_BYTES) -> None:
         self._root = folder and folder / FORMAT
@@ -82,13 +82,11 @@ class Store:
         return self._read(_session_name(group, repeat), StoredSession)
 
     def repeats(self, group: str) -> list[str]:
-        if self._root is None:
-            return []
-        found = (self._root / "sessions" / group).glob("*.json")
+        found = (self._root / "sessions" / group).glob("*.json") if self._root else ()
         return sorted(unquote(path.stem) for path in found)
 
     def sessions(self, group: str) -> list[StoredSession]:
-        """Newest first."""
+        """Return the group's sessions, newest first."""
         found = filter(None, (self.session(group, repeat) for repeat in self.repeats(group)))
         return sorted(found, key=lambda session: -session.created)
 
@@ -198,7 +196,7 @@ class Store:
 
 
 def _drop_oldest(entries: Iterable[_File], room: int) -> int:
-    """Deletes entries until the rest fit in `room` bytes, and gives the size of those."""
+    """Delete the oldest files until the rest fit in `room` bytes. Return the size of those."""
     kept = 0
     for entry in sorted(entries, reverse=True):
         room -= entry.size

@@ -28,7 +28,7 @@ class Call(Generic[Result]):
 
 @dataclass(frozen=True)
 class Job:
-    """One graded session to be had, from the store or from the agent."""
+    """A request for one graded session, which the store or the agent answers."""
 
     agent: AgentConfig
     judge: AgentConfig | None
@@ -37,12 +37,16 @@ class Job:
     repeat: str
     """Tells apart sessions that are otherwise the same."""
     private: bool = False
-    """Holdout: never stored."""
+    """True for a holdout case, whose sessions are never stored or logged."""
 
     @cached_property
     def group(self) -> str:
-        """Sessions of one group differ only by chance."""
+        """The key shared by sessions with the same agent, skill and task."""
         return digest(self.agent.info.key, self.skill and self.skill.key, self.case.task.key)
+
+    @property
+    def needed_judge(self) -> AgentConfig | None:
+        return self.judge if self.case.rubric.needs_judge else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Takes one job through its attempts and its grading."""
 
 import functools
+import logging
 import sys
 import threading
 import time
@@ -13,7 +14,6 @@ from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.model_consistency import AnsweringModels
 from skilleval_action.core import retry
 from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
-from skilleval_action.core.retry import MAX_RETRY_AFTER_SECONDS
 from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.types import Grade
@@ -24,6 +24,8 @@ from skilleval_action.runner.rate_limit import MAX_REFUSED_SECONDS, RateLimiter
 from skilleval_action.runner.types import Job, JobResult
 from skilleval_action.sandbox import resource_limits
 from skilleval_action.workspace import workspace
+
+log = logging.getLogger(__name__)
 
 STOPS = FATAL | {Reason.BUDGET, Reason.CANCELLED}
 LARGE_BLOCK_BYTES = 1_000_000
@@ -54,7 +56,7 @@ class RunState:
 
 
 class Worker:
-    """It is also the `Control` of the sessions that it starts."""
+    """Runs one job or call, and is the `Control` of the sessions that it starts."""
 
     def __init__(self, state: RunState, reservation: Reservation) -> None:
         self._state, self._reservation = state, reservation
@@ -84,18 +86,21 @@ class Worker:
 
     def throttled(self, retry_after: float | None) -> float | None:
         limiter = self._state.limiter
-        if retry_after and retry_after > MAX_RETRY_AFTER_SECONDS:
-            detail = LONG_RETRY_AFTER.format(asked=retry_after, limit=MAX_RETRY_AFTER_SECONDS)
+        if retry_after and retry_after > (limit := retry.MAX_RETRY_AFTER_SECONDS):
+            detail = LONG_RETRY_AFTER.format(asked=retry_after, limit=limit)
         elif limiter.refused_too_long:
             detail = ALL_REFUSED
         else:
             limiter.throttled(retry_after)
+            log.debug(
+                "Rate limit: pausing %.1f s, then %d at once", limiter.pause_left, limiter.allowed
+            )
             return limiter.pause_left
         self._state.halt(Reason.RATE_LIMIT, detail)
         return None
 
     def answer(self, job: Job) -> JobResult:
-        """The job's session: from the store, from the agent, or begun in one and ended here."""
+        """Get the job's session: take the stored attempts, and add more until it is finished."""
         cache = self._state.cache
         stored = cache.session(job)
         self._whole = cache.whole(stored.attempts[-1]) if stored else None
@@ -192,12 +197,16 @@ class Worker:
             _return_large_blocks_when_freed()
 
     def _account(self, agent: AgentConfig, job: Job | None, outcome: Outcome) -> None:
-        """For the job's session, or with no job for a call to a judge."""
+        """Record the cost and outcome of the job's session or, with no job, of a judge call."""
         state = self._state
         if outcome.reason in (None, Reason.BUDGET, *SKILL_FAULTS):
             state.prices.note_cost(agent, job, outcome.usage.cost_usd)
         state.budget.pay(self._reservation, outcome.usage)
         self._paid += outcome.usage
+        if outcome.reason and not (job and job.private):
+            log.debug(
+                "%s failed: %s", f"Case {job.case.id}" if job else "A request", outcome.reason
+            )
         if outcome.reason in FATAL:
             state.halt(outcome.reason, outcome.detail)
         elif outcome.reason is None:
@@ -208,7 +217,7 @@ class Worker:
 
     @contextmanager
     def _storing(self) -> Iterator[None]:
-        """Going on without a store would have the rest paid for twice."""
+        """Stop the run if the store cannot be written, or the rest would be paid for twice."""
         try:
             yield
         except OSError as error:
@@ -217,7 +226,7 @@ class Worker:
 
 @functools.cache
 def _return_large_blocks_when_freed() -> None:
-    """Otherwise glibc keeps them for each thread, which doubles the memory of a run."""
+    """Stop glibc from keeping freed blocks for each thread, which doubles a run's memory."""
     if sys.platform == "linux":
         import ctypes
 

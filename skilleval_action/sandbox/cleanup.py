@@ -37,7 +37,7 @@ class ProcessTree:
     """A session leader and all that it started. Without /proc, only its process group is known."""
 
     def __init__(self, leader: int, folder: Path | None, others: frozenset[int]) -> None:
-        """`folder` is private to the tree. The `others` are known to be no part of it."""
+        """Only the tree uses `folder`, and the process ids in `others` are no part of it."""
         self.leader, self._folder, self._others = leader, folder, others
         self._started: dict[int, int] = {}
 
@@ -58,7 +58,7 @@ class ProcessTree:
         return list(members.values())
 
     def kill(self) -> None:
-        """Repeats until none is left, since they may be starting others meanwhile."""
+        """Kill the processes until none is left, since they may start others meanwhile."""
         deadline = time.monotonic() + KILL_SECONDS
         _signal(-self.leader, signal.SIGSTOP)  # so that children keep their parents until listed
         alive = self.processes()
@@ -70,7 +70,7 @@ class ProcessTree:
             alive = self.processes()
 
     def _uses_folder(self, pid: int) -> bool:
-        """A daemon has left its parent and session, but seldom both its home and its folder."""
+        """Tell whether its home or working folder is the tree's, which gives away a daemon."""
         if self._folder is None:
             return False
         try:
@@ -88,7 +88,7 @@ def pids() -> frozenset[int]:
 
 
 def _read(pid: int) -> Process | None:
-    """None for a process that has ended."""
+    """Read a process from /proc. Return None if it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:

@@ -46,7 +46,7 @@ class Host(NamedTuple):
 
 
 def parse(text: str) -> Host:
-    """From a name, `name:port` or a URL."""
+    """Read a host from a name, `name:port` or a URL."""
     with contextlib.suppress(ValueError):
         url = urlsplit(text.strip() if "://" in text else f"//{text.strip()}")
         if re.fullmatch(r"(\*\.)?\w[\w.-]*", url.hostname or "", re.ASCII):

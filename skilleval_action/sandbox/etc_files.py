@@ -34,7 +34,7 @@ _building = threading.Lock()
 
 
 def folder() -> Path:
-    """One copy serves all sandboxes of a run."""
+    """Return the copy of /etc that all sandboxes of a run share."""
     with _building:
         return _build(ETC, DPKG_STATUS)
 
@@ -61,7 +61,7 @@ def _build(source: Path, dpkg_status: Path) -> Path:
 
 
 def _public_files(source: Path, dpkg_status: Path) -> Iterator[tuple[Path, bytes]]:
-    """Files that every user may read, and that are essential or still as a package shipped them."""
+    """Yield the world-readable files that are essential or still as a package shipped them."""
     essential = {path.relative_to(source) for glob in _ESSENTIAL for path in source.glob(glob)}
     shipped = _shipped_hashes(dpkg_status)
     for name in {*essential, *shipped}:

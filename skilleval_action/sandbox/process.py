@@ -43,7 +43,7 @@ def run(
     on_line: Callable[[bytes], None] | None = None,
     max_bytes: int = MAX_OUTPUT_BYTES,
 ) -> Finished:
-    """Until it exits, says too much, or `must_end()`. With `on_line`, stdout is not kept."""
+    """Run until it exits, prints too much, or `must_end()`. With `on_line`, stdout is not kept."""
     pipe, others = subprocess.PIPE, cleanup.pids()
     with (
         subprocess.Popen(

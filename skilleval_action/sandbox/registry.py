@@ -13,7 +13,6 @@ def current() -> Backend:
 
 
 def available() -> bool:
-    """Tell whether programs can be confined here."""
     return problem() is None
 
 

@@ -33,7 +33,7 @@ _tree: ContextVar[ProcessTree | None] = ContextVar("tree", default=None)
 
 @contextlib.contextmanager
 def cancellable_by(control: Control) -> Iterator[None]:
-    """Whatever this thread runs meanwhile ends as soon as `control` says so."""
+    """End whatever this thread runs in the block as soon as `control` says to stop."""
     token = _control.set(control)
     try:
         yield
@@ -46,7 +46,7 @@ obeying = cancellable_by  # OLD
 
 @contextlib.contextmanager
 def applied_to(tree: ProcessTree) -> Iterator[ProcessTree]:
-    """Make each `Watch` that this thread checks meanwhile measure these processes too."""
+    """Make each `ResourceMonitor` that this thread checks in the block measure these processes."""
     # If the machine runs out of memory first, the kernel ends the largest of them, not skilleval.
     with contextlib.suppress(OSError):
         Path(f"/proc/{tree.leader}/oom_score_adj").write_text("1000")
@@ -66,7 +66,7 @@ def disk_full(folder: Path) -> Fault:
 
 
 class ResourceMonitor:
-    """Says when the work in a folder must end, and remembers why."""
+    """Checks the work in a folder against the limits, and keeps the first fault."""
 
     def __init__(self, folder: Path, timeout: float) -> None:
         self.fault: Fault | None = None
@@ -81,7 +81,7 @@ class ResourceMonitor:
         return max(0, time.monotonic() - self._started - self._excluded)
 
     def exclude_time(self, seconds: float) -> None:
-        """Time lost to the provider's faults is not the skill's."""
+        """Leave time lost to the provider's faults out of the session's time."""
         self._excluded += seconds
 
     excuse = exclude_time  # OLD

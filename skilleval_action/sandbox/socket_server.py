@@ -12,7 +12,7 @@ MAX_CONNECTIONS = 128
 
 @contextlib.contextmanager
 def serving(handle: Callable[[socket.socket], object], path: Path | None = None) -> Iterator[int]:
-    """On the Unix socket `path`, or else on a loopback port, which is given."""
+    """Serve on the Unix socket `path` or, with none, on a loopback port, which is yielded."""
     connections: set[socket.socket] = set()
 
     def serve(connection: socket.socket) -> None:
@@ -40,7 +40,7 @@ def serving(handle: Callable[[socket.socket], object], path: Path | None = None)
 
 
 def hang_up(connection: socket.socket) -> None:
-    """Unlike `close`, this wakes the threads that wait on it."""
+    """Shut a socket down, which unlike `close` wakes the threads that wait on it."""
     with contextlib.suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 

@@ -43,7 +43,7 @@ def locate(program: str, environ: Mapping[str, str]) -> Path | None:
 
 
 def granted(grants: Grants, environ: Mapping[str, str]) -> dict[str, Path | None]:
-    """As the settings name them; None if not installed. An MCP server's program counts too."""
+    """Map each granted program, and each MCP server's, to its path, or None if not installed."""
     servers = [server.command[0] for server in grants.mcp_servers.values() if server.command]
     names = (*grants.programs, *(name for name in servers if not in_system(name)))
     return {name: _resolve_shim(name, environ) for name in names}
@@ -55,7 +55,7 @@ def installed(grants: Grants, environ: Mapping[str, str]) -> list[Path]:
 
 
 def _resolve_shim(name: str, environ: Mapping[str, str]) -> Path | None:
-    """A version manager's shim needs the user's home, so the program behind it is taken."""
+    """Find a program, looking behind a version manager's shim, which needs the user's home."""
     found = locate(name, environ)
     if not found or found.parent.name != "shims":
         return found
@@ -91,7 +91,7 @@ def _ask_version_manager(
 
 
 def by_name(granted: Sequence[Path]) -> dict[str, Path]:
-    """The commands that start these programs. A Python answers to both of its usual names."""
+    """Map command names to these programs. A Python gets both of its usual names."""
     pythons = [path for path in granted if re.fullmatch(r"python(3(\.\d+)?)?", path.name)]
     aliases = dict.fromkeys(("python", "python3"), pythons[0]) if pythons else {}
     return aliases | {program.name: program for program in granted}
@@ -103,7 +103,7 @@ def virtual_environment(program: Path) -> Path | None:
 
 
 def files_of(program: Path) -> Iterator[Path]:
-    """What it takes to run a program: never all of a folder such as ~/.local or a checkout."""
+    """Yield the paths that a program needs, but never all of ~/.local or a checkout."""
     real, found = program.resolve(), []
     if environment := virtual_environment(program):
         found = [environment / name for name in ("bin", "lib", "pyvenv.cfg")]
@@ -120,7 +120,7 @@ def files_of(program: Path) -> Iterator[Path]:
 
 
 def checkouts_in_system() -> list[Path]:
-    """A repository that happens to lie among the system's files is still not to be seen."""
+    """Return the repositories around the working folder that lie among the system's files."""
     here = Path.cwd()
     return [path for path in (here, *here.parents) if (path / ".git").exists() and _is_system(path)]
 

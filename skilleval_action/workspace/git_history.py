@@ -1,10 +1,11 @@
 """A workspace as a git repository, with its history and a local remote."""
 
+import functools
 import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from skilleval_action.core.content import Files
@@ -52,12 +53,12 @@ echo '# Their patches'; log -n 30 --patch --format='commit %h' | head -c 200000
 
 
 def state_script(start: str) -> str:
-    """Describes the repository. Its settings can run programs, so this is for the sandbox."""
+    """Return a script that describes the repository. Run it in the sandbox: git can run code."""
     return f"start={shlex.quote(start)}\n{_STATE}"
 
 
-def _git(root: Path, *args: str, stdin: bytes = b"") -> None:
-    env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
+def _git(root: Path, search_path: str, *args: str, stdin: bytes = b"") -> None:
+    env = {"PATH": search_path, "GIT_CONFIG_NOSYSTEM": "1"}
     done = subprocess.run(["git", *args], cwd=root, env=env, input=stdin, capture_output=True)
     if done.returncode:
         raise SetupFailed(FAILED.format(cause=os.fsdecode(done.stderr).strip()))
@@ -79,7 +80,7 @@ def _import_stream(branch: str, commits: list[Commit]) -> Iterator[bytes]:
             yield _data(file.data)
 
 
-def create(root: Path, spec: GitWorkspace, fixtures: Files) -> None:
+def create(root: Path, spec: GitWorkspace, fixtures: Files, environ: Mapping[str, str]) -> None:
     """Make the repository, before any code of the suite or the agent has run in `root`."""
     for path in (*fixtures, *(path for commit in spec.history for path in commit.files)):
         if ".git" in path.lower().split("/"):
@@ -91,8 +92,9 @@ def create(root: Path, spec: GitWorkspace, fixtures: Files) -> None:
         )
     stream = b"".join(_import_stream(spec.branch, commits or [Commit(message=FIRST_MESSAGE)]))
 
-    _git(root, "init", "--quiet", "--template=", f"--initial-branch={spec.branch}")
-    _git(root, "fast-import", "--quiet", stdin=stream)
+    git = functools.partial(_git, root, environ.get("PATH", os.defpath))
+    git("init", "--quiet", "--template=", f"--initial-branch={spec.branch}")
+    git("fast-import", "--quiet", stdin=stream)
     for name in ("objects", "refs"):
         shutil.copytree(root / ".git" / name, root / REMOTE / name)
     head, local = f"refs/heads/{spec.branch}", root / ".git"
@@ -103,10 +105,10 @@ def create(root: Path, spec: GitWorkspace, fixtures: Files) -> None:
     (local / "refs/remotes/origin/HEAD").write_text(f"ref: {tracking}\n")
     with (local / "config").open("a") as config:
         config.write(_PLAIN + _CONFIG)
-    _git(root, "branch", "--quiet", "--set-upstream-to", f"origin/{spec.branch}")
-    _git(root, "reset", "--quiet")
+    git("branch", "--quiet", "--set-upstream-to", f"origin/{spec.branch}")
+    git("reset", "--quiet")
     if spec.fixtures == "staged" and fixtures:
         paths = "\0".join(fixtures).encode()
-        _git(root, "update-index", "--add", "--replace", "-z", "--stdin", stdin=paths)
+        git("update-index", "--add", "--replace", "-z", "--stdin", stdin=paths)
     (local / "hooks").mkdir()
     (local / "info").mkdir(exist_ok=True)

@@ -27,7 +27,7 @@ def _answer(name: str, stub: Stub) -> str:
 
 
 def install(folder: Path, stubs: Mapping[str, Stub]) -> None:
-    """Write them afresh, with no calls on record."""
+    """Write the stubs afresh, with no calls on record."""
     files = {CALLS: File(data=b"")}
     for name, stub in stubs.items():
         if untrusted_files.parts(name) != [name]:

@@ -1,9 +1,10 @@
-"""Reading and writing a folder that untrusted code has had its hands on.
+"""Reads and writes a folder that untrusted code may have changed.
 
 Nothing here follows a symlink or opens anything but a regular file.
 """
 
 import contextlib
+import itertools
 import os
 import shutil
 import stat
@@ -36,36 +37,36 @@ class TooLarge(CannotGrade):
 
 
 def scan(root: Path) -> dict[str, os.stat_result]:
-    """Every file, link and empty folder. Pipes and sockets are passed over."""
+    """List every file, link and empty folder. Pipes and sockets are left out."""
     found: dict[str, os.stat_result] = {}
-    pending, seen = [("", root.lstat())], 0
+    pending, seen = [("", root.lstat())], itertools.count(1)
     while pending:
         name, status = pending.pop()
-        if stat.S_ISDIR(status.st_mode):
-            waiting = len(pending)
-            for entry in _entries(root / name, status):
-                if (seen := seen + 1) > MAX_ENTRIES:
-                    raise TooLarge(MAX_ENTRIES, "files and folders")
-                path = f"{name}/{entry.name}" if name else entry.name
-                if len(os.fsencode(path)) > MAX_PATH:
-                    raise TooLarge(MAX_PATH, "bytes in a path")
-                pending.append((path, entry.stat(follow_symlinks=False)))
-            if name and len(pending) == waiting:
-                found[name] = status
-        elif name and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+        kind = stat.S_IFMT(status.st_mode)
+        if kind == stat.S_IFDIR and (entries := list(_entries(root, name, status, seen))):
+            pending += entries
+        elif name and kind in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
             found[name] = status
     return found
 
 
-def _entries(folder: Path, status: os.stat_result) -> Iterator[os.DirEntry[str]]:
+def _entries(
+    root: Path, name: str, status: os.stat_result, seen: Iterator[int]
+) -> Iterator[tuple[str, os.stat_result]]:
     if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-        folder.chmod(status.st_mode | stat.S_IRWXU)
-    with os.scandir(folder) as entries:
-        yield from entries
+        (root / name).chmod(status.st_mode | stat.S_IRWXU)
+    with os.scandir(root / name) as entries:
+        for entry in entries:
+            if next(seen) > MAX_ENTRIES:
+                raise TooLarge(MAX_ENTRIES, "files and folders")
+            path = f"{name}/{entry.name}" if name else entry.name
+            if len(os.fsencode(path)) > MAX_PATH:
+                raise TooLarge(MAX_PATH, "bytes in a path")
+            yield path, entry.stat(follow_symlinks=False)
 
 
 def read(root: Path, name: str) -> File | None:
-    """The regular file that is at `name`, unless a link leads there."""
+    """Read the regular file at `name`. Return None if there is none, or a link leads there."""
     path = root / name
     if os.path.realpath(path) != str(root.resolve() / name) or not path.is_file():
         return None
@@ -108,7 +109,7 @@ def vacate(root: Path, name: str) -> Path:
 
 
 def delete(root: Path, name: str) -> None:
-    """Remove it, with the folders that it leaves empty."""
+    """Remove a path, with the folders that it leaves empty."""
     folder = vacate(root, name).parent
     with contextlib.suppress(OSError):
         while folder != root:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -12,15 +12,12 @@ from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, SkillCopy
 from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import Changes, CommandResult, Shell, Work
-from skilleval_action.grading import excerpts
-from skilleval_action.grading import session_files as task_files
+from skilleval_action.grading import excerpts, session_files
 from skilleval_action.sandbox import commands, registry, temp_folders
 from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import git_history, stub_programs, untrusted_files
 from skilleval_action.workspace.untrusted_files import SetupFailed, TooLarge
-
-__all__ = ["SetupFailed", "TooLarge", "Workspace", "prepare", "shell"]
 
 COMMAND_SECONDS = 300
 GIT_SECONDS = 30
@@ -37,9 +34,9 @@ NO_GIT_STATE = "(The state of the repository could not be read: {cause})"
 
 
 def _from_skill(task: Task, skill: SkillCopy | None) -> dict[str, File]:
-    """An entry names one of the skill's files, or a folder of them."""
+    """Return the skill's files that go into the workspace, by their path there."""
     # What the skill names from the repository's root. The case's own files come first.
-    given = task_files.given(task)
+    given = session_files.given(task)
     taken = {*given, *(str(folder) for path in given for folder in Path(path).parents)}
     found = {
         path: skill.files[source]
@@ -111,7 +108,7 @@ class Workspace:
         return result
 
     def add(self, files: Files) -> None:
-        """Put files there that are no work of the session's."""
+        """Write files that do not count as the session's changes."""
         # With an old date, even an edit in the same tick of the clock shows.
         untrusted_files.write(self.path, files, modified=untrusted_files.EPOCH)
         self._given |= files
@@ -120,9 +117,9 @@ class Workspace:
     def _set_up(self, skill: SkillCopy | None) -> None:
         task, own = self._task, _from_skill(self._task, skill)
         self.path.mkdir(parents=True)
-        self.add(task_files.given(task))
+        self.add(session_files.given(task))
         if task.git:
-            git_history.create(self.path, task.git, task.fixtures)
+            git_history.create(self.path, task.git, task.fixtures, self._environ)
         # The skill's files stay out of the history, which is then the same in every arm.
         self.add(own)
         if task.git and own:
@@ -165,7 +162,7 @@ class Workspace:
         return excerpts.clip(f"{result.stdout}\n{result.stderr}".strip(), GIT_ROOM)
 
     def changes(self) -> Changes:
-        """What differs from the start. Call it once the agent's processes have ended."""
+        """Return what differs from the start. Call it once the agent's processes have ended."""
         now = untrusted_files.scan(self.path)
         changed = {
             path: now[path]
@@ -209,13 +206,13 @@ def prepare(
 ) -> Workspace:
     """Make the workspace under `folder`, which the caller removes. Raises SetupFailed."""
     workspace = Workspace(folder, task, grants, environ)
-    with _faults_named():
+    with _as_setup_failure():
         workspace._set_up(skill)
     return workspace
 
 
 @contextlib.contextmanager
-def _faults_named() -> Iterator[None]:
+def _as_setup_failure() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -235,36 +232,28 @@ def _replay(root: Path, changes: Changes) -> None:
 
 
 class _Rebuilt(contextlib.ExitStack):
-    def __init__(
-        self,
-        task: Task,
-        skill: SkillCopy | None,
-        work: Work,
-        grants: Grants,
-        environ: Mapping[str, str],
-    ) -> None:
+    def __init__(self, make: Callable[[Path], Workspace], changes: Changes) -> None:
         super().__init__()
-        self._recipe, self._changes = (task, skill, grants, environ), work.changes
+        self._make, self._changes = make, changes
 
     @cached_property
     def _workspace(self) -> Workspace:
-        folder = self.enter_context(temp_folders.folder())
-        workspace = prepare(folder, *self._recipe)
+        workspace = self._make(self.enter_context(temp_folders.folder()))
         _replay(workspace.path, self._changes)
         return workspace
 
-    @_faults_named()
+    @_as_setup_failure()
     def __call__(
         self, command: str, *, files: Files, stdin: str = "", programs: Collection[str] = ()
     ) -> CommandResult:
         untrusted_files.write(self._workspace.path, files)
         return self._workspace.run(command, stdin=stdin, programs=programs)
 
-    @_faults_named()
+    @_as_setup_failure()
     def paths(self) -> Collection[str]:
         return untrusted_files.scan(self._workspace.path)
 
-    @_faults_named()
+    @_as_setup_failure()
     def read(self, path: str) -> File | None:
         return untrusted_files.read(self._workspace.path, path)
 
@@ -272,5 +261,5 @@ class _Rebuilt(contextlib.ExitStack):
 def shell(
     task: Task, skill: SkillCopy | None, work: Work, grants: Grants, environ: Mapping[str, str]
 ) -> contextlib.AbstractContextManager[Shell]:
-    """The workspace as a finished session left it. It is rebuilt on first use, if there is one."""
-    return _Rebuilt(task, skill, work, grants, environ)
+    """Return a shell in the workspace as a session left it, which is rebuilt on first use."""
+    return _Rebuilt(lambda folder: prepare(folder, task, skill, grants, environ), work.changes)
