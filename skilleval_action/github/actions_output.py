@@ -1,4 +1,4 @@
-"""Speaks to the runner: the log, annotations, step outputs and the step summary."""
+"""Writes to GitHub Actions: the log, annotations, step outputs and the step summary."""
 
 import secrets
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The requests that the bot makes, each with the permission that it needs."""
+"""Makes the bot's requests to GitHub, and names the permission that a refused one needs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -100,7 +100,7 @@ class Api:
 
     @cached_property
     def login(self) -> str:
-        """Whose comments are the bot's."""
+        """The account that the bot comments as."""
         if stated := self._context.input("comment-author"):
             return stated
         if not self._context.input("token").startswith(("ghp_", "gho_", "github_pat_")):
@@ -113,13 +113,13 @@ class Api:
             return PullRequest.of(self._repository.get_pull(number).raw_data)
 
     def pull_that_merged(self, commit: str) -> int | None:
-        """The pull request that brought a commit in."""
+        """Find the pull request that brought a commit in."""
         with _request("find the commit's pull request", "pull-requests: read"):
             pulls = self._repository.get_commit(commit).get_pulls()
             return next((pull.number for pull in pulls if pull.merged_at), None)
 
     def merged_with_accept(self, since: datetime) -> list[int]:
-        """Candidates only: anyone can write these words."""
+        """Find merged pull requests with "eval accept" in a comment, by anyone at all."""
         query = (
             f"repo:{self._context.repository} is:pr is:merged merged:>={since:%Y-%m-%d} "
             'in:comments "eval accept"'
@@ -154,7 +154,7 @@ class Api:
             self._repository.get_issue(number).get_comment(comment).create_reaction("eyes")
 
     def statuses(self, commit: str) -> Iterator[Status]:
-        """Newest first, superseded ones included."""
+        """Yield a commit's statuses, newest first, superseded ones included."""
         # Commit.get_statuses uses a legacy route, which GitHub no longer describes.
         url = f"/repos/{self._context.repository}/commits/{commit}/statuses"
         with _request("read the records", "statuses: read"):

@@ -61,12 +61,15 @@ class Checkout(Repository):
         self._run_with_token("push", "--quiet", "--no-verify", "origin", f"{commit}:{ref}")
 
     def fetch_commit(self, name: str) -> str:
-        """The commit that a full SHA, or a ref on GitHub, names."""
+        """Return the commit that a full SHA or a ref on GitHub names, fetching it if need be."""
         if not name.startswith("refs/") and self.commit(name):
             return name
         # With a depth, a fetch would cut short the history of a full clone.
         self._fetch(*(["--depth=1"] if self._shallow else []), name)
-        return self.git("rev-parse", "FETCH_HEAD^{commit}").strip()
+        return self.resolve("FETCH_HEAD")
+
+    def resolve(self, name: str) -> str:
+        return self.git("rev-parse", name + "^{commit}").strip()
 
     def fetch_history(self, *names: str) -> None:
         self._fetch(*(["--unshallow"] if self._shallow else []), *names)
@@ -79,7 +82,7 @@ class Checkout(Repository):
     def find_test_merge(
         self, pull: PullRequest, head: str, *offered: str
     ) -> tuple[str, str | None]:
-        """The base branch's tip, and the first of `offered` that merges `head` into that tip.
+        """Return the base branch's tip, and the first of `offered` that merges `head` into it.
 
         GitHub can keep a merge of an earlier push, or into a branch that is no longer the base.
         """
@@ -91,7 +94,7 @@ class Checkout(Repository):
         return base, None
 
     def merge(self, base: str, head: str) -> str:
-        """The tree that merging would give."""
+        """Return the tree that merging `head` into `base` gives."""
         self.fetch_history(base, head)
         try:
             return self.git("merge-tree", "--write-tree", base, head).strip()

@@ -53,7 +53,7 @@ def with_help(problem: str) -> BadCommand:
 
 
 def is_command(body: str) -> bool:
-    """Only a comment's very start counts, so a quote or a code block is never a command."""
+    """Whether a comment starts with /eval. A quote or a code block is never a command."""
     return re.match(r"/evals?(?![\w/-])", body, re.IGNORECASE) is not None
 
 
@@ -89,7 +89,7 @@ def for_head(command: SlashCommand, head: str) -> SlashCommand:
 
 
 def format_command(command: SlashCommand) -> str:
-    """The comment that gives a command to run, or to set the budget."""
+    """Write a run or budget command as the comment that would give it."""
     verb = command.split if command.usd is None else f"budget {command.usd:g}"
     return " ".join(filter(None, ("/eval", verb, *command.skills, command.sha)))
 

@@ -1,9 +1,10 @@
-"""The one comment, and the records that travel in its first line.
+"""Reads and posts the bot's one comment, whose first line holds the pull request's state.
 
 Any workflow of a repository comments as the same bot, and some repeat what strangers wrote. So
 records count only if a commit status, which no text can bring about, holds their hash: the seal.
 """
 
+import logging
 import re
 import zlib
 from collections.abc import Iterable
@@ -11,17 +12,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from skilleval_action.core.content import digest
-from skilleval_action.github import actions_output, expired_records, pr_state, status_records
+from skilleval_action.github import (
+    actions_output,
+    expired_records,
+    state_encoding,
+    status_records,
+)
 from skilleval_action.github.api import Api, Comment, State, Status
 from skilleval_action.github.pr_state import PrState
 from skilleval_action.github.stage_errors import ApiError, Denied
 
+log = logging.getLogger(__name__)
 MARKER = "<!-- skilleval "
 CONTEXT = "skilleval/result"
 LATE_CONTEXT = "skilleval/earlier-commit"
 SEAL = "records-"
 MAX_BYTES = 60_000
-MAX_TEXT_BYTES = MAX_BYTES - pr_state.MAX_PACKED - 100
+MAX_TEXT_BYTES = MAX_BYTES - state_encoding.MAX_PACKED - 100
 CREATE_ATTEMPTS = 3
 UNSEALED = "The records in the comment do not match their commit status, so they are ignored."
 OTHER_AUTHOR = (
@@ -38,7 +45,7 @@ class BotComment:
     comment: Comment | None
     state: PrState
     created: bool = False
-    """This run posted the comment."""
+    """Whether this run created the comment."""
 
     @property
     def text(self) -> str:
@@ -53,8 +60,8 @@ class BotComment:
         headline: str,
         entry: str = "",
     ) -> None:
-        """Posts the status and then the comment. If one fails, the other is still tried."""
-        packed = pr_state.pack(state)
+        """Post the status and then the comment. If one fails, the other is still tried."""
+        packed = state_encoding.pack(state)
         header = f"{MARKER}v1 {commit} {packed} -->"
         try:
             self.api.set_status(
@@ -81,25 +88,24 @@ class BotComment:
                 self.comment = _find_comment(self.api, self.pull)
             else:
                 self.created = True
-                if self.comment.author.lower() != self.api.login.lower():
-                    actions_output.annotate(
-                        "warning", OTHER_AUTHOR.format(author=self.comment.author)
-                    )
+                if (author := self.comment.author).lower() != self.api.login.lower():
+                    actions_output.annotate("warning", OTHER_AUTHOR.format(author=author))
                 return
 
 
 def read_comment(api: Api, pull: int) -> BotComment:
+    """Find the bot's comment, and load the state from it and from its commit's statuses."""
     comment = _find_comment(api, pull)
     state = PrState()
     if comment and (header := _HEADER.match(comment.body)):
         commit, packed = header.groups()
         try:
             statuses = list(api.statuses(commit))
-            state = _verified_state(api, pull, packed, statuses).merged(
-                status_records.entries(pull, statuses)
-            )
+            sealed = _verified_state(api, pull, packed, statuses)
+            state = sealed.merged(status_records.entries(pull, statuses))
         except Denied as error:
             actions_output.annotate("warning", str(error))
+    log.debug("#%d has %d records, %d open drops", pull, len(state.records), len(state.regressions))
     return BotComment(api, pull, comment, state)
 
 
@@ -107,10 +113,11 @@ def _verified_state(api: Api, pull: int, packed: str, statuses: Iterable[Status]
     """Unpack as much of the records as the statuses of their commit let us trust."""
     seals = {s.anchor.partition("~")[0] for s in statuses if s.anchor.startswith(SEAL)}
     if _seal(pull, packed) in seals:
-        return pr_state.unpack(packed)
+        return state_encoding.unpack(packed)
     if not seals:
+        log.debug("The comment's status has expired, so its passes are measured again")
         with suppress(ValueError, zlib.error):
-            return expired_records.keep_trusted(api, pull, pr_state.unpack(packed))
+            return expired_records.keep_trusted(api, pull, state_encoding.unpack(packed))
     actions_output.annotate("warning", UNSEALED)
     return PrState()
 

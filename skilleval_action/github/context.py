@@ -1,4 +1,4 @@
-"""What the runner and action.yml say through the environment."""
+"""Reads the action's inputs and GitHub's variables from the job's environment."""
 
 import json
 from collections.abc import Mapping
@@ -32,12 +32,12 @@ class Context:
         return value
 
     def input(self, name: str) -> str:
-        """One of the action's inputs, which action.yml maps to a variable."""
+        """Return one of the action's inputs, which action.yml maps to a variable."""
         return self.environ.get(_input_variable(name), "").strip()
 
     @property
     def plan_inputs(self) -> dict[str, str]:
-        """The inputs that shape a plan. The order carries them, so that every runner agrees."""
+        """The inputs that shape a plan. The plan carries them, so that every runner agrees."""
         return {name: self.environ.get(name, "") for name in map(_input_variable, PLAN_INPUTS)}
 
     def with_inputs(self, plan_inputs: Mapping[str, str]) -> "Context":
@@ -45,7 +45,7 @@ class Context:
 
     @property
     def agent_environ(self) -> dict[str, str]:
-        """Without the action's secrets, and with a folder to install the pinned agent in."""
+        """The environment without the action's secrets, and with a folder to install agents in."""
         hidden = (_input_variable("token"), _input_variable("api-key"))
         tools = Path(self.variable("RUNNER_TOOL_CACHE"), "skilleval", "agents")
         kept = {name: value for name, value in self.environ.items() if name not in hidden}
@@ -74,12 +74,12 @@ class Context:
 
     @property
     def folder(self) -> Path:
-        """For this job's files. It is outside the checkout, where a pull request can put none."""
+        """The folder for this job's files: outside the checkout, so a pull request can add none."""
         return Path(self.variable("RUNNER_TEMP"), "skilleval")
 
     @property
     def exchange(self) -> Path:
-        """What one stage leaves for the next. Between runners it travels as artifacts."""
+        """The folder that stages hand on. Between runners it travels as artifacts."""
         return self.folder / "exchange"
 
     @property
@@ -87,7 +87,7 @@ class Context:
         return Path.home() / ".cache" / "skilleval-action" / self.repository
 
     def defaults(self) -> settings.Settings:
-        """The settings that the inputs give. The base commit's file wins over them."""
+        """Build settings from the inputs. The base commit's skilleval.toml overrides them."""
         given = self.input("max-cost")
         try:
             max_cost = float(given.removeprefix("$")) if given else None

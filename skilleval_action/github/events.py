@@ -1,5 +1,6 @@
-"""Which duty an event sets, on which commit. A commenter's permission is checked here."""
+"""Turns a GitHub event into the start of a plan, and checks a commenter's permission."""
 
+import logging
 import re
 import secrets
 
@@ -10,6 +11,7 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.stage_errors import ApiError, Denied
 from skilleval_action.github.types import MaintainerRequest, PullRequest, RunKind, RunPlan
 
+log = logging.getLogger(__name__)
 MODES = ("", "auto", "release")
 BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto` or `release`."
 UNSUPPORTED = (
@@ -25,14 +27,16 @@ CLOSED = "This pull request is closed, so there is nothing to measure."
 
 
 def plan_for_event(context: Context, api: Api) -> RunPlan:
+    """Decide what kind of run the event calls for, and on which commit."""
     name, mode = context.variable("GITHUB_EVENT_NAME"), context.input("mode").lower()
+    log.debug("Event %s, mode %s, attempt %d", name, mode or "auto", context.attempt)
     if mode not in MODES:
         raise InputError(BAD_MODE.format(mode=mode))
     plan = RunPlan(
         id=secrets.token_hex(4), inputs=context.plan_inputs, head=context.variable("GITHUB_SHA")
     )
     if mode == "release":
-        return plan.model_copy(update={"kind": RunKind.RELEASE, "head": _release_commit(context)})
+        return plan.replace(kind=RunKind.RELEASE, head=_release_commit(context))
     on_tag = name == "push" and context.variable("GITHUB_REF").startswith("refs/tags/")
     if name == "pull_request":
         return _for_pull_request(plan, PullRequest.of(context.event["pull_request"]))
@@ -43,11 +47,11 @@ def plan_for_event(context: Context, api: Api) -> RunPlan:
     if name not in ("push", "schedule", "release", "workflow_dispatch"):
         raise InputError(UNSUPPORTED.format(event=name))
     releasing = on_tag or name in ("release", "workflow_dispatch")
-    return plan.model_copy(update={"kind": RunKind.RELEASE if releasing else RunKind.BASELINE})
+    return plan.replace(kind=RunKind.RELEASE if releasing else RunKind.BASELINE)
 
 
 def _release_commit(context: Context) -> str:
-    """The commit that a release gate is about. A called workflow has its caller's event."""
+    """Find the commit that a release gate is about. A called workflow has its caller's event."""
     data, run = context.event.get("pull_request"), context.event.get("workflow_run")
     if data and data.get("merged_at") and data.get("merge_commit_sha"):
         return str(data["merge_commit_sha"])
@@ -60,7 +64,7 @@ def _release_commit(context: Context) -> str:
 
 
 def refresh_pull(api: Api, pull: PullRequest) -> PullRequest:
-    """A payload is as old as the event, and a label that a workflow adds starts no run."""
+    """Read a pull request again, since a label that a workflow adds starts no new run."""
     try:
         return api.pull(pull.number)
     except Denied as error:
@@ -72,14 +76,14 @@ def _for_pull_request(plan: RunPlan, pull: PullRequest) -> RunPlan:
     if pull.merged_as:
         actions_output.print_line(MERGED)
         return plan
-    return plan.model_copy(update={"kind": RunKind.CHECK, "pull": pull, "head": pull.head})
+    return plan.replace(kind=RunKind.CHECK, pull=pull, head=pull.head)
 
 
 def _for_merge_queue(plan: RunPlan, api: Api, ref: str) -> RunPlan:
     if not (match := re.search(r"/pr-(\d+)-[0-9a-f]+$", ref)):
         raise InputError(NOT_QUEUED.format(ref=ref))
     pull = api.pull(int(match[1]))
-    return plan.model_copy(update={"kind": RunKind.QUEUE, "pull": pull, "head": pull.head})
+    return plan.replace(kind=RunKind.QUEUE, pull=pull, head=pull.head)
 
 
 def _for_comment(plan: RunPlan, context: Context, api: Api) -> RunPlan:
@@ -97,14 +101,14 @@ def _for_comment(plan: RunPlan, context: Context, api: Api) -> RunPlan:
     except ApiError as error:
         actions_output.annotate("warning", str(error))
     pull = api.pull(issue["number"])
-    plan = plan.model_copy(update={"kind": RunKind.COMMAND, "pull": pull, "head": pull.head})
+    plan = plan.replace(kind=RunKind.COMMAND, pull=pull, head=pull.head)
     try:
         command = command_parser.for_head(command_parser.parse(body), pull.head)
         request = MaintainerRequest(command=command, by=login, at=comment["created_at"])
     except command_parser.BadCommand as error:
-        return plan.model_copy(update={"reply": str(error)})
+        return plan.replace(reply=str(error))
     if not pull.open:
-        return plan.model_copy(update={"reply": CLOSED})
+        return plan.replace(reply=CLOSED)
     named = request.command.sha or ""
     head = named if len(named) == len(pull.head) else pull.head
-    return plan.model_copy(update={"request": request, "head": head})
+    return plan.replace(request=request, head=head)

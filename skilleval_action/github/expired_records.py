@@ -1,14 +1,15 @@
-"""What still counts of a comment's records once GitHub has deleted the status that sealed them."""
+"""Decides which records still count once GitHub has deleted the status that held their hash."""
 
 from contextlib import suppress
 
 from skilleval_action.github import command_parser
 from skilleval_action.github.api import Api
-from skilleval_action.github.pr_state import PrState, Record
+from skilleval_action.github.pr_state import PrState
+from skilleval_action.github.records import FAILING, Record
 
 
 def keep_trusted(api: Api, number: int, state: PrState) -> PrState:
-    """Keep what can only block, and what a maintainer's own comment bears out.
+    """Keep the records that can only block, and what a maintainer's own comment confirms.
 
     A pass is dropped, and so measured again. So is an accept on a fork's open pull request: its
     author could gain by tying a real accept to other content.
@@ -18,15 +19,12 @@ def keep_trusted(api: Api, number: int, state: PrState) -> PrState:
     budgets = {(by, command.usd) for by, command in given}
 
     def checked(record: Record) -> Record:
-        accepted = record.row.accepted
-        if accepted and (accepted.by, accepted.reason) in accepts:
-            return record
-        return record.model_copy(update={"row": record.row.model_copy(update={"accepted": None})})
+        confirmed = record.accepted and (record.accepted.by, record.accepted.reason) in accepts
+        return record if confirmed else record.replace(accepted=None)
 
-    blocking = (r for r in state.records if r.row.verdict in ("regressed", "unmeasured"))
     budget = state.budget
     return state.replace(
-        records=tuple(map(checked, blocking)),
+        records=[checked(record) for record in state.records if record.verdict in FAILING],
         budget=budget if budget and (budget.by, budget.usd) in budgets else None,
         # A fork's run may go by the rows shown for this commit, and the passes are now missing.
         head="" if pull.fork else state.head,
@@ -34,7 +32,7 @@ def keep_trusted(api: Api, number: int, state: PrState) -> PrState:
 
 
 def _commands(api: Api, number: int) -> list[tuple[str, command_parser.SlashCommand]]:
-    """The accepts and budgets that people with write permission have given."""
+    """List the accept and budget commands that people with write permission have given."""
     found = []
     for comment in api.comments(number):
         if command_parser.is_command(comment.body):

@@ -1,28 +1,13 @@
-"""A pull request's records: what is known about each piece of content that it has held."""
+"""A pull request's state across runs: its records, its open drops and its budget."""
 
-import base64
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal, Self
 
 from skilleval_action.core.content import Frozen
+from skilleval_action.github.records import Record, Replaceable, rank
 from skilleval_action.report.schema import Regression, SkillReport
-
-MAX_PACKED = 28_000
-MAX_UNPACKED = 20_000_000
-MAX_TEXT = 300
-_BULKY = {"sessions": (), "diff": "", "problems": (), "not_understood": ()}
-
-
-class Record(Frozen):
-    row: SkillReport
-    """Its `key` ties the record to a skill, suite, base and settings."""
-    since: datetime
-    """When this verdict was first shown."""
-    current: bool = False
-    """It is about the content that the comment shows."""
 
 
 class GrantedBudget(Frozen):
@@ -31,18 +16,18 @@ class GrantedBudget(Frozen):
     at: datetime | None = None
 
 
-class Drop(Frozen):
-    """The last word on whether a skill is broken, on one split and with one agent."""
+class Drop(Replaceable):
+    """The latest finding on whether a skill has regressed, on one split and with one agent."""
 
     regression: Regression
     key: str
-    """Of the row that showed it, or that mended it."""
+    """The key of the record that showed the drop, or its fix."""
     at: datetime
-    """When that row's run started, so that a slow run cannot undo a later one's finding."""
+    """When that record's run started, so that a slow run cannot undo a later one's finding."""
     open: bool = True
 
 
-class PrState(Frozen):
+class PrState(Replaceable):
     version: Literal[1] = 1
     records: tuple[Record, ...] = ()
     """Oldest first."""
@@ -52,28 +37,28 @@ class PrState(Frozen):
     passed_on: str = ""
     """If the comment shows a release that passed, the base commit that it passed on."""
     drops: tuple[Drop, ...] = ()
-    """They outlast the records: only a later result or an accept closes one."""
+    """Drops outlast their records: only a later result or an accept closes one."""
     budget: GrantedBudget | None = None
     looks: Mapping[str, tuple[str, ...]] = {}
-    """By skill, the runs that have looked at its holdout."""
+    """By skill, the ids of the runs that ran its holdout cases."""
 
     @cached_property
     def _by_key(self) -> dict[str, Record]:
-        return {record.row.key: record for record in self.records}
+        return {record.key: record for record in self.records}
 
     def get(self, key: str) -> Record | None:
         return self._by_key.get(key)
 
     def recorded_row(self, row: SkillReport) -> SkillReport:
-        """What is on record for a row's content, or else the row. Copies of a skill share it."""
+        """Return the recorded result for a row, or else the row. Copies of a skill share one."""
         record = self.get(row.key)
         place = {"name": row.name, "path": row.path, "split": row.split}
-        return record.row.model_copy(update=place) if record else row
+        return record.as_row().model_copy(update=place) if record else row
 
     def is_settled(self, key: str) -> bool:
-        """Whether there is no more to measure: a verdict is never rolled for twice."""
+        """Whether a version has a verdict, or was waived, and so is never measured again."""
         record = self.get(key)
-        return record is not None and _rank(record.row) > 0
+        return record is not None and rank(record) > 0
 
     @property
     def regressions(self) -> tuple[Regression, ...]:
@@ -81,7 +66,7 @@ class PrState(Frozen):
         return tuple(drop.regression for drop in self.drops if drop.open)
 
     def only(self, keys: Iterable[str]) -> Self:
-        """Without the records under other keys."""
+        """Drop all records but those under `keys`."""
         return self.replace(records=tuple(filter(None, map(self.get, dict.fromkeys(keys)))))
 
     def merged(self, others: Iterable["PrState"]) -> Self:
@@ -90,10 +75,10 @@ class PrState(Frozen):
         for other in others:
             shown = (other.head, other.release) == (self.head, self.release)
             for record in other.records:
-                old = records.get(record.row.key)
-                if not old or _rank(record.row) > _rank(old.row):
+                old = records.get(record.key)
+                if not old or rank(record) > rank(old):
                     current = old.current if old else shown and record.current
-                    records[record.row.key] = record.model_copy(update={"current": current})
+                    records[record.key] = record.replace(current=current)
             looks = {
                 path: tuple(sorted({*runs, *state.looks.get(path, ())}))
                 for path, runs in other.looks.items()
@@ -103,40 +88,36 @@ class PrState(Frozen):
         return state.replace(records=tuple(records.values()))
 
     def with_budget(self, budget: GrantedBudget | None) -> Self:
-        """Keep whichever was set later."""
+        """Keep whichever budget was set later."""
         given = filter(None, (self.budget, budget))
         return self.replace(
             budget=max(given, key=lambda b: b.at.timestamp() if b.at else 0, default=None)
         )
 
     def with_drops(self, drops: Iterable[Drop]) -> Self:
-        """Keep the latest for each skill, split and agent. Within one run, an open one stands."""
+        """Keep the latest drop for each skill, split and agent. In a tie, an open one wins."""
         latest = {}
         for drop in sorted((*self.drops, *drops), key=lambda drop: (drop.at, drop.open)):
             latest[drop.regression.path, drop.regression.split, drop.regression.agent] = drop
         return self.replace(drops=tuple(latest[place] for place in sorted(latest)))
 
     def with_accepted_drops_closed(self) -> Self:
-        """Close each drop whose own red was accepted. A waiver closes none."""
+        """Close each drop whose own record was accepted."""
         return self.with_drops(
-            drop.model_copy(update={"open": False, "at": drop.at + timedelta.resolution})
+            drop.replace(open=False, at=drop.at + timedelta.resolution)
             for drop in self.drops
-            if drop.open and (record := self.get(drop.key)) and record.row.accepted
+            if drop.open and (record := self.get(drop.key)) and record.accepted
         )
 
-    def replace(self, **changes: object) -> Self:
-        return type(self)(**dict(self) | changes)
-
     def with_rows(self, rows: Iterable[SkillReport], now: datetime) -> Self:
+        """Record each row, unless its version has a result of the same or a higher rank."""
         records = dict(self._by_key)
         for row in rows:
             old = records.get(row.key)
-            if old and _rank(old.row) and _rank(old.row) >= _rank(row):
+            if old and rank(old) and rank(old) >= rank(row):
                 continue
-            since = old.since if old and old.row.verdict == row.verdict else now
-            records[row.key] = Record(
-                row=_summary(row), since=since, current=bool(old and old.current)
-            )
+            since = old.since if old and old.verdict == row.verdict else now
+            records[row.key] = Record.of(row, since, current=bool(old and old.current))
         return self.replace(records=tuple(records.values()))
 
     def with_holdout_run(self, run: str, paths: Iterable[str]) -> Self:
@@ -144,79 +125,6 @@ class PrState(Frozen):
         return self.replace(looks={**self.looks, **looks})
 
     def showing(self, head: str, release: bool, keys: set[str], passed_on: str = "") -> Self:
-        records = (r.model_copy(update={"current": r.row.key in keys}) for r in self.records)
+        """Note which commit and records the comment now shows."""
+        records = (r.replace(current=r.key in keys) for r in self.records)
         return self.replace(head=head, release=release, passed_on=passed_on, records=tuple(records))
-
-
-def blocks(row: SkillReport) -> bool:
-    return row.verdict in ("regressed", "unmeasured") and row.accepted is None
-
-
-def is_broken(row: SkillReport) -> bool:
-    return any(problem.level == "error" for problem in row.problems)
-
-
-def _rank(row: SkillReport) -> int:
-    """When two runs report on the same content, the higher stands. A waiver covers no drop."""
-    accepted = row.accepted is not None
-    return {"unmeasured": 0, "regressed": 3}.get(row.verdict, 2) + accepted
-
-
-def _summary(row: SkillReport) -> SkillReport:
-    """Enough to repeat the row's line of the table and to name the cases that broke."""
-    cases = tuple(
-        case.model_copy(
-            update={
-                "prompt": case.prompt[:MAX_TEXT],
-                "checks": tuple(check[:MAX_TEXT] for check in case.checks),
-            }
-        )
-        for case in row.cases
-        if case.id in row.regressed_cases
-    )
-    return row.model_copy(update=_BULKY | {"cases": cases})
-
-
-def _bare(record: Record) -> Record:
-    fields = {"name", "path", "verdict", "split", "key", "accepted", "causes"}
-    kept = record.row.model_dump(include=fields)
-    return record.model_copy(update={"row": SkillReport(**kept)})
-
-
-def _shrinking(records: tuple[Record, ...]) -> Iterator[list[Record]]:
-    """Detail goes before any record does; lapsed records before current ones; a red goes last."""
-
-    def worth(record: Record) -> tuple[bool, bool, bool]:
-        return record.row.verdict == "regressed", record.current, record.row.accepted is not None
-
-    yield list(records)
-    yield [record if record.current else _bare(record) for record in records]
-    yield [record if record.current and blocks(record.row) else _bare(record) for record in records]
-    kept = sorted(map(_bare, records), key=worth)
-    while kept:
-        yield kept
-        kept = kept[len(kept) // 20 + 1 :]
-    yield []
-
-
-def pack(state: PrState, limit: int = MAX_PACKED) -> str:
-    """In letters that mean nothing to Markdown or HTML, and few enough to fit the comment."""
-    # The drops may take half of the room. The looks go first, then closed drops, then the oldest.
-    while (state.drops or state.looks) and len(_encode(state.only(()))) > limit // 2:
-        drops = sorted(state.drops, key=lambda drop: (drop.open, drop.at))
-        fewer = tuple(drops[len(drops) // 20 + 1 :])
-        state = state.replace(looks={}) if state.looks else state.replace(drops=fewer)
-    for records in _shrinking(state.records):
-        if len(packed := _encode(state.replace(records=tuple(records)))) <= limit:
-            break
-    return packed
-
-
-def _encode(state: PrState) -> str:
-    text = state.model_dump_json(exclude_defaults=True)
-    return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
-
-
-def unpack(packed: str) -> PrState:
-    text = zlib.decompressobj().decompress(base64.b64decode(packed), MAX_UNPACKED)
-    return PrState.model_validate_json(text)

@@ -1,4 +1,4 @@
-"""Where a pull request stands: this run's results, laid over the records."""
+"""Combines a run's results with the pull request's records into the report and the new state."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from pydantic import ValidationError
 
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count
-from skilleval_action.github.pr_state import Drop, PrState, blocks, is_broken
-from skilleval_action.github.types import RunKind, RunPlan, ShardResult, StageFailure
+from skilleval_action.github.pr_state import Drop, PrState
+from skilleval_action.github.records import FAILING, blocks, has_errors
+from skilleval_action.github.types import RunPlan, ShardResult, StageFailure
 from skilleval_action.report import merging
 from skilleval_action.report.schema import Report, SkillReport, overall
 from skilleval_action.runner.store import Store
@@ -40,7 +41,7 @@ class PrStatus:
 
     @property
     def has_results(self) -> bool:
-        """Whether there is a verdict to keep, or a look at holdout to count."""
+        """Whether the run has a verdict to record, or a holdout run to count."""
         return any(row.verdict != "unmeasured" or row.split == "holdout" for row in self.new_rows)
 
     @property
@@ -51,7 +52,7 @@ class PrStatus:
 
 
 def cache_details(store: Store, results: Sequence[ShardResult]) -> None:
-    """A record has no room for answers and evidence. While the cache lasts, it has them."""
+    """Keep whole rows in the cache, since a record has no room for answers and evidence."""
     for row in (row for result in results for row in result.report.skills):
         if row.split != "holdout" and row.verdict != "unmeasured":
             store.set_mark(f"row {row.key}", row.model_dump(mode="json"))
@@ -60,60 +61,74 @@ def cache_details(store: Store, results: Sequence[ShardResult]) -> None:
 def combine(
     plan: RunPlan, known: PrState, results: Sequence[ShardResult], store: Store
 ) -> PrStatus:
+    """Add this run's results to the known state, and build the report that shows both."""
     now = datetime.now(UTC)
-    due = {key for shard in plan.shards for key in shard.keys}
+    due = plan.due
     fresh = {row.key: row for row in plan.rows if row.key in due}
     fresh |= {row.key: row for result in results for row in result.report.skills}
+    new_rows = (*fresh.values(), *plan.decided)
     wanted = [*plan.rows, *_added_meanwhile(plan, known)]
     unrecorded = (row for row in wanted if row.key and not known.get(row.key))
-    state = known.with_rows([*unrecorded, *fresh.values(), *plan.decided], now)
-    state = state.with_holdout_run(plan.id, (path for one in results for path in one.holdout_paths))
-    state = state.with_budget(plan.budget)
+    state = known.with_rows([*unrecorded, *new_rows], now).with_budget(plan.budget)
+    state = state.with_holdout_run(plan.id, (path for r in results for path in r.holdout_paths))
     state = state.with_drops(_drops(plan, state, fresh)).with_accepted_drops_closed()
 
-    rows = tuple(_shown(row, state, fresh.get(row.key), store) for row in wanted)
-    unpaid = {*fresh, *(row.key for row in plan.rows if row.verdict != "unmeasured")}
-    reused = [r for r in rows if r.key and r.key not in unpaid and r.verdict != "unmeasured"]
-    notes = [WORKFLOW_EDITED.format(path=path) for path in plan.edited_workflows]
-    notes += plan.notes
-    if state.budget:
-        notes.append(BUDGET.format(by=state.budget.by, usd=state.budget.usd))
-    if plan.failure:
-        notes.insert(0, plan.failure.message)
-    if plan.pull and plan.pull.fork and any(map(_awaits_a_run, rows)):
-        notes.insert(0, FORK.format(head=plan.head))
-    if plan.distributed and any(row.key in due and _awaits_a_run(row) for row in rows):
-        notes.append(SHARDED)
-    if reused:
-        notes.append(RECORDED.format(results=count(len(reused), "result")))
+    rows = tuple(_row_to_show(row, state, fresh.get(row.key), store) for row in wanted)
+    from_this_run = {*fresh, *(row.key for row in plan.rows if row.verdict != "unmeasured")}
+    reused = [r for r in rows if r.key and r.key not in from_this_run and r.verdict != "unmeasured"]
+    notes = tuple(_notes(plan, state, rows, len(reused)))
+    report = _report(plan, results, rows, reused, notes)
+    failure = next(filter(None, (plan.failure, *(one.failure for one in results))), None)
+    return PrStatus(report, state, new_rows, failure)
 
+
+def _report(
+    plan: RunPlan,
+    results: Sequence[ShardResult],
+    rows: tuple[SkillReport, ...],
+    reused: Sequence[SkillReport],
+    notes: tuple[str, ...],
+) -> Report:
     spent = merging.merge([r.report for r in results]) if results else Report(verdict="pass")
     cached = spent.sessions.cached + sum(arm.sessions for r in reused for arm in r.arms.values())
     verdict = overall(rows)
-    all_in = len(results) == len(plan.shards)
-    report = Report(
+    return Report(
         verdict="error" if plan.failure and verdict == "pass" else verdict,
-        command="run" if plan.kind is RunKind.BASELINE else "check",
-        created=now.isoformat(timespec="seconds"),
+        command=plan.report_command,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
         head=plan.head or None,
         base=plan.target.base if plan.target and plan.pull else None,
-        cost_usd=spent.cost_usd if all_in else None,
+        cost_usd=spent.cost_usd if len(results) == len(plan.shards) else None,
         seconds=spent.seconds,
         sessions=spent.sessions.model_copy(update={"cached": cached}),
-        notes=tuple(notes),
+        notes=notes,
         unchecked=plan.unchecked,
         skills=rows,
     )
-    failure = next(filter(None, (plan.failure, *(one.failure for one in results))), None)
-    return PrStatus(report, state, (*fresh.values(), *plan.decided), failure)
+
+
+def _notes(
+    plan: RunPlan, state: PrState, rows: Sequence[SkillReport], reused: int
+) -> Iterator[str]:
+    waiting = {r.key for r in rows if blocks(r) and r.verdict == "unmeasured" and not has_errors(r)}
+    if plan.pull and plan.pull.fork and waiting:
+        yield FORK.format(head=plan.head)
+    if plan.failure:
+        yield plan.failure.message
+    yield from (WORKFLOW_EDITED.format(path=path) for path in plan.edited_workflows)
+    yield from plan.notes
+    if state.budget:
+        yield BUDGET.format(by=state.budget.by, usd=state.budget.usd)
+    if plan.distributed and waiting & plan.due:
+        yield SHARDED
+    if reused:
+        yield RECORDED.format(results=count(reused, "result"))
 
 
 def _drops(plan: RunPlan, state: PrState, fresh: Mapping[str, SkillReport]) -> Iterator[Drop]:
-    """The drops that the rows show, and those that this run has found mended or accepted."""
+    """Yield the drops that the rows show, and those that this run found fixed or accepted."""
     rows = [state.recorded_row(row) for row in plan.rows if row.key]
-    still_failing = [
-        plan.retests.get(r.key) for r in rows if r.verdict in ("regressed", "unmeasured")
-    ]
+    still_failing = [plan.retests.get(r.key) for r in rows if r.verdict in FAILING]
     accepted = {row.key for row in plan.decided if row.accepted}
     for row in rows:
         if blocks(row) and row.regression:
@@ -126,29 +141,23 @@ def _drops(plan: RunPlan, state: PrState, fresh: Mapping[str, SkillReport]) -> I
                 yield Drop(regression=tested, key=row.key, at=plan.started, open=False)
 
 
-def _awaits_a_run(row: SkillReport) -> bool:
-    return blocks(row) and row.verdict == "unmeasured" and not is_broken(row)
-
-
 def _added_meanwhile(plan: RunPlan, known: PrState) -> list[SkillReport]:
-    """What a command found about this same commit while this run was under way."""
+    """List what a command recorded about this same commit while this run was under way."""
     if not plan.rows or (known.head, known.release) != (plan.head, plan.release):
         return []
     planned = {row.key for row in plan.rows}
-    return [
-        record.row
-        for record in known.records
-        if record.current and record.row.key not in planned and not plan.known.get(record.row.key)
-    ]
+    added = (r for r in known.records if r.key not in planned and not plan.known.get(r.key))
+    return [record.as_row() for record in added if record.current]
 
 
-def _shown(
+def _row_to_show(
     row: SkillReport, state: PrState, fresh: SkillReport | None, store: Store
 ) -> SkillReport:
+    """Return a planned row's recorded result, in full detail where that is still at hand."""
     if not row.key:
         return row
     recorded = state.recorded_row(row)
-    detailed = fresh or (row if is_broken(row) else _details(store, row.key))
+    detailed = fresh or (row if has_errors(row) else _details(store, row.key))
     base = detailed if detailed and detailed.verdict == recorded.verdict else recorded
     looks = len(state.looks.get(row.path, ())) if row.split == "holdout" else 0
     return base.model_copy(

@@ -1,5 +1,6 @@
-"""The last stage's work: the comment, the status, the reply to a command, and the re-run."""
+"""Posts a run's outcome: the comment, the status, the reply to a command, and the re-run."""
 
+import logging
 from collections.abc import Callable, Sequence
 
 from skilleval_action.github import (
@@ -14,16 +15,18 @@ from skilleval_action.github.api import Api, State
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.comment import BotComment
 from skilleval_action.github.context import Context
-from skilleval_action.github.pr_state import PrState, blocks
+from skilleval_action.github.pr_state import PrState
 from skilleval_action.github.pr_status import PrStatus
+from skilleval_action.github.records import blocks
 from skilleval_action.github.stage_errors import ApiError, Denied
 from skilleval_action.github.types import PullRequest, RunKind, RunPlan, StageFailure
 from skilleval_action.report import escaping, markdown, rich_text, rows
-from skilleval_action.report import headline as report_headline
+from skilleval_action.report.headline import heading
 from skilleval_action.report.schema import Report
 
+log = logging.getLogger(__name__)
 CONCLUSIONS: dict[str, State] = {"pass": "success", "fail": "failure", "error": "error"}
-HANDED_OVER = "The pull request's own job goes on from here"
+DELEGATED = "The pull request's own job goes on from here"
 MOVED_ON = "The pull request has moved on to `{head}` since."
 LABELLED = "The release label was added during this run. Re-run all jobs to gate the release."
 NOT_RERUN = "That is on record. {advice}"
@@ -34,11 +37,11 @@ Combine = Callable[[RunPlan, PrState], PrStatus]
 
 
 def headline(report: Report) -> str:
-    return str(report_headline.heading(report, rows.of(report)).line)
+    return str(heading(report, rows.of(report)).line)
 
 
 class Publisher:
-    """What cannot be posted is logged, and leaves the verdict as it is. A command's does not."""
+    """Posts to GitHub. A failure to post is only a warning, except that it fails a command."""
 
     def __init__(self, context: Context, plan: RunPlan, combine: Combine) -> None:
         self._context, self._plan, self._combine = context, plan, combine
@@ -80,12 +83,11 @@ class Publisher:
                 tag_records.push_result(Checkout(self._context), plan.head, conclusion, state)
 
     def _publish_check(self, pull: PullRequest) -> None:
-        plan = self._plan
-        pull_now = events.refresh_pull(self._api, pull)
-        if _became_release(plan, pull_now):
-            plan = plan.model_copy(update={"failure": StageFailure(message=LABELLED)})
+        plan, pull = self._plan, events.refresh_pull(self._api, pull)
+        if _became_release(plan, pull):
+            plan = self._plan = plan.replace(failure=StageFailure(message=LABELLED))
             self.status = self._combine(plan, plan.known)
-        self._post_comment(plan, pull_now, CONCLUSIONS)
+        self._post_comment(pull)
 
     def _publish_command(self, pull: PullRequest) -> None:
         plan = self._plan
@@ -94,16 +96,15 @@ class Publisher:
         elif plan.failure:
             self._publish_failure(plan.failure)
         else:
-            pull_now = events.refresh_pull(self._api, pull)
-            waiting: dict[str, State] = {"error": "pending"} if plan.delegates_to_check else {}
-            self._post_comment(plan, pull_now, CONCLUSIONS | waiting)
-            if advice := self._rerun_check(pull_now):
+            pull = events.refresh_pull(self._api, pull)
+            self._post_comment(pull)
+            if advice := self._rerun_check(pull):
                 self._api.create_comment(pull.number, _as_markdown(NOT_RERUN.format(advice=advice)))
-                if waiting and self.status.report.verdict == "error":
+                if plan.delegates_to_check and self.status.report.verdict == "error":
                     self._set_status("error", headline(self.status.report))
 
     def _publish_failure(self, failure: StageFailure) -> None:
-        plan = self._plan.model_copy(update={"failure": failure, "decided": ()})
+        plan = self._plan.replace(failure=failure, decided=())
         self.status = self._combine(plan, plan.known)
         pull = plan.pull
         assert pull
@@ -119,76 +120,64 @@ class Publisher:
     def _set_status(self, conclusion: State, description: str, anchor: str = "") -> None:
         self._api.set_status(self._plan.head, comment.CONTEXT, conclusion, description, anchor)
 
-    def _post_comment(
-        self, plan: RunPlan, pull_now: PullRequest, conclusions: dict[str, State]
-    ) -> None:
-        """Write the comment, and again if another run recorded something at the same moment."""
+    def _post_comment(self, pull: PullRequest) -> None:
+        """Post the comment, and again if another run recorded something at the same moment."""
         entries: list[PrState] = []
         posted = None
         for _ in range(WRITE_ATTEMPTS):
             # A command may have added to the records during a long run.
-            bot_comment = comment.read_comment(self._api, pull_now.number)
+            bot_comment = comment.read_comment(self._api, pull.number)
             if posted and bot_comment.comment and bot_comment.comment.id != posted.id:
-                self._api.delete_comment(pull_now.number, posted.id)
-            if (
-                written := self._post_once(bot_comment, plan, pull_now, conclusions, entries)
-            ) is None:
+                self._api.delete_comment(pull.number, posted.id)
+            known = self._latest_state(bot_comment.state, entries)
+            if (written := self._post_once(bot_comment, pull, known)) is None:
                 return
-            statuses = (s for sha in {plan.head, pull_now.head} for s in self._api.statuses(sha))
-            entries = list(status_records.entries(pull_now.number, statuses))
+            statuses = (s for sha in {self._plan.head, pull.head} for s in self._api.statuses(sha))
+            entries = list(status_records.entries(pull.number, statuses))
             posted = bot_comment.comment if bot_comment.created else None
             # Another run may have posted a first comment too.
             maybe_twice = posted and any(entry != entries[0] for entry in entries)
             if written.merged(entries) == written and not maybe_twice:
                 return
+            log.debug("Another run posted at the same moment, so its records are merged in")
+
+    def _latest_state(self, in_comment: PrState, entries: Sequence[PrState]) -> PrState:
+        # Records that could not be written or read back still count for this run.
+        known = in_comment if in_comment.head else self._plan.known.merged([in_comment])
+        if entries and not known.head:
+            known = known.replace(head=self._plan.head, release=self._plan.release)
+        return known.merged(entries)
 
     def _post_once(
-        self,
-        bot_comment: BotComment,
-        plan: RunPlan,
-        pull_now: PullRequest,
-        conclusions: dict[str, State],
-        entries: Sequence[PrState],
+        self, bot_comment: BotComment, pull: PullRequest, known: PrState
     ) -> PrState | None:
-        """Return the records that were written, or None if there was nothing to write."""
-        # Records that could not be written or read back are still this run's to go by.
-        known = (
-            bot_comment.state if bot_comment.state.head else plan.known.merged([bot_comment.state])
-        )
-        if entries and not known.head:
-            known = known.replace(head=plan.head, release=plan.release)
-        known = known.merged(entries)
+        """Post the status and the comment. Return the state written, or None if there was none."""
+        plan = self._plan
         self.status = status = self._combine(plan, known)
         report, state = status.report, status.state
-        moved_on = pull_now.head != plan.head
-        if plan.kind is RunKind.COMMAND:
-            labelled = known.release and _became_release(plan, pull_now)
-            superseded = known.head == pull_now.head and (moved_on or labelled)
-        else:
-            superseded = moved_on
-            if superseded and not status.has_results:
-                return None
+        superseded = _is_superseded(plan, pull, known)
+        log.debug("Verdict on %s: %s. Superseded: %s", plan.head, report.verdict, superseded)
+        if superseded and plan.kind is not RunKind.COMMAND and not status.has_results:
+            return None
         if not (bot_comment.comment or report.skills or plan.failure):
             return None
-        if superseded and bot_comment.comment:
-            text = bot_comment.text
-        else:
-            notes = [MOVED_ON.format(head=pull_now.head[:7])] if moved_on else []
+        text = bot_comment.text
+        if not (superseded and bot_comment.comment):
+            notes = [MOVED_ON.format(head=pull.head[:7])] if pull.head != plan.head else []
             shown = report.model_copy(update={"notes": (*notes, *report.notes)})
             text = markdown.render(shown, report_url=self.link, max_bytes=comment.MAX_TEXT_BYTES)
             passed = plan.release and report.verdict == "pass"
             keys, base = {row.key for row in report.skills}, report.base if passed else None
             state = state.showing(plan.head, plan.release, keys, base or "")
-        conclusion = conclusions[report.verdict]
-        description = HANDED_OVER if conclusion == "pending" else headline(report)
-        new = (r.row.key for r in state.records if not bot_comment.state.get(r.row.key))
-        entry = status_records.entry(
-            pull_now.number, state, [*new, *(row.key for row in status.new_rows)]
-        )
-        if moved_on:
+        new = (record.key for record in state.records if not bot_comment.state.get(record.key))
+        entry = status_records.entry(pull.number, state, [*new, *(r.key for r in status.new_rows)])
+        if pull.head != plan.head:
             # The newer commit's run looks only there for what it may have overwritten.
             late = LATE.format(head=plan.head[:7])
-            self._api.set_status(pull_now.head, comment.LATE_CONTEXT, "success", late, entry)
+            self._api.set_status(pull.head, comment.LATE_CONTEXT, "success", late, entry)
+        conclusion, description = CONCLUSIONS[report.verdict], headline(report)
+        if conclusion == "error" and plan.delegates_to_check:
+            conclusion, description = "pending", DELEGATED
         bot_comment.post(state, text, plan.head, conclusion, description, entry)
         return state
 
@@ -202,8 +191,16 @@ class Publisher:
         return reruns.rerun_check(self._api, workflow, pull, self._plan.head, if_failed=not futile)
 
 
-def _became_release(plan: RunPlan, pull_now: PullRequest) -> bool:
-    return bool(plan.target) and not plan.release and plan.release_label in pull_now.labels
+def _is_superseded(plan: RunPlan, pull: PullRequest, known: PrState) -> bool:
+    """Whether the comment's text belongs to a later run, so that this one only adds records."""
+    moved_on = pull.head != plan.head
+    if plan.kind is not RunKind.COMMAND:
+        return moved_on
+    return known.head == pull.head and (moved_on or (known.release and _became_release(plan, pull)))
+
+
+def _became_release(plan: RunPlan, pull: PullRequest) -> bool:
+    return bool(plan.target) and not plan.release and plan.release_label in pull.labels
 
 
 def _as_markdown(text: str) -> str:

@@ -1,5 +1,6 @@
-"""What counts as a release, and what it is compared with."""
+"""Decides what counts as a release, and finds what it is compared with."""
 
+import logging
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
@@ -9,10 +10,11 @@ from skilleval_action.core.settings import ReleaseSettings
 from skilleval_action.github import comment, tag_records
 from skilleval_action.github.api import Api
 from skilleval_action.github.checkout import Checkout
-from skilleval_action.github.pr_state import PrState, Record
+from skilleval_action.github.pr_state import PrState
+from skilleval_action.github.records import Record
 from skilleval_action.github.types import Baseline, PullRequest
 
-CONTEXT = tag_records.CONTEXT
+log = logging.getLogger(__name__)
 ACCEPTED_VERSION = "accepted pull request {number}"
 SHORTEST_RETENTION = timedelta(days=1)
 RECENT_COMMITS = 20
@@ -20,7 +22,7 @@ RECENT_COMMITS = 20
 
 
 def is_release(pull: PullRequest, settings: ReleaseSettings) -> bool:
-    # A fork's author names its branch, and is not one to call for a look at holdout.
+    # A fork's author names its branch, and must not be able to start a holdout run.
     branches = [pull.base_ref] if pull.fork else [pull.base_ref, pull.head_ref]
     by_branch = any(fnmatchcase(name, one) for name in branches for one in settings.branches)
     return by_branch or settings.label.lower() in pull.labels
@@ -41,8 +43,9 @@ def find_baselines(
     failed, settled = PrState(), False
     while tag := checkout.last_tag(trusted, settings.tags, seen):
         seen.append(tag)
-        commit = checkout.git("rev-parse", f"refs/tags/{tag}^{{commit}}").strip()
+        commit = checkout.resolve(f"refs/tags/{tag}")
         passed, state = tag_records.read_result(api, checkout, commit)
+        log.debug("Tag %s passed its gate: %s", tag, "unknown" if passed is None else passed)
         if passed is False:
             failed, settled = failed.merged([state.only(())]), False
             continue
@@ -79,8 +82,7 @@ def _predates_skilleval(checkout: Checkout, commit: str, trusted: str) -> bool:
 
 def _passed_in_pull(api: Api, checkout: Checkout, commit: str) -> bool:
     """Whether a commit's very files passed the gate in the pull request that brought it in."""
-    number = api.pull_that_merged(commit)
-    state = comment.read_comment(api, number).state if number else PrState()
+    state = _state_of_pull(api, commit)
     if not (state.release and state.passed_on and state.head):
         return False
     try:
@@ -91,7 +93,7 @@ def _passed_in_pull(api: Api, checkout: Checkout, commit: str) -> bool:
 
 
 def _accepted_versions(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Baseline]:
-    """The latest accepted version of each skill that has had a drop accepted since a tag."""
+    """Find the latest version of each skill whose drop was accepted since a tag."""
     since = f"{tag}..{trusted}"
     history = checkout.git("rev-list", "--topo-order", "--reverse", since).split()
     place = {commit: index for index, commit in enumerate(history)}
@@ -102,7 +104,7 @@ def _accepted_versions(api: Api, checkout: Checkout, tag: str, trusted: str) -> 
     for commit in sorted(place.keys() & merged.keys(), key=place.__getitem__):
         for record in comment.read_comment(api, merged[commit].number).state.records:
             if _is_accepted_drop(record):
-                latest[record.row.path] = commit
+                latest[record.path] = commit
     paths = defaultdict(list)
     for path, commit in latest.items():
         paths[commit].append(path)
@@ -117,15 +119,18 @@ def _accepted_versions(api: Api, checkout: Checkout, tag: str, trusted: str) -> 
 
 
 def _is_accepted_drop(record: Record) -> bool:
-    """Accepting that cases were removed says nothing of how well the skill works."""
-    row = record.row
-    dropped = row.verdict == "regressed" and "cases_removed" not in row.causes
-    return record.current and dropped and row.accepted is not None
+    """Whether a drop in quality was accepted. Accepting that cases were removed is not one."""
+    dropped = record.verdict == "regressed" and "cases_removed" not in record.causes
+    return record.current and dropped and record.accepted is not None
 
 
 def read_state(api: Api, checkout: Checkout, commit: str) -> PrState:
-    """Those of the pull request that brought the commit in, and of earlier runs on the commit."""
-    number = api.pull_that_merged(commit)
-    state = comment.read_comment(api, number).state if number else PrState()
+    """Join the records of a commit's pull request with those of earlier runs on the commit."""
+    state = _state_of_pull(api, commit)
     own = tag_records.read_result(api, checkout, commit).state
     return PrState(records=state.records, drops=state.drops).merged([own])
+
+
+def _state_of_pull(api: Api, commit: str) -> PrState:
+    number = api.pull_that_merged(commit)
+    return comment.read_comment(api, number).state if number else PrState()

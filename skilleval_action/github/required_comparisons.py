@@ -1,4 +1,4 @@
-"""What a target requires. Every stage and every runner that asks gets the same comparisons."""
+"""Lists the comparisons that a target requires, the same in every stage and on every runner."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
@@ -54,7 +54,7 @@ class Planner:
         return distinct([*released, *self.changes("dev")])
 
     def optional(self, target: Target) -> list[Part]:
-        """A release requires holdout and adversarial already."""
+        """Plan the extra splits. A release requires holdout and adversarial already."""
         splits = [s for s in target.extra_splits if s == "triggers" or not target.baselines]
         parts = self.changes(*splits) if splits else []
         return [part for part in parts if isinstance(part, Comparison) or part.verdict != "skipped"]
@@ -65,12 +65,12 @@ class Planner:
         return _parts(found)
 
     def settings_notes(self) -> tuple[str, ...]:
-        """A note, if head edits settings that count only once they are merged."""
+        """Return a note if head edits settings that count only once they are merged."""
         proposed = settings.merged(self._context.defaults(), trust.read_settings(self.head))
         return trust.differences(self.settings, proposed)
 
     def edited_workflows(self) -> list[str]:
-        """Those that use skilleval, or did."""
+        """List the changed workflows that use skilleval, or did."""
         trees = (self.base, self.head)
         return [
             path
@@ -98,7 +98,7 @@ class Planner:
         return tree
 
     def _changes_since(self, baseline: Baseline, elsewhere: set[str]) -> Iterator[Part]:
-        """The skills that changed since a release, under the suites that are trusted today."""
+        """Plan the skills that changed since a release, under the suites trusted today."""
         commit = baseline.commit and self._checkout.fetch_commit(baseline.commit)
         earlier = self._checkout.at(commit) if commit else MemoryTree({})
         scope = self._scope(("holdout", "adversarial", "dev"))
@@ -125,7 +125,7 @@ def _parts(found: Plan) -> list[Part]:
 
 
 def distinct(parts: Sequence[Part]) -> list[Part]:
-    """Where two plans ask for the same, the first stands. A measured skill is not also skipped."""
+    """Keep the first of equal parts, and drop the skipped row of a skill that is measured."""
     measured = {part.path for part in parts if part.key}
     first: dict[tuple[str, str], Part] = {}
     for part in parts:
@@ -135,7 +135,7 @@ def distinct(parts: Sequence[Part]) -> list[Part]:
 
 
 def as_row(part: Part, why: str) -> SkillReport:
-    """The row that stands for a comparison until it is measured."""
+    """Build the row that stands for a comparison until it is measured."""
     if isinstance(part, SkillReport):
         return part
     return SkillReport(

@@ -1,11 +1,13 @@
 """Starts a pull request's check again after a command, since only the job can change its check."""
 
+import logging
 import time
 
 from skilleval_action.github.api import Api, WorkflowRun
 from skilleval_action.github.stage_errors import ApiError, Denied
 from skilleval_action.github.types import PullRequest
 
+log = logging.getLogger(__name__)
 WAITS = (2, 3, 5, 10, 10, 15, 15)
 BY_HAND = 'To update the check, re-run its jobs with "Re-run all jobs".'
 NEW_RUN = "To start a new run, close and reopen the pull request, or push to it."
@@ -36,6 +38,7 @@ def rerun_check(api: Api, workflow: str, pull: PullRequest, named: str, *, if_fa
             run = _wait_for_run(api, workflow, pull, named)
         else:
             named = pull.head
+        log.debug("The check's run on %s: %s. Re-run if it failed: %s", named, run, if_failed)
         if run is None:
             return NO_RUN.format(workflow=workflow)
         if run.awaits_approval:
@@ -57,7 +60,7 @@ def rerun_check(api: Api, workflow: str, pull: PullRequest, named: str, *, if_fa
 
 
 def _wait_for_run(api: Api, workflow: str, pull: PullRequest, commit: str) -> WorkflowRun | None:
-    """The commit's latest run, after waiting up to a minute for it to end."""
+    """Return the commit's latest run, after waiting up to a minute for it to end."""
     for wait in (0, *WAITS):
         time.sleep(wait)
         run = api.latest_run(workflow, pull.head_ref, commit)

@@ -1,4 +1,4 @@
-"""The `run` stage's work: one shard of an order."""
+"""Evaluates the comparisons of one shard."""
 
 import re
 
@@ -50,9 +50,8 @@ def measure(context: Context, plan: RunPlan, shard: Shard) -> ShardResult:
         if one.comparison.private and one.sessions.at_most and estimate.affordable
     )
     report = evaluation.run(_progress)
-    report = report.model_copy(
-        update={"skills": tuple(_with_cap_advice(plan, r) for r in report.skills)}
-    )
+    rows = tuple(_with_cap_advice(plan, row) for row in report.skills)
+    report = report.model_copy(update={"skills": rows})
     return ShardResult(plan_id=plan.id, report=report, holdout_paths=holdout_paths)
 
 
@@ -68,7 +67,7 @@ def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:
 
 
 def _environ_with_key(context: Context, settings: Settings) -> dict[str, str]:
-    """The key goes to one provider only: the first agent's that takes one, or else the judge's."""
+    """Give the key to one provider only: the first agent's that takes one, or else the judge's."""
     environ, key = context.agent_environ, context.input("api-key")
     names = (session.key_variable(one, key) for one in (*settings.agent, settings.judge))
     if key and (name := next(filter(None, names), None)) and not environ.get(name):

@@ -1,4 +1,4 @@
-"""Deals comparisons out to runners by estimated time, and the one budget with them."""
+"""Divides comparisons among runners by estimated time, and the budget by estimated cost."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -42,19 +42,17 @@ def assign(
         skill = forecast.comparison.head.key
         keys[skill].append(forecast.comparison.key)
         seconds[skill] += forecast.seconds_of(forecast.sessions.likely)
-        # By the first look's cost, so that every shard can afford its own if the run can.
+        # By the first batch's cost, so that every shard can afford its own if the run can.
         weight[skill] += cost if cost and all(costs) else forecast.sessions.first_look or 1
     groups: list[list[str]] = [[] for _ in range(min(most, len(keys)))]
     for skill in sorted(keys, key=lambda skill: -seconds[skill]):
-        min(groups, key=lambda group: (sum(seconds[one] for one in group), len(group))).append(
-            skill
-        )
+        shortest = min(groups, key=lambda group: (sum(seconds[one] for one in group), len(group)))
+        shortest.append(skill)
+    total = sum(weight.values())
     return tuple(
         Shard(
             keys=tuple(key for skill in group for key in keys[skill]),
-            max_cost=settings.max_cost
-            * sum(weight[skill] for skill in group)
-            / sum(weight.values()),
+            max_cost=settings.max_cost * sum(weight[skill] for skill in group) / total,
         )
         for group in groups
     )

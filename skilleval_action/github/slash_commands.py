@@ -1,10 +1,11 @@
-"""What a maintainer's command does to an order."""
+"""Applies a maintainer's /eval command to the run's plan."""
 
 from collections.abc import Sequence
 
 from skilleval_action.github import command_parser
 from skilleval_action.github.command_parser import BadCommand, SlashCommand
-from skilleval_action.github.pr_state import GrantedBudget, blocks, is_broken
+from skilleval_action.github.pr_state import GrantedBudget
+from skilleval_action.github.records import blocks, has_errors
 from skilleval_action.github.required_comparisons import Part
 from skilleval_action.github.types import MaintainerRequest, RunPlan
 from skilleval_action.report import escaping, rich_text
@@ -30,6 +31,7 @@ NOT_SEEN = (
 
 
 def covers(command: SlashCommand, part: Part) -> bool:
+    """Whether a command names a part's skill and split, or leaves them open."""
     named = {name.lower().rstrip("/") for name in command.skills}
     ours = not named or bool(named & {part.name.lower(), part.path.lower()})
     return ours and command.split in (None, part.split)
@@ -38,35 +40,31 @@ def covers(command: SlashCommand, part: Part) -> bool:
 def apply_command(plan: RunPlan, request: MaintainerRequest, parts: Sequence[Part]) -> RunPlan:
     command = request.command
     if command.verb == "accept":
-        return plan.model_copy(update={"decided": _accept_rows(plan, request)})
+        return plan.replace(decided=_accept_rows(plan, request))
     _check_names(command, parts)
-    if (
-        plan.pull
-        and plan.pull.fork
-        and command.sha != plan.head
-        and (command.sha or command.verb == "run")
-    ):
+    fork = plan.pull and plan.pull.fork
+    if fork and command.sha != plan.head and (command.sha or command.verb == "run"):
         exact = command_parser.format_command(command.model_copy(update={"sha": plan.head}))
         raise BadCommand(NEEDS_FULL_SHA.format(head=plan.head, command=escaping.fence(exact)))
     if command.usd is not None:
         budget = GrantedBudget(usd=command.usd, by=request.by, at=request.at)
-        return plan.model_copy(update={"budget": budget})
+        return plan.replace(budget=budget)
     asked = [row for row in plan.rows if row.key and covers(command, row)]
-    if command.split and not asked and not any(map(is_broken, plan.rows)):
+    if command.split and not asked and not any(map(has_errors, plan.rows)):
         advice = SPLIT_ADVICE if command.split == "holdout" else ""
         raise BadCommand(NO_CASES.format(split=command.split) + advice)
     if not plan.delegates_to_check:
         return plan
     why = {"why": REQUESTED.format(by=request.by)}
-    return plan.model_copy(update={"decided": tuple(row.model_copy(update=why) for row in asked)})
+    return plan.replace(decided=tuple(row.model_copy(update=why) for row in asked))
 
 
 def accept_release(plan: RunPlan, by: str, reason: str) -> RunPlan:
-    """Only people with write permission can start a workflow by hand."""
+    """Accept what blocks a release. Only people with write permission can give this input."""
     acceptance = Acceptance(by=by, reason=reason[: command_parser.MAX_REASON])
     recorded = (plan.known.recorded_row(row) for row in plan.rows if plan.known.get(row.key))
     accepted = (row.model_copy(update={"accepted": acceptance}) for row in recorded if blocks(row))
-    return plan.model_copy(update={"decided": tuple(accepted)})
+    return plan.replace(decided=tuple(accepted))
 
 
 def _check_names(command: SlashCommand, parts: Sequence[Part]) -> None:
@@ -81,7 +79,7 @@ def _check_names(command: SlashCommand, parts: Sequence[Part]) -> None:
 
 
 def _accept_rows(plan: RunPlan, request: MaintainerRequest) -> tuple[SkillReport, ...]:
-    """A push can come between the comment and this run, so only what had been shown is accepted."""
+    """Accept the blocking rows that had been shown, since a push can follow the comment."""
 
     def seen(row: SkillReport) -> bool:
         record = plan.known.get(row.key)

@@ -1,4 +1,4 @@
-"""What a stage can raise, and words for it that are safe to publish."""
+"""The errors that a stage can raise, and descriptions of them that are safe to publish."""
 
 import traceback
 

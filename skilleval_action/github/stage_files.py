@@ -1,26 +1,28 @@
-"""The files that one stage leaves for the next."""
+"""Writes and reads the files that one stage leaves for the next."""
 
 import shutil
 from pathlib import Path
 
+from skilleval_action.core import atomic_files
 from skilleval_action.github.context import Context
 from skilleval_action.github.types import RunKind, RunPlan, ShardResult, StageFailure
 
+PLAN_FILE = "order.json"  # The workflows that `init` writes upload it by this name.
 NO_PLAN = "The planning step did not finish, so nothing was measured. Its log says why."
 
 
 def reset(context: Context) -> None:
-    """A job can use the action more than once."""
+    """Empty the job's folder, since a job can use the action more than once."""
     shutil.rmtree(context.folder, ignore_errors=True)
     context.exchange.mkdir(parents=True)
 
 
 def write_plan(context: Context, plan: RunPlan) -> None:
-    _write(context.exchange / "order.json", plan)
+    _write(context.exchange / PLAN_FILE, plan)
 
 
 def read_plan(context: Context) -> RunPlan:
-    path = context.exchange / "order.json"
+    path = context.exchange / PLAN_FILE
     if not path.exists():
         return RunPlan(kind=RunKind.CHECK, failure=StageFailure(message=NO_PLAN))
     return RunPlan.model_validate_json(path.read_bytes())
@@ -31,19 +33,19 @@ def write_result(context: Context, shard: int, result: ShardResult) -> None:
 
 
 def read_results(context: Context, plan: RunPlan) -> list[ShardResult]:
-    """An earlier attempt's artifacts are still there after a re-run, and are left out."""
+    """Read this plan's results, leaving out those that an earlier attempt left behind."""
     paths = sorted(context.exchange.glob("shard-*/result.json"))
     found = (ShardResult.model_validate_json(path.read_bytes()) for path in paths)
     return [result for result in found if result.plan_id == plan.id]
 
 
 def list_cache(context: Context) -> set[tuple[Path, int]]:
-    """The store replaces a file to change it, so its inode tells one version from the next."""
+    """List the cache's files with their inodes, which change when the store replaces a file."""
     return {(path, path.stat().st_ino) for path in context.cache.rglob("*") if path.is_file()}
 
 
 def export_sessions(context: Context, shard: int, before: set[tuple[Path, int]]) -> None:
-    """Only the job that reports saves the cache, so that the next run finds every shard's work."""
+    """Copy a shard's new cache files for the reporting job, which alone saves the cache."""
     for path, _ in list_cache(context) - before:
         copy = context.exchange / f"shard-{shard}" / "store" / path.relative_to(context.cache)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -57,6 +59,4 @@ def import_sessions(context: Context) -> None:
 
 def _write(path: Path, record: RunPlan | ShardResult) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".part")
-    partial.write_text(record.model_dump_json(), encoding="utf-8")
-    partial.replace(path)
+    atomic_files.write(path, record.model_dump_json())

@@ -6,7 +6,7 @@ written. Statuses are only ever added, and the lost records are read back from t
 
 from collections.abc import Iterable, Iterator
 
-from skilleval_action.github import pr_state
+from skilleval_action.github import state_encoding
 from skilleval_action.github.api import Status
 from skilleval_action.github.pr_state import PrState
 
@@ -19,8 +19,8 @@ TAG = 0
 
 
 def entry(pull: int, state: PrState, keys: Iterable[str]) -> str:
-    """The end of an anchor that holds the records under `keys`, and what else the run knows."""
-    return f"~{pull}~{pr_state.pack(state.only(keys), MAX_PACKED)}"
+    """Pack the state, with only the records under `keys`, for the end of a status's link."""
+    return f"~{pull}~{state_encoding.pack(state.only(keys), MAX_PACKED)}"
 
 
 def entries(pull: int, statuses: Iterable[Status]) -> Iterator[PrState]:
@@ -33,4 +33,4 @@ def entries(pull: int, statuses: Iterable[Status]) -> Iterator[PrState]:
         elif packed and status.run_url in void:
             void.remove(status.run_url)
         elif packed:
-            yield pr_state.unpack(packed)
+            yield state_encoding.unpack(packed)

@@ -1,14 +1,15 @@
-"""The release gate's results on a commit: in its statuses, and in git refs that outlast them."""
+"""Keeps the release gate's results on a commit: in statuses, and in git refs that outlast them."""
 
 import time
 from datetime import UTC, datetime
 from typing import NamedTuple, get_args
 
 from skilleval_action.core.git import GitError
-from skilleval_action.github import pr_state, status_records
+from skilleval_action.github import state_encoding, status_records
 from skilleval_action.github.api import Api, State
 from skilleval_action.github.checkout import Checkout
-from skilleval_action.github.pr_state import PrState, blocks
+from skilleval_action.github.pr_state import PrState
+from skilleval_action.github.records import blocks
 from skilleval_action.github.stage_errors import ApiError
 from skilleval_action.report.schema import Acceptance, RowVerdict, SkillReport
 
@@ -29,7 +30,7 @@ class GateResult(NamedTuple):
 
 
 def read_result(api: Api, checkout: Checkout, commit: str) -> GateResult:
-    """What earlier runs found on a commit. The checkout must have fetched REFSPEC."""
+    """Read what earlier runs found on a commit. The checkout must have fetched REFSPEC."""
     statuses = list(api.statuses(commit))
     conclusions = [status.state for status in statuses if status.context == CONTEXT]
     state = PrState()
@@ -37,7 +38,7 @@ def read_result(api: Api, checkout: Checkout, commit: str) -> GateResult:
     for line in checkout.git(*listing).splitlines():
         conclusion, _, packed = line.partition(" ")
         conclusions.append(conclusion)
-        state = state.merged([pr_state.unpack(packed)])
+        state = state.merged([state_encoding.unpack(packed)])
     rows = []
     for status in statuses:
         key, _, verdict = status.anchor.partition("-")
@@ -65,7 +66,7 @@ def post_row(api: Api, commit: str, row: SkillReport) -> None:
 
 
 def post_verdict(api: Api, commit: str, conclusion: State, headline: str, state: PrState) -> None:
-    """Record the verdict as a status, with the drops that the next tag must have mended."""
+    """Record the verdict as a status, with the drops that the next tag must have fixed."""
     api.set_status(
         commit, CONTEXT, conclusion, headline, status_records.entry(status_records.TAG, state, ())
     )
@@ -73,9 +74,8 @@ def post_verdict(api: Api, commit: str, conclusion: State, headline: str, state:
 
 def push_result(checkout: Checkout, commit: str, conclusion: State, state: PrState) -> None:
     """Push the verdict and its records under a new ref, so that no run overwrites another's."""
+    message = f"{conclusion} {state_encoding.pack(state)}"
     try:
-        checkout.push_message(
-            f"{REFS}/{commit}/{time.time_ns()}", f"{conclusion} {pr_state.pack(state)}"
-        )
+        checkout.push_message(f"{REFS}/{commit}/{time.time_ns()}", message)
     except GitError as error:
         raise ApiError(NOT_KEPT.format(cause=error)) from None

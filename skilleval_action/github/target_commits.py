@@ -1,8 +1,8 @@
-"""Which commits an order is about."""
+"""Finds the base, head and merge commits that a run compares."""
 
 from skilleval_action.core.git import GitError
-from skilleval_action.github import command_parser
 from skilleval_action.github.checkout import Checkout
+from skilleval_action.github.command_parser import BadCommand, SlashCommand
 from skilleval_action.github.context import Context
 from skilleval_action.github.types import PullRequest, RunKind, RunPlan, Target
 
@@ -16,7 +16,7 @@ def find_target(context: Context, checkout: Checkout, plan: RunPlan) -> Target:
     sha = context.variable("GITHUB_SHA")
     if (pull := plan.pull) is None:
         # An annotated tag's SHA is not its commit's.
-        commit = checkout.git("rev-parse", checkout.fetch_commit(plan.head) + "^{commit}").strip()
+        commit = checkout.resolve(checkout.fetch_commit(plan.head))
         # Under a release gate, a pull request that is not merged still cannot set its own terms.
         unmerged = commit == sha and context.variable("GITHUB_REF").startswith("refs/pull/")
         data = context.event.get("pull_request")
@@ -33,9 +33,7 @@ def find_target(context: Context, checkout: Checkout, plan: RunPlan) -> Target:
     return Target(head=head, base=base, merge=merge, fork=pull.fork)
 
 
-def _commit_named_by(
-    checkout: Checkout, pull: PullRequest, command: command_parser.SlashCommand
-) -> str:
+def _commit_named_by(checkout: Checkout, pull: PullRequest, command: SlashCommand) -> str:
     sha = command.sha or ""
     # A fork's short SHA is refused later, once the command is known to be sound otherwise.
     if pull.head.startswith(sha) or (pull.fork and len(sha) < len(pull.head)):
@@ -49,4 +47,4 @@ def _commit_named_by(
             return commit
     except GitError:
         pass
-    raise command_parser.BadCommand(NOT_IN_PULL.format(sha=sha, head=pull.head))
+    raise BadCommand(NOT_IN_PULL.format(sha=sha, head=pull.head))

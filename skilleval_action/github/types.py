@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from skilleval_action.core.content import Frozen
 from skilleval_action.github.command_parser import SlashCommand
 from skilleval_action.github.pr_state import GrantedBudget, PrState
+from skilleval_action.github.records import Replaceable
 from skilleval_action.report.schema import Regression, Report, SkillReport, Split
 from skilleval_action.suites.types import Problem
 
@@ -24,13 +25,13 @@ class PullRequest(Frozen):
     labels: frozenset[str]
     """In lower case."""
     fork: bool
-    """Its runs get no secrets and its content is not trusted. So it is with Dependabot's."""
+    """From a fork or Dependabot: its runs get no secrets and its content is not trusted."""
     open: bool
     merged_as: str | None
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        """From an event's payload or the API's answer."""
+        """Read an event's payload or the API's answer."""
         head, base = data["head"], data["base"]
         # The repository of a fork that was deleted is null.
         ours = head["repo"] and head["repo"]["full_name"] == base["repo"]["full_name"]
@@ -47,34 +48,34 @@ class PullRequest(Frozen):
 
 
 class Baseline(Frozen):
-    """What a release compares skills with."""
+    """An earlier version that a release compares skills with."""
 
     commit: str | None
     """None if no release is known to have passed: skills that no other baseline covers are new."""
     name: str
     paths: tuple[str, ...] = ()
-    """The skills that it is for. Empty for all."""
+    """The skills that are compared with this commit. Empty for all."""
     without: tuple[str, ...] = ()
-    """The skills that it is not for, as a later version of each has been accepted."""
+    """The skills that are not, because a later version of each has been accepted."""
 
 
-class Target(Frozen):
-    """All that a runner needs to make the same plan again."""
+class Target(Replaceable):
+    """The commits and splits to compare: all that a runner needs to plan the same again."""
 
     head: str
     base: str
     """The trusted commit."""
     merge: str | None
-    """What is measured. None when GitHub has not merged these two, so that we must."""
+    """The commit to measure. None if GitHub offers no merge of the two, so that we make one."""
     fork: bool = False
     baselines: tuple[Baseline, ...] = ()
-    """Only a release has any."""
+    """The earlier releases to compare with. Empty unless this is a release."""
     extra_splits: tuple[Split, ...] = ()
-    """Not required, but asked for now or earlier."""
+    """Splits that are not required, but were asked for now or earlier."""
     benchmark: tuple[str, ...] | None = None
     """Skills to measure as they are, instead of a change. Empty for all."""
     regressions: tuple[Regression, ...] = ()
-    """Confirmed earlier, and neither mended nor accepted since."""
+    """Drops that were confirmed earlier, and neither fixed nor accepted since."""
 
 
 class RunKind(StrEnum):
@@ -87,8 +88,6 @@ class RunKind(StrEnum):
 
 
 class MaintainerRequest(Frozen):
-    """A maintainer's command."""
-
     command: SlashCommand
     by: str
     at: datetime
@@ -104,7 +103,7 @@ class Shard(Frozen):
     max_cost: float
 
 
-class RunPlan(Frozen):
+class RunPlan(Replaceable):
     """What the `plan` stage decided."""
 
     kind: RunKind = RunKind.NOTHING
@@ -117,7 +116,8 @@ class RunPlan(Frozen):
     inputs: Mapping[str, str] = {}
     target: Target | None = None
     release_label: str = ""
-    known: PrState = Field(default_factory=lambda: PrState())
+    known: PrState = Field(default_factory=PrState)
+    """The pull request's state when the run started."""
     rows: tuple[SkillReport, ...] = ()
     """Each row to show, as it stands if there is neither a record nor a result for it."""
     decided: tuple[SkillReport, ...] = ()
@@ -128,7 +128,7 @@ class RunPlan(Frozen):
     shards: tuple[Shard, ...] = ()
     shared_by: int = 1
     distributed: bool = False
-    """The shards run on other runners."""
+    """Whether the shards run on other runners."""
     edited_workflows: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
@@ -140,17 +140,26 @@ class RunPlan(Frozen):
     failure: StageFailure | None = None
 
     @property
+    def due(self) -> set[str]:
+        """The keys of the comparisons that this run is to measure."""
+        return {key for shard in self.shards for key in shard.keys}
+
+    @property
+    def report_command(self) -> Literal["run", "check"]:
+        return "run" if self.kind is RunKind.BASELINE else "check"
+
+    @property
     def release(self) -> bool:
         return bool(self.target and self.target.baselines)
 
     @property
     def is_fork_check(self) -> bool:
-        """A fork's own run: it can read and validate, and no more."""
+        """Whether this is a fork's own run, which has no model key and can only validate."""
         return self.kind is RunKind.CHECK and bool(self.pull and self.pull.fork)
 
     @property
     def delegates_to_check(self) -> bool:
-        """The pull request's own job carries the command out, as only it can store sessions."""
+        """Whether a command is left to the pull request's job, which alone can store sessions."""
         if not (self.request and self.pull) or self.pull.fork or self.head != self.pull.head:
             return False
         return self.request.command.split != "holdout"

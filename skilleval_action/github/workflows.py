@@ -1,4 +1,4 @@
-"""The workflows that `init` writes."""
+"""Renders the workflows that `init` writes."""
 
 import json
 import re
@@ -39,12 +39,12 @@ class Choices:
 
     @property
     def check_name(self) -> str:
-        """As branch protection lists it."""
+        """The check's name, as branch protection lists it."""
         return "skilleval / report" if self.shards > 1 else "skilleval"
 
 
 def render(choices: Choices) -> dict[str, str]:
-    """By path from the repository's root."""
+    """Return each workflow's text, by its path from the repository's root."""
     # GitHub's own expressions use Jinja's usual braces.
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("skilleval_action.init"),

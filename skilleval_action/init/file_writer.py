@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from skilleval_action.core import atomic_files
 from skilleval_action.core.git import REMOTE_DEFAULT, USUAL_BASES, GitError, Repository
 from skilleval_action.core.settings import FILE_NAME, ModelSettings
 from skilleval_action.core.tree import Tree
 from skilleval_action.github import workflows
 from skilleval_action.github.workflows import Choices
-from skilleval_action.report import output_folder
 
 CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
-ITS_ACTION = r"- uses: (?!actions/)(\./[\w./-]*|\S+@[\w./-]+).*\s+with:\s+api-key:"
-ITS_SECRET = r"api-key: \$\{\{ secrets\.(\w+) "
-ITS_SHARDS = r"shards: ([0-9]{1,3})\b"
+ACTION_LINE = r"- uses: (?!actions/)(\./[\w./-]*|\S+@[\w./-]+).*\s+with:\s+api-key:"
+SECRET_LINE = r"api-key: \$\{\{ secrets\.(\w+) "
+SHARDS_LINE = r"shards: ([0-9]{1,3})\b"
 ANY_PLACEHOLDER = rf"{workflows.NO_OWNER}/[\w./@-]+"
 UPDATED = "Set the action and the secret in {path}, and kept the rest. --force replaces it."
 WOULD_UPDATE = "Would set the action and the secret in {path}, and keep the rest."
@@ -50,10 +50,10 @@ def secret_for(agent: ModelSettings) -> str:
 
 
 def earlier_choices(tree: Tree, defaults: Choices) -> Choices:
-    """What the workflows that are there say, so that running `init` again undoes nothing."""
+    """Read the choices from the existing workflows, so that a second `init` undoes nothing."""
     paths = (f"{workflows.FOLDER}/{name}" for name in (workflows.CHECK, workflows.COMMANDS))
     text = "\n".join(tree.file(path).text for path in paths if tree.is_file(path))
-    action, secret, shards = (re.search(p, text) for p in (ITS_ACTION, ITS_SECRET, ITS_SHARDS))
+    action, secret, shards = (re.search(p, text) for p in (ACTION_LINE, SECRET_LINE, SHARDS_LINE))
     return dataclasses.replace(
         defaults,
         action=action[1] if action else defaults.action,
@@ -66,7 +66,7 @@ def earlier_choices(tree: Tree, defaults: Choices) -> Choices:
 def write_workflows(
     root: Path, earlier: Choices, choices: Choices, replace: Callable[[str], bool], dry_run: bool
 ) -> Iterator[str]:
-    """A new choice reaches the files that are there, and the user's own edits to them stay."""
+    """Write the workflows. In one that the user has edited, set only the action and the secret."""
     unedited = workflows.render(earlier)
     for name, text in workflows.render(choices).items():
         present = _read(root / name)
@@ -88,7 +88,7 @@ def _with_choices(text: str, earlier: Choices, choices: Choices) -> str:
 
 
 def _read(path: Path) -> str | None:
-    """None for a file that is absent or empty, so that nothing would be lost by writing it."""
+    """Read a file. Return None if it is absent or empty, so that writing it would lose nothing."""
     if path.is_file():
         return path.read_bytes().decode(errors="replace") or None
     return "" if path.is_symlink() else None
@@ -106,7 +106,7 @@ def write(root: Path, name: str, text: str, dry_run: bool) -> str:
     if dry_run:
         return f"Would write {name}"
     path.parent.mkdir(parents=True, exist_ok=True)
-    output_folder.replace(path, text)
+    atomic_files.write(path, text)
     return f"Wrote {name}"
 
 

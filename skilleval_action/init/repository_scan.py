@@ -1,4 +1,4 @@
-"""What `init` finds in a repository, and the settings that it proposes."""
+"""Lists a repository's skills for `init`, and proposes settings that suit them."""
 
 import math
 from collections import defaultdict
@@ -32,11 +32,11 @@ MOST_LISTED = 20
 class RepositoryScan:
     lines: list[str]
     needed_usd: float
-    """What the dearest skill's confirmation may cost. 0 when that is not known."""
+    """What confirming a drop in the costliest skill may cost. 0 when that is not known."""
 
     @property
     def cap(self) -> float:
-        """Never under the default, since prices are guesses until sessions are stored."""
+        """The cap to propose: never under the default, since the first prices are guesses."""
         return max(math.ceil(self.needed_usd), Settings().max_cost)
 
 
@@ -47,10 +47,10 @@ def scan(tree: Tree, settings: Settings, cache: Path | None) -> RepositoryScan:
     has_evals = any(discovery.find_evals(tree, paths, settings).values())
     plan = plan_benchmark.plan_run(tree, settings, Scope()) if has_evals else Plan()
     ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
-    told = {path: NO_EVALS.format(path=path) for path in paths}
-    told |= {row.path: row.why for row in plan.rows} | ready
+    summaries = {path: NO_EVALS.format(path=path) for path in paths}
+    summaries |= {row.path: row.why for row in plan.rows} | ready
     lines = [FOUND.format(skills=count(len(paths), "skill"), with_cases=len(ready))]
-    lines += [f"  {path}: {told[path]}" for path in paths[:MOST_LISTED]]
+    lines += [f"  {path}: {summaries[path]}" for path in paths[:MOST_LISTED]]
     lines += [f"  and {len(paths) - MOST_LISTED:,} more"] if paths[MOST_LISTED:] else []
     try:
         estimate = _confirmations(plan, settings, cache)
@@ -62,14 +62,14 @@ def scan(tree: Tree, settings: Settings, cache: Path | None) -> RepositoryScan:
             costs[forecast.comparison.path] += cost
     if not costs:
         return RepositoryScan([*lines, UNKNOWN_PRICE] if ready else lines, 0)
-    dearest = max(costs, key=costs.__getitem__)
+    costliest = max(costs, key=costs.__getitem__)
     source = SOURCES[estimate.from_stored_costs]
-    lines.append(COVERS.format(path=dearest, cost=costs[dearest], source=source))
-    return RepositoryScan(lines, costs[dearest])
+    lines.append(COVERS.format(path=costliest, cost=costs[costliest], source=source))
+    return RepositoryScan(lines, costs[costliest])
 
 
 def _confirmations(plan: Plan, settings: Settings, cache: Path | None) -> Estimate:
-    """For each skill, as if a pull request edited only that one."""
+    """Estimate each skill's check, as if a pull request edited only that one."""
     edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
     each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
     return Evaluation.for_estimates(each, settings, cache).estimate()

@@ -9,7 +9,7 @@ import responses
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.github import comment, pr_state
+from skilleval_action.github import comment, pr_state, records, state_encoding
 from skilleval_action.github.api import Api
 from skilleval_action.github.context import Context
 from skilleval_action.github.pr_state import PrState
@@ -139,19 +139,19 @@ def row(number, verdict="no_drop", **fields):
 def test_200_skills_on_three_splits_fit_with_every_record_and_the_verdict():
     rows = [row(number, "regressed" if number == 599 else "no_drop") for number in range(600)]
     keys = {one.key for one in rows}
-    packed = pr_state.pack(PrState().with_rows(rows, NOW).showing(HEAD, True, keys))
+    packed = state_encoding.pack(PrState().with_rows(rows, NOW).showing(HEAD, True, keys))
     report = Report(verdict="fail", skills=rows)
     text = markdown.render(report, max_bytes=comment.MAX_TEXT_BYTES)
     assert len(f"{comment.MARKER}v1 {HEAD} {packed} -->\n\n{text}".encode()) <= comment.MAX_BYTES
     assert "`skill-599` got worse" in text.splitlines()[0]
-    assert all(map(pr_state.unpack(packed).is_settled, keys))
+    assert all(map(state_encoding.unpack(packed).is_settled, keys))
 
 
-def test_when_records_overflow_a_lapsed_red_is_the_last_to_go():
+def test_when_records_overflow_an_earlier_red_is_the_last_to_go():
     rows = [row(0, "regressed"), *map(row, range(1, 1200))]
-    packed = pr_state.pack(PrState().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
-    kept = pr_state.unpack(packed)
-    assert len(packed) <= pr_state.MAX_PACKED and len(kept.records) < len(rows)
+    packed = state_encoding.pack(PrState().with_rows(rows, NOW).showing(HEAD, False, {rows[1].key}))
+    kept = state_encoding.unpack(packed)
+    assert len(packed) <= state_encoding.MAX_PACKED and len(kept.records) < len(rows)
     assert kept.is_settled(rows[0].key) and kept.is_settled(rows[1].key)
 
 
@@ -160,11 +160,11 @@ def test_in_any_order_only_accepting_the_drop_itself_clears_a_red(results):
     known = PrState()
     for verdict, accepted in results:
         acceptance = Acceptance(by="a", reason="-->") if accepted else None
-        known = pr_state.unpack(
-            pr_state.pack(known.with_rows([row(0, verdict, accepted=acceptance)], NOW))
+        known = state_encoding.unpack(
+            state_encoding.pack(known.with_rows([row(0, verdict, accepted=acceptance)], NOW))
         )
     if ("regressed", False) in results:
-        assert pr_state.blocks(known.recorded_row(row(0))) == (("regressed", True) not in results)
+        assert records.blocks(known.recorded_row(row(0))) == (("regressed", True) not in results)
 
 
 def test_open_drops_leave_room_for_the_records():
@@ -179,7 +179,7 @@ def test_open_drops_leave_room_for_the_records():
         )
         for one in rows
     ]
-    packed = pr_state.pack(PrState().with_rows(rows, NOW).with_drops(drops))
-    kept = pr_state.unpack(packed)
-    assert len(packed) <= pr_state.MAX_PACKED
+    packed = state_encoding.pack(PrState().with_rows(rows, NOW).with_drops(drops))
+    kept = state_encoding.unpack(packed)
+    assert len(packed) <= state_encoding.MAX_PACKED
     assert len(kept.regressions) > 150 and len(kept.records) > 300

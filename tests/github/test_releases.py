@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from skilleval_action.core.content import File, write_files
-from skilleval_action.github import releases
+from skilleval_action.github import tag_records
 from skilleval_action.pipeline import results
 from tests.support.github_project import evals, skill, suite, text
 from tests.support.github_runner import Runner, run
@@ -104,7 +104,7 @@ def test_a_red_tag_stays_red_and_is_no_baseline_until_it_is_accepted(released):
     project = released
     failed = project.commit("main", OVERFIT)
     assert run(project, project.tag("v2")).status == 1
-    assert project.states(failed, releases.CONTEXT) == ["failure"]
+    assert project.states(failed, tag_records.CONTEXT) == ["failure"]
     shutil.rmtree(project.folder / "caches")
     again = run(project, project.dispatch())
     assert (again.status, again.sessions) == (1, [])

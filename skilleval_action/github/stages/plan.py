@@ -1,6 +1,7 @@
 """Decides what is to be measured. It spends nothing."""
 
 import json
+import logging
 
 from skilleval_action.core.errors import Exit
 from skilleval_action.github import (
@@ -17,6 +18,7 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.stage_errors import ApiError
 from skilleval_action.github.types import RunKind, RunPlan, StageFailure
 
+log = logging.getLogger(__name__)
 MEASURING = "Measuring, for {by}"
 
 
@@ -27,22 +29,21 @@ def perform(context: Context) -> Exit:
         plan = events.plan_for_event(context, api)
         if plan.kind is not RunKind.NOTHING and not plan.reply:
             unfinished = StageFailure(message=stage_files.NO_PLAN)
-            stage_files.write_plan(context, plan.model_copy(update={"failure": unfinished}))
+            stage_files.write_plan(context, plan.replace(failure=unfinished))
             plan = run_plan.complete_plan(context, api, plan)
     except BadCommand as error:
-        plan = plan.model_copy(update={"reply": str(error)})
+        plan = plan.replace(reply=str(error))
     except Exception as error:
-        plan = plan.model_copy(update={"failure": stage_errors.describe(error)})
+        plan = plan.replace(failure=stage_errors.describe(error))
+    log.debug("A %s run on %s, with %d shards", plan.kind, plan.head, len(plan.shards))
     stage_files.write_plan(context, plan)
     if plan.request and plan.shards:
         try:
             description = MEASURING.format(by=plan.request.by)
             api.set_status(plan.head, comment.CONTEXT, "pending", description)
         except ApiError as error:
-            # What could not be recorded is not worth paying for.
-            plan = plan.model_copy(
-                update={"failure": StageFailure(message=str(error)), "shards": ()}
-            )
+            # Spend nothing if the result could not be recorded.
+            plan = plan.replace(failure=StageFailure(message=str(error)), shards=())
             stage_files.write_plan(context, plan)
     actions_output.set_outputs(
         context,

@@ -1,4 +1,4 @@
-"""Gives the verdict, to GitHub and to the runner."""
+"""Posts the verdict to GitHub, and sets the job's outputs, annotations and exit status."""
 
 from functools import partial
 
@@ -21,32 +21,32 @@ def perform(context: Context) -> Exit:
     results, store = stage_files.read_results(context, plan), Store(context.cache)
     publisher = Publisher(context, plan, partial(pr_status.combine, results=results, store=store))
     publisher.publish()
-    found = publisher.status
-    if plan.reply and not found.failure:
+    status = publisher.status
+    if plan.reply and not status.failure:
         return Exit.PASS
-    _report_to_actions(context, plan, found.report, publisher.link)
+    _report_to_actions(context, plan, status.report, publisher.link)
     # A command that measured nothing has done its job, whatever the check still needs.
-    done = plan.kind is RunKind.COMMAND and not plan.shards and not found.failure
-    return Exit.PASS if done else found.exit_status
+    done = plan.kind is RunKind.COMMAND and not plan.shards and not status.failure
+    return Exit.PASS if done else status.exit_status
 
 
-def _report_to_actions(context: Context, plan: RunPlan, found: Report, link: str) -> None:
-    cost = "" if found.cost_usd is None else f"{found.cost_usd:.4f}"
-    actions_output.set_outputs(context, verdict=found.verdict, cost_usd=cost)
+def _report_to_actions(context: Context, plan: RunPlan, report: Report, link: str) -> None:
+    cost = "" if report.cost_usd is None else f"{report.cost_usd:.4f}"
+    actions_output.set_outputs(context, verdict=report.verdict, cost_usd=cost)
     actions_output.write_summary(
-        context, markdown.render(found, report_url=link, max_bytes=MAX_SUMMARY_BYTES)
+        context, markdown.render(report, report_url=link, max_bytes=MAX_SUMMARY_BYTES)
     )
-    for row in found.skills:
+    for row in report.skills:
         state = "accepted" if row.accepted else row.verdict.replace("_", " ")
         actions_output.print_line(f"{row.path} ({row.split}): {state}. {row.why}".strip())
-    if found.verdict == "pass":
-        actions_output.print_line("\n".join([headline(found), *found.notes]))
+    if report.verdict == "pass":
+        actions_output.print_line("\n".join([headline(report), *report.notes]))
     else:
-        actions_output.annotate("error", "\n".join([headline(found), *found.notes]))
+        actions_output.annotate("error", "\n".join([headline(report), *report.notes]))
     # The runner shows only the first ten annotations of a kind.
     for path in plan.edited_workflows:
         actions_output.annotate("warning", pr_status.WORKFLOW_EDITED.format(path=path), path)
     off_diff_warnings = set(plan.off_diff_warnings)
-    for problem in dict.fromkeys(problem for row in found.skills for problem in row.problems):
+    for problem in dict.fromkeys(problem for row in report.skills for problem in row.problems):
         if problem not in off_diff_warnings:
             actions_output.annotate(problem.level, problem.message, problem.file, problem.line)

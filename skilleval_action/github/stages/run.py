@@ -1,4 +1,4 @@
-"""Measures one shard of the order."""
+"""Measures one shard of the plan."""
 
 from skilleval_action.core.errors import Exit, InputError
 from skilleval_action.github import shard_run, stage_errors, stage_files
@@ -29,8 +29,7 @@ def perform(context: Context) -> Exit:
         rows = (
             r.model_copy(update={"why": failure.message}) for r in plan.rows if r.key in shard.keys
         )
-        command = "run" if plan.kind is RunKind.BASELINE else "check"
-        report = Report.model_validate({"verdict": "error", "command": command, "skills": rows})
+        report = Report(verdict="error", command=plan.report_command, skills=tuple(rows))
         result = ShardResult(plan_id=plan.id, report=report, failure=failure)
     stage_files.write_result(context, int(given), result)
     if plan.distributed:
