@@ -32,17 +32,11 @@ class SandboxContents:
         return tmp
 
 
-@dataclass(frozen=True)
-class Sandbox:
-    """A started sandbox, which wraps command lines so that they run in it."""
-
-    prefix: Sequence[str]
-    cwd: Path
-    environ: Mapping[str, str]
-    owns: Path | None = None
+class Sandbox(ProcessSpec):
+    """A started sandbox. Its `argv` goes before each command line that runs in it."""
 
     def command(self, argv: Sequence[str], environ: Mapping[str, str]) -> ProcessSpec:
-        return ProcessSpec([*self.prefix, *argv], self.cwd, {**self.environ, **environ}, self.owns)
+        return ProcessSpec([*self.argv, *argv], self.cwd, {**self.environ, **environ}, self.owns)
 
 
 class Backend(Protocol):
