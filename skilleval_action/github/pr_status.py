@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pydantic import ValidationError
-
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count
 from skilleval_action.github.pr_state import Drop, PrState
@@ -13,7 +11,7 @@ from skilleval_action.github.records import FAILING, blocks, has_errors
 from skilleval_action.github.types import RunPlan, ShardResult, StageFailure
 from skilleval_action.report import merging
 from skilleval_action.report.schema import Report, SkillReport, overall
-from skilleval_action.runner.store import Store
+from skilleval_action.runner.store import Entry, Store
 
 FORK = (
     "A run for a fork or for Dependabot has no model key. A maintainer who has read this commit "
@@ -29,6 +27,7 @@ SHARDED = (
     "Re-running only the failed job repeats this report."
 )
 RECORDED = "On record for this same content, and not paid for again: {results}."
+CACHED_ROW = Entry("row", SkillReport)
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def cache_details(store: Store, results: Sequence[ShardResult]) -> None:
     """Keep whole rows in the cache, since a record has no room for answers and evidence."""
     for row in (row for result in results for row in result.report.skills):
         if row.split != "holdout" and row.verdict != "unmeasured":
-            store.set_mark(f"row {row.key}", row.model_dump(mode="json"))
+            store.put(CACHED_ROW, row.key, row)
 
 
 def combine(
@@ -173,9 +172,7 @@ def _row_to_show(
 
 
 def _details(store: Store, key: str) -> SkillReport | None:
-    try:
-        row = SkillReport.model_validate(store.mark(f"row {key}"))
-    except ValidationError:
+    if (row := store.get(CACHED_ROW, key)) is None:
         return None
     sessions = tuple(session.model_copy(update={"reused": True}) for session in row.sessions)
     return row.model_copy(update={"sessions": sessions})

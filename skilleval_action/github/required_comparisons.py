@@ -11,7 +11,7 @@ from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.types import Baseline, Target
 from skilleval_action.pipeline import plan, plan_benchmark, trust
-from skilleval_action.pipeline.types import Comparison, Plan, Scope
+from skilleval_action.pipeline.types import Comparison, NotRun, Plan, Scope
 from skilleval_action.report.schema import SkillReport, Split
 
 NO_HOLDOUT_FOLDER = (
@@ -24,7 +24,8 @@ NO_HOLDOUT = (
     "`skilleval split {path}` sets some aside."
 )
 
-Part = Comparison | SkillReport
+Part = Comparison | NotRun | SkillReport
+"""What a row is made from: work to do, a verdict that needs none, or a recorded result."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Planner:
 
     def required(self, target: Target) -> list[Part]:
         if target.benchmark is not None:
-            scope = Scope(skills=target.benchmark)
+            scope = Scope(skills=target.benchmark, environ=self._context.environ)
             return _parts(plan_benchmark.plan_run(self.head, self.settings, scope))
         released: list[Part] = []
         for baseline in target.baselines:
@@ -86,6 +87,7 @@ class Planner:
             fork=self._fork,
             holdout_tree=hidden,
             regressions=self._regressions,
+            environ=self._context.environ,
         )
 
     @cached_property
@@ -104,15 +106,11 @@ class Planner:
         scope = self._scope(("holdout", "adversarial", "dev"))
         scope = replace(scope, skills=baseline.paths, trusted_tree=self.base)
         found = plan.plan_check(earlier, self.head, self.settings, scope)
-        yield from (row for row in found.rows if row.path not in elsewhere)
+        yield from (row for row in found.not_run if row.path not in elsewhere)
         held_out = {one.path for one in found.comparisons if one.private}
         for one in found.comparisons:
-            stands_in = one.split in ("dev", "triggers")
-            if (
-                one.question == "lift"
-                or one.path in elsewhere
-                or (stands_in and one.path in held_out)
-            ):
+            replaced_by_holdout = one.split in ("dev", "triggers") and one.path in held_out
+            if one.question == "lift" or one.path in elsewhere or replaced_by_holdout:
                 continue
             notes = [*one.notes] if commit else [*one.notes, FIRST_RELEASE]
             notes += [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
@@ -121,7 +119,7 @@ class Planner:
 
 
 def _parts(found: Plan) -> list[Part]:
-    return [*found.comparisons, *found.rows]
+    return [*found.comparisons, *found.not_run]
 
 
 def distinct(parts: Sequence[Part]) -> list[Part]:
@@ -138,6 +136,8 @@ def as_row(part: Part, why: str) -> SkillReport:
     """Build the row that stands for a comparison until it is measured."""
     if isinstance(part, SkillReport):
         return part
+    if isinstance(part, NotRun):
+        return part.as_row()
     return SkillReport(
         name=part.name,
         path=part.path,

@@ -21,7 +21,7 @@ from skilleval_action.github.pr_state import PrState
 from skilleval_action.github.required_comparisons import Part, Planner
 from skilleval_action.github.stage_errors import Denied
 from skilleval_action.github.types import RunKind, RunPlan, Target
-from skilleval_action.pipeline.types import Comparison
+from skilleval_action.pipeline.types import Comparison, NotRun
 from skilleval_action.report.schema import Regression, SkillReport, Split
 from skilleval_action.suites.types import Problem
 
@@ -156,9 +156,7 @@ def _parts_without_holdout_folder(plan: RunPlan, planner: Planner) -> list[Part]
     elif plan.release or broken:
         key = digest(plan.head)
         name = "release" if plan.release else "earlier drop"
-        parts.append(
-            SkillReport(name=name, path=".", verdict="unmeasured", why=FORK_WAITING, key=key)
-        )
+        parts.append(NotRun(name, ".", "unmeasured", why=FORK_WAITING, key=key))
     return required_comparisons.distinct(parts)
 
 

@@ -1,6 +1,7 @@
 """Evaluates the comparisons of one shard."""
 
 import re
+from dataclasses import replace
 
 from skilleval_action.core.settings import Settings
 from skilleval_action.github import actions_output, required_comparisons
@@ -9,7 +10,7 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.types import RunPlan, Shard, ShardResult
 from skilleval_action.pipeline import estimate_text
 from skilleval_action.pipeline.evaluate import Evaluation
-from skilleval_action.pipeline.types import Comparison, Plan
+from skilleval_action.pipeline.types import Comparison, NotRun, Plan
 from skilleval_action.report.schema import SkillReport
 from skilleval_action.runner import session
 
@@ -28,11 +29,11 @@ def measure(context: Context, plan: RunPlan, shard: Shard) -> ShardResult:
     parts = required_comparisons.distinct([*planner.required(target), *planner.optional(target)])
     comparisons = [p for p in parts if isinstance(p, Comparison) and p.key in shard.keys]
     # With a sandbox, which the planning step may lack, validation can find more.
-    broken = {p.path: p for p in parts if isinstance(p, SkillReport) and p.verdict == "unmeasured"}
+    broken = {p.path: p for p in parts if isinstance(p, NotRun) and p.verdict == "unmeasured"}
     shard_plan = Plan(
         comparisons=tuple(comparisons),
-        rows=tuple(
-            broken[row.path].model_copy(update={"key": row.key, "split": row.split})
+        not_run=tuple(
+            replace(broken[row.path], key=row.key, split=row.split)
             for row in plan.rows
             if row.key in shard.keys and row.path in broken
         ),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from skilleval_action.agents import registry
 from skilleval_action.core import atomic_files
 from skilleval_action.core.git import REMOTE_DEFAULT, USUAL_BASES, GitError, Repository
 from skilleval_action.core.settings import FILE_NAME, ModelSettings
@@ -44,9 +45,7 @@ def default_branch(repository: Repository) -> str:
 
 
 def secret_for(agent: ModelSettings) -> str:
-    return {"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY"}.get(
-        agent.kind, "MODEL_API_KEY"
-    )
+    return registry.get(agent.kind).secret_name
 
 
 def earlier_choices(tree: Tree, defaults: Choices) -> Choices:

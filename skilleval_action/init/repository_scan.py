@@ -1,7 +1,9 @@
 """Lists a repository's skills for `init`, and proposes settings that suit them."""
 
 import math
+import os
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +14,10 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import plan_benchmark
-from skilleval_action.pipeline.estimate import Estimate
 from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.types import Plan, Scope
 from skilleval_action.skills import catalog
-from skilleval_action.suites import discovery
+from skilleval_action.suites import skill_suites
 
 HEADER = "# Settings for skilleval. A pull request is checked under its base branch's copy.\n"
 NO_SKILLS = "Found no SKILL.md yet. The check passes until a pull request changes one."
@@ -40,20 +41,25 @@ class RepositoryScan:
         return max(math.ceil(self.needed_usd), Settings().max_cost)
 
 
-def scan(tree: Tree, settings: Settings, cache: Path | None) -> RepositoryScan:
+def scan(
+    tree: Tree, settings: Settings, cache: Path | None, environ: Mapping[str, str] = os.environ
+) -> RepositoryScan:
     paths = catalog.find(tree)
     if not paths:
         return RepositoryScan([NO_SKILLS], 0)
-    has_evals = any(discovery.find_evals(tree, paths, settings).values())
-    plan = plan_benchmark.plan_run(tree, settings, Scope()) if has_evals else Plan()
+    has_evals = any(skill_suites.eval_files(tree, settings).values())
+    plan = plan_benchmark.plan_run(tree, settings, Scope(environ=environ)) if has_evals else Plan()
     ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
     summaries = {path: NO_EVALS.format(path=path) for path in paths}
-    summaries |= {row.path: row.why for row in plan.rows} | ready
+    summaries |= {row.path: row.why for row in plan.not_run} | ready
     lines = [FOUND.format(skills=count(len(paths), "skill"), with_cases=len(ready))]
     lines += [f"  {path}: {summaries[path]}" for path in paths[:MOST_LISTED]]
     lines += [f"  and {len(paths) - MOST_LISTED:,} more"] if paths[MOST_LISTED:] else []
+    # Each skill is estimated as if a pull request edited only that one.
+    edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
+    each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
     try:
-        estimate = _confirmations(plan, settings, cache)
+        estimate = Evaluation.for_estimates(each, settings, cache).estimate()
     except InputError as error:
         return RepositoryScan([*lines, str(error)], 0)
     costs: dict[str, float] = defaultdict(float)
@@ -66,13 +72,6 @@ def scan(tree: Tree, settings: Settings, cache: Path | None) -> RepositoryScan:
     source = SOURCES[estimate.from_stored_costs]
     lines.append(COVERS.format(path=costliest, cost=costs[costliest], source=source))
     return RepositoryScan(lines, costs[costliest])
-
-
-def _confirmations(plan: Plan, settings: Settings, cache: Path | None) -> Estimate:
-    """Estimate each skill's check, as if a pull request edited only that one."""
-    edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
-    each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
-    return Evaluation.for_estimates(each, settings, cache).estimate()
 
 
 def settings_file(settings: Settings, cap: float) -> str:
