@@ -1,1 +1,1 @@
-"""One adapter for each agent: a request in, a typed outcome out. Knows nothing of cases."""
+"""The agents that run sessions: one file for each, behind `base.Agent` and `registry`."""

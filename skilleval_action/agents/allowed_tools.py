@@ -1,4 +1,4 @@
-"""Holds a session to the tools that its case allows."""
+"""Restricts a session to the tools that its case allows."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ PATTERN = "an agent that can be held to {name}, which only claude can"
 
 
 def narrowed(config: AgentConfig, task: Task) -> AgentConfig:
-    """The harness without the tools and MCP servers that the case leaves out."""
+    """Return the configuration without the tools and MCP servers that the case leaves out."""
     agent = config.agent
     if task.tools is None or not agent.takes_tools:
         return config
@@ -37,7 +37,7 @@ def is_read_only(task: Task) -> bool:
 
 
 def missing(config: AgentConfig, task: Task) -> list[str]:
-    """What keeps the agent of a narrowed harness from being held to its tools."""
+    """List the tool patterns in a narrowed configuration that the agent cannot enforce."""
     if task.tools is None or not config.agent.takes_tools or config.agent.tool_patterns:
         return []
     names = config.grants.tools or ()

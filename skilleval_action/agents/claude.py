@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.agents import cli_agent, skill_md_edits, tool_names
-from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill, LaunchConfig
+from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
 from skilleval_action.agents.proxy import cloud_credentials, credentials
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
@@ -55,7 +55,7 @@ PASSED_FOR_CLOUD = {
     "VERTEX": ("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
 }
 CONTINUE_AFTER_LIMIT = "Output token limit hit"
-"""How its own message starts that has the model go on with an answer that was cut off."""
+"""The start of Claude Code's message that tells the model to continue a cut-off answer."""
 KEY_VARIABLES = "ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or CLAUDE_CODE_OAUTH_TOKEN"
 
 SEVERAL_MODELS = "model: {model!r} does not name one model. Use sonnet, opus, haiku or a full ID."
@@ -63,9 +63,8 @@ DENIED = "{tool} was denied, although {why}."
 
 
 def _cloud(environ: Mapping[str, str]) -> str | None:
-    return next(
-        (c for c in PASSED_FOR_CLOUD if credentials.is_on(environ, f"CLAUDE_CODE_USE_{c}")), None
-    )
+    chosen = (c for c in PASSED_FOR_CLOUD if credentials.is_on(environ, f"CLAUDE_CODE_USE_{c}"))
+    return next(chosen, None)
 
 
 def _login(environ: Mapping[str, str]) -> str | None:
@@ -86,9 +85,8 @@ def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
     if cloud and credentials.is_on(environ, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
         return Endpoint(url, credentials.bearer(token) if token else {})
     if cloud:
-        return (cloud_credentials.bedrock if cloud == "BEDROCK" else cloud_credentials.vertex)(
-            environ
-        )
+        sign_in = cloud_credentials.bedrock if cloud == "BEDROCK" else cloud_credentials.vertex
+        return sign_in(environ)
     key = credentials.first(environ, "ANTHROPIC_API_KEY")
     if token:
         return Endpoint(url, credentials.bearer(token) | ({"x-api-key": key} if key else {}))
@@ -111,19 +109,15 @@ class Claude(CliAgent):
     skill_tool = "Skill"
     revision = 1
 
-    def __init__(self, launch: LaunchConfig) -> None:
-        super().__init__(launch)
-        self._message_id = None
-        self._was_cut_off = False
+    _message_id: str | None = None
+    _was_cut_off = False
 
     @classmethod
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
-        if cloud := _cloud(environ):
-            return (
-                cloud_credentials.bedrock_url
-                if cloud == "BEDROCK"
-                else cloud_credentials.vertex_url
-            )(environ)
+        if _cloud(environ) == "BEDROCK":
+            return cloud_credentials.bedrock_url(environ)
+        if _cloud(environ):
+            return cloud_credentials.vertex_url(environ)
         return credentials.base_url(environ, "ANTHROPIC_BASE_URL", credentials.ANTHROPIC_URL)
 
     @classmethod
@@ -217,12 +211,8 @@ class Claude(CliAgent):
 
     def arguments(self, *, resume: bool) -> list[str]:
         launch = self.launch
-        arguments = [
-            "--print",
-            "--output-format=stream-json",
-            "--verbose",
-            f"--model={launch.model}",
-        ]
+        arguments = ["--print", "--output-format=stream-json", "--verbose"]
+        arguments += [f"--model={launch.model}"]
         arguments += ["--setting-sources=", f"--settings={json.dumps(SETTINGS)}"]
         arguments += ["--strict-mcp-config", f"--mcp-config={launch.config / 'servers.json'}"]
         if launch.system:
@@ -236,11 +226,8 @@ class Claude(CliAgent):
 
     def _rules(self) -> list[str]:
         """The granted tools in Claude's own words, patterns such as `Bash(git *)` included."""
-        rules = (
-            ["Skill"]
-            if self.launch.tools or not (self.launch.forced or self.launch.judging)
-            else []
-        )
+        launch = self.launch
+        rules = ["Skill"] if launch.tools or not (launch.forced or launch.judging) else []
         for name in self.launch.tools:
             kind = tool_names.kind(name)
             rules += TOOLS[kind] if kind and not tool_names.is_claudes(name) else [name]
@@ -272,7 +259,7 @@ class Claude(CliAgent):
         if forced and not forced.takes_arguments:
             # Words after the command would replace `$3` in the skill. A block before it does not.
             texts = [prompt, self.invocation(forced)]
-        # In every arm, since the format of the input changes how a tool is described.
+        # With or without the skill, since the format of the input changes how a tool is described.
         blocks = [{"type": "text", "text": text} for text in texts]
         event = {"type": "user", "message": {"role": "user", "content": blocks}}
         return ["--input-format=stream-json"], json.dumps(event) + "\n"

@@ -23,7 +23,7 @@ from skilleval_action.sandbox import bubblewrap
 
 Event = dict[str, Any]
 REQUEST_TIMEOUT_MS = 86_400_000
-"""The relay answers only when the model has finished, and the session has its own time-out."""
+"""The proxy answers only when the model has finished, and the session has its own time-out."""
 
 BAD_THINKING = "thinking: {agent} has no level {level!r}. Use one of: {levels}."
 NO_PATTERNS = "grants.tools: only claude can be held to a pattern such as {name!r}. Use `shell`."
@@ -38,7 +38,7 @@ _READERS = re.compile(
 class InstalledSkill:
     folder: Path
     declared_name: str
-    """The frontmatter's, which may not be the folder's."""
+    """The name in its frontmatter, which may differ from the folder's."""
     offered: bool
     """Whether its frontmatter lets the model choose it."""
     flaw: str
@@ -51,13 +51,13 @@ class InstalledSkill:
 
 @dataclass(frozen=True)
 class LaunchConfig:
-    """One session, as an adapter is told of it. Paths are as the agent sees them."""
+    """The settings of one session. Paths are as the agent sees them."""
 
     model: str
     thinking: str | None
     system: str
     judging: bool
-    """Then `system` replaces the agent's own system prompt."""
+    """The session is a judge's, so `system` replaces the agent's own system prompt."""
     tools: tuple[str, ...]
     mcp_servers: Mapping[str, McpServer]
     mcp_tools: Mapping[str, tuple[str, ...]]
@@ -79,7 +79,7 @@ class LaunchConfig:
     proxy_url: str
     oauth: bool
     environ: Mapping[str, str]
-    """The user's, to read settings from. The agent never gets it."""
+    """The user's environment, to read settings from. The agent never gets it."""
     variables: tuple[str, ...]
     """Names of the variables that the agent does get."""
 
@@ -159,12 +159,12 @@ class CliAgent(Agent):
     @classmethod
     @abstractmethod
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
-        """Where the model is served. Needs no key."""
+        """Return the URL at which the model is served. Needs no key."""
 
     @classmethod
     @abstractmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
-        """Raises InputError when there are no credentials."""
+        """Return the model's URL and credentials. Raises InputError if those are missing."""
 
     @classmethod
     def exact_model(cls, model: str, environ: Mapping[str, str]) -> str:
@@ -183,7 +183,7 @@ class CliAgent(Agent):
 
     @classmethod
     def settings(cls, model: str, environ: Mapping[str, str]) -> Mapping[str, Any]:
-        """Whatever else of the user's can affect a session. No secrets."""
+        """Return the user's other settings that can affect a session, without secrets."""
         return {}
 
     @classmethod
@@ -198,7 +198,7 @@ class CliAgent(Agent):
 
     @abstractmethod
     def files(self) -> Mapping[Path, str | Path]:
-        """The text of each file that it needs, or the target of a link."""
+        """Return the settings files to write: each one's text, or the target of a link."""
 
     @abstractmethod
     def environ(self) -> dict[str, str]: ...
@@ -208,10 +208,10 @@ class CliAgent(Agent):
 
     @abstractmethod
     def invocation(self, skill: InstalledSkill) -> str:
-        """What a user types to force the skill."""
+        """Return what a user types to force the skill."""
 
     def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
-        """More arguments, and the input, for one turn."""
+        """Return the extra arguments and the standard input for one turn."""
         if forced:
             return [], f"{self.invocation(forced)} {prompt}"
         # Without the space, it would take such a prompt for one of its own commands.
@@ -219,17 +219,17 @@ class CliAgent(Agent):
 
     @abstractmethod
     def skill_marker(self, skill: InstalledSkill) -> str:
-        """Text that is in the first request only if the skill is loaded, or offered."""
+        """Return text that is in the first request only if the skill is loaded, or offered."""
 
     @abstractmethod
     def read(self, event: Event) -> None: ...
 
     def is_tested_model(self, requested: str) -> bool:
-        """Only some agents let a skill choose another model."""
+        """Whether a request goes to the tested model. Some agents let a skill choose another."""
         return True
 
     def has_started(self, server: str, request: protocols.ModelRequest) -> bool:
-        """Agents carry on without a word when an MCP server fails."""
+        """Whether a request offers an MCP server's tools. Agents do not say when one fails."""
         spellings = (server, re.sub(r"\W", "_", server))
         return any(request.mentions(f"{tool_names.MCP_PREFIX}{name}__") for name in spellings)
 
@@ -268,7 +268,7 @@ class CliAgent(Agent):
         return self.steps[index]
 
     def _reads_skill(self, tool: str, given: str, command: str | None) -> bool:
-        """Running one of the skill's scripts is work, not reading."""
+        """Whether a tool call reads the tested skill. Running one of its scripts does not count."""
         for other in self.launch.other_skills:
             given = given.replace(f"{other}/", "")
         own = self.launch.skill.in_workspace if self.launch.skill else ()
@@ -284,7 +284,7 @@ class CliAgent(Agent):
 
 
 def text_of(content: object) -> str:
-    """From a string or a list of content blocks."""
+    """Return the text of a string, or of a list of content blocks."""
     if isinstance(content, list):
         return "\n".join(map(_block_text, content))
     return str(content or "")

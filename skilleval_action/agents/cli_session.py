@@ -65,7 +65,7 @@ class CliSession(AgentSession):
         self._sandbox, self._argv = stack.enter_context(launcher.opened(program, self._adapter))
 
     def close(self) -> None:
-        """Requests that were in flight when the agent was ended are paid for too."""
+        """Close the proxy and total the usage, counting requests that were still in flight."""
         self._proxy.close()
         self.usage = self._proxy.usage
         if self.usage.cost_usd is None and (own := self._adapter.cost_usd):
@@ -113,7 +113,7 @@ class CliSession(AgentSession):
         return ended or self._proxy.fault or self.setup.monitor.check()
 
     def _admit(self, request: protocols.ModelRequest) -> Fault | None:
-        """Runs in the relay's threads, before a request is paid for."""
+        """Return why a request must not be sent, if it must not. Runs in the proxy's threads."""
         with self._counting:
             self._requests += not request.counts_tokens
             number = self._requests

@@ -29,6 +29,7 @@ FEATURES_OFF = (
 )
 HELPER_FEATURES = ("multi_agent", "multi_agent_v2", "goals", "sleep_tool")
 COMMON_VARIABLES = ("PATH", "HOME", "USER", "SHELL", "PWD", "TMPDIR", "TEMP", "TMP", "LANG", "TERM")
+SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
 KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 
@@ -53,13 +54,9 @@ class Codex(CliAgent):
         if key := key or (credentials.stored(login, "OPENAI_API_KEY") if chosen else ""):
             return Endpoint(cls.url(model, environ), credentials.bearer(key))
         if chosen and (token := credentials.stored(login, "tokens", "access_token")):
-            url = credentials.base_url(
-                environ, "OPENAI_BASE_URL", f"{credentials.CHATGPT_URL}/codex"
-            )
-            account = {
-                "chatgpt-account-id": credentials.stored(login, "tokens", "account_id") or ""
-            }
-            return Endpoint(url, credentials.bearer(token) | account)
+            url = credentials.base_url(environ, "OPENAI_BASE_URL", SUBSCRIPTION_URL)
+            account = credentials.stored(login, "tokens", "account_id") or ""
+            return Endpoint(url, credentials.bearer(token) | {"chatgpt-account-id": account})
         raise credentials.no_key("codex", " or ".join(KEY_VARIABLES), "codex login")
 
     @classmethod
@@ -204,11 +201,8 @@ def _call(item: Event) -> tuple[str, object, str | None] | None:
         case "file_change":
             return "apply_patch", {"changes": item["changes"]}, None
         case "mcp_tool_call":
-            return (
-                f"{tool_names.MCP_PREFIX}{item['server']}__{item['tool']}",
-                item["arguments"],
-                None,
-            )
+            name = f"{tool_names.MCP_PREFIX}{item['server']}__{item['tool']}"
+            return name, item["arguments"], None
         case "web_search":
             return "web_search", {"query": item["query"]}, None
     return None
@@ -223,7 +217,7 @@ def _output(item: Event) -> str:
 
 
 def _unwrapped(command: str) -> str:
-    """`ls` from `/usr/bin/bash -c ls`."""
+    """Strip the shell from a command: `/usr/bin/bash -c ls` gives `ls`."""
     try:
         _, option, inner = shlex.split(command)
     except ValueError:

@@ -26,7 +26,7 @@ _QUESTION = re.compile(r"[?\uff1f][*_)\"']*(\s|$)")
 
 @dataclass(frozen=True)
 class SessionSetup:
-    """All that is in place before the agent starts."""
+    """The task, the skill and the folders of a session that is about to start."""
 
     config: AgentConfig
     skill: SkillCopy | None
@@ -46,7 +46,7 @@ class SessionSetup:
 
     @cached_property
     def monitor(self) -> resource_limits.ResourceMonitor:
-        """The clock starts when this is first read."""
+        """The monitor of the session's limits. Its clock starts when this is first read."""
         return resource_limits.ResourceMonitor(self.folder, self.timeout)
 
     @property
@@ -97,7 +97,7 @@ class AgentSession(ABC):
         """Take one turn, and add what happens in it to `steps`."""
 
     def close(self) -> None:  # noqa: B027
-        """The last turn is over."""
+        """Finish the session's accounts after its last turn."""
 
 
 def run_turns(session: AgentSession) -> Outcome:

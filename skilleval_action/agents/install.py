@@ -45,7 +45,7 @@ USAGE = "usage: python -m skilleval_action.agents.install FOLDER [{kinds}]..."
 
 
 def pinned(kind: str) -> tuple[str, str]:
-    """The package and its version."""
+    """Return the agent's npm package and its pinned version."""
     return next(iter(registry.get(kind).packages.items()))
 
 
@@ -76,7 +76,7 @@ def install(kind: str, folder: Path, environ: Mapping[str, str]) -> Path:
 
 
 def _allow_scripts(folder: Path) -> None:
-    """From version 12, npm skips the scripts that package.json does not allow, and exits 0."""
+    """Allow the install scripts in package.json, or npm 12 and later silently skip them."""
     path = folder / "package.json"
     manifest = credentials.stored(path) or {}
     packages = (name for agent in registry.agents() for name in agent.install_scripts)
@@ -123,7 +123,7 @@ def _try_starting(kind: str, programs: Path, environ: Mapping[str, str]) -> None
 
 
 def version(kind: str, environ: Mapping[str, str]) -> str:
-    """Of the program that `program` will give. Nothing is installed."""
+    """Return the version of the program that `program` will give, without installing it."""
     if credentials.first(environ, TOOLS_VARIABLE):
         return pinned(kind)[1]
     found = program(kind, environ)

@@ -35,7 +35,7 @@ class Launcher:
         self._config_folder = setup.folder / "config"
         self._variables = missing_needs.variables(setup.config)
         self.socket = setup.folder / "relay" if self._confined else None
-        """Where the relay must listen. Without a sandbox it takes a port."""
+        """The socket on which the proxy listens. Without a sandbox it uses a port."""
         self.tools = agent.usable(
             tool_names.granted(setup.config.grants.tools), confined=self._confined
         )
@@ -79,7 +79,7 @@ class Launcher:
     def opened(
         self, program: Program, adapter: CliAgent
     ) -> Iterator[tuple[bubblewrap.Bubblewrap, list[str]]]:
-        """Gives the place, and the command line that starts the agent there."""
+        """Open the sandbox, and yield it with the command line that starts the agent in it."""
         setup, environ = self._setup, self._config.environ
         settings = self._write(adapter.files())
         grants = self._config.grants.model_copy(update={"env": self._variables})

@@ -1,7 +1,7 @@
 """What a case needs, set against what the settings grant and what this machine has."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 
 from skilleval_action.agents import tool_names
@@ -25,27 +25,20 @@ UNUSABLE = "{what}, which {agent} does not have with these settings"
 
 
 def missing(grants: Grants, case: Case, config: AgentConfig | None = None) -> list[str]:
-    """With `config`, also what is granted and yet not to be had."""
+    """List the case's needs that are not granted and, with `config`, those not available."""
     needs = case.needs
-    absent = [
-        VARIABLE.format(name=name) for name in needs.env if not _is_passed(name, grants, config)
-    ]
+    passed = (*grants.env, *(config.settings.env if config else ()))
+    absent = [VARIABLE.format(name=name) for name in needs.env if name not in passed]
     if config:
-        unset = (
-            n for n in needs.env if _is_passed(n, grants, config) and not config.environ.get(n)
-        )
+        unset = (name for name in needs.env if name in passed and not config.environ.get(name))
         absent += [NOT_SET.format(name=name) for name in unset]
     if config and config.agent.brings_own_tools:
         return absent
     absent += _not_granted(grants, case)
     if config and not absent:
         wanted = tool_names.kinds(needs.tools) | ({"shell"} if needs.programs else set())
-        absent += [_lacking(config, f"the {k} tool") for k in sorted(wanted - _kinds(config))]
+        absent += _lacking_tools(config, wanted)
     return absent
-
-
-def _is_passed(name: str, grants: Grants, config: AgentConfig | None) -> bool:
-    return name in (*grants.env, *(config.settings.env if config else ()))
 
 
 def _not_granted(grants: Grants, case: Case) -> Iterator[str]:
@@ -80,7 +73,7 @@ def _is_reachable(host: str, grants: Grants) -> bool:
 
 
 def missing_here(config: AgentConfig, task: Task, skill: SkillCopy | None = None) -> list[str]:
-    """What the task and the settings themselves ask for, and this agent cannot be given here."""
+    """List what the task and the settings imply, and this agent cannot have on this machine."""
     grants, agent = config.grants, config.agent
     if not (agent.takes_tools or agent.brings_own_tools):
         triggers = task.mode == "trigger" and not config.info.detects_triggers
@@ -98,12 +91,12 @@ def missing_here(config: AgentConfig, task: Task, skill: SkillCopy | None = None
         wanted.add(loader)
     if grants.mcp_servers and not task.no_tools and not bubblewrap.available():
         absent.append(SANDBOX.format(what="MCP servers"))
-    return absent + [_lacking(config, f"the {k} tool") for k in sorted(wanted - _kinds(config))]
+    return absent + _lacking_tools(config, wanted)
 
 
 def _implied_tools(config: AgentConfig, task: Task, skill: SkillCopy | None) -> Iterator[str]:
-    """A tool that the settings leave out on purpose is not implied by a skill's files."""
-    grants, granted = config.grants, _kinds_granted(config)
+    """Yield the kinds of tool that the task needs, and the granted ones that its files need."""
+    grants, granted = config.grants, tool_names.kinds(tool_names.granted(config.grants.tools))
     files = skill.files if skill and task.mode != "trigger" else {}
     if task.git or task.stubs:
         yield "shell"
@@ -123,13 +116,10 @@ def _is_script(path: str) -> bool:
     return path.startswith("scripts/") or path.endswith((".sh", ".py"))
 
 
-def _kinds_granted(config: AgentConfig) -> frozenset[str]:
-    return tool_names.kinds(tool_names.granted(config.grants.tools))
-
-
-def _kinds(config: AgentConfig) -> frozenset[str]:
+def _lacking_tools(config: AgentConfig, wanted: Set[str]) -> list[str]:
     granted = tool_names.granted(config.grants.tools)
-    return tool_names.kinds(config.agent.usable(granted, confined=bubblewrap.available()))
+    usable = tool_names.kinds(config.agent.usable(granted, confined=bubblewrap.available()))
+    return [_lacking(config, f"the {kind} tool") for kind in sorted(wanted - usable)]
 
 
 def _lacking(config: AgentConfig, what: str) -> str:
@@ -147,7 +137,7 @@ def model_secrets(config: AgentConfig) -> list[str]:
 
 
 def variables(config: AgentConfig) -> tuple[str, ...]:
-    """Those that claude, pi or codex gets. One that holds the model key is left to the relay."""
+    """Return the names of the variables that a sandboxed agent gets: none with the model key."""
     held_back = set(model_secrets(config))
     names = dict.fromkeys((*config.grants.env, *config.settings.env))
     return tuple(name for name in names if config.environ.get(name, "").strip() not in held_back)

@@ -4,7 +4,6 @@ import json
 import re
 import string
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +83,7 @@ def _custom(model: str, environ: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _expanded(value: object, environ: Mapping[str, str]) -> str:
-    """`$NAME` is a variable. `!command` is left out, as is a value whose variable is unset."""
+    """Expand `$NAME` in a value. A `!command` or an unset variable gives an empty string."""
     try:
         text = string.Template(str(value or "")).substitute(environ)
     except (KeyError, ValueError):
@@ -114,33 +113,27 @@ class Pi(CliAgent):
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
         provider, url, custom = _split(model)[0], cls.url(model, environ), _custom(model, environ)
-        token = (
-            credentials.first(environ, "ANTHROPIC_AUTH_TOKEN") if provider == "anthropic" else ""
-        )
+        is_anthropic = provider == "anthropic"
+        token = credentials.first(environ, "ANTHROPIC_AUTH_TOKEN") if is_anthropic else ""
         if token and not token.startswith(credentials.OAUTH_PREFIX):
             return Endpoint(url, credentials.bearer(token))
-        login = (
-            _users_file(environ, "auth.json", provider)
-            if credentials.may_use_login(environ)
-            else {}
-        )
+        may_use_login = credentials.may_use_login(environ)
+        login = _users_file(environ, "auth.json", provider) if may_use_login else {}
         variable = cls.key_variable(model, "")
         stored = (_expanded(value, environ) for value in (custom.get("apiKey"), login.get("key")))
         if not (key := credentials.first(environ, variable) or next(filter(None, stored), token)):
             raise InputError(NO_KEY.format(provider=provider, variable=variable))
         if key.startswith(credentials.OAUTH_PREFIX):
             raise InputError(SUBSCRIPTION.format(variable=variable))
-        if provider == "anthropic" or custom.get("api") == "anthropic-messages":
-            found = Endpoint(url, {"x-api-key": key})
+        if is_anthropic or custom.get("api") == "anthropic-messages":
+            headers = {"x-api-key": key}
         elif provider == "google" or custom.get("api") == "google-generative-ai":
-            found = Endpoint(url, {"x-goog-api-key": key})
+            headers = {"x-goog-api-key": key}
         else:
-            found = Endpoint(url, credentials.bearer(key))
-        more = {
-            name.lower(): _expanded(v, environ) for name, v in custom.get("headers", {}).items()
-        }
+            headers = credentials.bearer(key)
+        headers |= {n.lower(): _expanded(v, environ) for n, v in custom.get("headers", {}).items()}
         provider_url = PROVIDERS[provider][0] if provider in PROVIDERS else ""
-        return replace(found, headers={**found.headers, **more}, provider_url=provider_url)
+        return Endpoint(url, headers, provider_url=provider_url)
 
     @classmethod
     def key_variable(cls, model: str, key: str) -> str:

@@ -39,7 +39,7 @@ class SkillLayout:
 def lay_out(
     folder: Path, skill: SkillCopy | None, task: Task, called: Callable[[str], str] = str
 ) -> SkillLayout:
-    """A file at `../../docs/a.md` lands where a link from the skill's folder expects it.
+    """Write the session's skills, with a file such as `../../docs/a.md` where links expect it.
 
     `called` gives the agent's name for the skill in a folder.
     """

@@ -11,7 +11,7 @@ _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?\s*---.*?(?=\n---)", re.DOTALL)
 
 
 def without_model(data: bytes) -> bytes:
-    """Drop the skill's choice of a model, so that every arm runs on the tested one."""
+    """Drop the skill's choice of a model, so that every session runs on the tested one."""
     return _edited(data, b"model")
 
 

@@ -34,7 +34,7 @@ def _kinds_by_name() -> dict[str, str]:
 
 
 def bare(name: str) -> str:
-    """`Bash` for `Bash(git *)`."""
+    """Strip the pattern from a tool's name: `Bash(git *)` gives `Bash`."""
     return name.partition("(")[0].strip()
 
 

@@ -142,7 +142,7 @@ class Outcome(Frozen):
 
 
 class AgentInfo(Frozen):
-    """Known without spending anything."""
+    """An agent's identity and abilities, as known before any session."""
 
     kind: str
     version: str
@@ -163,7 +163,7 @@ class Control(Protocol):
         """Why the session must end now, if it must."""
 
     def spent(self, usd: float) -> None:
-        """One more model request has been paid for."""
+        """Record the cost of one model request."""
 
     def sending(self) -> AbstractContextManager[Reason | None]:
         """Wraps one model request. Gives the reason, if it must not be sent."""

@@ -10,9 +10,9 @@ from skilleval_action.core.outcome import Outcome, Step
 from skilleval_action.core.work import Changes
 
 SHORTEST_TOKEN = 20
-"""Of a variable that no session gets: DB_PASSWORD=postgres must not take a word out of answers."""
+"""The shortest value to hide of an ungranted variable, so that DB_PASSWORD=postgres hides none."""
 MAX_STEP_CHARACTERS = 160_000
-"""As much as a judge can be shown."""
+"""The most of a tool's output to keep, which is as much as a judge can be shown."""
 MAX_DETAIL_CHARACTERS = 2_000
 LEFT_OUT = "\n[{count:,} characters left out]\n"
 HIDDEN = "[hidden]"
@@ -49,7 +49,7 @@ class Redactor:
         return text.encode(errors="replace").decode()
 
     def outcome(self, outcome: Outcome) -> Outcome:
-        """Long texts are shortened afterwards, so that no part of a secret is left at a cut."""
+        """Redact an outcome, then shorten it, so that no part of a secret is left at a cut."""
         update = {
             "answer": self.text(outcome.answer),
             "detail": _shortened(self.text(outcome.detail), MAX_DETAIL_CHARACTERS),

@@ -82,9 +82,9 @@ class AgentSettings(ModelSettings):
     max_turns: int = Field(default=30, ge=1)
     """Model requests that one session may make."""
     system_prompt: str | None = None
-    """A file of the repository, added to the system prompt in every arm."""
+    """A file of the repository, added to the system prompt of every session."""
     instructions: Strings = ()
-    """Instruction files of the repository, such as AGENTS.md, given to every arm."""
+    """Instruction files of the repository, such as AGENTS.md, given to every session."""
 
 
 class GateSettings(Table):
@@ -101,9 +101,9 @@ class GateSettings(Table):
     max_cost_growth: float | None = Field(default=None, ge=0)
     """Red when a session's cost is confirmed to grow by more: 0.5 is 50%."""
     max_token_growth: float | None = Field(default=None, ge=0)
-    """The same for tokens."""
+    """Red when a session's tokens are confirmed to grow by more."""
     max_time_growth: float | None = Field(default=None, ge=0)
-    """The same for time."""
+    """Red when a session's time is confirmed to grow by more."""
     seed: int = Field(default=0, ge=0)
     """Seeds the order of sessions and the resampling."""
 
@@ -147,7 +147,7 @@ class ReleaseSettings(Table):
     label: str = "release"
     """A pull request with this label is a release."""
     branches: Strings = ("release/*", "release-*")
-    """So is one from or into a branch that matches."""
+    """A pull request from or into a branch that matches is a release."""
     tags: Strings = ("v*",)
     """Tags that mark releases."""
 
@@ -238,7 +238,7 @@ def merged(under: Settings, over: Settings) -> Settings:
 
 
 def commanded(settings: Settings, options: Settings) -> Settings:
-    """A command line's options win over the file, its overrides by skill included."""
+    """Apply a command line's options, which win over the file and its overrides by skill."""
     skills = {
         path: own.model_copy(
             update={

@@ -1,4 +1,4 @@
-"""What `skilleval doctor` finds."""
+"""The checks of `skilleval doctor`: sandbox, agent, version, key and grants."""
 
 import contextlib
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""One attempt by one agent at one task, from an empty folder to a scrubbed result."""
+"""Runs one agent on one task, from an empty folder to a redacted result."""
 
 import contextlib
 import errno
@@ -20,48 +20,37 @@ from skilleval_action.sandbox import bubblewrap, resource_limits, temp_folders
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import workspace
 
-__all__ = [
-    "ask",
-    "default_judge",
-    "execute",
-    "key_variable",
-    "missing_needs",
-    "prepare",
-    "require_key",
-]
+__all__ = ["missing_needs", "prepare"]
 
 NEEDS = "It needs {things}."
 
 
 def require_key(config: AgentConfig) -> None:
-    """For when there is something to run: it also fetches an agent or model that is not here yet.
-
-    Raises InputError, naming the variable to set or what could not be fetched.
-    """
+    """Check for the key, and fetch the agent or model if it is absent. Raises InputError."""
     config.agent.endpoint(str(config.info.model), config.environ)
     config.agent.fetch(config)
 
 
 def key_variable(settings: ModelSettings, key: str) -> str | None:
-    """The variable in which that agent expects this key."""
+    """Return the variable in which that agent expects this key."""
     agent = registry.get(settings.kind)
     return agent.key_variable(settings.model or agent.default_model, key)
 
 
 def default_judge(tested: ModelSettings) -> ModelSettings | None:
-    """The same kind of agent, so that one key serves both, with another model."""
+    """Choose a judge: another model of the same kind of agent, so that one key serves both."""
     agent = registry.get(tested.kind)
     model = agent.judge_for(tested.model or agent.default_model)
     return ModelSettings(kind=tested.kind, model=model) if model else None
 
 
 def execute(config: AgentConfig, skill: SkillCopy | None, task: Task, control: Control) -> Work:
-    """Thread-safe. A fault is an outcome with a reason, never an exception."""
+    """Run one session. Thread-safe. A fault is an outcome with a reason, never an exception."""
     return _attempt(config, skill, task, control, None)
 
 
 def ask(config: AgentConfig, system: str, prompt: str, control: Control) -> Outcome:
-    """One reply, with no tools and no skills."""
+    """Ask the model for one reply, with no tools and no skills."""
     if config.agent.cannot_judge:
         return Outcome(reason=Reason.JUDGE_FAILED, detail=config.agent.cannot_judge)
     return _attempt(config, None, Task(prompt=prompt, no_tools=True), control, system).outcome

@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from skilleval_action.agents.proxy import model_proxy
+from skilleval_action.core import retry
 from skilleval_action.core.outcome import Reason, SkillCopy
 from skilleval_action.sandbox import resource_limits
 from tests.agents import support
@@ -32,7 +33,7 @@ FAULTS = {
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(model_proxy, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
 
 
 @every_agent

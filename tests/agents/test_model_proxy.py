@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from skilleval_action.agents.proxy import model_proxy, protocols, provider_errors, token_prices
 from skilleval_action.agents.proxy.credentials import Endpoint
+from skilleval_action.core import retry
 from skilleval_action.core.outcome import Reason
 from skilleval_action.sandbox import egress_proxy, resource_limits, socket_server
 from tests.agents import support
@@ -21,7 +22,7 @@ ASK = {"model": "claude-sonnet-5-6", "stream": True, "messages": []}
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    monkeypatch.setattr(model_proxy, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
     with contextlib.ExitStack() as stack:
 
         def started(*script):

@@ -1,4 +1,4 @@
-"""Where a model is served, and the credentials for it, which only the relay ever uses."""
+"""Where a model is served, and the credentials for it, which only the model proxy uses."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -12,7 +12,6 @@ from skilleval_action.core.errors import InputError
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 OPENAI_URL = "https://api.openai.com/v1"
-CHATGPT_URL = "https://chatgpt.com/backend-api"
 OAUTH_PREFIX = "sk-ant-oat"
 LOGIN_VARIABLE = "SKILLEVAL_USE_LOGIN"
 """A variable and not a setting, so that no repository can choose for the user."""
@@ -43,7 +42,7 @@ class Endpoint:
             raise InputError(BAD_CHARACTERS)
 
     def address(self, route: str) -> str:
-        """One provider can serve APIs whose routes do and do not start with the version."""
+        """Join the URL and a route, without repeating a `/v1` that both have."""
         return self.url + (route.removeprefix("/v1") if self.url.endswith("/v1") else route)
 
     @property
@@ -56,7 +55,7 @@ class Endpoint:
 
 
 def first(environ: Mapping[str, str], *names: str) -> str:
-    """An empty variable is unset: that is how GitHub passes a secret that does not exist."""
+    """Return the first variable that is not empty. GitHub passes a missing secret as empty."""
     return next(filter(None, (environ.get(name, "").strip() for name in names)), "")
 
 
@@ -92,7 +91,7 @@ def host(url: str) -> str:
 
 
 def identity(url: str) -> str:
-    """Without credentials, and without a local server's port, which changes from run to run."""
+    """Return a URL for cache keys: without credentials or a local server's changing port."""
     parts = urlsplit(url)
     local = parts.hostname in LOOPBACK
     return f"{parts.hostname}:{None if local else parts.port}{parts.path}"

@@ -6,6 +6,7 @@ without the agent noticing, and every agent meets the provider's faults in the s
 
 import contextlib
 import json
+import logging
 import random
 import secrets
 import socket
@@ -19,20 +20,18 @@ from http.server import BaseHTTPRequestHandler
 import requests
 import urllib3
 
-from skilleval_action.agents.proxy import credentials, protocols, provider_errors, token_prices
+from skilleval_action.agents.proxy import credentials, protocols, token_prices
 from skilleval_action.agents.proxy.credentials import Endpoint
-from skilleval_action.agents.proxy.provider_errors import MAX_RETRY_AFTER_SECONDS
+from skilleval_action.core import retry
 from skilleval_action.core.outcome import FATAL, Control, Fault, Reason, Usage
 from skilleval_action.sandbox.resource_limits import ResourceMonitor
 
-RETRIES_AT_FIRST = 2
-RETRIES_LATER = 7
-"""More, since giving up would throw away what the session has paid for."""
-FIRST_WAIT_SECONDS = 0.25
+log = logging.getLogger(__name__)
+
 LONGEST_HOLD_SECONDS = 480
-"""Of one request by a rate limit. The agents wait longer than this for an answer."""
+"""The longest that a rate limit may delay one request. The agents wait longer than this."""
 MAX_IN_FLIGHT = 4
-"""Enough for a few subagents."""
+"""Requests at once from one session: enough for a few subagents."""
 CONNECT_SECONDS = 10
 MAX_BODY_BYTES = 64_000_000
 CHUNK_BYTES = 65_536
@@ -74,7 +73,7 @@ class ModelProxy:
         search: bool = False,
     ) -> None:
         self.path = f"/{secrets.token_hex(12)}"
-        """Without a sandbox any local program can reach the port, but not know this."""
+        """A secret URL prefix, since without a sandbox any local program can reach the port."""
         self.usage = Usage()
         self.paid_usd = 0.0
         """The part of the cost that is known."""
@@ -83,7 +82,7 @@ class ModelProxy:
         self.fault: Fault | None = None
         """Why the session cannot go on."""
         self.last_fault: Fault | None = None
-        """Of the latest request, which the agent may yet recover from."""
+        """The fault of the latest request, which the agent may yet recover from."""
         self._endpoint, self._control, self._monitor, self._admit = (
             endpoint,
             control,
@@ -120,7 +119,7 @@ class ModelProxy:
     def forward(
         self, target: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, str, bytes]:
-        """Gives the status, content type and body of the answer."""
+        """Send a request on, and return the answer's status, content type and body."""
         route = target.removeprefix(self.path)
         request = protocols.request(route.partition("?")[0], body) if route != target else None
         if request is None:
@@ -134,8 +133,8 @@ class ModelProxy:
     def _try_until_answered(
         self, request: protocols.ModelRequest, route: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[int, str, bytes]:
-        retries, waited = RETRIES_LATER if self.models else RETRIES_AT_FIRST, 0
-        hold_until = time.monotonic() + LONGEST_HOLD_SECONDS
+        retries = retry.LATER_REQUEST_RETRIES if self.models else retry.FIRST_REQUEST_RETRIES
+        waited, hold_until = 0, time.monotonic() + LONGEST_HOLD_SECONDS
         while not self.fault:
             began, attempt = time.monotonic(), _Attempt(request, body)
             with self._control.sending() as unpaid:
@@ -146,23 +145,26 @@ class ModelProxy:
                 began = time.monotonic()
                 self._send(attempt, route, headers)
             fault = self.last_fault = attempt.fault
-            if not fault or fault.reason not in FATAL | provider_errors.PASSING:
+            if not fault or fault.reason not in FATAL | retry.TRANSIENT:
                 kind = attempt.headers.get("content-type", "application/json")
                 return attempt.status, kind, bytes(attempt.data)
             asked = _retry_after(attempt.headers.get("retry-after", "")) or attempt.retry_after
             pause = self._control.throttled(asked) if fault.reason == Reason.RATE_LIMIT else None
             if pause is not None and time.monotonic() < hold_until:
-                # The run's pace decides how long a rate limit is borne, so it uses up no try.
-                wait = pause + FIRST_WAIT_SECONDS * random.uniform(0.25, 1.25)
+                # The pool decides how long to wait out a rate limit, so this uses up no retry.
+                wait = pause + retry.FIRST_WAIT_SECONDS * random.uniform(0.25, 1.25)
             else:
-                wait = max(
-                    asked or 0, FIRST_WAIT_SECONDS * 2.0**waited * random.uniform(0.75, 1.25)
-                )
+                wait = max(asked or 0, retry.backoff_seconds(waited) * random.uniform(0.75, 1.25))
                 waited += 1
-            if fault.reason in FATAL or waited > retries or wait > MAX_RETRY_AFTER_SECONDS + 1:
+            if (
+                fault.reason in FATAL
+                or waited > retries
+                or wait > retry.MAX_RETRY_AFTER_SECONDS + 1
+            ):
                 self._end(fault)
                 continue
             self._monitor.excuse(time.monotonic() - began + wait)
+            log.debug("A model request failed (%s): retrying in %.1f s", fault.reason, wait)
             self._closed.wait(wait)
         return _refusal(400, self.fault.detail or self.fault.reason)
 
@@ -212,7 +214,7 @@ class ModelProxy:
             attempt.heard_at = time.monotonic()
 
     def _account_for(self, attempt: _Attempt) -> None:
-        """Read and pay for an exchange, once."""
+        """Parse an attempt's response and record its cost, once."""
         request = attempt.request
         with self._lock:
             if not self._open.pop(id(attempt), None):

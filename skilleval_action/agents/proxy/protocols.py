@@ -46,7 +46,7 @@ class ModelRequest:
     api: str
     model: str
     counts_tokens: bool
-    """It is free, and no turn."""
+    """It only counts tokens, so it is free and is not a turn."""
     offers_tools: bool
     remote_tools: frozenset[str]
     """What it asks the provider to fetch or run: `search`, or the provider's name for it."""
@@ -58,7 +58,7 @@ class ModelRequest:
 
 
 def request(path: str, data: bytes) -> ModelRequest | None:
-    """None unless it is a well-formed request to a model."""
+    """Parse a request to a model. Return None for anything else."""
     matches = ((api, re.fullmatch(route, path, re.ASCII)) for api, route in ROUTES.items())
     api, match = next((found for found in matches if found[1]), ("", None))
     remote: set[str] = set()
@@ -102,7 +102,7 @@ def _objects(value: object) -> list[dict[str, Any]]:
 
 @dataclass
 class ModelResponse:
-    """What one response, whole or broken off, comes to."""
+    """The model, usage and fault read from one response, whole or broken off."""
 
     model: str = ""
     usage: dict[str, Any] = field(default_factory=dict)
@@ -173,7 +173,7 @@ def _error(status: int, error: object) -> Fault:
 
 
 def _delay(text: str) -> float | None:
-    """From Gemini's `"retryDelay": "34s"`, or words such as "try again in 1m20s"."""
+    """Read a wait from Gemini's `"retryDelay": "34s"`, or words such as "try again in 1m20s"."""
     if not (found := _DELAY.search(text)):
         return None
     parts = re.findall(r"([\d.]+)(ms|[hms])", found[1].lower())
@@ -181,7 +181,7 @@ def _delay(text: str) -> float | None:
 
 
 def _events(data: bytes) -> Iterator[dict[str, Any]]:
-    """From one JSON object or list, server-sent events, or Bedrock's binary frames."""
+    """Yield the events in a JSON body, in server-sent events, or in Bedrock's binary frames."""
     texts: Iterable[bytes]
     if data.lstrip().startswith((b"{", b"[")):
         texts = [data]

@@ -4,12 +4,6 @@ import re
 
 from skilleval_action.core.outcome import Fault, Reason
 
-PASSING = frozenset({Reason.RATE_LIMIT, Reason.SERVER_ERROR, Reason.CONNECTION})
-"""The same request may well succeed a little later."""
-
-MAX_RETRY_AFTER_SECONDS = 120
-"""A provider that asks for a longer wait stops the run."""
-
 _BY_TEXT = {
     Reason.NO_CREDIT: r"credit balance|insufficient[_ ](quota|credits?|balance)|billing_error"
     r"|usage[_ ]limit|spend(ing)? limit",
@@ -39,7 +33,7 @@ _ADVICE = {
 
 
 def of_error(status: int, kind: str, message: str) -> Fault:
-    """`status` is 200 for an error in the middle of a stream."""
+    """Classify a provider's error. `status` is 200 for one in the middle of a stream."""
     text = f"{kind} {message}"
     named = (reason for reason, pattern in _BY_TEXT.items() if re.search(pattern, text, re.I))
     otherwise = Reason.SERVER_ERROR if status >= 500 or status == 200 else Reason.UNKNOWN

@@ -30,7 +30,7 @@ _EXTRACTORS = {
 
 @functools.cache
 def session_guess(info: AgentInfo) -> float | None:
-    """For an ordinary session, until there are stored costs."""
+    """Estimate an ordinary session's cost, for use until there are stored costs."""
     agent = registry.get(info.kind)
     if agent.free:
         return 0
@@ -48,14 +48,14 @@ def of_tokens(model: str, input_tokens: int, output_tokens: int, **cached: int) 
 
 
 def _listed_name(model: str) -> str:
-    """Without pi's `provider/`, claude's `[1m]` or Bedrock's wrapping, and with no alias."""
+    """Return a model's name in the price list: no `provider/`, `[1m]`, wrapping or alias."""
     name = re.sub(r"\[.*", "", model.rpartition("/")[2])
     name = re.sub(r"^(?:[\w-]+\.)?anthropic\.(.*?)(?:-v\d+(?::\d+)?)?$", r"\1", name)
     return next((a.model_aliases[name] for a in registry.agents() if name in a.model_aliases), name)
 
 
 def usage(api: str, reported: Mapping[str, Any], models: Sequence[str], url: str) -> Usage:
-    """From the usage that one response of that API reported. The first known model prices it."""
+    """Convert the usage that a response reported, priced by the first known model."""
     import genai_prices
 
     provider, flavour = _EXTRACTORS[api]
