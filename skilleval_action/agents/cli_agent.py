@@ -19,7 +19,7 @@ from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, Step
 from skilleval_action.core.settings import AgentSettings, McpServer
-from skilleval_action.sandbox import bubblewrap
+from skilleval_action.sandbox import registry as sandboxes
 
 Event = dict[str, Any]
 REQUEST_TIMEOUT_MS = 86_400_000
@@ -129,7 +129,7 @@ class CliAgent(Agent):
                 BAD_THINKING.format(agent=cls.kind, level=settings.thinking, levels=levels)
             )
         model = cls.exact_model(settings.model or cls.default_model, environ)
-        url, problem = cls.url(model, environ), bubblewrap.problem()
+        url, problem = cls.url(model, environ), sandboxes.problem()
         lost = problem and cls.usable(granted, confined=False) != cls.usable(granted, confined=True)
         parts = [credentials.identity(url), cls.settings(model, environ), problem is None]
         if cls.revision and isinstance(settings, AgentSettings):  # a judge is given no case

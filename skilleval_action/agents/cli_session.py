@@ -162,6 +162,10 @@ class CliSession(AgentSession):
             forced = agent.launch.forced and agent.launch.skill
             reason = Reason.SKILL_NOT_LOADED if forced else Reason.UNKNOWN
             return Fault(reason, NO_REQUEST.format(agent=agent.kind, said=said))
+        return self._fault_in_answer()
+
+    def _fault_in_answer(self) -> Fault | None:
+        """Return why a finished turn is invalid: two models answered, or a tool was denied."""
         first_answers: dict[str, str] = {}
         for wanted, actual in dict.fromkeys(self._proxy.models):
             if not same_model(one := first_answers.setdefault(wanted, actual), actual):

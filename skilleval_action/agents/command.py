@@ -16,7 +16,13 @@ from skilleval_action.agents.proxy import token_prices
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, Reason, Step, Usage
-from skilleval_action.sandbox import bubblewrap, process, resource_limits, visible_programs
+from skilleval_action.sandbox import (
+    process,
+    resource_limits,
+    unconfined,
+    visible_programs,
+)
+from skilleval_action.sandbox.base import passed
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +98,7 @@ class CommandSession(AgentSession):
     def __init__(self, setup: SessionSetup) -> None:
         super().__init__(setup)
         config = setup.config
-        self._sandbox = bubblewrap.unconfined(setup.contents, config.grants, config.environ)
+        self._sandbox = unconfined.create(setup.contents, config.grants, config.environ)
         self._argv = setup.with_private_files(config.settings.command, setup.program_folder)
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
@@ -135,7 +141,7 @@ class CommandSession(AgentSession):
         ours = {f"SKILLEVAL_{name}": str(value) for name, value in values.items() if value}
         if setup.library.plugin_root:
             ours[PLUGIN_ROOT] = str(setup.library.plugin_root)
-        return bubblewrap.passed(settings.env, setup.config.environ) | ours
+        return passed(settings.env, setup.config.environ) | ours
 
     def _file(self, name: str, text: str) -> Path:
         path = self.setup.folder / name

@@ -13,7 +13,8 @@ from skilleval_action.agents.skill_layout import SkillLayout
 from skilleval_action.core.content import write_files
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy, Step, Usage
 from skilleval_action.core.settings import AgentSettings
-from skilleval_action.sandbox import bubblewrap, resource_limits
+from skilleval_action.sandbox import resource_limits
+from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task
 
 PROGRAM_FOLDER = "program"
@@ -32,7 +33,7 @@ class SessionSetup:
     skill: SkillCopy | None
     task: Task
     library: SkillLayout
-    contents: bubblewrap.SandboxContents
+    contents: SandboxContents
     control: Control
     judge_system: str | None = None
 

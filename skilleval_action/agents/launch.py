@@ -18,11 +18,12 @@ from skilleval_action.agents.conversation import SessionSetup
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import PLUGIN_ROOT
 from skilleval_action.core.settings import McpServer
-from skilleval_action.sandbox import bubblewrap
+from skilleval_action.sandbox import egress_proxy
+from skilleval_action.sandbox import registry as sandboxes
+from skilleval_action.sandbox.base import Sandbox
 from skilleval_action.skills import frontmatter
 
 PROXY_PORT = 18_417
-AGENT_FOLDER = Path("/opt/agent")
 AGENT_SETTINGS = (".agents", ".codex")
 
 NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the first `---`."
@@ -31,7 +32,7 @@ NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the fi
 class Launcher:
     def __init__(self, setup: SessionSetup, agent: type[CliAgent]) -> None:
         self._setup, self._config = setup, setup.config
-        self._confined = bubblewrap.available()
+        self._backend, self._confined = sandboxes.current(), sandboxes.available()
         self._config_folder = setup.folder / "config"
         self._variables = missing_needs.variables(setup.config)
         self.socket = setup.folder / "relay" if self._confined else None
@@ -72,37 +73,32 @@ class Launcher:
             proxy_url=f"http://127.0.0.1:{PROXY_PORT if self.socket else proxy_port}{proxy_path}",
             oauth=oauth,
             environ=config.environ,
-            variables=(*self._variables, *bubblewrap.PROXY_VARIABLES),
+            variables=(*self._variables, *egress_proxy.PROXY_VARIABLES),
         )
 
     @contextlib.contextmanager
-    def opened(
-        self, program: Program, adapter: CliAgent
-    ) -> Iterator[tuple[bubblewrap.Bubblewrap, list[str]]]:
+    def opened(self, program: Program, adapter: CliAgent) -> Iterator[tuple[Sandbox, list[str]]]:
         """Open the sandbox, and yield it with the command line that starts the agent in it."""
         setup, environ = self._setup, self._config.environ
         settings = self._write(adapter.files())
         grants = self._config.grants.model_copy(update={"env": self._variables})
-        if self.socket is None:
-            sandbox = bubblewrap.unconfined(setup.contents, grants, environ)
-            # Agents run git by themselves, and a .git among the fixtures can name commands.
-            sandbox = replace(sandbox, environ={**sandbox.environ, "GIT_DIR": os.devnull})
-            yield sandbox, list(map(str, program.argv))
-            return
-        agent = {AGENT_FOLDER / name: path for name, path in program.files.items()}
-        # Its settings too, or a model that may only write could grant itself more next turn.
+        # Its settings are read-only too, or a model could grant itself more for the next turn.
         fixed = (setup.program_folder, setup.library.root, *settings)
         contents = replace(
             setup.contents,
             writable=(*setup.contents.writable, self._config_folder, *setup.library.writable),
-            read_only=agent | {self._inside(path): path for path in fixed},
-            ports={PROXY_PORT: self.socket},
+            read_only=fixed,
+            agent_files=program.files,
+            ports={PROXY_PORT: self.socket} if self.socket else {},
         )
-        with bubblewrap.confined(contents, grants, environ) as sandbox:
-            yield sandbox, [_mounted_at(path, agent) for path in program.argv]
+        with self._backend.start(contents, grants, environ) as sandbox:
+            if not self._confined:
+                # Agents run git by themselves, and a .git among the fixtures can name commands.
+                sandbox = replace(sandbox, environ={**sandbox.environ, "GIT_DIR": os.devnull})
+            yield sandbox, [str(self._backend.inside(contents, path)) for path in program.argv]
 
     def _inside(self, path: Path) -> Path:
-        return self._setup.contents.inside(path) if self._confined else path
+        return self._backend.inside(self._setup.contents, path)
 
     def _servers(self) -> Iterator[tuple[str, McpServer]]:
         folder = self._inside(self._setup.program_folder)
@@ -166,8 +162,3 @@ def _rewrite(folder: Path, change: Callable[[bytes], bytes]) -> None:
 def _encoding_flaw(data: bytes) -> str:
     plain = data.startswith(b"---") and data.decode(errors="ignore").encode() == data
     return "" if plain else NOT_PLAIN
-
-
-def _mounted_at(path: Path, mounted: Mapping[Path, Path]) -> str:
-    inside, root = next(pair for pair in mounted.items() if path.is_relative_to(pair[1]))
-    return str(inside / path.relative_to(root))

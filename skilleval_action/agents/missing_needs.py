@@ -9,7 +9,8 @@ from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import Grants
-from skilleval_action.sandbox import bubblewrap, egress_proxy, visible_programs
+from skilleval_action.sandbox import egress_proxy, visible_programs
+from skilleval_action.sandbox import registry as sandboxes
 from skilleval_action.suites.types import Case, Task
 
 TOOL = "the tool {name} (grants.tools)"
@@ -89,7 +90,7 @@ def missing_here(config: AgentConfig, task: Task, skill: SkillCopy | None = None
     wanted = set() if task.no_tools else set(_implied_tools(config, task, skill))
     if task.mode != "forced" and (loader := agent.loads_skills_with):
         wanted.add(loader)
-    if grants.mcp_servers and not task.no_tools and not bubblewrap.available():
+    if grants.mcp_servers and not task.no_tools and not sandboxes.available():
         absent.append(SANDBOX.format(what="MCP servers"))
     return absent + _lacking_tools(config, wanted)
 
@@ -104,7 +105,7 @@ def _implied_tools(config: AgentConfig, task: Task, skill: SkillCopy | None) -> 
         yield "read"
     if "shell" in granted and (grants.programs or any(map(_is_script, files))):
         yield "shell"
-    if not bubblewrap.available():
+    if not sandboxes.available():
         yield from tool_names.kinds(grants.tools or ()) & {"shell", "web"}
 
 
@@ -118,12 +119,12 @@ def _is_script(path: str) -> bool:
 
 def _lacking_tools(config: AgentConfig, wanted: Set[str]) -> list[str]:
     granted = tool_names.granted(config.grants.tools)
-    usable = tool_names.kinds(config.agent.usable(granted, confined=bubblewrap.available()))
+    usable = tool_names.kinds(config.agent.usable(granted, confined=sandboxes.available()))
     return [_lacking(config, f"the {kind} tool") for kind in sorted(wanted - usable)]
 
 
 def _lacking(config: AgentConfig, what: str) -> str:
-    if config.agent.takes_tools and not bubblewrap.available():
+    if config.agent.takes_tools and not sandboxes.available():
         return SANDBOX.format(what=what)
     return UNUSABLE.format(what=what, agent=config.settings.kind)
 

@@ -12,12 +12,11 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.settings import Grants, ModelSettings
 from skilleval_action.runner import session
-from skilleval_action.sandbox import bubblewrap
+from skilleval_action.sandbox import registry as sandboxes
 from skilleval_action.suites.types import Task
 
 QUESTION = Task(prompt="Reply with the one word: ready")
 
-SANDBOX_WORKS = "bubblewrap works."
 NO_SANDBOX = "None, so no tool, set-up command or grader can run a command. {problem}"
 NO_JUDGE = "None, so prose claims cannot be graded. Add a [judge] table to skilleval.toml."
 OTHER_VERSION = (
@@ -51,9 +50,9 @@ class _Unlimited:
 
 
 def of_sandbox() -> Finding:
-    if problem := bubblewrap.problem():
+    if problem := sandboxes.problem():
         return Finding("warning", "sandbox", NO_SANDBOX.format(problem=problem))
-    return Finding("ok", "sandbox", SANDBOX_WORKS)
+    return Finding("ok", "sandbox", f"{sandboxes.current().NAME} works.")
 
 
 def of_agent(

@@ -16,7 +16,8 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy
 from skilleval_action.core.settings import ModelSettings
 from skilleval_action.core.work import CannotGrade, Work
-from skilleval_action.sandbox import bubblewrap, resource_limits, temp_folders
+from skilleval_action.sandbox import resource_limits, temp_folders
+from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import workspace
 
@@ -65,12 +66,10 @@ def _attempt(
         return Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail))
     outcome, changes = Outcome(), None
     try:
-        with resource_limits.obeying(control), temp_folders.folder() as folder:
+        with resource_limits.cancellable_by(control), temp_folders.folder() as folder:
             skills = skill_layout.lay_out(folder, skill, task, config.agent.skill_name)
             place = workspace.prepare(folder, task, skill, config.grants, config.environ)
-            contents = bubblewrap.SandboxContents(
-                place.path, folder / "home", place.mounts, place.extra_path
-            )
+            contents = SandboxContents(place.path, folder / "home", place.mounts, place.extra_path)
             setup = SessionSetup(config, skill, task, skills, contents, control, system)
             with contextlib.ExitStack() as stack:
                 outcome = conversation.run_turns(config.agent.start(setup, stack))

@@ -138,7 +138,7 @@ class ModelProxy:
         while not self.fault:
             began, attempt = time.monotonic(), _Attempt(request, body)
             with self._control.sending() as unpaid:
-                self._monitor.excuse(time.monotonic() - began)
+                self._monitor.exclude_time(time.monotonic() - began)
                 self._end(Fault(unpaid) if unpaid else self._stopped())
                 if self.fault:
                     break
@@ -149,24 +149,27 @@ class ModelProxy:
                 kind = attempt.headers.get("content-type", "application/json")
                 return attempt.status, kind, bytes(attempt.data)
             asked = _retry_after(attempt.headers.get("retry-after", "")) or attempt.retry_after
-            pause = self._control.throttled(asked) if fault.reason == Reason.RATE_LIMIT else None
-            if pause is not None and time.monotonic() < hold_until:
-                # The pool decides how long to wait out a rate limit, so this uses up no retry.
-                wait = pause + retry.FIRST_WAIT_SECONDS * random.uniform(0.25, 1.25)
-            else:
+            wait = self._pause_for_rate_limit(fault, asked, hold_until)
+            if wait is None:
                 wait = max(asked or 0, retry.backoff_seconds(waited) * random.uniform(0.75, 1.25))
                 waited += 1
-            if (
-                fault.reason in FATAL
-                or waited > retries
-                or wait > retry.MAX_RETRY_AFTER_SECONDS + 1
-            ):
+            too_long = wait > retry.MAX_RETRY_AFTER_SECONDS + 1
+            if fault.reason in FATAL or waited > retries or too_long:
                 self._end(fault)
                 continue
-            self._monitor.excuse(time.monotonic() - began + wait)
+            self._monitor.exclude_time(time.monotonic() - began + wait)
             log.debug("A model request failed (%s): retrying in %.1f s", fault.reason, wait)
             self._closed.wait(wait)
         return _refusal(400, self.fault.detail or self.fault.reason)
+
+    def _pause_for_rate_limit(
+        self, fault: Fault, asked: float | None, until: float
+    ) -> float | None:
+        """Return the wait that the pool sets for a rate limit, which uses up no retry."""
+        pause = self._control.throttled(asked) if fault.reason == Reason.RATE_LIMIT else None
+        if pause is None or time.monotonic() >= until:
+            return None
+        return pause + retry.FIRST_WAIT_SECONDS * random.uniform(0.25, 1.25)
 
     def _end(self, fault: Fault | None) -> None:
         with self._lock:

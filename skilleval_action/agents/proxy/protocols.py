@@ -87,8 +87,10 @@ def request(path: str, data: bytes) -> ModelRequest | None:
 def _remote_tools(value: dict[str, Any]) -> Iterator[str]:
     for tool in _objects(value.get("tools")):
         for name in (str(tool.get("type")), *tool):
-            if _SEARCH.match(name) or _REMOTE.match(name):
-                yield "search" if _SEARCH.match(name) else name
+            if _SEARCH.match(name):
+                yield "search"
+            elif _REMOTE.match(name):
+                yield name
     if value.get("type") in ("image", "document", "image_url", "input_image", "input_file"):
         for place in (value.get(key) for key in ("source", "image_url", "file_url")):
             url = place.get("url") if isinstance(place, dict) else place
