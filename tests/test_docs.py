@@ -2,9 +2,14 @@
 
 import ast
 import json
+import os
+import pkgutil
 import re
 import runpy
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -85,6 +90,45 @@ def test_troubleshooting_quotes_messages_that_exist():
     quoted = "…".join(re.findall(r"^\| `(.*?)` \|", page, re.MULTILINE)).split("…")
     assert len(quoted) > 50
     assert [part for part in quoted if part.strip() not in said] == []
+
+
+def test_architecture_names_modules_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    packages = "|".join(package.name for package in (ROOT / "skilleval_action").iterdir())
+    modules = re.findall(rf"`((?:{packages})\.\w+)`", page.replace("`report.json`", ""))
+    assert len(modules) > 10
+    for module in modules:
+        pkgutil.resolve_name(f"skilleval_action.{module}")
+
+
+def test_architectures_recipes_work_together(repo, tmp_path):
+    """Each takes one new file and one registry line, in a copy of the package."""
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "skilleval_action", source / "skilleval_action")
+    recipes = re.findall(
+        r"Save this as `(\S+)`, and add `(.+?)` to .+?in\s`(\S+)`.+?```python\n(.+?)```",
+        (ROOT / "docs" / "architecture.md").read_text(),
+        re.DOTALL,
+    )
+    assert len(recipes) == 3
+    for path, line, registry, code in recipes:
+        (source / path).write_text(code)
+        registry = source / "skilleval_action" / registry
+        registry.write_text(registry.read_text().replace('\n    "', f'\n    {line}\n    "', 1))
+    short = [{"type": "max_words", "value": 50}]
+    quiz = [{"ask": f"Question {number}", "assertions": short} for number in range(4)]
+    skill, suite = "tea/SKILL.md", "tea/evals/evals.json"
+    repo.commit({skill: skill_md("tea", "Be brief."), suite: json.dumps({"quiz": quiz})})
+    repo.write({skill: skill_md("tea", "word " * 60)})
+    result = subprocess.run(
+        [sys.executable, "-m", "skilleval_action", "check", "--agent", "echo", "--no-cache"],
+        cwd=repo.root,
+        env=os.environ | {"PYTHONPATH": str(source)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert "got worse" in result.stdout
 
 
 def test_the_readmes_workflow_is_the_one_that_init_writes():
