@@ -1,11 +1,12 @@
 """One comparison under way: the gate asks for sessions, and they become the runner's jobs."""
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import Frozen, digest
@@ -23,10 +24,13 @@ from skilleval_action.gate.types import (
 from skilleval_action.pipeline import open_regressions, unrunnable_cases
 from skilleval_action.pipeline.gate_inputs import result_of, shape_of, without_skill_checks
 from skilleval_action.pipeline.types import Comparison
-from skilleval_action.report.schema import Regression
+from skilleval_action.report.schema import ARMS, Regression
 from skilleval_action.runner.cache import MAX_AGE_SECONDS, SessionCache
+from skilleval_action.runner.store import Entry
 from skilleval_action.runner.types import Job, JobResult
 from skilleval_action.suites.types import Rubric, TextMatch
+
+log = logging.getLogger(__name__)
 
 MAX_CACHED_A_CASE = 6
 PROBE = "probe"
@@ -34,21 +38,24 @@ ANY_ANSWER = Rubric(checks=(TextMatch(type="contains", value="", text="Answers")
 
 
 class StartState(Frozen):
-    """What a comparison started from, so that running it again asks the very same questions."""
+    """What a comparison started from, so that running it again requests the same sessions."""
 
     started: float
     series: int = 0
-    """Raised to leave the sessions so far behind."""
+    """Part of each session's name: raising it gets fresh sessions."""
     cached: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """For each group of sessions, the earlier repeats that it leans on."""
+    """For each group of sessions, the earlier repeats that it reuses."""
     regression: Regression | None = None
-    """What was open when it started."""
+    """The regression that was open when it started."""
+
+
+START_STATES = Entry("pairing", StartState)
 
 
 @dataclass(frozen=True)
 class JobBatch:
     purpose: Purpose
-    asks: Sequence[SessionRequest]
+    requests: Sequence[SessionRequest]
     jobs: Sequence[Job]
 
 
@@ -56,12 +63,12 @@ class JobBatch:
 class Observation:
     arm: Arm
     case: int
-    run: JobResult
+    result: JobResult
     purpose: Purpose
 
 
 class ComparisonRun:
-    """Run `step`'s jobs and call `advance`, until there is a `decision`."""
+    """Run `batch`'s jobs and call `advance`, until there is a `decision`."""
 
     def __init__(
         self,
@@ -80,7 +87,7 @@ class ComparisonRun:
         }
         base = comparison.base and comparison.base.key
         self._name = digest(agent.info.key, comparison.head.key, base, bool(comparison.repeats))
-        self._state_key = f"pairing {self._name} {comparison.split}"
+        self._state_key = f"{self._name} {comparison.split}"
         self._shapes = [
             shape_of(case, added=comparison.origins.get(case.id) in ("added", "edited"))
             for case in comparison.cases
@@ -93,7 +100,7 @@ class ComparisonRun:
         self.start()
 
     def start(self, *, afresh: bool = False) -> None:
-        """From the beginning, with what the store holds now."""
+        """Start from the beginning, with what the store holds now."""
         self.discarded += self.observations
         self.observations = []
         self.decision: Decision | None = None
@@ -106,27 +113,27 @@ class ComparisonRun:
         self.batch: JobBatch | None = None
         self._resume(None)
 
-    def advance(self, runs: Sequence[JobResult]) -> None:
+    def advance(self, results: Sequence[JobResult]) -> None:
         assert self.batch
-        for ask, run in zip(self.batch.asks, runs, strict=True):
-            self.observations.append(Observation(ask.arm, ask.case, run, self.batch.purpose))
-        self._resume(runs)
+        for request, result in zip(self.batch.requests, results, strict=True):
+            self.observations.append(
+                Observation(request.arm, request.case, result, self.batch.purpose)
+            )
+        self._resume(results)
 
-    def _resume(self, runs: Sequence[JobResult] | None) -> None:
+    def _resume(self, results: Sequence[JobResult] | None) -> None:
         try:
-            self.batch = next(self._generator) if runs is None else self._generator.send(runs)
+            self.batch = next(self._generator) if results is None else self._generator.send(results)
         except StopIteration as end:
             self.batch, self.decision = None, end.value
 
     def replay(self) -> None:
         """Advance as far as the store alone can take it."""
-        while self.batch and all(runs := [self._cache.recall(job) for job in self.batch.jobs]):
-            self.advance([run for run in runs if run])
+        while self.batch and all(results := [self._cache.recall(job) for job in self.batch.jobs]):
+            self.advance([result for result in results if result])
 
-    def commit(self) -> None:
-        """Call before spending."""
-        if not self.comparison.private:
-            self._cache.store.set_mark(self._state_key, self._start_state.model_dump(mode="json"))
+    def save_start_state(self) -> None:
+        self._cache.store.put(START_STATES, self._state_key, self._start_state)
 
     def size(self) -> SessionEstimate:
         repeats = self.comparison.repeats
@@ -142,42 +149,53 @@ class ComparisonRun:
 
     @property
     def in_outage(self) -> bool:
-        """Sessions were started in this run, and none gave an answer."""
+        """Whether sessions were started in this run, and none gave an answer."""
         fresh = [
             work
-            for observed in self.observations
-            for work in observed.run.attempts[observed.run.reused :]
+            for seen in self.observations
+            for work in seen.result.attempts[seen.result.reused :]
         ]
         failed = [
             work.outcome.reason not in (None, Reason.BUDGET, Reason.CANCELLED) for work in fresh
         ]
         return any(failed) and all(work.outcome.reason for work in fresh)
 
+    @property
+    def model_changed(self) -> bool:
+        """Whether a fresh session or grade has shown that stored ones came from another model."""
+        results, superseded = (seen.result for seen in self.observations), self._cache.superseded
+        return any(
+            superseded(self.agent, result.attempts[-1].outcome.model)
+            or (self.judge and superseded(self.judge, result.grade.judge_model))
+            for result in results
+            if result.grade
+        )
+
     def stored_results(self) -> list[list[SessionResult]]:
         """For each case, head's recent graded sessions, whichever run made them."""
-        runs = (
-            [self._cache.recall(self.job(ask, s.repeat)) for s in self._cache.recent(sample)]
-            for ask, sample in self._sample_jobs(["head"])
+        results = (
+            [self._cache.recall(self.job(request, s.repeat)) for s in self._cache.recent(sample)]
+            for request, sample in self._sample_jobs(["head"])
         )
-        return [[result_of(run) for run in of_case if run] for of_case in runs]
+        return [[result_of(result) for result in of_case if result] for of_case in results]
 
     def stored_sessions(self) -> int:
         """How many of this comparison's own sessions earlier runs have paid for."""
-        if self.comparison.private:
-            return 0
-        groups = {job.group for _, job in self._sample_jobs(("head", "base", "none"))}
+        groups = {job.group for _, job in self._sample_jobs(ARMS) if not job.private}
         repeats = (repeat for group in groups for repeat in self._cache.store.repeats(group))
         return sum(repeat.startswith(self._prefix) for repeat in repeats)
 
-    def job(self, ask: SessionRequest, repeat: str) -> Job:
-        case = self.comparison.cases[ask.case]
-        if ask.arm == "none":
+    def job(self, request: SessionRequest, repeat: str) -> Job:
+        case = self.comparison.cases[request.case]
+        if request.arm == "none":
             case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
         judge = self.judge if case.rubric.needs_judge else None
-        return Job(self.agent, judge, self._skills[ask.arm], case, repeat, self.comparison.private)
+        return Job(
+            self.agent, judge, self._skills[request.arm], case, repeat, self.comparison.private
+        )
 
     def _batches(self) -> Generator[JobBatch, Sequence[JobResult], Decision]:
-        silent = self.agent.settings.kind != "command" and not self.agent.info.detects_triggers
+        silent = not (self.agent.agent.may_report_triggers or self.agent.info.detects_triggers)
         if self.obstacles.blocks and not (self.comparison.is_routing and silent):
             return Decision("unmeasured", obstacle="cannot_run")
         if self.comparison.is_routing and not (yield from self._agent_reports_triggers()):
@@ -194,48 +212,54 @@ class ComparisonRun:
         try:
             batch = next(gate)
             while True:
-                runs = yield JobBatch(
+                log.debug(
+                    "%s: %d sessions: %s", self.comparison.label, len(batch.asks), batch.reason
+                )
+                results = yield JobBatch(
                     batch.purpose, batch.asks, [*map(self._fresh_job, batch.asks)]
                 )
-                batch = gate.send([result_of(run) for run in runs])
+                batch = gate.send([result_of(result) for result in results])
         except StopIteration as end:
             decision: Decision = end.value
             return decision
 
     def _agent_reports_triggers(self) -> Generator[JobBatch, Sequence[JobResult], bool]:
-        """Only a session shows whether the user's own program reports that a skill fired."""
-        if self.agent.settings.kind != "command":
+        """Whether the agent reports that a skill fired. The user's own program takes a session."""
+        if not self.agent.agent.may_report_triggers:
             return self.agent.info.detects_triggers
         # On base, so that the pull request has no say in whether it is gated.
         wanted = [case.should_trigger is not False for case in self.comparison.cases]
-        ask = SessionRequest("base" if self.comparison.base else "head", wanted.index(max(wanted)))
-        case = self.comparison.cases[ask.case].model_copy(update={"rubric": ANY_ANSWER})
-        [run] = yield JobBatch(
-            Purpose.FIRST_LOOK, [ask], [replace(self.job(ask, PROBE), case=case)]
+        request = SessionRequest(
+            "base" if self.comparison.base else "head", wanted.index(max(wanted))
+        )
+        case = self.comparison.cases[request.case].model_copy(update={"rubric": ANY_ANSWER})
+        [result] = yield JobBatch(
+            Purpose.FIRST_LOOK, [request], [replace(self.job(request, PROBE), case=case)]
         )
         self.discarded.append(self.observations.pop())
-        return run.score is None or run.attempts[-1].outcome.triggered is not None
+        return result.score is None or result.attempts[-1].outcome.triggered is not None
 
-    def _fresh_job(self, ask: SessionRequest) -> Job:
-        self._requested[ask] += 1
+    def _fresh_job(self, request: SessionRequest) -> Job:
+        self._requested[request] += 1
         return self.job(
-            ask, f"{self._prefix}-{self._duplicate_numbers[ask.case]}-{self._requested[ask]}"
+            request,
+            f"{self._prefix}-{self._duplicate_numbers[request.case]}-{self._requested[request]}",
         )
 
     def _number_duplicates(self) -> Iterator[int]:
-        """Cases with one task get sessions of their own, but an edit of checks reuses them."""
-        observed: Counter[tuple[str, bool]] = Counter()
+        """Number the cases that share a task, so that each gets sessions of its own."""
+        seen: Counter[tuple[str, bool]] = Counter()
         for case, shape in zip(self.comparison.cases, self._shapes, strict=True):
-            yield observed[case.task.key, shape.added]
-            observed[case.task.key, shape.added] += 1
+            yield seen[case.task.key, shape.added]
+            seen[case.task.key, shape.added] += 1
 
     def _gate_input(self, earlier: Sequence[JobResult | None]) -> GateInput:
         cached: dict[Arm, list[list[SessionResult]]] = defaultdict(
             lambda: [[] for _ in self._shapes]
         )
-        for ask, run in zip(self._cached.asks, earlier, strict=True):
-            if run and run.score is not None:
-                cached[ask.arm][ask.case].append(result_of(run))
+        for request, result in zip(self._cached.requests, earlier, strict=True):
+            if result and result.score is not None:
+                cached[request.arm][request.case].append(result_of(result))
         with_skill = (results for arm in cached.keys() - {"none"} for results in cached[arm])
         earned = [result.score for results in with_skill for result in results]
         if earned and not any(earned):
@@ -257,28 +281,26 @@ class ComparisonRun:
                 yield SessionRequest(arm, case), self.job(SessionRequest(arm, case), "")
 
     def _cached_batch(self) -> JobBatch:
-        """Stored sessions of other comparisons that this one may lean on."""
+        """Stored sessions of other comparisons that this one may reuse."""
         comparison, cached = self.comparison, self._start_state.cached
         arms: tuple[Arm, ...] = ("head" if comparison.question == "lift" else "base", "none")
-        asks, jobs = [], []
-        for ask, sample in self._sample_jobs(() if comparison.repeats else arms):
+        requests, jobs = [], []
+        for request, sample in self._sample_jobs(() if comparison.repeats else arms):
             if sample.group not in cached:
                 recent = [session.repeat for session in self._cache.recent(sample)]
                 others = [
                     repeat for repeat in recent if not repeat.startswith((self._prefix, PROBE))
                 ]
                 cached[sample.group] = tuple(others[:MAX_CACHED_A_CASE])
-            for job in (self.job(ask, repeat) for repeat in cached[sample.group]):
+            for job in (self.job(request, repeat) for repeat in cached[sample.group]):
                 if self._cache.session(job):
-                    asks.append(ask)
+                    requests.append(request)
                     jobs.append(job)
-        return JobBatch(Purpose.FIRST_LOOK, asks, jobs)
+        return JobBatch(Purpose.FIRST_LOOK, requests, jobs)
 
     def _load_start_state(self, afresh: bool) -> StartState:
         fresh = StartState(started=time.time(), regression=self.comparison.regression)
-        try:
-            state = StartState.model_validate(self._cache.store.mark(self._state_key))
-        except ValidationError:
+        if not (state := self._cache.store.get(START_STATES, self._state_key)):
             return fresh
         # A verdict stands while its content does. A benchmark is of this week's model.
         expired = self.comparison.repeats and time.time() - state.started > MAX_AGE_SECONDS

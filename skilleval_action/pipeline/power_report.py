@@ -47,11 +47,12 @@ class PowerReport(Frozen):
     """The suite as it is comes first."""
 
 
-def of(comparison_run: ComparisonRun, forecast: ComparisonEstimate) -> PowerReport:
-    comparison = comparison_run.comparison
-    stored = [results[:MAX_CACHED_A_CASE] for results in comparison_run.stored_results()]
+def of(run: ComparisonRun, forecast: ComparisonEstimate) -> PowerReport:
+    """Simulate the gate on the stored sessions of this comparison's head."""
+    comparison = run.comparison
+    stored = [results[:MAX_CACHED_A_CASE] for results in run.stored_results()]
     gate_input = replace(
-        comparison_run.gate_input,
+        run.gate_input,
         question="change",
         cached={"base": stored},
         comparisons=1,
@@ -62,7 +63,7 @@ def of(comparison_run: ComparisonRun, forecast: ComparisonEstimate) -> PowerRepo
         name=comparison.name,
         path=comparison.path,
         split=comparison.split,
-        model=comparison_run.agent.info.model,
+        model=run.agent.info.model,
         stored_sessions=sum(map(len, stored)),
         detectable_drop=power.detectable_drop(gate_input),
         too_small=power.too_small(gate_input),

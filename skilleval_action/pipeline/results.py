@@ -1,4 +1,4 @@
-"""A finished comparison_run, as a row of the report."""
+"""Turns a finished comparison into a row of the report, with nothing hidden yet."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,8 +9,9 @@ from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.work import Work
 from skilleval_action.gate.types import Arm, Decision, Interval
 from skilleval_action.grading.types import Grade
+from skilleval_action.pipeline import open_regressions
 from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
-from skilleval_action.pipeline.estimate import total
+from skilleval_action.pipeline.cost_estimate import total
 from skilleval_action.report.schema import (
     ARMS,
     ArmSummary,
@@ -21,6 +22,7 @@ from skilleval_action.report.schema import (
     Delta,
     ModelReport,
     Routing,
+    SessionCounts,
     SessionReport,
     SkillReport,
 )
@@ -32,13 +34,10 @@ MAX_CHARACTERS_OF_A_FILE = 20_000
 CUT = "\n[cut: {size:,} bytes in all]"
 
 
-def build(comparison_run: ComparisonRun, decision: Decision) -> SkillReport:
-    comparison, cases = comparison_run.comparison, comparison_run.comparison.cases
-    sessions = [
-        report for observed in comparison_run.observations for report in _sessions(observed)
-    ]
-    runs = [observed.run for observed in comparison_run.observations]
-    judge_models = (run.grade.judge_model for run in runs if run.grade)
+def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionReport]) -> SkillReport:
+    comparison, cases = run.comparison, run.comparison.cases
+    results = [seen.result for seen in run.observations]
+    judge_models = (result.grade.judge_model for result in results if result.grade)
     base = comparison.head if comparison.evals_only else comparison.base
     breaks = tuple(
         Break(**(asdict(broken) | {"case": cases[broken.case].id})) for broken in decision.broken
@@ -49,11 +48,13 @@ def build(comparison_run: ComparisonRun, decision: Decision) -> SkillReport:
         verdict=decision.verdict,
         split=comparison.split,
         key=comparison.key,
-        agent=_model(comparison_run.agent, (s.model for s in sessions if not s.reason)),
-        judge=comparison_run.judge and _model(comparison_run.judge, judge_models),
+        agent=_model(run.agent, (s.model for s in sessions if not s.reason)),
+        judge=run.judge and _model(run.judge, judge_models),
         head_hash=comparison.head.key,
         base_hash=base.key if base else None,
         causes=decision.causes,
+        regression=open_regressions.after(decision, comparison, run.gate_input.earlier_drops),
+        removed_cases=comparison.removed_cases,
         question=comparison.benchmark_question,
         arms={
             arm: _arm([s for s in sessions if s.arm == arm], decision.pass_rates.get(arm))
@@ -68,14 +69,26 @@ def build(comparison_run: ComparisonRun, decision: Decision) -> SkillReport:
         not_understood=comparison.not_understood,
         detectable_drop=decision.detectable_drop,
         case_count=len(cases),
-        cost_usd=total(
-            s.run.paid.cost_usd for s in (*comparison_run.discarded, *comparison_run.observations)
-        ),
-        routing=_routing(comparison_run.observations) if comparison.is_routing else None,
+        cost_usd=total(s.result.paid.cost_usd for s in (*run.discarded, *run.observations)),
+        routing=_routing(run.observations) if comparison.is_routing else None,
         diff=comparison.diff,
-        cases=tuple(_cases(comparison_run, sessions)),
+        cases=tuple(_cases(run, sessions)),
         sessions=tuple(sessions),
     )
+
+
+def session_counts(runs: Sequence[ComparisonRun]) -> SessionCounts:
+    current = [seen.result for run in runs for seen in run.observations]
+    discarded = [seen.result for run in runs for seen in run.discarded]
+    return SessionCounts(
+        run=sum(len(result.attempts) - result.reused for result in (*current, *discarded)),
+        cached=sum(result.reused for result in current),
+        invalid=sum(len(result.attempts) - (result.score is not None) for result in current),
+    )
+
+
+def sessions(run: ComparisonRun) -> list[SessionReport]:
+    return [report for seen in run.observations for report in _attempts(seen)]
 
 
 def _delta(interval: Interval | None) -> Delta | None:
@@ -88,16 +101,16 @@ def _model(config: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
     return ModelReport(kind=info.kind, version=info.version, model=model, thinking=info.thinking)
 
 
-def _sessions(observed: Observation) -> Iterator[SessionReport]:
-    run = observed.run
-    for index, work in enumerate(run.attempts):
+def _attempts(seen: Observation) -> Iterator[SessionReport]:
+    result = seen.result
+    for index, work in enumerate(result.attempts):
         outcome = work.outcome
-        grade = (None if outcome.reason else run.grade) or Grade(score=None)
+        grade = (None if outcome.reason else result.grade) or Grade(score=None)
         yield SessionReport(
-            case=run.job.case.id,
-            arm=observed.arm,
-            repeat=run.job.repeat,
-            reused=index < run.reused,
+            case=result.job.case.id,
+            arm=seen.arm,
+            repeat=result.job.repeat,
+            reused=index < result.reused,
             score=grade.score,
             checks=tuple(CheckResult(met=v.met, evidence=v.evidence) for v in grade.verdicts),
             reason=outcome.reason or grade.reason,
@@ -142,20 +155,18 @@ def _arm(sessions: Sequence[SessionReport], pass_rate: float | None) -> ArmSumma
     )
 
 
-def _cases(
-    comparison_run: ComparisonRun, sessions: Sequence[SessionReport]
-) -> Iterator[CaseReport]:
+def _cases(run: ComparisonRun, sessions: Sequence[SessionReport]) -> Iterator[CaseReport]:
     by_case: dict[str, dict[Arm, list[SessionReport]]] = defaultdict(lambda: defaultdict(list))
     for session in sessions:
         by_case[session.case][session.arm].append(session)
-    for case in comparison_run.comparison.cases:
+    for case in run.comparison.cases:
         yield CaseReport(
             id=case.id,
             name=case.name,
             prompt=case.task.prompt,
             checks=tuple(check.text for check in case.rubric.checks),
             arms={arm: _case_arm(of_arm) for arm, of_arm in by_case[case.id].items()},
-            origin=comparison_run.comparison.origins.get(case.id, "base"),
+            origin=run.comparison.origins.get(case.id, "base"),
         )
 
 
@@ -171,9 +182,9 @@ def _case_arm(sessions: Sequence[SessionReport]) -> CaseArm:
 
 def _routing(observations: Sequence[Observation]) -> Routing:
     wanted_and_right = Counter(
-        (observed.run.job.case.should_trigger is not False, observed.run.score == 1)
-        for observed in observations
-        if observed.arm == "head" and observed.run.score is not None
+        (seen.result.job.case.should_trigger is not False, seen.result.score == 1)
+        for seen in observations
+        if seen.arm == "head" and seen.result.score is not None
     )
     rates = proportions.rates(
         wanted_and_right[True, True],

@@ -1,7 +1,7 @@
-"""What is to be measured, settled before anything is spent."""
+"""The records of a plan: what is to be measured, settled before anything is spent."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -16,8 +16,6 @@ from skilleval_action.suites.types import Case, Problem
 
 Origin = Literal["base", "added", "edited", "removed"]
 Origins = Mapping[str, Origin]
-Progress = Callable[[int, int], None]
-"""Told how many sessions are finished, and how many have been asked for."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,10 @@ class Comparison:
         return self.question == "lift" and not self.is_routing
 
     @property
+    def label(self) -> str:
+        return f"{self.name} ({self.split}, {self.agent.model or self.agent.kind})"
+
+    @property
     def private(self) -> bool:
         return self.split == "holdout"
 
@@ -82,7 +84,7 @@ class Comparison:
 
     @cached_property
     def key(self) -> str:
-        """All that a verdict rests on. It needs no agent installed."""
+        """A hash of all that a verdict rests on. It needs no agent installed."""
         settings = self.settings
         return digest(
             [self.split, self.question, self.repeats, self.head.key, self.base and self.base.key],

@@ -1,17 +1,17 @@
-"""A decision's cause, in a sentence."""
+"""Says in sentences why a comparison is red or unmeasured, and which cases it left out."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from skilleval_action.core.outcome import Outcome, Reason
+from skilleval_action.core.outcome import Reason
 from skilleval_action.core.settings import GateSettings
 from skilleval_action.core.text import count
 from skilleval_action.gate.types import Cause, Decision
 from skilleval_action.pipeline import missing_dependencies
-from skilleval_action.pipeline.estimate import ComparisonEstimate
 from skilleval_action.pipeline.gate_inputs import shape_of
-from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import SessionReport
+from skilleval_action.suites.types import Case
 
 MAX_DETAIL = 300
 CAUSES: dict[Cause, str] = {
@@ -52,59 +52,71 @@ NEVER_BETTER = "No session did better than an empty answer."
 MOST_CASES_NAMED = 6
 
 
-def regression(decision: Decision, gate: GateSettings, *, private: bool) -> str:
-    sentences = [CAUSES[cause].format(gate=gate) for cause in decision.causes if cause in CAUSES]
-    if private and "case" in decision.causes:
+@dataclass(frozen=True)
+class Evidence:
+    """All that these sentences draw on. Holdout's has no cases, and nothing to quote."""
+
+    decision: Decision
+    gate: GateSettings
+    case_count: int
+    cap: float
+    cost_to_finish: float | None
+    halt_reason: Reason | None
+    """What stopped the whole run, if anything did."""
+    halt_detail: str = ""
+    cases: Sequence[Case] = ()
+    sessions: Sequence[SessionReport] = ()
+
+
+def why(evidence: Evidence) -> str:
+    """The row's `why`. A named broken case and a pass need none."""
+    decision = evidence.decision
+    if decision.verdict == "unmeasured":
+        return _obstacle(evidence)
+    causes = decision.causes if decision.verdict == "regressed" else ()
+    sentences = [CAUSES[cause].format(gate=evidence.gate) for cause in causes if cause in CAUSES]
+    if "case" in causes and not evidence.cases:
         sentences.append(HOLDOUT_CASE)
     return " ".join(sentences)
 
 
-def obstacle(
-    decision: Decision,
-    forecast: ComparisonEstimate,
-    sessions: Sequence[SessionReport],
-    halted: Outcome | None,
-    cap: float,
-) -> str:
-    comparison = forecast.comparison
+def _obstacle(evidence: Evidence) -> str:
+    decision, sessions = evidence.decision, evidence.sessions
     if decision.obstacle == "no_arm_passes":
-        return _nothing_passes(decision, comparison, sessions)
+        return _nothing_passes(evidence)
     if decision.obstacle == "invalid_sessions":
-        return _invalid(sessions, private=comparison.private)
+        return _invalid(sessions)
     if decision.obstacle == "session_limit":
-        limit = count(comparison.settings.gate.max_sessions or len(sessions), "session")
+        limit = count(evidence.gate.max_sessions or len(sessions), "session")
         sentences = [OUT_OF_SESSIONS.format(limit=limit)]
-    elif halted and halted.reason:
-        cause = HALTS.get(halted.reason) or OUTAGE.format(reason=_words(halted.reason))
-        # A provider's error can quote the request.
-        said = "" if comparison.private else _quoted(halted.detail)
+    elif reason := evidence.halt_reason:
+        cause = HALTS.get(reason) or OUTAGE.format(reason=_words(reason))
+        said = _quoted(evidence.halt_detail)
         return " ".join(filter(None, (cause, said, LOOKS_REAL * decision.suspicious)))
     else:
-        sentences = [OUT_OF_MONEY.format(cap=cap)]
+        sentences = [OUT_OF_MONEY.format(cap=evidence.cap)]
     fresh = [session for session in sessions if not session.reused]
     if fresh and all(session.reason for session in fresh):
-        sentences.append(_invalid(fresh, private=comparison.private))
+        sentences.append(_invalid(fresh))
     if decision.suspicious:
         sentences.append(LOOKS_REAL)
     if more := decision.sessions_to_finish:
-        cost = forecast.cost_of(more)
-        price = f" and ${cost:.2f}" if cost else ""
+        price = f" and ${evidence.cost_to_finish:.2f}" if evidence.cost_to_finish else ""
         sentences.append(TO_FINISH.format(sessions=count(more, "more session"), cost=price))
     return " ".join(sentences)
 
 
-def _nothing_passes(
-    decision: Decision, comparison: Comparison, sessions: Sequence[SessionReport]
-) -> str:
+def _nothing_passes(evidence: Evidence) -> str:
+    decision = evidence.decision
     lost = sorted({*decision.unmet, *decision.failing})
-    sentence = NO_ARM_PASSES.format(cases=count(len(lost), "case"), total=len(comparison.cases))
-    if comparison.private or not decision.unmet:
+    sentence = NO_ARM_PASSES.format(cases=count(len(lost), "case"), total=evidence.case_count)
+    if not (evidence.cases and decision.unmet):
         return f"{sentence} {MAY_LACK}"
-    case = comparison.cases[decision.unmet[0]]
+    case = evidence.cases[decision.unmet[0]]
     checks = zip(case.rubric.checks, shape_of(case).met_by_empty, strict=True)
     check = next((check for check, free in checks if not free), case.rubric.checks[0])
     never = NEVER_MET.format(check=_quoted(check.text))
-    return f"{sentence} {_lacked(sessions) or f'{never} {MAY_LACK}'}"
+    return f"{sentence} {_lacked(evidence.sessions) or f'{never} {MAY_LACK}'}"
 
 
 def _lacked(sessions: Sequence[SessionReport]) -> str:
@@ -112,16 +124,15 @@ def _lacked(sessions: Sequence[SessionReport]) -> str:
     return LACKED.format(things=", ".join(things)) if things else ""
 
 
-def unmeasured_cases(
-    decision: Decision, comparison: Comparison, sessions: Sequence[SessionReport]
-) -> Iterator[str]:
-    """A note for each kind of case that a verdict says nothing about."""
+def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
+    """Yield a note for each kind of case that a verdict says nothing about."""
+    decision = evidence.decision
     for kind in filter(None, (decision.failing, decision.unmet)):
-        ids = [comparison.cases[case].id for case in kind]
-        if comparison.private:
-            yield NOT_MEASURED.format(cases=count(len(ids), "holdout case"), cause="").strip()
+        if not evidence.cases:
+            yield NOT_MEASURED.format(cases=count(len(kind), "holdout case"), cause="").strip()
             continue
-        own = [session for session in sessions if session.case in ids]
+        ids = [evidence.cases[case].id for case in kind]
+        own = [session for session in evidence.sessions if session.case in ids]
         cause = f"{NEVER_BETTER} {_lacked(own)}"
         if kind is decision.failing:
             last = next(session for session in reversed(own) if session.reason)
@@ -133,14 +144,14 @@ def unmeasured_cases(
         yield NOT_MEASURED.format(cases=named + more, cause=cause).strip()
 
 
-def _invalid(sessions: Sequence[SessionReport], *, private: bool) -> str:
+def _invalid(sessions: Sequence[SessionReport]) -> str:
     reasons = Counter(session.reason for session in sessions if session.reason)
     commonest = max(reasons, key=reasons.__getitem__, default=Reason.UNKNOWN)
     sentence = INVALID.format(
         invalid=reasons.total(), total=len(sessions), reason=_words(commonest)
     )
     detail = next((s.detail for s in sessions if s.reason == commonest and s.detail), "")
-    return sentence if private else f"{sentence} {_quoted(detail)}".strip()
+    return f"{sentence} {_quoted(detail)}".strip()
 
 
 def _words(reason: Reason) -> str:
