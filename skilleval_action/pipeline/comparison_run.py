@@ -10,7 +10,7 @@ from pydantic import Field
 
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import Frozen, digest
-from skilleval_action.core.outcome import Reason, SkillCopy
+from skilleval_action.core.outcome import Reason
 from skilleval_action.gate import fixed_repeats, power, sequential
 from skilleval_action.gate.types import (
     Arm,
@@ -80,11 +80,7 @@ class ComparisonRun:
     ) -> None:
         self.comparison, self.agent, self.judge = comparison, agent, judge
         self._cache, self._shared_by = cache, shared_by
-        self._skills: dict[Arm, SkillCopy | None] = {
-            "head": comparison.head,
-            "base": comparison.base,
-            "none": None,
-        }
+        self._skills = {"head": comparison.head, "base": comparison.base, "none": None}
         base = comparison.base and comparison.base.key
         self._name = digest(agent.info.key, comparison.head.key, base, bool(comparison.repeats))
         self._state_key = f"{self._name} {comparison.split}"
@@ -115,10 +111,8 @@ class ComparisonRun:
 
     def advance(self, results: Sequence[JobResult]) -> None:
         assert self.batch
-        for request, result in zip(self.batch.requests, results, strict=True):
-            self.observations.append(
-                Observation(request.arm, request.case, result, self.batch.purpose)
-            )
+        for (arm, case), result in zip(self.batch.requests, results, strict=True):
+            self.observations.append(Observation(arm, case, result, self.batch.purpose))
         self._resume(results)
 
     def _resume(self, results: Sequence[JobResult] | None) -> None:
@@ -150,15 +144,9 @@ class ComparisonRun:
     @property
     def in_outage(self) -> bool:
         """Whether sessions were started in this run, and none gave an answer."""
-        fresh = [
-            work
-            for seen in self.observations
-            for work in seen.result.attempts[seen.result.reused :]
-        ]
-        failed = [
-            work.outcome.reason not in (None, Reason.BUDGET, Reason.CANCELLED) for work in fresh
-        ]
-        return any(failed) and all(work.outcome.reason for work in fresh)
+        results = (seen.result for seen in self.observations)
+        reasons = {work.outcome.reason for one in results for work in one.attempts[one.reused :]}
+        return None not in reasons and bool(reasons - {Reason.BUDGET, Reason.CANCELLED})
 
     @property
     def model_changed(self) -> bool:
@@ -190,9 +178,8 @@ class ComparisonRun:
         if request.arm == "none":
             case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
         judge = self.judge if case.rubric.needs_judge else None
-        return Job(
-            self.agent, judge, self._skills[request.arm], case, repeat, self.comparison.private
-        )
+        skill = self._skills[request.arm]
+        return Job(self.agent, judge, skill, case, repeat, self.comparison.private)
 
     def _batches(self) -> Generator[JobBatch, Sequence[JobResult], Decision]:
         silent = not (self.agent.agent.may_report_triggers or self.agent.info.detects_triggers)
@@ -212,12 +199,9 @@ class ComparisonRun:
         try:
             batch = next(gate)
             while True:
-                log.debug(
-                    "%s: %d sessions: %s", self.comparison.label, len(batch.asks), batch.reason
-                )
-                results = yield JobBatch(
-                    batch.purpose, batch.asks, [*map(self._fresh_job, batch.asks)]
-                )
+                jobs = [self._fresh_job(request) for request in batch.asks]
+                log.debug("%s: %d sessions: %s", self.comparison.label, len(jobs), batch.reason)
+                results = yield JobBatch(batch.purpose, batch.asks, jobs)
                 batch = gate.send([result_of(result) for result in results])
         except StopIteration as end:
             decision: Decision = end.value
@@ -229,22 +213,18 @@ class ComparisonRun:
             return self.agent.info.detects_triggers
         # On base, so that the pull request has no say in whether it is gated.
         wanted = [case.should_trigger is not False for case in self.comparison.cases]
-        request = SessionRequest(
-            "base" if self.comparison.base else "head", wanted.index(max(wanted))
-        )
+        arm: Arm = "base" if self.comparison.base else "head"
+        request = SessionRequest(arm, wanted.index(max(wanted)))
         case = self.comparison.cases[request.case].model_copy(update={"rubric": ANY_ANSWER})
-        [result] = yield JobBatch(
-            Purpose.FIRST_LOOK, [request], [replace(self.job(request, PROBE), case=case)]
-        )
+        job = replace(self.job(request, PROBE), case=case)
+        [result] = yield JobBatch(Purpose.FIRST_LOOK, [request], [job])
         self.discarded.append(self.observations.pop())
         return result.score is None or result.attempts[-1].outcome.triggered is not None
 
     def _fresh_job(self, request: SessionRequest) -> Job:
         self._requested[request] += 1
-        return self.job(
-            request,
-            f"{self._prefix}-{self._duplicate_numbers[request.case]}-{self._requested[request]}",
-        )
+        duplicate = self._duplicate_numbers[request.case]
+        return self.job(request, f"{self._prefix}-{duplicate}-{self._requested[request]}")
 
     def _number_duplicates(self) -> Iterator[int]:
         """Number the cases that share a task, so that each gets sessions of its own."""

@@ -7,7 +7,8 @@ from statistics import fmean
 
 from skilleval_action.gate.types import SessionEstimate
 from skilleval_action.pipeline.comparison_run import ComparisonRun
-from skilleval_action.pipeline.cost_estimate import CostEstimate, total
+from skilleval_action.pipeline.cost_estimate import CostEstimate
+from skilleval_action.pipeline.cost_estimate import total as total
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.runner.budget import AveragePrice
 from skilleval_action.runner.pool import Pool
@@ -119,3 +120,6 @@ def _own_price(run: ComparisonRun) -> AveragePrice | None:
         seconds=fmean(outcome.seconds for outcome in outcomes),
         samples=len(outcomes),
     )
+
+
+Amount = CostEstimate

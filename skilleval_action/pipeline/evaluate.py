@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -219,3 +219,6 @@ def _verdict_notes(run: ComparisonRun, evidence: Evidence) -> list[str]:
     if evidence.decision.verdict == "no_drop" and run.too_small:
         notes.append(estimate_text.TOO_SMALL.format(path=run.comparison.path))
     return notes
+
+
+cancelled_by_signals = nullcontext

@@ -9,7 +9,7 @@ from skilleval_action.suites.types import Problem, Suite
 ALSO_IN_BASE = "{message} The base branch has this fault too, so it does not block."
 
 
-def sound_part(suite: Suite) -> Suite:
+def gradable_part(suite: Suite) -> Suite:
     """The suite without the cases that their own graders cannot grade."""
     cases = tuple(
         case
@@ -19,10 +19,10 @@ def sound_part(suite: Suite) -> Suite:
     return suite.model_copy(update={"cases": cases})
 
 
-def excused(
+def downgraded(
     problems: Sequence[Problem], of_base: Sequence[Problem], paths: Sequence[str]
 ) -> list[Problem]:
-    """`problems`, with each error that base has too as a warning. `paths` are the skill's."""
+    """Turn each error that base has too into a warning. `paths` are the skill's old and new."""
 
     def identity(problem: Problem) -> object:
         message = problem.message

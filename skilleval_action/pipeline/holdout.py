@@ -70,7 +70,7 @@ def _pick(record: object, names: Iterable[str]) -> dict[str, Any]:
 
 
 def looks(store: Store, cases: Sequence[Case]) -> int:
-    """How often the most often run of these cases has been run."""
+    """The highest number of runs that any of these cases has had."""
     return max((store.get(LOOKS, case.task.key) or 0 for case in cases), default=0)
 
 

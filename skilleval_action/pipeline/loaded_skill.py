@@ -6,17 +6,16 @@ from functools import cached_property
 from typing import Self
 
 from skilleval_action.agents.agent_config import AgentConfig
-from skilleval_action.changes import changed_skills
-from skilleval_action.changes.changed_skills import SkillVersion
+from skilleval_action.changes import skill_version
+from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import agent_setup, free_checks
-from skilleval_action.skills import catalog
 from skilleval_action.skills.catalog import Skill
-from skilleval_action.suites import discovery
+from skilleval_action.suites import skill_suites
 from skilleval_action.suites.types import Problem, Suite
 
 BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
@@ -101,14 +100,14 @@ class LoadedSkill:
 
 def load(tree: Tree, path: str, settings: Settings, environ: Mapping[str, str]) -> LoadedSkill:
     """Load one skill. What is wrong with it is in `suite.problems`, and is not raised."""
-    return next(load_all(tree, [path], settings, environ))
+    version = skill_version.load(tree, path, settings)
+    return LoadedSkill(version, tree, settings.for_skill(path), environ)
 
 
 def load_all(
     tree: Tree, paths: Iterable[str] | None, settings: Settings, environ: Mapping[str, str]
 ) -> Iterator[LoadedSkill]:
     """Load the skills at `paths` or, given None, every skill that has evals."""
-    eval_files = discovery.find_evals(tree, catalog.find(tree), settings)
+    eval_files = skill_suites.eval_files(tree, settings)
     for path in filter(eval_files.get, eval_files) if paths is None else dict.fromkeys(paths):
-        version = changed_skills.read(tree, path, eval_files.get(path, ()), settings)
-        yield LoadedSkill(version, tree, settings.for_skill(path), environ)
+        yield load(tree, path, settings, environ)

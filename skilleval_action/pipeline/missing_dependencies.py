@@ -26,7 +26,7 @@ _ERRORS = {
 }
 
 
-def things(sessions: Iterable[SessionReport]) -> list[str]:
+def find(sessions: Iterable[SessionReport]) -> list[str]:
     """The packages, programs and hosts that the most sessions failed to find."""
     found = Counter(thing for session in sessions for thing in dict.fromkeys(_in_session(session)))
     return [thing for thing, _ in found.most_common(MOST_NAMED)]

@@ -23,8 +23,8 @@ MAX_NAMED = 12
 
 def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None = None) -> Plan:
     scope = scope or Scope()
-    suspects = changed_files.find(base, head, settings)
-    found = changed_skills.find(base, head, settings, suspects)
+    affected = changed_files.find(base, head, settings)
+    found = changed_skills.find(base, head, settings, affected)
     known = {name for change in found for name in change.names}
     notes = tuple(NOT_CHANGED.format(name=name) for name in scope.skills if name not in known)
     if settings.skills:
@@ -35,7 +35,7 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     notes += tuple(
         NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
-        for folder, naming in sorted(suspects.unfollowed.items())[:MAX_NAMED]
+        for folder, naming in sorted(affected.unfollowed.items())[:MAX_NAMED]
     )
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
     if not wanted:

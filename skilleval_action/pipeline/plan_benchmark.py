@@ -26,7 +26,7 @@ def plan_run(
     repeats: int = DEFAULT_REPEATS,
     ids: Sequence[str] = (),
 ) -> Plan:
-    """With no `scope.skills`, every skill that has evals. The split "triggers" runs those."""
+    """Plan the skills in `scope`, or all that have evals. The split "triggers" runs routing."""
     paths = _named(tree, set(scope.skills)) if scope.skills else None
     parts = [
         part
@@ -74,7 +74,7 @@ def _plan_skill(
 
 
 def _pick(cases: Sequence[Case], split: Split, ids: Sequence[str]) -> list[Case]:
-    """Naming an adversarial case is a request for it."""
+    """The cases of a split. An adversarial case counts as dev when `ids` names it."""
     wanted = {"holdout"} if split == "holdout" else {"dev" if split == "triggers" else split}
     if ids and "dev" in wanted:
         wanted.add("adversarial")

@@ -1,11 +1,12 @@
-"""What one changed skill is asked, and on which cases."""
+"""Plans one changed skill: what it is compared with, and on which cases."""
 
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from skilleval_action.changes.changed_skills import SkillChange, SkillVersion
+from skilleval_action.agents import registry
+from skilleval_action.changes.changed_skills import SkillChange
+from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.content import digest
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.text import count
@@ -24,7 +25,7 @@ from skilleval_action.pipeline.skill_planner import NO_CASES, NO_EVALS, SkillPla
 from skilleval_action.pipeline.types import Comparison, NotRun, Origins, Part, Scope
 from skilleval_action.skills import catalog
 from skilleval_action.skills.catalog import Skill
-from skilleval_action.suites import discovery, loader
+from skilleval_action.suites import discovery, skill_suites
 from skilleval_action.suites.types import Case, Problem, Suite
 
 MISSPELT = f"agents look for {catalog.MAIN_FILE}, in that letter case. Rename it."
@@ -55,7 +56,7 @@ def select(
     if change.head is None:
         assert change.base
         return [_deleted(change.base, head)]
-    trusted = existing_faults.sound_part(_trusted_suite(change, settings, scope))
+    trusted = existing_faults.gradable_part(_trusted_suite(change, settings, scope))
     planner = _planner(change, base, head, settings, scope)
     before = [*trusted.cases, *trusted.triggers]
     kept = _suite_after_merge(change.head, head, settings)
@@ -101,19 +102,21 @@ def _parts(
         cases = _Cases(planner, question, trusted, scope)
         parts += cases.comparisons(hidden, problems)
         parts += cases.routing_comparisons(scope.trusted_tree or base, settings)
-    unconfined = any(agent.kind == "command" for agent in planner.head.settings.agent)
-    if parts and scope.fork and unconfined and not settings.forks.command_agent:
+    agents = planner.head.settings.agent
+    confined = all(registry.get(agent.kind).confined for agent in agents)
+    if parts and scope.fork and not (confined or settings.forks.command_agent):
         return [planner.unmeasured(FORK_COMMAND_AGENT)]
     if not has_evals:
         warnings = [problem for problem in version.suite.problems if problem.level == "warning"]
         return [*parts, planner.skipped(NO_EVALS.format(path=version.path), warnings)]
-    nothing = NO_CASES.format(splits=" or ".join(scope.splits))
-    faulty = (
-        version.suite.errors
-        or version.suite.skipped
-        or not (version.skill and version.skill.loads(planner.head.settings))
-    )
-    return parts or [planner.skipped(NOTHING_RUNS if faulty else nothing, problems)]
+    return parts or [planner.skipped(_why_nothing_runs(planner.head, scope), problems)]
+
+
+def _why_nothing_runs(head: LoadedSkill, scope: Scope) -> str:
+    loads = head.version.skill and head.skill.loads(head.settings)
+    if head.suite.errors or head.suite.skipped or not loads:
+        return NOTHING_RUNS
+    return NO_CASES.format(splits=" or ".join(scope.splits))
 
 
 def _has_error(problems: Sequence[Problem]) -> bool:
@@ -128,7 +131,7 @@ def _problems(
     if change.base is None or not _has_error(problems):
         return problems
     of_base = replace(planner.head, version=change.base, tree=base).problems(execute=not scope.fork)
-    return existing_faults.excused(problems, of_base, [change.base.path, planner.head.version.path])
+    return existing_faults.downgraded(problems, of_base, [change.base.path, planner.head.path])
 
 
 def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) -> Suite:
@@ -141,12 +144,12 @@ def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) ->
 def _mostly_removed(planner: SkillPlanner, before: Sequence[Case], kept: Suite) -> NotRun:
     why = MOST_REMOVED.format(removed=count(planner.removed_cases, "case"), total=len(before))
     tasks = [sorted(c.task.key for c in cases) for cases in (before, (*kept.cases, *kept.triggers))]
-    key = digest("cases_removed", planner.head.version.path, tasks)
+    key = digest("cases_removed", planner.head.path, tasks)
     return replace(planner.skipped(why), verdict="regressed", causes=("cases_removed",), key=key)
 
 
 def _deleted(old: SkillVersion, head: Tree) -> NotRun:
-    main = posixpath.normpath(f"{old.path}/{catalog.MAIN_FILE}").lower()
+    main = catalog.main_file(old.path).lower()
     problems = [
         Problem(level="error", file=path, message=MISSPELT)
         for path in head.under(old.path)
@@ -196,15 +199,16 @@ def _hidden_suite(path: str, head: Tree, settings: Settings, scope: Scope) -> Su
     cases = [c.model_copy(update={"split": "holdout", "id": f"hidden/{c.id}"}) for c in suite.cases]
     suite = suite.model_copy(update={"cases": tuple(cases)})
     problems = free_checks.problems(head, path, suite, settings, {}, execute=False)
-    if any(problem.level == "error" for problem in problems):
+    if _has_error(problems):
         # Even a problem's file or cause could tell of a case.
         return Suite(problems=(Problem(level="error", file=path, message=HIDDEN_BROKEN),))
     return Suite(cases=suite.cases)
 
 
 def _suite_in(tree: Tree, path: str, settings: Settings) -> Suite:
+    """The suite for `path`, in a tree that may hold only evals and no SKILL.md."""
     files = discovery.find_evals(tree, sorted({path, *catalog.find(tree)}), settings).get(path)
-    return loader.load(tree, path, files, settings) if files else Suite()
+    return skill_suites.load(tree, path, settings, files) if files else Suite()
 
 
 @dataclass(frozen=True)
@@ -218,7 +222,7 @@ class _Cases:
 
     @cached_property
     def _own(self) -> Suite:
-        return existing_faults.sound_part(self.planner.head.version.suite)
+        return existing_faults.gradable_part(self.planner.head.suite)
 
     @cached_property
     def _ordinary(self) -> tuple[list[Case], Origins]:
@@ -232,7 +236,7 @@ class _Cases:
         return trust.gating_cases(before, after)
 
     def comparisons(self, hidden: Suite, problems: Sequence[Problem]) -> Iterator[Comparison]:
-        """One for each split and agent."""
+        """Yield a comparison for each split and agent."""
         planner, (cases, origins) = self.planner, self._ordinary
         if self.trusted.files and not (self.trusted.cases or self.trusted.triggers):
             planner = replace(planner, notes=(*planner.notes, BASE_SUITE_UNREADABLE))
@@ -242,7 +246,7 @@ class _Cases:
                 yield replace(comparison, origins=origins)
 
     def routing_comparisons(self, base_tree: Tree, settings: Settings) -> Iterator[Comparison]:
-        """Whether the skill fires when it should, where the change could have altered that."""
+        """Compare whether the skill fires when it should, where the change could have altered that."""
         planner, splits = replace(self.planner, notes=()), self.scope.splits
         head, base = planner.head.version.skill, planner.base
         assert head

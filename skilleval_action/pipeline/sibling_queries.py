@@ -1,6 +1,5 @@
 """The queries of a skill's nearest siblings, which a new or changed description must not take."""
 
-import posixpath
 import re
 from collections.abc import Collection, Sequence
 
@@ -9,7 +8,7 @@ from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import trigger_cases
 from skilleval_action.skills import catalog, frontmatter
 from skilleval_action.skills.catalog import Skill
-from skilleval_action.suites import discovery, loader
+from skilleval_action.suites import skill_suites
 from skilleval_action.suites.types import Case, Rubric, SkillFired
 
 MOST_SIBLINGS = 3
@@ -32,11 +31,11 @@ def queries(
     `own` are the skill's trigger cases. A query that they already decide is left to them.
     """
     remaining = set(catalog.find(head)) - {skill.path, earlier.path if earlier else ""}
-    eval_files = discovery.find_evals(base, catalog.find(base), settings)
+    eval_files = skill_suites.eval_files(base, settings)
     words = _words(skill.description)
     added = words - _words(earlier.description) if earlier else words
 
-    def nearness(text: str) -> float:
+    def similarity(text: str) -> float:
         other = _words(text)
         return float((len(other & words) + 2 * len(other & added)) / (len(other) + 1) ** 0.5)
 
@@ -45,13 +44,13 @@ def queries(
     }
     taken = {case.task.prompt for case in own}
     ranked = []
-    for path in sorted(descriptions, key=lambda path: -nearness(descriptions[path]))[:MOST_READ]:
-        suite = loader.load(base, path, eval_files[path], settings)
+    for path in sorted(descriptions, key=lambda path: -similarity(descriptions[path]))[:MOST_READ]:
+        suite = skill_suites.load(base, path, settings)
         wanted = _wanted(trigger_cases.cases(suite.triggers, suite.cases), taken)
-        wanted.sort(key=lambda case: -nearness(case.task.prompt))
+        wanted.sort(key=lambda case: -similarity(case.task.prompt))
         if wanted and descriptions[path]:
             ranked.append((path, wanted))
-    ranked.sort(key=lambda s: -nearness(descriptions[s[0]]) - nearness(s[1][0].task.prompt))
+    ranked.sort(key=lambda s: -similarity(descriptions[s[0]]) - similarity(s[1][0].task.prompt))
     nearest = ranked[:MOST_SIBLINGS]
     return [
         _as_negative(case, base, path)
@@ -66,8 +65,8 @@ def _words(text: str) -> set[str]:
 
 
 def _description(tree: Tree, path: str) -> str:
-    """Empty for a skill that the model may not pick."""
-    header = frontmatter.read(tree.file(posixpath.normpath(f"{path}/{catalog.MAIN_FILE}")).text)
+    """A skill's description, or nothing for a skill that the model may not pick."""
+    header = frontmatter.read(tree.file(catalog.main_file(path)).text)
     return (header.description or "") if trigger_cases.can_fire(header) else ""
 
 
@@ -81,11 +80,5 @@ def _as_negative(case: Case, tree: Tree, path: str) -> Case:
     installed = {sibling: trigger_cases.listing_only(tree, path)}
     task = case.task.model_copy(update={"other_skills": installed, "skill_fixtures": {}})
     check = SkillFired(text=LEAVES_IT.format(sibling=sibling), negate=True)
-    return case.model_copy(
-        update={
-            "id": f"{path}/{case.id}",
-            "task": task,
-            "rubric": Rubric(checks=(check,)),
-            "should_trigger": False,
-        }
-    )
+    update = {"id": f"{path}/{case.id}", "task": task, "rubric": Rubric(checks=(check,))}
+    return case.model_copy(update={**update, "should_trigger": False})

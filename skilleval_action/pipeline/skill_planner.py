@@ -1,5 +1,6 @@
 """Builds the parts of a plan for one skill: its comparisons, or the reason it is not run."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,8 @@ from skilleval_action.pipeline.types import Comparison, NotRun, Part, Plan
 from skilleval_action.report.schema import Split
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites.types import Case, Problem
+
+log = logging.getLogger(__name__)
 
 NO_EVALS = "It has no evals. Start a suite with `skilleval new {path}`."
 NO_CASES = "It has no {splits} cases."
@@ -74,12 +77,18 @@ class SkillPlanner:
 
 
 def gather(parts: Iterable[Part]) -> Plan:
+    """Make a plan of its parts."""
     found = list(parts)
     comparisons = tuple(part for part in found if isinstance(part, Comparison))
+    not_run = tuple(part for part in found if isinstance(part, NotRun))
+    for one in comparisons:
+        log.debug("planned %s: question %r, %d cases", one.label, one.question, len(one.cases))
+    for skill in not_run:
+        log.debug("%s is not run: %s", skill.path, skill.why or "its files have errors")
     can_be_red = sum(comparison.question != "lift" for comparison in comparisons)
     return Plan(
         comparisons=comparisons,
-        not_run=tuple(part for part in found if isinstance(part, NotRun)),
+        not_run=not_run,
         rows=tuple(part.as_row() for part in found if isinstance(part, NotRun)),
         shared_by=max(1, can_be_red),
     )

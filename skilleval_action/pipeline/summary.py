@@ -1,4 +1,4 @@
-"""The report around a plan's rows."""
+"""Makes the report from a plan and its measured rows. It loads neither gate nor runner."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

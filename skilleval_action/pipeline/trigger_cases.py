@@ -1,6 +1,5 @@
 """Trigger cases: does the agent pick the skill, with the repository's others beside it?"""
 
-import posixpath
 import re
 from collections.abc import Sequence
 
@@ -35,13 +34,7 @@ def cases(triggers: Sequence[Case], ordinary: Sequence[Case]) -> list[Case]:
         return list(triggers)
     ids, prompts = {c.id for c in triggers}, {c.task.prompt for c in triggers}
     usable = [c for c in ordinary if c.task.prompt not in prompts and not _hands_off(c)]
-    return [
-        *triggers,
-        *(
-            case.model_copy(update={"id": f"{case.id} (prompt)"}) if case.id in ids else case
-            for case in from_prompts(usable)
-        ),
-    ]
+    return [*triggers, *(_as_trigger(case, ids) for case in usable)]
 
 
 def _hands_off(case: Case) -> bool:
@@ -50,29 +43,26 @@ def _hands_off(case: Case) -> bool:
     return case.should_trigger is None and any(map(_HANDS_OFF.search, texts))
 
 
-def from_prompts(cases: Sequence[Case]) -> list[Case]:
-    """Forcing a skill hides a broken description, so ordinary prompts can stand in for triggers."""
-
-    def as_trigger(case: Case) -> Case:
-        wanted = case.should_trigger is not False
-        text = "The skill fires" if wanted else "The skill does not fire"
-        return case.model_copy(
-            update={
-                "task": case.task.model_copy(update={"mode": "trigger", "no_tools": False}),
-                "rubric": Rubric(checks=(SkillFired(text=text, negate=not wanted),)),
-                "should_trigger": wanted,
-            }
-        )
-
-    return [as_trigger(case) for case in cases]
+def _as_trigger(case: Case, taken_ids: set[str]) -> Case:
+    """Turn an ordinary case into one that checks only whether the skill fires."""
+    wanted = case.should_trigger is not False
+    text = "The skill fires" if wanted else "The skill does not fire"
+    return case.model_copy(
+        update={
+            "id": f"{case.id} (prompt)" if case.id in taken_ids else case.id,
+            "task": case.task.model_copy(update={"mode": "trigger", "no_tools": False}),
+            "rubric": Rubric(checks=(SkillFired(text=text, negate=not wanted),)),
+            "should_trigger": wanted,
+        }
+    )
 
 
 def with_neighbours(cases: Sequence[Case], tree: Tree, path: str, names: set[str]) -> list[Case]:
-    """`names` are the tested skill's own, which no neighbour may take."""
+    """Install the repository's other skills in each case, except any called one of `names`."""
     others = sorted(catalog.find(tree), key=lambda other: parent(other) != parent(path))
     neighbours: dict[str, dict[str, File]] = {}
     for other in others:
-        main = posixpath.normpath(f"{other}/{catalog.MAIN_FILE}")
+        main = catalog.main_file(other)
         if len(neighbours) == MAX_NEIGHBOURS:
             break
         if tree.is_file(main) and (name := catalog.name_of(tree, other)) not in names:
@@ -88,6 +78,5 @@ def with_neighbours(cases: Sequence[Case], tree: Tree, path: str, names: set[str
 
 def listing_only(tree: Tree, path: str) -> dict[str, File]:
     """A skill cut down to its frontmatter, so that an edit to its body reruns nothing."""
-    main = posixpath.normpath(f"{path}/{catalog.MAIN_FILE}")
-    text = tree.file(main).text.replace("\r\n", "\n")
+    text = tree.file(catalog.main_file(path)).text.replace("\r\n", "\n")
     return {catalog.MAIN_FILE: File(data=text.removesuffix(frontmatter.read(text).body).encode())}

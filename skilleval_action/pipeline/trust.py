@@ -117,7 +117,7 @@ def declarative(cases: Sequence[Case]) -> Iterator[Case]:
 
 
 def with_base_splits(head: Sequence[Case], base: Sequence[Case]) -> list[Case]:
-    """Base's split governs a case that is moved. An edit does not bring holdout into view."""
+    """Give head's cases their split in base, so that no move or edit brings holdout into view."""
     by_content = {_content(case): case.split for case in base}
     by_task = {case.task.key: case.split for case in base}
     unseen_prompts = {case.task.prompt for case in base if case.split == "holdout"}

@@ -20,7 +20,7 @@ class Obstacles(NamedTuple):
 
 
 def find(comparison: Comparison, agent: AgentConfig) -> Obstacles:
-    """What the cases and the skill need that is not granted or not installed."""
+    """Name what the cases and the skill need that is not granted or not installed."""
 
     def lacking(case: Case, skill: SkillCopy | None) -> list[str]:
         by_case = missing_needs.missing(agent.grants, case, agent)

@@ -41,7 +41,7 @@ class SkillValidation(Frozen):
 class Validation(Frozen):
     skills: tuple[SkillValidation, ...]
     problems: tuple[Problem, ...]
-    """Those that are no one skill's."""
+    """The problems that belong to no one skill."""
 
     @property
     def every_problem(self) -> list[Problem]:
@@ -49,7 +49,7 @@ class Validation(Frozen):
 
 
 class _OnDisk(git.FolderTree):
-    """Nothing is compared here, so the files need not come through git, which is slower."""
+    """A tree that reads files from the disk, which is faster than through git."""
 
     def __init__(self, root: Path, tree: Tree) -> None:
         super().__init__(root, tree.entries)
@@ -68,7 +68,7 @@ class _OnDisk(git.FolderTree):
 
 @functools.lru_cache(maxsize=1)
 def _through_git(tree: _OnDisk, _process: int) -> Tree:
-    """Processes cannot share a pipe to git."""
+    """Open the tree through git, once in each process: they cannot share a pipe."""
     return git.open_folder(tree.root)[1]
 
 
@@ -129,7 +129,7 @@ def _in_repository(tree: Tree, root: Path, argument: str) -> str:
     return path
 
 
-def _concerned(
+def _skills_for(
     tree: Tree, paths: Collection[str], evals: Mapping[str, list[str]], settings: Settings
 ) -> Iterator[str]:
     """The skills that each path is, holds or is a file of."""
@@ -163,7 +163,7 @@ def run(
         Problem(level="warning", file=FILE_NAME, message=message)
         for message in catalog.unmatched_overrides(evals, settings)
     ]
-    chosen = sorted(set(_concerned(tree, paths, evals, settings)))
+    chosen = sorted(set(_skills_for(tree, paths, evals, settings)))
     # A hook may pass any file that changed. A folder was typed.
     if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))

@@ -120,7 +120,7 @@ def _nothing_passes(evidence: Evidence) -> str:
 
 
 def _lacked(sessions: Sequence[SessionReport]) -> str:
-    things = missing_dependencies.things(sessions)
+    things = missing_dependencies.find(sessions)
     return LACKED.format(things=", ".join(things)) if things else ""
 
 

@@ -12,7 +12,7 @@ CONFIGURATIONS = {"head": "with_skill", "none": "without_skill"}
 
 
 def documents(report: Report) -> dict[str, dict[str, Any]]:
-    """By file name: one for each row that has sessions."""
+    """Make a document for each row that has sessions, by file name."""
     skills = [skill for skill in report.skills if skill.sessions and report.command == "run"]
     if len(skills) == 1:
         return {"benchmark.json": _document(report, skills[0])}

@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from skilleval_action.core.text import count
-from skilleval_action.report import number_format, rich_text
+from skilleval_action.report import rich_text
+from skilleval_action.report.number_format import percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row
 from skilleval_action.report.schema import Break
@@ -30,7 +31,7 @@ class Kind(NamedTuple):
 
 
 def by_kind(row: Row) -> dict[Kind, list[Break]]:
-    """Largest fall first."""
+    """Group the broken cases by how they broke, largest fall first."""
     kinds = defaultdict(list)
     for broke in sorted(row.skill.breaks, key=lambda each: (each.after or 0) - (each.before or 0)):
         case = row.cases.get(broke.case)
@@ -66,4 +67,4 @@ def _describe(row: Row, kind: Kind, broken: list[Break]) -> Line:
 
 def _mean(rates: list[float | None]) -> str:
     known = [rate for rate in rates if rate is not None]
-    return number_format.percent(fmean(known) if known else None)
+    return percent(fmean(known) if known else None)

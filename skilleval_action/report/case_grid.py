@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from skilleval_action.report import diagnostics, example_answers, number_format
+from skilleval_action.report import diagnostics, example_answers
 from skilleval_action.report.diagnostics import Diagnostic, Place
+from skilleval_action.report.number_format import dollars, duration, percent
 from skilleval_action.report.rows import Row
 from skilleval_action.report.schema import CaseReport, SessionReport
 
@@ -27,7 +28,7 @@ class GridLine(NamedTuple):
 
     text: str
     rates: list[float | None]
-    """One for each arm that ran."""
+    """The pass rate of each arm that ran."""
     flags: list[str]
     filters: str
     pair: str
@@ -86,7 +87,7 @@ def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> G
 
 
 def _pack(row: Row, case: CaseReport) -> str:
-    """Deflated, so that a browser opens thousands of transcripts without reading one."""
+    """Compress a case's sessions, so that a browser reads them only when they are opened."""
     data = {
         "skill": str(row.label),
         "title": row.case_title(case.id, or_prompt=False),
@@ -102,14 +103,14 @@ def _session(session: SessionReport) -> dict[str, Any]:
     tokens, cost = session.usage.tokens, session.usage.cost_usd
     facts = [
         session.model,
-        number_format.duration(session.seconds),
+        duration(session.seconds),
         f"{tokens:,} tokens" if tokens else None,
-        "cost unknown" if cost is None else number_format.dollars(cost),
+        "cost unknown" if cost is None else dollars(cost),
         {True: "the skill fired", False: "the skill did not fire", None: None}[session.triggered],
         "reused from an earlier run" if session.reused else None,
     ]
     return session.model_dump(include={"arm", "checks", "answer", "detail", "steps", "files"}) | {
-        "label": "invalid" if session.reason else number_format.percent(session.score),
+        "label": "invalid" if session.reason else percent(session.score),
         "level": "invalid" if session.reason else level(session.score),
         "reason": session.reason and diagnostics.reason_text(session.reason),
         "facts": " · ".join(filter(None, facts)),

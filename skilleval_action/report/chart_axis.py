@@ -47,7 +47,7 @@ def axis(deltas: Sequence[Delta]) -> Axis:
 
 
 def tone(row: Row, delta: Delta) -> str:
-    """Colour is for intervals clear of zero, and green never stands in a row that is not."""
+    """Choose an interval's colour: none if it holds zero, and green only in a row that passed."""
     if delta.high < 0:
         return "bad" if row.skill.verdict == "regressed" else "warn"
     return "good" if delta.low > 0 and row.state.tone in ("good", "plain") else "plain"

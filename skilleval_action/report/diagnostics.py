@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.text import count
-from skilleval_action.report import headline, number_format, rich_text
+from skilleval_action.report import headline, rich_text
+from skilleval_action.report.number_format import percent, points
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row
 from skilleval_action.report.schema import CaseReport
@@ -161,7 +162,7 @@ def _flaky(row: Row) -> Iterator[Diagnostic]:
 def _no_headroom(row: Row) -> Iterator[Diagnostic]:
     rate = row.skill.arm("head").pass_rate
     if rate is not None and rate >= NO_HEADROOM_FROM:
-        yield Diagnostic("No headroom", fill(NO_HEADROOM, rate=number_format.percent(rate)))
+        yield Diagnostic("No headroom", fill(NO_HEADROOM, rate=percent(rate)))
 
 
 def _spread(row: Row) -> Iterator[Diagnostic]:
@@ -181,12 +182,12 @@ def _tokens(row: Row) -> Iterator[Diagnostic]:
         extra = round(head - none)
         line = fill(
             TOKENS,
-            lift=number_format.points(lift.delta),
+            lift=points(lift.delta),
             extra=f"{abs(extra):,} {'fewer' if extra < 0 else 'more'}" if extra else "no more",
             head=f"{head:,.0f}",
             none=f"{none:,.0f}",
         )
         if extra >= 1000:
-            rate = fill(TOKEN_RATE, lift=number_format.points(lift.delta * 1000 / extra, 1))
+            rate = fill(TOKEN_RATE, lift=points(lift.delta * 1000 / extra, 1))
             line = rich_text.join(" ", [line, rate])
         yield Diagnostic("Lift for its tokens", line)

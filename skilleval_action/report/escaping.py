@@ -46,7 +46,7 @@ def cell(line: Line) -> Safe:
 
 
 def summary(line: Line) -> Safe:
-    """For the title of a fold, where Markdown is not read."""
+    """Escape a line as HTML for the title of a fold, where Markdown is not read."""
     return Safe(_unlinked(line).__html__())
 
 
@@ -70,7 +70,7 @@ def excerpt(text: str, limit: int) -> Safe:
 
 
 def _unlinked(line: Line) -> Line:
-    """Without emphasis, and with each word that GitHub would link turned into code."""
+    """Drop emphasis, and turn each word that GitHub would link into code."""
     spans = []
     for text, style in line.spans:
         if style in ("code", "commit"):
@@ -99,5 +99,5 @@ def _markdown(span: Span) -> str:
 
 
 def _without_comments(text: str) -> str:
-    """The bot keeps its records in hidden comments, and finds them in the raw text."""
+    """Break up HTML comments, which could pass for the bot's hidden records."""
     return text.replace("<!--", "<! --")

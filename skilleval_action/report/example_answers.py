@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from skilleval_action.agents import registry
 from skilleval_action.report import broken_cases
 from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Arm, CaseReport, Report, SessionReport
@@ -20,7 +21,7 @@ class ExampleAnswers(NamedTuple):
 
 
 def of(row: Row) -> list[ExampleAnswers]:
-    """One for each way that cases broke or, if none did, for the case that fell most."""
+    """Pick an example of each way that cases broke or, if none did, of the largest fall."""
     if row.skill.verdict != "regressed" or not row.arms:
         return []
     worst_of_each = [broken[0] for broken in broken_cases.by_kind(row).values()]
@@ -38,13 +39,13 @@ def fall(row: Row, case: CaseReport) -> float:
 
 
 def by_fall(row: Row) -> list[CaseReport]:
-    """Broken cases first, then the largest falls."""
+    """Sort the cases: the broken ones first, then the largest falls."""
     broken = set(row.skill.regressed_cases)
     return sorted(row.skill.cases, key=lambda case: (case.id not in broken, -fall(row, case)))
 
 
 def fallen_checks(row: Row, case: CaseReport) -> tuple[int, ...]:
-    """Largest fall first."""
+    """The positions of the checks that are met less often than before, largest fall first."""
     falls = {}
     for check in range(len(case.checks)):
         before, after = case.check_rate(row.baseline, check), case.check_rate("head", check)
@@ -96,11 +97,11 @@ def _path(row: Row) -> str:
 
 
 def _models(rows: Sequence[Row]) -> list[str]:
-    """The action's inputs may have chosen the models, and a local run does not see those."""
+    """Options that name the models, since a local run does not see the action's inputs."""
     agents = {(a.kind, a.model) for row in rows if (a := row.skill.agent)}
     judges = {(j.kind, j.model) for row in rows if (j := row.skill.judge)}
     options = []
-    if len(agents) == 1 and (agent := agents.pop())[0] != "command":
+    if len(agents) == 1 and not registry.get((agent := agents.pop())[0]).needs_command:
         options += ["--agent", agent[0], *(["--model", agent[1]] if agent[1] else [])]
         if len(judges) == 1 and (judge := judges.pop())[0] == agent[0] and judge[1]:
             options += ["--judge-model", judge[1]]

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from skilleval_action.core.text import count
-from skilleval_action.report import broken_cases, number_format, rich_text
+from skilleval_action.report import broken_cases, rich_text
+from skilleval_action.report.number_format import percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import ARMS, Cause, Report, SkillReport
@@ -137,7 +138,7 @@ def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
 
 
 def _is_only_a_note(row: Row, rows: Sequence[Row]) -> bool:
-    """A skipped skill is only a note, unless there is nothing else to say."""
+    """Whether the row is a skipped skill in a report that has more to say."""
     return row.state is State.SKIPPED and rows[0].state is not State.SKIPPED
 
 
@@ -158,7 +159,7 @@ def by_row(rows: Sequence[Row], find: Callable[[Row], Iterable[Line]]) -> list[L
 
 
 def explain(row: Row, alone: bool = True) -> Iterator[Line]:
-    """Among several rows, only what the table cannot say."""
+    """Explain a row's verdict. Unless it is `alone`, leave out what the table says."""
     skill = row.skill
     yield from broken_cases.sentences(row)
     if skill.why.strip():
@@ -175,7 +176,7 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
 
 
 def _movement(skill: SkillReport) -> Iterator[Line]:
-    rates = {arm: number_format.percent(skill.arm(arm).pass_rate) for arm in ARMS}
+    routing, rates = skill.routing, {arm: percent(skill.arm(arm).pass_rate) for arm in ARMS}
     if skill.change and "suite" in skill.causes and not skill.breaks:
         yield fill(SUITE_FELL, **rates)
     elif skill.change and skill.verdict == "improved":
@@ -183,21 +184,15 @@ def _movement(skill: SkillReport) -> Iterator[Line]:
     elif skill.lift and not skill.change:
         unclear = skill.lift.low <= 0 <= skill.lift.high
         yield fill(f"{HELPS} {UNCLEAR}" if unclear else HELPS, **rates)
-    elif (
-        (routing := skill.routing)
-        and not skill.change
-        and routing.recall
-        and routing.false_trigger_rate
-    ):
+    elif routing and not skill.change and routing.recall and routing.false_trigger_rate:
         wanted, unwanted = routing.recall.value, routing.false_trigger_rate.value
-        yield fill(
-            FIRED, wanted=number_format.percent(wanted), unwanted=number_format.percent(unwanted)
-        )
+        yield fill(FIRED, wanted=percent(wanted), unwanted=percent(unwanted))
     if "faults" in skill.causes and not any(broke.by_faults for broke in skill.breaks):
         yield fill(MORE_FAULTS)
 
 
 def verdict_only(row: Row) -> bool:
+    """Whether the row is a holdout result with too few cases to show any figure."""
     skill = row.skill
     measured = skill.verdict not in ("skipped", "unmeasured")
     return skill.split == "holdout" and measured and skill.arm("head").pass_rate is None

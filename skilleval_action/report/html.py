@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from skilleval_action.report import (
     case_grid,
-    chart_axis,
     diagnostics,
     example_answers,
     headline,
@@ -21,6 +20,7 @@ from skilleval_action.report import (
     summary_table,
     templating,
 )
+from skilleval_action.report.chart_axis import axis, tone
 from skilleval_action.report.diagnostics import Diagnostic
 from skilleval_action.report.rich_text import Line
 from skilleval_action.report.rows import Row
@@ -55,14 +55,8 @@ def render(report: Report) -> str:
         notes=headline.notes(report, ordered) + summary_table.routing(report, ordered),
         table=summary_table.of(report, ordered),
         plots={
-            summary_table.CHANGE: (
-                "change",
-                chart_axis.axis([s.change for s in report.skills if s.change]),
-            ),
-            summary_table.LIFT: (
-                "lift",
-                chart_axis.axis([s.lift for s in report.skills if s.lift]),
-            ),
+            summary_table.CHANGE: ("change", axis([s.change for s in report.skills if s.change])),
+            summary_table.LIFT: ("lift", axis([s.lift for s in report.skills if s.lift])),
         },
         sections=sections,
         anchors={section.row: f"skill-{number}" for number, section in enumerate(sections)},
@@ -81,7 +75,7 @@ def render(report: Report) -> str:
 def _template() -> jinja2.Template:
     environment = templating.environment(autoescape=True)
     environment.globals.update(
-        tone=chart_axis.tone,
+        tone=tone,
         level=case_grid.level,
         filters=case_grid.FILTERS,
         power=summary_table.power,

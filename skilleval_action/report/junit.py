@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from skilleval_action.core.text import printable
-from skilleval_action.report import headline, number_format, rich_text, rows
+from skilleval_action.report import headline, rich_text, rows
+from skilleval_action.report.number_format import interval, percent
 from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Report
 
@@ -49,9 +50,7 @@ def _suite(row: Row) -> Element:
     suite = Element("testsuite", name=str(row.label))
     outcome = OUTCOMES.get(row.state)
     message = str(rich_text.join(" ", headline.explain(row))) or row.state.word
-    deltas = (
-        f"change {number_format.interval(skill.change)}, lift {number_format.interval(skill.lift)}"
-    )
+    deltas = f"change {interval(skill.change)}, lift {interval(skill.lift)}"
     SubElement(_test(suite, "verdict", outcome, message), "system-out").text = deltas
     for case in skill.cases:
         if case.id in skill.regressed_cases:
@@ -60,9 +59,7 @@ def _suite(row: Row) -> Element:
             result = "skipped" if case.mean("head") is None else None, NOT_SCORED
         test = _test(suite, f"case {row.case_title(case.id)}", *result)
         test.set("time", f"{sum(session.seconds for session in row.sessions[case.id]):.3f}")
-        scores = (
-            f"{name}: {number_format.percent(case.mean(arm))}" for arm, name in row.arms.items()
-        )
+        scores = (f"{name}: {percent(case.mean(arm))}" for arm, name in row.arms.items())
         SubElement(test, "system-out").text = ", ".join(scores)
     return suite
 

@@ -73,7 +73,7 @@ def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60
 
 
 def _escaped(value: object) -> Safe:
-    """Whatever the template prints passes through here."""
+    """Escape a value that the template prints, unless it is marked as safe."""
     if isinstance(value, Safe):
         return value
     return escaping.inline(rich_text.fill("{value}", value=value))

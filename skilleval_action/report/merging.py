@@ -10,7 +10,7 @@ MIXED = "The reports are not of one run: they differ in their {field}."
 
 
 def merge(reports: Sequence[Report]) -> Report:
-    """Rows and spending add up. A part that failed without a row to show for it still counts."""
+    """Join the rows and add up the spending. A part that failed with no row still fails."""
     if not reports:
         raise InputError(NOTHING)
     for field in ("command", "head", "base"):

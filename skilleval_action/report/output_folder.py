@@ -1,4 +1,4 @@
-"""The --out folder: written in one piece, and read back whole."""
+"""Writes a report and its views to the --out folder, and reads it back."""
 
 import json
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from skilleval_action.core import atomic_files
 from skilleval_action.core.errors import InputError
 from skilleval_action.report import benchmark_json, html, markdown
 from skilleval_action.report.schema import Report, SessionReport
@@ -48,12 +49,14 @@ def write(report: Report, folder: Path) -> None:
     for name in (COMMENT, PAGE, *_earlier_benchmarks(folder)):
         (folder / name).unlink(missing_ok=True)
     # The data goes first: sessions were paid for, and every view can be made again from them.
-    replace(folder / SESSIONS, _session_lines(report))
-    replace(folder / REPORT, _json(_without_transcripts(report) | {"benchmarks": list(benchmarks)}))
+    atomic_files.write(folder / SESSIONS, _session_lines(report))
+    atomic_files.write(
+        folder / REPORT, _json(_without_transcripts(report) | {"benchmarks": list(benchmarks)})
+    )
     for name, document in benchmarks.items():
-        replace(folder / name, _json(document))
-    replace(folder / COMMENT, markdown.render(report))
-    replace(folder / PAGE, html.render(report))
+        atomic_files.write(folder / name, _json(document))
+    atomic_files.write(folder / COMMENT, markdown.render(report))
+    atomic_files.write(folder / PAGE, html.render(report))
 
 
 def as_json(report: Report) -> str:
@@ -61,7 +64,7 @@ def as_json(report: Report) -> str:
 
 
 def read(path: Path) -> Report:
-    """From a report.json or its folder, with the transcripts if sessions.jsonl is beside it."""
+    """Read a report.json or its folder, with the transcripts if sessions.jsonl is beside it."""
     path = path / REPORT if path.is_dir() else path
     if not path.is_file():
         raise InputError(NOT_FOUND.format(path=path))
@@ -97,20 +100,8 @@ def _session_lines(report: Report) -> Iterator[str]:
             yield json.dumps(origin | session.model_dump(), ensure_ascii=False) + "\n"
 
 
-def replace(path: Path, text: str | Iterator[str]) -> None:
-    """A reader never sees half a file, and a symlink left in the folder is not followed."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.unlink(missing_ok=True)
-    try:
-        with partial.open("w", encoding="utf-8", errors="replace") as file:
-            file.writelines([text] if isinstance(text, str) else text)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def _earlier_benchmarks(folder: Path) -> list[str]:
-    """Only those that the last report says it wrote: any other is the user's."""
+    """The benchmark files that the last report says it wrote. Any other is the user's."""
     present = [path.name for path in folder.glob("benchmark*.json")]
     with suppress(InputError, OSError, LookupError, TypeError):
         listed = _load(folder / REPORT)["benchmarks"] if present else []
@@ -164,3 +155,6 @@ def _completed(session: SessionReport, line: bytes | None) -> SessionReport:
     ):
         raise ValueError(OTHER_RUN)
     return whole
+
+
+replace = atomic_files.write

@@ -52,7 +52,7 @@ def of(spans: Iterable[Span]) -> Line:
 
 
 def clip(text: str, limit: int = MAX_VALUE) -> str:
-    """On one line, printable, and no longer than `limit`."""
+    """Make a text one printable line, no longer than `limit`."""
     text = printable(" ".join(text.split()))
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
@@ -70,7 +70,7 @@ def fill(template: str, **values: object) -> Line:
 
 
 def prose(text: str, limit: int = MAX_PROSE) -> Line:
-    """A sentence from elsewhere, in which only `backticks` mean anything."""
+    """Make a line of untrusted text, in which only `backticks` mean anything."""
     parts = re.split(r"`([^`]+)`", clip(text, limit))
     return of(Span(part, "code" if index % 2 else "plain") for index, part in enumerate(parts))
 
@@ -90,7 +90,7 @@ def join(separator: str, parts: Iterable[Line]) -> Line:
 
 
 def listing(items: Sequence[Line], most: int = NAMED) -> Line:
-    """`a, b and c`, or `a, b, c and 4 more`."""
+    """Join items as `a, b and c`, or `a, b, c and 4 more`."""
     if len(items) > most:
         items = [*items[:most], fill("{n} more", n=f"{len(items) - most:,}")]
     return join(" and ", [join(", ", items[:-1]), *items[-1:]])

@@ -23,7 +23,7 @@ WITH_SKILL = "With skill"
 
 
 class State(Enum):
-    """In the order in which rows are shown."""
+    """A row's outcome with its icon, word and tone, in the order in which rows are shown."""
 
     REGRESSED = "❌", "got worse", "bad"
     BROKEN = "⚠️", "cannot run", "warn"
@@ -63,7 +63,7 @@ class Row:
 
     @cached_property
     def sessions(self) -> dict[str, list[SessionReport]]:
-        """By case."""
+        """The sessions by case id."""
         found: dict[str, list[SessionReport]] = {case: [] for case in self.cases}
         for session in self.skill.sessions:
             found.setdefault(session.case, []).append(session)
@@ -81,11 +81,11 @@ class Row:
         return "base" if "base" in self.arms else "none"
 
     def case_name(self, case_id: str) -> str:
-        """As short as will do. A trigger query's id is made up, and nobody knows it."""
+        """A case's id or, for a trigger query, whose id is made up, its text."""
         return self.case_title(case_id) if self.skill.split == "triggers" else case_id
 
     def case_title(self, case_id: str, or_prompt: bool = True) -> str:
-        """Its id and name. A bare number says nothing, so the prompt's start stands in."""
+        """A case's id and name. A bare number is followed by the start of the prompt."""
         case = self.cases.get(case_id)
         name = case.name if case else ""
         if case and not name and self.skill.split == "triggers":
@@ -116,7 +116,7 @@ def of(report: Report) -> list[Row]:
 
 
 def _distinction(agent: ModelReport, among: set[ModelReport]) -> str:
-    """Only what differs between the agents that ran the same cases."""
+    """Name what differs between the agents that ran the same cases."""
     differing = [
         f for f in ("kind", "model", "thinking") if len({getattr(a, f) for a in among}) > 1
     ]

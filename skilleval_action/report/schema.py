@@ -16,7 +16,7 @@ Split = Literal["dev", "holdout", "adversarial", "triggers"]
 RowVerdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
 Cause = gate.Cause | Literal["needless", "cases_removed"]
 Fraction = Annotated[float, Field(ge=-1.001, le=1.001)]
-"""With room for rounding."""
+"""A rate or a difference of rates, with room for rounding."""
 ARMS: tuple[Arm, ...] = ("base", "head", "none")
 
 
@@ -35,7 +35,7 @@ class Rate(Frozen):
 class ArmSummary(Frozen):
     pass_rate: Fraction | None = None
     sessions: int = 0
-    """Invalid and reused ones included."""
+    """All sessions, invalid and reused ones included."""
     invalid: int = 0
     invalid_by_reason: Mapping[Reason, int] = {}
     denials: int = 0
@@ -91,7 +91,7 @@ class Regression(Frozen):
     agent: str
     """A hash of the agent's settings."""
     drop: Fraction = 0
-    """Of the whole suite, where that was confirmed."""
+    """The drop of the whole suite, where that was confirmed."""
     cases: Mapping[str, Fraction] = {}
     """The drop of each broken case, by a hash of its task."""
 
@@ -187,7 +187,7 @@ class SkillReport(Frozen):
     sessions: tuple[SessionReport, ...] = ()
 
     def arm(self, arm: Arm) -> ArmSummary:
-        """An arm that did not run has no sessions and no pass rate."""
+        """An arm's summary, which is empty if it did not run."""
         return self.arms.get(arm) or ArmSummary()
 
     @model_validator(mode="after")
@@ -235,7 +235,7 @@ class Report(Frozen):
 
 
 def overall(skills: tuple[SkillReport, ...]) -> Literal["pass", "fail", "error"]:
-    """A confirmed drop outranks what could not be measured. Accepted rows do not block."""
+    """The report's verdict: a drop outranks an unmeasured row, and accepted rows do not count."""
     open_verdicts = {skill.verdict for skill in skills if skill.accepted is None}
     if "regressed" in open_verdicts:
         return "fail"

@@ -1,4 +1,4 @@
-"""The one table, and the small print under it."""
+"""The table of results that every view shows, and the footer under it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,6 +6,14 @@ from typing import NamedTuple
 
 from skilleval_action.core.text import count
 from skilleval_action.report import headline, number_format, rich_text
+from skilleval_action.report.number_format import (
+    MISSING,
+    bounds,
+    dollars,
+    interval,
+    percent,
+    points,
+)
 from skilleval_action.report.rich_text import Line, Span, fill
 from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Cause, ModelReport, Report, Routing
@@ -50,7 +58,7 @@ class SummaryTable(NamedTuple):
 
 
 def of(report: Report, rows: Sequence[Row]) -> SummaryTable:
-    """Without the rows and columns that would hold nothing."""
+    """Build the table, without the rows and columns that would hold nothing."""
     has_figures = any(row.arms or row.skill.verdict not in _WITHOUT_FIGURES for row in rows)
     shown = [row for row in rows if has_figures and row.state is not State.SKIPPED]
     columns = _ROUTING_COLUMNS if report.command == "triggers" else _COLUMNS
@@ -58,9 +66,7 @@ def of(report: Report, rows: Sequence[Row]) -> SummaryTable:
     if not any(arm.invalid for row in shown for arm in row.skill.arms.values()):
         del filled["Invalid"]
     kept = {
-        name: cells
-        for name, cells in filled.items()
-        if any(str(cell) != number_format.MISSING for cell in cells)
+        name: cells for name, cells in filled.items() if any(str(cell) != MISSING for cell in cells)
     }
     entries = [
         TableRow(row, remark(row), [cells[index] for cells in kept.values()])
@@ -92,22 +98,20 @@ def remark(row: Row) -> Line:
 def _pass_rate(row: Row) -> Line:
     head, base = (row.skill.arm(arm).pass_rate for arm in ("head", "base"))
     rates = [head] if base is None else [base, head]
-    return fill(" → ".join(map(number_format.percent, rates)))
+    return fill(" → ".join(map(percent, rates)))
 
 
 def _change(row: Row) -> Line:
     change = row.skill.change
     if change and row.skill.verdict in ("regressed", "improved") and change.low * change.high > 0:
-        return fill(f"**{number_format.points(change.delta)}** ({number_format.bounds(change)})")
-    return fill(number_format.interval(change))
+        return fill(f"**{points(change.delta)}** ({bounds(change)})")
+    return fill(interval(change))
 
 
 def _invalid(row: Row) -> Line:
     arms = row.skill.arms.values()
     total = sum(arm.sessions for arm in arms)
-    return fill(
-        f"{sum(arm.invalid for arm in arms):,} of {total:,}" if total else number_format.MISSING
-    )
+    return fill(f"{sum(arm.invalid for arm in arms):,} of {total:,}" if total else MISSING)
 
 
 def _routing(name: str) -> Callable[[Row], Line]:
@@ -116,12 +120,12 @@ def _routing(name: str) -> Callable[[Row], Line]:
 
 _SPENDING: dict[str, Callable[[Row], Line]] = {
     "Invalid": _invalid,
-    "Cost": lambda row: fill(number_format.dollars(row.skill.cost_usd)),
+    "Cost": lambda row: fill(dollars(row.skill.cost_usd)),
 }
 _COLUMNS = {
     "Pass rate": _pass_rate,
     CHANGE: _change,
-    LIFT: lambda row: fill(number_format.interval(row.skill.lift)),
+    LIFT: lambda row: fill(interval(row.skill.lift)),
     **_SPENDING,
 }
 _ROUTING_COLUMNS = {
@@ -170,7 +174,7 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
     if ran or counts.run or counts.cached:
         parts.append(fill(f"{count(counts.run, 'session')} run, {counts.cached:,} reused"))
     if len(ran) > 1:
-        parts.append(fill(f"total cost {number_format.dollars(report.cost_usd)}"))
+        parts.append(fill(f"total cost {dollars(report.cost_usd)}"))
     return [*parts, *power(rows)]
 
 

@@ -32,7 +32,7 @@ def environment(**options: Any) -> jinja2.Environment:
 
 
 def _compiled_templates() -> jinja2.BytecodeCache | None:
-    """Kept beside Python's own bytecode. Compiling takes a third of a check with nothing to run."""
+    """A cache beside Python's bytecode: compiling takes a third of a check with nothing to run."""
     folder = Path(__file__).with_name("__pycache__")
     pattern = f"%s.{__version__}-{jinja2.__version__}.jinja"
     return (

@@ -9,14 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from skilleval_action.core.text import printable
-from skilleval_action.report import (
-    diagnostics,
-    headline,
-    number_format,
-    rich_text,
-    rows,
-    summary_table,
-)
+from skilleval_action.report import diagnostics, headline, rich_text, rows, summary_table
+from skilleval_action.report.number_format import MISSING, percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.schema import Report
 
@@ -84,7 +78,7 @@ def _missed(row: rows.Row) -> Iterator[Line]:
         rates = zip(case.arm("head").check_rates, case.checks, strict=False)
         if missed := [(rate, text) for rate, text in rates if rate is not None and rate < 1]:
             title, check = row.case_title(case.id), rich_text.quoted(min(missed)[1])
-            yield fill(MISSED, case=title, score=number_format.percent(mean), check=check)
+            yield fill(MISSED, case=title, score=percent(mean), check=check)
 
 
 def _table(summary: summary_table.SummaryTable) -> Table:
@@ -107,6 +101,6 @@ def _rows(summary: summary_table.SummaryTable) -> Iterator[str]:
         values = [
             f"{heading[0].lower()}{heading[1:].removesuffix(' (95%)')} {cell}".replace("f1", "F1")
             for heading, cell in zip(summary.headings, cells, strict=True)
-            if str(cell) != number_format.MISSING
+            if str(cell) != MISSING
         ]
         yield f"{row.label}: {'; '.join([str(remark or row.state.word), *values])}"
