@@ -122,4 +122,6 @@ def _own_price(run: ComparisonRun) -> AveragePrice | None:
     )
 
 
-Amount = CostEstimate
+class Amount(CostEstimate):
+    def __init__(self, sessions: int = 0, **fields: float | None) -> None:
+        super().__init__(**{"count": sessions, **fields})  # type: ignore[arg-type]

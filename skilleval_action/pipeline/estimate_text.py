@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from skilleval_action.core.text import count
+from skilleval_action.pipeline.cost_estimate import CostEstimate
 from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
 from skilleval_action.pipeline.types import Plan
 from skilleval_action.report.number_format import dollars
@@ -54,3 +55,6 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     yield f"{label}: {cases} x {repeats} x {count(len(arms), 'variant')} = {sessions}{regrades}"
     if forecast.too_small:
         yield "  " + TOO_SMALL.format(path=comparison.path)
+
+
+amount, basis, excuses = str, CostEstimate.basis, skip_reasons

@@ -164,7 +164,7 @@ class Evaluation:
         if run.triggers_unknown:
             # Beside a check it is a remark; asked for by name, it is a failure to measure.
             verdict = "skipped" if self._plan.command == "check" else "unmeasured"
-            blank = {"arms": {}, "cases": (), "routing": None, "notes": (), "removed_cases": 0}
+            blank: dict[str, object] = {"arms": {}, "cases": (), "routing": None, "notes": ()}
             return row.model_copy(update={"verdict": verdict, "why": TRIGGERS_UNKNOWN, **blank})
         notes = (*row.notes, *_verdict_notes(run, evidence))
         row = row.model_copy(update={"why": _why(run, evidence, expected), "notes": notes})

@@ -246,7 +246,7 @@ class _Cases:
                 yield replace(comparison, origins=origins)
 
     def routing_comparisons(self, base_tree: Tree, settings: Settings) -> Iterator[Comparison]:
-        """Compare whether the skill fires when it should, where the change could have altered that."""
+        """Compare whether the skill fires when it should, if the change could alter that."""
         planner, splits = replace(self.planner, notes=()), self.scope.splits
         head, base = planner.head.version.skill, planner.base
         assert head

@@ -1,7 +1,7 @@
 """The records of a plan: what is to be measured, settled before anything is spent."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -16,6 +16,7 @@ from skilleval_action.suites.types import Case, Problem
 
 Origin = Literal["base", "added", "edited", "removed"]
 Origins = Mapping[str, Origin]
+Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def priced(project):
 def test_dry_run_prints_the_estimate_and_spends_nothing(priced):
     result = priced.run("run", "demo", "--runs", "3", "--dry-run")
     assert (result.exit_code, result.report, priced.served()) == (0, None, [])
-    assert "4 cases x 3 repeats x 2 arms = 22" in result.stdout
+    assert "4 cases x 3 repeats x 2 variants = 22" in result.stdout
     assert "Likely:  22 sessions, $2.20" in result.stdout
     assert "At most: 22 sessions, $10.00" in result.stdout
 

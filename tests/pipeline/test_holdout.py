@@ -1,7 +1,14 @@
 """Holdout stays unseen."""
 
+from dataclasses import dataclass
+
 import pytest
 
+from skilleval_action.core.settings import GateSettings
+from skilleval_action.gate.types import Decision
+from skilleval_action.pipeline import holdout
+from skilleval_action.pipeline.verdict_text import Evidence
+from skilleval_action.report.schema import Break, CaseReport, Regression, SessionReport, SkillReport
 from tests.support.project import TOPICS, case, skill, suite
 
 UNSEEN = ("canaryone", "canarytwo", "canarythree")
@@ -26,13 +33,51 @@ def test_only_aggregates_come_out(split, command, outage):
     if outage:
         split.set(outage=1)
     result = split.run(*command, "--include-holdout")
-    holdout = result.report["skills"][1]
-    assert (holdout["split"], holdout["case_count"]) == ("holdout", 3)
-    assert holdout["arms"]["head"]["sessions"] >= 3
+    row = result.report["skills"][1]
+    assert (row["split"], row["case_count"]) == ("holdout", 3)
+    assert row["arms"]["head"]["sessions"] >= 3
     assert "2 canaryone" in split.served()
     kept = everything_kept(split, result)
     assert "alpha" in kept
     assert "canary" not in kept
+
+
+def test_the_boundary_drops_every_field_that_it_does_not_list():
+    class LaterSession(SessionReport):
+        later: str = "canary"
+
+    class LaterRow(SkillReport):
+        later: str = ""
+
+    @dataclass(frozen=True)
+    class LaterEvidence(Evidence):
+        later: str = ""
+
+    texts = dict.fromkeys(("case", "repeat", "detail", "answer", "model"), "canary")
+    sessions = (LaterSession(arm="head", reason="crash", files={"canary": "canary"}, **texts),)
+    cases = (CaseReport(id="canary", prompt="canary", checks=("canary",)),)
+    drops = Regression(path="demo", split="holdout", agent="a", drop=0.61, cases={"canary": 1})
+    row = LaterRow(
+        name="demo", path="demo", verdict="regressed", case_count=3,
+        why="canary", later="canary", regressed_cases=("canary",),
+        cases=cases, sessions=sessions, regression=drops,
+        breaks=(Break(case="canary", before=1, after=0, checks=(0,), sessions=4),),
+    )
+    figures = Decision("regressed"), GateSettings(), 3, 5.0, None, None
+    evidence = LaterEvidence(*figures, "canary", cases, sessions, later="canary")
+    row, evidence = holdout.redact(row, evidence)
+    assert "canary" not in repr((row, evidence))
+    assert (row.name, row.verdict, row.regression.drop) == ("demo", "regressed", 0.25)
+    assert [session.reason for session in evidence.sessions] == ["crash"]
+
+
+def test_the_log_names_no_holdout_case(split):
+    split.on_main(skill(1, knows=[*TOPICS, *UNSEEN]))
+    split.repo.write(skill(2, knows=[*TOPICS, *UNSEEN[1:]]))
+    said = everything_kept(split, split.check("--include-holdout", "--verbose"))
+    assert "planned demo (holdout" in said
+    assert "A holdout case got worse." in said
+    assert "canary" not in said
 
 
 def test_verdict_is_kept_and_looks_are_counted(split):
