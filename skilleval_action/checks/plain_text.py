@@ -2,9 +2,6 @@
 
 import unicodedata
 
-import regex
-
-_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _LOOK_ALIKES = {
     "'": "\u2018\u2019\u201b\u02bc\u2032",
     '"': "\u201c\u201d\u201f\u2033",
@@ -24,4 +21,8 @@ def normalized(text: str) -> str:
 
 def as_typed(text: str, table: dict[int, str] = TYPED) -> str:
     """Drop invisible characters, and make quotes, hyphens and spaces plain."""
-    return normalized(text if text.isascii() else _INVISIBLE.sub("", text).translate(table))
+    if text.isascii():
+        return normalized(text)
+    import regex
+
+    return normalized(regex.sub(r"\p{Default_Ignorable_Code_Point}", "", text).translate(table))

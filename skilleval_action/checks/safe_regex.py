@@ -1,10 +1,13 @@
 """Regular expressions from a suite, which cannot hang a run."""
 
 import functools
-
-import regex
+import re
+from typing import TYPE_CHECKING
 
 from skilleval_action.core.work import CannotGrade
+
+if TYPE_CHECKING:
+    import regex
 
 SECONDS = 2
 MAX_REPEATS = 1_000_000
@@ -12,10 +15,10 @@ MAX_REPEATS = 1_000_000
 TOO_SLOW = "The regex `{pattern}` took over {seconds} s. Remove its nested or overlapping repeats."
 INVALID = "The regex `{pattern}` cannot be used: {cause}."
 
-_MULTILINE = regex.compile(r"\(\?[a-zA-Z]*m[a-zA-Z]*[):]")
-_LITERAL = regex.compile(r"(?:\\s[*+]|\(\?(?::|i\))|\\[\WAZb]|[^\\\[{.*+?])*+")
-_TOKEN = regex.compile(
-    r"\\[pP]\{\^?\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{(\d{1,12})(?:,\d*)?\}|.", regex.DOTALL
+_MULTILINE = re.compile(r"\(\?[a-zA-Z]*m[a-zA-Z]*[):]")
+_LITERAL = re.compile(r"(?:\\s[*+]|\(\?(?::|i\))|\\[\WAZb]|[^\\\[{.*+?])*")
+_TOKEN = re.compile(
+    r"\\[pP]\{\^?\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(\d{1,12})(?:,\d*)?\}|.", re.DOTALL
 )
 
 
@@ -36,7 +39,9 @@ def _unrolled(pattern: str) -> int:
 
 
 @functools.lru_cache(maxsize=4096)
-def _compile(pattern: str, ignore_case: bool) -> regex.Pattern[str]:
+def _compile(pattern: str, ignore_case: bool) -> "regex.Pattern[str]":
+    import regex
+
     # The library writes repeats out as it compiles, where its time-out does not apply.
     if "{" in pattern and _unrolled(pattern) > MAX_REPEATS:
         cause = f"it asks for over {MAX_REPEATS:,} repeats"
@@ -72,7 +77,7 @@ def problem(pattern: str) -> str | None:
 
 def search(
     pattern: str, text: str, *, ignore_case: bool = False, whole: bool = False
-) -> regex.Match[str] | None:
+) -> "regex.Match[str] | None":
     compiled = _compile(pattern, ignore_case)
     find = compiled.fullmatch if whole else compiled.search
     try:

@@ -60,7 +60,7 @@ class FileEntry(Written):
     """The file's text, instead of a source."""
     executable: bool = False
     every_arm: bool = False
-    """Every arm gets this same copy, although the source is one of the skill's own files."""
+    """Every session gets this same copy, although the source is one of the skill's own files."""
 
 
 def _entries(value: Any) -> list[Any]:
@@ -126,6 +126,7 @@ class Case(Written):
     id: Annotated[str, BeforeValidator(_id, json_schema_input_type=str | int)] = ""
     """Unique in its file. By default it is made from the name or the prompt."""
     name: str = ""
+    """A few words by which reports call the case."""
     prompt: str
     """What the user says."""
     prior_turns: Texts = ()
@@ -149,8 +150,9 @@ class Case(Written):
     ) = None
     """Stand-in programs that record their calls: each name with what it prints."""
     other_skills: Texts = ()
-    """Folders of skills to install in every arm."""
+    """Folders of skills to install in every session."""
     no_tools: bool = False
+    """Give the agent no tools."""
     allowed_tools: Texts | None = None
     """The only tools that the agent gets, of those that the settings grant."""
     denial_is_invalid: bool = False
@@ -158,6 +160,7 @@ class Case(Written):
     timeout: float | None = Field(default=None, gt=0, le=86_400)
     """In seconds."""
     max_turns: int | None = Field(default=None, ge=1)
+    """The most model requests that a session may make."""
     eval_type: Annotated[
         Literal["forced_skill_quality", "blind_e2e", "routing_trigger", "analyzer_regression"],
         BeforeValidator(_enum),
@@ -169,7 +172,9 @@ class Case(Written):
         Literal["dev", "train", "holdout", "test", "validation", "adversarial"] | None,
         BeforeValidator(split_name),
     ] = None
+    """`dev`, `holdout` or `adversarial`."""
     tags: Texts = ()
+    """Labels, by which settings can leave the case out."""
     assertions: tuple[Any, ...] = ()
     """A string is a yes or no claim for the judge. An object with a `type` is checked by code."""
     unscored: tuple[Any, ...] = ()
@@ -177,7 +182,9 @@ class Case(Written):
     expected_output: str = ""
     """Shown to the judge. With no assertions, it is the one claim."""
     judge_context: str = ""
+    """More facts for the judge."""
     judge_instructions: str = ""
+    """More instructions for the judge."""
     needs: Needs | None = None
     """What the case cannot be done without."""
     good_answers: Texts = ()
@@ -187,6 +194,7 @@ class Case(Written):
     ground_truth: Json = None
     """Facts for the skill's own check command."""
     why_hard: str = ""
+    """What makes the case hard."""
     source: str = ""
     """Where the case came from."""
     metadata: Json = None
