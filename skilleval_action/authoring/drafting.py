@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -19,7 +19,8 @@ from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import AgentInfo, Outcome
 from skilleval_action.core.settings import Grants
-from skilleval_action.pipeline import agent_setup
+from skilleval_action.pipeline import loaded_skill
+from skilleval_action.pipeline.cost_estimate import CostEstimate
 from skilleval_action.skills import catalog
 
 TAG = "model-written"
@@ -92,22 +93,24 @@ class Drafter:
         self._material = "\n\n".join(_section(*section) for section in sections)
         # Several short replies, since one long one can be cut off, and then all of it is lost.
         sizes = [min(CASES_A_REQUEST, left) for left in range(cases, 0, -CASES_A_REQUEST)] or [0]
-        self.batches = [DraftCounts(size, 0 if at else triggers) for at, size in enumerate(sizes)]
+        self._batches = [DraftCounts(size, 0 if at else triggers) for at, size in enumerate(sizes)]
 
-    def estimate(self, info: AgentInfo) -> tuple[int, float | None]:
-        """About how many tokens, and their price if it is known."""
-        characters = sum(len(SYSTEM) + len(self._request(batch, ())) for batch in self.batches)
+    def estimate(self, info: AgentInfo) -> CostEstimate:
+        characters = sum(len(SYSTEM) + len(self._request(batch, ())) for batch in self._batches)
         sent = round(characters / CHARACTERS_A_TOKEN)
-        written = sum(b.cases * TOKENS_A_CASE + b.triggers * TOKENS_A_TRIGGER for b in self.batches)
+        written = sum(
+            b.cases * TOKENS_A_CASE + b.triggers * TOKENS_A_TRIGGER for b in self._batches
+        )
         cost = token_prices.session_guess(info)
         if cost and info.model:
             cost = token_prices.of_tokens(info.model, sent, written)
-        return round(sent + written, -2), cost
+        tokens = round(sent + written, -2)
+        return CostEstimate(len(self._batches), cost, unit="request", tokens=tokens)
 
     def run(self, ask: Callable[[str, str], Outcome]) -> Drafted:
         """Draft each batch. After a failure, return what was drafted so far along with it."""
         drafted = Drafted()
-        for batch in self.batches:
+        for batch in self._batches:
             outcome = ask(SYSTEM, self._request(batch, drafted.entries))
             if outcome.reason:
                 cause = outcome.reason.replace("_", " ")
@@ -132,7 +135,7 @@ class Drafter:
         known = [
             "- " + " ".join(prompt.split())[:KNOWN_PROMPT_CHARACTERS]
             for prompt in prompts[-MAX_KNOWN_PROMPTS:]
-            if not secret_detection.found_in(prompt)
+            if not secret_detection.found_in(prompt, self._working.environ)
         ]
         listing = ["\n".join([KNOWN, *known])] if known else []
         return "\n\n".join([self._material, *listing, REQUEST.format(**batch._asdict())])
@@ -175,20 +178,19 @@ class Drafter:
         text = "\n".join(text for _, text in entry.texts())
         if isinstance(entry, NewCase) and not entry.why_hard.strip():
             return NO_REASON
-        if secret_detection.found_in(text):
+        if secret_detection.found_in(text, self._working.environ):
             return SECRET
         if not self._addresses.isdisjoint(_EMAIL.findall(text.lower())):
             return PERSONAL
         return ""
 
 
-def author(working: WorkingCopy, environ: Mapping[str, str]) -> AgentConfig:
-    """The skill's agent, without the tools and instructions that it has under test."""
-    settings = working.settings.for_skill(working.path).model_copy(
-        update={"grants": Grants(tools=())}
-    )
-    bare = settings.agent[0].model_copy(update={"system_prompt": None, "instructions": ()})
-    return agent_setup.agent(settings, bare, working.tree, environ)
+def author(working: WorkingCopy) -> AgentConfig:
+    """Set up the skill's agent without the tools and instructions that it has under test."""
+    loaded = loaded_skill.load(working.tree, working.path, working.settings, working.environ)
+    settings = loaded.settings.model_copy(update={"grants": Grants(tools=())})
+    bare = loaded.agent_settings.model_copy(update={"system_prompt": None, "instructions": ()})
+    return replace(loaded, settings=settings).with_agent(bare).agent
 
 
 def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
@@ -211,13 +213,13 @@ def _skill_sections(working: WorkingCopy) -> Iterator[tuple[str, str, str]]:
     room = MAX_SKILL_CHARACTERS - len(main)
     if room < 0:
         raise InputError(LONG_SKILL.format(file=where))
-    secret_detection.refuse(main, where, done="sent")
+    secret_detection.refuse(main, where, working.environ, done="sent")
     yield "skill-file", catalog.MAIN_FILE, main
     for name, file in sorted(files.items()):
         if (
             name.endswith(".md")
             and len(file.data) <= room
-            and not secret_detection.found_in(file.text)
+            and not secret_detection.found_in(file.text, working.environ)
         ):
             room -= len(file.data)
             yield "skill-file", name, file.text

@@ -77,7 +77,8 @@ def fixture(working: WorkingCopy, path: Path) -> Fixture:
     skill = (working.root / working.path).resolve()
     if path.resolve().is_relative_to(skill / "evals"):
         working.require_not_ignored(str(path.resolve()))
-        secret_detection.refuse(path.read_text(encoding="utf-8", errors="replace"), str(path))
+        text = path.read_text(encoding="utf-8", errors="replace")
+        secret_detection.refuse(text, str(path), working.environ)
         return Fixture(path=path.name, source=os.path.relpath(path.resolve(), skill))
     refusal = NOT_FOR_INLINING.format(path=path, folder=working.in_skill("evals/fixtures"))
     if path.stat().st_size > MAX_FILE_BYTES:

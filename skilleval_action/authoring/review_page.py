@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from skilleval_action.authoring import secret_detection
 from skilleval_action.authoring.working_copy import WorkingCopy
 from skilleval_action.core.content import File
 from skilleval_action.core.text import count, printable
-from skilleval_action.suites.types import Case, Suite
+from skilleval_action.report.escaping import plain
+from skilleval_action.suites.types import Case
 
 PATH = "evals/inputs.md"
 MARKER = "<!-- Written by `skilleval new --review`. Edit the suite, not this page. -->"
@@ -44,15 +45,16 @@ def write(working: WorkingCopy, *, create: bool = True) -> str:
         return ""
     if old is not None and MARKER not in old.partition("\n")[0]:
         return NOT_OURS.format(path=path)
-    page = render(working.name, working.suite)
+    page = _render(working)
     working.write(path, page)
     return "\n".join([WRITTEN.format(path=path), *[HAS_SECRETS] * (WITHHELD in page)])
 
 
-def render(skill_name: str, suite: Suite) -> str:
+def _render(working: WorkingCopy) -> str:
+    suite, environ = working.suite, working.environ
     cases = [case for case in suite.cases if case.split != "holdout"]
     triggers = [case for case in suite.triggers if case.split != "holdout"]
-    blocks = [MARKER, f"# Inputs of {_inline(skill_name)}"]
+    blocks = [MARKER, f"# Inputs of {plain(working.name)}"]
     sources = Counter(source_kind(case) or "not stated" for case in cases)
     by_source = ", ".join(f"{kind} {number}" for kind, number in sources.most_common())
     blocks.append(count(len(cases), "case") + (f". By source: {by_source}." if cases else "."))
@@ -62,18 +64,19 @@ def render(skill_name: str, suite: Suite) -> str:
         blocks.append(TOO_FEW)
     blocks.append(QUESTIONS)
     for case in cases:
-        blocks += [f"## Case {_inline(case.id)}", WITHHELD] if _has_secret(case) else _case(case)
+        withheld = [f"## Case {plain(case.id)}", WITHHELD]
+        blocks += withheld if _has_secret(case, environ) else _case(case)
     for title, wanted in (("Should trigger", True), ("Should not trigger", False)):
-        if queries := [_query(case) for case in triggers if case.should_trigger is wanted]:
+        if queries := [_query(case, environ) for case in triggers if case.should_trigger is wanted]:
             blocks += [f"## {title}", "\n".join(queries)]
     return printable("\n\n".join(blocks)) + "\n"
 
 
-def _has_secret(case: Case) -> bool:
+def _has_secret(case: Case, environ: Mapping[str, str]) -> bool:
     texts = [case.name, case.source, case.why_hard, *case.tags, *case.task.prior_turns]
     texts += [case.task.prompt, *(check.text for check in case.rubric.checks)]
     texts += [file.text for file in case.task.fixtures.values() if _is_shown(file)]
-    return secret_detection.found_in("\n".join(texts))
+    return secret_detection.found_in("\n".join(texts), environ)
 
 
 def _is_shown(file: File) -> bool:
@@ -81,36 +84,30 @@ def _is_shown(file: File) -> bool:
 
 
 def _case(case: Case) -> Iterator[str]:
-    yield f"## Case {_inline(case.id)}" + (f": {_inline(case.name)}" if case.name else "")
+    yield f"## Case {plain(case.id)}" + (f": {plain(case.name)}" if case.name else "")
     facts = {
         "Source": case.source or "not stated",
         "Why it is hard": case.why_hard or "not stated",
         "Tags": ", ".join(case.tags),
         "Split": "" if case.split == "dev" else case.split,
     }
-    yield "\n".join(f"- **{label}:** {_inline(fact)}" for label, fact in facts.items() if fact)
+    yield "\n".join(f"- **{label}:** {plain(fact)}" for label, fact in facts.items() if fact)
     yield from map(_fenced, (*case.task.prior_turns, case.task.prompt))
     for path, file in case.task.fixtures.items():
         if not _is_shown(file):
-            yield f"File {_inline(path)}: {count(len(file.data), 'byte')}, not shown."
+            yield f"File {plain(path)}: {count(len(file.data), 'byte')}, not shown."
         else:
-            yield from (f"File {_inline(path)}:", _fenced(file.text))
+            yield from (f"File {plain(path)}:", _fenced(file.text))
     yield "Checks:"
     yield "\n".join(
-        f"- {_inline(check.text)}" + (" (hard)" if check.hard else "")
-        for check in case.rubric.checks
+        f"- {plain(check.text)}" + (" (hard)" if check.hard else "") for check in case.rubric.checks
     )
 
 
-def _query(case: Case) -> str:
-    if _has_secret(case):
+def _query(case: Case, environ: Mapping[str, str]) -> str:
+    if _has_secret(case, environ):
         return f"- {WITHHELD}"
-    return f"- {_inline(case.task.prompt)}" + (f" ({_inline(case.source)})" if case.source else "")
-
-
-def _inline(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]<>&~$]|^[-+#]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"^(\d+)(?=[.)] )", r"\1\\", escaped)
+    return f"- {plain(case.task.prompt)}" + (f" ({plain(case.source)})" if case.source else "")
 
 
 def _fenced(text: str) -> str:

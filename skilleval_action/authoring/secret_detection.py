@@ -1,8 +1,7 @@
 """Recognises credentials, so that none is stored in a suite or sent to a model."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.redaction import looks_secret
@@ -45,7 +44,7 @@ def _looks_random(value: str) -> bool:
     return mixed and not _CODE.match(value)
 
 
-def _matches(text: str) -> Iterator[tuple[int, str]]:
+def _matches(text: str, environ: Mapping[str, str]) -> Iterator[tuple[int, str]]:
     for kind, pattern in _TOKENS.items():
         # `\n` is let through before a token, as it stands in JSON text.
         for match in re.finditer(rf"(?:(?<![\w-])|(?<=\\[nrt]))(?:{pattern})", text):
@@ -58,21 +57,21 @@ def _matches(text: str) -> Iterator[tuple[int, str]]:
     for match in _URL_PASSWORD.finditer(text):
         if not _PLACEHOLDER.search(match[2]):
             yield match.start(), "a password in a URL"
-    yield from _from_environment(text)
+    yield from _from_environment(text, environ)
 
 
-def _from_environment(text: str) -> Iterator[tuple[int, str]]:
-    for name, value in os.environ.items():
+def _from_environment(text: str, environ: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+    for name, value in environ.items():
         if looks_secret(name) and len(value) >= MIN_VALUE_LENGTH and value in text:
             yield text.index(value), f"the value of {name}"
 
 
-def found_in(text: str) -> bool:
-    return any(_matches(text))
+def found_in(text: str, environ: Mapping[str, str]) -> bool:
+    return any(_matches(text, environ))
 
 
-def refuse(text: str, where: str, done: str = "stored") -> None:
+def refuse(text: str, where: str, environ: Mapping[str, str], done: str = "stored") -> None:
     """Raise an InputError if `text` holds a secret, naming its line and kind but not its value."""
-    for position, kind in _matches(text):
+    for position, kind in _matches(text, environ):
         line = text.count("\n", 0, position) + 1
         raise InputError(REFUSED.format(where=where, line=line, kind=kind, done=done))

@@ -62,7 +62,7 @@ def plan_edit(working: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]
     working.require_readable()
     for entry in entries:
         for where, text in entry.texts():
-            secret_detection.refuse(text, where)
+            secret_detection.refuse(text, where, working.environ)
     file = target(working)
     working.require_not_ignored(file)
     if file not in working.eval_files and working.read(file) is not None:

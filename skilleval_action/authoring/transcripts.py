@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +37,9 @@ class Transcript(NamedTuple):
     text: str
 
 
-def read(paths: Sequence[Path], suite_files: Collection[Path] = ()) -> list[Transcript]:
+def read(
+    paths: Sequence[Path], environ: Mapping[str, str], suite_files: Collection[Path] = ()
+) -> list[Transcript]:
     found = []
     room = MAX_CHARACTERS
     for path in dict.fromkeys(file for given in paths for file in _files(given)):
@@ -49,7 +51,7 @@ def read(paths: Sequence[Path], suite_files: Collection[Path] = ()) -> list[Tran
         if room < 0:
             raise InputError(TOO_LONG.format(path=path))
         for where, passage in passages:
-            secret_detection.refuse(passage, where, done="sent")
+            secret_detection.refuse(passage, where, environ, done="sent")
         found.append(Transcript(path.name, text))
     return found
 

@@ -3,9 +3,9 @@
 import fcntl
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import REGULAR, Tree, TreeEntry
 from skilleval_action.pipeline import trust
 from skilleval_action.skills import catalog
-from skilleval_action.suites import discovery, loader
+from skilleval_action.suites import discovery, skill_suites
 from skilleval_action.suites.types import Suite
 
 BROKEN = (
@@ -45,6 +45,7 @@ class WorkingCopy:
     tree: Tree
     path: str
     settings: Settings
+    environ: Mapping[str, str]
 
     @property
     def name(self) -> str:
@@ -60,7 +61,7 @@ class WorkingCopy:
         own = self.settings.for_skill(self.path)
         everything = own.suite.model_copy(update={"exclude_ids": (), "exclude_tags": ()})
         settings = own.model_copy(update={"suite": everything, "skills": {}})
-        return loader.load(self.tree, self.path, self.eval_files, settings)
+        return skill_suites.load(self.tree, self.path, settings, self.eval_files)
 
     def require_readable(self) -> None:
         for problem in self.suite.errors:
@@ -95,13 +96,13 @@ class WorkingCopy:
         folder = os.open(self.root / self.path, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
-            yield WorkingCopy(self.root, git.open_folder(self.root)[1], self.path, self.settings)
+            yield replace(self, tree=git.open_folder(self.root)[1])
         finally:
             os.close(folder)
 
     def edited(self, texts: dict[str, str]) -> "WorkingCopy":
         real = {self.real(path): text for path, text in texts.items()}
-        return WorkingCopy(self.root, _Edited(self.tree, real), self.path, self.settings)
+        return replace(self, tree=_Edited(self.tree, real))
 
     def write(self, path: str, text: str) -> None:
         """Replace the file atomically, keeping its mode."""
@@ -113,7 +114,7 @@ class WorkingCopy:
             file.chmod(mode)
 
 
-def find(folder: Path, skill: str) -> WorkingCopy:
+def find(folder: Path, skill: str, environ: Mapping[str, str]) -> WorkingCopy:
     root, tree = git.open_folder(folder)
     try:
         path = catalog.locate(tree, root, skill)
@@ -121,7 +122,7 @@ def find(folder: Path, skill: str) -> WorkingCopy:
         for file in _ignored_skill_files(root, folder, skill):
             _require_not_ignored(root, file)
         raise
-    return WorkingCopy(root, tree, path, trust.read_settings(tree))
+    return WorkingCopy(root, tree, path, trust.read_settings(tree), environ)
 
 
 def _ignored_skill_files(root: Path, folder: Path, skill: str) -> list[str]:

@@ -34,7 +34,7 @@ def _show_log(context: typer.Context, wanted: bool) -> None:
         from skilleval_action.cli import verbose
 
         context.meta["verbose"] = True
-        context.with_resource(verbose.debug_log())
+        context.with_resource(verbose.debug_log(os.environ))
 
 
 Verbose = Annotated[

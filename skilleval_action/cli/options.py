@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from skilleval_action.agents import registry
+
 DEFAULT_OUT = Path("skilleval-report")
 
-Agent = Annotated[
-    str | None, typer.Option(metavar="KIND", help="claude, pi, codex, local or command.")
-]
+Agent = Annotated[str | None, typer.Option(metavar="KIND", help=f"{registry.listed()}.")]
 Model = Annotated[
     str | None, typer.Option(metavar="ID", help="The model to test; several, with commas.")
 ]

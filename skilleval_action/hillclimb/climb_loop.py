@@ -27,7 +27,6 @@ from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.types import Climb, Final, Patch, Pending, Round, SplitName
 from skilleval_action.pipeline import holdout
-from skilleval_action.pipeline.evaluate import cancelled_by_signals
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
 from skilleval_action.stats import intervals
@@ -56,7 +55,7 @@ class _Climber:
         self, setup: Setup, pool: Pool, out: Path, say: Callable[[str], None], progress: ProgressBar
     ) -> None:
         self._setup, self._aim, self._say = setup, setup.request.aim, say
-        self._store, self._out = pool.memory.store, out
+        self._store, self._out = pool.cache.store, out
         self._journal = Journal(setup.folder, setup.climb)
         self._sessions = Sessions(setup, pool, self._journal, progress)
         folder = setup.folder / setup.climb.branch.rpartition("/")[2]
@@ -268,5 +267,5 @@ def pool(setup: Setup, cache: Path) -> Pool:
 def run(
     setup: Setup, pool: Pool, out: Path, say: Callable[[str], None], progress: ProgressBar
 ) -> Climb:
-    with journal.locked(setup.folder), cancelled_by_signals(pool), pool:
+    with journal.locked(setup.folder), pool:
         return _Climber(setup, pool, out, say, progress).run()

@@ -1,10 +1,10 @@
 """Runs a climb's sessions and model requests within its budget, and records their cost."""
 
 import random
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager
+from functools import partial
 
 from skilleval_action.core.content import digest
 from skilleval_action.core.outcome import Outcome, Reason, Usage
@@ -15,13 +15,14 @@ from skilleval_action.hillclimb.keep_rule import BASELINE_RUNS
 from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.types import SplitName, Stop
-from skilleval_action.hillclimb.variant import Variant
-from skilleval_action.pipeline.estimate import total
+from skilleval_action.hillclimb.variant import key
+from skilleval_action.pipeline.cost_estimate import total
 from skilleval_action.pipeline.holdout import FEWEST_FOR_AGGREGATES
-from skilleval_action.pipeline.types import Progress
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.report import number_format
+from skilleval_action.runner.batches import Batches
 from skilleval_action.runner.pool import Pool
-from skilleval_action.runner.types import Job, JobResult
+from skilleval_action.runner.types import Job, JobResult, Progress
 from skilleval_action.stats import group_sequential
 from skilleval_action.stats.group_sequential import Evidence, Samples
 from skilleval_action.suites.types import Case
@@ -48,14 +49,14 @@ class Halt(Exception):
         self.stop = stop
 
 
-def job(setup: Setup, variant: Variant, case: Case, repeat: str) -> Job:
+def job(setup: Setup, variant: LoadedSkill, case: Case, repeat: str) -> Job:
     judge = setup.judge if case.rubric.needs_judge else None
     return Job(variant.agent, judge, variant.copy, case, repeat, private=case.split == "holdout")
 
 
-def train_jobs(setup: Setup, pool: Pool, variant: Variant, case: Case, runs: int) -> list[Job]:
+def train_jobs(setup: Setup, pool: Pool, variant: LoadedSkill, case: Case, runs: int) -> list[Job]:
     """Return a case's jobs, stored sessions first and oldest first, so a resume finds the same."""
-    stored = [session.repeat for session in pool.memory.recent(job(setup, variant, case, ""))]
+    stored = [session.repeat for session in pool.cache.recent(job(setup, variant, case, ""))]
     own = (f"climb-{digest(case.id)[:8]}-{number}" for number in range(runs))
     repeats = list(dict.fromkeys((*reversed(stored), *own)))[:runs]
     return [job(setup, variant, case, repeat) for repeat in repeats]
@@ -69,37 +70,37 @@ class Sessions:
     def __init__(self, setup: Setup, pool: Pool, journal: Journal, progress: ProgressBar) -> None:
         self._setup, self._pool, self._journal = setup, pool, journal
         self._progress = progress
-        self._train: dict[tuple[str, str], list[JobResult]] = {}
+        self._train: dict[str, list[list[JobResult]]] = {}
         self._rng = random.Random(setup.baseline.settings.gate.seed)
         self._last: Sequence[JobResult] = ()
         self.reserve = 0.0
         """Dollars that must be left over for the last comparison."""
 
-    def train(self, *wanted: tuple[Variant, int]) -> list[Runs]:
+    def train(self, *wanted: tuple[LoadedSkill, int]) -> list[Runs]:
         """Return the given number of runs of each train case, for each version of the skill."""
-        keys, jobs = [], []
-        for variant, runs in wanted:
-            for case in self._setup.train:
-                had = self._train.setdefault((variant.key, case.id), [])
+        cases, targets, jobs = self._setup.train, [], []
+        results = [self._train.setdefault(key(v), [[] for _ in cases]) for v, _ in wanted]
+        for (variant, runs), by_case in zip(wanted, results, strict=True):
+            for case, had in zip(cases, by_case, strict=True):
                 if len(had) < runs:
                     used = {run.job.repeat for run in had}
                     offered = train_jobs(self._setup, self._pool, variant, case, runs)
                     more = [job for job in offered if job.repeat not in used][: runs - len(had)]
-                    keys += [(variant.key, case.id)] * len(more)
+                    targets += [had] * len(more)
                     jobs += more
-        for key, run in zip(keys, self._run([jobs]), strict=True):
-            self._train[key].append(run)
+        for had, run in zip(targets, self._run([jobs]), strict=True):
+            had.append(run)
         return [
-            [self._train[variant.key, case.id][:runs] for case in self._setup.train]
-            for variant, runs in wanted
+            [had[:runs] for had in by_case]
+            for (_, runs), by_case in zip(wanted, results, strict=True)
         ]
 
-    def on_train(self, before: Variant, after: Variant, runs: int) -> Evidence:
+    def on_train(self, before: LoadedSkill, after: LoadedSkill, runs: int) -> Evidence:
         sides = self.train((before, max(runs, BASELINE_RUNS)), (after, runs))
         return group_sequential.compare(*map(self.samples, sides))
 
     def fresh(
-        self, split: SplitName, before: Variant, after: Variant, runs: int, label: str
+        self, split: SplitName, before: LoadedSkill, after: LoadedSkill, runs: int, label: str
     ) -> Evidence:
         """Run new sessions of both versions together, and return only their sums.
 
@@ -133,7 +134,7 @@ class Sessions:
         goal = self._setup.request.aim.goal
         return [[goal_metrics.sample(run, goal) for run in case] for case in runs]
 
-    def cost_of(self, variant: Variant, cases: Sequence[Case], runs: int) -> float:
+    def cost_of(self, variant: LoadedSkill, cases: Sequence[Case], runs: int) -> float:
         """Estimate the cost of running the cases, counting unknown prices as zero."""
         jobs = (job(self._setup, variant, case, "") for case in cases)
         return runs * sum(price(self._pool, wanted) or 0 for wanted in jobs)
@@ -153,41 +154,48 @@ class Sessions:
     def too_few_valid(self, split: SplitName) -> Halt:
         """Forget the last batch's failed sessions, so they are retried, and return the error."""
         invalid = [run for run in self._last if run.score is None and run.attempts]
-        self._pool.memory.forget(run for run in invalid if run.grade is None)
+        self._pool.cache.forget(run for run in invalid if run.grade is None)
         self._journal.note(sums={})
         reasons = Counter((run.grade or run.attempts[-1].outcome).reason for run in invalid)
         listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
         return Halt("unmeasured", TOO_FEW_VALID.format(split=split, reasons=listed))
-
-    def _start(self, jobs: Sequence[Job]) -> list[Future[JobResult]]:
-        """In a shuffled order, so that a slow or a bad minute falls on both sides alike."""
-        order = self._rng.sample(range(len(jobs)), len(jobs))
-        futures = {position: self._pool.submit(jobs[position]) for position in order}
-        return [futures[position] for position in range(len(jobs))]
 
     def _run(
         self,
         groups: Sequence[Sequence[Job]],
         on_group: Callable[[Sequence[JobResult]], None] = lambda _: None,
     ) -> list[JobResult]:
-        """All groups start at once, and are handed to `on_group` in order as they finish."""
-        pool = self._pool
-        unanswered = [job for jobs in groups for job in jobs if not pool.memory.session(job)]
+        """Run all groups at once, and pass each that completes to `on_group`, in their order."""
+        pool, batches = self._pool, Batches(self._pool)
+        unanswered = [job for jobs in groups for job in jobs if not pool.cache.session(job)]
         self.require_budget(sum(price(pool, job) or 0 for job in unanswered))
-        waiting = deque(map(self._start, groups))
-        futures, answered = [future for group in waiting for future in group], 0
+        finished: dict[int, list[JobResult]] = {}
+        answered = passed_on = 0
+
+        def on_result(run: JobResult) -> None:
+            nonlocal answered
+            fresh = len(run.attempts) - run.reused
+            if fresh or run.paid != Usage():
+                self._record_cost(run.paid, run.grade.usage if run.grade else Usage(), fresh)
+            answered += bool(fresh)
+            if advance:
+                advance(answered, len(unanswered))
+
+        def on_done(group: int, runs: list[JobResult]) -> None:
+            nonlocal passed_on
+            finished[group] = runs
+            while passed_on in finished and not any(run.stopped for run in finished[passed_on]):
+                on_group(finished[passed_on])
+                passed_on += 1
+
         with self._progress(len(unanswered)) as advance:
-            for future in as_completed(futures):
-                run = future.result()
-                fresh = len(run.attempts) - run.reused
-                if fresh or run.paid != Usage():
-                    self._record_cost(run.paid, run.grade.usage if run.grade else Usage(), fresh)
-                while waiting and all(f.done() and not f.result().stopped for f in waiting[0]):
-                    on_group([finished.result() for finished in waiting.popleft()])
-                answered += bool(fresh)
-                if advance:
-                    advance(answered, len(unanswered))
-        self._last = runs = [future.result() for future in futures]
+            for group, jobs in enumerate(groups):
+                # Shuffled, so that a slow or a bad minute falls on both sides alike.
+                order = self._rng.sample(range(len(jobs)), len(jobs))
+                done = partial(on_done, group)
+                batches.add_sessions(jobs, done, on_result=on_result, order=order)
+            batches.wait()
+        self._last = runs = [run for group in sorted(finished) for run in finished[group]]
         if stopped := next((run for run in runs if run.stopped), None):
             cause = pool.halted or Outcome(reason=stopped.stopped)
             # An agent's last words may quote its case.

@@ -8,8 +8,8 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Grants, ModelSettings
 from skilleval_action.core.tree import inside
 from skilleval_action.hillclimb.types import Allowed, Part
-from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.pipeline import agent_setup
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.skills import catalog
 
 NOTHING_TO_EDIT = "--edit {part}: there is nothing of that kind to edit. {cure}"
@@ -33,7 +33,7 @@ class EditableFiles:
     """Where new files may go."""
 
 
-def _paths(variant: Variant) -> dict[Part, Iterable[str]]:
+def _paths(variant: LoadedSkill) -> dict[Part, Iterable[str]]:
     """List each part's files, most restricted first: a file in two parts counts as the first."""
     tree, agent, skill = variant.tree, variant.agent_settings, variant.skill
     program = ModelSettings(command=agent.command, files=agent.files)
@@ -49,7 +49,7 @@ def _paths(variant: Variant) -> dict[Part, Iterable[str]]:
     }
 
 
-def find(variant: Variant, allowed: Allowed) -> EditableFiles:
+def find(variant: LoadedSkill, allowed: Allowed) -> EditableFiles:
     tree = variant.tree
     barred = set(map(tree.resolve, (FILE_NAME, *variant.suite.files, *variant.judge_files)))
     kinds: dict[str, Part] = {}

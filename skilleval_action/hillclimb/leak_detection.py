@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from skilleval_action.core.work import Work
-from skilleval_action.suites.types import Case, Check, Findings, JsonMatch, TextMatch
+from skilleval_action.suites.types import Case
 
 RUN = 8
 """This many words in a row are a copy, wherever in a case or transcript they stand."""
@@ -28,7 +28,6 @@ LONG_NUMBER = 4
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_REGEX_ESCAPE = re.compile(r"\\[A-Za-z]|\{[\d,]+\}|\[[^\]]{0,40}\]|\(\?[a-z]+\)")
 
 Words = tuple[str, ...]
 
@@ -49,15 +48,6 @@ def _leaves(value: JsonValue) -> Iterator[str]:
         yield str(value)
 
 
-def _expected(check: Check) -> Iterable[str]:
-    """Return the texts a check expects, less labels, rules and schemas, which a skill teaches."""
-    if isinstance(check, TextMatch):
-        return [_REGEX_ESCAPE.sub(" ", check.value) if check.type == "regex" else check.value]
-    if isinstance(check, JsonMatch) and check.type == "json_subset":
-        return _leaves(check.value)
-    return [check.target or ""] if isinstance(check, Findings) else []
-
-
 def _statements(case: Case) -> set[Words]:
     """What a case asks and expects."""
     checks = case.rubric.checks
@@ -68,7 +58,7 @@ def _statements(case: Case) -> set[Words]:
         *case.good_answers,
         *_leaves(case.ground_truth),
         *(check.text for check in checks),
-        *(value for check in checks for value in _expected(check)),
+        *(value for check in checks for value in check.expected_texts()),
     )
     return set(filter(None, map(_words, texts)))
 

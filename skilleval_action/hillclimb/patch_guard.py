@@ -13,7 +13,7 @@ from skilleval_action.hillclimb.patches import Refused
 from skilleval_action.hillclimb.preparation import Setup
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.types import Climb, Patch, Round
-from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 
 MAX_SUBJECT = 100
 MAX_CAUSE = 600
@@ -30,7 +30,7 @@ class Candidate:
     patch: Patch
     commit: str
     diff: str
-    variant: Variant
+    variant: LoadedSkill
 
 
 def _line(text: str, limit: int) -> str:
@@ -38,7 +38,7 @@ def _line(text: str, limit: int) -> str:
 
 
 def build(
-    patch: Patch, setup: Setup, tip: str, current: Variant, editable: EditableFiles
+    patch: Patch, setup: Setup, tip: str, current: LoadedSkill, editable: EditableFiles
 ) -> Candidate:
     """Commit the patch and load the skill from that commit. Raises Refused."""
     files = patches.files(patch, current, editable)
@@ -46,7 +46,7 @@ def build(
     try:
         variant = setup.at(commit)
         patches.check_result(current, variant, set(files))
-        variant.validate()
+        variant.raise_errors(variant.problems(execute=False))
     except GitError:
         raise
     except InputError:
@@ -55,7 +55,7 @@ def build(
     return Candidate(patch, commit, git_branch.diff(setup.repository, tip, commit), variant)
 
 
-def _new_texts(patch: Patch, current: Variant, editable: EditableFiles) -> Sequence[str]:
+def _new_texts(patch: Patch, current: LoadedSkill, editable: EditableFiles) -> Sequence[str]:
     """Return the patched files whole, so that a copy cannot be assembled from small edits."""
     try:
         return list(patches.edited_texts(patch, current, editable).values())
@@ -64,7 +64,12 @@ def _new_texts(patch: Patch, current: Variant, editable: EditableFiles) -> Seque
 
 
 def inspect(
-    patch: Patch, setup: Setup, climb: Climb, current: Variant, editable: EditableFiles, train: Runs
+    patch: Patch,
+    setup: Setup,
+    climb: Climb,
+    current: LoadedSkill,
+    editable: EditableFiles,
+    train: Runs,
 ) -> Candidate | Round:
     """Return the candidate to measure, or a round that records why the patch is refused."""
     sessions = [work for runs in train for run in runs for work in run.attempts]

@@ -12,7 +12,8 @@ from skilleval_action.core.tree import ancestors, inside, join
 from skilleval_action.hillclimb import mcp_descriptions
 from skilleval_action.hillclimb.editable_files import EditableFiles
 from skilleval_action.hillclimb.types import Edit, Patch
-from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.hillclimb.variant import suite_key
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.skills import catalog
 
 MAX_EDITS = 20
@@ -33,7 +34,7 @@ class Refused(Exception):
     """A patch is not allowed. The message is shown to the user and the next proposer."""
 
 
-def _may_create(path: str, variant: Variant, editable: EditableFiles) -> bool:
+def _may_create(path: str, variant: LoadedSkill, editable: EditableFiles) -> bool:
     tree, names = variant.tree, path.split("/")
     own_names = posixpath.relpath(path, variant.skill.path).split("/")
     return (
@@ -48,7 +49,7 @@ def _may_create(path: str, variant: Variant, editable: EditableFiles) -> bool:
     )
 
 
-def _target(edit: Edit, variant: Variant, editable: EditableFiles) -> str:
+def _target(edit: Edit, variant: LoadedSkill, editable: EditableFiles) -> str:
     path = join(".", edit.path)
     if path is None or not (path in editable.texts or _may_create(path, variant, editable)):
         raise Refused(OUTSIDE.format(path=edit.path))
@@ -68,7 +69,7 @@ def _replaced(text: str, edit: Edit) -> str:
     return edited
 
 
-def edited_texts(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, str]:
+def edited_texts(patch: Patch, variant: LoadedSkill, editable: EditableFiles) -> dict[str, str]:
     """The files that the patch changes, as text."""
     if len(patch.edits) > MAX_EDITS or sum(len(e.new) for e in patch.edits) > MAX_CHARACTERS:
         raise Refused(TOO_LARGE)
@@ -84,7 +85,7 @@ def edited_texts(patch: Patch, variant: Variant, editable: EditableFiles) -> dic
     return {path: text for path, text in texts.items() if text != editable.texts.get(path)}
 
 
-def _saved_like(path: str, text: str, variant: Variant) -> File:
+def _saved_like(path: str, text: str, variant: LoadedSkill) -> File:
     """Encode `text` with the line endings, byte order mark and mode of the existing file."""
     if path not in variant.tree.entries:
         return File(data=text.encode(), executable=text.startswith("#!"))
@@ -94,7 +95,7 @@ def _saved_like(path: str, text: str, variant: Variant) -> File:
     return File(data=mark + text.replace("\n", ending).encode(), executable=old.executable)
 
 
-def _model_changes(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, str]:
+def _model_changes(patch: Patch, variant: LoadedSkill, editable: EditableFiles) -> dict[str, str]:
     offered = {"model": editable.allowed.models, "thinking": editable.allowed.thinking}
     changes = {}
     for setting, choices in offered.items():
@@ -106,7 +107,7 @@ def _model_changes(patch: Patch, variant: Variant, editable: EditableFiles) -> d
     return changes
 
 
-def _with_overrides(path: str, changes: dict[str, str], variant: Variant) -> str:
+def _with_overrides(path: str, changes: dict[str, str], variant: LoadedSkill) -> str:
     """Return the settings file with `changes` applied to this skill alone."""
     text = variant.tree.file(path).text if path in variant.tree.entries else ""
     document = tomlkit.parse(text.replace("\r\n", "\n"))
@@ -123,7 +124,7 @@ def _with_overrides(path: str, changes: dict[str, str], variant: Variant) -> str
     return tomlkit.dumps(document)
 
 
-def files(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, File]:
+def files(patch: Patch, variant: LoadedSkill, editable: EditableFiles) -> dict[str, File]:
     texts = edited_texts(patch, variant, editable)
     if changes := _model_changes(patch, variant, editable):
         path = variant.tree.resolve(FILE_NAME) or FILE_NAME
@@ -133,14 +134,14 @@ def files(patch: Patch, variant: Variant, editable: EditableFiles) -> dict[str, 
     return {path: _saved_like(path, text, variant) for path, text in texts.items()}
 
 
-def check_result(before: Variant, after: Variant, written: set[str]) -> None:
+def check_result(before: LoadedSkill, after: LoadedSkill, written: set[str]) -> None:
     """Refuse a patch that breaks the frontmatter, or changes the suite or the files in use."""
     old, new = before.skill.header, after.skill.header
     if new.name != old.name or (new.error and not old.error):
         raise Refused(BREAKS_HEADER)
     created = written - before.tree.entries.keys() - {FILE_NAME}
     if (
-        after.suite_key != before.suite_key
+        suite_key(after) != suite_key(before)
         or after.skill.sources - before.skill.sources != created
         or after.agent_files.keys() - before.agent_files.keys()
     ):

@@ -1,10 +1,10 @@
 """Loads and checks all that a climb needs, before anything is spent."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from skilleval_action.agents import registry
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
@@ -14,8 +14,8 @@ from skilleval_action.core.tree import Tree, inside, parent
 from skilleval_action.hillclimb import editable_files, git_branch, journal, variant
 from skilleval_action.hillclimb.keep_rule import Objective
 from skilleval_action.hillclimb.types import Allowed, Climb
-from skilleval_action.hillclimb.variant import Variant
 from skilleval_action.pipeline import agent_setup, holdout
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.report.schema import ModelReport
 from skilleval_action.runner import session
 from skilleval_action.skills import catalog
@@ -65,19 +65,19 @@ class Setup:
     """Holds the journal and the worktree."""
     climb: Climb
     """The record so far: empty unless the climb is resumed."""
-    baseline: Variant
+    baseline: LoadedSkill
     judge: AgentConfig | None
     """The baseline's, whatever a patch does to the agent."""
     proposer: AgentConfig
     train: Sequence[Case]
     holdout: Sequence[Case]
 
-    def at(self, commit: str) -> Variant:
+    def at(self, commit: str) -> LoadedSkill:
         tree = self.repository.at(commit)
         return variant.load(tree, self.climb.path, self.request.options, self.baseline.environ)
 
 
-def _uncommitted_parts(repository: Repository, working: Variant) -> list[str]:
+def _uncommitted_parts(repository: Repository, working: LoadedSkill) -> list[str]:
     """List the uncommitted files that the climb reads. Other work stays off its branch."""
     named = (FILE_NAME, *working.agent_files, *working.judge_files, *working.suite.files)
     files = {*named, *map(working.tree.resolve, named), *working.skill.sources}
@@ -89,13 +89,13 @@ def _uncommitted_parts(repository: Repository, working: Variant) -> list[str]:
     ]
 
 
-def _outline(found: Variant) -> object:
+def _outline(found: LoadedSkill) -> object:
     """Return the cases and file names, without content: git may change line endings."""
     cases = [(case.id, case.split, sorted(case.task.fixtures)) for case in found.suite.cases]
     return cases, sorted(found.skill.files), sorted(found.agent_files)
 
 
-def _splits(baseline: Variant) -> tuple[list[Case], list[Case]]:
+def _splits(baseline: LoadedSkill) -> tuple[list[Case], list[Case]]:
     names = {"name": baseline.skill.name, "path": baseline.skill.path}
     cases, grants = baseline.suite.cases, baseline.settings.grants
     if not any(case.split == "holdout" for case in cases):
@@ -113,14 +113,12 @@ def _splits(baseline: Variant) -> tuple[list[Case], list[Case]]:
     return train, unseen
 
 
-def _check_choices(baseline: Variant, allowed: Allowed, judge: AgentConfig | None) -> None:
+def _check_choices(baseline: LoadedSkill, allowed: Allowed, judge: AgentConfig | None) -> None:
     """Refuse unusable --try-models or --try-thinking values before a round is spent on them."""
     models = ({"model": model} for model in allowed.models)
     for change in (*models, *({"thinking": level} for level in allowed.thinking)):
         tried = baseline.agent_settings.model_copy(update=change)
-        model = agent_setup.agent(
-            baseline.settings, tried, baseline.tree, baseline.environ
-        ).info.model
+        model = baseline.with_agent(tried).agent.info.model
         if judge and model and model == judge.info.model:
             raise InputError(agent_setup.OWN_JUDGE.format(model=model))
 
@@ -128,7 +126,7 @@ def _check_choices(baseline: Variant, allowed: Allowed, judge: AgentConfig | Non
 def _proposer(
     stated: ModelSettings, tested: ModelSettings, tree: Tree, environ: Mapping[str, str]
 ) -> AgentConfig:
-    if tested.kind == "command" and "kind" not in stated.model_fields_set:
+    if registry.get(tested.kind).needs_command and "kind" not in stated.model_fields_set:
         raise InputError(NO_PROPOSER)
     chosen = overlay(ModelSettings(kind=tested.kind, model=tested.model, env=tested.env), stated)
     files = agent_setup.named_files(chosen, Grants(), tree)
@@ -139,7 +137,7 @@ def _described(model: AgentConfig) -> ModelReport:
     return ModelReport.model_validate(model.info, from_attributes=True)
 
 
-def prepare(request: ClimbOptions, environ: Mapping[str, str] = os.environ) -> Setup:
+def prepare(request: ClimbOptions, environ: Mapping[str, str]) -> Setup:
     """Set up a new climb or resume one, changing no file, branch or index."""
     repository, options = Repository(Path.cwd()), request.options
     tree = repository.working_tree()
@@ -150,18 +148,17 @@ def prepare(request: ClimbOptions, environ: Mapping[str, str] = os.environ) -> S
     baseline = variant.load(repository.at(start), path, options, environ)
     if _outline(baseline) != _outline(working):
         raise InputError(NOT_TAKEN_IN.format(name=name))
-    baseline.validate()
+    baseline.raise_errors(baseline.problems(execute=False))
     train, unseen = _splits(baseline)
     editable_files.find(baseline, request.allowed)
-    judge = None
-    if any(case.rubric.needs_judge for case in (*train, *unseen)):
-        judge = agent_setup.judge(baseline.settings, baseline.agent, baseline.tree, environ)
+    needs_judge = any(case.rubric.needs_judge for case in (*train, *unseen))
+    judge = baseline.judge if needs_judge else None
     _check_choices(baseline, request.allowed, judge)
     proposer = _proposer(request.proposer, baseline.agent_settings, tree, environ)
 
     # The same files and aim are the same climb. Its budget, runs and proposer may change.
     aim = request.aim
-    key = digest(baseline.key, aim.goal, aim.min_gain, aim.margin, request.allowed)
+    key = digest(variant.key(baseline), aim.goal, aim.min_gain, aim.margin, request.allowed)
     folder = git_branch.home(repository) / key[:16]
     climb = Climb(
         skill=name,

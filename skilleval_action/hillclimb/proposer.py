@@ -12,7 +12,7 @@ from skilleval_action.hillclimb import goal_metrics
 from skilleval_action.hillclimb.editable_files import EditableFiles
 from skilleval_action.hillclimb.keep_rule import Objective
 from skilleval_action.hillclimb.types import Round
-from skilleval_action.hillclimb.variant import Variant
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.runner.types import JobResult
 from skilleval_action.stats.group_sequential import Goal
 
@@ -108,7 +108,7 @@ def sessions(train: Runs, goal: Goal, most: int = MAX_CASES) -> list[str]:
     return excerpts.share(blocks, CASES_ROOM)
 
 
-def _editable_sections(variant: Variant, editable: EditableFiles) -> Iterator[str]:
+def _editable_sections(variant: LoadedSkill, editable: EditableFiles) -> Iterator[str]:
     paths = list(editable.texts)[:MAX_LISTED]
     texts = excerpts.share([editable.texts[path] for path in paths], FILES_ROOM)
     for path, text in zip(paths, texts, strict=True):
@@ -124,7 +124,11 @@ def _editable_sections(variant: Variant, editable: EditableFiles) -> Iterator[st
 
 
 def prompt(
-    aim: Objective, variant: Variant, editable: EditableFiles, train: Runs, rounds: Sequence[Round]
+    aim: Objective,
+    variant: LoadedSkill,
+    editable: EditableFiles,
+    train: Runs,
+    rounds: Sequence[Round],
 ) -> str:
     misses = sorted(
         ((runs[0].job.case.id, *miss) for runs in train for miss in missed(runs)),

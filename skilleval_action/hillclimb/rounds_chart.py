@@ -1,11 +1,10 @@
 """Where the marks of the rounds' chart go, in percent of its width and height."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from skilleval_action.hillclimb.types import Climb, Measured, SplitName
-from skilleval_action.report import number_format
+from skilleval_action.report.chart_axis import Axis
 
 STEPS = (0.02, 0.05, 0.1, 0.2, 0.25, 0.5)
 MOST_STEPS = 6
@@ -44,10 +43,10 @@ def of(climb: Climb) -> Chart | None:
     low = max(-1, min(0, *(gain.low for gain in gains)))
     high = max(climb.aim.min_gain, *(gain.high for gain in gains))
     step = next((step for step in STEPS if (high - low) / step <= MOST_STEPS), STEPS[-1])
-    first, last = math.floor(low / step), math.ceil(high / step)
+    axis = Axis.covering(low, high, step)
 
     def height(gain: float) -> float:
-        return round(100 * (last - max(gain / step, first)) / (last - first), 2)
+        return round(100 * (1 - axis.share(gain)), 2)
 
     def marks(splits: Mapping[SplitName, Measured]) -> list[Mark]:
         return [
@@ -56,7 +55,7 @@ def of(climb: Climb) -> Chart | None:
         ]
 
     return Chart(
-        ticks=[(height(n * step), number_format.points(n * step)) for n in range(first, last + 1)],
+        ticks=[(height(value), label) for value, label in axis.ticks],
         wanted=height(climb.aim.min_gain),
         columns=[Column(title, verdict, marks(splits)) for title, verdict, splits in rows],
     )

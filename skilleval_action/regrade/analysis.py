@@ -45,9 +45,9 @@ class Analysis:
         self, target: RegradeTarget, questions: Questions, queue: GradingQueue, labels: LabelStore
     ) -> None:
         self._target, self._asked, self._queue, self._labels = target, questions, queue, labels
-        memory = queue.pool.memory
-        self._items = target.items(memory)
-        self._others = target.items_by(questions.stronger, memory) if questions.stronger else []
+        cache = queue.pool.cache
+        self._items = target.items(cache)
+        self._others = target.items_by(questions.stronger, cache) if questions.stronger else []
         self._known = (
             [*known_answers.examples(target, self._items, labels)] if questions.known else []
         )
@@ -55,8 +55,8 @@ class Analysis:
         self._against = questions.against or ("base" if has_base else "none")
         self._pairs = []
         if questions.pairwise:
-            seed = target.settings.gate.seed
-            self._pairs = pairwise.pairs(self._items, self._against, target.judge, seed)
+            seed = target.head.settings.gate.seed
+            self._pairs = pairwise.pairs(self._items, self._against, target.head.judge, seed)
 
     def enqueue(self) -> None:
         examples = [example.item for example in self._known if example.item]
@@ -67,7 +67,7 @@ class Analysis:
 
     def why_missing(self) -> str | None:
         """Say what must be stored first, if a question cannot be answered yet."""
-        asked, name, path = self._asked, self._target.head.name, self._target.path
+        asked, name, path = self._asked, self._target.head.copy.name, self._target.head.path
         if asked.known and not self._known:
             return NO_KNOWN.format(name=name, path=path)
         if not self._items and asked != Questions(known=True):
@@ -92,15 +92,15 @@ class Analysis:
         chosen = {
             pair: queue.preferences[pair] for pair in self._pairs if pair in queue.preferences
         }
-        gain = pass_rates.difference(grades, target.cases, "stronger", "head")
+        gain = pass_rates.difference(grades, "stronger", "head")
         sample = human_review.sample(grades, self._labels) if asked.review else None
         return Regraded(
-            name=target.head.name,
-            path=target.path,
-            model=target.agent.info.model or target.chosen.kind,
+            name=target.head.copy.name,
+            path=target.head.path,
+            model=target.head.agent.info.model or target.head.agent_settings.kind,
             arms=pass_rates.arms(grades),
-            change=pass_rates.difference(grades, target.cases, "head", "base"),
-            lift=pass_rates.difference(grades, target.cases, "head", "none"),
+            change=pass_rates.difference(grades, "head", "base"),
+            lift=pass_rates.difference(grades, "head", "none"),
             twice=verdict_flips.compare(grades, seconds) if asked.twice else None,
             pairwise=pairwise.summary(self._against, chosen) if asked.pairwise else None,
             stronger=Stronger(model=asked.stronger, gain=gain) if asked.stronger else None,

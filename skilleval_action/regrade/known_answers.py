@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.core.work import Work
-from skilleval_action.grading import grade as grading
 from skilleval_action.regrade import human_review
 from skilleval_action.regrade.label_store import LabelStore
 from skilleval_action.regrade.pass_rates import Grades
 from skilleval_action.regrade.stored_sessions import RegradeTarget, StoredAnswer
 from skilleval_action.regrade.types import Known, Misgraded
-from skilleval_action.suites.types import Case, Check, Claim, CustomGrader
+from skilleval_action.suites.types import Case
 
 
 @dataclass(frozen=True)
@@ -23,14 +22,8 @@ class KnownAnswer:
     """Every check of the case is made."""
 
 
-def _reads_only_the_answer(check: Check) -> bool:
-    if isinstance(check, CustomGrader):
-        return check.protocol == "mjs"
-    return isinstance(check, Claim) or grading.reads_only_text(check)
-
-
 def _text_only(target: RegradeTarget, case: Case, text: str, good: bool) -> KnownAnswer:
-    checks = tuple(filter(_reads_only_the_answer, case.rubric.checks))
+    checks = tuple(check for check in case.rubric.checks if check.reads_only_answer)
     cut = case.model_copy(update={"rubric": case.rubric.model_copy(update={"checks": checks})})
     item = StoredAnswer("known", target.job(cut, None, "known"), Work(outcome=Outcome(answer=text)))
     return KnownAnswer(good, item if checks else None, whole=checks == case.rubric.checks)

@@ -23,7 +23,7 @@ class Pair:
     @cached_property
     def key(self) -> str:
         parts = (self.judge.info.key, self.a.case.rubric.key, self.a.key, self.b.key)
-        return f"preference {digest(grade.VERSION, parts)}"
+        return digest(grade.VERSION, parts)
 
 
 def pairs(items: Sequence[StoredAnswer], against: str, judge: AgentConfig, seed: int) -> list[Pair]:

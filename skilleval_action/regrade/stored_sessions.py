@@ -1,27 +1,26 @@
 """The stored sessions that belong to a skill's present suite."""
 
-import os
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.changes import changed_skills
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
-from skilleval_action.core.settings import AgentSettings, Settings
+from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.core.work import Work
-from skilleval_action.pipeline import agent_setup, plan_benchmark
-from skilleval_action.pipeline.loaded_skill import copy_of
+from skilleval_action.pipeline import agent_setup, loaded_skill, plan_benchmark
+from skilleval_action.pipeline.loaded_skill import LoadedSkill, copy_of
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.types import Job
-from skilleval_action.skills import catalog
-from skilleval_action.suites import discovery
+from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites.types import Case
 
-BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
+log = logging.getLogger(__name__)
+
 NO_CASES = "{path} has no cases to grade, holdout aside. Start a suite with `skilleval new {path}`."
 UNKNOWN_IDS = "--ids: no case {ids} to grade. Holdout cases are never stored."
 
@@ -45,77 +44,71 @@ class StoredAnswer:
 
 @dataclass(frozen=True, eq=False)
 class RegradeTarget:
-    """One skill with one agent."""
+    """The cases to regrade for one skill with one agent, and its earlier version if any."""
 
-    path: str
-    head: SkillCopy
+    head: LoadedSkill
     base: SkillCopy | None
     cases: Sequence[Case]
-    tree: Tree
-    settings: Settings
-    chosen: AgentSettings
-
-    @cached_property
-    def agent(self) -> AgentConfig:
-        return agent_setup.agent(self.settings, self.chosen, self.tree, os.environ)
-
-    @cached_property
-    def judge(self) -> AgentConfig:
-        return agent_setup.judge(self.settings, self.agent, self.tree, os.environ)
 
     def job(self, case: Case, skill: SkillCopy | None, repeat: str) -> Job:
-        return Job(self.agent, self.judge if case.rubric.needs_judge else None, skill, case, repeat)
+        judge = self.head.judge if case.rubric.needs_judge else None
+        return Job(self.head.agent, judge, skill, case, repeat)
 
-    def items(self, memory: SessionCache) -> list[StoredAnswer]:
-        arms = {"head": self.head, **({"base": self.base} if self.base else {}), "none": None}
+    def items(self, cache: SessionCache) -> list[StoredAnswer]:
+        arms = {"head": self.head.copy, **({"base": self.base} if self.base else {}), "none": None}
         return [
             item
             for case in self.cases
             for arm, skill in arms.items()
-            for item in _answered(arm, self.job(case, skill, ""), memory)
+            for item in _answered(arm, self.job(case, skill, ""), cache)
         ]
 
-    def items_by(self, model: str, memory: SessionCache) -> list[StoredAnswer]:
+    def items_by(self, model: str, cache: SessionCache) -> list[StoredAnswer]:
         """Head's sessions with another model, to be graded by the same judge."""
-        chosen = self.chosen.model_copy(update={"model": model})
-        other = agent_setup.agent(self.settings, chosen, self.tree, os.environ)
-        jobs = [replace(self.job(case, self.head, ""), agent=other) for case in self.cases]
+        chosen = self.head.agent_settings.model_copy(update={"model": model})
+        other = self.head.with_agent(chosen).agent
+        jobs = [replace(self.job(case, self.head.copy, ""), agent=other) for case in self.cases]
         if any(job.judge and job.judge.info.model == other.info.model for job in jobs):
             raise InputError(agent_setup.OWN_JUDGE.format(model=model))
-        return [item for job in jobs for item in _answered("stronger", job, memory)]
+        return [item for job in jobs for item in _answered("stronger", job, cache)]
 
 
-def _answered(arm: str, sample: Job, memory: SessionCache) -> Iterator[StoredAnswer]:
-    for repeat in memory.store.repeats(sample.group):
+def _answered(arm: str, sample: Job, cache: SessionCache) -> Iterator[StoredAnswer]:
+    for repeat in cache.store.repeats(sample.group):
         job = replace(sample, repeat=repeat)
-        session = memory.session(job)
+        session = cache.session(job)
         if session and (work := session.attempts[-1]).outcome.reason is None:
             yield StoredAnswer(arm, job, work)
 
 
+def _targets_of(head: LoadedSkill, base: Skill | None, ids: Sequence[str]) -> list[RegradeTarget]:
+    changed = copy_of(base) if base and copy_of(base).key != head.copy.key else None
+    cases = [c for c in head.suite.cases if c.split != "holdout" and (not ids or c.id in ids)]
+    log.debug("%s: %d cases to grade, changed: %s", head.path, len(cases), bool(changed))
+    return [RegradeTarget(head.with_agent(a), changed, cases) for a in head.settings.agent if cases]
+
+
 def targets(
-    tree: Tree, base: Tree | None, paths: Sequence[str], settings: Settings, ids: Sequence[str]
+    tree: Tree,
+    base: Tree | None,
+    paths: Sequence[str],
+    settings: Settings,
+    ids: Sequence[str],
+    environ: Mapping[str, str],
 ) -> tuple[list[RegradeTarget], list[str]]:
-    """Those that can be graded, and why the rest cannot. With no paths, all that have evals."""
-    eval_files = discovery.find_evals(tree, catalog.find(tree), settings)
+    """Return what can be graded, and why the rest cannot. No paths means every skill with evals."""
     changed = changed_skills.find(base, tree, settings) if base else []
     earlier = {c.head.path: c.base.skill for c in changed if c.head and c.base}
     found, broken = [], []
-    for path in dict.fromkeys(paths or (path for path, files in eval_files.items() if files)):
-        version = changed_skills.read(tree, path, eval_files.get(path, ()), settings)
-        if errors := version.suite.errors:
-            broken.append(BROKEN.format(file=errors[0].file, message=errors[0].message, path=path))
+    for head in loaded_skill.load_all(tree, paths or None, settings, environ):
+        try:
+            head.raise_errors(head.suite.problems)
+        except InputError as error:
+            broken.append(str(error))
             continue
-        assert version.skill
-        visible = [case for case in version.suite.cases if case.split != "holdout"]
-        if paths and not visible:
-            raise InputError(NO_CASES.format(path=path))
-        head, old, own = copy_of(version.skill), earlier.get(path), settings.for_skill(path)
-        before = copy_of(old) if old and copy_of(old).key != head.key else None
-        if cases := [case for case in visible if not ids or case.id in ids]:
-            found += [
-                RegradeTarget(path, head, before, cases, tree, own, agent) for agent in own.agent
-            ]
+        if paths and all(case.split == "holdout" for case in head.suite.cases):
+            raise InputError(NO_CASES.format(path=head.path))
+        found += _targets_of(head, earlier.get(head.path), ids)
     unknown = sorted(set(ids) - {case.id for target in found for case in target.cases})
     if not found or (unknown and not broken):
         lack = UNKNOWN_IDS.format(ids=", ".join(unknown)) if unknown else plan_benchmark.NO_SKILLS

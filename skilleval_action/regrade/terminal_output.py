@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from skilleval_action.core.text import count
 from skilleval_action.grading import excerpts
+from skilleval_action.pipeline.cost_estimate import CostEstimate
 from skilleval_action.regrade import human_review, types
-from skilleval_action.regrade.grading_queue import GradingEstimate
 from skilleval_action.report import number_format
 
 PROMPT_ROOM, ANSWER_ROOM = 600, 4000
@@ -38,13 +38,12 @@ FAILED = "Not graded: {count} ({reason}). {detail}"
 SPENT = "Spent {cost}."
 
 
-def estimate(bill: GradingEstimate, cap: float) -> str:
-    cost = "cost unknown" if bill.cost_usd is None else number_format.dollars(bill.cost_usd)
-    return (ESTIMATE if bill.judge_calls else FREE).format(
-        gradings=count(bill.gradings, "grade"),
-        calls=count(bill.judge_calls, "judge call"),
-        cost=cost,
-        time=number_format.duration(bill.seconds),
+def estimate(gradings: int, calls: CostEstimate, cap: float) -> str:
+    return (ESTIMATE if calls.count else FREE).format(
+        gradings=count(gradings, "grade"),
+        calls=count(calls.count, calls.unit),
+        cost="cost unknown" if calls.cost_usd is None else number_format.dollars(calls.cost_usd),
+        time=number_format.duration(calls.seconds or 0),
         cap=number_format.dollars(cap),
     )
 

@@ -7,12 +7,9 @@ from skilleval_action.regrade.pass_rates import Grades
 from skilleval_action.regrade.stored_sessions import StoredAnswer
 from skilleval_action.regrade.types import Flip, Twice, tally
 
-NONDETERMINISTIC = ("claim", "command", "grader")
-"""Other checks are functions of the record, and cannot flip."""
-
 
 def can_flip(item: StoredAnswer) -> bool:
-    return any(check.type in NONDETERMINISTIC for check in item.case.rubric.checks)
+    return any(check.can_vary for check in item.case.rubric.checks)
 
 
 def compare(first: Grades, second: Grades) -> Twice:
@@ -22,7 +19,7 @@ def compare(first: Grades, second: Grades) -> Twice:
         for check, one, two in zip(
             checks, first[item].verdicts, second[item].verdicts, strict=True
         ):
-            if check.type in NONDETERMINISTIC and None not in (one.met, two.met):
+            if check.can_vary and None not in (one.met, two.met):
                 pairs[item.case.id, check.text].append((one, two))
     flips = []
     for (case, text), verdicts in pairs.items():

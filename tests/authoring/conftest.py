@@ -35,7 +35,7 @@ class Notes:
 
     @property
     def suite(self):
-        return working_copy.find(self.repo.root, "notes").suite
+        return working_copy.find(self.repo.root, "notes", {}).suite
 
     @property
     def splits(self):

@@ -31,7 +31,7 @@ MIX = "a1B2c3D4" * 5
     ],
 )
 def test_secrets_are_found(text):
-    assert secret_detection.found_in(text)
+    assert secret_detection.found_in(text, {})
 
 
 @pytest.mark.parametrize(
@@ -54,11 +54,11 @@ def test_secrets_are_found(text):
     ],
 )
 def test_ordinary_text_is_let_through(text):
-    assert not secret_detection.found_in(text)
+    assert not secret_detection.found_in(text, {})
 
 
-def test_the_value_of_a_key_in_the_environment_is_found_whatever_its_shape(monkeypatch):
-    monkeypatch.setenv("SHOP_API_KEY", "plain words as a key")
+def test_the_value_of_a_key_in_the_environment_is_found_whatever_its_shape():
+    environ = {"SHOP_API_KEY": "plain words as a key"}
     with pytest.raises(InputError, match=r"^notes: line 2 .*SHOP_API_KEY") as refusal:
-        secret_detection.refuse("Hello\nuse plain words as a key", "notes")
+        secret_detection.refuse("Hello\nuse plain words as a key", "notes", environ)
     assert "plain words" not in str(refusal.value)

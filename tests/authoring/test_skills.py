@@ -43,7 +43,7 @@ AGENT = Path(__file__).with_name("player.sh").read_text()
 def bundled(repo):
     shutil.copytree(SKILLS, repo.root / "skills")
     repo.write({"agent.sh": AGENT, "skilleval.toml": SETTINGS})
-    return lambda name: working_copy.find(repo.root, name).suite
+    return lambda name: working_copy.find(repo.root, name, {}).suite
 
 
 @pytest.fixture

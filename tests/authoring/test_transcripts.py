@@ -22,7 +22,7 @@ def lines(*records):
 def read(tmp_path, content):
     path = tmp_path / "log.jsonl"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return transcripts.read([path])[0].text
+    return transcripts.read([path], {})[0].text
 
 
 LOGS = {
@@ -75,7 +75,10 @@ def test_other_text_is_read_whole(tmp_path_factory, text):
 def test_a_folder_gives_its_transcripts_once(tmp_path):
     for name in ("b.txt", "a.md", "photo.png", ".hidden.txt"):
         (tmp_path / name).write_text("Hello")
-    assert [t.name for t in transcripts.read([tmp_path, tmp_path / "a.md"])] == ["a.md", "b.txt"]
+    assert [t.name for t in transcripts.read([tmp_path, tmp_path / "a.md"], {})] == [
+        "a.md",
+        "b.txt",
+    ]
 
 
 def test_a_secret_in_a_message_is_refused_by_its_line(tmp_path, token):

@@ -1,4 +1,5 @@
 import codecs
+import os
 import tomllib
 
 import pytest
@@ -45,7 +46,7 @@ class Guard:
         request = preparation.ClimbOptions(
             "notes", Objective(), allowed or Allowed(), 1, Settings(), proposer
         )
-        self.setup = preparation.prepare(request)
+        self.setup = preparation.prepare(request, os.environ)
         self.surface = editable_files.find(self.setup.baseline, request.allowed)
 
     def __call__(self, patch, rounds=()):

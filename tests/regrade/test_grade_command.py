@@ -304,3 +304,14 @@ def test_review_shows_the_files_and_keeps_the_session_as_the_known_answer(empty)
     assert empty.found("--known")["known"]["right"] == 1
     empty.project.cache /= "another"
     assert empty.found("--known")["known"] == {"right": 0, "undecided": 1, "wrong": []}
+
+
+@pytest.mark.parametrize("more", [(), ({"type": "skill_used"},)])
+def test_run_and_grade_agree_on_the_same_sessions(empty, more):
+    empty.repo.write({**skill(2, knows=but("delta")), **cases(ANSWERS, *more)})
+    row = empty.project.run("run", "demo", "--runs", "2").row
+    assert empty.project.served()
+    found = empty.found()
+    assert found["lift"] == pytest.approx(row["lift"])
+    for arm in ("head", "none"):
+        assert found["arms"][arm]["pass_rate"] == pytest.approx(row["arms"][arm]["pass_rate"])

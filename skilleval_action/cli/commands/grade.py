@@ -1,3 +1,4 @@
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -7,6 +8,7 @@ import typer
 
 from skilleval_action.cli import options
 from skilleval_action.core.errors import Exit, InputError
+from skilleval_action.core.text import printable
 
 if TYPE_CHECKING:
     from skilleval_action.core.tree import Tree
@@ -35,7 +37,9 @@ def command(
     ] = False,
     against: Annotated[
         Against | None,
-        typer.Option(case_sensitive=False, help="The arm for --pairwise. Default: base if stored."),
+        typer.Option(
+            case_sensitive=False, help="What --pairwise compares. Default: base if stored."
+        ),
     ] = None,
     review: Annotated[
         bool, typer.Option("--review", help="Show some verdicts, and ask for your own.")
@@ -70,7 +74,6 @@ def command(
 ) -> Exit:
     """Regrade stored sessions against the present suite, and check the grader. Runs no agent."""
     from skilleval_action.cli import spending
-    from skilleval_action.core.text import printable
     from skilleval_action.regrade import human_review, stored_sessions, terminal_output
     from skilleval_action.regrade.analysis import Questions
     from skilleval_action.regrade.regrade_run import Regrade
@@ -84,7 +87,9 @@ def command(
     )
     root, earlier = _root_and_base(base)
     folder = spending.cache_folder(cache, no_cache=False)
-    targets, broken = stored_sessions.targets(tree, earlier, paths, settings, spending.listed(ids))
+    targets, broken = stored_sessions.targets(
+        tree, earlier, paths, settings, spending.listed(ids), os.environ
+    )
     for problem in broken:
         typer.echo(printable(problem), err=True)
     regrade = Regrade(
@@ -93,29 +98,33 @@ def command(
         Pool(Store(folder), max_cost=settings.max_cost, jobs=settings.jobs),
         root,
     )
-    bill = regrade.queue.bill()
-    if dry_run or bill.judge_calls:
-        typer.echo(terminal_output.estimate(bill, settings.max_cost), err=not dry_run)
+    queue, cap = regrade.queue, settings.max_cost
+    calls = queue.estimate()
+    estimate = [terminal_output.estimate(len(queue.pending), calls, cap)]
     if dry_run:
-        typer.echo(printable("\n".join(regrade.missing)), nl=bool(regrade.missing))
-        return Exit.BAD_INPUT if broken else Exit.PASS
-    regrade.record(said)
-    if (bill.cost_usd or 0) > settings.max_cost:
-        typer.echo(OVER_CAP, err=True)
-        return Exit.UNMEASURED
-    regrade.queue.require_keys()
-    if bill.gradings and folder:
-        spending.require_writable("--cache", folder)
-    if bill.judge_calls and not spending.agreed(yes):
-        typer.echo(spending.DECLINED, err=True)
-        return Exit.UNMEASURED
-    with spending.progress_bar(bill.gradings) as progress:
-        regrade.queue.run(progress)
-    result = regrade.result()
-    if review and not as_json and not result.failures and sys.stdin.isatty():
-        result = _ask_for_verdicts(regrade, result)
-    typer.echo(result.as_json() if as_json else printable(terminal_output.render(result)))
-    return Exit.BAD_INPUT if broken else result.exit_status
+        estimate += regrade.missing
+    else:
+        regrade.record(said)
+
+    def run() -> Exit:
+        with spending.progress_bar(len(queue.pending)) as progress:
+            queue.run(progress)
+        result = regrade.result()
+        if review and not as_json and not result.failures and sys.stdin.isatty():
+            result = _ask_for_verdicts(regrade, result)
+        typer.echo(result.as_json() if as_json else printable(terminal_output.render(result)))
+        return Exit.BAD_INPUT if broken else result.exit_status
+
+    work = spending.PaidWork(
+        "\n".join(estimate),
+        run,
+        spends=bool(calls.count),
+        refusal=None if calls.fits(cap) else OVER_CAP,
+        models=queue.judges,
+        folders={"--cache": folder if queue.pending else None},
+        has_bad_input=bool(broken),
+    )
+    return spending.confirm_and_run(work, dry_run=dry_run, yes=yes)
 
 
 def _lines(file: Path | None) -> list[str]:
@@ -141,7 +150,6 @@ def _root_and_base(ref: str | None) -> tuple[Path, "Tree | None"]:
 
 def _ask_for_verdicts(regrade: "Regrade", result: "RegradeReport") -> "RegradeReport":
     """Ask for a verdict on each answer, recording it at once so that quitting loses none."""
-    from skilleval_action.core.text import printable
     from skilleval_action.regrade import terminal_output
 
     answers = [shown for skill in result.skills for shown in skill.review or ()]

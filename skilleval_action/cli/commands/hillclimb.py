@@ -1,15 +1,16 @@
-import math
+import os
 import shlex
-from typing import TYPE_CHECKING, Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
+from skilleval_action.agents import registry
 from skilleval_action.cli import options
 from skilleval_action.core.errors import Exit, InputError
+from skilleval_action.core.text import printable
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from skilleval_action.core.settings import ModelSettings
     from skilleval_action.hillclimb.preparation import Setup
     from skilleval_action.hillclimb.types import Allowed
@@ -96,7 +97,7 @@ def command(
     from skilleval_action.hillclimb.keep_rule import Objective
 
     for option, value in (("--min-gain", min_gain), ("--margin", margin)):
-        if math.isnan(value) or not SMALLEST_FRACTION <= value < 1:
+        if not SMALLEST_FRACTION <= value < 1:
             raise InputError(NOT_A_FRACTION.format(option=option))
     if model and try_models:
         raise InputError(MODEL_IS_FIXED)
@@ -111,12 +112,10 @@ def command(
         proposer=_proposer(proposer, proposer_model, proposer_command, proposer_env),
         restart=restart,
     )
-    return _climb(preparation.prepare(request), cache, out, dry_run=dry_run, yes=yes)
+    return _climb(preparation.prepare(request, os.environ), cache, out, dry_run=dry_run, yes=yes)
 
 
 def _allowed(edit: str, models: str | None, thinking: str | None) -> "Allowed":
-    from typing import get_args
-
     from skilleval_action.cli.spending import listed
     from skilleval_action.hillclimb.types import Allowed, Part
 
@@ -142,7 +141,7 @@ def _proposer(
     except ValueError as error:
         raise InputError(BAD_COMMAND.format(cause=str(error).lower())) from None
     given = {
-        "kind": "command" if argv else kind,
+        "kind": registry.COMMAND if argv else kind,
         "model": model,
         "command": argv,
         "env": listed(env),
@@ -152,34 +151,31 @@ def _proposer(
 
 
 def _say(text: str) -> None:
-    from skilleval_action.core.text import printable
-
     typer.echo(printable(text))
 
 
-def _climb(setup: "Setup", cache: "Path | None", out: "Path", *, dry_run: bool, yes: bool) -> Exit:
+def _climb(setup: "Setup", cache: Path | None, out: Path, *, dry_run: bool, yes: bool) -> Exit:
     from skilleval_action.cli import spending
     from skilleval_action.hillclimb import climb_estimate, climb_loop, messages, output_files
-    from skilleval_action.runner import session
 
     folder = spending.cache_folder(cache, no_cache=False)
     assert folder
     pool = climb_loop.pool(setup, folder)
-    expected = climb_estimate.of(setup, pool)
-    _say(climb_estimate.describe(setup, expected))
-    if dry_run:
-        return Exit.PASS
-    if climb_estimate.shortfall(setup, expected):
-        return Exit.UNMEASURED
-    if expected.at_most.sessions:
-        for harness in filter(None, (setup.baseline.agent, setup.judge, setup.proposer)):
-            session.require_key(harness)
-        if not spending.agreed(yes):
-            _say(spending.DECLINED)
-            return Exit.UNMEASURED
-    spending.require_writable("--out", out)
-    spending.require_writable("--cache", folder)
-    climb = climb_loop.run(setup, pool, out, _say, spending.progress_bar)
-    _say(messages.ending(climb))
-    _say(WRITTEN.format(path=out / output_files.PAGE))
-    return climb.exit_status
+    estimate, refusal, most = climb_estimate.describe(setup, pool)
+
+    def run() -> Exit:
+        climb = climb_loop.run(setup, pool, out, _say, spending.progress_bar)
+        _say(messages.ending(climb))
+        _say(WRITTEN.format(path=out / output_files.PAGE))
+        return climb.exit_status
+
+    work = spending.PaidWork(
+        f"{estimate}\n{refusal}" if refusal and dry_run else estimate,
+        run,
+        spends=bool(most.count),
+        refusal=refusal,
+        models=(setup.baseline.agent, setup.judge, setup.proposer) if most.count else (),
+        folders={"--out": out, "--cache": folder},
+        on_stdout=True,
+    )
+    return spending.confirm_and_run(work, dry_run=dry_run, yes=yes)

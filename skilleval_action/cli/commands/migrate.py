@@ -29,11 +29,11 @@ def command(arguments: Skills = None, dry_run: DryRun = False, yes: Yes = False)
     from skilleval_action.cli import spending
     from skilleval_action.core import atomic_files, git
     from skilleval_action.skills import catalog
-    from skilleval_action.suites import discovery, migration
+    from skilleval_action.suites import migration, skill_suites
 
     root, tree = git.open_folder(Path.cwd())
     settings = spending.load_settings(tree)
-    evals = discovery.find_evals(tree, catalog.find(tree), settings)
+    evals = skill_suites.eval_files(tree, settings)
     named = [catalog.locate(tree, root, argument) for argument in arguments or ()]
     if not (chosen := dict.fromkeys(named or [skill for skill in evals if evals[skill]])):
         raise InputError(NO_SUITES)

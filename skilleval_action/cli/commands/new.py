@@ -1,7 +1,6 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,11 +9,12 @@ import typer
 
 from skilleval_action.cli import options
 from skilleval_action.core.errors import Exit, InputError
+from skilleval_action.core.text import count
 
 if TYPE_CHECKING:
     from skilleval_action.authoring.new_cases import Entry
-    from skilleval_action.authoring.transcripts import Transcript
     from skilleval_action.authoring.working_copy import WorkingCopy
+    from skilleval_action.cli.spending import PaidWork
 
 DEFAULT_CASES, DEFAULT_TRIGGERS = 20, 10
 
@@ -30,12 +30,9 @@ BLANK = "--prompt, --claim, --contains and trigger queries cannot be empty."
 ONE_WAY = "Add by hand or draft with a model, one at a time."
 NEEDS_DRAFT = "--cases, --triggers, --agent and --model are for drafting: add --draft."
 NOTHING_TO_DRAFT = "--cases and --triggers are both 0, so there is nothing to draft."
-ESTIMATE = (
-    "Draft {wanted} with {model}: {requests}, about {tokens:,} tokens, {cost}. The cap is {cap}."
-)
+ESTIMATE = "Draft {wanted} with {model}: {estimate}. The cap is {cap}."
 SENDS = "The skill's text{transcripts} will be sent to that model."
 OVER_CAP = "That is over the cap, so nothing was drafted. Raise --max-cost, or lower --cases."
-DECLINED = "Nothing was drafted."
 LEFT_OUT = "Left out: {reasons}."
 FAILED = "Drafting stopped: {cause}"
 SPENT = "Cost: {cost}."
@@ -99,18 +96,16 @@ def command(
 
     With no options, a terminal is asked for cases. Nothing is ever overwritten.
     """
-    from skilleval_action.authoring import add_cases, bundled_skill, transcripts, working_copy
+    from skilleval_action.authoring import add_cases, bundled_skill, working_copy
 
     if install_skill and not (skill or dry_run):
         add_cases.say(INSTALLED.format(folder=bundled_skill.install(install_skill)))
         return Exit.PASS
     if install_skill or skill is None:
         raise InputError(INSTALL_ALONE if install_skill else NO_SKILL)
-    opened = working_copy.find(Path.cwd(), skill)
+    opened = working_copy.find(Path.cwd(), skill, os.environ)
     opened.require_readable()
-    texts = (prompt, claim, contains, should_trigger, should_not_trigger)
-    if not all(text.strip() for given in texts for text in given or ()):
-        raise InputError(BLANK)
+    _require_text(prompt, claim, contains, should_trigger, should_not_trigger)
     entries = _case(
         opened,
         prompt or [],
@@ -122,9 +117,8 @@ def command(
         why_hard=why_hard,
         source=source,
     )
-    entries += _triggers(should_trigger, True, source) + _triggers(
-        should_not_trigger, False, source
-    )
+    entries += _triggers(should_trigger, True, source)
+    entries += _triggers(should_not_trigger, False, source)
 
     if draft or transcript:
         from skilleval_action.cli import spending
@@ -132,19 +126,18 @@ def command(
         if entries or review:
             raise InputError(ONE_WAY)
         settings = spending.load_settings(opened.tree, agent=agent, model=model, max_cost=max_cost)
-        suite_files = {(opened.root / path).resolve() for path in opened.suite.files}
-        return _draft(
-            dataclasses.replace(opened, settings=settings),
-            transcripts.read(transcript or (), suite_files),
-            DEFAULT_CASES if cases is None else cases,
-            DEFAULT_TRIGGERS if triggers is None else triggers,
-            dry_run,
-            yes,
-        )
+        opened = dataclasses.replace(opened, settings=settings)
+        work = _drafting(opened, transcript or [], cases, triggers)
+        return spending.confirm_and_run(work, dry_run=dry_run, yes=yes)
     if (cases, triggers, agent, model) != (None,) * 4:
         raise InputError(NEEDS_DRAFT)
     _by_hand(opened, entries, review=review, ask=not (review or yes), dry_run=dry_run)
     return Exit.PASS
+
+
+def _require_text(*options: list[str] | None) -> None:
+    if not all(text.strip() for texts in options for text in texts or ()):
+        raise InputError(BLANK)
 
 
 def _by_hand(
@@ -185,56 +178,45 @@ def _case(
     return [new_cases.NewCase(prompt=prompts[0], files=fixtures, **fields)]
 
 
-def _draft(
-    working: "WorkingCopy",
-    given: Sequence["Transcript"],
-    cases: int,
-    triggers: int,
-    dry_run: bool,
-    yes: bool,
-) -> Exit:
-    from skilleval_action.authoring import add_cases, drafting, suite_editor
-    from skilleval_action.cli import spending
-    from skilleval_action.core.text import count
-    from skilleval_action.pipeline.evaluate import cancelled_by_signals
+def _drafting(
+    working: "WorkingCopy", logs: list[Path], cases: int | None, triggers: int | None
+) -> "PaidWork":
+    from skilleval_action.authoring import add_cases, drafting, suite_editor, transcripts
+    from skilleval_action.cli.spending import PaidWork
     from skilleval_action.report.number_format import dollars
-    from skilleval_action.runner import session
     from skilleval_action.runner.pool import Pool
     from skilleval_action.runner.store import Store
 
+    suite_files = {(working.root / path).resolve() for path in working.suite.files}
+    given = transcripts.read(logs, working.environ, suite_files)
+    cases = DEFAULT_CASES if cases is None else cases
+    triggers = DEFAULT_TRIGGERS if triggers is None else triggers
     if not cases and not triggers:
         raise InputError(NOTHING_TO_DRAFT)
     # Find out before paying whether the drafts could be stored.
     suite_editor.plan_edit(working, [])
     drafter = drafting.Drafter(working, given, cases, triggers)
-    author, cap = drafting.author(working, os.environ), working.settings.max_cost
-    tokens, cost = drafter.estimate(author.info)
-    estimate = ESTIMATE.format(
+    author, cap = drafting.author(working), working.settings.max_cost
+    estimate = drafter.estimate(author.info)
+
+    def run() -> Exit:
+        with Pool(Store(None), max_cost=cap) as pool:
+            drafted = drafter.run(partial(pool.ask, author))
+        if drafted.entries:
+            add_cases.summarize(add_cases.store(working, drafted.entries))
+            add_cases.say(UNREVIEWED)
+        reasons = ", ".join(f"{number} {why}" for why, number in drafted.dropped.items())
+        add_cases.say(reasons and LEFT_OUT.format(reasons=reasons))
+        add_cases.say(SPENT.format(cost=dollars(pool.spent.cost_usd)))
+        add_cases.say(drafted.failure and FAILED.format(cause=drafted.failure), err=True)
+        return Exit.PASS if drafted.entries and not drafted.failure else Exit.UNMEASURED
+
+    text = ESTIMATE.format(
         wanted=add_cases.amounts(cases, triggers),
         model=author.info.model or f"the {author.info.kind} agent",
-        requests=count(len(drafter.batches), "request"),
-        tokens=tokens,
-        cost="cost unknown" if cost is None else dollars(cost),
+        estimate=estimate,
         cap=dollars(cap),
     )
     sends = SENDS.format(transcripts=f" and {count(len(given), 'transcript')}" if given else "")
-    add_cases.say(estimate, sends, err=not dry_run)
-    if dry_run:
-        return Exit.PASS
-    session.require_key(author)
-    if (cost or 0) > cap or not spending.agreed(yes):
-        add_cases.say(OVER_CAP if (cost or 0) > cap else DECLINED, err=True)
-        return Exit.UNMEASURED
-
-    with Pool(Store(None), max_cost=cap) as pool, cancelled_by_signals(pool):
-        drafted = drafter.run(partial(pool.ask, author))
-    if drafted.entries:
-        add_cases.summarize(add_cases.store(working, drafted.entries))
-        add_cases.say(UNREVIEWED)
-    reasons = ", ".join(f"{number} {why}" for why, number in drafted.dropped.items())
-    add_cases.say(reasons and LEFT_OUT.format(reasons=reasons))
-    add_cases.say(SPENT.format(cost=dollars(pool.spent.cost_usd)))
-    if drafted.failure or not drafted.entries:
-        add_cases.say(drafted.failure and FAILED.format(cause=drafted.failure), err=True)
-        return Exit.UNMEASURED
-    return Exit.PASS
+    refusal = None if estimate.fits(cap) else OVER_CAP
+    return PaidWork(f"{text}\n{sends}", run, refusal=refusal, models=[author])

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,7 +36,7 @@ def command(
     """Hold out a third of a skill's cases. A case that has a split never moves."""
     from skilleval_action.authoring import review_page, split_file, working_copy
 
-    with working_copy.find(Path.cwd(), skill).locked() as opened:
+    with working_copy.find(Path.cwd(), skill, os.environ).locked() as opened:
         drawn = split_file.draw(opened, seed)
         after = opened.edited(drawn.texts)
         lines = _summary(opened.name, after.suite, drawn, dry_run)
