@@ -143,11 +143,11 @@ class EvalFile:
     def included(self, name: str) -> list[Any]:
         """The cases in another file. If it cannot be read, one case that says why."""
         try:
-            listed = loose_values.listed(self.document(self.require(name)))
+            cases = loose_values.listed(self.document(self.require(name)))
         except InputError as error:
             return [Unreadable(name, error)]
         # As plain objects, since their lines are not this file's.
-        return [dict(case) if isinstance(case, dict) else case for case in listed]
+        return [dict(case) if isinstance(case, dict) else case for case in cases]
 
     def document(self, path: str) -> Any:
         self.reading.used.add(path)

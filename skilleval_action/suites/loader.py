@@ -10,10 +10,11 @@ from skilleval_action.core.settings import Settings, SuiteSettings
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import Tree
 from skilleval_action.skills import catalog, frontmatter
-from skilleval_action.suites import case_builder, discovery, eval_paths, loose_values, raw_cases
+from skilleval_action.suites import case_builder, discovery, eval_paths, raw_cases
 from skilleval_action.suites.case_builder import RawCase
 from skilleval_action.suites.eval_file import Reading
 from skilleval_action.suites.formats import implied_setup, skill_read_checks, unknown_keys
+from skilleval_action.suites.loose_values import listed, prose, snake
 from skilleval_action.suites.types import Case, Problem, Suite
 
 UNKNOWN_KEY = "not understood, so with no effect: {names}."
@@ -51,7 +52,7 @@ def _is_excluded(draft: RawCase, settings: SuiteSettings) -> bool:
 
 
 def _left_out(draft: RawCase) -> Iterator[tuple[str, str]]:
-    unscored = loose_values.listed(draft.fields.get("unscored"))
+    unscored = listed(draft.fields.get("unscored"))
     types = [str(check.get("type")) if isinstance(check, dict) else "" for check in unscored]
     # In YAML a claim that holds a colon turns into a key or a type, which can give a case away.
     hidden = draft.split == "holdout"
@@ -77,14 +78,14 @@ def _not_understood(
         odd = draft.unknown_keys or draft.judged_types or draft.unscored_types
         for noun, name in _left_out(draft) if odd or "unscored" in draft.fields else ():
             places[noun, name, draft.source.path].append(draft.line)
-    listed: dict[tuple[str, str], list[str]] = defaultdict(list)
+    grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
     first: dict[tuple[str, str], int | None] = {}
     for (noun, name, path), lines in places.items():
         if noun == "key" and unknown_keys.is_runner_setting(name):
             continue
         cases = count(len(lines), "case")
         form = _OWN_WARNINGS[name].format(cases=cases) if name in _OWN_WARNINGS else _WARNINGS[noun]
-        listed[path, form].append(f"{_NOUNS[noun]} `{name}`" + (f" ({cases})" if lines else ""))
+        grouped[path, form].append(f"{_NOUNS[noun]} `{name}`" + (f" ({cases})" if lines else ""))
         first.setdefault((path, form), next(iter(lines), None))
     warnings = [
         Problem(
@@ -93,7 +94,7 @@ def _not_understood(
             message=form.format(names=", ".join(names)),
             line=first[path, form],
         )
-        for (path, form), names in listed.items()
+        for (path, form), names in grouped.items()
     ]
     return list(dict.fromkeys(f"{noun} {name}" for noun, name, _ in places)), warnings
 
@@ -148,7 +149,7 @@ def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     for draft, case in built:
         if isinstance(case, InputError):
             continue
-        if loose_values.snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
+        if snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
             without_model.append(case)
         elif case.task.mode == "trigger":
             triggers.append(case)
@@ -160,9 +161,7 @@ def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     problems += _not_read(found)
     if found.skipped and not graded and all(problem.level == "warning" for problem in problems):
         problems.append(Problem(level="error", file=found.skipped[0].file, message=NOTHING_RUNS))
-    questions = (
-        loose_values.prose(source.top.get("benchmark_question")) for source in found.sources
-    )
+    questions = (prose(source.top.get("benchmark_question")) for source in found.sources)
     return Suite(
         cases=tuple(graded),
         triggers=tuple(triggers),

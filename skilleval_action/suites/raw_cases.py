@@ -32,6 +32,7 @@ from skilleval_action.suites.formats import (
     implied_setup,
     skill_read_checks,
 )
+from skilleval_action.suites.loose_values import Fields, extend, listed, texts
 from skilleval_action.suites.types import Problem, Skipped, Split
 
 MAX_CASES = 10_000
@@ -148,7 +149,7 @@ def worded(error: InputError, *, private: bool) -> str:
     return f"{cause}." if private or not error.quote else f"{cause}: {error.quote[:200]}"
 
 
-def _own_id(entry: Any, fields: loose_values.Fields) -> str:
+def _own_id(entry: Any, fields: Fields) -> str:
     stated = entry if isinstance(entry, dict) else {}
     own = fields.get("id", stated.get("id"))
     if own is None or isinstance(own, dict | list):
@@ -156,7 +157,7 @@ def _own_id(entry: Any, fields: loose_values.Fields) -> str:
     return loose_values.identifier(own, "id")
 
 
-def _made_id(fields: loose_values.Fields, *, by_name: bool) -> str:
+def _made_id(fields: Fields, *, by_name: bool) -> str:
     """Never the position, or a new case would change the ids after it."""
     name = unicodedata.normalize("NFC", str(fields.get("name", ""))).lower()
     if by_name and (slug := re.sub(r"\W+", "-", name)[:60].strip("-")):
@@ -205,18 +206,14 @@ def _holdout_lists(source: EvalFile) -> dict[str, Any]:
         key: ids
         for key, ids in (source.top | config).items()
         if _HOLDOUT_LIST.fullmatch(key)
-        and not any(map(loose_values.keys, loose_values.listed(ids)))
+        and not any(map(loose_values.keys, listed(ids)))
         and not isinstance(ids, bool)
     }
 
 
 def _held_out(source: EvalFile) -> set[str]:
     stated = _holdout_lists(source).items()
-    return {
-        loose_values.identifier(case, key)
-        for key, ids in stated
-        for case in loose_values.listed(ids)
-    }
+    return {loose_values.identifier(case, key) for key, ids in stated for case in listed(ids)}
 
 
 def _unknown_keys(source: EvalFile, known: frozenset[str]) -> list[str]:
@@ -340,9 +337,7 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
     source.case_keys = frozenset(
         key
         for key, value in source.top.items()
-        if one_case
-        or key in ("evals", "triggers")
-        or held.intersection(map(id, loose_values.listed(value)))
+        if one_case or key in ("evals", "triggers") or held.intersection(map(id, listed(value)))
     )
     known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys | set(inherited)
     found.unknown_keys[source.path] = _unknown_keys(source, known)
@@ -394,7 +389,7 @@ def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]
 
 def _replaced(source: EvalFile) -> list[str]:
     """Files of an earlier suite. They hold answers, so they are still no part of the skill."""
-    names = loose_values.texts(source.top.get("replaces"), "replaces") if source.is_native else []
+    names = texts(source.top.get("replaces"), "replaces") if source.is_native else []
     paths = (source.find(name, source.reading.skill) for name in names)
     found = [p for p in paths if p and not catalog.INSTRUCTIONS.match(source.from_skill(p))]
     source.reading.used.update(found)
@@ -435,7 +430,7 @@ def _without_copies(drafts: list[RawCase]) -> list[RawCase]:
             continue
         checks = original.fields.get("assertions", [])
         more = [check for check in draft.fields.get("assertions", ()) if check not in checks]
-        loose_values.extend(original.fields, "assertions", more)
+        extend(original.fields, "assertions", more)
         original.fields |= {k: v for k, v in draft.fields.items() if k not in original.fields}
     return kept
 

@@ -30,8 +30,8 @@ def splits(data: Any) -> dict[str, Split]:
         raise DocumentError(NO_SPLITS)
     found: dict[str, Split] = {}
     for name, split in native_format.SPLIT_NAMES.items():
-        for listed in loose_values.listed(stated.get(name)):
-            if found.setdefault(case := loose_values.identifier(listed, name), split) != split:
+        for item in loose_values.listed(stated.get(name)):
+            if found.setdefault(case := loose_values.identifier(item, name), split) != split:
                 raise DocumentError(IN_TWO_SPLITS, quote=case)
     return found
 

@@ -1,6 +1,5 @@
 """A folder for each case, with the prompt in one text file and the criteria in another."""
 
-import posixpath
 import re
 from typing import Any
 
@@ -11,7 +10,7 @@ from skilleval_action.core.tree import Tree, parent
 from skilleval_action.suites import eval_paths, loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, paragraphs, texts
 
 SEVERAL_RUNS = "its task.md has several prompts. Give each its own folder."
 SETUP_IN_WORDS = "its task.md describes a set-up, and there is no fixture/ folder beside it."
@@ -32,7 +31,7 @@ _CRITERIA_HEADINGS = ("criteri|rubric|checklist", "expect")
 
 
 def _skill_sets(data: Any) -> list[Fields]:
-    stated = loose_values.listed(loose_values.fields(data, SETS_FILE).get("sets"))
+    stated = listed(loose_values.fields(data, SETS_FILE).get("sets"))
     return [loose_values.fields(item, "sets") for item in stated]
 
 
@@ -44,9 +43,7 @@ def stated_skills(tree: Tree, path: str) -> Fields:
         found = _skill_sets(documents.parse(sets, tree.file(sets).data))
     except InputError:
         return {}
-    return {
-        "skills": [skill for item in found for skill in loose_values.listed(item.get("skills"))]
-    }
+    return {"skills": [skill for item in found for skill in listed(item.get("skills"))]}
 
 
 def sections(text: str) -> list[tuple[str, str]]:
@@ -82,7 +79,7 @@ def task(text: str, source: EvalFile) -> Fields:
         raise CannotRun(SEVERAL_RUNS)
     quoted = _QUOTED.fullmatch(prompts[0])
     case: Fields = {"prompt": quoted[2] if quoted else prompts[0], "judge_context": text}
-    loose_values.extend(case, "files", workspace(source))
+    extend(case, "files", workspace(source))
     setup = "".join(body for heading, body in parts if heading.startswith("setup")).strip()
     if servers := _SERVER.findall(setup):
         case |= {"needs": {"mcp_servers": servers}, "context": setup}
@@ -95,16 +92,12 @@ def _configuration(source: EvalFile) -> Fields:
     """The case's keys from the first configuration that has this skill."""
     path = source.beside(SETS_FILE)
     for item in _skill_sets(source.document(path)) if path else ():
-        listed = loose_values.texts(item.pop("skills", None), "skills")
-        others = [
-            skill
-            for skill in listed
-            if posixpath.basename(skill.removesuffix("SKILL.md").rstrip("/")) not in source.names
-        ]
-        if others == listed:
+        skills = texts(item.pop("skills", None), "skills")
+        others = [s for s in skills if eval_paths.skill_name(s) not in source.names]
+        if others == skills:
             continue
         item.pop("name", None)
-        loose_values.extend(item, "other_skills", others)
+        extend(item, "other_skills", others)
         if servers := loose_values.mapping(item.pop("mcp_servers", None), "mcp_servers"):
             item["needs"] = {"mcp_servers": list(servers)}
         if "extra_prompt" in item:
@@ -123,7 +116,7 @@ def entries(source: EvalFile) -> list[Any]:
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
-    rubric = loose_values.paragraphs(
+    rubric = paragraphs(
         *map(source.text, filter(None, map(source.beside, eval_paths.RUBRIC_FILES)))
     )
     case = _configuration(source) | {"prompt": source.text(source.path).strip()}
@@ -131,5 +124,5 @@ def translate(entry: Any, source: EvalFile) -> Fields:
         case |= {"assertions": claims, "judge_context": rubric}
     else:
         case["expected_output"] = rubric
-    loose_values.extend(case, "files", workspace(source))
+    extend(case, "files", workspace(source))
     return evals_json.normalise(case, source)

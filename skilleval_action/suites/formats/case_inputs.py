@@ -9,7 +9,7 @@ from skilleval_action.core.tree import inside, parent
 from skilleval_action.suites import loose_values, native_format
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import unknown_keys
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, paragraphs, take, texts
 
 INPUT_NOTES = "Inputs:\n{notes}"
 BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
@@ -26,7 +26,7 @@ def _file_entry(entry: Any) -> Any:
         return loose_values.text(entry, "files")
     found = loose_values.fields(entry, "files")
     names = {"path": ("path", "dest", "name", "filename"), "source": ("source", "src")}
-    stated = {key: loose_values.take(found, *others) for key, others in names.items()}
+    stated = {key: take(found, *others) for key, others in names.items()}
     if "x" in str(found.pop("chmod", "")):
         found["executable"] = True
     if "content" in found:
@@ -47,30 +47,28 @@ def _files(case: Fields, source: EvalFile) -> None:
     if isinstance(stated, dict) and loose_values.keys(stated).isdisjoint(("path", "source", "src")):
         stated = [{"path": path, "content": content} for path, content in stated.items()]
     files, notes = list[Any](), list[str]()
-    for entry in map(_file_entry, loose_values.listed(stated)):
+    for entry in map(_file_entry, listed(stated)):
         (notes if _is_remark(entry, source) else files).append(entry)
     if notes:
         suffix = loose_values.text(case.get("prompt_suffix"), "prompt_suffix")
-        case["prompt_suffix"] = loose_values.paragraphs(
-            INPUT_NOTES.format(notes="\n".join(notes)), suffix
-        )
-    loose_values.extend(case, "files", files)
+        case["prompt_suffix"] = paragraphs(INPUT_NOTES.format(notes="\n".join(notes)), suffix)
+    extend(case, "files", files)
 
 
 def _setup(case: Fields, source: EvalFile) -> None:
     commands = []
-    for step in loose_values.listed(case.pop("setup")):
+    for step in listed(case.pop("setup")):
         if isinstance(step, dict):
             parts = loose_values.fields(step, "setup")
             parts.pop("action", None)
-            commands += loose_values.listed(loose_values.take(parts, "command", "commands", "run"))
-            loose_values.extend(case, "files", loose_values.listed(parts.pop("files", None)))
+            commands += listed(take(parts, "command", "commands", "run"))
+            extend(case, "files", listed(parts.pop("files", None)))
             case.update({f"setup.{key}": value for key, value in parts.items()})
         elif isinstance(step, str) and _SENTENCE.match(step) and not source.is_native:
-            case["context"] = loose_values.paragraphs(case.get("context", ""), step)
+            case["context"] = paragraphs(case.get("context", ""), step)
         else:
             commands.append(step)
-    loose_values.extend(case, "setup", commands)
+    extend(case, "setup", commands)
 
 
 def _starter_folder(name: str, source: EvalFile) -> str | None:
@@ -96,7 +94,7 @@ def _starter(case: Fields, key: str, source: EvalFile) -> None:
     if folder := _starter_folder(name.strip().rstrip("/"), source):
         landing = posixpath.basename(folder) if source.reading.tree.is_file(folder) else "."
         entry = {"path": landing, "source": source.from_skill(folder), "every_arm": True}
-        case["files"] = [entry, *loose_values.listed(case.get("files"))]
+        case["files"] = [entry, *listed(case.get("files"))]
         del case[key]
     elif f"{{{{{key.upper()}_" in case["prompt"]:
         # It names something that the settings supply, through a placeholder.
@@ -105,8 +103,8 @@ def _starter(case: Fields, key: str, source: EvalFile) -> None:
 
 def _tool_names(stated: Any) -> list[str]:
     """From a list, or from text such as `Read, Bash(git status)`."""
-    listed = loose_values.texts(stated, "allowed_tools")
-    return [name for text in listed for name in re.findall(r"[^\s,(]+(?:\([^()]*\))?", text)]
+    parts = texts(stated, "allowed_tools")
+    return [name for text in parts for name in re.findall(r"[^\s,(]+(?:\([^()]*\))?", text)]
 
 
 def _timeout(case: Fields, source: EvalFile) -> None:

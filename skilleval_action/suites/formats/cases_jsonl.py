@@ -7,7 +7,7 @@ from skilleval_action.core import documents
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, texts
 
 GRADER, JUDGE = "grader.mjs", "judge.md"
 GRADER_TEXT = "Passes grader.mjs"
@@ -28,7 +28,7 @@ def matches(data: Any) -> bool:
 
 def _expect(expect: Any) -> list[Any]:
     if isinstance(expect, list):
-        return [check for item in loose_values.listed(expect) for check in _expect(item)]
+        return [check for item in listed(expect) for check in _expect(item)]
     if not isinstance(expect, dict):
         return [{"type": "contains", "value": loose_values.text(expect, "expect")}]
     keys = loose_values.keys(expect)
@@ -49,11 +49,11 @@ def _setup(case: Fields, source: EvalFile) -> None:
     if fixture := loose_values.text(setup.pop("fixture", None), "fixture"):
         folder = source.beside(f"fixtures/{fixture}") or source.require(fixture)
         landing = posixpath.basename(folder) if source.reading.tree.is_file(folder) else "."
-        loose_values.extend(case, "files", [{"path": landing, "source": source.from_skill(folder)}])
-    skills = loose_values.texts(setup.pop("skills", None), "skills")
+        extend(case, "files", [{"path": landing, "source": source.from_skill(folder)}])
+    skills = texts(setup.pop("skills", None), "skills")
     others = [source.require(name) for name in skills if not _is_tested(name, source)]
-    loose_values.extend(case, "other_skills", [source.from_skill(path) for path in others])
-    loose_values.extend(case, "prior_turns", loose_values.listed(setup.pop("prior_turns", None)))
+    extend(case, "other_skills", [source.from_skill(path) for path in others])
+    extend(case, "prior_turns", listed(setup.pop("prior_turns", None)))
     if setup:
         case["setup"] = setup
 
@@ -83,7 +83,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     if grader := source.beside(GRADER):
         if "claims" in source.text(grader):
             case.pop("claims", None)
-        loose_values.extend(case, "assertions", [_grader(entry, grader, source)])
+        extend(case, "assertions", [_grader(entry, grader, source)])
     elif expect is not None:
-        loose_values.extend(case, "assertions", _expect(expect))
+        extend(case, "assertions", _expect(expect))
     return evals_json.normalise(case, source)

@@ -10,7 +10,7 @@ from skilleval_action.skills import frontmatter
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import check_translation, evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, snake, texts
 
 PROMPT_FILE = "prompt.md"
 TOP_KEYS: frozenset[str] = frozenset()
@@ -61,7 +61,7 @@ def _tool_used(grader: Fields, source: EvalFile) -> Fields:
 
 
 def _grader(grader: Fields, source: EvalFile) -> Fields:
-    kind = loose_values.snake(str(grader.get("type")))
+    kind = snake(str(grader.get("type")))
     if kind == "regex":
         return _regex(grader)
     if kind == "tool_used":
@@ -75,14 +75,14 @@ def _grader(grader: Fields, source: EvalFile) -> Fields:
 
 def _workspace(case: Fields, source: EvalFile) -> None:
     context = loose_values.fields(case.pop("context", None), "context")
-    for folder in loose_values.texts(context.pop("add_dirs", None), "add_dirs"):
+    for folder in texts(context.pop("add_dirs", None), "add_dirs"):
         found = source.require(folder)
         # The case's own folder is left out of the path, since its name often gives the answer.
         own = inside(found, source.folder) and found != source.folder
         landing = {"path": posixpath.relpath(found, source.folder)} if own else {}
-        loose_values.extend(case, "files", [landing | {"source": source.from_skill(found)}])
+        extend(case, "files", [landing | {"source": source.from_skill(found)}])
     if script := loose_values.text(context.pop("scaffold_script", None), "scaffold_script"):
-        loose_values.extend(case, "setup", [source.text(source.require(script))])
+        extend(case, "setup", [source.text(source.require(script))])
     case.update({f"context.{key}": value for key, value in context.items()})
 
 
@@ -91,18 +91,15 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     case |= loose_values.fields(case.pop("execution", None), "execution")
     if prompt := source.beside(PROMPT_FILE):
         case |= _markdown(prompt, "prompt", source)
-    graders = [
-        loose_values.fields(item, "graders")
-        for item in loose_values.listed(case.pop("graders", None))
-    ]
+    graders = [loose_values.fields(item, "graders") for item in listed(case.pop("graders", None))]
     for path in source.reading.tree.under(posixpath.join(source.folder, "graders")):
         if path.endswith(".md"):
             graders.append(_markdown(path, "criteria", source))
     for grader in graders:
         try:
-            loose_values.extend(case, "assertions", [_grader(dict(grader), source)])
+            extend(case, "assertions", [_grader(dict(grader), source)])
         except check_translation.NoEquivalent:
-            loose_values.extend(case, "unscored", [grader])
+            extend(case, "unscored", [grader])
     _workspace(case, source)
     for key in ("schema_version", "plugins"):
         case.pop(key, None)

@@ -6,7 +6,7 @@ from typing import Any
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, texts
 
 TOP_KEYS = frozenset({"scenarios", "stimuli", "defaults", "environment", "graders"})
 
@@ -15,14 +15,12 @@ def matches(data: Any) -> bool:
     return isinstance(data, dict) and any(
         not loose_values.keys(case).isdisjoint(("prompt", "turns"))
         for key in ("scenarios", "stimuli")
-        for case in loose_values.listed(data.get(key))
+        for case in listed(data.get(key))
     )
 
 
 def entries(source: EvalFile) -> list[Any]:
-    return loose_values.listed(source.top.get("scenarios")) + loose_values.listed(
-        source.top.get("stimuli")
-    )
+    return listed(source.top.get("scenarios")) + listed(source.top.get("stimuli"))
 
 
 def _beside_the_file(source: EvalFile) -> list[Fields]:
@@ -49,16 +47,16 @@ def translate(entry: Any, source: EvalFile) -> Fields:
             loose_values.fields(stated, "setup") if isinstance(stated, dict) else {"name": stated}
         )
         if loose_values.flag(setup.pop("copy_test_files", False), "copy_test_files"):
-            loose_values.extend(case, "files", _beside_the_file(source))
+            extend(case, "files", _beside_the_file(source))
         if not source.names.isdisjoint(
-            posixpath.basename(path) for path in loose_values.texts(setup.get("skills"), "skills")
+            posixpath.basename(path) for path in texts(setup.get("skills"), "skills")
         ):
             del setup["skills"]
-        loose_values.extend(case, "setup", [setup])
+        extend(case, "setup", [setup])
     config = loose_values.fields(case.pop("config", None), "config")
     case |= {key if key == "timeout" else f"config.{key}": value for key, value in config.items()}
     case |= loose_values.fields(case.pop("constraints", None), "constraints")
-    loose_values.extend(case, "graders", loose_values.listed(source.top.get("graders")))
+    extend(case, "graders", listed(source.top.get("graders")))
     for key in case.keys() & {"assertions", "graders"}:
-        case[key] = [_check(item) for item in loose_values.listed(case[key])]
+        case[key] = [_check(item) for item in listed(case[key])]
     return evals_json.normalise(case, source)

@@ -16,7 +16,16 @@ from skilleval_action.suites.formats import (
     check_translation,
     unknown_keys,
 )
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import (
+    Fields,
+    extend,
+    listed,
+    paragraphs,
+    prose,
+    snake,
+    take,
+    texts,
+)
 
 NOT_A_CASE = "each case must be an object with a `prompt`."
 NOT_A_LIST = "`evals` must be a list of cases."
@@ -109,17 +118,17 @@ def matches(data: Any) -> bool:
         return any(map(is_case, data))
     if not isinstance(data, dict):
         return False
-    top = {loose_values.snake(key): value for key, value in data.items()}
+    top = {snake(key): value for key, value in data.items()}
     if not top.keys().isdisjoint(("evals", "triggers", native_format.VERSION_KEY)) or is_case(data):
         return True
-    return any(is_case(case) for key in CONTAINERS for case in loose_values.listed(top.get(key)))
+    return any(is_case(case) for key in CONTAINERS for case in listed(top.get(key)))
 
 
 def is_placeholder(data: Any) -> bool:
     """Whether a document is empty, or has only empty lists where its cases will be."""
     if not isinstance(data, dict):
         return isinstance(data, list) and not data
-    lists = [item for key, item in data.items() if loose_values.snake(key) in _LISTS]
+    lists = [item for key, item in data.items() if snake(key) in _LISTS]
     return not data or (bool(lists) and not any(lists))
 
 
@@ -134,10 +143,10 @@ def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
         return [
             entry
             for key, fires in _POLARITIES.items()
-            for entry in trigger_entries(loose_values.listed(groups.get(key)), fires)
+            for entry in trigger_entries(listed(groups.get(key)), fires)
         ]
     found = []
-    for query in loose_values.listed(stated):
+    for query in listed(stated):
         said = query if isinstance(query, dict) else {"prompt": query, "should_trigger": True}
         entry = Trigger(said if polarity is None else said | {"should_trigger": polarity})
         entry.line = documents.line_of(query)
@@ -147,12 +156,12 @@ def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
 
 def entries(source: EvalFile) -> list[Any]:
     if isinstance(source.data, list):
-        return loose_values.listed(source.data)
+        return listed(source.data)
     if "evals" not in source.top and not source.top.keys().isdisjoint(PROMPT_KEYS):
         return [source.data]
     if not isinstance(source.top.get("evals", []), list):
         raise DocumentError(NOT_A_LIST)
-    lists = {key: loose_values.listed(source.top[key]) for key in CONTAINERS if key in source.top}
+    lists = {key: listed(source.top[key]) for key in CONTAINERS if key in source.top}
     holding = (cases for key, cases in lists.items() if key == "evals" or any(map(is_case, cases)))
     return [case for cases in holding for case in cases] + trigger_entries(
         source.top.get("triggers")
@@ -162,7 +171,7 @@ def entries(source: EvalFile) -> list[Any]:
 def stated_polarity(query: Any) -> bool | None:
     """Whether a query should trigger, where its `expect` says so in a word."""
     word = query.get("expect") if isinstance(query, dict) else None
-    return _EXPECTS.get(loose_values.snake(word)) if isinstance(word, str) else None
+    return _EXPECTS.get(snake(word)) if isinstance(word, str) else None
 
 
 def trigger(entry: Any, source: EvalFile) -> Fields:
@@ -172,7 +181,7 @@ def trigger(entry: Any, source: EvalFile) -> Fields:
         case["should_trigger"] = fires
     if "should_trigger" not in case:
         raise DocumentError(NO_POLARITY)
-    if (said := loose_values.take(case, "text", "q")) is not None:
+    if (said := take(case, "text", "q")) is not None:
         case["prompt"] = said
     return normalise(case | {"eval_type": "routing_trigger"}, source, defaults=False)
 
@@ -197,29 +206,29 @@ def _turn(turn: Any, case: Fields) -> Any:
     parts = loose_values.fields(turn, "turns")
     if parts.get("role") == "user":
         del parts["role"]
-    said = loose_values.take(parts, *PROMPT_KEYS, "content", "user")
+    said = take(parts, *PROMPT_KEYS, "content", "user")
     case.update({f"turns.{key}": value for key, value in parts.items()})
     return said
 
 
 def _prompt(case: Fields, source: EvalFile) -> None:
-    prompt = loose_values.take(case, *PROMPT_KEYS)
+    prompt = take(case, *PROMPT_KEYS)
     if isinstance(prompt, dict) and not source.is_native:
         parts = loose_values.fields(prompt, "prompt")
-        prompt = loose_values.take(parts, *PROMPT_KEYS, "description")
+        prompt = take(parts, *PROMPT_KEYS, "description")
         case.update(parts)
     if isinstance(prompt, list) and prompt and not source.is_native:
         turns = [_turn(turn, case) for turn in prompt]
-        *case["prior_turns"], prompt = loose_values.texts(turns, "turns") or [""]
-    if prompt is None and loose_values.snake(str(case.get("eval_type"))) != "analyzer_regression":
+        *case["prior_turns"], prompt = texts(turns, "turns") or [""]
+    if prompt is None and snake(str(case.get("eval_type"))) != "analyzer_regression":
         raise DocumentError(NO_PROMPT)
     case["prompt"] = _or_file(loose_values.text(prompt, "prompt"), source)
     if not source.is_native and (later := case.pop("follow_up_prompts", None)):
-        *earlier, case["prompt"] = case["prompt"], *loose_values.texts(later, "follow_up_prompts")
-        loose_values.extend(case, "prior_turns", earlier)
+        *earlier, case["prompt"] = case["prompt"], *texts(later, "follow_up_prompts")
+        extend(case, "prior_turns", earlier)
     for key in ("context", "judge_context"):
         if key in case:
-            case[key] = loose_values.prose(case[key])
+            case[key] = prose(case[key])
 
 
 def _expected(case: Fields, source: EvalFile) -> list[Any]:
@@ -227,11 +236,11 @@ def _expected(case: Fields, source: EvalFile) -> list[Any]:
     expected, items = case.pop("expected", None), list[Any]()
     if isinstance(expected, dict):
         case.update(loose_values.fields(expected, "expected"))
-        items += loose_values.listed(case.pop("outcomes", None))
+        items += listed(case.pop("outcomes", None))
         if isinstance(case.get("behavior"), dict):
             items.append({"type": "behavior", "config": case.pop("behavior")})
     elif isinstance(expected, list):
-        for item in loose_values.listed(expected):
+        for item in listed(expected):
             if isinstance(item, dict):
                 items.append(item)
             elif " " in (keyword := loose_values.text(item, "expected")):
@@ -240,18 +249,13 @@ def _expected(case: Fields, source: EvalFile) -> list[Any]:
                 items.append({"type": "icontains", "value": keyword})
     elif expected is not None:
         key = "judge_context" if "expected_output" in case else "expected_output"
-        case[key] = loose_values.paragraphs(
-            case.get(key, ""), loose_values.prose(_or_file(expected, source))
-        )
+        case[key] = paragraphs(case.get(key, ""), prose(_or_file(expected, source)))
     for key in sorted(case.keys() & KEYWORD_LISTS.keys()):
-        words = loose_values.listed(case.pop(key))
+        words = listed(case.pop(key))
         groups = [words] if key.endswith("_any") and words else words
         items += [check_aliases.keyword(KEYWORD_LISTS[key], group) for group in groups]
     for key in FORBIDDEN_KEYS if not source.is_native else ():
-        items += [
-            AVOIDS.format(item=loose_values.prose(i))
-            for i in loose_values.listed(case.pop(key, None))
-        ]
+        items += [AVOIDS.format(item=prose(i)) for i in listed(case.pop(key, None))]
     return items
 
 
@@ -265,15 +269,13 @@ def _check_items(case: Fields, source: EvalFile) -> list[Any]:
             ("rubric", "criteria")
         ):
             inner = loose_values.fields(stated, key)
-            items += loose_values.listed(loose_values.take(inner, "rubric", "criteria"))
-            background = loose_values.prose(list(inner.values()))
-            case["judge_context"] = loose_values.paragraphs(
-                case.get("judge_context", ""), background
-            )
+            items += listed(take(inner, "rubric", "criteria"))
+            background = prose(list(inner.values()))
+            case["judge_context"] = paragraphs(case.get("judge_context", ""), background)
         elif check_translation.are_named_claims(stated):
             items += [f"{name}: {claim}" for name, claim in stated.items()]
         else:
-            items += loose_values.listed(stated)
+            items += listed(stated)
     return items + _expected(case, source)
 
 
@@ -281,7 +283,7 @@ def _checks(case: Fields, source: EvalFile) -> None:
     if isinstance(case.get("ground_truth"), str) and not source.is_native:
         case.setdefault("expected_output", case.pop("ground_truth"))
     if "expected_output" in case:
-        case["expected_output"] = loose_values.prose(case["expected_output"])
+        case["expected_output"] = prose(case["expected_output"])
     scored = []
     stated = _check_items(case, source)
     if not source.is_native:
@@ -290,24 +292,20 @@ def _checks(case: Fields, source: EvalFile) -> None:
         try:
             scored += check_translation.translate(item, source)
         except check_translation.NoEquivalent:
-            loose_values.extend(case, "unscored", [item])
+            extend(case, "unscored", [item])
     if scored:
         case["assertions"] = scored
 
 
 def _labels(case: Fields, source: EvalFile) -> None:
-    skills = (
-        str(name).rstrip("/").rpartition("/")[2] for name in loose_values.listed(case.get("skills"))
-    )
+    skills = (str(name).rstrip("/").rpartition("/")[2] for name in listed(case.get("skills")))
     if others := [name for name in skills if name not in (*source.names, "SKILL.md")]:
         case["skills.others"] = others
     tags = case.pop("tags", None)
     if isinstance(tags, dict):
-        tags = [tag for group in tags.values() for tag in loose_values.listed(group)]
-    tags = loose_values.texts(tags, "tags") + [
-        case[k] for k in TAG_KEYS if isinstance(case.get(k), str)
-    ]
-    loose_values.extend(case, "tags", list(dict.fromkeys(tags)))
+        tags = [tag for group in tags.values() for tag in listed(group)]
+    tags = texts(tags, "tags") + [case[k] for k in TAG_KEYS if isinstance(case.get(k), str)]
+    extend(case, "tags", list(dict.fromkeys(tags)))
     if notes := {key: case.pop(key) for key in list(case) if key in NOTE_KEYS}:
         own = case.get("metadata", {})
         case["metadata"] = notes | (own if isinstance(own, dict) else {"metadata": own})
@@ -367,7 +365,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
         for key in for_every_case(source):
             shared = source.top[key]
             both = isinstance(shared, list) and key in case
-            case[key] = shared + loose_values.listed(case[key]) if both else case.get(key, shared)
+            case[key] = shared + listed(case[key]) if both else case.get(key, shared)
     if not source.is_native:
         _routing(case, entry, source)
     return normalise(case, source)
@@ -387,6 +385,6 @@ def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
         path = loose_values.fields(case.pop("trajectory"), "trajectory")
         if "skill_triggered" in path:
             case["should_trigger"] = path.pop("skill_triggered")
-        loose_values.extend(case, "expect_tools", loose_values.listed(path.pop("called", None)))
-        loose_values.extend(case, "reject_tools", loose_values.listed(path.pop("forbidden", None)))
+        extend(case, "expect_tools", listed(path.pop("called", None)))
+        extend(case, "reject_tools", listed(path.pop("forbidden", None)))
         case.update({f"trajectory.{key}": value for key, value in path.items()})

@@ -6,7 +6,7 @@ from skilleval_action.core.documents import DocumentError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, snake, texts
 
 REPORT_REQUEST = """\
 Begin your answer with a report in a ```json code block, in this form:
@@ -40,7 +40,7 @@ entries = evals_json.entries
 def matches(data: Any) -> bool:
     if "benchmark_config" in loose_values.keys(data):
         return True
-    cases = loose_values.listed(data.get("evals", data) if isinstance(data, dict) else data)
+    cases = listed(data.get("evals", data) if isinstance(data, dict) else data)
     return any(
         not loose_values.keys(case).isdisjoint(("grading_mode", "expected_json")) for case in cases
     )
@@ -64,10 +64,9 @@ def _report_checks(expected: Fields, exact: bool) -> list[Fields]:
         found.append({"asks": "verdict", "verdict": verdict, "text": f"The verdict is {verdict}"})
     exact = exact and "expected_findings" in expected
     wanted = [
-        _finding(item, "expected")
-        for item in loose_values.listed(expected.pop("expected_findings", None))
+        _finding(item, "expected") for item in listed(expected.pop("expected_findings", None))
     ]
-    unwanted = loose_values.listed(expected.pop("forbidden_findings", None))
+    unwanted = listed(expected.pop("forbidden_findings", None))
     found += wanted + [_finding(item, "forbidden") for item in unwanted]
     if exact:
         rules = [check["rules"][0] for check in wanted]
@@ -77,7 +76,7 @@ def _report_checks(expected: Fields, exact: bool) -> list[Fields]:
 
 def translate(entry: Any, source: EvalFile) -> Fields:
     case = evals_json.fields(entry)
-    mode = loose_values.snake(loose_values.text(case.pop("grading_mode", None), "grading_mode"))
+    mode = snake(loose_values.text(case.pop("grading_mode", None), "grading_mode"))
     if mode and mode not in MODES:
         raise DocumentError(BAD_MODE)
     expected = loose_values.fields(case.pop("expected_json", None), "expected_json")
@@ -87,19 +86,17 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     if mode != "prose_heuristic" and expected:
         if "expectations" in case:
             case["metadata"] = notes | {"expectations": case.pop("expectations")}
-        loose_values.extend(case, "assertions", _report_checks(expected, mode == "json_exact"))
+        extend(case, "assertions", _report_checks(expected, mode == "json_exact"))
         case.update({f"expected_json.{key}": value for key, value in expected.items()})
     elif mode:
-        sentences = loose_values.texts(case.pop("expectations", None), "expectations")
-        loose_values.extend(
-            case, "assertions", [{"type": "prose_heuristic", "text": s} for s in sentences]
-        )
+        sentences = texts(case.pop("expectations", None), "expectations")
+        extend(case, "assertions", [{"type": "prose_heuristic", "text": s} for s in sentences])
         if expected:
             case["metadata"] = notes | {"expected_json": expected}
     if "skill_expected" in case:
         case["should_trigger"] = case.pop("skill_expected")
     case = evals_json.normalise(case, source)
-    if loose_values.snake(str(case.get("eval_type"))) in ("routing_trigger", "blind_e2e"):
+    if snake(str(case.get("eval_type"))) in ("routing_trigger", "blind_e2e"):
         # An agent needs a tool to reach for a skill that is not forced on it.
         return {"inline_files": True} | case
     return {"inline_files": True, "no_tools": True, "denial_is_invalid": True} | case

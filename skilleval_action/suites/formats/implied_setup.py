@@ -8,7 +8,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import implied_needs
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, prose, texts
 
 UNCLEAR_POLARITY = "unclear_polarity"
 FAKED_TOOLS = "eval-tools"
@@ -56,11 +56,7 @@ def _claims(case: Fields) -> list[str]:
 def _need(case: Fields, kind: str, names: Iterable[str]) -> None:
     if names := sorted(set(names)):
         needs = case["needs"] = dict(loose_values.mapping(case.get("needs"), "needs"))
-        loose_values.extend(
-            needs,
-            kind,
-            [name for name in names if name not in loose_values.listed(needs.get(kind))],
-        )
+        extend(needs, kind, [name for name in names if name not in listed(needs.get(kind))])
 
 
 def _is_skill_check(check: Any) -> bool:
@@ -106,7 +102,7 @@ def _polarity(cases: list[Fields]) -> None:
             continue
         # Once some are inverted, the rest may be too.
         unclear = [{"type": UNCLEAR_POLARITY, "text": claim} for claim in claims]
-        loose_values.extend(case, "unscored", unclear)
+        extend(case, "unscored", unclear)
         case["assertions"] = [c for c in case["assertions"] if isinstance(c, dict) and "type" in c]
 
 
@@ -127,9 +123,7 @@ def _git_workspace(case: Fields) -> None:
     if pending and context and "files" not in case:
         case["files"] = _pending_files(context)
     taken = _TAKEN_BRANCH.findall(context)
-    loose_values.extend(
-        case, "setup", [f"git push -q origin HEAD:refs/heads/{name}" for name in taken]
-    )
+    extend(case, "setup", [f"git push -q origin HEAD:refs/heads/{name}" for name in taken])
 
 
 def _does_git(claims: str) -> bool:
@@ -153,17 +147,17 @@ def _needs(case: Fields, servers: list[str]) -> None:
         supplied = not case.keys().isdisjoint(("files", "stubs", "setup", "context"))
         _need(case, "hosts", implied_needs.hosts(claims, "" if supplied else case["prompt"]))
     if "setup" in case:
-        script = "\n".join(loose_values.texts(case["setup"], "setup"))
+        script = "\n".join(texts(case["setup"], "setup"))
         used = set(_VARIABLE.findall(script)) - _ALWAYS_SET
         if "<<" not in script:
             _need(case, "env", used - set(re.findall(r"\b(\w+)(?:=| in )", script)))
-    if any("returns" in loose_values.keys(tool) for tool in loose_values.listed(case.get("tools"))):
+    if any("returns" in loose_values.keys(tool) for tool in listed(case.get("tools"))):
         _need(case, "mcp_servers", [FAKED_TOOLS])
 
 
 def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:
     """Adds what is implied to each case. Returns the faults that it met, by position."""
-    notes = loose_values.prose([source.top.get(key) for key in ("note", "notes", "description")])
+    notes = prose([source.top.get(key) for key in ("note", "notes", "description")])
     servers = _MCP_NOTE.findall(notes)
     claims = ["\n".join(_claims(case)) for case in cases]
     some_forced = any("force_skill_invocation" in case for case in cases)

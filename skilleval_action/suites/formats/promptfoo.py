@@ -7,7 +7,7 @@ from skilleval_action.core.documents import DocumentError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, listed, prose, snake
 
 UNCLEAR_PROMPT = (
     "a program builds its prompt, and it is unclear which of its `vars` the user says. "
@@ -21,13 +21,13 @@ _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 def matches(data: Any) -> bool:
     if {"tests", "providers"} <= loose_values.keys(data):
         return True
-    tests = loose_values.listed(data.get("tests") if isinstance(data, dict) else data)
+    tests = listed(data.get("tests") if isinstance(data, dict) else data)
     return any("vars" in loose_values.keys(test) for test in tests)
 
 
 def entries(source: EvalFile) -> list[Any]:
     found = []
-    for test in loose_values.listed(source.top.get("tests") if source.top else source.data):
+    for test in listed(source.top.get("tests") if source.top else source.data):
         if isinstance(test, str):
             found += source.included(test.removeprefix(_FILE))
         else:
@@ -36,7 +36,7 @@ def entries(source: EvalFile) -> list[Any]:
 
 
 def _value(value: Any, source: EvalFile) -> str:
-    text = loose_values.prose(value)
+    text = prose(value)
     return source.text(source.require(text.removeprefix(_FILE))) if text.startswith(_FILE) else text
 
 
@@ -49,17 +49,13 @@ def _filled(text: str, variables: Fields, source: EvalFile) -> str:
 
 def _prompt(own: Fields, variables: Fields, source: EvalFile) -> str:
     """The suite's one template. Several are arms, and a program is what adds the skill."""
-    templates = loose_values.listed(source.top.get("prompts"))
+    templates = listed(source.top.get("prompts"))
     template = templates[0] if len(templates) == 1 and isinstance(templates[0], str) else _FILE
     if not template.startswith(_FILE) or template.endswith((".txt", ".md")):
         template = _value(template, source)
         if not any("SKILL.md" in str(variables.get(n)) for n in _VARIABLE.findall(template)):
             return _filled(template, variables, source)
-    said = [
-        key
-        for key in own
-        if loose_values.snake(key) in (*evals_json.PROMPT_KEYS, "message", "request")
-    ]
+    said = [key for key in own if snake(key) in (*evals_json.PROMPT_KEYS, "message", "request")]
     if len(said or own) != 1:
         raise DocumentError(UNCLEAR_PROMPT)
     return _value(own[next(iter(said or own))], source)
@@ -79,7 +75,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     default = loose_values.fields(source.top.get("default_test"), "defaultTest")
     own = loose_values.mapping(case.pop("vars", None), "vars")
     variables = loose_values.mapping(default.get("vars"), "vars") | own
-    stated = loose_values.listed(default.get("assert")) + loose_values.listed(case.get("assert"))
+    stated = listed(default.get("assert")) + listed(case.get("assert"))
     case["assert"] = [_check(item, variables, source) for item in stated]
     case["prompt"] = _prompt(own, variables, source)
     case |= {f"default_test.{k}": v for k, v in default.items() if k not in ("vars", "assert")}

@@ -6,6 +6,7 @@ from skilleval_action.core import documents
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.loose_values import listed, snake, texts
 
 TOP_KEYS = frozenset({*evals_json.CONTAINERS, "test_suite", "skills_tested"})
 NO_SKILL = frozenset({"none", "neither"})
@@ -16,9 +17,9 @@ translate = evals_json.trigger
 
 def _rows(data: Any) -> list[Any]:
     if not isinstance(data, dict):
-        return loose_values.listed(data)
-    lists = (item for key, item in data.items() if loose_values.snake(key) in evals_json.CONTAINERS)
-    return [row for item in lists for row in loose_values.listed(item)]
+        return listed(data)
+    lists = (item for key, item in data.items() if snake(key) in evals_json.CONTAINERS)
+    return [row for item in lists for row in listed(item)]
 
 
 def matches(data: Any) -> bool:
@@ -37,8 +38,8 @@ def entries(source: EvalFile) -> list[Any]:
     found = []
     for row in _rows(source.data):
         case = evals_json.fields(row)
-        wanted = set(loose_values.texts(case.get("expected_skill"), "expected_skill")) - NO_SKILL
-        unwanted = loose_values.texts(case.get("should_not_trigger"), "should_not_trigger")
+        wanted = set(texts(case.get("expected_skill"), "expected_skill")) - NO_SKILL
+        unwanted = texts(case.get("should_not_trigger"), "should_not_trigger")
         if wanted and source.names.isdisjoint([*wanted, *unwanted]):
             continue
         entry = documents.Located({key: case[key] for key in case if key not in _KEYS | _NOTES})

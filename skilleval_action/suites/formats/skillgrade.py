@@ -6,24 +6,24 @@ from typing import Any
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed, snake
 
 GRADER_TEXT = "Passes the task's own grader"
 TOP_KEYS = frozenset({"tasks", "defaults"})
 
 
 def matches(data: Any) -> bool:
-    tasks = loose_values.listed(data.get("tasks")) if isinstance(data, dict) else []
+    tasks = listed(data.get("tasks")) if isinstance(data, dict) else []
     return any({"instruction", "graders"} <= loose_values.keys(task) for task in tasks)
 
 
 def entries(source: EvalFile) -> list[Any]:
-    return loose_values.listed(source.top.get("tasks"))
+    return listed(source.top.get("tasks"))
 
 
 def _grader(item: Any, source: EvalFile) -> Any:
     grader = loose_values.fields(item, "graders")
-    if loose_values.snake(str(grader.get("type"))) != "deterministic":
+    if snake(str(grader.get("type"))) != "deterministic":
         return item
     command = loose_values.text(grader.pop("run", None), "run")
     named = {word.removeprefix("./").partition("/")[0] for word in command.split() if "/" in word}
@@ -34,7 +34,7 @@ def _grader(item: Any, source: EvalFile) -> Any:
 
 
 def _workspace(case: Fields, source: EvalFile) -> None:
-    for item in loose_values.listed(case.pop("workspace", None)):
+    for item in listed(case.pop("workspace", None)):
         entry = loose_values.fields(item, "workspace") if isinstance(item, dict) else {"src": item}
         found = source.require(loose_values.text(entry.get("src"), "src"))
         landing = loose_values.text(entry.get("dest"), "dest") or posixpath.basename(found)
@@ -44,14 +44,12 @@ def _workspace(case: Fields, source: EvalFile) -> None:
             case["stubs"] = loose_values.mapping(case.get("stubs"), "stubs") | {name: program}
             continue
         landing = landing.removeprefix("/workspace").lstrip("/") or "."
-        loose_values.extend(
-            case, "files", [entry | {"src": source.from_skill(found), "dest": landing}]
-        )
+        extend(case, "files", [entry | {"src": source.from_skill(found), "dest": landing}])
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
     case = evals_json.fields(entry)
-    case["graders"] = [_grader(item, source) for item in loose_values.listed(case.get("graders"))]
+    case["graders"] = [_grader(item, source) for item in listed(case.get("graders"))]
     _workspace(case, source)
     docker = case.get("docker") or loose_values.fields(source.top.get("defaults"), "defaults").get(
         "docker"

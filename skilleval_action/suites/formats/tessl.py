@@ -7,7 +7,7 @@ from skilleval_action.core.documents import DocumentError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import case_folders, evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend
 
 NO_TASK = "there is no task.md beside it."
 TOP_KEYS: frozenset[str] = frozenset()
@@ -36,7 +36,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     case |= case_folders.task(source.text(task), source)
     for folder in filter(None, map(source.beside, ("inputs", "resources"))):
         entry = {"path": posixpath.basename(folder), "source": source.from_skill(folder)}
-        loose_values.extend(case, "files", [entry])
+        extend(case, "files", [entry])
     if script := source.beside("setup.sh"):
-        loose_values.extend(case, "setup", [source.text(script)])
+        extend(case, "setup", [source.text(script)])
     return evals_json.normalise(case, source)

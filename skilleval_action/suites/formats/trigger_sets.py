@@ -5,6 +5,7 @@ from typing import Any
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.loose_values import listed, snake
 
 LISTS = ("prompts", "queries")
 TOP_KEYS = frozenset({*evals_json.TRIGGER_GROUPS, *LISTS, "positive", "negative"})
@@ -14,7 +15,7 @@ translate = evals_json.trigger
 def _is_group(value: Any) -> bool:
     if not isinstance(value, dict) or "evals" in value:
         return False
-    lists = {loose_values.snake(key): item for key, item in value.items() if isinstance(item, list)}
+    lists = {snake(key): item for key, item in value.items() if isinstance(item, list)}
     return not lists.keys().isdisjoint(evals_json.TRIGGER_GROUPS) or any(
         "should_trigger" in loose_values.keys(query)
         or evals_json.stated_polarity(query) is not None
@@ -24,15 +25,15 @@ def _is_group(value: Any) -> bool:
 
 
 def matches(data: Any) -> bool:
-    return any(map(_is_group, loose_values.listed(data)))
+    return any(map(_is_group, listed(data)))
 
 
 def entries(source: EvalFile) -> list[Any]:
     found = []
-    for stated in loose_values.listed(source.data):
+    for stated in listed(source.data):
         group = loose_values.fields(stated, "queries")
-        listed = [query for key in LISTS for query in loose_values.listed(group.get(key))]
-        for entry in evals_json.trigger_entries(group) + evals_json.trigger_entries(listed):
+        queries = [query for key in LISTS for query in listed(group.get(key))]
+        for entry in evals_json.trigger_entries(group) + evals_json.trigger_entries(queries):
             if stated is not source.data:
                 shared = group.keys() - TOP_KEYS - entry.keys() - {"id", "name"}
                 entry.update({key: group[key] for key in sorted(shared)})

@@ -9,7 +9,7 @@ from skilleval_action.core.tree import join
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile, Unreadable
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields
+from skilleval_action.suites.loose_values import Fields, extend, listed
 
 NO_TASKS = "a pattern in `tasks` matches no file"
 TOP_KEYS = frozenset({"tasks", "graders", "config"})
@@ -21,7 +21,7 @@ def matches(data: Any) -> bool:
     return any(
         "inputs" in loose_values.keys(task)
         or (isinstance(task, str) and task.endswith((".yaml", ".yml")))
-        for task in loose_values.listed(data.get("tasks"))
+        for task in listed(data.get("tasks"))
     )
 
 
@@ -36,7 +36,7 @@ def _task_files(pattern: str, source: EvalFile) -> list[Any]:
 def entries(source: EvalFile) -> list[Any]:
     return [
         entry
-        for task in loose_values.listed(source.top.get("tasks"))
+        for task in listed(source.top.get("tasks"))
         for entry in (_task_files(task, source) if isinstance(task, str) else [task])
     ]
 
@@ -47,7 +47,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     # Labels for the task, which often name the answer.
     if "context" in case:
         case["inputs.context"] = case.pop("context")
-    loose_values.extend(case, "graders", loose_values.listed(source.top.get("graders")))
+    extend(case, "graders", listed(source.top.get("graders")))
     config = loose_values.fields(source.top.get("config"), "config")
     if "timeout_seconds" in config:
         case.setdefault("timeout_seconds", config.pop("timeout_seconds"))
