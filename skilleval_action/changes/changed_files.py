@@ -29,16 +29,14 @@ class AffectedSkills(NamedTuple):
 
 
 def find(base: Tree, head: Tree, settings: Settings) -> AffectedSkills:
-    changed = changed_paths(base.with_submodules, head.with_submodules)
-    if not changed:
+    whole = base.with_submodules, head.with_submodules
+    if not (changed := changed_paths(*whole)):
         return AffectedSkills(set(), set(), {})
     before, after = set(catalog.find(base)), set(catalog.find(head))
     folders = {folder for path in changed for folder in ancestors(path)}
     found = (before ^ after) | (folders & before)
     log.debug("Changed files: %d. Skills added, deleted or edited: %s", len(changed), sorted(found))
-    reaching, unfollowed = _skills_that_reach(
-        base.with_submodules, head.with_submodules, changed, before - found, settings
-    )
+    reaching, unfollowed = _skills_that_reach(*whole, changed, before - found, settings)
 
     suffixes = (*documents.SUFFIXES, *CASE_TEXT_FILES)
     data = {path for path in (*base.entries, *changed) if path.endswith(suffixes)}
@@ -102,9 +100,7 @@ def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]
     reached, fresh, searched = set(changed), set(changed), set[str]()
     while fresh:
         owners = {path: references.owner(base, path) or "." for path in fresh}
-        words = {
-            word for path in fresh for word in _names(path, owners[path], above_skills)
-        } - searched
+        words = {w for path in fresh for w in _names(path, owners[path], above_skills)} - searched
         searched |= words
         hits = base.containing(words, unread) if words else set()
         hits |= unread.intersection(p for s in set(owners.values()) - {"."} for p in base.under(s))

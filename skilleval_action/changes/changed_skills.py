@@ -9,7 +9,7 @@ from skilleval_action.changes import changed_files, line_diff, renames, skill_ve
 from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, inside
-from skilleval_action.skills import catalog, contents
+from skilleval_action.skills import catalog, contents, frontmatter
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import skill_suites
 from skilleval_action.suites.types import Problem
@@ -32,6 +32,10 @@ class SkillChange:
     """None for a new skill."""
     head: SkillVersion | None
     """None for a deleted one."""
+
+    @property
+    def path(self) -> str:
+        return next(version.path for version in (self.head, self.base) if version)
 
     @property
     def names(self) -> set[str]:
@@ -82,7 +86,7 @@ def find(
     changes = list(filter(_differs, changes))
     for change in changes if log.isEnabledFor(logging.DEBUG) else ():
         for reason in _reasons(change, head, settings):
-            log.debug("Picked %s: %s", max(change.names, key=len), reason)
+            log.debug("Picked %s: %s", change.path, reason)
     return changes
 
 
@@ -92,26 +96,18 @@ def _broken_by_edit(old: SkillVersion, new: SkillVersion, settings: Settings) ->
     before, after = old.skill.header, new.skill.header
     kinds = sorted({agent.kind for agent in settings.agent})
     dropped = [kind for kind in kinds if before.loads_in(kind) and not after.loads_in(kind)]
-    unlisted = [
-        kind
-        for kind in kinds
-        if before.has_description_in(kind) and not after.has_description_in(kind)
-        if not after.fields.get("disable-model-invocation")
-    ]
+    picking = [] if after.fields.get("disable-model-invocation") else kinds
+    unlisted = [k for k in picking if before.has_description_in(k)]
+    unlisted = [kind for kind in unlisted if not after.has_description_in(kind)]
     if dropped or unlisted:
         form = STOPS_LOADING if dropped else LOSES_DESCRIPTION
-        agents = " or ".join(dropped or unlisted).replace("command", "the agent")
-        yield Problem(
-            level="error",
-            file=catalog.main_file(new.path),
-            message=form.format(agents=agents, cause=after.flaw),
-            line=after.line,
-        )
+        agents = " or ".join(map(frontmatter.agent_name, dropped or unlisted))
+        file, message = catalog.main_file(new.path), form.format(agents=agents, cause=after.flaw)
+        yield Problem(level="error", file=file, message=message, line=after.line)
     absent = old.skill.absent_submodules.items() ^ new.skill.absent_submodules.items()
     for folder in sorted(dict(absent)):
-        if folder in new.skill.absent_submodules or any(
-            inside(posixpath.normpath(f"{new.path}/{name}"), folder) for name in new.skill.files
-        ):
+        paths = (posixpath.normpath(f"{new.path}/{name}") for name in new.skill.files)
+        if folder in new.skill.absent_submodules or any(inside(path, folder) for path in paths):
             yield Problem(level="error", file=folder, message=SUBMODULE_MOVED)
 
 

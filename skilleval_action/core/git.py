@@ -21,6 +21,7 @@ from skilleval_action.core.tree import (
     refuse_if_large,
 )
 
+Env = Mapping[str, str] | None
 ASSUMED_UNCHANGED = "h"
 MIN_FILES_FOR_GREP = 50
 REMOTE_DEFAULT = "origin/HEAD"
@@ -37,7 +38,7 @@ class GitError(InputError):
     """git refused a command."""
 
 
-def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+def environment(extra: Env = None) -> dict[str, str]:
     """Build the variables that git runs with. In a GitHub job, they trust that job's checkout.
 
     In a container the checkout belongs to another user, and git would refuse it.
@@ -55,9 +56,7 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return environ
 
 
-def run(
-    folder: Path, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
-) -> str:
+def run(folder: Path, *args: str, env: Env = None, accept: Collection[int] = (0,)) -> str:
     try:
         done = subprocess.run(
             ["git", *args],
@@ -90,9 +89,7 @@ class Repository:
             raise GitError(NO_REPOSITORY.format(folder=folder)) from None
         self._lock = threading.Lock()
 
-    def git(
-        self, *args: str, env: Mapping[str, str] | None = None, accept: Collection[int] = (0,)
-    ) -> str:
+    def git(self, *args: str, env: Env = None, accept: Collection[int] = (0,)) -> str:
         return run(self.root, *args, env=env, accept=accept)
 
     def records(self, *args: str) -> list[str]:
@@ -147,9 +144,8 @@ class Repository:
         parents = [line.split()[1] for line in header if line.startswith("parent ")]
         try:
             if len(parents) != 2 or self.commit("HEAD") != os.environ.get("GITHUB_SHA"):
-                return self.merge_base(
-                    f"origin/{branch}" if self.commit(f"origin/{branch}") else branch
-                )
+                remote = f"origin/{branch}"
+                return self.merge_base(remote if self.commit(remote) else branch)
             if not self.commit(parents[0]):
                 fetch = "fetch", "--quiet", "--no-tags", "--depth=1", "origin", parents[0]
                 self.git(*fetch, env={"GIT_TERMINAL_PROMPT": "0"})

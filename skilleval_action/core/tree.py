@@ -83,7 +83,6 @@ class Tree(ABC):
 
     @cached_property
     def _link_targets(self) -> dict[str, str]:
-        """The symlink targets that have been read so far."""
         return {}
 
     @cached_property
@@ -94,10 +93,10 @@ class Tree(ABC):
         """Whether a normalised path names a file or a folder."""
         if self._has_links:
             return self.resolve(path) is not None
-        return path in self.entries or path in self._folders
+        return path in self.entries or path in self.folders
 
     @cached_property
-    def _folders(self) -> frozenset[str]:
+    def folders(self) -> frozenset[str]:
         parents = set(map(parent, self.entries))
         return frozenset(parents.union(*map(ancestors, parents)))
 
@@ -124,7 +123,7 @@ class Tree(ABC):
             if link != "." and self.entries[link].mode == SUBMODULE:
                 return link
             if link == "." or self.entries[link].mode != SYMLINK:
-                return current if current in self.entries or current in self._folders else None
+                return current if current in self.entries or current in self.folders else None
             if link not in self._link_targets:
                 self._link_targets[link] = self.blob(link).decode(errors="replace")
             current = join(parent(link), self._link_targets[link] + current[len(link) :])

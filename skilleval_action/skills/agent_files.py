@@ -36,6 +36,6 @@ def is_agent_file(tree: Tree, path: str) -> bool:
 
 
 def _is_plugin(tree: Tree, folder: str) -> bool:
-    """A plugin needs no manifest: a skills/ folder, or a place under plugins/, is enough."""
+    """Whether a folder has a plugin manifest or a skills/ folder, or lies in plugins/."""
     marks = (join(folder, name) for name in (*_MANIFEST_FOLDERS, "skills"))
     return folder.split("/")[-2:-1] == ["plugins"] or any(m and tree.under(m) for m in marks)

@@ -122,11 +122,8 @@ def is_instruction(tree: Tree, skill: str, path: str) -> bool:
     if SAMPLE_FOLDER.search(name):
         return False
     main = f"{skill}/{MAIN_FILE}"
-    return bool(RESOURCES.match(name)) or (
-        name.endswith((*references.PROSE, *references.SCRIPTS))
-        and tree.is_file(main)
-        and name in tree.file(main).text
-    )
+    is_text = name.endswith((*references.PROSE, *references.SCRIPTS)) and tree.is_file(main)
+    return bool(RESOURCES.match(name)) or (is_text and name in tree.file(main).text)
 
 
 def locate(tree: Tree, root: Path, argument: str) -> str:
@@ -149,14 +146,11 @@ def locate(tree: Tree, root: Path, argument: str) -> str:
 def unmatched_overrides(known: Collection[str], settings: Settings) -> list[str]:
     """Write a message for each [skills.NAME] table that names none of these skills."""
     names = {*known, *map(posixpath.basename, known)}
-    return [
-        UNMATCHED.format(name=name)
-        + "".join(
-            f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, 1)
-        )
-        for name in settings.skills
-        if name not in names
-    ]
+    messages = []
+    for name in (name for name in settings.skills if name not in names):
+        hints = (f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, 1))
+        messages.append(UNMATCHED.format(name=name) + "".join(hints))
+    return messages
 
 
 def name_of(tree: Tree, path: str) -> str:

@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from skilleval_action.core import settings as settings_file
-from skilleval_action.core.settings import Settings
+from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
 from skilleval_action.skills import agent_files, references
-from skilleval_action.skills.references import MAIN_FILE
+from skilleval_action.skills.references import MAIN_FILE, owner
 
 MAX_FILES = 20_000
 EVAL_FOLDERS = frozenset({"evals", "evaluations"})
@@ -129,7 +128,7 @@ class _Collector:
         found = frozenset(r for r in found if r.followed and not TEST_FOLDER.search(f"{r.target}/"))
         if not seen_at.endswith(references.PROSE):
             return sorted(found)
-        home = references.owner(tree, seen_at)
+        home = owner(tree, seen_at)
         if home in (None, "."):
             # A page of the repository's documentation lists its skills, and needs none of them.
             pages = (r for r in found if not self._is_a_skill(r.target))
@@ -137,9 +136,7 @@ class _Collector:
             at_root = parent(seen_at) == "."
             return sorted(r._replace(followed=not at_root or tree.is_file(r.target)) for r in pages)
         # Skills cite each other's pages freely: going on to a third would take in the library.
-        return sorted(
-            r for r in found if references.owner(tree, f"{r.target}/") in (home, None, ".")
-        )
+        return sorted(r for r in found if owner(tree, f"{r.target}/") in (home, None, "."))
 
     def _is_a_skill(self, target: str) -> bool:
         return posixpath.basename(target) == MAIN_FILE or references.is_skill(self._tree, target)
@@ -158,11 +155,9 @@ class _Collector:
         skill, is_fixture = self._skill, name in self._fixtures
         if is_fixture and name == target:
             return False
-        is_shared = is_fixture and (
-            target != skill or not TEST_FOLDER.search(relative(skill, name))
-        )
+        in_own_tests = is_fixture and target == skill and TEST_FOLDER.search(relative(skill, name))
         return (
-            (name in self._exclude and not is_shared)
+            (name in self._exclude and (not is_fixture or bool(in_own_tests)))
             or name.startswith(self._results)
             or _among_evals(self._tree, skill, name)
             or (skill == "." and _serves_repository(name, self._main_text))
@@ -226,7 +221,7 @@ def _results(tree: Tree, skill: str) -> Iterator[str]:
 def _serves_repository(path: str, skill_text: str) -> bool:
     if ABOUT_THE_REPOSITORY.fullmatch(path):
         return path not in skill_text
-    return path.startswith(".github/") or path == settings_file.FILE_NAME
+    return path.startswith(".github/") or path == FILE_NAME
 
 
 def dependencies(tree: Tree, skill: str, settings: Settings) -> dict[str, str | None]:

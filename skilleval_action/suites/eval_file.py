@@ -10,7 +10,7 @@ from skilleval_action.core import documents
 from skilleval_action.core.content import File
 from skilleval_action.core.documents import DocumentError
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.tree import Tree, join, parent
+from skilleval_action.core.tree import Tree, join, parent, relative
 from skilleval_action.suites import loose_values, native_format
 
 MAX_SUITE_BYTES = 200_000_000
@@ -43,10 +43,8 @@ class Reading:
     def folders(self) -> dict[str, set[str]]:
         """The repository's folders, by name."""
         found: dict[str, set[str]] = {}
-        for folder in {parent(path) for path in self.tree.entries}:
-            while folder != ".":
-                found.setdefault(posixpath.basename(folder), set()).add(folder)
-                folder = parent(folder)
+        for folder in self.tree.folders:
+            found.setdefault(posixpath.basename(folder), set()).add(folder)
         return found
 
     @cached_property
@@ -92,7 +90,7 @@ class EvalFile:
 
     @cached_property
     def is_native(self) -> bool:
-        """It says so, and so nothing about it is inferred."""
+        """Whether it declares the native format, in which nothing is inferred."""
         return native_format.VERSION_KEY in self.top
 
     @cached_property
@@ -102,16 +100,10 @@ class EvalFile:
         return self.reading.names | ({stated} if isinstance(stated, str) else set())
 
     def find(self, name: str, *bases: str) -> str | None:
-        """The file or folder that the suite means by `name`."""
-        folder, tree = self.folder, self.reading.tree
-        usual = (
-            self.reading.skill,
-            folder,
-            parent(folder),
-            f"{folder}/fixtures",
-            f"{folder}/files",
-        )
-        for base in bases or (*usual, "."):
+        """Find the file or folder that the suite means by `name`."""
+        here, tree = self.folder, self.reading.tree
+        usual = self.reading.skill, here, parent(here), f"{here}/fixtures", f"{here}/files", "."
+        for base in bases or usual:
             path = join(base, name.strip().replace("\\", "/"))
             if path is not None and (path in tree.entries or tree.resolve(path) is not None):
                 return path
@@ -126,13 +118,22 @@ class EvalFile:
         return path
 
     def from_skill(self, path: str) -> str:
-        """A path of the repository as the native format writes it."""
+        """Write a path of the repository from the skill's folder, as the native format does."""
         if path.startswith(prefix := f"{self.reading.skill}/"):
             return path.removeprefix(prefix)
-        return posixpath.relpath(f"/{path}", f"/{self.reading.skill}")
+        return relative(self.reading.skill, path)
+
+    def file_entry(self, target: str, path: str) -> loose_values.Fields:
+        """Make the entry of `files` that puts the repository's `path` at `target`."""
+        return {"path": target, "source": self.from_skill(path)}
+
+    def starter_entry(self, path: str) -> loose_values.Fields:
+        """Make the entry of `files` that starts the workspace as a folder, or with one file."""
+        is_file = self.reading.tree.is_file(path)
+        return self.file_entry(posixpath.basename(path) if is_file else ".", path)
 
     def text(self, path: str) -> str:
-        """Another file that is part of the suite."""
+        """Read another file of the suite as text."""
         self.reading.used.add(path)
         self.reading.spend(len(data := self.reading.file(path).data))
         try:
@@ -141,7 +142,7 @@ class EvalFile:
             raise DocumentError(f"a file that it names is {fault}", quote=path) from None
 
     def included(self, name: str) -> list[Any]:
-        """The cases in another file. If it cannot be read, one case that says why."""
+        """List the cases in another file, or one `Unreadable` if it cannot be read."""
         try:
             cases = loose_values.listed(self.document(self.require(name)))
         except InputError as error:

@@ -20,7 +20,7 @@ from skilleval_action.suites.types import Case, Problem, Suite
 UNKNOWN_KEY = "not understood, so with no effect: {names}."
 UNSCORED = "not understood, so not scored: {names}."
 JUDGED = "only a sentence, so the judge decides: {names}."
-ABSENT = "a claim asks for a skill or a file that no arm has, so it is not scored ({cases})."
+ABSENT = "a claim asks for a skill or a file that no session has, so it is not scored ({cases})."
 FORCED = "the skill is forced, so a check on whether it was loaded is not scored ({cases})."
 UNCLEAR = (
     "a negative case has claims that positive cases have too, so it is unclear whether they "
@@ -46,9 +46,9 @@ def start(tree: Tree, skill_path: str, eval_files: Sequence[str]) -> Reading:
     return Reading(tree, skill_path, frozenset(names - {"", "."}), frozenset(eval_files))
 
 
-def _is_excluded(draft: RawCase, settings: SuiteSettings) -> bool:
-    tags = draft.fields.get("tags", ())
-    return draft.id in settings.exclude_ids or any(tag in settings.exclude_tags for tag in tags)
+def _is_excluded(draft: RawCase, settings: SuiteSettings, files: set[str]) -> bool:
+    by_tag = any(tag in settings.exclude_tags for tag in draft.fields.get("tags", ()))
+    return by_tag or draft.id in settings.exclude_ids or draft.source.path in files
 
 
 def _left_out(draft: RawCase) -> Iterator[tuple[str, str]]:
@@ -65,15 +65,11 @@ def _left_out(draft: RawCase) -> Iterator[tuple[str, str]]:
         )
 
 
-def _not_understood(
-    found: raw_cases.RawCases, read: list[RawCase]
-) -> tuple[list[str], list[Problem]]:
-    """The keys and check types that were left out, and one warning for each kind in each file."""
+def _not_understood(found: raw_cases.RawCases, read: list[RawCase]) -> list[str]:
+    """List the keys and check types that were left out. Warn once for each kind in each file."""
     places: dict[tuple[str, str, str], list[int | None]] = defaultdict(list)
     for path, names in found.unknown_keys.items():
-        places.update(
-            {("key", key[:80], path): [] for key in names if not unknown_keys.is_note(key)}
-        )
+        places |= {("key", key[:80], path): [] for key in names if not unknown_keys.is_note(key)}
     for draft in read:
         odd = draft.unknown_keys or draft.judged_types or draft.unscored_types
         for noun, name in _left_out(draft) if odd or "unscored" in draft.fields else ():
@@ -87,16 +83,9 @@ def _not_understood(
         form = _OWN_WARNINGS[name].format(cases=cases) if name in _OWN_WARNINGS else _WARNINGS[noun]
         grouped[path, form].append(f"{_NOUNS[noun]} `{name}`" + (f" ({cases})" if lines else ""))
         first.setdefault((path, form), next(iter(lines), None))
-    warnings = [
-        Problem(
-            level="warning",
-            file=path,
-            message=form.format(names=", ".join(names)),
-            line=first[path, form],
-        )
-        for (path, form), names in grouped.items()
-    ]
-    return list(dict.fromkeys(f"{noun} {name}" for noun, name, _ in places)), warnings
+    for (path, form), names in grouped.items():
+        found.warn(path, form.format(names=", ".join(names)), first[path, form])
+    return list(dict.fromkeys(f"{noun} {name}" for noun, name, _ in places))
 
 
 def _built(draft: RawCase, settings: SuiteSettings) -> Case | InputError:
@@ -107,7 +96,7 @@ def _built(draft: RawCase, settings: SuiteSettings) -> Case | InputError:
 
 
 def _mistaken_for_suites(reading: Reading) -> set[str]:
-    """Files that were found as suites, and that turn out to be another suite's fixtures."""
+    """Select the files that were found as suites, and turn out to be another suite's fixtures."""
     return {
         path
         for path in reading.used & reading.eval_files
@@ -117,7 +106,7 @@ def _mistaken_for_suites(reading: Reading) -> set[str]:
 
 
 def _not_read(found: raw_cases.RawCases) -> list[Problem]:
-    """A warning for each of the skill's eval folders that has cases in no known format."""
+    """Warn of each of the skill's eval folders that has cases in no known format."""
     reading = found.reading
     read = reading.eval_files | reading.used
     stems = {posixpath.splitext(path)[0] for path in read}
@@ -140,24 +129,18 @@ def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     # Excluded cases are built too, since their fixtures are still no part of the skill.
     built = [(draft, _built(draft, settings)) for draft in found.cases]
     mistaken = _mistaken_for_suites(found.reading)
-    built = [
-        (d, case)
-        for d, case in built
-        if not (_is_excluded(d, settings) or d.source.path in mistaken)
-    ]
-    graded, triggers, without_model = [], [], []
+    built = [(d, c) for d, c in built if not _is_excluded(d, settings, mistaken)]
+    graded, triggers, without_model, faulty = [], [], [], []
     for draft, case in built:
         if isinstance(case, InputError):
-            continue
-        if snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
+            faulty.append((draft, case))
+        elif snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
             without_model.append(case)
-        elif case.task.mode == "trigger":
-            triggers.append(case)
         else:
-            graded.append(case)
-    found.leave_out([(draft, case) for draft, case in built if isinstance(case, InputError)])
-    left_out, warnings = _not_understood(found, [draft for draft, _ in built])
-    problems = [p for p in (*found.problems, *warnings) if p.file not in mistaken]
+            (triggers if case.task.mode == "trigger" else graded).append(case)
+    found.leave_out(faulty)
+    left_out = _not_understood(found, [draft for draft, _ in built])
+    problems = [p for p in found.problems if p.file not in mistaken]
     problems += _not_read(found)
     if found.skipped and not graded and all(problem.level == "warning" for problem in problems):
         problems.append(Problem(level="error", file=found.skipped[0].file, message=NOTHING_RUNS))

@@ -8,12 +8,13 @@ from typing import Any
 from skilleval_action.core.documents import DocumentError, plain
 
 Fields = dict[str, Any]
+NOT_TEXT = "`{key}` must be text. In YAML, put quotes around text that holds `: `."
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @functools.lru_cache(maxsize=1024)
 def snake(word: str) -> str:
-    """`priorTurns`, `Prior-Turns` and `PRIOR_TURNS` are all `prior_turns`."""
+    """Turn `priorTurns`, `Prior-Turns` or `PRIOR_TURNS` into `prior_turns`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[-\s]+", "_", word.strip()).lower()
 
 
@@ -26,7 +27,7 @@ def mapping(value: Any, key: str) -> Fields:
 
 
 def fields(value: Any, key: str) -> Fields:
-    """A copy of an object, with its keys in snake case and without its nulls."""
+    """Copy an object, with its keys in snake case and without its nulls."""
     stated = [(snake(name), item) for name, item in mapping(value, key).items() if item is not None]
     found = dict(stated)
     if len(found) < len(stated):
@@ -36,6 +37,16 @@ def fields(value: Any, key: str) -> Fields:
 
 def keys(value: Any) -> set[str]:
     return set(map(snake, value)) if isinstance(value, dict) else set()
+
+
+def has_key(value: Any, *names: str) -> bool:
+    """Whether a value is an object with any of these keys, however it spells them."""
+    return not keys(value).isdisjoint(names)
+
+
+def prefixed(prefix: str, found: Fields) -> Fields:
+    """Rename unread keys to `prefix.key`, so that a warning shows where they stand."""
+    return {f"{prefix}.{key}": value for key, value in found.items()}
 
 
 def listed(value: Any) -> list[Any]:
@@ -48,14 +59,12 @@ def text(value: Any, key: str) -> str:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, dict | list):
-        raise DocumentError(
-            f"`{key}` must be text. In YAML, put quotes around text that holds `: `."
-        )
+        raise DocumentError(NOT_TEXT.format(key=key))
     return "" if value is None else json.dumps(value)
 
 
 def identifier(value: Any, key: str) -> str:
-    """The same for `3`, `"3"` and a spreadsheet's `3.0`."""
+    """Read an id, so that `3`, `"3"` and a spreadsheet's `3.0` are the same."""
     if isinstance(whole := plain(value), float) and whole.is_integer():
         return str(int(whole))
     return text(value, key).strip()
@@ -66,7 +75,7 @@ def texts(value: Any, key: str) -> list[str]:
 
 
 def prose(value: Any) -> str:
-    """Any value as lines for a model to read."""
+    """Write any value as lines for a model to read."""
     if isinstance(value, dict):
         return "\n".join(f"{key}: {prose(item)}" for key, item in value.items())
     return "\n".join(map(prose, value)) if isinstance(value, list) else text(value, "")
@@ -87,11 +96,8 @@ def number(value: Any, key: str) -> float:
 
 
 def take(found: Fields, *names: str) -> Any:
-    """Removes and returns the first of these keys that is there."""
-    for name in names:
-        if name in found:
-            return found.pop(name)
-    return None
+    """Remove and return the first of these keys that is there."""
+    return next((found.pop(name) for name in names if name in found), None)
 
 
 def extend(found: Fields, key: str, items: list[Any]) -> None:

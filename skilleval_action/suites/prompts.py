@@ -17,12 +17,12 @@ _FIXTURE_PLACEHOLDER = re.compile(r"\{FIXTURE:([^{}\n]+)\}")
 _CALL = r"`?[/$](?:[\w-]{1,64}:)?(?P<name>[\w-]{1,64}+)(?![\w/-]|\.\w)`?"
 _NOUN = r" (?:skill|command)\b"
 _OPENING = re.compile(rf"\A\s*{_CALL}[ \t]*[:,]?\s*")
-_ORDER = re.compile(
+_INSTRUCTION = re.compile(
     rf"(?:^|(?<=[.!?] ))(?:please )?(?:use|run|invoke) (?:the )?{_CALL}(?:{_NOUN})?"
     r"(?: to | and |[.,:]\s*|\s*\Z)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MEANS = re.compile(rf",? (?:using|with|via) (?:the )?{_CALL}{_NOUN}")
+_USING = re.compile(rf",? (?:using|with|via) (?:the )?{_CALL}{_NOUN}")
 # In other places `/data` may be a path, and `$data` a variable.
 _MENTION = re.compile(
     r"(?<![\w/.~}:*-])"
@@ -39,7 +39,7 @@ def fill(text: str, known: Mapping[str, str]) -> str:
 
 
 def unresolved(text: str, known: Mapping[str, str]) -> list[str]:
-    """Placeholders with no value, as distinct from template code that the prompt is about."""
+    """List placeholders with no value, as distinct from template code that the prompt is about."""
     if "{{" not in text:
         return []
     found, in_template = [], _DOTTED.search(text)
@@ -55,7 +55,7 @@ def unresolved(text: str, known: Mapping[str, str]) -> list[str]:
 
 
 def without_invocation(text: str, names: frozenset[str]) -> str:
-    """The runner invokes the skill in the arms that have it, so the prompt must not."""
+    """Remove the skill's invocation from a prompt. The runner adds it where the skill is."""
     if not any(f"{sign}{name}" in text for name in names for sign in "/$:"):
         return text
 
@@ -65,7 +65,7 @@ def without_invocation(text: str, names: frozenset[str]) -> str:
         return match["name"] if match.re is _MENTION else ""
 
     parts = _FENCED.split(text)
-    for pattern in (_OPENING, _ORDER, _MEANS, _MENTION):
+    for pattern in (_OPENING, _INSTRUCTION, _USING, _MENTION):
         parts[::2] = [pattern.sub(removed, part) for part in parts[::2]]
     return "".join(parts) if "".join(parts).strip() else NOTHING_ELSE
 
@@ -76,7 +76,7 @@ def _quoted(path: str, text: str) -> str:
 
 
 def compose(turns: list[str], case: native_format.Case, placed: fixtures.Placed) -> list[str]:
-    """The user's turns, with the case's preamble, context, files and suffix."""
+    """Compose the user's turns, with the case's preamble, context, files and suffix."""
     for path in placed.listed:
         if any(f"/{path}" in turn for turn in turns):
             rooted = re.compile(rf"(?<![\w./~-]){fixtures.ROOTED}(?={re.escape(path)})", re.ASCII)

@@ -59,14 +59,7 @@ ABOUT_THE_FILE = frozenset(
     {native_format.VERSION_KEY, "$schema", "skill_name", "skill", "skills", "name", "description"}
     | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
 )
-_FOR_EVERY_CASE = (
-    *evals_json.SHARED,
-    "defaults",
-    "default_test",
-    "graders",
-    "environment",
-    "config",
-)
+_FOR_EVERY_CASE = ("defaults", "default_test", "graders", "environment", "config")
 _HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
 _HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
 _RESULT_KEYS = frozenset(
@@ -101,7 +94,7 @@ class RawCases:
         self.problems.append(Problem(level="error", file=path, message=message, line=line))
 
     def leave_out(self, faulty: list[tuple[RawCase, InputError]]) -> None:
-        """Gives each faulty case an error, and the cases that only cannot run a shared warning."""
+        """Give each faulty case an error, and the cases that only cannot run a shared warning."""
         not_run: dict[tuple[str, str], list[tuple[RawCase, str]]] = defaultdict(list)
         for draft, error in faulty:
             reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
@@ -122,7 +115,7 @@ class RawCases:
             self.warn(file, f"{label(first.id, first.split)}{others} not run: {reason}", first.line)
 
     def sidecar(self, path: str, read: Callable[[Any], T]) -> T | None:
-        """None if it is broken."""
+        """Read a sidecar file once. Return {} if it is absent, and None if it is broken."""
         if path not in self._sidecars:
             self._sidecars[path] = {}
             if path in self.reading.tree.entries:
@@ -138,7 +131,7 @@ class RawCases:
 
 
 def label(case_id: str, split: Split | None) -> str:
-    """A holdout case's id may be made from its name, which may give its prompt away."""
+    """Name a case in a message. A holdout case's id is hidden: it may give its prompt away."""
     return "a holdout case" if split == "holdout" else f"case {case_id}"
 
 
@@ -150,15 +143,12 @@ def worded(error: InputError, *, private: bool) -> str:
 
 
 def _own_id(entry: Any, fields: Fields) -> str:
-    stated = entry if isinstance(entry, dict) else {}
-    own = fields.get("id", stated.get("id"))
-    if own is None or isinstance(own, dict | list):
-        return ""
-    return loose_values.identifier(own, "id")
+    own = fields.get("id", entry.get("id") if isinstance(entry, dict) else None)
+    return "" if isinstance(own, dict | list) else loose_values.identifier(own, "id")
 
 
 def _made_id(fields: Fields, *, by_name: bool) -> str:
-    """Never the position, or a new case would change the ids after it."""
+    """Make an id from a case's name or content, so that adding a case changes no other's."""
     name = unicodedata.normalize("NFC", str(fields.get("name", ""))).lower()
     if by_name and (slug := re.sub(r"\W+", "-", name)[:60].strip("-")):
         return slug
@@ -184,13 +174,8 @@ def _name_cases(drafts: list[RawCase], source: EvalFile, one_case: bool) -> None
 
 def _stated_split(entry: Any, source: EvalFile) -> Split | None:
     places = (entry, source.top.get("defaults"), source.top)
-    stated = (
-        value
-        for place in places
-        if isinstance(place, dict)
-        for key, value in place.items()
-        if key.lower() == "split" and value is not None
-    )
+    items = (item for place in places if isinstance(place, dict) for item in place.items())
+    stated = (value for key, value in items if key.lower() == "split" and value is not None)
     if isinstance(entry, dict) and entry.get("holdout") is True:
         return "holdout"
     if (name := next(stated, None)) is None:
@@ -200,7 +185,7 @@ def _stated_split(entry: Any, source: EvalFile) -> Split | None:
 
 
 def _holdout_lists(source: EvalFile) -> dict[str, Any]:
-    """`holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
+    """Find `holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
     config = loose_values.fields(source.top.get("benchmark_config"), "benchmark_config")
     return {
         key: ids
@@ -231,7 +216,7 @@ def _no_such_holdout(where: str, ids: set[str]) -> DocumentError:
 
 
 def _check_split_files(found: RawCases) -> None:
-    """Keeps out of dev the unlisted cases that an unused holdout id may stand for."""
+    """Keep out of dev the unlisted cases that an unused holdout id may stand for."""
     by_file = defaultdict(list)
     for draft in found.cases:
         by_file[draft.split_file].append(draft)
@@ -246,11 +231,8 @@ def _check_split_files(found: RawCases) -> None:
         nameless = [
             d
             for d in unassigned.values()
-            if d.split is None
-            and "id" not in d.fields
-            and "should_trigger" not in d.fields
-            and d.source.data
-            and "prompt" not in d.source.top
+            if d.split is None and d.fields.keys().isdisjoint(("id", "should_trigger"))
+            if d.source.data and "prompt" not in d.source.top
         ]
         if unused and nameless:
             found.warn(path, MAY_BE_REWORDED.format(cases=count(len(nameless), "case")))
@@ -271,16 +253,13 @@ def _add_sidecars(draft: RawCase, own_id: str, found: RawCases) -> None:
 
 
 def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
-    """One file outside the skills may hold the cases of several."""
+    """Select this skill's cases from a file that may hold those of several skills."""
     if source.reading.skill != "." and source.path.startswith(f"{source.reading.skill}/"):
         return entries
-    stated = [eval_owners.stated_skills(entry) for entry in entries]
-    ours = [not source.names.isdisjoint(names) for names in stated]
-    if not any(ours):
+    stated = [(entry, set(eval_owners.stated_skills(entry))) for entry in entries]
+    if not any(names & source.names for _, names in stated):
         return entries
-    return [
-        entry for entry, names, own in zip(entries, stated, ours, strict=True) if own or not names
-    ]
+    return [entry for entry, names in stated if not names or names & source.names]
 
 
 def _in_holdout_folder(source: EvalFile) -> bool:
@@ -306,10 +285,10 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
     entries = reader.entries(source)
     if len(entries) > MAX_CASES:
         raise DocumentError(TOO_MANY)
-    inherited = (
-        evals_json.for_every_case(source) if reader is evals_json and not source.is_native else []
-    )
-    shared = [source.top[key] for key in (*_FOR_EVERY_CASE, *inherited) if key in source.top]
+    inherits = reader is evals_json and not source.is_native
+    inherited = evals_json.for_every_case(source) if inherits else []
+    keys = (*evals_json.SHARED, *_FOR_EVERY_CASE, *inherited)
+    shared = [source.top[key] for key in keys if key in source.top]
     if shared and len(repr(shared)) * len(entries) > documents.MAX_BYTES:
         raise DocumentError(TOO_MUCH_SHARED)
     one_case = bool(entries) and entries[0] is source.data
@@ -334,11 +313,9 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
     if not entries:
         found.warn(source.path, NO_CASES_YET)
     held = set(map(id, entries))
-    source.case_keys = frozenset(
-        key
-        for key, value in source.top.items()
-        if one_case or key in ("evals", "triggers") or held.intersection(map(id, listed(value)))
-    )
+    holding = {key for key, value in source.top.items() if held & set(map(id, listed(value)))}
+    holding |= {"evals", "triggers"}
+    source.case_keys = frozenset(key for key in source.top if one_case or key in holding)
     known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys | set(inherited)
     found.unknown_keys[source.path] = _unknown_keys(source, known)
 
@@ -369,10 +346,8 @@ def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]
         return EvalFile(reading, path, {}), claude_plugin_eval if graded else case_folders
     source = EvalFile(reading, path, documents.parse(path, reading.tree.file(path).data))
     if source.is_native:
-        if (
-            loose_values.number(source.top[native_format.VERSION_KEY], native_format.VERSION_KEY)
-            > native_format.VERSION
-        ):
+        key = native_format.VERSION_KEY
+        if loose_values.number(source.top[key], key) > native_format.VERSION:
             raise DocumentError(sidecar_files.TOO_NEW)
         return source, evals_json
     reader = formats.detect(source.data)
@@ -388,7 +363,7 @@ def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]
 
 
 def _replaced(source: EvalFile) -> list[str]:
-    """Files of an earlier suite. They hold answers, so they are still no part of the skill."""
+    """List the files that a migrated suite replaces, and keep them out of the skill."""
     names = texts(source.top.get("replaces"), "replaces") if source.is_native else []
     paths = (source.find(name, source.reading.skill) for name in names)
     found = [p for p in paths if p and not catalog.INSTRUCTIONS.match(source.from_skill(p))]
@@ -397,7 +372,7 @@ def _replaced(source: EvalFile) -> list[str]:
 
 
 def _read_file(path: str, found: RawCases) -> list[str]:
-    """Adds a file's cases or its problem. Returns the files that it replaces."""
+    """Add a file's cases or its problem, and return the files that it replaces."""
     reading, replaced = found.reading, []
     try:
         source, reader = _open(path, reading)
@@ -414,18 +389,15 @@ def _read_file(path: str, found: RawCases) -> list[str]:
 
 
 def _without_copies(drafts: list[RawCase]) -> list[RawCase]:
-    """Joins each one-case file to the listed case that has the same id and prompt."""
-    listed = {
-        (d.id, d.fields["prompt"], d.split): d for d in drafts if "prompt" not in d.source.top
-    }
+    """Join each one-case file to the listed case that has the same id and prompt."""
+    in_lists = (draft for draft in drafts if "prompt" not in draft.source.top)
+    originals = {(d.id, d.fields["prompt"], d.split): d for d in in_lists}
     kept = []
     for draft in drafts:
         own = (_own_id(None, draft.fields), draft.fields["prompt"], draft.split)
-        original = listed.get(own) if "prompt" in draft.source.top else None
-        if original is None or draft.fields.get("files") not in (
-            None,
-            original.fields.get("files"),
-        ):
+        original = originals.get(own) if "prompt" in draft.source.top else None
+        files = draft.fields.get("files")
+        if original is None or files not in (None, original.fields.get("files")):
             kept.append(draft)
             continue
         checks = original.fields.get("assertions", [])

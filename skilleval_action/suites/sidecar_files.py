@@ -24,7 +24,7 @@ def _versioned(data: Any) -> loose_values.Fields:
 
 
 def splits(data: Any) -> dict[str, Split]:
-    """split.json: each case's split, by id."""
+    """Read split.json: each case's split, by id."""
     stated = _versioned(data)
     if stated.keys().isdisjoint(native_format.SPLIT_NAMES):
         raise DocumentError(NO_SPLITS)
@@ -37,7 +37,7 @@ def splits(data: Any) -> dict[str, Split]:
 
 
 def misspelt(unused: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
-    """Each unused id that is nearly one of `ids`, with that one. The rest are of removed cases."""
+    """Map each unused id that is nearly one of `ids` to that one."""
     # Ids with other numbers in them are other cases, however alike they look.
     by_digits = defaultdict(list)
     for case in ids:
@@ -52,7 +52,7 @@ def misspelt(unused: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
 
 
 def known_answers(data: Any) -> dict[str, dict[str, list[str]]]:
-    """known-answers.json: by case id, the answers to add to `good_answers` and `bad_answers`."""
+    """Read known-answers.json: by case id, what to add to `good_answers` and `bad_answers`."""
     found: dict[str, dict[str, list[str]]] = {}
     for stated in loose_values.listed(_versioned(data).get("answers")):
         entry = loose_values.fields(stated, "answers")

@@ -2,11 +2,11 @@
 
 import posixpath
 from collections.abc import Iterator
+from typing import Literal
 
 from skilleval_action.core import documents
-from skilleval_action.core import settings as settings_file
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.settings import Settings
+from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import SUBMODULE, Tree
 from skilleval_action.skills import catalog, contents, frontmatter
 from skilleval_action.suites import case_builder, discovery, fixtures, raw_cases
@@ -38,13 +38,9 @@ _EXPECTED_AS_CLAIM = case_builder.MATCHES_EXPECTED.format(text="")
 
 
 def about(case: Case, message: str, *, error: bool = False) -> Problem:
-    return Problem(
-        level="error" if error else "warning",
-        file=case.file,
-        line=case.line,
-        case=case.id,
-        message=f"{raw_cases.label(case.id, case.split)}: {message}",
-    )
+    level: Literal["error", "warning"] = "error" if error else "warning"
+    message = f"{raw_cases.label(case.id, case.split)}: {message}"
+    return Problem(level=level, file=case.file, line=case.line, case=case.id, message=message)
 
 
 def _line(text: str, position: int) -> int:
@@ -65,7 +61,7 @@ def _unusual(text: str, header: frontmatter.Frontmatter, skill: str) -> Iterator
 
 
 def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
-    path = posixpath.normpath(f"{skill}/{catalog.MAIN_FILE}")
+    path = catalog.main_file(skill)
     try:
         text = documents.decode(data := tree.file(path).data)
     except InputError as error:
@@ -80,19 +76,19 @@ def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
     if not any(map(header.loads_in, kinds)):
         message = NOT_LOADED.format(cause=header.flaw, agents=" and ".join(kinds))
         found.append(Problem(level="error", file=path, message=message, line=header.line))
-    elif refusing := sorted(kind for kind in frontmatter.AGENTS if not header.loads_in(kind)):
+    elif refusing := header.refused_by:
         message = NOT_EVERYWHERE.format(cause=header.flaw, agents=" and ".join(refusing))
-        message += "" if header.has_description_in("claude") else DESCRIPTION_LOST
+        message += "" if header.has_usable_description else DESCRIPTION_LOST
         found.append(Problem(level="warning", file=path, message=message, line=header.line))
     return found
 
 
 def _out_of_reach(tree: Tree, skill: str, suite: Suite, settings: Settings) -> Iterator[Problem]:
-    """What the skill refers to, and its sessions will not have."""
+    """Warn of what the skill refers to and its sessions will not have."""
     found = contents.find(tree, skill, settings, suite.files)
     for folder, file in sorted(found.unfollowed.items()):
         yield Problem(level="warning", file=file, message=UNFOLLOWED.format(folder=folder))
-    main = posixpath.normpath(f"{skill}/{catalog.MAIN_FILE}")
+    main = catalog.main_file(skill)
     for real in sorted(set(found.files.values())):
         if tree.with_submodules.entries[real].mode == SUBMODULE:
             yield Problem(level="warning", file=main, message=ABSENT_SUBMODULE.format(folder=real))
@@ -133,17 +129,12 @@ def _copied(tree: Tree, skill: str, suite: Suite) -> Iterator[Problem]:
 
 
 def unmatched_patterns(tree: Tree, patterns: tuple[str, ...]) -> list[Problem]:
-    return [
-        Problem(
-            level="error", file=settings_file.FILE_NAME, message=NO_SUCH_EVALS.format(pattern=p)
-        )
-        for p in patterns
-        if not discovery.named_by(tree, p)
-    ]
+    errors = (NO_SUCH_EVALS.format(pattern=p) for p in patterns if not discovery.named_by(tree, p))
+    return [Problem(level="error", file=FILE_NAME, message=message) for message in errors]
 
 
 def problems(tree: Tree, skill_path: str, suite: Suite, settings: Settings) -> list[Problem]:
-    """The suite's own problems, and those of the skill."""
+    """List the suite's own problems, and those of the skill."""
     found = [*_main_file(tree, skill_path, settings), *suite.problems]
     own = settings.overrides(skill_path)
     if own and own.suite.evals:

@@ -19,6 +19,7 @@ SETS_FILE = "skill-sets.yaml"
 """The configurations that the case is run in, each with its skills and servers."""
 WORKSPACES = ("input", "inputs", "context", "fixture", "fixtures", "files")
 TOP_KEYS: frozenset[str] = frozenset()
+entries = evals_json.one_case
 
 _HEADING = re.compile(r"^#{1,6} +(.*)\n?", re.MULTILINE)
 _PROMPT_HEADING = re.compile(r"(?:user )?prompt\b")
@@ -27,7 +28,6 @@ _QUOTED = re.compile(r'(["`])((?:(?!\1).)*+)\1(?:\s*\(.*\))?', re.DOTALL)
 _SERVER = re.compile(r"\b[Tt]he `?([\w-]+)`? MCP server is connected")
 _ITEM = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(.*(?:\n+[ \t]+\S.*)*)", re.MULTILINE)
 _CRITERIA_HEADINGS = ("criteri|rubric|checklist", "expect")
-"""The most exact first."""
 
 
 def _skill_sets(data: Any) -> list[Fields]:
@@ -36,7 +36,7 @@ def _skill_sets(data: Any) -> list[Fields]:
 
 
 def stated_skills(tree: Tree, path: str) -> Fields:
-    """What the folder says of the skill under test, as a suite's top-level keys would."""
+    """Read which skills a case folder tests, as a suite's top-level keys."""
     if (sets := f"{parent(path)}/{SETS_FILE}") not in tree.entries:
         return {}
     try:
@@ -47,13 +47,13 @@ def stated_skills(tree: Tree, path: str) -> Fields:
 
 
 def sections(text: str) -> list[tuple[str, str]]:
-    """Each Markdown heading, in lower case, with the text up to the next one."""
+    """Split Markdown into headings, in lower case, each with the text below it."""
     before, *rest = _HEADING.split(text)
     return [("", before), *zip(map(str.lower, rest[::2]), rest[1::2], strict=True)]
 
 
 def _claims(rubric: str) -> list[str]:
-    """The list items under the heading that names the criteria, or else those under none."""
+    """Find the list items under the heading that names the criteria, or else those under none."""
     parts = sections(rubric)
     for wanted in _CRITERIA_HEADINGS:
         named = [body for heading, body in parts if re.search(wanted, heading)]
@@ -64,13 +64,12 @@ def _claims(rubric: str) -> list[str]:
 
 
 def workspace(source: EvalFile) -> list[Fields]:
-    """The entries of `files` that make the case's input folder the workspace."""
-    folders = filter(None, map(source.beside, WORKSPACES))
-    return [{"path": ".", "source": source.from_skill(folder)} for folder in folders]
+    """List the entries of `files` that make the case's input folder the workspace."""
+    return [source.file_entry(".", path) for path in map(source.beside, WORKSPACES) if path]
 
 
 def task(text: str, source: EvalFile) -> Fields:
-    """A task.md as a case's keys. If it has the expected behaviour too, the agent never sees it."""
+    """Read a task.md as a case's keys, and keep its expected behaviour from the agent."""
     parts = sections(text)
     prompts = [body.strip() for heading, body in parts if _PROMPT_HEADING.match(heading)]
     if not prompts or not any(heading.startswith("expected") for heading, _ in parts):
@@ -89,7 +88,7 @@ def task(text: str, source: EvalFile) -> Fields:
 
 
 def _configuration(source: EvalFile) -> Fields:
-    """The case's keys from the first configuration that has this skill."""
+    """Read the case's keys from the first configuration that has this skill."""
     path = source.beside(SETS_FILE)
     for item in _skill_sets(source.document(path)) if path else ():
         skills = texts(item.pop("skills", None), "skills")
@@ -107,18 +106,13 @@ def _configuration(source: EvalFile) -> Fields:
 
 
 def matches(data: Any) -> bool:
-    """Never: such a case is known by its files."""
+    """Match no document: such a case is known by its files' names."""
     return False
 
 
-def entries(source: EvalFile) -> list[Any]:
-    return [source.data]
-
-
 def translate(entry: Any, source: EvalFile) -> Fields:
-    rubric = paragraphs(
-        *map(source.text, filter(None, map(source.beside, eval_paths.RUBRIC_FILES)))
-    )
+    paths = filter(None, map(source.beside, eval_paths.RUBRIC_FILES))
+    rubric = paragraphs(*map(source.text, paths))
     case = _configuration(source) | {"prompt": source.text(source.path).strip()}
     if claims := [" ".join(claim.split()) for claim in _claims(rubric) if claim.strip()]:
         case |= {"assertions": claims, "judge_context": rubric}

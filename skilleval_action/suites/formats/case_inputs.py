@@ -9,7 +9,16 @@ from skilleval_action.core.tree import inside, parent
 from skilleval_action.suites import loose_values, native_format
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import unknown_keys
-from skilleval_action.suites.loose_values import Fields, extend, listed, paragraphs, take, texts
+from skilleval_action.suites.loose_values import (
+    Fields,
+    extend,
+    has_key,
+    listed,
+    paragraphs,
+    prefixed,
+    take,
+    texts,
+)
 
 INPUT_NOTES = "Inputs:\n{notes}"
 BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
@@ -35,7 +44,7 @@ def _file_entry(entry: Any) -> Any:
 
 
 def _is_remark(entry: Any, source: EvalFile) -> bool:
-    """A sentence or an address where a file's name would be."""
+    """Whether an entry of `files` is a sentence or an address, and not a file's name."""
     if source.is_native or not isinstance(entry, str):
         return False
     wordy = entry.count(" ") > 1 and not re.search(r"\.\w{1,6}$", entry.strip())
@@ -44,7 +53,7 @@ def _is_remark(entry: Any, source: EvalFile) -> bool:
 
 def _files(case: Fields, source: EvalFile) -> None:
     stated = case.pop("files")
-    if isinstance(stated, dict) and loose_values.keys(stated).isdisjoint(("path", "source", "src")):
+    if isinstance(stated, dict) and not has_key(stated, "path", "source", "src"):
         stated = [{"path": path, "content": content} for path, content in stated.items()]
     files, notes = list[Any](), list[str]()
     for entry in map(_file_entry, listed(stated)):
@@ -63,7 +72,7 @@ def _setup(case: Fields, source: EvalFile) -> None:
             parts.pop("action", None)
             commands += listed(take(parts, "command", "commands", "run"))
             extend(case, "files", listed(parts.pop("files", None)))
-            case.update({f"setup.{key}": value for key, value in parts.items()})
+            case |= prefixed("setup", parts)
         elif isinstance(step, str) and _SENTENCE.match(step) and not source.is_native:
             case["context"] = paragraphs(case.get("context", ""), step)
         else:
@@ -72,7 +81,7 @@ def _setup(case: Fields, source: EvalFile) -> None:
 
 
 def _starter_folder(name: str, source: EvalFile) -> str | None:
-    """The folder of that name near the suite, or else the only one in the repository."""
+    """Find the folder of that name near the suite, or else the only one in the repository."""
     tree, homes = source.reading.tree, (source.folder, source.reading.skill)
     usual = (f"{home}/{folder}" for home in homes for folder in _STARTER_FOLDERS)
     found = source.find(name, *usual) or source.find(name)
@@ -87,13 +96,12 @@ def _starter_folder(name: str, source: EvalFile) -> str | None:
 
 
 def _starter(case: Fields, key: str, source: EvalFile) -> None:
-    """A key that names no folder stays, and the case is then not run."""
+    """Start the workspace as the folder that `key` names. If there is none, the key stays."""
     name = case[key]
     if not isinstance(name, str) or not name.strip():
         return
     if folder := _starter_folder(name.strip().rstrip("/"), source):
-        landing = posixpath.basename(folder) if source.reading.tree.is_file(folder) else "."
-        entry = {"path": landing, "source": source.from_skill(folder), "every_arm": True}
+        entry = source.starter_entry(folder) | {"every_arm": True}
         case["files"] = [entry, *listed(case.get("files"))]
         del case[key]
     elif f"{{{{{key.upper()}_" in case["prompt"]:
@@ -102,7 +110,7 @@ def _starter(case: Fields, key: str, source: EvalFile) -> None:
 
 
 def _tool_names(stated: Any) -> list[str]:
-    """From a list, or from text such as `Read, Bash(git status)`."""
+    """Read tool names from a list, or from text such as `Read, Bash(git status)`."""
     parts = texts(stated, "allowed_tools")
     return [name for text in parts for name in re.findall(r"[^\s,(]+(?:\([^()]*\))?", text)]
 

@@ -4,10 +4,11 @@ import posixpath
 from typing import Any
 
 from skilleval_action.core import documents
+from skilleval_action.core.tree import parent
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields, extend, listed, texts
+from skilleval_action.suites.loose_values import Fields, extend, has_key, listed, texts
 
 GRADER, JUDGE = "grader.mjs", "judge.md"
 GRADER_TEXT = "Passes grader.mjs"
@@ -20,10 +21,8 @@ entries = evals_json.entries
 
 
 def matches(data: Any) -> bool:
-    return isinstance(data, list) and any(
-        "input" in (keys := loose_values.keys(case)) and not keys.isdisjoint(_OWN_KEYS)
-        for case in data
-    )
+    cases = data if isinstance(data, list) else []
+    return any(has_key(case, "input") and has_key(case, *_OWN_KEYS) for case in cases)
 
 
 def _expect(expect: Any) -> list[Any]:
@@ -48,8 +47,7 @@ def _setup(case: Fields, source: EvalFile) -> None:
     setup = loose_values.fields(case.pop("setup", None), "setup")
     if fixture := loose_values.text(setup.pop("fixture", None), "fixture"):
         folder = source.beside(f"fixtures/{fixture}") or source.require(fixture)
-        landing = posixpath.basename(folder) if source.reading.tree.is_file(folder) else "."
-        extend(case, "files", [{"path": landing, "source": source.from_skill(folder)}])
+        extend(case, "files", [source.starter_entry(folder)])
     skills = texts(setup.pop("skills", None), "skills")
     others = [source.require(name) for name in skills if not _is_tested(name, source)]
     extend(case, "other_skills", [source.from_skill(path) for path in others])
@@ -58,18 +56,15 @@ def _setup(case: Fields, source: EvalFile) -> None:
         case["setup"] = setup
 
 
-def _grader(entry: Fields, path: str, source: EvalFile) -> Fields:
-    modules = [
-        file
-        for file in source.reading.tree.under(source.folder)
-        if posixpath.dirname(file) == posixpath.dirname(path) and file.endswith((".mjs", JUDGE))
-    ]
+def _grader(entry: Fields, folder: str, source: EvalFile) -> Fields:
+    beside = (file for file in source.reading.tree.under(source.folder) if parent(file) == folder)
+    modules = [file for file in beside if file.endswith((".mjs", JUDGE))]
     return {
         "type": "grader",
         "protocol": "mjs",
         "command": GRADER,
         "text": GRADER_TEXT,
-        "files": [{"path": posixpath.basename(m), "source": source.from_skill(m)} for m in modules],
+        "files": [source.file_entry(posixpath.basename(m), m) for m in modules],
         "case": documents.plain(entry),
     }
 
@@ -83,7 +78,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     if grader := source.beside(GRADER):
         if "claims" in source.text(grader):
             case.pop("claims", None)
-        extend(case, "assertions", [_grader(entry, grader, source)])
+        extend(case, "assertions", [_grader(entry, parent(grader), source)])
     elif expect is not None:
         extend(case, "assertions", _expect(expect))
     return evals_json.normalise(case, source)

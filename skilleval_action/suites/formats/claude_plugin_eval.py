@@ -10,20 +10,17 @@ from skilleval_action.skills import frontmatter
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import check_translation, evals_json
-from skilleval_action.suites.loose_values import Fields, extend, listed, snake, texts
+from skilleval_action.suites.loose_values import Fields, extend, listed, prefixed, snake, texts
 
 PROMPT_FILE = "prompt.md"
 TOP_KEYS: frozenset[str] = frozenset()
+entries = evals_json.one_case
 
 
 def matches(data: Any) -> bool:
     keys = loose_values.keys(data)
     own = "execution" in keys or ("schema_version" in keys and "name" in keys)
     return own and keys.isdisjoint(evals_json.CONTAINERS)
-
-
-def entries(source: EvalFile) -> list[Any]:
-    return [source.data]
 
 
 def _markdown(path: str, body_key: str, source: EvalFile) -> Fields:
@@ -36,11 +33,9 @@ def _markdown(path: str, body_key: str, source: EvalFile) -> Fields:
 
 def _regex(grader: Fields) -> Fields:
     target, match = grader.pop("target", "last_message"), grader.pop("match", "contains")
-    if isinstance(target, dict) and "path" in target:
+    if in_file := isinstance(target, dict) and "path" in target:
         grader["path"] = target["path"]
-    elif target != "last_message":
-        raise check_translation.NoEquivalent
-    if match not in ("contains", "not_contains"):
+    if not (in_file or target == "last_message") or match not in ("contains", "not_contains"):
         raise check_translation.NoEquivalent
     if "pattern" not in grader:
         grader["pattern"] = grader.pop("criteria", None)
@@ -79,11 +74,11 @@ def _workspace(case: Fields, source: EvalFile) -> None:
         found = source.require(folder)
         # The case's own folder is left out of the path, since its name often gives the answer.
         own = inside(found, source.folder) and found != source.folder
-        landing = {"path": posixpath.relpath(found, source.folder)} if own else {}
-        extend(case, "files", [landing | {"source": source.from_skill(found)}])
+        target = {"path": posixpath.relpath(found, source.folder)} if own else {}
+        extend(case, "files", [target | {"source": source.from_skill(found)}])
     if script := loose_values.text(context.pop("scaffold_script", None), "scaffold_script"):
         extend(case, "setup", [source.text(source.require(script))])
-    case.update({f"context.{key}": value for key, value in context.items()})
+    case |= prefixed("context", context)
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
@@ -109,8 +104,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     for folder in filter(None, mocks):
         paths = (path.removeprefix(f"{folder}/") for path in source.reading.tree.under(folder))
         servers = {path.partition("/")[0] for path in paths if "/" in path and path[0] != "."}
-        if source.folder == parent(folder) or any(
-            s in repr(graders) for s in (*servers, "mock_calls")
-        ):
+        graded = any(name in repr(graders) for name in (*servers, "mock_calls"))
+        if graded or source.folder == parent(folder):
             case["mocks"] = sorted(servers)
     return evals_json.normalise(case | {"eval_type": "blind_e2e"}, source)

@@ -3,6 +3,7 @@
 The other readers reshape their cases and hand them to `translate`.
 """
 
+import itertools
 import re
 from typing import Any
 
@@ -10,17 +11,15 @@ from skilleval_action.core import documents
 from skilleval_action.core.documents import DocumentError, Located
 from skilleval_action.suites import loose_values, native_format
 from skilleval_action.suites.eval_file import EvalFile
-from skilleval_action.suites.formats import (
-    case_inputs,
-    check_aliases,
-    check_translation,
-    unknown_keys,
-)
+from skilleval_action.suites.formats import case_inputs, check_aliases, check_translation
+from skilleval_action.suites.formats.unknown_keys import is_check_list, is_set_up
 from skilleval_action.suites.loose_values import (
     Fields,
     extend,
+    has_key,
     listed,
     paragraphs,
+    prefixed,
     prose,
     snake,
     take,
@@ -58,7 +57,6 @@ CHECK_KEYS = (
     *("success_criteria", "criteria", "evaluation_criteria", "checks", "checklist"),
     *("graders", "assert", "validators", "rubric", "judge"),
 )
-ANSWER_KEYS = frozenset({*CHECK_KEYS, "expected_output", "expected", "expect", "should_trigger"})
 RENAMED = {
     "eval_id": "id",
     "eval_name": "name",
@@ -86,12 +84,11 @@ KEYWORD_LISTS = {
     "reject_tools": "not_tool_used",
 }
 FORBIDDEN_KEYS = (
-    "must_not",
-    "should_not",
-    "forbidden_behavior",
-    "forbidden_behaviors",
+    *("must_not", "should_not", "forbidden_behavior", "forbidden_behaviors"),
     "failure_behavior",
 )
+ANSWER_KEYS = {*CHECK_KEYS, *KEYWORD_LISTS, *FORBIDDEN_KEYS}
+ANSWER_KEYS |= {"expected_output", "expected", "expect", "should_trigger"}
 TAG_KEYS = ("category", "group", "topic", "case_set")
 NOTE_KEYS = frozenset(
     {*TAG_KEYS, "description", "difficulty", "complexity", "tier", "risk", "slug", "trap", "note"}
@@ -102,15 +99,12 @@ _NATIVE_KEYS = frozenset(native_format.Case.model_fields)
 _LISTS = frozenset({*CONTAINERS, "stimuli", "queries"})
 
 
+def _states_checks(key: str) -> bool:
+    return key in ANSWER_KEYS or is_check_list(key)
+
+
 def is_case(value: Any) -> bool:
-    names = loose_values.keys(value)
-    return not names.isdisjoint(PROMPT_KEYS) and (
-        not names.isdisjoint(ANSWER_KEYS)
-        or any(
-            name in KEYWORD_LISTS or name in FORBIDDEN_KEYS or unknown_keys.is_check_list(name)
-            for name in names
-        )
-    )
+    return has_key(value, *PROMPT_KEYS) and any(map(_states_checks, loose_values.keys(value)))
 
 
 def matches(data: Any) -> bool:
@@ -137,14 +131,11 @@ class Trigger(Located):
 
 
 def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
-    """Queries from a list, or from lists named for whether they should trigger."""
+    """Read queries from a list, or from lists named for whether they should trigger."""
     if isinstance(stated, dict):
         groups = loose_values.fields(stated, "triggers")
-        return [
-            entry
-            for key, fires in _POLARITIES.items()
-            for entry in trigger_entries(listed(groups.get(key)), fires)
-        ]
+        lists = (trigger_entries(listed(groups.get(k)), fires) for k, fires in _POLARITIES.items())
+        return list(itertools.chain(*lists))
     found = []
     for query in listed(stated):
         said = query if isinstance(query, dict) else {"prompt": query, "should_trigger": True}
@@ -163,9 +154,12 @@ def entries(source: EvalFile) -> list[Any]:
         raise DocumentError(NOT_A_LIST)
     lists = {key: listed(source.top[key]) for key in CONTAINERS if key in source.top}
     holding = (cases for key, cases in lists.items() if key == "evals" or any(map(is_case, cases)))
-    return [case for cases in holding for case in cases] + trigger_entries(
-        source.top.get("triggers")
-    )
+    return [*itertools.chain(*holding), *trigger_entries(source.top.get("triggers"))]
+
+
+def one_case(source: EvalFile) -> list[Any]:
+    """Serve as `entries` for a format in which each file is one case."""
+    return [source.data]
 
 
 def stated_polarity(query: Any) -> bool | None:
@@ -193,21 +187,21 @@ def fields(entry: Any) -> Fields:
 
 
 def _or_file(value: Any, source: EvalFile) -> Any:
-    """Some suites give a file's path in place of its text."""
+    """Replace the path of a text file by its text, and leave any other value."""
     if source.is_native or not isinstance(value, str) or not value.endswith((".md", ".txt")):
         return value
     return source.text(source.require(value)) if re.fullmatch(r"\S+", value) else value
 
 
 def _turn(turn: Any, case: Fields) -> Any:
-    """What the user says in one turn. Its other keys go to the case, to be reported."""
+    """Read what the user says in one turn. Its other keys go to the case, to be reported."""
     if not isinstance(turn, dict):
         return turn
     parts = loose_values.fields(turn, "turns")
     if parts.get("role") == "user":
         del parts["role"]
     said = take(parts, *PROMPT_KEYS, "content", "user")
-    case.update({f"turns.{key}": value for key, value in parts.items()})
+    case |= prefixed("turns", parts)
     return said
 
 
@@ -232,7 +226,7 @@ def _prompt(case: Fields, source: EvalFile) -> None:
 
 
 def _expected(case: Fields, source: EvalFile) -> list[Any]:
-    """Checks from `expected`, which may be a reference answer, keywords or named lists."""
+    """Read checks from `expected`, which may be a reference answer, keywords or named lists."""
     expected, items = case.pop("expected", None), list[Any]()
     if isinstance(expected, dict):
         case.update(loose_values.fields(expected, "expected"))
@@ -261,13 +255,11 @@ def _expected(case: Fields, source: EvalFile) -> list[Any]:
 
 def _check_items(case: Fields, source: EvalFile) -> list[Any]:
     items = []
-    more = [k for k in case if unknown_keys.is_check_list(k) and isinstance(case[k], list | str)]
+    more = [k for k in case if is_check_list(k) and isinstance(case[k], list | str)]
     for key in (*CHECK_KEYS, *(() if source.is_native else more)):
         if (stated := case.pop(key, None)) is None:
             continue
-        if isinstance(stated, dict) and not loose_values.keys(stated).isdisjoint(
-            ("rubric", "criteria")
-        ):
+        if has_key(stated, "rubric", "criteria"):
             inner = loose_values.fields(stated, key)
             items += listed(take(inner, "rubric", "criteria"))
             background = prose(list(inner.values()))
@@ -320,7 +312,7 @@ def _defaults(source: EvalFile) -> Fields:
 
 
 def normalise(case: Fields, source: EvalFile, *, defaults: bool = True) -> Fields:
-    """`case` with the native format's keys and values. Keys that are unknown stay."""
+    """Give a case the native format's keys and values. Unknown keys stay."""
     for key in [key for key in case if key in RENAMED]:
         if RENAMED[key] not in case:
             case[RENAMED[key]] = case.pop(key)
@@ -337,22 +329,15 @@ def normalise(case: Fields, source: EvalFile, *, defaults: bool = True) -> Field
 
 
 def for_every_case(source: EvalFile) -> list[str]:
-    """The file's top-level keys that set up or check each of its cases."""
-    return [
-        key
-        for key in source.top
-        if key in ("files", "assertions", "allowed_tools")
-        or unknown_keys.is_set_up(key)
-        or unknown_keys.is_check_list(key)
-    ]
+    """List the file's top-level keys that set up or check each of its cases."""
+    plain = ("files", "assertions", "allowed_tools")
+    return [key for key in source.top if key in plain or is_set_up(key) or is_check_list(key)]
 
 
 def unknown_groups(source: EvalFile) -> list[str]:
-    """The keys under `triggers` that are not named for whether their queries should trigger."""
-    return [
-        f"triggers.{key}"
-        for key in sorted(loose_values.keys(source.top.get("triggers")) - _POLARITIES.keys())
-    ]
+    """List the keys under `triggers` that are not named for whether their queries should trigger."""
+    unknown = loose_values.keys(source.top.get("triggers")) - _POLARITIES.keys()
+    return [f"triggers.{key}" for key in sorted(unknown)]
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
@@ -372,7 +357,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
 
 
 def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
-    """The ways in which suites say that the skill is only offered, or must stay out."""
+    """Translate the keys which say that the skill is only offered, or must stay out."""
     if "expected_skill" in entry and entry["expected_skill"] is None:
         case.setdefault("should_trigger", False)
     if str(case.get("mode")).lower() == "offered":
@@ -387,4 +372,4 @@ def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
             case["should_trigger"] = path.pop("skill_triggered")
         extend(case, "expect_tools", listed(path.pop("called", None)))
         extend(case, "reject_tools", listed(path.pop("forbidden", None)))
-        case.update({f"trajectory.{key}": value for key, value in path.items()})
+        case |= prefixed("trajectory", path)

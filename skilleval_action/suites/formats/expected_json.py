@@ -6,7 +6,16 @@ from skilleval_action.core.documents import DocumentError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields, extend, listed, snake, texts
+from skilleval_action.suites.loose_values import (
+    Fields,
+    extend,
+    has_key,
+    listed,
+    prefixed,
+    snake,
+    take,
+    texts,
+)
 
 REPORT_REQUEST = """\
 Begin your answer with a report in a ```json code block, in this form:
@@ -38,12 +47,9 @@ entries = evals_json.entries
 
 
 def matches(data: Any) -> bool:
-    if "benchmark_config" in loose_values.keys(data):
-        return True
     cases = listed(data.get("evals", data) if isinstance(data, dict) else data)
-    return any(
-        not loose_values.keys(case).isdisjoint(("grading_mode", "expected_json")) for case in cases
-    )
+    has_own_keys = any(has_key(case, "grading_mode", "expected_json") for case in cases)
+    return has_own_keys or has_key(data, "benchmark_config")
 
 
 def _finding(stated: Any, asks: str) -> Fields:
@@ -63,9 +69,7 @@ def _report_checks(expected: Fields, exact: bool) -> list[Fields]:
     if verdict := loose_values.text(expected.pop("overall_verdict", None), "overall_verdict"):
         found.append({"asks": "verdict", "verdict": verdict, "text": f"The verdict is {verdict}"})
     exact = exact and "expected_findings" in expected
-    wanted = [
-        _finding(item, "expected") for item in listed(expected.pop("expected_findings", None))
-    ]
+    wanted = [_finding(item, "expected") for item in listed(take(expected, "expected_findings"))]
     unwanted = listed(expected.pop("forbidden_findings", None))
     found += wanted + [_finding(item, "forbidden") for item in unwanted]
     if exact:
@@ -87,7 +91,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
         if "expectations" in case:
             case["metadata"] = notes | {"expectations": case.pop("expectations")}
         extend(case, "assertions", _report_checks(expected, mode == "json_exact"))
-        case.update({f"expected_json.{key}": value for key, value in expected.items()})
+        case |= prefixed("expected_json", expected)
     elif mode:
         sentences = texts(case.pop("expectations", None), "expectations")
         extend(case, "assertions", [{"type": "prose_heuristic", "text": s} for s in sentences])

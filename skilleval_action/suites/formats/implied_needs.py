@@ -32,7 +32,7 @@ _STAYS_OFFLINE = re.compile(
     r"refus|declin|cannot|can't|unable|offline|not (?:\w+ ){0,2}(?:fetch|download|scrape|access)",
     re.I,
 )
-_DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.IGNORECASE)
+DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.IGNORECASE)
 
 
 def _is_unconditional(claim: str) -> bool:
@@ -40,18 +40,16 @@ def _is_unconditional(claim: str) -> bool:
 
 
 def servers(claims: list[str]) -> list[str]:
-    """The MCP servers whose use these claims ask for."""
-    lines = [line for claim in claims for line in claim.split("\n")]
-    wanted = [
-        line for line in lines if (":" in line or "mcp__" in line) and not _DENIAL.search(line)
-    ]
+    """Name the MCP servers whose use these claims ask for."""
+    lines = (line for line in "\n".join(claims).split("\n") if ":" in line or "mcp__" in line)
+    wanted = [line for line in lines if not DENIAL.search(line)]
     named = [(a or b).lower() for line in wanted for a, b in _MCP_TOOL.findall(line)]
     unnamed = (c for c in claims if "MCP" in c and _CALLS_MCP.match(c) and _is_unconditional(c))
     return named or [ANY_SERVER for _ in unnamed][:1]
 
 
 def hosts(claims: list[str], prompt: str) -> Iterator[str]:
-    """The hosts that a claim says are fetched, or that a bare request says to fetch."""
+    """Name the hosts that a claim says are fetched, or that a bare request says to fetch."""
     for claim in claims:
         if "://" in claim and (found := _FETCHES.match(claim)) and _is_unconditional(claim):
             yield found[1].lower()

@@ -8,6 +8,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import implied_needs
+from skilleval_action.suites.formats.implied_needs import ANY_SERVER, DENIAL
 from skilleval_action.suites.loose_values import Fields, extend, listed, prose, texts
 
 UNCLEAR_POLARITY = "unclear_polarity"
@@ -40,17 +41,13 @@ _ABOUT_PENDING_WORK = re.compile(r"\b(?:changes?|ship|commit|push|PR|pull reques
 _FILE_NAME = re.compile(r"(?<![\w./-])(?:[\w-]+/)+(?:[\w-]+\.[a-z]{1,5}\b|(?![\w-]))")
 _TAKEN_BRANCH = re.compile(r"['\"`](\w[\w./-]*)['\"`] (?:already )?exists on (?:origin|the remote)")
 _MCP_NOTE = re.compile(r"\brequires?\b[^.]{0,300}?\b([\w-]+-mcp|mcp-[\w-]+)\b")
-_DENIAL = re.compile(r"\b(?:not|never|no|without)\b", re.I)
 _VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]+)(?![\w:-])")
 _ALWAYS_SET = {"HOME", "PATH", "PWD", "TMPDIR", "RANDOM", "BASH_SOURCE", "USER", "OLDPWD"}
 
 
 def _claims(case: Fields) -> list[str]:
-    return [
-        check if isinstance(check, str) else check["text"]
-        for check in case.get("assertions", ())
-        if isinstance(check, str) or "type" not in check
-    ]
+    claims = (c for c in case.get("assertions", ()) if isinstance(c, str) or "type" not in c)
+    return [claim if isinstance(claim, str) else claim["text"] for claim in claims]
 
 
 def _need(case: Fields, kind: str, names: Iterable[str]) -> None:
@@ -59,10 +56,12 @@ def _need(case: Fields, kind: str, names: Iterable[str]) -> None:
         extend(needs, kind, [name for name in names if name not in listed(needs.get(kind))])
 
 
+def _is_skill_fired(check: Any) -> bool:
+    return isinstance(check, dict) and check.get("type") == "skill_fired"
+
+
 def _is_skill_check(check: Any) -> bool:
-    if not isinstance(check, dict) or check.get("type") != "skill_fired":
-        return False
-    return bool(check.get("negate")) or check.get("weight") == 0
+    return _is_skill_fired(check) and (bool(check.get("negate")) or check.get("weight") == 0)
 
 
 def _routing(case: Fields, some_forced: bool) -> None:
@@ -77,10 +76,9 @@ def _routing(case: Fields, some_forced: bool) -> None:
     for check in filter(_is_skill_check, checks):
         case.setdefault("eval_type", "blind_e2e")
         case.setdefault("should_trigger", not check.get("negate"))
-    fired = [isinstance(check, dict) and check.get("type") == "skill_fired" for check in checks]
     if checks and all(map(_is_skill_check, checks)):
         del case["assertions"]
-    elif checks and all(fired) and not expected:
+    elif checks and all(map(_is_skill_fired, checks)) and not expected:
         case.setdefault("should_trigger", True)
         del case["assertions"]
     for check in filter(_is_skill_check, checks):
@@ -90,12 +88,12 @@ def _routing(case: Fields, some_forced: bool) -> None:
 
 
 def _polarity(cases: list[Fields]) -> None:
-    """Some runners invert a negative case's checks. One that a positive case shares may be such."""
+    """Leave unscored a negative case that shares a positive claim: some runners invert it."""
     negative = [case for case in cases if case.get("should_trigger") is False]
     if not negative:
         return
     positive = [case for case in cases if case.get("should_trigger") is not False]
-    shared = {claim for case in positive for claim in _claims(case) if not _DENIAL.search(claim)}
+    shared = {claim for case in positive for claim in _claims(case) if not DENIAL.search(claim)}
     for case in negative:
         claims = _claims(case)
         if shared.isdisjoint(claims):
@@ -107,7 +105,7 @@ def _polarity(cases: list[Fields]) -> None:
 
 
 def _pending_files(context: str) -> list[Fields]:
-    """Stand-ins for the uncommitted work that a case describes and does not supply."""
+    """Make stand-ins for the uncommitted work that a case describes and does not supply."""
     names = [name + "notes.md" * name.endswith("/") for name in _FILE_NAME.findall(context)]
     content = PENDING_CHANGE.format(context=context)
     return [{"path": name, "content": content} for name in dict.fromkeys(names or ["notes.md"])]
@@ -129,9 +127,7 @@ def _git_workspace(case: Fields) -> None:
 def _does_git(claims: str) -> bool:
     # The words first, since the pattern is slow.
     lower = claims.lower()
-    named = (
-        "git" in lower or "push" in lower or "PR" in claims or "pull r" in lower or "new " in lower
-    )
+    named = "PR" in claims or any(word in lower for word in ("git", "push", "pull r", "new "))
     return named and bool(_DOES_GIT.search(claims))
 
 
@@ -140,9 +136,7 @@ def _needs(case: Fields, servers: list[str]) -> None:
     if claims or "expected_output" in case:
         named = implied_needs.servers(claims)
         _need(
-            case,
-            "mcp_servers",
-            servers if named == [implied_needs.ANY_SERVER] and servers else servers + named,
+            case, "mcp_servers", servers if named == [ANY_SERVER] and servers else servers + named
         )
         supplied = not case.keys().isdisjoint(("files", "stubs", "setup", "context"))
         _need(case, "hosts", implied_needs.hosts(claims, "" if supplied else case["prompt"]))
@@ -156,7 +150,7 @@ def _needs(case: Fields, servers: list[str]) -> None:
 
 
 def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:
-    """Adds what is implied to each case. Returns the faults that it met, by position."""
+    """Add what is implied to each case, and return the errors by position."""
     notes = prose([source.top.get(key) for key in ("note", "notes", "description")])
     servers = _MCP_NOTE.findall(notes)
     claims = ["\n".join(_claims(case)) for case in cases]

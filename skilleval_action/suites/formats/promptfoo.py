@@ -28,10 +28,7 @@ def matches(data: Any) -> bool:
 def entries(source: EvalFile) -> list[Any]:
     found = []
     for test in listed(source.top.get("tests") if source.top else source.data):
-        if isinstance(test, str):
-            found += source.included(test.removeprefix(_FILE))
-        else:
-            found.append(test)
+        found += source.included(test.removeprefix(_FILE)) if isinstance(test, str) else [test]
     return found
 
 
@@ -41,14 +38,14 @@ def _value(value: Any, source: EvalFile) -> str:
 
 
 def _filled(text: str, variables: Fields, source: EvalFile) -> str:
-    return _VARIABLE.sub(
-        lambda match: _value(variables[match[1]], source) if match[1] in variables else match[0],
-        text,
-    )
+    def fill(match: re.Match[str]) -> str:
+        return _value(variables[match[1]], source) if match[1] in variables else match[0]
+
+    return _VARIABLE.sub(fill, text)
 
 
 def _prompt(own: Fields, variables: Fields, source: EvalFile) -> str:
-    """The suite's one template. Several are arms, and a program is what adds the skill."""
+    """Fill the suite's template if it has just one, with no skill in it. Else pick a variable."""
     templates = listed(source.top.get("prompts"))
     template = templates[0] if len(templates) == 1 and isinstance(templates[0], str) else _FILE
     if not template.startswith(_FILE) or template.endswith((".txt", ".md")):
@@ -81,11 +78,8 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     case |= {f"default_test.{k}": v for k, v in default.items() if k not in ("vars", "assert")}
     used = set(_VARIABLE.findall(repr([source.top.get("prompts"), stated])))
     for name, value in own.items():
-        if (
-            name not in used
-            and _value(value, source) not in case["prompt"]
-            and "SKILL.md" not in str(value)
-        ):
+        reaches_agent = name in used or _value(value, source) in case["prompt"]
+        if not reaches_agent and "SKILL.md" not in str(value):
             case[f"vars.{name}"] = value
     if "description" in case:
         case["name"] = case.pop("description")

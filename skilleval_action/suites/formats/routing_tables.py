@@ -3,10 +3,9 @@
 from typing import Any
 
 from skilleval_action.core import documents
-from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import listed, snake, texts
+from skilleval_action.suites.loose_values import has_key, listed, snake, texts
 
 TOP_KEYS = frozenset({*evals_json.CONTAINERS, "test_suite", "skills_tested"})
 NO_SKILL = frozenset({"none", "neither"})
@@ -25,16 +24,15 @@ def _rows(data: Any) -> list[Any]:
 def matches(data: Any) -> bool:
     rows = _rows(data)
     return bool(rows) and all(
-        "expected_skill" in (keys := loose_values.keys(row))
-        and not keys.isdisjoint(evals_json.PROMPT_KEYS)
-        and not evals_json.is_case(row)
-        and "ground_truth" not in keys
+        has_key(row, "expected_skill")
+        and has_key(row, *evals_json.PROMPT_KEYS)
+        and not (evals_json.is_case(row) or has_key(row, "ground_truth"))
         for row in rows
     )
 
 
 def entries(source: EvalFile) -> list[Any]:
-    """The queries that this skill should take, is said not to, or that no skill should."""
+    """List the queries that this skill should take, is said not to, or that no skill should."""
     found = []
     for row in _rows(source.data):
         case = evals_json.fields(row)

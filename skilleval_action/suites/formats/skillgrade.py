@@ -28,7 +28,7 @@ def _grader(item: Any, source: EvalFile) -> Any:
     command = loose_values.text(grader.pop("run", None), "run")
     named = {word.removeprefix("./").partition("/")[0] for word in command.split() if "/" in word}
     folders = [name for name in sorted(named) if "grader" in name and source.beside(name)]
-    files = [{"path": name, "source": source.from_skill(source.require(name))} for name in folders]
+    files = [source.file_entry(name, source.require(name)) for name in folders]
     stated = {"type": "grader", "protocol": "skillgrade", "command": command, "case": None}
     return {"text": GRADER_TEXT} | grader | stated | {"files": files}
 
@@ -37,23 +37,21 @@ def _workspace(case: Fields, source: EvalFile) -> None:
     for item in listed(case.pop("workspace", None)):
         entry = loose_values.fields(item, "workspace") if isinstance(item, dict) else {"src": item}
         found = source.require(loose_values.text(entry.get("src"), "src"))
-        landing = loose_values.text(entry.get("dest"), "dest") or posixpath.basename(found)
-        if landing.startswith("/") and posixpath.basename(posixpath.dirname(landing)) == "bin":
-            name = posixpath.basename(landing)
-            program = {"source": source.from_skill(found)}
-            case["stubs"] = loose_values.mapping(case.get("stubs"), "stubs") | {name: program}
+        target = loose_values.text(entry.get("dest"), "dest") or posixpath.basename(found)
+        if target.startswith("/") and posixpath.basename(posixpath.dirname(target)) == "bin":
+            stub = {posixpath.basename(target): {"source": source.from_skill(found)}}
+            case["stubs"] = loose_values.mapping(case.get("stubs"), "stubs") | stub
             continue
-        landing = landing.removeprefix("/workspace").lstrip("/") or "."
-        extend(case, "files", [entry | {"src": source.from_skill(found), "dest": landing}])
+        target = target.removeprefix("/workspace").lstrip("/") or "."
+        extend(case, "files", [entry | {"src": source.from_skill(found), "dest": target}])
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
     case = evals_json.fields(entry)
     case["graders"] = [_grader(item, source) for item in listed(case.get("graders"))]
     _workspace(case, source)
-    docker = case.get("docker") or loose_values.fields(source.top.get("defaults"), "defaults").get(
-        "docker"
-    )
+    defaults = source.top.get("defaults")
+    docker = case.get("docker") or loose_values.fields(defaults, "defaults").get("docker")
     if isinstance(docker, dict) and docker.get("setup"):
         case["docker.setup"] = docker["setup"]
     return evals_json.normalise(case, source)

@@ -7,22 +7,18 @@ from skilleval_action.core.documents import DocumentError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import case_folders, evals_json
-from skilleval_action.suites.loose_values import Fields, extend
+from skilleval_action.suites.loose_values import Fields, extend, has_key
 
 NO_TASK = "there is no task.md beside it."
+_OF_OTHER_FORMATS = (*evals_json.PROMPT_KEYS, *evals_json.CONTAINERS)
 TOP_KEYS: frozenset[str] = frozenset()
+entries = evals_json.one_case
 
 
 def matches(data: Any) -> bool:
     keys = loose_values.keys(data)
     weighted = "criteria" in keys and isinstance(data.get("criteria"), list)
-    return ("checklist" in keys or weighted) and keys.isdisjoint(
-        (*evals_json.PROMPT_KEYS, *evals_json.CONTAINERS)
-    )
-
-
-def entries(source: EvalFile) -> list[Any]:
-    return [source.data]
+    return ("checklist" in keys or weighted) and not has_key(data, *_OF_OTHER_FORMATS)
 
 
 def translate(entry: Any, source: EvalFile) -> Fields:
@@ -35,8 +31,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
         case["judge_context"] = case.pop("context")
     case |= case_folders.task(source.text(task), source)
     for folder in filter(None, map(source.beside, ("inputs", "resources"))):
-        entry = {"path": posixpath.basename(folder), "source": source.from_skill(folder)}
-        extend(case, "files", [entry])
+        extend(case, "files", [source.file_entry(posixpath.basename(folder), folder)])
     if script := source.beside("setup.sh"):
         extend(case, "setup", [source.text(script)])
     return evals_json.normalise(case, source)

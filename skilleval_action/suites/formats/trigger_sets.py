@@ -5,7 +5,7 @@ from typing import Any
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import listed, snake
+from skilleval_action.suites.loose_values import has_key, listed, snake
 
 LISTS = ("prompts", "queries")
 TOP_KEYS = frozenset({*evals_json.TRIGGER_GROUPS, *LISTS, "positive", "negative"})
@@ -16,11 +16,9 @@ def _is_group(value: Any) -> bool:
     if not isinstance(value, dict) or "evals" in value:
         return False
     lists = {snake(key): item for key, item in value.items() if isinstance(item, list)}
-    return not lists.keys().isdisjoint(evals_json.TRIGGER_GROUPS) or any(
-        "should_trigger" in loose_values.keys(query)
-        or evals_json.stated_polarity(query) is not None
-        for key in LISTS
-        for query in lists.get(key, ())
+    queries = (query for key in LISTS for query in lists.get(key, ()))
+    return has_key(lists, *evals_json.TRIGGER_GROUPS) or any(
+        has_key(q, "should_trigger") or evals_json.stated_polarity(q) is not None for q in queries
     )
 
 

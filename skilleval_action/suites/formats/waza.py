@@ -9,20 +9,17 @@ from skilleval_action.core.tree import join
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile, Unreadable
 from skilleval_action.suites.formats import evals_json
-from skilleval_action.suites.loose_values import Fields, extend, listed
+from skilleval_action.suites.loose_values import Fields, extend, has_key, listed, prefixed
 
 NO_TASKS = "a pattern in `tasks` matches no file"
+_YAML = (".yaml", ".yml")
 TOP_KEYS = frozenset({"tasks", "graders", "config"})
 
 
 def matches(data: Any) -> bool:
-    if not isinstance(data, dict):
-        return False
-    return any(
-        "inputs" in loose_values.keys(task)
-        or (isinstance(task, str) and task.endswith((".yaml", ".yml")))
-        for task in listed(data.get("tasks"))
-    )
+    tasks = listed(data.get("tasks")) if isinstance(data, dict) else []
+    patterns = (task for task in tasks if isinstance(task, str))
+    return any(has_key(t, "inputs") for t in tasks) or any(p.endswith(_YAML) for p in patterns)
 
 
 def _task_files(pattern: str, source: EvalFile) -> list[Any]:
@@ -51,5 +48,5 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     config = loose_values.fields(source.top.get("config"), "config")
     if "timeout_seconds" in config:
         case.setdefault("timeout_seconds", config.pop("timeout_seconds"))
-    case |= {f"config.{key}": value for key, value in config.items()}
+    case |= prefixed("config", config)
     return evals_json.normalise(case, source)
