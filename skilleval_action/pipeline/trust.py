@@ -20,24 +20,6 @@ SETTINGS_DIFFER = (
     f"{FILE_NAME} differs from base's in the gate's settings or in which cases count. "
     "Base's decide this check, and the new ones apply once they are merged."
 )
-SAFE_FOR_FORKS = frozenset(
-    {
-        "claim",
-        "equals",
-        "contains",
-        "regex",
-        "label",
-        "json_subset",
-        "json_schema",
-        "file_exists",
-        "tool_used",
-        "command_used",
-        "skill_fired",
-        "findings",
-        "prose_heuristic",
-    }
-)
-"""The types of check that are known to run none of the suite's code."""
 
 Level = TypeVar("Level", Settings, SkillOverrides)
 
@@ -108,7 +90,7 @@ def for_fork(settings: Settings) -> Settings:
 def declarative(cases: Sequence[Case]) -> Iterator[Case]:
     """The cases of a fork, without anything that would run its code."""
     for case in cases:
-        checks = tuple(check for check in case.rubric.checks if check.type in SAFE_FOR_FORKS)
+        checks = tuple(check for check in case.rubric.checks if not check.runs_code)
         programs = any(stub.program for stub in case.task.stubs.values())
         if checks and not case.task.setup_commands and not programs:
             yield case.model_copy(

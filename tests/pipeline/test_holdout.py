@@ -58,9 +58,16 @@ def test_the_boundary_drops_every_field_that_it_does_not_list():
     cases = (CaseReport(id="canary", prompt="canary", checks=("canary",)),)
     drops = Regression(path="demo", split="holdout", agent="a", drop=0.61, cases={"canary": 1})
     row = LaterRow(
-        name="demo", path="demo", verdict="regressed", case_count=3,
-        why="canary", later="canary", regressed_cases=("canary",),
-        cases=cases, sessions=sessions, regression=drops,
+        name="demo",
+        path="demo",
+        verdict="regressed",
+        case_count=3,
+        why="canary",
+        later="canary",
+        regressed_cases=("canary",),
+        cases=cases,
+        sessions=sessions,
+        regression=drops,
         breaks=(Break(case="canary", before=1, after=0, checks=(0,), sessions=4),),
     )
     figures = Decision("regressed"), GateSettings(), 3, 5.0, None, None
@@ -71,10 +78,11 @@ def test_the_boundary_drops_every_field_that_it_does_not_list():
     assert [session.reason for session in evidence.sessions] == ["crash"]
 
 
-def test_the_log_names_no_holdout_case(split):
-    split.on_main(skill(1, knows=[*TOPICS, *UNSEEN]))
-    split.repo.write(skill(2, knows=[*TOPICS, *UNSEEN[1:]]))
-    said = everything_kept(split, split.check("--include-holdout", "--verbose"))
+def test_a_red_and_its_log_name_no_holdout_case(project):
+    hidden = [case(topic, id=f"canary-{topic}", split="holdout") for topic in TOPICS[1:]]
+    project.on_main(suite(case("alpha"), *hidden))
+    project.repo.write(skill(2, knows=TOPICS[:-1]))
+    said = everything_kept(project, project.check("--include-holdout", "--verbose"))
     assert "planned demo (holdout" in said
     assert "A holdout case got worse." in said
     assert "canary" not in said

@@ -11,9 +11,11 @@ import pytest
 
 from skilleval_action.core.outcome import Outcome, Reason
 from skilleval_action.core.work import Work
-from skilleval_action.runner.store import Store
+from skilleval_action.runner.store import Entry, Store
 from tests.support import judge
 from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite
+
+NOTE = Entry("note", str)
 
 
 def versions(project):
@@ -128,12 +130,12 @@ def test_no_cache_stores_nothing(project):
 def test_least_recently_used_entries_go_when_the_store_is_full(tmp_path):
     store = Store(tmp_path, max_bytes=3500)
     for number in range(6):
-        store.set_mark(str(number), "x" * 1000)
+        store.put(NOTE, str(number), "x" * 1000)
     for path in tmp_path.rglob("*.json"):
         os.utime(path, (1, 1))
-    assert store.mark("0") and store.mark("4")
+    assert store.get(NOTE, "0") and store.get(NOTE, "4")
     store.prune()
-    assert store.mark("0") and store.mark("4")
+    assert store.get(NOTE, "0") and store.get(NOTE, "4")
     assert len(list(tmp_path.rglob("*.json"))) == 3
 
 
