@@ -20,10 +20,6 @@ VERSION = 2
 LEFT_OUT = "Left out of the score. {cause}"
 
 
-def reads_only_text(check: Check) -> bool:
-    return check.reads_only_answer and not check.can_vary
-
-
 def _missed_hard(checks: Sequence[Check], verdicts: Sequence[CheckVerdict]) -> bool:
     return any(c.hard and v.met is False for c, v in zip(checks, verdicts, strict=True))
 
