@@ -1,6 +1,8 @@
 """Writes to GitHub Actions: the log, annotations, step outputs and the step summary."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +27,15 @@ def annotate(
         if value
     )
     print(f"::{level} {listed}::{printable(message).translate(_IN_MESSAGE)}", flush=True)
+
+
+@contextmanager
+def warn_on(kind: type[Exception]) -> Iterator[None]:
+    """Turn an exception of this kind into a warning."""
+    try:
+        yield
+    except kind as error:
+        annotate("warning", str(error))
 
 
 def set_outputs(context: Context, **outputs: str) -> None:

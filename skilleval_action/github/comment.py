@@ -99,12 +99,10 @@ def read_comment(api: Api, pull: int) -> BotComment:
     state = PrState()
     if comment and (header := _HEADER.match(comment.body)):
         commit, packed = header.groups()
-        try:
+        with actions_output.warn_on(Denied):
             statuses = list(api.statuses(commit))
             sealed = _verified_state(api, pull, packed, statuses)
             state = sealed.merged(status_records.entries(pull, statuses))
-        except Denied as error:
-            actions_output.annotate("warning", str(error))
     log.debug("#%d has %d records, %d open drops", pull, len(state.records), len(state.regressions))
     return BotComment(api, pull, comment, state)
 

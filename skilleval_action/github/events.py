@@ -65,11 +65,9 @@ def _release_commit(context: Context) -> str:
 
 def refresh_pull(api: Api, pull: PullRequest) -> PullRequest:
     """Read a pull request again, since a label that a workflow adds starts no new run."""
-    try:
+    with actions_output.warn_on(Denied):
         return api.pull(pull.number)
-    except Denied as error:
-        actions_output.annotate("warning", str(error))
-        return pull
+    return pull
 
 
 def _for_pull_request(plan: RunPlan, pull: PullRequest) -> RunPlan:
@@ -96,10 +94,8 @@ def _for_comment(plan: RunPlan, context: Context, api: Api) -> RunPlan:
     if not api.can_write(login):
         actions_output.print_line(NOT_ALLOWED.format(login=login))
         return plan
-    try:
+    with actions_output.warn_on(ApiError):
         api.react(issue["number"], comment["id"])
-    except ApiError as error:
-        actions_output.annotate("warning", str(error))
     pull = api.pull(issue["number"])
     plan = plan.replace(kind=RunKind.COMMAND, pull=pull, head=pull.head)
     try:

@@ -101,24 +101,19 @@ class Publisher:
             if advice := self._rerun_check(pull):
                 self._api.create_comment(pull.number, _as_markdown(NOT_RERUN.format(advice=advice)))
                 if plan.delegates_to_check and self.status.report.verdict == "error":
-                    self._set_status("error", headline(self.status.report))
+                    self._set_error_status(headline(self.status.report))
 
     def _publish_failure(self, failure: StageFailure) -> None:
         plan = self._plan.replace(failure=failure, decided=())
         self.status = self._combine(plan, plan.known)
-        pull = plan.pull
-        assert pull
-        for tell in (
-            lambda: self._set_status("error", failure.message, status_records.VOID),
-            lambda: self._api.create_comment(pull.number, _as_markdown(failure.message)),
-        ):
-            try:
-                tell()
-            except ApiError as error:
-                actions_output.annotate("warning", str(error))
+        assert plan.pull
+        with actions_output.warn_on(ApiError):
+            self._set_error_status(failure.message, status_records.VOID)
+        with actions_output.warn_on(ApiError):
+            self._api.create_comment(plan.pull.number, _as_markdown(failure.message))
 
-    def _set_status(self, conclusion: State, description: str, anchor: str = "") -> None:
-        self._api.set_status(self._plan.head, comment.CONTEXT, conclusion, description, anchor)
+    def _set_error_status(self, description: str, anchor: str = "") -> None:
+        self._api.set_status(self._plan.head, comment.CONTEXT, "error", description, anchor)
 
     def _post_comment(self, pull: PullRequest) -> None:
         """Post the comment, and again if another run recorded something at the same moment."""

@@ -115,13 +115,11 @@ def _retested_drop(part: Part) -> Regression | None:
 
 
 def _read_state(api: Api, checkout: Checkout, plan: RunPlan) -> PrState:
-    try:
+    with actions_output.warn_on(Denied):
         if plan.pull:
             return comment.read_comment(api, plan.pull.number).state
         if plan.kind is RunKind.RELEASE:
             return releases.read_state(api, checkout, plan.head)
-    except Denied as error:
-        actions_output.annotate("warning", str(error))
     return PrState()
 
 

@@ -18,7 +18,7 @@ from skilleval_action.report.schema import (
     SkillReport,
 )
 from skilleval_action.runner.store import Store
-from tests.support.github_project import skill, suite, text
+from tests.support.github_project import KEY, skill, suite, text
 from tests.support.github_runner import Runner, run
 
 SIZES = {"big": 8, "one": 3, "two": 3, "three": 2}
@@ -119,3 +119,13 @@ def test_every_job_has_a_time_limit():
     texts = [*written.values(), *workflows.render(workflows.Choices()).values()]
     jobs = [job for text in texts for job in yaml.safe_load(text)["jobs"].values()]
     assert all(job["timeout-minutes"] <= 180 for job in jobs if "runs-on" in job)
+
+
+def test_debug_logging_says_why_a_skill_is_run_or_not_and_shows_no_secret(project, monkeypatch):
+    monkeypatch.setenv("RUNNER_DEBUG", "1")
+    check = project.check(project.open(text("sql", "GOOD, reworded")))
+    token = project.github.token(project.permissions(check))
+    first, again = run(project, check, token=token), run(project, check)
+    assert "Event pull_request" in first.log and "to be run" in first.log
+    assert "it has a recorded verdict" in again.log
+    assert KEY not in first.log and token not in first.log
