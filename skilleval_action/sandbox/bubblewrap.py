@@ -20,7 +20,6 @@ from skilleval_action.sandbox import (
     visible_programs,
 )
 from skilleval_action.sandbox.egress_proxy import LOOPBACK, PROXY_PORT
-from skilleval_action.sandbox.unconfined import create
 
 NAME = "bubblewrap"
 ROOT = Path("/session")
@@ -150,8 +149,6 @@ def _mounts(contents: base.SandboxContents, ports: Mapping[int, Path]) -> Iterat
     writable = (contents.workspace, contents.home, *contents.writable)
     apart = [path for path in contents.extra_path if not any(map(path.is_relative_to, writable))]
     read_only = {inside(contents, path): path for path in (*apart, *contents.read_only)}
-    if isinstance(contents.read_only, Mapping):  # OLD
-        read_only = {inside(contents, p): p for p in apart} | dict(contents.read_only)  # OLD
     read_only |= {AGENT / name: path for name, path in contents.agent_files.items()}
     read_only |= {Path(f"/run/{port}"): socket for port, socket in ports.items()}
     read_only[Path("/run/socat")] = Path(shutil.which("socat") or "socat")
@@ -171,16 +168,3 @@ def _bridges(ports: Mapping[int, Path], hosts: Sequence[egress_proxy.Host]) -> I
             targets[port] = f"PROXY:127.0.0.1:{name}:{port},proxyport={PROXY_PORT}"
     for port, target in targets.items():
         yield from (f"TCP4-LISTEN:{port},bind=127.0.0.1,fork,nodelay,backlog=64", target)
-
-
-# The earlier interface, until its last users have moved.
-class SandboxContents(base.SandboxContents):
-    inside = inside
-
-
-def available() -> bool:
-    return problem() is None
-
-
-Bubblewrap, confined, passed, unconfined = base.Sandbox, start, base.passed, create
-PROXY_VARIABLES = egress_proxy.PROXY_VARIABLES

@@ -41,9 +41,6 @@ def cancellable_by(control: Control) -> Iterator[None]:
         _control.reset(token)
 
 
-obeying = cancellable_by  # OLD
-
-
 @contextlib.contextmanager
 def applied_to(tree: ProcessTree) -> Iterator[ProcessTree]:
     """Make each `ResourceMonitor` that this thread checks in the block measure these processes."""
@@ -83,8 +80,6 @@ class ResourceMonitor:
     def exclude_time(self, seconds: float) -> None:
         """Leave time lost to the provider's faults out of the session's time."""
         self._excluded += seconds
-
-    excuse = exclude_time  # OLD
 
     def check(self) -> Fault | None:
         self.fault = self.fault or self._new_fault()

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from skilleval_action.agents.proxy import model_proxy
+from skilleval_action.core import retry
 from skilleval_action.runner import rate_limit, session
 from tests.support.model_server import KEY, ModelServer, Reply
 from tests.support.project import case, skill, suite
@@ -137,7 +137,7 @@ def limited(refusal, requests, seconds):
 @pytest.mark.slow
 @pytest.mark.parametrize("bedrock", [False, True])
 def test_a_rate_limit_that_names_no_delay_only_slows_the_run(check, monkeypatch, bedrock):
-    monkeypatch.setattr(model_proxy, "FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.01)
     monkeypatch.setattr(rate_limit, "LONGEST_OWN_PAUSE_SECONDS", 1)
     if bedrock:
         monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
