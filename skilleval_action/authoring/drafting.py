@@ -206,9 +206,8 @@ def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
 
 def _skill_sections(working: WorkingCopy) -> Iterator[tuple[str, str, str]]:
     """SKILL.md, then as much of the skill's other Markdown as fits."""
-    files = dict(
-        catalog.load(working.tree, working.path, working.settings, working.suite.files).files
-    )
+    skill = catalog.load(working.tree, working.path, working.settings, working.suite.files)
+    files = dict(skill.files)
     main, where = files.pop(catalog.MAIN_FILE).text, working.in_skill(catalog.MAIN_FILE)
     room = MAX_SKILL_CHARACTERS - len(main)
     if room < 0:
@@ -216,11 +215,8 @@ def _skill_sections(working: WorkingCopy) -> Iterator[tuple[str, str, str]]:
     secret_detection.refuse(main, where, working.environ, done="sent")
     yield "skill-file", catalog.MAIN_FILE, main
     for name, file in sorted(files.items()):
-        if (
-            name.endswith(".md")
-            and len(file.data) <= room
-            and not secret_detection.found_in(file.text, working.environ)
-        ):
+        fits = name.endswith(".md") and len(file.data) <= room
+        if fits and not secret_detection.found_in(file.text, working.environ):
             room -= len(file.data)
             yield "skill-file", name, file.text
 

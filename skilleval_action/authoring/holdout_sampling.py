@@ -1,7 +1,7 @@
 """Chooses which cases to hold out. Pure and seeded."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -46,7 +46,5 @@ def _draw(items: Sequence[SplitCandidate], quota: int, seed: int, depth: int) ->
             (ONE_IN * (held + extra) - len(group), tie_break, name)
             for extra in range(_unassigned(group))
         ]
-    quotas: dict[tuple[str, ...], int] = defaultdict(int)
-    for *_, name in heapq.nsmallest(quota, ranked):
-        quotas[name] += 1
+    quotas = Counter(name for *_, name in heapq.nsmallest(quota, ranked))
     return {key for name, n in quotas.items() for key in _draw(groups[name], n, seed, depth + 1)}

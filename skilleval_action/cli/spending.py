@@ -69,7 +69,7 @@ def listed(with_commas: str | None) -> list[str]:
     return [item.strip() for item in (with_commas or "").split(",") if item.strip()]
 
 
-def cache_folder(cache: Path | None, no_cache: bool) -> Path | None:
+def cache_folder(cache: Path | None, no_cache: bool = False) -> Path | None:
     return None if no_cache else cache or platformdirs.user_cache_path("skilleval")
 
 

@@ -111,10 +111,8 @@ class _Climber:
         samples = self._sessions.samples(self._train())
         noise = keep_rule.noise(samples, aim)
         smaller = min(cases, key=cases.__getitem__)
-        self._final_runs = {
-            "train": BASELINE_RUNS,
-            "holdout": noise.final_runs(aim, cases["holdout"]),
-        }
+        holdout_runs = noise.final_runs(aim, cases["holdout"])
+        self._final_runs = {"train": BASELINE_RUNS, "holdout": holdout_runs}
         level = keep_rule.level(samples, "amount")
         self._journal.note(baseline=level, noise=noise.gain(cases[smaller] * aim.runs))
         self._say(messages.baseline(self.climb))
@@ -247,14 +245,9 @@ class _Climber:
         self._count_look()
         # Holdout came last.
         holds = keep_rule.holds(evidence.quality, self._aim.margin, intervals.z95())
-        self._journal.note(
-            final=Final(
-                commit=tip,
-                runs=self._final_runs,
-                splits=splits,
-                quality_holds=holds or self._aim.goal == "quality",
-            )
-        )
+        holds = holds or self._aim.goal == "quality"
+        final = Final(commit=tip, runs=self._final_runs, splits=splits, quality_holds=holds)
+        self._journal.note(final=final)
 
 
 def pool(setup: Setup, cache: Path) -> Pool:

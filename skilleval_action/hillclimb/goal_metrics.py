@@ -40,14 +40,12 @@ def sample(run: JobResult, goal: Goal) -> Sample:
 
 
 def measured(evidence: Evidence, goal: Goal) -> Measured:
-    shift = evidence.goal
+    sums, interval = evidence.goal, group_sequential.interval
     return Measured(
-        before=shift.before / shift.cases,
-        after=shift.after / shift.cases,
-        gain=group_sequential.interval(shift, goal),
-        quality=None
-        if goal == "quality"
-        else group_sequential.interval(evidence.quality, "quality"),
+        before=sums.before / sums.cases,
+        after=sums.after / sums.cases,
+        gain=interval(sums, goal),
+        quality=None if goal == "quality" else interval(evidence.quality, "quality"),
     )
 
 

@@ -31,11 +31,8 @@ def _passes(grade: Grade) -> bool:
 
 
 def _actions(item: StoredAnswer) -> tuple[tuple[str, str], ...]:
-    sections = [
-        part
-        for part in judge_input.deeds(item.case.task, item.work)
-        if part[1] != judge_input.NO_CALLS
-    ]
+    parts = judge_input.deeds(item.case.task, item.work)
+    sections = [(name, text) for name, text in parts if text != judge_input.NO_CALLS]
     texts = excerpts.share([text for _, text in sections], ACTIONS_ROOM)
     return tuple(zip((name for name, _ in sections), texts, strict=True))
 
@@ -116,10 +113,8 @@ def label(item: StoredAnswer, grade: Grade, said: str) -> HumanLabel:
     said, checks = said.strip().lower(), item.case.rubric.checks
     whole: dict[str, bool | None] = {"good": True, "bad": None}
     met = [whole[said]] * len(checks) if said in whole else _corrected(item, grade, said)
-    good = (
-        said != "bad"
-        and grading.score(checks, [CheckVerdict(met=m is not False) for m in met]) == 1
-    )
+    verdicts = [CheckVerdict(met=m is not False) for m in met]
+    good = said != "bad" and grading.score(checks, verdicts) == 1
     if good and any(m is None and (c.weight or c.hard) for c, m in zip(checks, met, strict=True)):
         raise InputError(UNSETTLED.format(id=answer_id(item, grade)))
     return HumanLabel(

@@ -53,7 +53,8 @@ class _LabelFile:
             data = documents.parse(name, self._path.read_bytes()) if self._path.exists() else {}
             sidecar_files.known_answers(data)
             self._top = loose_values.fields(documents.plain(data), "the file")
-            self._entries = [(_label(e), e) for e in loose_values.listed(self._top.get("answers"))]
+            answers = loose_values.listed(self._top.get("answers"))
+            self._entries = [(_label(stated), stated) for stated in answers]
         except documents.DocumentError as fault:
             raise InputError(f"{name}: {fault}") from None
 
@@ -63,11 +64,8 @@ class _LabelFile:
     def add(self, new: HumanLabel) -> None:
         self._entries = [entry for entry in self._entries if not new.replaces(entry[0])]
         self._entries.append((new, new.model_dump(exclude_defaults=True)))
-        data = {
-            "version": sidecar_files.VERSION,
-            **self._top,
-            "answers": [e for _, e in self._entries],
-        }
+        answers = [stated for _, stated in self._entries]
+        data = {"version": sidecar_files.VERSION, **self._top, "answers": answers}
         atomic_files.write(self._path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
 
 

@@ -7,7 +7,7 @@ from skilleval_action.core.text import count
 from skilleval_action.grading import excerpts
 from skilleval_action.pipeline.cost_estimate import CostEstimate
 from skilleval_action.regrade import human_review, types
-from skilleval_action.report import number_format
+from skilleval_action.report.number_format import dollars, duration, interval, percent, rate
 
 PROMPT_ROOM, ANSWER_ROOM = 600, 4000
 MARKS = {True: "met", False: "MISSED", None: "not asked"}
@@ -42,15 +42,15 @@ def estimate(gradings: int, calls: CostEstimate, cap: float) -> str:
     return (ESTIMATE if calls.count else FREE).format(
         gradings=count(gradings, "grade"),
         calls=count(calls.count, calls.unit),
-        cost="cost unknown" if calls.cost_usd is None else number_format.dollars(calls.cost_usd),
-        time=number_format.duration(calls.seconds or 0),
-        cap=number_format.dollars(cap),
+        cost="cost unknown" if calls.cost_usd is None else dollars(calls.cost_usd),
+        time=duration(calls.seconds or 0),
+        cap=dollars(cap),
     )
 
 
 def _tally(tally: types.Tally, noun: str = "") -> str:
     counted = f"{tally.hits} of {count(tally.total, noun) if noun else tally.total}"
-    return f"{counted}, {number_format.rate(tally.rate)}"
+    return f"{counted}, {rate(tally.rate)}"
 
 
 def _line(text: str) -> str:
@@ -64,7 +64,7 @@ def _quoted(text: str, room: int) -> str:
 
 def answer(shown: types.Answer) -> str:
     lines = [
-        f"Answer {shown.id}, case {shown.case}, scored {number_format.percent(shown.score)}",
+        f"Answer {shown.id}, case {shown.case}, scored {percent(shown.score)}",
         "  Prompt:",
         _quoted(shown.prompt, PROMPT_ROOM),
         "  Answer:",
@@ -83,18 +83,15 @@ def _table(skill: types.Regraded) -> Iterator[str]:
     cases = dict.fromkeys(case for scores in arms for case in scores.cases)
     rows = [
         ["Case", *skill.arms],
-        *(
-            [_line(case), *(number_format.percent(s.cases.get(case)) for s in arms)]
-            for case in cases
-        ),
-        ["Pass rate", *(number_format.percent(scores.pass_rate) for scores in arms)],
+        *([_line(case), *(percent(s.cases.get(case)) for s in arms)] for case in cases),
+        ["Pass rate", *(percent(scores.pass_rate) for scores in arms)],
         ["Sessions", *(f"{scores.sessions:,}" for scores in arms)],
     ]
     width = max(len(row[0]) for row in rows)
     for name, *cells in rows if cases else ():
         yield "  " + name.ljust(width) + "".join(cell.rjust(10) for cell in cells)
     for name, delta in (("Change", skill.change), ("Lift", skill.lift)):
-        yield from [f"  {name}: {number_format.interval(delta)} points"] if delta else []
+        yield from [f"  {name}: {interval(delta)} points"] if delta else []
 
 
 def _twice(twice: types.Twice) -> Iterator[str]:
@@ -125,7 +122,7 @@ def _pairwise(pairwise: types.Pairwise) -> Iterator[str]:
 def _stronger(stronger: types.Stronger) -> Iterator[str]:
     gain = stronger.gain
     meaning = HIGHER if gain and gain.low > 0 else LOWER if gain and gain.high < 0 else UNCLEAR
-    yield STRONGER.format(model=stronger.model, gain=number_format.interval(gain), meaning=meaning)
+    yield STRONGER.format(model=stronger.model, gain=interval(gain), meaning=meaning)
 
 
 def _known(known: types.Known) -> Iterator[str]:
@@ -169,13 +166,10 @@ def _paragraphs(skill: types.Regraded) -> Iterator[Iterator[str]]:
 
 def render(result: types.RegradeReport) -> str:
     paragraphs = ["\n".join(lines) for skill in result.skills for lines in _paragraphs(skill)]
+    cost = result.cost_usd
     ending = [
         *result.missing,
         *(FAILED.format(**dict(failure)).rstrip() for failure in result.failures),
-        SPENT.format(
-            cost="an unknown amount"
-            if result.cost_usd is None
-            else number_format.dollars(result.cost_usd)
-        ),
+        SPENT.format(cost="an unknown amount" if cost is None else dollars(cost)),
     ]
     return "\n\n".join([*paragraphs, "\n".join(ending)])

@@ -15,10 +15,8 @@ def can_flip(item: StoredAnswer) -> bool:
 def compare(first: Grades, second: Grades) -> Twice:
     pairs: dict[tuple[str, str], list[tuple[CheckVerdict, CheckVerdict]]] = defaultdict(list)
     for item in (item for item in second if item in first):
-        checks = item.case.rubric.checks
-        for check, one, two in zip(
-            checks, first[item].verdicts, second[item].verdicts, strict=True
-        ):
+        both = zip(first[item].verdicts, second[item].verdicts, strict=True)
+        for check, (one, two) in zip(item.case.rubric.checks, both, strict=True):
             if check.can_vary and None not in (one.met, two.met):
                 pairs[item.case.id, check.text].append((one, two))
     flips = []
@@ -35,5 +33,5 @@ def compare(first: Grades, second: Grades) -> Twice:
                     evidence_missed=missed.evidence,
                 )
             )
-    flipped = tally([one.credit != two.credit for both in pairs.values() for one, two in both])
+    flipped = tally([one.credit != two.credit for seen in pairs.values() for one, two in seen])
     return Twice(flipped=flipped, flips=tuple(sorted(flips, key=lambda f: -f.flips / f.sessions)))

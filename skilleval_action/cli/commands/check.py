@@ -1,16 +1,14 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from skilleval_action.cli import options
+from skilleval_action.cli.options import option
 from skilleval_action.core.errors import Exit
 
 
 def command(
     base: Annotated[
-        str | None,
-        typer.Option(metavar="REF", help="Compare with the merge base with this. Default: main."),
+        str | None, option("REF", "Compare with the merge base with this. Default: main.")
     ] = None,
     include_holdout: options.IncludeHoldout = False,
     include_adversarial: options.IncludeAdversarial = False,

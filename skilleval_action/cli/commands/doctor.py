@@ -1,9 +1,11 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from skilleval_action.cli import options
+from skilleval_action.cli.options import flag
 from skilleval_action.core.errors import Exit
 
 ALL_WELL = "Ready to run."
@@ -16,12 +18,10 @@ def command(
     model: options.Model = None,
     judge_model: options.JudgeModel = None,
     live: Annotated[
-        bool, typer.Option("--live", help="Ask each model for one word, at about a cent each.")
+        bool, flag("--live", "Ask each model for one word, at about a cent each.")
     ] = False,
 ) -> Exit:
     """Check the agent, its version, the key and the sandbox, and say how to mend each."""
-    import os
-
     from skilleval_action.cli import spending
     from skilleval_action.core import git
     from skilleval_action.core.settings import Grants

@@ -1,12 +1,12 @@
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from skilleval_action.cli import options
+from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit, InputError
 from skilleval_action.core.text import printable
 
@@ -20,47 +20,33 @@ OVER_CAP = "That is over the cap, so nothing was run. Raise --max-cost, or pick 
 NOT_TEXT = "--verdicts: {file} is not UTF-8 text. Save it as UTF-8."
 
 
-class Against(StrEnum):
-    BASE = "base"
-    NONE = "none"
-
-
 def command(
     skills: options.Skills = None,
     every_skill: options.All = False,
     ids: options.Ids = None,
-    twice: Annotated[
-        bool, typer.Option("--twice", help="Grade again, and list the claims that flip.")
-    ] = False,
+    twice: Annotated[bool, flag("--twice", "Grade again, and list the claims that flip.")] = False,
     pairwise: Annotated[
-        bool, typer.Option("--pairwise", help="Have the judge pick the better of two, blind.")
+        bool, flag("--pairwise", "Have the judge pick the better of two, blind.")
     ] = False,
     against: Annotated[
-        Against | None,
+        Literal["base", "none"] | None,
         typer.Option(
             case_sensitive=False, help="What --pairwise compares. Default: base if stored."
         ),
     ] = None,
-    review: Annotated[
-        bool, typer.Option("--review", help="Show some verdicts, and ask for your own.")
-    ] = False,
+    review: Annotated[bool, flag("--review", "Show some verdicts, and ask for your own.")] = False,
     verdict: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ID=agree", help="Record yours: agree, good, bad, or 2,3 as wrong."),
+        list[str] | None, option("ID=agree", "Record yours: agree, good, bad, or 2,3 as wrong.")
     ] = None,
-    verdicts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Record verdicts, one ID=... a line.")
-    ] = None,
+    verdicts: Annotated[Path | None, option("FILE", "Record verdicts, one ID=... a line.")] = None,
     known: Annotated[
-        bool, typer.Option("--known", help="Grade the known-good and known-bad answers too.")
+        bool, flag("--known", "Grade the known-good and known-bad answers too.")
     ] = False,
     stronger: Annotated[
-        str | None,
-        typer.Option(metavar="ID", help="Check that this model's stored sessions score higher."),
+        str | None, option("ID", "Check that this model's stored sessions score higher.")
     ] = None,
     base: Annotated[
-        str | None,
-        typer.Option(metavar="REF", help="Base is the merge base with this. Default: main."),
+        str | None, option("REF", "Base is the merge base with this. Default: main.")
     ] = None,
     as_json: options.Json = False,
     agent: options.Agent = None,
@@ -86,7 +72,7 @@ def command(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
     )
     root, earlier = _root_and_base(base)
-    folder = spending.cache_folder(cache, no_cache=False)
+    folder = spending.cache_folder(cache)
     targets, broken = stored_sessions.targets(
         tree, earlier, paths, settings, spending.listed(ids), os.environ
     )

@@ -7,6 +7,7 @@ import typer
 
 from skilleval_action.agents import registry
 from skilleval_action.cli import options
+from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit, InputError
 from skilleval_action.core.text import printable
 
@@ -37,44 +38,30 @@ def command(
         typer.Option(case_sensitive=False, help="Raise quality, or cut another at equal quality."),
     ] = "quality",
     min_gain: Annotated[
-        float,
-        typer.Option(metavar="X", help="The smallest gain worth having: 0.1 is 10 points, or 10%."),
+        float, option("X", "The smallest gain worth having: 0.1 is 10 points, or 10%.")
     ] = 0.1,
     margin: Annotated[
-        float,
-        typer.Option(metavar="X", help="For the other goals: the pass rate that may be lost."),
+        float, option("X", "For the other goals: the pass rate that may be lost.")
     ] = 0.1,
     edit: Annotated[
-        str, typer.Option(metavar="PARTS", help=f"What a patch may change, with commas: {PARTS}.")
+        str, option("PARTS", f"What a patch may change, with commas: {PARTS}.")
     ] = "skill",
     try_models: Annotated[
-        str | None, typer.Option(metavar="A,B", help="For `--edit model`: models to choose from.")
+        str | None, option("A,B", "For `--edit model`: models to choose from.")
     ] = None,
-    try_thinking: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The same for thinking levels.")
-    ] = None,
-    rounds: Annotated[
-        int, typer.Option(metavar="N", min=1, max=100, help="The most patches to try.")
-    ] = 5,
-    runs: Annotated[
-        int, typer.Option(metavar="N", min=3, max=1000, help="The most repeats of a case.")
-    ] = 8,
+    try_thinking: Annotated[str | None, option("A,B", "The same for thinking levels.")] = None,
+    rounds: Annotated[int, option("N", "The most patches to try.", min=1, max=100)] = 5,
+    runs: Annotated[int, option("N", "The most repeats of a case.", min=3, max=1000)] = 8,
     proposer: Annotated[
-        str | None,
-        typer.Option(metavar="KIND", help="Who writes the patches. Default: the tested agent."),
+        str | None, option("KIND", "Who writes the patches. Default: the tested agent.")
     ] = None,
-    proposer_model: Annotated[
-        str | None, typer.Option(metavar="ID", help="The proposer's model.")
-    ] = None,
+    proposer_model: Annotated[str | None, option("ID", "The proposer's model.")] = None,
     proposer_command: Annotated[
-        str | None,
-        typer.Option(metavar="CMD", help="A program as proposer: request on stdin, JSON out."),
+        str | None, option("CMD", "A program as proposer: request on stdin, JSON out.")
     ] = None,
-    proposer_env: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Variables to pass to the proposer.")
-    ] = None,
+    proposer_env: Annotated[str | None, option("A,B", "Variables to pass to the proposer.")] = None,
     restart: Annotated[
-        bool, typer.Option("--restart", help="Begin a new climb instead of going on with one.")
+        bool, flag("--restart", "Begin a new climb instead of going on with one.")
     ] = False,
     agent: options.Agent = None,
     model: options.Model = None,
@@ -96,9 +83,9 @@ def command(
     from skilleval_action.hillclimb import preparation
     from skilleval_action.hillclimb.keep_rule import Objective
 
-    for option, value in (("--min-gain", min_gain), ("--margin", margin)):
+    for name, value in (("--min-gain", min_gain), ("--margin", margin)):
         if not SMALLEST_FRACTION <= value < 1:
-            raise InputError(NOT_A_FRACTION.format(option=option))
+            raise InputError(NOT_A_FRACTION.format(option=name))
     if model and try_models:
         raise InputError(MODEL_IS_FIXED)
     request = preparation.ClimbOptions(
@@ -158,7 +145,7 @@ def _climb(setup: "Setup", cache: Path | None, out: Path, *, dry_run: bool, yes:
     from skilleval_action.cli import spending
     from skilleval_action.hillclimb import climb_estimate, climb_loop, messages, output_files
 
-    folder = spending.cache_folder(cache, no_cache=False)
+    folder = spending.cache_folder(cache)
     assert folder
     pool = climb_loop.pool(setup, folder)
     estimate, refusal, most = climb_estimate.describe(setup, pool)

@@ -1,3 +1,4 @@
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +7,7 @@ from typing import Annotated
 import typer
 
 from skilleval_action.cli import options
+from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit, InputError
 
 OWN_SETTINGS = "Kept {path}, as it is yours."
@@ -17,29 +19,23 @@ RAISE_CAP = " Its max_cost of {cap:g} would not cover that confirmation: {propos
 
 def command(
     action: Annotated[
-        str | None,
-        typer.Option(metavar="OWNER/REPO@REF", help="Where the workflows get the action from."),
+        str | None, option("OWNER/REPO@REF", "Where the workflows get the action from.")
     ] = None,
     agent: options.Agent = None,
     model: options.Model = None,
     judge_model: options.JudgeModel = None,
     max_cost: Annotated[
-        float | None,
-        typer.Option(metavar="USD", help="The cap on a run. Default: enough to confirm a drop."),
+        float | None, option("USD", "The cap on a run. Default: enough to confirm a drop.")
     ] = None,
-    secret: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The secret that holds the model key.")
-    ] = None,
+    secret: Annotated[str | None, option("NAME", "The secret that holds the model key.")] = None,
     shards: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, max=256, help="Spread a check over up to N runners."),
+        int | None, option("N", "Spread a check over up to N runners.", min=1, max=256)
     ] = None,
     baseline: Annotated[
-        bool,
-        typer.Option("--baseline", help="Also measure the default branch, on pushes and weekly."),
+        bool, flag("--baseline", "Also measure the default branch, on pushes and weekly.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace workflows that differ.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing.")] = False,
+    force: Annotated[bool, flag("--force", "Replace workflows that differ.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", "Write nothing.")] = False,
 ) -> Exit:
     """Set up a repository: write the workflows and skilleval.toml, and list what is left to do."""
     from skilleval_action.cli import spending
@@ -70,7 +66,7 @@ def command(
         shards=shards or earlier.shards,
         baseline=baseline or earlier.baseline,
     )
-    found = repository_scan.scan(tree, settings, spending.cache_folder(None, no_cache=False))
+    found = repository_scan.scan(tree, settings, spending.cache_folder(None), os.environ)
     typer.echo(printable("\n".join(found.lines)) + "\n")
 
     def may_replace(name: str) -> bool:

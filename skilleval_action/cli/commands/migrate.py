@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from skilleval_action.cli.options import flag
 from skilleval_action.core.errors import Exit, InputError
 from skilleval_action.core.text import printable
 
@@ -17,7 +18,7 @@ Skills = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SKILL]...", help="Folders or names. Default: every skill with evals."),
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the diff and stop.")]
+DryRun = Annotated[bool, flag("--dry-run", "Show the diff and stop.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Write without asking first.")]
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from skilleval_action.cli import options
+from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit, InputError
 from skilleval_action.core.text import count
 
@@ -39,56 +40,49 @@ SPENT = "Cost: {cost}."
 UNREVIEWED = "A model wrote the new ones. Read each, then keep, change or delete it."
 
 
-def _texts(help_text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="TEXT", help=help_text)
-    return option
-
-
 def command(
     skill: Annotated[str | None, typer.Argument(help="The skill's folder or name.")] = None,
-    prompt: Annotated[list[str] | None, _texts("Add a case with this request.")] = None,
-    claim: Annotated[list[str] | None, _texts("A fact about a good answer, for the judge.")] = None,
-    contains: Annotated[list[str] | None, _texts("Exact text that a good answer has.")] = None,
-    file: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="A file that the agent gets.")
+    prompt: Annotated[list[str] | None, option("TEXT", "Add a case with this request.")] = None,
+    claim: Annotated[
+        list[str] | None, option("TEXT", "A fact about a good answer, for the judge.")
     ] = None,
-    name: Annotated[str, _texts("A few words by which reports call the case.")] = "",
-    why_hard: Annotated[str, _texts("What makes the case hard.")] = "",
-    source: Annotated[str, _texts("Where it came from: transcript, ticket, hand, model.")] = "hand",
-    tag: Annotated[list[str] | None, _texts("A tag for the case.")] = None,
-    should_trigger: Annotated[list[str] | None, _texts("A request that needs the skill.")] = None,
-    should_not_trigger: Annotated[list[str] | None, _texts("A request that does not.")] = None,
-    draft: Annotated[bool, typer.Option("--draft", help="Have a model draft cases.")] = False,
+    contains: Annotated[
+        list[str] | None, option("TEXT", "Exact text that a good answer has.")
+    ] = None,
+    file: Annotated[list[Path] | None, option("PATH", "A file that the agent gets.")] = None,
+    name: Annotated[str, option("TEXT", "A few words by which reports call the case.")] = "",
+    why_hard: Annotated[str, option("TEXT", "What makes the case hard.")] = "",
+    source: Annotated[
+        str, option("TEXT", "Where it came from: transcript, ticket, hand, model.")
+    ] = "hand",
+    tag: Annotated[list[str] | None, option("TEXT", "A tag for the case.")] = None,
+    should_trigger: Annotated[
+        list[str] | None, option("TEXT", "A request that needs the skill.")
+    ] = None,
+    should_not_trigger: Annotated[
+        list[str] | None, option("TEXT", "A request that does not.")
+    ] = None,
+    draft: Annotated[bool, flag("--draft", "Have a model draft cases.")] = False,
     transcript: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH", help="Draft from this log, ticket or folder of them."),
+        list[Path] | None, option("PATH", "Draft from this log, ticket or folder of them.")
     ] = None,
     cases: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=0, max=100, help=f"Cases to draft. Default: {DEFAULT_CASES}."
-        ),
+        int | None, option("N", f"Cases to draft. Default: {DEFAULT_CASES}.", min=0, max=100)
     ] = None,
     triggers: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=0, max=50, help=f"Queries to draft. Default: {DEFAULT_TRIGGERS}."
-        ),
+        int | None, option("N", f"Queries to draft. Default: {DEFAULT_TRIGGERS}.", min=0, max=50)
     ] = None,
-    review: Annotated[
-        bool, typer.Option("--review", help="Only write the page of inputs again.")
-    ] = False,
+    review: Annotated[bool, flag("--review", "Only write the page of inputs again.")] = False,
     install_skill: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Put the eval-hillclimb skill in DIR (.claude/skills)."),
+        Path | None, option("DIR", "Put the eval-hillclimb skill in DIR (.claude/skills).")
     ] = None,
     agent: options.Agent = None,
     model: Annotated[
-        str | None, typer.Option(metavar="ID", help="The model that drafts. Default: the agent's.")
+        str | None, option("ID", "The model that drafts. Default: the agent's.")
     ] = None,
     max_cost: options.MaxCost = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would be added or spent, and stop.")
+        bool, flag("--dry-run", "Say what would be added or spent, and stop.")
     ] = False,
     yes: options.Yes = False,
 ) -> Exit:

@@ -1,19 +1,13 @@
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from skilleval_action.cli import options
+from skilleval_action.cli.options import option
 from skilleval_action.core.errors import Exit
 
-
-class Format(StrEnum):
-    TEXT = "text"
-    MD = "md"
-    HTML = "html"
-    JUNIT = "junit"
-    JSON = "json"
+Format = Literal["text", "md", "html", "junit", "json"]
 
 
 def command(
@@ -22,10 +16,9 @@ def command(
     ] = options.DEFAULT_OUT,
     output_format: Annotated[
         Format, typer.Option("--format", case_sensitive=False, help="What to print.")
-    ] = Format.TEXT,
+    ] = "text",
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Also write all of the report's files to this folder."),
+        Path | None, option("DIR", "Also write all of the report's files to this folder.")
     ] = None,
 ) -> Exit:
     """Show a stored report again, or print it in another format. Exits with 0 whatever it says."""
@@ -34,14 +27,14 @@ def command(
     report = output_folder.read(path)
     if out:
         output_folder.write(report, out)
-    if output_format is Format.TEXT:
+    if output_format == "text":
         terminal.show(report)
         return Exit.PASS
     render = {
-        Format.MD: markdown.render,
-        Format.HTML: html.render,
-        Format.JUNIT: junit.render,
-        Format.JSON: output_folder.as_json,
+        "md": markdown.render,
+        "html": html.render,
+        "junit": junit.render,
+        "json": output_folder.as_json,
     }[output_format]
     typer.echo(render(report).encode(errors="replace"), nl=False)
     return Exit.PASS

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count, printable
 
@@ -28,10 +29,9 @@ ONLY_DEV = "Pull requests run the dev cases only."
 def command(
     skill: Annotated[str, typer.Argument(help="The skill's folder or name.")],
     seed: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="Default: the seed that is recorded, or else 0."),
+        int | None, option("N", "Default: the seed that is recorded, or else 0.", min=0)
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the counts and stop.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", "Print the counts and stop.")] = False,
 ) -> Exit:
     """Hold out a third of a skill's cases. A case that has a split never moves."""
     from skilleval_action.authoring import review_page, split_file, working_copy

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skilleval_action.cli import options
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count, printable
 
@@ -122,10 +123,7 @@ def _start(paths: list[str]) -> Path:
     return next(around, first if first.is_dir() else first.parent)
 
 
-def command(
-    paths: Paths = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> Exit:
+def command(paths: Paths = None, as_json: options.Json = False) -> Exit:
     """Check skills and their suites, for free.
 
     Reads the frontmatter, cases, fixtures and graders, and tries known answers and ground truth.
