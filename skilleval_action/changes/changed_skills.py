@@ -2,7 +2,7 @@
 
 import logging
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from skilleval_action.changes import changed_files, line_diff, renames, skill_version
@@ -34,17 +34,12 @@ class SkillChange:
     """None for a deleted one."""
 
     @property
-    def path(self) -> str:
-        return next(version.path for version in (self.head, self.base) if version)
+    def latest(self) -> SkillVersion:
+        return next(filter(None, (self.head, self.base)))
 
     @property
     def names(self) -> set[str]:
-        version = self.head or self.base
-        return {version.name, version.path} if version else set()
-
-
-def read(tree: Tree, path: str, eval_files: Sequence[str], settings: Settings) -> SkillVersion:
-    return skill_version.load(tree, path, settings, eval_files)
+        return {self.latest.name, self.latest.path}
 
 
 def find(
@@ -86,7 +81,7 @@ def find(
     changes = list(filter(_differs, changes))
     for change in changes if log.isEnabledFor(logging.DEBUG) else ():
         for reason in _reasons(change, head, settings):
-            log.debug("Picked %s: %s", change.path, reason)
+            log.debug("Picked %s: %s", change.latest.path, reason)
     return changes
 
 

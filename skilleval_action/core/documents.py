@@ -58,7 +58,8 @@ class Spelled(str):
     value: Any
 
 
-def _spelled(text: str, value: Any) -> Any:
+def _spelled(text: str, value: Any = None) -> Any:
+    value = float(text) if value is None else value
     if isinstance(value, float) and not math.isfinite(value):
         return text
     if json.dumps(value) == text:
@@ -126,6 +127,7 @@ def _advice(text: str, line: int, column: int) -> str:
     *before, rest = text.split("\n", line - 1)
     rest = rest.partition("\n")[0]
     at, previous = rest[column - 1 :], "".join([*before[-3:], rest[: column - 1]]).rstrip()
+    nearby = "".join([*before[-1:], rest])
     mistakes = {
         " The file is empty.": not text.strip(),
         " JSON Lines has one whole case on each line.": text.strip() in ("[", "{"),
@@ -134,8 +136,7 @@ def _advice(text: str, line: int, column: int) -> str:
         " Remove the last comma.": previous.endswith(",") and at.startswith(("]", "}")),
         " Indent with spaces, not tabs.": at.startswith("\t"),
         " Use straight double quotes.": at.startswith(("\u201c", "\u201d")),
-        " Retype the no-break space on or above this line.": "\xa0"
-        in "".join([*before[-1:], rest]),
+        " Retype the no-break space on or above this line.": "\xa0" in nearby,
     }
     return next((advice for advice, made in mistakes.items() if made), "")
 
@@ -173,12 +174,7 @@ def _parse_json(text: str, first_line: int) -> Any:
         return located
 
     try:
-        return json.loads(
-            text,
-            object_pairs_hook=locate,
-            parse_float=lambda number: _spelled(number, float(number)),
-            parse_constant=str,
-        )
+        return json.loads(text, object_pairs_hook=locate, parse_float=_spelled, parse_constant=str)
     except json.JSONDecodeError as error:
         cause = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}."
         cause += _advice(text, error.lineno, error.colno)

@@ -9,19 +9,13 @@ import weakref
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.tree import (
-    EXECUTABLE,
-    REGULAR,
-    SUBMODULE,
-    SYMLINK,
-    Tree,
-    TreeEntry,
-    refuse_if_large,
-)
+from skilleval_action.core.tree import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Tree, TreeEntry
 
 Env = Mapping[str, str] | None
+MAX_FILE_BYTES = 100_000_000
 ASSUMED_UNCHANGED = "h"
 MIN_FILES_FOR_GREP = 50
 REMOTE_DEFAULT = "origin/HEAD"
@@ -59,17 +53,18 @@ def environment(extra: Env = None) -> dict[str, str]:
 def run(folder: Path, *args: str, env: Env = None, accept: Collection[int] = (0,)) -> str:
     try:
         done = subprocess.run(
-            ["git", *args],
-            cwd=folder,
-            env=environment(env),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+            ["git", *args], cwd=folder, env=environment(env), stdin=DEVNULL, capture_output=True
         )
     except FileNotFoundError:
         raise InputError("git is not installed, or not on PATH.") from None
     if done.returncode not in accept:
         raise GitError(f"git {args[0]}: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout)
+
+
+def _refuse_if_large(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes for a file.")
 
 
 def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
@@ -139,11 +134,14 @@ class Repository:
             raise InputError(NO_MERGE_BASE.format(ref=ref or commit)) from None
 
     def pull_request_base(self, branch: str) -> str | None:
+        return self.base_of_checkout(branch, os.environ.get("GITHUB_SHA"))
+
+    def base_of_checkout(self, branch: str, merge_commit: str | None) -> str | None:
         """Find the commit that a pull request's checkout was made from, and fetch it if need be."""
         header = self.git("cat-file", "commit", "HEAD").partition("\n\n")[0].split("\n")
         parents = [line.split()[1] for line in header if line.startswith("parent ")]
         try:
-            if len(parents) != 2 or self.commit("HEAD") != os.environ.get("GITHUB_SHA"):
+            if len(parents) != 2 or self.commit("HEAD") != merge_commit:
                 remote = f"origin/{branch}"
                 return self.merge_base(remote if self.commit(remote) else branch)
             if not self.commit(parents[0]):
@@ -162,13 +160,9 @@ class Repository:
     @cached_property
     def _reader(self) -> subprocess.Popen[bytes]:
         # One long-lived process: a process for each file would dominate a large repository.
+        argv = "git", "cat-file", "--batch"
         process = subprocess.Popen(
-            ["git", "cat-file", "--batch"],
-            cwd=self.root,
-            env=environment(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
+            argv, cwd=self.root, env=environment(), stdin=PIPE, stdout=PIPE, start_new_session=True
         )
         weakref.finalize(self, _stop, process, os.getpid())
         return process
@@ -183,7 +177,7 @@ class Repository:
         if attribute and attribute[2] not in ("unspecified", "unset"):
             quiet = {"GIT_TERMINAL_PROMPT": "0"}
             data = os.fsencode(self.git("cat-file", "--filters", f"--path={path}", oid, env=quiet))
-            refuse_if_large(path, len(data))
+            _refuse_if_large(path, len(data))
             return data
         return self.read_object(oid, path)
 
@@ -196,30 +190,24 @@ class Repository:
             header = replies.readline().split()
             if len(header) != 3:
                 raise GitError(f"{path}: git does not have its content. Fetch the full commit.")
-            size = int(header[2])
-            try:
-                refuse_if_large(path, size)
-            except InputError:
+            if (size := int(header[2])) > MAX_FILE_BYTES:
                 self.__dict__.pop("_reader").kill()
-                raise
+            _refuse_if_large(path, size)
             return replies.read(size + 1)[:-1]
 
 
 class CommitTree(Tree):
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository, self._commit = repository, commit
-        entries, submodules = {}, {}
+        entries = {}
         for record in repository.records("ls-tree", "-r", "-z", "--full-tree", commit):
             details, path = record.split("\t", 1)
             mode, _, oid = details.split()
             # A hand-made tree object can hold names that a checkout would refuse.
-            if {"", ".", "..", ".git"} & set(path.split("/")):
-                continue
-            if mode == SUBMODULE:
-                submodules[path] = oid
-            else:
+            if {"", ".", "..", ".git"}.isdisjoint(path.split("/")):
                 entries[path] = TreeEntry(mode, oid)
-        self.entries, self.submodules = entries, submodules
+        self.submodules = {path: e.oid for path, e in entries.items() if e.mode == SUBMODULE}
+        self.entries = {path: e for path, e in entries.items() if e.mode != SUBMODULE}
 
     def open_submodule(self, path: str) -> Tree | None:
         inner, commit = self._repository.submodule(path), self.submodules[path]
@@ -251,7 +239,7 @@ class FolderTree(Tree):
         try:
             if self.entries[path].mode == SYMLINK:
                 return os.fsencode(file.readlink())
-            refuse_if_large(path, file.stat().st_size)
+            _refuse_if_large(path, file.stat().st_size)
             return file.read_bytes()
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None

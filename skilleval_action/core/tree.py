@@ -11,7 +11,6 @@ from typing import NamedTuple
 from skilleval_action.core.content import File
 from skilleval_action.core.errors import InputError
 
-MAX_FILE_BYTES = 100_000_000
 MAX_LINK_HOPS = 40
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 MAX_NEEDLES = 100
@@ -195,11 +194,6 @@ class _WithSubmodules(Tree):
     def _search(self, needles: Collection[str], among: Collection[str]) -> set[str]:
         outer = self._outer.entries.keys() & among
         return self._outer.containing(needles, outer) | super()._search(needles, {*among} - outer)
-
-
-def refuse_if_large(path: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes for a file.")
 
 
 class MemoryTree(Tree):

@@ -70,7 +70,8 @@ def _prompt_file(tree: Tree, folder: str) -> str | None:
 def _is_input(tree: Tree, path: str, skills: Collection[str]) -> bool:
     """Whether a file is part of a case that another file defines, or of a sample skill."""
     folder, name = parent(path), posixpath.basename(path)
-    above = [f for f in ancestors(path) if not _is_eval_folder(f) or f in skills]
+    is_evals = eval_paths.EVAL_FOLDER.fullmatch
+    above = [f for f in ancestors(path) if f in skills or not is_evals(posixpath.basename(f))]
     within_skill = itertools.takewhile(lambda f: f not in skills, above)
     if any(f"{f}/{catalog.MAIN_FILE}" in tree.entries for f in within_skill):
         return True
@@ -85,10 +86,6 @@ def _is_input(tree: Tree, path: str, skills: Collection[str]) -> bool:
         for f in above
         if f not in skills
     )
-
-
-def _is_eval_folder(folder: str) -> bool:
-    return bool(eval_paths.EVAL_FOLDER.fullmatch(posixpath.basename(folder)))
 
 
 def _candidates(owners: eval_owners.Owners) -> dict[str, bool]:

@@ -51,8 +51,7 @@ class Reading:
     def content(self) -> dict[str, list[str]]:
         """The paths in the skill of its files, by name. Its evals and tests are left out."""
         found: dict[str, list[str]] = {}
-        for path in self.tree.under(self.skill):
-            local = path.removeprefix(f"{self.skill}/")
+        for local in (path.removeprefix(f"{self.skill}/") for path in self.tree.under(self.skill)):
             if not re.match(r"(?:evals?|evaluations|tests?|\.[^/]*)/", local):
                 found.setdefault(posixpath.basename(local), []).append(local)
         return found

@@ -114,12 +114,10 @@ def locate(
             located[at] = (found.removeprefix(root), found)
     uses = Counter(target for target, _ in set(located))
     # before/app.py and after/app.py both answer to "app.py", so each keeps its own path.
-    return [
-        (source.from_skill(found).replace("../", ""), found)
-        if found and uses[target] > 1 and not entry.path
-        else (target, found)
-        for entry, (target, found) in zip(entries, located, strict=True)
-    ]
+    for at, (target, path) in enumerate(located):
+        if path and uses[target] > 1 and not entries[at].path:
+            located[at] = (source.from_skill(path).replace("../", ""), path)
+    return located
 
 
 def _in_workspace(path: str) -> str:

@@ -19,11 +19,9 @@ def snake(word: str) -> str:
 
 
 def mapping(value: Any, key: str) -> Fields:
-    if value is None:
-        return {}
-    if not isinstance(value, dict):
+    if not isinstance(value, dict | None):
         raise DocumentError(f"`{key}` must be an object with keys.")
-    return value
+    return {} if value is None else value
 
 
 def fields(value: Any, key: str) -> Fields:
@@ -50,9 +48,7 @@ def prefixed(prefix: str, found: Fields) -> Fields:
 
 
 def listed(value: Any) -> list[Any]:
-    if isinstance(value, list):
-        return [item for item in value if item is not None]
-    return [] if value is None else [value]
+    return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
 
 
 def text(value: Any, key: str) -> str:
@@ -82,8 +78,7 @@ def prose(value: Any) -> str:
 
 
 def flag(value: Any, key: str) -> bool:
-    truth = _TRUTH.get(str(value).strip().lower())
-    if truth is None:
+    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
         raise DocumentError(f"`{key}` must be true or false.")
     return truth
 

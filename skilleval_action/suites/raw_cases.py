@@ -1,10 +1,8 @@
-"""A skill's eval files as cases in the native format, each with its id and split."""
+"""Reads a skill's eval files into cases in the native format, and collects their problems."""
 
-import hashlib
 import posixpath
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -19,6 +17,7 @@ from skilleval_action.suites import (
     eval_owners,
     eval_paths,
     formats,
+    ids_and_splits,
     loose_values,
     native_format,
     sidecar_files,
@@ -32,7 +31,7 @@ from skilleval_action.suites.formats import (
     implied_setup,
     skill_read_checks,
 )
-from skilleval_action.suites.loose_values import Fields, extend, listed, texts
+from skilleval_action.suites.loose_values import extend, listed, texts
 from skilleval_action.suites.types import Problem, Skipped, Split
 
 MAX_CASES = 10_000
@@ -60,8 +59,6 @@ ABOUT_THE_FILE = frozenset(
     | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
 )
 _FOR_EVERY_CASE = ("defaults", "default_test", "graders", "environment", "config")
-_HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
-_HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
 _RESULT_KEYS = frozenset(
     {"passed", "pass", "pass_rate", "trigger_rate", "actual_output", "actual", "duration_ms"}
     | {"total_tokens", "run_id", "trial_id", "started_at", "finished_at"}
@@ -116,17 +113,15 @@ class RawCases:
 
     def sidecar(self, path: str, read: Callable[[Any], T]) -> T | None:
         """Read a sidecar file once. Return {} if it is absent, and None if it is broken."""
-        if path not in self._sidecars:
-            self._sidecars[path] = {}
-            if path in self.reading.tree.entries:
-                self.reading.used.add(path)
-                try:
-                    data = self.reading.tree.file(path).data
-                    self._sidecars[path] = read(documents.parse(path, data))
-                except InputError as error:
-                    self._sidecars[path] = None
-                    self.refuse(path, error)
-        found: T | None = self._sidecars[path]
+        if path not in self._sidecars and path in self.reading.tree.entries:
+            self.reading.used.add(path)
+            try:
+                data = self.reading.tree.file(path).data
+                self._sidecars[path] = read(documents.parse(path, data))
+            except InputError as error:
+                self._sidecars[path] = None
+                self.refuse(path, error)
+        found: T | None = self._sidecars.get(path, {})
         return found
 
 
@@ -142,67 +137,8 @@ def worded(error: InputError, *, private: bool) -> str:
     return f"{cause}." if private or not error.quote else f"{cause}: {error.quote[:200]}"
 
 
-def _own_id(entry: Any, fields: Fields) -> str:
-    own = fields.get("id", entry.get("id") if isinstance(entry, dict) else None)
-    return "" if isinstance(own, dict | list) else loose_values.identifier(own, "id")
-
-
-def _made_id(fields: Fields, *, by_name: bool) -> str:
-    """Make an id from a case's name or content, so that adding a case changes no other's."""
-    name = unicodedata.normalize("NFC", str(fields.get("name", ""))).lower()
-    if by_name and (slug := re.sub(r"\W+", "-", name)[:60].strip("-")):
-        return slug
-    said = repr([fields.get(key) for key in ("prompt", "prior_turns", "context", "files")])
-    return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
-
-
-def _name_cases(drafts: list[RawCase], source: EvalFile, one_case: bool) -> None:
-    in_folder = posixpath.basename(source.path) in eval_paths.CASE_FILES
-    stem = posixpath.basename(source.folder) if in_folder else eval_paths.stem(source.path)
-    by_name = [draft.id or _made_id(draft.fields, by_name=True) for draft in drafts]
-    uses, seen = Counter(by_name), Counter[str]()
-    main = eval_paths.is_main(source.path, source.reading.names)
-    home = parent(source.folder) if in_folder else source.folder
-    for draft, name in zip(drafts, by_name, strict=True):
-        if not draft.id:
-            name = name if uses[name] == 1 else _made_id(draft.fields, by_name=False)
-            seen[name] += 1
-            name += f"-{seen[name]}" if seen[name] > 1 else ""
-        draft.id = name if main else stem if one_case else f"{stem}/{name}"
-        draft.split_file = posixpath.normpath(f"{home}/{eval_paths.SPLIT_FILE}")
-
-
-def _stated_split(entry: Any, source: EvalFile) -> Split | None:
-    places = (entry, source.top.get("defaults"), source.top)
-    items = (item for place in places if isinstance(place, dict) for item in place.items())
-    stated = (value for key, value in items if key.lower() == "split" and value is not None)
-    if isinstance(entry, dict) and entry.get("holdout") is True:
-        return "holdout"
-    if (name := next(stated, None)) is None:
-        return None
-    # A split that is misspelt may have been meant as holdout.
-    return native_format.SPLIT_NAMES.get(native_format.split_name(name), "holdout")
-
-
-def _holdout_lists(source: EvalFile) -> dict[str, Any]:
-    """Find `holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
-    config = loose_values.fields(source.top.get("benchmark_config"), "benchmark_config")
-    return {
-        key: ids
-        for key, ids in (source.top | config).items()
-        if _HOLDOUT_LIST.fullmatch(key)
-        and not any(map(loose_values.keys, listed(ids)))
-        and not isinstance(ids, bool)
-    }
-
-
-def _held_out(source: EvalFile) -> set[str]:
-    stated = _holdout_lists(source).items()
-    return {loose_values.identifier(case, key) for key, ids in stated for case in listed(ids)}
-
-
 def _unknown_keys(source: EvalFile, known: frozenset[str]) -> list[str]:
-    known = known.union(_holdout_lists(source))
+    known = known.union(ids_and_splits.holdout_lists(source))
     config = loose_values.fields(source.top.get("benchmark_config"), "benchmark_config")
     return [
         *(key for key, value in source.top.items() if key not in known and value not in ([], {})),
@@ -262,23 +198,17 @@ def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
     return [entry for entry, names in stated if not names or names & source.names]
 
 
-def _in_holdout_folder(source: EvalFile) -> bool:
-    folders = source.path.removeprefix(f"{source.reading.skill}/").split("/")[:-1]
-    places = (*folders, eval_paths.stem(source.path))
-    return any(_HOLDOUT_FOLDER.fullmatch(name) for name in places if name not in source.names)
-
-
 def _draft(entry: Any, source: EvalFile, reader: formats.Reader) -> RawCase:
     if isinstance(entry, Unreadable):
-        split = _stated_split(None, source)
+        split = ids_and_splits.stated_split(None, source)
         return RawCase(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
     try:
         fields, fault = reader.translate(entry, source), None
         skill_read_checks.apply(fields, source)
     except InputError as error:
         fields, fault = {"prompt": repr(entry)}, error
-    line, split = documents.line_of(entry), _stated_split(entry, source)
-    return RawCase(source, line, fields, _own_id(entry, fields), split, fault=fault)
+    split, own_id = ids_and_splits.stated_split(entry, source), ids_and_splits.own_id(entry, fields)
+    return RawCase(source, documents.line_of(entry), fields, own_id, split, fault=fault)
 
 
 def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> None:
@@ -293,15 +223,15 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
         raise DocumentError(TOO_MUCH_SHARED)
     one_case = bool(entries) and entries[0] is source.data
     drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
-    own_ids, held_out = [draft.id for draft in drafts], _held_out(source)
-    _name_cases(drafts, source, one_case)
+    own_ids, held_out = [draft.id for draft in drafts], ids_and_splits.held_out(source)
+    ids_and_splits.name_cases(drafts, source, one_case)
     if not source.is_native:
         for at, fault in implied_setup.apply([draft.fields for draft in drafts], source).items():
             drafts[at].fault = drafts[at].fault or fault
-    ids = {*own_ids, *(draft.id for draft in drafts), *(_own_id(entry, {}) for entry in entries)}
-    if missing := held_out - ids:
+    written_ids = (ids_and_splits.own_id(entry, {}) for entry in entries)
+    if missing := held_out.difference(own_ids, written_ids, (draft.id for draft in drafts)):
         found.refuse(source.path, _no_such_holdout("`holdout_evals`", missing))
-    all_held_out = bool(missing) or _in_holdout_folder(source)
+    all_held_out = bool(missing) or ids_and_splits.in_holdout_folder(source)
     first: dict[str, RawCase] = {}
     for draft, own_id in zip(drafts, own_ids, strict=True):
         if all_held_out or not held_out.isdisjoint((own_id, draft.id)):
@@ -394,7 +324,7 @@ def _without_copies(drafts: list[RawCase]) -> list[RawCase]:
     originals = {(d.id, d.fields["prompt"], d.split): d for d in in_lists}
     kept = []
     for draft in drafts:
-        own = (_own_id(None, draft.fields), draft.fields["prompt"], draft.split)
+        own = (ids_and_splits.own_id(None, draft.fields), draft.fields["prompt"], draft.split)
         original = originals.get(own) if "prompt" in draft.source.top else None
         files = draft.fields.get("files")
         if original is None or files not in (None, original.fields.get("files")):

@@ -42,13 +42,12 @@ def misspelt(unused: Iterable[str], ids: Iterable[str]) -> dict[str, str]:
     by_digits = defaultdict(list)
     for case in ids:
         by_digits[re.sub(r"\D", "", case).lstrip("0")].append(case)
-    return {
-        name: case
-        for name in unused
-        for case in difflib.get_close_matches(
-            name, by_digits[re.sub(r"\D", "", name).lstrip("0")], n=1, cutoff=0.85
-        )
-    }
+    found = {}
+    for name in unused:
+        same_digits = by_digits[re.sub(r"\D", "", name).lstrip("0")]
+        if close := difflib.get_close_matches(name, same_digits, n=1, cutoff=0.85):
+            found[name] = close[0]
+    return found
 
 
 def known_answers(data: Any) -> dict[str, dict[str, list[str]]]:

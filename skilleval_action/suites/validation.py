@@ -9,8 +9,8 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import SUBMODULE, Tree
 from skilleval_action.skills import catalog, contents, frontmatter
-from skilleval_action.suites import case_builder, discovery, fixtures, raw_cases
-from skilleval_action.suites.types import Case, Problem, Suite, TextMatch
+from skilleval_action.suites import case_builder, discovery, raw_cases
+from skilleval_action.suites.types import Case, Problem, Suite
 
 MAX_DESCRIPTION = 1024
 SHORTEST_COPY = 60
@@ -68,10 +68,8 @@ def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
         line = documents.line_of(error)
         return [Problem(level="error", file=path, message=str(error), line=line)]
     header = frontmatter.read(data.decode())
-    found = [
-        Problem(level="warning", file=path, message=message, line=line)
-        for message, line in _unusual(text, header, skill)
-    ]
+    unusual = _unusual(text, header, skill)
+    found = [Problem(level="warning", file=path, message=says, line=line) for says, line in unusual]
     kinds = sorted({agent.kind for agent in settings.agent})
     if not any(map(header.loads_in, kinds)):
         message = NOT_LOADED.format(cause=header.flaw, agents=" and ".join(kinds))
@@ -103,23 +101,18 @@ def _answers(case: Case) -> Iterator[tuple[str, str]]:
     for answer in case.good_answers:
         yield "known-good answer", answer
     for check in case.rubric.checks:
-        if check.type == "claim":
+        if check.judged:
             yield "check", check.text.removeprefix(_EXPECTED_AS_CLAIM)
-        elif isinstance(check, TextMatch) and not check.negate:
-            yield "expected answer", check.value
+        elif check.expected_answer is not None:
+            yield "expected answer", check.expected_answer
     yield "expected output", case.rubric.context.partition("\n")[2].partition("\n\n")[0]
     yield "prompt", case.task.prompt
 
 
 def _copied(tree: Tree, skill: str, suite: Suite) -> Iterator[Problem]:
-    prose = (
-        path
-        for path in tree.under(skill)
-        if path.endswith((".md", ".txt"))
-        and path not in suite.files
-        and not fixtures.TEST_FOLDER.match(path.removeprefix(f"{skill}/"))
-        and tree.is_file(path)
-    )
+    own = (p for p in tree.under(skill) if p.endswith((".md", ".txt")) and p not in suite.files)
+    no_tests = (p for p in own if not contents.TEST_FOLDER.match(p.removeprefix(f"{skill}/")))
+    prose = filter(tree.is_file, no_tests)
     taught = _folded("\n".join(tree.file(path).text for path in prose)) if suite.cases else ""
     for case in suite.cases:
         for what, text in _answers(case):

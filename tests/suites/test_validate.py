@@ -5,7 +5,7 @@ import pytest
 from skilleval_action.core.settings import Settings
 from skilleval_action.pipeline import free_checks
 from skilleval_action.pipeline import validate as pipeline_validate
-from skilleval_action.sandbox import bubblewrap
+from skilleval_action.sandbox import bubblewrap, commands
 from tests.suites import samples
 from tests.suites.reading import EVALS, MAIN, SKILL, case, evals, messages, read, tree
 from tests.support.repo import skill_md, skilleval
@@ -240,7 +240,7 @@ def test_ground_truth_goes_through_the_skills_own_check():
 
 
 def test_ground_truth_is_never_checked_for_a_fork_or_unconfined(monkeypatch):
-    monkeypatch.setattr(bubblewrap, "run", None)
+    monkeypatch.setattr(commands, "run", None)
     assert "a fork's code is not run" in messages(problems(ground_truth(3), execute=False))
     monkeypatch.setattr(bubblewrap, "problem", lambda: "No sandbox.")
     assert "was not checked: No sandbox." in messages(problems(ground_truth(3)))

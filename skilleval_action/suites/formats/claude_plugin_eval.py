@@ -87,9 +87,8 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     if prompt := source.beside(PROMPT_FILE):
         case |= _markdown(prompt, "prompt", source)
     graders = [loose_values.fields(item, "graders") for item in listed(case.pop("graders", None))]
-    for path in source.reading.tree.under(posixpath.join(source.folder, "graders")):
-        if path.endswith(".md"):
-            graders.append(_markdown(path, "criteria", source))
+    files = source.reading.tree.under(posixpath.join(source.folder, "graders"))
+    graders += [_markdown(path, "criteria", source) for path in files if path.endswith(".md")]
     for grader in graders:
         try:
             extend(case, "assertions", [_grader(dict(grader), source)])

@@ -335,7 +335,7 @@ def for_every_case(source: EvalFile) -> list[str]:
 
 
 def unknown_groups(source: EvalFile) -> list[str]:
-    """List the keys under `triggers` that are not named for whether their queries should trigger."""
+    """List the keys under `triggers` that do not say whether their queries should trigger."""
     unknown = loose_values.keys(source.top.get("triggers")) - _POLARITIES.keys()
     return [f"triggers.{key}" for key in sorted(unknown)]
 

@@ -95,8 +95,7 @@ def _polarity(cases: list[Fields]) -> None:
     positive = [case for case in cases if case.get("should_trigger") is not False]
     shared = {claim for case in positive for claim in _claims(case) if not DENIAL.search(claim)}
     for case in negative:
-        claims = _claims(case)
-        if shared.isdisjoint(claims):
+        if shared.isdisjoint(claims := _claims(case)):
             continue
         # Once some are inverted, the rest may be too.
         unclear = [{"type": UNCLEAR_POLARITY, "text": claim} for claim in claims]

@@ -1,0 +1,83 @@
+"""Gives each case its id, and reads the splits that an eval file states."""
+
+import hashlib
+import posixpath
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+from skilleval_action.core.tree import parent
+from skilleval_action.suites import eval_paths, loose_values, native_format
+from skilleval_action.suites.case_builder import RawCase
+from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.loose_values import Fields, listed
+from skilleval_action.suites.types import Split
+
+_HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
+_HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
+
+
+def own_id(entry: Any, fields: Fields) -> str:
+    own = fields.get("id", entry.get("id") if isinstance(entry, dict) else None)
+    return "" if isinstance(own, dict | list) else loose_values.identifier(own, "id")
+
+
+def _made_id(fields: Fields, *, by_name: bool) -> str:
+    """Make an id from a case's name or content, so that adding a case changes no other's."""
+    name = unicodedata.normalize("NFC", str(fields.get("name", ""))).lower()
+    if by_name and (slug := re.sub(r"\W+", "-", name)[:60].strip("-")):
+        return slug
+    said = repr([fields.get(key) for key in ("prompt", "prior_turns", "context", "files")])
+    return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
+
+
+def name_cases(drafts: list[RawCase], source: EvalFile, one_case: bool) -> None:
+    in_folder = posixpath.basename(source.path) in eval_paths.CASE_FILES
+    stem = posixpath.basename(source.folder) if in_folder else eval_paths.stem(source.path)
+    by_name = [draft.id or _made_id(draft.fields, by_name=True) for draft in drafts]
+    uses, seen = Counter(by_name), Counter[str]()
+    main = eval_paths.is_main(source.path, source.reading.names)
+    home = parent(source.folder) if in_folder else source.folder
+    for draft, name in zip(drafts, by_name, strict=True):
+        if not draft.id:
+            name = name if uses[name] == 1 else _made_id(draft.fields, by_name=False)
+            seen[name] += 1
+            name += f"-{seen[name]}" if seen[name] > 1 else ""
+        draft.id = name if main else stem if one_case else f"{stem}/{name}"
+        draft.split_file = posixpath.normpath(f"{home}/{eval_paths.SPLIT_FILE}")
+
+
+def stated_split(entry: Any, source: EvalFile) -> Split | None:
+    places = (entry, source.top.get("defaults"), source.top)
+    items = (item for place in places if isinstance(place, dict) for item in place.items())
+    stated = (value for key, value in items if key.lower() == "split" and value is not None)
+    if isinstance(entry, dict) and entry.get("holdout") is True:
+        return "holdout"
+    if (name := next(stated, None)) is None:
+        return None
+    # A split that is misspelt may have been meant as holdout.
+    return native_format.SPLIT_NAMES.get(native_format.split_name(name), "holdout")
+
+
+def holdout_lists(source: EvalFile) -> dict[str, Any]:
+    """Find `holdout_evals` and its like, at the top of a file or in its `benchmark_config`."""
+    config = loose_values.fields(source.top.get("benchmark_config"), "benchmark_config")
+    return {
+        key: ids
+        for key, ids in (source.top | config).items()
+        if _HOLDOUT_LIST.fullmatch(key)
+        and not any(map(loose_values.keys, listed(ids)))
+        and not isinstance(ids, bool)
+    }
+
+
+def held_out(source: EvalFile) -> set[str]:
+    stated = holdout_lists(source).items()
+    return {loose_values.identifier(case, key) for key, ids in stated for case in listed(ids)}
+
+
+def in_holdout_folder(source: EvalFile) -> bool:
+    folders = source.path.removeprefix(f"{source.reading.skill}/").split("/")[:-1]
+    places = (*folders, eval_paths.stem(source.path))
+    return any(_HOLDOUT_FOLDER.fullmatch(name) for name in places if name not in source.names)
