@@ -32,20 +32,20 @@ def _made_id(fields: Fields, *, by_name: bool) -> str:
     return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:8]
 
 
-def name_cases(drafts: list[RawCase], source: EvalFile, one_case: bool) -> None:
+def name_cases(raws: list[RawCase], source: EvalFile, one_case: bool) -> None:
     in_folder = posixpath.basename(source.path) in eval_paths.CASE_FILES
     stem = posixpath.basename(source.folder) if in_folder else eval_paths.stem(source.path)
-    by_name = [draft.id or _made_id(draft.fields, by_name=True) for draft in drafts]
+    by_name = [raw.id or _made_id(raw.fields, by_name=True) for raw in raws]
     uses, seen = Counter(by_name), Counter[str]()
     main = eval_paths.is_main(source.path, source.reading.names)
     home = parent(source.folder) if in_folder else source.folder
-    for draft, name in zip(drafts, by_name, strict=True):
-        if not draft.id:
-            name = name if uses[name] == 1 else _made_id(draft.fields, by_name=False)
+    for raw, name in zip(raws, by_name, strict=True):
+        if not raw.id:
+            name = name if uses[name] == 1 else _made_id(raw.fields, by_name=False)
             seen[name] += 1
             name += f"-{seen[name]}" if seen[name] > 1 else ""
-        draft.id = name if main else stem if one_case else f"{stem}/{name}"
-        draft.split_file = posixpath.normpath(f"{home}/{eval_paths.SPLIT_FILE}")
+        raw.id = name if main else stem if one_case else f"{stem}/{name}"
+        raw.split_file = posixpath.normpath(f"{home}/{eval_paths.SPLIT_FILE}")
 
 
 def stated_split(entry: Any, source: EvalFile) -> Split | None:

@@ -46,19 +46,19 @@ def start(tree: Tree, skill_path: str, eval_files: Sequence[str]) -> Reading:
     return Reading(tree, skill_path, frozenset(names - {"", "."}), frozenset(eval_files))
 
 
-def _is_excluded(draft: RawCase, settings: SuiteSettings, files: set[str]) -> bool:
-    by_tag = any(tag in settings.exclude_tags for tag in draft.fields.get("tags", ()))
-    return by_tag or draft.id in settings.exclude_ids or draft.source.path in files
+def _is_excluded(raw: RawCase, settings: SuiteSettings, files: set[str]) -> bool:
+    by_tag = any(tag in settings.exclude_tags for tag in raw.fields.get("tags", ()))
+    return by_tag or raw.id in settings.exclude_ids or raw.source.path in files
 
 
-def _left_out(draft: RawCase) -> Iterator[tuple[str, str]]:
-    unscored = listed(draft.fields.get("unscored"))
+def _left_out(raw: RawCase) -> Iterator[tuple[str, str]]:
+    unscored = listed(raw.fields.get("unscored"))
     types = [str(check.get("type")) if isinstance(check, dict) else "" for check in unscored]
     # In YAML a claim that holds a colon turns into a key or a type, which can give a case away.
-    hidden = draft.split == "holdout"
-    unknown = [key for key in draft.unknown_keys if not unknown_keys.is_note(key)]
+    hidden = raw.split == "holdout"
+    unknown = [key for key in raw.unknown_keys if not unknown_keys.is_note(key)]
     unknown = [key for key in unknown if not (hidden and unknown_keys.is_runner_setting(key))]
-    named = {"key": unknown, "check": types + draft.unscored_types, "type": draft.judged_types}
+    named = {"key": unknown, "check": types + raw.unscored_types, "type": raw.judged_types}
     for noun, names in named.items():
         yield from dict.fromkeys(
             (noun, HIDDEN if hidden and name not in _OWN_WARNINGS else name[:80]) for name in names
@@ -70,10 +70,10 @@ def _not_understood(found: raw_cases.RawCases, read: list[RawCase]) -> list[str]
     places: dict[tuple[str, str, str], list[int | None]] = defaultdict(list)
     for path, names in found.unknown_keys.items():
         places |= {("key", key[:80], path): [] for key in names if not unknown_keys.is_note(key)}
-    for draft in read:
-        odd = draft.unknown_keys or draft.judged_types or draft.unscored_types
-        for noun, name in _left_out(draft) if odd or "unscored" in draft.fields else ():
-            places[noun, name, draft.source.path].append(draft.line)
+    for raw in read:
+        odd = raw.unknown_keys or raw.judged_types or raw.unscored_types
+        for noun, name in _left_out(raw) if odd or "unscored" in raw.fields else ():
+            places[noun, name, raw.source.path].append(raw.line)
     grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
     first: dict[tuple[str, str], int | None] = {}
     for (noun, name, path), lines in places.items():
@@ -88,9 +88,9 @@ def _not_understood(found: raw_cases.RawCases, read: list[RawCase]) -> list[str]
     return list(dict.fromkeys(f"{noun} {name}" for noun, name, _ in places))
 
 
-def _built(draft: RawCase, settings: SuiteSettings) -> Case | InputError:
+def _built(raw: RawCase, settings: SuiteSettings) -> Case | InputError:
     try:
-        return case_builder.build(draft, settings.placeholders)
+        return case_builder.build(raw, settings.placeholders)
     except InputError as error:
         return error
 
@@ -127,19 +127,19 @@ def _not_read(found: raw_cases.RawCases) -> list[Problem]:
 
 def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     # Excluded cases are built too, since their fixtures are still no part of the skill.
-    built = [(draft, _built(draft, settings)) for draft in found.cases]
+    built = [(raw, _built(raw, settings)) for raw in found.cases]
     mistaken = _mistaken_for_suites(found.reading)
-    built = [(d, c) for d, c in built if not _is_excluded(d, settings, mistaken)]
+    built = [(r, c) for r, c in built if not _is_excluded(r, settings, mistaken)]
     graded, triggers, without_model, faulty = [], [], [], []
-    for draft, case in built:
+    for raw, case in built:
         if isinstance(case, InputError):
-            faulty.append((draft, case))
-        elif snake(str(draft.fields.get("eval_type"))) == "analyzer_regression":
+            faulty.append((raw, case))
+        elif snake(str(raw.fields.get("eval_type"))) == "analyzer_regression":
             without_model.append(case)
         else:
             (triggers if case.task.mode == "trigger" else graded).append(case)
     found.leave_out(faulty)
-    left_out = _not_understood(found, [draft for draft, _ in built])
+    left_out = _not_understood(found, [raw for raw, _ in built])
     problems = [p for p in found.problems if p.file not in mistaken]
     problems += _not_read(found)
     if found.skipped and not graded and all(problem.level == "warning" for problem in problems):

@@ -87,26 +87,26 @@ class RawCases:
         self.problems.append(Problem(level="warning", file=path, message=message, line=line))
 
     def refuse(self, path: str, error: InputError) -> None:
-        message, line = worded(error, private=False), documents.line_of(error)
+        message, line = _describe(error, holdout=False), documents.line_of(error)
         self.problems.append(Problem(level="error", file=path, message=message, line=line))
 
     def leave_out(self, faulty: list[tuple[RawCase, InputError]]) -> None:
         """Give each faulty case an error, and the cases that only cannot run a shared warning."""
         not_run: dict[tuple[str, str], list[tuple[RawCase, str]]] = defaultdict(list)
-        for draft, error in faulty:
-            reason, file = worded(error, private=draft.split == "holdout"), draft.source.path
-            split = draft.split or "dev"
-            self.skipped.append(Skipped(id=draft.id, file=file, split=split, reason=reason))
+        for raw, error in faulty:
+            reason, file = _describe(error, holdout=raw.split == "holdout"), raw.source.path
+            split = raw.split or "dev"
+            self.skipped.append(Skipped(id=raw.id, file=file, split=split, reason=reason))
             if isinstance(error, CannotRun):
-                not_run[file, str(error)].append((draft, "" if split == "holdout" else error.quote))
+                not_run[file, str(error)].append((raw, "" if split == "holdout" else error.quote))
                 continue
-            message = f"{label(draft.id, split)}: {reason}"
+            message = f"{label(raw.id, split)}: {reason}"
             self.problems.append(
-                Problem(level="error", file=file, message=message, line=draft.line, case=draft.id)
+                Problem(level="error", file=file, message=message, line=raw.line, case=raw.id)
             )
         for (file, cause), cases in not_run.items():
             quotes = dict.fromkeys(part for _, quote in cases for part in quote.split(", ") if part)
-            reason = worded(DocumentError(cause, quote=", ".join(quotes)), private=False)
+            reason = _describe(DocumentError(cause, quote=", ".join(quotes)), holdout=False)
             first = cases[0][0]
             others = f" and {count(len(cases) - 1, 'other')} are" if len(cases) > 1 else " is"
             self.warn(file, f"{label(first.id, first.split)}{others} not run: {reason}", first.line)
@@ -130,11 +130,11 @@ def label(case_id: str, split: Split | None) -> str:
     return "a holdout case" if split == "holdout" else f"case {case_id}"
 
 
-def worded(error: InputError, *, private: bool) -> str:
+def _describe(error: InputError, *, holdout: bool) -> str:
     if not isinstance(error, DocumentError):
-        return "a file that it names cannot be read." if private else str(error)
+        return "a file that it names cannot be read." if holdout else str(error)
     cause = str(error).removesuffix(".")
-    return f"{cause}." if private or not error.quote else f"{cause}: {error.quote[:200]}"
+    return f"{cause}." if holdout or not error.quote else f"{cause}: {error.quote[:200]}"
 
 
 def _unknown_keys(source: EvalFile, known: frozenset[str]) -> list[str]:
@@ -154,38 +154,38 @@ def _no_such_holdout(where: str, ids: set[str]) -> DocumentError:
 def _check_split_files(found: RawCases) -> None:
     """Keep out of dev the unlisted cases that an unused holdout id may stand for."""
     by_file = defaultdict(list)
-    for draft in found.cases:
-        by_file[draft.split_file].append(draft)
-    for path, drafts in by_file.items():
+    for raw in found.cases:
+        by_file[raw.split_file].append(raw)
+    for path, raws in by_file.items():
         splits = found.sidecar(path, sidecar_files.splits) or {}
-        unassigned = {draft.id: draft for draft in drafts if draft.split is None}
-        unused = {name for name in splits if splits[name] == "holdout"} - {d.id for d in drafts}
+        unassigned = {raw.id: raw for raw in raws if raw.split is None}
+        unused = {name for name in splits if splits[name] == "holdout"} - {r.id for r in raws}
         if meant := sidecar_files.misspelt(unused, unassigned):
             found.refuse(path, _no_such_holdout("its holdout split", set(meant)))
             for case_id in meant.values():
                 unassigned[case_id].split = "holdout"
         nameless = [
-            d
-            for d in unassigned.values()
-            if d.split is None and d.fields.keys().isdisjoint(("id", "should_trigger"))
-            if d.source.data and "prompt" not in d.source.top
+            r
+            for r in unassigned.values()
+            if r.split is None and r.fields.keys().isdisjoint(("id", "should_trigger"))
+            if r.source.data and "prompt" not in r.source.top
         ]
         if unused and nameless:
             found.warn(path, MAY_BE_REWORDED.format(cases=count(len(nameless), "case")))
-            for draft in nameless:
-                draft.split, draft.presumed_holdout = "holdout", True
+            for raw in nameless:
+                raw.split, raw.presumed_holdout = "holdout", True
 
 
-def _add_sidecars(draft: RawCase, own_id: str, found: RawCases) -> None:
-    splits = found.sidecar(draft.split_file, sidecar_files.splits)
+def _add_sidecars(raw: RawCase, own_id: str, found: RawCases) -> None:
+    splits = found.sidecar(raw.split_file, sidecar_files.splits)
     if splits is None:
-        draft.split = "holdout"
-    elif splits and draft.split is None:
-        alone = sum(parent(path) == draft.source.folder for path in found.reading.eval_files) == 1
-        draft.split = splits.get(draft.id) or (splits.get(own_id) if alone else None)
-    path = f"{draft.source.folder}/{eval_paths.KNOWN_ANSWERS_FILE}".removeprefix("./")
+        raw.split = "holdout"
+    elif splits and raw.split is None:
+        alone = sum(parent(path) == raw.source.folder for path in found.reading.eval_files) == 1
+        raw.split = splits.get(raw.id) or (splits.get(own_id) if alone else None)
+    path = f"{raw.source.folder}/{eval_paths.KNOWN_ANSWERS_FILE}".removeprefix("./")
     known = found.sidecar(path, sidecar_files.known_answers) or {}
-    draft.known_answers = known.get(draft.id, {})
+    raw.known_answers = known.get(raw.id, {})
 
 
 def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
@@ -198,7 +198,7 @@ def _for_this_skill(entries: list[Any], source: EvalFile) -> list[Any]:
     return [entry for entry, names in stated if not names or names & source.names]
 
 
-def _draft(entry: Any, source: EvalFile, reader: formats.Reader) -> RawCase:
+def _raw_case(entry: Any, source: EvalFile, reader: formats.Reader) -> RawCase:
     if isinstance(entry, Unreadable):
         split = ids_and_splits.stated_split(None, source)
         return RawCase(source, None, {"prompt": entry.name}, split=split, fault=entry.error)
@@ -222,24 +222,24 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
     if shared and len(repr(shared)) * len(entries) > documents.MAX_BYTES:
         raise DocumentError(TOO_MUCH_SHARED)
     one_case = bool(entries) and entries[0] is source.data
-    drafts = [_draft(entry, source, reader) for entry in _for_this_skill(entries, source)]
-    own_ids, held_out = [draft.id for draft in drafts], ids_and_splits.held_out(source)
-    ids_and_splits.name_cases(drafts, source, one_case)
+    raws = [_raw_case(entry, source, reader) for entry in _for_this_skill(entries, source)]
+    own_ids, held_out = [raw.id for raw in raws], ids_and_splits.held_out(source)
+    ids_and_splits.name_cases(raws, source, one_case)
     if not source.is_native:
-        for at, fault in implied_setup.apply([draft.fields for draft in drafts], source).items():
-            drafts[at].fault = drafts[at].fault or fault
+        for at, fault in implied_setup.apply([raw.fields for raw in raws], source).items():
+            raws[at].fault = raws[at].fault or fault
     written_ids = (ids_and_splits.own_id(entry, {}) for entry in entries)
-    if missing := held_out.difference(own_ids, written_ids, (draft.id for draft in drafts)):
+    if missing := held_out.difference(own_ids, written_ids, (raw.id for raw in raws)):
         found.refuse(source.path, _no_such_holdout("`holdout_evals`", missing))
     all_held_out = bool(missing) or ids_and_splits.in_holdout_folder(source)
     first: dict[str, RawCase] = {}
-    for draft, own_id in zip(drafts, own_ids, strict=True):
-        if all_held_out or not held_out.isdisjoint((own_id, draft.id)):
-            draft.split = "holdout"
-        _add_sidecars(draft, own_id, found)
-        if first.setdefault(draft.id, draft) is not draft:
-            draft.fault = DocumentError(REPEATED_ID)
-    found.cases += drafts
+    for raw, own_id in zip(raws, own_ids, strict=True):
+        if all_held_out or not held_out.isdisjoint((own_id, raw.id)):
+            raw.split = "holdout"
+        _add_sidecars(raw, own_id, found)
+        if first.setdefault(raw.id, raw) is not raw:
+            raw.fault = DocumentError(REPEATED_ID)
+    found.cases += raws
     if not entries:
         found.warn(source.path, NO_CASES_YET)
     held = set(map(id, entries))
@@ -318,22 +318,22 @@ def _read_file(path: str, found: RawCases) -> list[str]:
     return replaced
 
 
-def _without_copies(drafts: list[RawCase]) -> list[RawCase]:
+def _without_copies(raws: list[RawCase]) -> list[RawCase]:
     """Join each one-case file to the listed case that has the same id and prompt."""
-    in_lists = (draft for draft in drafts if "prompt" not in draft.source.top)
-    originals = {(d.id, d.fields["prompt"], d.split): d for d in in_lists}
+    in_lists = (raw for raw in raws if "prompt" not in raw.source.top)
+    originals = {(r.id, r.fields["prompt"], r.split): r for r in in_lists}
     kept = []
-    for draft in drafts:
-        own = (ids_and_splits.own_id(None, draft.fields), draft.fields["prompt"], draft.split)
-        original = originals.get(own) if "prompt" in draft.source.top else None
-        files = draft.fields.get("files")
+    for raw in raws:
+        own = (ids_and_splits.own_id(None, raw.fields), raw.fields["prompt"], raw.split)
+        original = originals.get(own) if "prompt" in raw.source.top else None
+        files = raw.fields.get("files")
         if original is None or files not in (None, original.fields.get("files")):
-            kept.append(draft)
+            kept.append(raw)
             continue
         checks = original.fields.get("assertions", [])
-        more = [check for check in draft.fields.get("assertions", ()) if check not in checks]
+        more = [check for check in raw.fields.get("assertions", ()) if check not in checks]
         extend(original.fields, "assertions", more)
-        original.fields |= {k: v for k, v in draft.fields.items() if k not in original.fields}
+        original.fields |= {k: v for k, v in raw.fields.items() if k not in original.fields}
     return kept
 
 
@@ -347,7 +347,7 @@ def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
     found.cases = _without_copies(found.cases)
     _check_split_files(found)
     taken: dict[str, str] = {}
-    for draft in found.cases:
-        if taken.setdefault(draft.id, draft.source.path) != draft.source.path:
-            draft.id = f"{draft.source.path}/{draft.id}"
+    for raw in found.cases:
+        if taken.setdefault(raw.id, raw.source.path) != raw.source.path:
+            raw.id = f"{raw.source.path}/{raw.id}"
     return found
