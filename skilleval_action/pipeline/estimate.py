@@ -7,8 +7,7 @@ from statistics import fmean
 
 from skilleval_action.gate.types import SessionEstimate
 from skilleval_action.pipeline.comparison_run import ComparisonRun
-from skilleval_action.pipeline.cost_estimate import CostEstimate
-from skilleval_action.pipeline.cost_estimate import total as total
+from skilleval_action.pipeline.cost_estimate import CostEstimate, total
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.runner.budget import AveragePrice
 from skilleval_action.runner.pool import Pool
@@ -120,8 +119,3 @@ def _own_price(run: ComparisonRun) -> AveragePrice | None:
         seconds=fmean(outcome.seconds for outcome in outcomes),
         samples=len(outcomes),
     )
-
-
-class Amount(CostEstimate):
-    def __init__(self, sessions: int = 0, **fields: float | None) -> None:
-        super().__init__(**{"count": sessions, **fields})  # type: ignore[arg-type]

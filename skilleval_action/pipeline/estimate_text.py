@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 from skilleval_action.core.text import count
-from skilleval_action.pipeline.cost_estimate import CostEstimate
 from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
 from skilleval_action.pipeline.types import Plan
 from skilleval_action.report.number_format import dollars
@@ -34,7 +33,7 @@ def describe(estimate: Estimate, plan: Plan) -> str:
 
 def skip_reasons(plan: Plan) -> Iterator[str]:
     """Why some skills will not run."""
-    for row in plan.rows or plan.not_run:
+    for row in plan.not_run:
         errors = [f"{p.file}: {p.message}" for p in row.problems if p.level == "error"]
         yield from errors or [f"{row.name}: {row.why}"]
 
@@ -55,6 +54,3 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     yield f"{label}: {cases} x {repeats} x {count(len(arms), 'variant')} = {sessions}{regrades}"
     if forecast.too_small:
         yield "  " + TOO_SMALL.format(path=comparison.path)
-
-
-amount, basis, excuses = str, CostEstimate.basis, skip_reasons

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -51,7 +51,7 @@ class Evaluation:
         settings: Settings,
         *,
         cache: Path | None,
-        environ: Mapping[str, str] = os.environ,
+        environ: Mapping[str, str],
         pinned: bool = False,
     ) -> None:
         self._plan, self._cap = plan, settings.max_cost
@@ -219,6 +219,3 @@ def _verdict_notes(run: ComparisonRun, evidence: Evidence) -> list[str]:
     if evidence.decision.verdict == "no_drop" and run.too_small:
         notes.append(estimate_text.TOO_SMALL.format(path=run.comparison.path))
     return notes
-
-
-cancelled_by_signals = nullcontext

@@ -52,7 +52,7 @@ NOTHING_RUNS = "None of its cases can run, here or on the base branch."
 def select(
     change: SkillChange, base: Tree, head: Tree, settings: Settings, scope: Scope
 ) -> list[Part]:
-    """The comparisons that one changed skill needs, and rows for what needs no running."""
+    """The comparisons that one changed skill needs, and what is known without running."""
     if change.head is None:
         assert change.base
         return [_deleted(change.base, head)]

@@ -86,9 +86,4 @@ def gather(parts: Iterable[Part]) -> Plan:
     for skill in not_run:
         log.debug("%s is not run: %s", skill.path, skill.why or "its files have errors")
     can_be_red = sum(comparison.question != "lift" for comparison in comparisons)
-    return Plan(
-        comparisons=comparisons,
-        not_run=not_run,
-        rows=tuple(part.as_row() for part in found if isinstance(part, NotRun)),
-        shared_by=max(1, can_be_red),
-    )
+    return Plan(comparisons=comparisons, not_run=not_run, shared_by=max(1, can_be_red))

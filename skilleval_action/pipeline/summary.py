@@ -8,7 +8,7 @@ from skilleval_action.report.schema import Report, SkillReport, overall
 
 
 def report(plan: Plan, measured: Sequence[SkillReport] = ()) -> Report:
-    skills = (*measured, *(plan.rows or [skill.as_row() for skill in plan.not_run]))
+    skills = (*measured, *(skill.as_row() for skill in plan.not_run))
     return Report(
         verdict=overall(skills),
         command=plan.command,

@@ -1,7 +1,6 @@
 """The records of a plan: what is to be measured, settled before anything is spent."""
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -16,7 +15,6 @@ from skilleval_action.suites.types import Case, Problem
 
 Origin = Literal["base", "added", "edited", "removed"]
 Origins = Mapping[str, Origin]
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Scope:
     """Where the agent's files come from, when the settings are the user's own."""
     regressions: tuple[Regression, ...] = ()
     """Confirmed on earlier pushes, and neither mended nor accepted since."""
-    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    environ: Mapping[str, str] = field(default_factory=dict)
     """For a suite's ground-truth command, which planning runs in the sandbox."""
 
 
@@ -120,7 +118,6 @@ Part = Comparison | NotRun
 @dataclass(frozen=True)
 class Plan:
     comparisons: tuple[Comparison, ...] = ()
-    rows: tuple[SkillReport, ...] = ()
     not_run: tuple[NotRun, ...] = ()
     notes: tuple[str, ...] = ()
     shared_by: int = 1

@@ -155,6 +155,3 @@ def _completed(session: SessionReport, line: bytes | None) -> SessionReport:
     ):
         raise ValueError(OTHER_RUN)
     return whole
-
-
-replace = atomic_files.write

@@ -4,7 +4,7 @@ import pytest
 
 from skilleval_action.core import git, settings
 from skilleval_action.core.errors import InputError
-from skilleval_action.pipeline import plan
+from skilleval_action.pipeline import plan, trust
 from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
 
 HARMFUL = skill(2, knows=but("gamma"))
@@ -122,7 +122,7 @@ def planned(project, *, fork=False, defaults=None):
     """As on GitHub, where the pull request's own settings are not trusted."""
     repository = git.Repository(project.repo.root)
     base, head = repository.at("main"), repository.at("HEAD")
-    trusted = plan.trusted_settings(base, head, fork, defaults or settings.Settings())
+    trusted = trust.trusted_settings(base, head, fork, defaults or settings.Settings())
     return plan.plan_check(base, head, trusted, plan.Scope(fork=fork))
 
 
@@ -171,3 +171,10 @@ def test_forks_new_skill_runs_without_its_commands(project):
     assert [(c.id, [k.type for k in c.rubric.checks]) for c in comparison.cases] == [
         ("plain", ["claim"])
     ]
+
+
+def test_a_removed_case_is_in_the_heading_when_routing_cannot_be_measured(project):
+    project.repo.write(skill(2, description="Another.") | suite(*map(case, TOPICS[1:])))
+    result = project.check()
+    assert result.report["skills"][-1]["split"] == "triggers"
+    assert "(1 case removed)" in result.stdout

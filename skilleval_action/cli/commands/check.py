@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +39,8 @@ def command(
     )
     settings = trust.local_settings(before, tree, own)
     splits = spending.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
-    planned = plan.plan_check(before, tree, settings, plan.Scope(splits=splits, files_tree=tree))
+    scope = plan.Scope(splits=splits, files_tree=tree, environ=os.environ)
+    planned = plan.plan_check(before, tree, settings, scope)
     if planned.comparisons:
         notes = (*planned.notes, *trust.differences(settings, own))
         branch = repository.git("branch", "--show-current").strip()

@@ -1,3 +1,5 @@
+import os
+
 import typer
 
 from skilleval_action.cli import options
@@ -38,10 +40,10 @@ def command(model: options.Model = None, out: options.Out = options.DEFAULT_OUT)
             planned = replace(
                 planned, base=repository.commit("main"), head=repository.commit(pull.branch)
             )
-            evaluation = Evaluation(planned, settings, cache=folder / "cache")
+            evaluation = Evaluation(planned, settings, cache=folder / "cache", environ=os.environ)
             typer.secho(f"\n== {pull.title} ==\n", bold=True)
             typer.echo(planned.comparisons[0].diff + "\n")
-            with spending.progress_bar(evaluation.estimate().likely.sessions) as progress:
+            with spending.progress_bar(evaluation.estimate().likely.count) as progress:
                 report = evaluation.run(progress)
             output_folder.write(report, out / pull.branch)
             typer.echo(printable(markdown.render(report)))

@@ -1,3 +1,5 @@
+import os
+
 import typer
 
 from skilleval_action.cli import options
@@ -28,9 +30,11 @@ def command(
 
     tree, paths = spending.chosen_skills(skills, every_skill=not skills)
     settings = spending.load_settings(tree, agent=agent, model=model, judge_model=judge_model)
-    scope = Scope(spending.splits("dev", holdout=include_holdout), paths)
+    scope = Scope(spending.splits("dev", holdout=include_holdout), paths, environ=os.environ)
     plan = plan_benchmark.plan_run(tree, settings, scope)
-    evaluation = Evaluation.for_estimates(plan, settings, spending.cache_folder(cache, no_cache))
+    evaluation = Evaluation.for_estimates(
+        plan, settings, spending.cache_folder(cache, no_cache), os.environ
+    )
     reports = list(
         map(power_report.of, evaluation.comparison_runs, evaluation.estimate().forecasts)
     )
@@ -38,6 +42,6 @@ def command(
         typer.echo(json.dumps({"skills": [each.model_dump() for each in reports]}, indent=2))
     elif reports:
         typer.echo(printable("\n\n".join("\n".join(power_report.lines(each)) for each in reports)))
-    for line in estimate_text.excuses(plan):
+    for line in estimate_text.skip_reasons(plan):
         typer.echo(printable(line), err=True)
     return Exit.BAD_INPUT if plan.is_broken or not reports else Exit.PASS

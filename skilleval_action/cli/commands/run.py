@@ -1,3 +1,5 @@
+import os
+
 from skilleval_action.cli import options
 from skilleval_action.core.errors import Exit
 
@@ -30,6 +32,7 @@ def command(
         tree, agent=agent, model=model, judge_model=judge_model, jobs=jobs, max_cost=max_cost
     )
     splits = spending.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
-    plan = plan_benchmark.plan_run(tree, settings, Scope(splits, paths), runs, spending.listed(ids))
+    scope = Scope(splits, paths, environ=os.environ)
+    plan = plan_benchmark.plan_run(tree, settings, scope, runs, spending.listed(ids))
     folder = spending.cache_folder(cache, no_cache)
     return spending.evaluate(plan, settings, cache=folder, out=out, dry_run=dry_run, yes=yes)

@@ -1,3 +1,5 @@
+import os
+
 from skilleval_action.cli import options
 from skilleval_action.core.errors import Exit
 
@@ -25,7 +27,7 @@ def command(
 
     tree, paths = spending.chosen_skills(skills, every_skill)
     settings = spending.load_settings(tree, agent=agent, model=model, jobs=jobs, max_cost=max_cost)
-    scope = Scope(spending.splits("triggers", holdout=include_holdout), paths)
+    scope = Scope(spending.splits("triggers", holdout=include_holdout), paths, environ=os.environ)
     plan = plan_benchmark.plan_run(tree, settings, scope, runs, spending.listed(ids))
     folder = spending.cache_folder(cache, no_cache)
     return spending.evaluate(plan, settings, cache=folder, out=out, dry_run=dry_run, yes=yes)
