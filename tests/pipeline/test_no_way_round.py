@@ -148,7 +148,7 @@ def test_broken_settings_can_be_mended_but_not_beside_a_skill_change(project):
 
 def test_fork_runs_only_bases_cases_with_the_tools_granted_to_forks(project):
     project.repo.commit(HARMFUL | suite(case("own")))
-    assert [row.verdict for row in planned(project, fork=True).rows] == ["unmeasured"]
+    assert [row.verdict for row in planned(project, fork=True).not_run] == ["unmeasured"]
     project.repo.git("reset", "-q", "--hard", "main")
     grants = '[grants]\nhosts = ["example.com"]\n[forks]\ncommand_agent = true\n'
     project.on_main({"skilleval.toml": SETTINGS + grants})
