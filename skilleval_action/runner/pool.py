@@ -45,7 +45,7 @@ class Pool:
     """Runs while it is open as a context manager. SIGINT, SIGTERM and SIGHUP then cancel it."""
 
     def __init__(self, store: Store, *, max_cost: float, jobs: int | None = None) -> None:
-        self.cache = self.memory = SessionCache(store)
+        self.cache = SessionCache(store)
         self.prices = Prices(store)
         self._state = RunState(self.cache, self.prices, Budget(max_cost), RateLimiter(jobs))
         self._queue: list[_QueuedJob] = []

@@ -140,14 +140,6 @@ class Store:
             value = entry.adapter.dump_python(value, mode="json", exclude=exclude)
         self._write(entry.file_name(key), _StoredValue.model_validate({"value": value}))
 
-    def mark(self, key: str) -> JsonValue:
-        """A small note from an earlier run, or None."""
-        found = self._read(f"marks/{digest(key)}.json", _StoredValue)
-        return found.value if found else None
-
-    def set_mark(self, key: str, value: JsonValue) -> None:
-        self._write(f"marks/{digest(key)}.json", _StoredValue(value=value))
-
     def prune(self) -> None:
         """Drop the entries longest unused until the rest fit, but none that a re-run needs."""
         if not self._grown:
