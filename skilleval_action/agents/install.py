@@ -23,7 +23,6 @@ TOOLS_VARIABLE = "SKILLEVAL_TOOLS"
 """Names a folder in which the pinned version is installed when a session first needs it."""
 NODE_VERSION = "22.24.0"
 """For agents that are written in JavaScript."""
-PINS = dict.fromkeys(("claude", "pi", "codex"))
 NPM_VARIABLES = re.compile(
     r"PATH|HOME|USER|LANG|LC_\w+|TMPDIR|XDG_\w+_HOME|NPM_CONFIG_.+|(HTTPS?|ALL|NO)_PROXY"
     r"|NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|SSL_CERT_(FILE|DIR)|LD_LIBRARY_PATH"

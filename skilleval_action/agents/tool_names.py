@@ -24,7 +24,7 @@ OTHERS = (
 MCP_PREFIX = "mcp__"
 
 UNKNOWN = "grants.tools: {name!r} is not a tool. {hint}"
-HINT = "Use read, write, shell or web, or a name from docs/agents.md."
+HINT = "Use read, write, shell or web, or a name from docs/reference.md#what-each-grant-does."
 
 
 @functools.cache

@@ -121,7 +121,7 @@ class Step(Frozen):
     """The command line, when the tool is a shell."""
     denied: bool = False
     reads_skill: bool = False
-    """The step loads or reads the skill. Graders never see it: it would give away the arm."""
+    """The step loads or reads the skill. Graders never see it: it shows which version ran."""
 
 
 class Outcome(Frozen):

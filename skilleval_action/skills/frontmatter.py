@@ -17,7 +17,6 @@ INVALID = "the frontmatter is {cause} Put quotes around a value with `: `, `@` o
 NO_DESCRIPTION = "the frontmatter has no `description`, so an agent cannot tell when to use it."
 NOT_PLAIN = "the `---` lines must stand alone, with no blank line or byte-order mark before them."
 
-AGENTS = registry.KINDS
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^---[ \t]*$\n?", re.MULTILINE)

@@ -116,7 +116,7 @@ def trust_the_workspace(monkeypatch):
         return [a for a in arguments(self, **options) if a != "--setting-sources="]
 
     def trusting(self):
-        trusted = {"projects": {str(self.brief.workspace): {"trust_level": "trusted"}}}
+        trusted = {"projects": {str(self.launch.workspace): {"trust_level": "trusted"}}}
         return config(self) | trusted | {"project_doc_max_bytes": 1000, "skills": {}}
 
     monkeypatch.setattr(claude.Claude, "arguments", all_sources)
