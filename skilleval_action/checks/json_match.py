@@ -43,17 +43,17 @@ class JsonMatch(AnswerOrFileCheck):
         return safe_json_schema.problem(self.value)
 
     def expected_texts(self) -> Iterable[str]:
-        return _leaves(self.value) if self.type == "json_subset" else ()
+        return leaves(self.value) if self.type == "json_subset" else ()
 
     @classmethod
     def describe(cls, written: Mapping[str, Any]) -> str:
         return super().describe({key: written[key] for key in written if key != "value"})
 
 
-def _leaves(value: JsonValue) -> Iterator[str]:
+def leaves(value: JsonValue) -> Iterator[str]:
     if isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value)
 

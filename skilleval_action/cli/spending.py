@@ -139,7 +139,7 @@ def evaluate(
     estimate = evaluation.estimate()
 
     def run() -> Exit:
-        with progress_bar(estimate.likely.sessions) as progress:
+        with progress_bar(estimate.likely.count) as progress:
             report = evaluation.run(progress)
         return _publish(report, out)
 

@@ -11,8 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pydantic import JsonValue
-
+from skilleval_action.checks.json_match import leaves
 from skilleval_action.core.work import Work
 from skilleval_action.suites.types import Case
 
@@ -40,14 +39,6 @@ def _runs(words: Words, length: int) -> Iterator[Words]:
     return zip(*(itertools.islice(words, start, None) for start in range(length)), strict=False)
 
 
-def _leaves(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
-
-
 def _statements(case: Case) -> set[Words]:
     """What a case asks and expects."""
     checks = case.rubric.checks
@@ -56,7 +47,7 @@ def _statements(case: Case) -> set[Words]:
         *case.task.prior_turns,
         case.rubric.context,
         *case.good_answers,
-        *_leaves(case.ground_truth),
+        *leaves(case.ground_truth),
         *(check.text for check in checks),
         *(value for check in checks for value in check.expected_texts()),
     )
