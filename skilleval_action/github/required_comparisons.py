@@ -42,7 +42,7 @@ class Planner:
         self.base = checkout.at(checkout.fetch_commit(target.base))
         merge = target.merge and checkout.fetch_commit(target.merge)
         self.head = checkout.at(merge or checkout.merge(target.base, target.head))
-        self.settings = plan.trusted_settings(self.base, self.head, self._fork, context.defaults())
+        self.settings = trust.trusted_settings(self.base, self.head, self._fork, context.defaults())
 
     def required(self, target: Target) -> list[Part]:
         if target.benchmark is not None:

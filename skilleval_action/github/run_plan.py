@@ -65,11 +65,7 @@ def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
             parts = planner.required(target)
         plan, parts = _with_optional(plan, target, planner, parts)
     plan = _with_rows(plan, parts, FORK_WAITING if target.fork else WAITING)
-    if plan.request:
-        plan = slash_commands.apply_command(plan, plan.request, parts)
-    elif plan.kind is RunKind.RELEASE and (reason := context.input("accept")):
-        actor = context.variable("GITHUB_TRIGGERING_ACTOR")
-        plan = slash_commands.accept_release(plan, actor, reason)
+    plan = _with_request(context, plan, parts)
     plan = plan.replace(
         edited_workflows=planner.edited_workflows(),
         notes=planner.settings_notes() if parts else (),
@@ -86,6 +82,16 @@ def _with_rows(plan: RunPlan, parts: Sequence[Part], waiting: str) -> RunPlan:
     why = dict.fromkeys(retests.keys() & asked_by_name, BROKEN_BEFORE)
     rows = [required_comparisons.as_row(part, why.get(part.key, waiting)) for part in parts]
     return plan.replace(rows=rows, retests=retests)
+
+
+def _with_request(context: Context, plan: RunPlan, parts: Sequence[Part]) -> RunPlan:
+    """Apply a maintainer's command, or a release's `accept` input."""
+    if plan.request:
+        return slash_commands.apply_command(plan, plan.request, parts)
+    if plan.kind is RunKind.RELEASE and (reason := context.input("accept")):
+        actor = context.variable("GITHUB_TRIGGERING_ACTOR")
+        return slash_commands.accept_release(plan, actor, reason)
+    return plan
 
 
 def _skills_to_benchmark(

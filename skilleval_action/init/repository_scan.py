@@ -59,7 +59,7 @@ def scan(
     edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
     each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
     try:
-        estimate = Evaluation.for_estimates(each, settings, cache).estimate()
+        estimate = Evaluation.for_estimates(each, settings, cache, environ).estimate()
     except InputError as error:
         return RepositoryScan([*lines, str(error)], 0)
     costs: dict[str, float] = defaultdict(float)
