@@ -109,7 +109,7 @@ def _to_annotate(problems: Sequence["Problem"], root: Path, tree: "Tree") -> lis
         repository = git.Repository(root)
     except git.GitError:
         return []
-    base = repository.pull_request_base(branch)
+    base = repository.base_of_checkout(branch, os.environ.get("GITHUB_SHA"))
     return line_annotations.on_changed_lines(problems, repository.at(base), tree) if base else []
 
 
