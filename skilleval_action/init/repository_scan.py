@@ -1,7 +1,6 @@
 """Lists a repository's skills for `init`, and proposes settings that suit them."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -42,7 +41,7 @@ class RepositoryScan:
 
 
 def scan(
-    tree: Tree, settings: Settings, cache: Path | None, environ: Mapping[str, str] = os.environ
+    tree: Tree, settings: Settings, cache: Path | None, environ: Mapping[str, str]
 ) -> RepositoryScan:
     paths = catalog.find(tree)
     if not paths:
