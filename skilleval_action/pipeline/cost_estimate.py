@@ -30,10 +30,6 @@ class CostEstimate:
         )
         return ", ".join(part for part in parts if part)
 
-    @property
-    def sessions(self) -> int:
-        return self.count
-
     def fits(self, cap: float) -> bool:
         """Whether the cap covers the cost. An unknown cost fits."""
         return round(self.cost_usd or 0, 6) <= cap

@@ -1,7 +1,6 @@
 """Carries out a plan, and reports on it."""
 
 import logging
-import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -70,11 +69,7 @@ class Evaluation:
 
     @classmethod
     def for_estimates(
-        cls,
-        plan: Plan,
-        settings: Settings,
-        cache: Path | None,
-        environ: Mapping[str, str] = os.environ,
+        cls, plan: Plan, settings: Settings, cache: Path | None, environ: Mapping[str, str]
     ) -> Self:
         """Set up for `estimate` alone: an agent that is not installed counts as its pinned one."""
         pinned = not install.are_on_path((c.agent.kind for c in plan.comparisons), environ)

@@ -6,11 +6,10 @@ from dataclasses import replace
 from skilleval_action.changes import changed_files, changed_skills
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, ancestors
-from skilleval_action.pipeline.trust import trusted_settings
-from skilleval_action.pipeline.types import Comparison, Plan, Scope
+from skilleval_action.pipeline.types import Plan, Scope
 from skilleval_action.skills import agent_files, catalog
 
-__all__ = ["Comparison", "Plan", "Scope", "plan_check", "trusted_settings"]
+__all__ = ["Scope", "plan_check"]
 
 NOT_CHANGED = "`{name}` is not among the changed skills."
 NOT_CHECKED = "Not checked, since no skill uses them: {files}."
