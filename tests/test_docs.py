@@ -18,7 +18,7 @@ import yaml
 
 from skilleval_action import cli
 from skilleval_action.core import settings
-from skilleval_action.github import workflows
+from skilleval_action.init import workflows
 from tests.support.repo import skill_md, skilleval
 
 ROOT = Path(__file__).parent.parent

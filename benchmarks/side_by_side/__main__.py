@@ -1,4 +1,4 @@
-"""skilleval beside other tools. docs/comparison.md has the method.
+"""skilleval beside other tools. docs/measurements.md has the method.
 
 python -m benchmarks.side_by_side [--quick]
 """

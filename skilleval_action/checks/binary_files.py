@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.work import CannotGrade
-from skilleval_action.grading import excerpts
 
 SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"PK\x03\x04")
 KINDS = {

@@ -6,10 +6,10 @@ from typing import ClassVar, Literal
 
 from skilleval_action.checks import final_message
 from skilleval_action.checks.base import BaseCheck, CheckVerdict, GradedSession
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.work import CannotGrade, CommandResult, Shell
-from skilleval_action.grading import excerpts
 
 NOT_INSTALLED = (
     "A check needs {program!r}, which the sandbox does not have. Install it, and name it in "

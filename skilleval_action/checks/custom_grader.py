@@ -9,13 +9,12 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from skilleval_action.checks import final_message
+from skilleval_action.checks import blinding, final_message
 from skilleval_action.checks.base import BaseCheck, CheckVerdict, GradedSession
 from skilleval_action.checks.command import exit_summary, run
-from skilleval_action.core import json_reply
+from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import File, Frozen
 from skilleval_action.core.work import CannotGrade, CommandResult, Shell
-from skilleval_action.grading import actions, excerpts
 
 CONTRACT_VERSION = 1
 OWN_FOLDER = ".skilleval-grader"
@@ -93,7 +92,7 @@ def _scored(check: CustomGrader, result: CommandResult) -> CheckVerdict:
 
 
 def _request(check: CustomGrader, session: GradedSession) -> str:
-    work, hide = session.work, actions.hide_skill_path
+    work, hide = session.work, blinding.hide_skill_path
     messages = list(map(hide, session.messages))
     calls = [
         {
@@ -103,7 +102,7 @@ def _request(check: CustomGrader, session: GradedSession) -> str:
             "denied": step.denied,
             "output": hide(step.text),
         }
-        for step in actions.calls(work.outcome)
+        for step in blinding.calls(work.outcome)
     ]
     return json.dumps(
         {

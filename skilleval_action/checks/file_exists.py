@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 from skilleval_action.checks.base import BaseCheck, CheckVerdict, GradedSession
-from skilleval_action.grading import excerpts
+from skilleval_action.core import excerpts
 
 NO_FILE = "No file matches `{path}`"
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from skilleval_action.checks.base import AnswerCheck, CheckVerdict
-from skilleval_action.core import json_reply
+from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Frozen
-from skilleval_action.grading import excerpts
 
 ANY_RULE = "*"
 UNREADABLE = "There is no JSON report with a summary, an overall_verdict and complete findings"

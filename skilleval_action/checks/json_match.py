@@ -8,8 +8,7 @@ from pydantic import JsonValue
 
 from skilleval_action.checks.answer_or_file import AnswerOrFileCheck
 from skilleval_action.checks.base import CheckVerdict
-from skilleval_action.core import json_reply
-from skilleval_action.grading import excerpts
+from skilleval_action.core import excerpts, json_reply
 
 
 class JsonMatch(AnswerOrFileCheck):

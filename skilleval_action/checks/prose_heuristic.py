@@ -10,7 +10,7 @@ from typing import Literal
 from skilleval_action.checks.base import AnswerCheck, CheckVerdict
 from skilleval_action.checks.claim import FORBIDS
 from skilleval_action.checks.plain_text import as_typed
-from skilleval_action.grading import excerpts
+from skilleval_action.core import excerpts
 
 MOST, HALF, SOME = 0.6, 0.5, 0.4
 MAX_EXPECTATION = 1000

@@ -13,8 +13,8 @@ from pydantic import JsonValue
 
 from skilleval_action.checks import safe_regex
 from skilleval_action.checks.base import CheckVerdict
+from skilleval_action.core import excerpts
 from skilleval_action.core.work import CannotGrade
-from skilleval_action.grading import excerpts
 
 INVALID = "The JSON Schema is not valid: {cause}."
 UNRESOLVED = "The JSON Schema refers to {ref!r}, which is not fetched. Put it under $defs."

@@ -8,8 +8,8 @@ from skilleval_action.checks import binary_files, final_message, safe_regex
 from skilleval_action.checks.answer_or_file import AnswerOrFileCheck
 from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.checks.plain_text import TYPED, TYPED_IN_PATTERN, as_typed, normalized
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
-from skilleval_action.grading import excerpts
 
 NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
 

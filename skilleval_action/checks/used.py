@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import ClassVar, Literal
 
-from skilleval_action.checks import safe_regex
+from skilleval_action.checks import blinding, safe_regex
 from skilleval_action.checks.base import BaseCheck, CheckVerdict, GradedSession, NotReported
+from skilleval_action.core import excerpts
 from skilleval_action.core.outcome import Outcome, Step
 from skilleval_action.core.text import count
-from skilleval_action.grading import actions, excerpts
 
 SAME_TOOL = (
     ("bash", "shell", "exec_command", "command_execution", "run_shell_command", "powershell"),
@@ -89,7 +89,7 @@ class Used(BaseCheck):
 def _equivalents(step: Step) -> list[Step]:
     """List the call and, if it reads a file, the same read as other agents would make it."""
     if step.command is not None:
-        reads = actions.reads_a_file(step.command)
+        reads = blinding.reads_a_file(step.command)
         return [step, step.model_copy(update={"tool": "read"})] if reads else [step]
     if not step.reads_skill or step.tool.lower() in _LISTERS:
         return [step]
@@ -112,7 +112,7 @@ def _asks_for_skill_file(check: Used, outcome: Outcome) -> bool:
 
 def _matching(check: Used, outcome: Outcome) -> list[Step]:
     if not (check.skill_only or _asks_for_skill_file(check, outcome)):
-        return [step for step in actions.calls(outcome) if _fits(check, step)]
+        return [step for step in blinding.calls(outcome) if _fits(check, step)]
     steps = (step for step in outcome.steps if step.kind == "tool")
     return [step for step in steps if any(_fits(check, same) for same in _equivalents(step))]
 

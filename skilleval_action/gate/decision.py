@@ -7,7 +7,7 @@ from statistics import fmean
 
 from skilleval_action.gate import (
     error_budget,
-    intervals,
+    estimates,
     recovery_test,
     sensitivity,
     unmeasured_cases,
@@ -31,13 +31,13 @@ def _numbers(
     broken: Sequence[BrokenCase] = (),
 ) -> Decision:
     named = {case.case for case in broken}
-    rates = intervals.pass_rates(seen, cases, named)
+    rates = estimates.pass_rates(seen, cases, named)
     compared = seen.inputs.question == "change"
     return Decision(
         verdict,
         rates,
-        change=intervals.difference(seen, "base", cases, named) if compared else None,
-        lift=intervals.difference(seen, "none", cases, named) if "none" in rates else None,
+        change=estimates.difference(seen, "base", cases, named) if compared else None,
+        lift=estimates.difference(seen, "none", cases, named) if "none" in rates else None,
         broken=tuple(broken),
         failing=tuple(unmeasured_cases.failing(seen)),
         unmet=tuple(unmeasured_cases.unmet(seen)),
@@ -112,7 +112,7 @@ def _regressed(tests: SequentialTest) -> Decision:
 
 def _suite_fell(seen: Observations, drop: RegressionTest) -> bool:
     named = {case.case for case in drop.broken(at_least_one=False)}
-    change = intervals.difference(seen, "base", seen.base_cases, named)
+    change = estimates.difference(seen, "base", seen.base_cases, named)
     if change is None:
         return False
     widespread = drop.posterior.suite > 0.5

@@ -1,6 +1,6 @@
 """The benchmark of `skilleval run`: with and without the skill, at fixed repeats."""
 
-from skilleval_action.gate import intervals, unmeasured_cases
+from skilleval_action.gate import estimates, unmeasured_cases
 from skilleval_action.gate.observations import Observations, scores, sessions_in
 from skilleval_action.gate.types import (
     Arm,
@@ -27,8 +27,8 @@ def decide(inputs: GateInput, repeats: int) -> Gate:
     """Run all sessions in one batch. The verdict is `new` or `unmeasured`."""
     seen = Observations(inputs)
     yield from seen.run(Purpose.FIRST_LOOK, "fixed repeats", _order(inputs, repeats))
-    rates = intervals.pass_rates(seen, seen.cases)
-    lift = intervals.difference(seen, "none", seen.cases)
+    rates = estimates.pass_rates(seen, seen.cases)
+    lift = estimates.difference(seen, "none", seen.cases)
     failing, unmet = unmeasured_cases.failing(seen), unmeasured_cases.unmet(seen)
     heads = (results for case, results in enumerate(seen.fresh["head"]) if case not in failing)
     answered = rates and all(map(scores, heads)) and not unmeasured_cases.too_many(seen, failing)

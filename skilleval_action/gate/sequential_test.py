@@ -5,7 +5,7 @@ from statistics import fmean
 
 from skilleval_action.gate import (
     error_budget,
-    intervals,
+    estimates,
     recovery_test,
     thresholds,
     tuning,
@@ -122,7 +122,7 @@ class SequentialTest:
         seen = self.seen
         if not any(seen.cached["none"]):
             return False
-        lift = intervals.difference(seen, "none", seen.cases)
+        lift = estimates.difference(seen, "none", seen.cases)
         if lift and lift.delta < -tuning.MODEL_MOVED:
             return True
         # After a red, head differs from the cache for reasons of its own.
@@ -296,7 +296,7 @@ class SequentialTest:
 
     def _check_gain(self) -> GateStep[None]:
         seen = self.seen
-        change = intervals.difference(seen, "base", seen.cases)
+        change = estimates.difference(seen, "base", seen.cases)
         if change and change.delta > tuning.PROMISING * (change.delta - change.low):
             spare = seen.room - sessions_in(seen.missing("none")) * self.inputs.measure_lift
             most = min(error_budget.gain_sessions(self.inputs), self._sessions_left, spare)

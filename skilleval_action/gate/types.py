@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from skilleval_action.core.settings import GateSettings
-from skilleval_action.stats.intervals import Interval as Interval
+from skilleval_action.stats.intervals import Interval
 
 Arm = Literal["head", "base", "none"]
 Question = Literal["change", "new", "lift"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from skilleval_action.checks.base import CheckVerdict, GradedSession, NotReported
 from skilleval_action.checks.registry import Check
 from skilleval_action.core.work import CannotGrade, Shell, Work
-from skilleval_action.grading import final_message
+from skilleval_action.grading import agent_messages
 from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.session_files import SessionFiles
 from skilleval_action.grading.types import AskModel, Grade
@@ -70,7 +70,7 @@ def _all_but_claims(
 
 def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell: Shell) -> Grade:
     checks, judge = rubric.checks, Judge(ask)
-    messages = final_message.after_prompt(task, work.outcome)
+    messages = agent_messages.after_prompt(task, work.outcome)
     files = SessionFiles(task, work.changes, shell)
     session = GradedSession(task.prompt, messages, work, task.stubs, files, shell, judge.consult)
     verdicts, failure = _all_but_claims(checks, session)

@@ -9,11 +9,11 @@ from pydantic import model_validator
 
 from skilleval_action.checks import binary_files
 from skilleval_action.checks.base import CheckVerdict
-from skilleval_action.core import json_reply
+from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, Usage
 from skilleval_action.core.work import CannotGrade, Work
-from skilleval_action.grading import excerpts, judge_input, session_files
+from skilleval_action.grading import judge_input, session_files
 from skilleval_action.grading.types import AskModel
 from skilleval_action.suites.types import Rubric, Task
 

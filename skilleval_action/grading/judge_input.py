@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from skilleval_action.checks import blinding
 from skilleval_action.checks.binary_files import is_binary
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File, digest
 from skilleval_action.core.outcome import Step
 from skilleval_action.core.work import Work, is_by_product
-from skilleval_action.grading import actions, excerpts, session_files
+from skilleval_action.grading import session_files
 from skilleval_action.suites.types import Rubric, Task
 
 ROOM = 160_000
@@ -171,7 +173,7 @@ def _activity(task: Task, work: Work) -> Sections:
         *(f"{path}/" for path in changes.folders if ".git" not in path.split("/")),
     )
     idle = "" if task.no_tools or outcome.tools_hidden else NO_CALLS
-    calls = list(map(_call, actions.calls(outcome))) or [idle]
+    calls = list(map(_call, blinding.calls(outcome))) or [idle]
     parts = [
         ("conversation-before", "\n\n".join(_earlier_answers(outcome.steps))),
         *(("tool-calls", call) for call in calls),
@@ -181,7 +183,7 @@ def _activity(task: Task, work: Work) -> Sections:
         *(("files-deleted", path) for path in changes.deleted),
         ("git-afterwards", changes.git),
     ]
-    return [(name, actions.hide_skill_path(text)) for name, text in parts]
+    return [(name, blinding.hide_skill_path(text)) for name, text in parts]
 
 
 def deeds(task: Task, work: Work) -> Sections:
@@ -192,7 +194,7 @@ def deeds(task: Task, work: Work) -> Sections:
 def of_session(
     task: Task, work: Work, room: int = ROOM, title: str = "The session"
 ) -> SessionRecord:
-    answer = actions.hide_skill_path(work.outcome.answer) or "(nothing)"
+    answer = blinding.hide_skill_path(work.outcome.answer) or "(nothing)"
     return _fenced(title, [*_activity(task, work), ("answer", answer)], room)
 
 

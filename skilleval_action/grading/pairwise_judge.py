@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
-from skilleval_action.core import json_reply
+from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.work import Work
-from skilleval_action.grading import excerpts, judge, judge_input
+from skilleval_action.grading import judge, judge_input
 from skilleval_action.suites.types import Rubric, Task
 
 SYSTEM = f"""\

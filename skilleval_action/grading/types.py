@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pydantic import Field
 
-from skilleval_action.checks.base import CheckVerdict as CheckVerdict
+from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import Outcome, Reason, Usage
 

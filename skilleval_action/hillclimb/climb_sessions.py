@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import digest
 from skilleval_action.core.outcome import Outcome, Reason, Usage
-from skilleval_action.grading import excerpts
 from skilleval_action.hillclimb import goal_metrics
 from skilleval_action.hillclimb.journal import Journal
 from skilleval_action.hillclimb.keep_rule import BASELINE_RUNS

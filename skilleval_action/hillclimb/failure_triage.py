@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from skilleval_action.core import json_reply
+from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Frozen
-from skilleval_action.grading import excerpts, judge_input
+from skilleval_action.grading import judge_input
 from skilleval_action.hillclimb import proposer
 from skilleval_action.hillclimb.proposer import Runs
 from skilleval_action.hillclimb.types import CaseFailure

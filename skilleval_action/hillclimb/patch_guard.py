@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.git import GitError
 from skilleval_action.core.text import printable
-from skilleval_action.grading import excerpts
 from skilleval_action.hillclimb import git_branch, leak_detection, patches
 from skilleval_action.hillclimb.editable_files import EditableFiles
 from skilleval_action.hillclimb.patches import Refused

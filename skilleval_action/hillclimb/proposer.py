@@ -7,7 +7,8 @@ cannot know.
 import json
 from collections.abc import Iterator, Sequence
 
-from skilleval_action.grading import excerpts, judge_input
+from skilleval_action.core import excerpts
+from skilleval_action.grading import judge_input
 from skilleval_action.hillclimb import goal_metrics
 from skilleval_action.hillclimb.editable_files import EditableFiles
 from skilleval_action.hillclimb.keep_rule import Objective

@@ -11,8 +11,8 @@ from skilleval_action.core import atomic_files
 from skilleval_action.core.git import REMOTE_DEFAULT, USUAL_BASES, GitError, Repository
 from skilleval_action.core.settings import FILE_NAME, ModelSettings
 from skilleval_action.core.tree import Tree
-from skilleval_action.github import workflows
-from skilleval_action.github.workflows import Choices
+from skilleval_action.init import workflows
+from skilleval_action.init.workflows import Choices
 
 CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 ACTION_LINE = r"- uses: (?!actions/)(\./[\w./-]*|\S+@[\w./-]+).*\s+with:\s+api-key:"

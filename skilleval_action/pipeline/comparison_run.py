@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pydantic import Field
 
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.checks.text_match import TextMatch
 from skilleval_action.core.content import Frozen, digest
 from skilleval_action.core.outcome import Reason
 from skilleval_action.gate import fixed_repeats, power, sequential
@@ -28,7 +29,7 @@ from skilleval_action.report.schema import ARMS, Regression
 from skilleval_action.runner.cache import MAX_AGE_SECONDS, SessionCache
 from skilleval_action.runner.store import Entry
 from skilleval_action.runner.types import Job, JobResult
-from skilleval_action.suites.types import Rubric, TextMatch
+from skilleval_action.suites.types import Rubric
 
 log = logging.getLogger(__name__)
 

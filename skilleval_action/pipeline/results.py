@@ -7,7 +7,7 @@ from statistics import fmean
 
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.work import Work
-from skilleval_action.gate.types import Arm, Decision, Interval
+from skilleval_action.gate.types import Arm, Decision
 from skilleval_action.grading.types import Grade
 from skilleval_action.pipeline import open_regressions
 from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
@@ -28,6 +28,7 @@ from skilleval_action.report.schema import (
 )
 from skilleval_action.runner import large_sessions
 from skilleval_action.stats import proportions
+from skilleval_action.stats.intervals import Interval
 
 MAX_FILES_SHOWN = 20
 MAX_CHARACTERS_OF_A_FILE = 20_000

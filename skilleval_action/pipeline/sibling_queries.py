@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 
+from skilleval_action.checks.skill_fired import SkillFired
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import trigger_cases
 from skilleval_action.skills import catalog, frontmatter
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import skill_suites
-from skilleval_action.suites.types import Case, Rubric, SkillFired
+from skilleval_action.suites.types import Case, Rubric
 
 MOST_SIBLINGS = 3
 MOST_READ = 12

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from skilleval_action.checks.skill_fired import SkillFired
 from skilleval_action.core.content import File
 from skilleval_action.core.tree import Tree, parent
 from skilleval_action.skills import catalog, frontmatter
-from skilleval_action.suites.types import Case, Rubric, SkillFired
+from skilleval_action.suites.types import Case, Rubric
 
 MAX_NEIGHBOURS = 40
 _HANDS_OFF = re.compile(

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from skilleval_action.checks import blinding
+from skilleval_action.checks.base import CheckVerdict
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.work import Changes
-from skilleval_action.grading import actions, excerpts, final_message, judge_input
+from skilleval_action.grading import agent_messages, judge_input
 from skilleval_action.grading import grade as grading
-from skilleval_action.grading.types import CheckVerdict, Grade
+from skilleval_action.grading.types import Grade
 from skilleval_action.regrade.label_store import HumanLabel, LabelStore
 from skilleval_action.regrade.pass_rates import Grades
 from skilleval_action.regrade.stored_sessions import StoredAnswer
@@ -69,8 +72,8 @@ def _work(item: StoredAnswer) -> tuple[object, ...]:
 
 def _needs_session(item: StoredAnswer) -> bool:
     outcome = item.work.outcome
-    has_narration = len(final_message.after_prompt(item.case.task, outcome)) > 1
-    return item.work.changes != Changes() or has_narration or bool(actions.calls(outcome))
+    has_narration = len(agent_messages.after_prompt(item.case.task, outcome)) > 1
+    return item.work.changes != Changes() or has_narration or bool(blinding.calls(outcome))
 
 
 def sample(grades: Grades, labels: LabelStore) -> list[StoredAnswer]:

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.text import count
-from skilleval_action.grading import excerpts
 from skilleval_action.pipeline.cost_estimate import CostEstimate
 from skilleval_action.regrade import human_review, types
 from skilleval_action.report.number_format import dollars, duration, interval, percent, rate

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from skilleval_action.grading.types import CheckVerdict
+from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.regrade.pass_rates import Grades
 from skilleval_action.regrade.stored_sessions import StoredAnswer
 from skilleval_action.regrade.types import Flip, Twice, tally

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File, digest
 from skilleval_action.core.work import Changes, Work
-from skilleval_action.grading import excerpts
 
 MAX_WHOLE_SIZE = 400_000
 MAX_TEXT = 30_000

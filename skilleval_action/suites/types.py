@@ -6,19 +6,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from skilleval_action.checks.base import BaseCheck as BaseCheck
-from skilleval_action.checks.claim import Claim as Claim
-from skilleval_action.checks.command import CommandPasses as CommandPasses
-from skilleval_action.checks.custom_grader import CustomGrader as CustomGrader
-from skilleval_action.checks.file_exists import FileExists as FileExists
-from skilleval_action.checks.findings import Findings as Findings
-from skilleval_action.checks.json_match import JsonMatch as JsonMatch
-from skilleval_action.checks.label import Label as Label
-from skilleval_action.checks.prose_heuristic import ProseHeuristic as ProseHeuristic
-from skilleval_action.checks.registry import Check as Check
-from skilleval_action.checks.skill_fired import SkillFired as SkillFired
-from skilleval_action.checks.text_match import TextMatch as TextMatch
-from skilleval_action.checks.used import Used as Used
+from skilleval_action.checks.registry import Check
 from skilleval_action.core.content import File, Frozen, digest
 
 Split = Literal["dev", "holdout", "adversarial"]

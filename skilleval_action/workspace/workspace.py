@@ -8,11 +8,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, SkillCopy
 from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import Changes, CommandResult, Shell, Work
-from skilleval_action.grading import excerpts, session_files
+from skilleval_action.grading import session_files
 from skilleval_action.sandbox import commands, registry, temp_folders
 from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task

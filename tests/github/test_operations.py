@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from skilleval_action.github import workflows
+from skilleval_action.init import workflows
 from skilleval_action.pipeline import model_drift
 from skilleval_action.report.schema import (
     ArmSummary,

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilleval_action.checks import safe_regex
+from skilleval_action.checks.base import BaseCheck
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason, SkillCopy, Step
 from skilleval_action.core.work import Changes
 from skilleval_action.grading import grade
-from skilleval_action.suites.types import BaseCheck, Rubric, Stub, Task
+from skilleval_action.suites.types import Rubric, Stub, Task
 from tests.grading.sessions import TASK, bash, files, graded, met, work
 
 

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import FATAL, Reason, Step
 from skilleval_action.core.work import Changes
-from skilleval_action.grading import excerpts, judge_input
+from skilleval_action.grading import judge_input
 from skilleval_action.suites.types import Task
 from tests.grading.sessions import Judge, bash, files, graded, work
 from tests.support import judge

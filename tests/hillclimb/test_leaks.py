@@ -2,11 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilleval_action.checks.claim import Claim
+from skilleval_action.checks.text_match import TextMatch
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.core.work import Work
 from skilleval_action.hillclimb import leak_detection, mcp_descriptions
-from skilleval_action.suites.types import Case, Claim, Rubric, Task, TextMatch
+from skilleval_action.suites.types import Case, Rubric, Task
 
 SKILL = "Review the query and say which indexes it could use to run faster."
 LONG_PROMPT = "Why does the monthly revenue report take four minutes on our staging database?"

@@ -1,10 +1,10 @@
 import pytest
 
-from skilleval_action.gate.types import Interval
 from skilleval_action.hillclimb import output_files
 from skilleval_action.hillclimb.keep_rule import Objective
 from skilleval_action.hillclimb.types import Allowed, CaseFailure, Climb, Final, Measured, Round
 from skilleval_action.report.schema import ModelReport
+from skilleval_action.stats.intervals import Interval
 
 HOSTILE = '</pre><img src="https://example.com/x" onerror="alert(1)"> @team'
 

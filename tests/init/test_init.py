@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from skilleval_action.github import workflows
+from skilleval_action.init import workflows
 from tests.support.downloads import ROOT
 from tests.support.github_project import ACTION, skill, suite, text
 from tests.support.repo import skilleval

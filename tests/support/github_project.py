@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from skilleval_action.github import workflows
 from skilleval_action.github.comment import CONTEXT, MARKER
+from skilleval_action.init import workflows
 from tests.support.github_server import BOT, REPOSITORY, GitHubServer, now
 from tests.support.repo import Repo, skill_md
 

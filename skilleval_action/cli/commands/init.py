@@ -42,8 +42,7 @@ def command(
     from skilleval_action.core.git import Repository
     from skilleval_action.core.settings import FILE_NAME
     from skilleval_action.core.text import printable
-    from skilleval_action.github import workflows
-    from skilleval_action.init import file_writer, repository_scan
+    from skilleval_action.init import file_writer, repository_scan, workflows
 
     repository = Repository(Path.cwd())
     root, tree = repository.root, repository.working_tree()

@@ -9,8 +9,6 @@ from skilleval_action.gate.types import Arm, SessionResult
 from skilleval_action.stats import intervals
 from skilleval_action.stats.intervals import CaseScores, Interval
 
-Z = 1.96
-
 
 class _Sample(NamedTuple):
     scores: list[float]
