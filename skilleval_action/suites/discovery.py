@@ -113,7 +113,7 @@ def _unread(
     holding = {folder for path in read for folder in ancestors(path)}
     near_bare = {folder for skill in bare for folder in ancestors(skill)}
     names = set(map(posixpath.basename, bare))
-    places = set()
+    places: set[str] = set()
     for folder in {parent(path) for path in tree.paths if "eval" in path}:
         parts = folder.split("/")
         at = eval_paths.first_eval_folder(parts)

@@ -130,7 +130,7 @@ def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     built = [(raw, _built(raw, settings)) for raw in found.cases]
     mistaken = _mistaken_for_suites(found.reading)
     built = [(r, c) for r, c in built if not _is_excluded(r, settings, mistaken)]
-    graded, triggers, without_model, faulty = [], [], [], []
+    graded, triggers, without_model, faulty = list[Case](), list[Case](), [], []
     for raw, case in built:
         if isinstance(case, InputError):
             faulty.append((raw, case))
