@@ -1,6 +1,7 @@
 """What a set of changed files may affect, found without reading a suite."""
 
 import functools
+import itertools
 import logging
 import posixpath
 from collections import defaultdict
@@ -93,29 +94,44 @@ def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]
     trees = (base,) if changed <= base.entries.keys() else (base, head)
     above_skills = {folder for path in catalog.find(base) for folder in ancestors(path)}
     named_by: dict[str, set[str]] = defaultdict(set)
-    links = {link: real for link in base.symlinks if (real := base.resolve(link))}
-    links_to: dict[str, list[str]] = defaultdict(list)
-    for link, real in links.items():
-        links_to[real].append(link)
+    links_to: dict[str | None, list[str]] = defaultdict(list)
+    for link in base.symlinks:
+        links_to[base.resolve(link)].append(link)
     reached, fresh, searched = set(changed), set(changed), set[str]()
+    changed_folders = _and_folders(changed)
     while fresh:
-        owners = {path: references.owner(base, path) or "." for path in fresh}
-        words = {w for path in fresh for w in _names(path, owners[path], above_skills)} - searched
+        # A skill that names a README or another SKILL.md does not take in what that names.
+        onward = {path for path in fresh if path in changed or contents.is_searched(path)}
+        owners = {path: references.owner(base, path) or "." for path in onward}
+        words = {w for path in onward for w in _names(path, owners[path], above_skills)} - searched
         searched |= words
         hits = base.containing(words, unread) if words else set()
         hits |= unread.intersection(p for s in set(owners.values()) - {"."} for p in base.under(s))
         unread -= hits
-        for file in hits:
-            for reference in (r for tree in trees for r in references.find(tree, file)):
-                named_by[reference.target].add(file)
-                named_by[base.resolve(reference.target) or reference.target].add(file)
-        places = {place for path in fresh for place in (path, *ancestors(path))}
-        # What a skill reaches is no part of another that only points to its SKILL.md.
-        places -= {p for p in fresh - changed if posixpath.basename(p) == catalog.MAIN_FILE}
-        fresh = {file for place in places for file in (*named_by[place], *links_to[place])}
+        # A file behind a symlink may write its paths from the link's place.
+        hits.update(*[links_to[file] for file in hits])
+        for file, tree in itertools.product(hits, trees):
+            is_linked = bool(links_to[file] or links_to["."])
+            for target in _targets(tree, file, changed_folders, is_linked=is_linked):
+                named_by[target].add(file)
+                named_by[base.resolve(target) or target].add(file)
+        links = {link for place in _and_folders(fresh) for link in links_to[place]}
+        fresh = links.union(*(named_by[place] for place in _and_folders(onward)))
         fresh -= reached
         reached |= fresh
-    return {folder for path in reached for folder in ancestors(path)}
+    return _and_folders(reached)
+
+
+def _targets(tree: Tree, file: str, changed: set[str], *, is_linked: bool) -> Iterator[str]:
+    """Yield what a file refers to. A folder that it only names counts if it is `changed` itself."""
+    for target, _, _, followed in references.find(tree, file):
+        taken_in = followed and (is_linked or not contents.describes_layout(tree, file, target))
+        if taken_in or not changed.isdisjoint((target, tree.resolve(target))):
+            yield target
+
+
+def _and_folders(paths: set[str]) -> set[str]:
+    return paths.union(*map(ancestors, paths))
 
 
 def _names(path: str, skill: str, above_skills: set[str]) -> Iterator[str]:

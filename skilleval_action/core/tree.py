@@ -85,19 +85,21 @@ class Tree(ABC):
         return {}
 
     @cached_property
-    def _has_links(self) -> bool:
-        return any(entry.mode in (SYMLINK, SUBMODULE) for entry in self.entries.values())
-
-    def exists(self, path: str) -> bool:
-        """Whether a normalised path names a file or a folder."""
-        if self._has_links:
-            return self.resolve(path) is not None
-        return path in self.entries or path in self.folders
-
-    @cached_property
     def folders(self) -> frozenset[str]:
         parents = set(map(parent, self.entries))
         return frozenset(parents.union(*map(ancestors, parents)))
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset({"", ".", "..", *map(posixpath.basename, {*self.entries, *self.folders})})
+
+    def may_exist(self, path: str) -> bool:
+        """Whether a relative path may name something, from any folder. Its last part decides."""
+        return path.rpartition("/")[2] in self._names or self._has_absent_submodule
+
+    @cached_property
+    def _has_absent_submodule(self) -> bool:
+        return any(entry.mode == SUBMODULE for entry in self.entries.values())
 
     @cached_property
     def paths(self) -> list[str]:

@@ -1,5 +1,6 @@
 """What a skill is made of: one list of files for change detection, the hash and the copy."""
 
+import functools
 import posixpath
 import re
 from collections import defaultdict
@@ -89,7 +90,7 @@ class _Collector:
                 new = {name: real for name, real in reached.items() if name not in found.files}
                 found.files |= new
                 found.named_by |= dict.fromkeys(new, file)
-                waiting += filter(_is_searched, new)
+                waiting += filter(is_searched, new)
                 if reference.target in unread:
                     unread.remove(reference.target)
                     waiting.append(reference.target)
@@ -132,9 +133,8 @@ class _Collector:
         if home in (None, "."):
             # A page of the repository's documentation lists its skills, and needs none of them.
             pages = (r for r in found if not self._is_a_skill(r.target))
-            # One at the root describes the layout, so its folders are named and not taken in.
-            at_root = parent(seen_at) == "."
-            return sorted(r._replace(followed=not at_root or tree.is_file(r.target)) for r in pages)
+            layout = functools.partial(describes_layout, tree, seen_at)
+            return sorted(r._replace(followed=not layout(r.target)) for r in pages)
         # Skills cite each other's pages freely: going on to a third would take in the library.
         return sorted(r for r in found if owner(tree, f"{r.target}/") in (home, None, "."))
 
@@ -164,7 +164,12 @@ class _Collector:
         )
 
 
-def _is_searched(path: str) -> bool:
+def describes_layout(tree: Tree, file: str, target: str) -> bool:
+    """Whether a page at the root names a folder, which is then not taken in."""
+    return parent(file) == "." and file.endswith(references.PROSE) and not tree.is_file(target)
+
+
+def is_searched(path: str) -> bool:
     """Whether a reached file's references are followed. A SKILL.md's or a README's are not."""
     return posixpath.basename(path) != MAIN_FILE and not references.is_about_the_project(path)
 

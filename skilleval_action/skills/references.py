@@ -182,9 +182,10 @@ class _Reader:
         self, written: str, start: Start, places: Sequence[str], *, folders: bool
     ) -> list[Reference]:
         """Resolve a path from the first of `places` that has it. `folders` allows a folder."""
-        for spelling, place in itertools.product(self._spellings(written), places):
+        spellings = filter(self.tree.may_exist, self._spellings(written))
+        for spelling, place in itertools.product(spellings, places):
             target = join(place, spelling)
-            if target is None or not self.tree.exists(target):
+            if target is None or self.tree.resolve(target) is None:
                 continue
             if self.tree.is_file(target):
                 return [Reference(target, start, place)]

@@ -166,3 +166,24 @@ def test_another_skills_suite_is_never_content(repo, path):
     cases["evals"][0]["prompt"] = "edited"
     repo.write({"skills/demo/evals.json": cases, "skills/demo/fixtures/a.txt": "Edited."})
     assert changed(repo) == [("skills/demo", "skills/demo")]
+
+
+def test_verbose_says_which_file_picked_a_skill_and_how_it_is_reached(repo, caplog):
+    files = {"docs/a.md": "See [b](b.md).", "docs/b.md": "Before."}
+    branch_from(repo, files | {"skills/x/SKILL.md": skill_md("x", "See [a](../../docs/a.md).")})
+    repo.commit({"docs/b.md": "After."})
+    with caplog.at_level("DEBUG", "skilleval_action.changes"):
+        changed(repo)
+    chain = "docs/b.md changed, named by docs/a.md, named by skills/x/SKILL.md, in its folder"
+    assert f"Picked skills/x: {chain}" in caplog.messages
+
+
+def test_a_large_repository_follows_paths_written_from_a_symlinks_place(repo):
+    many = {f"skills/big/references/{n}.md": "Text." for n in range(250)} | {
+        "skills/big/SKILL.md": skill_md("big", "B.")
+    }
+    repo.write({"skills/x/SKILL.md": skill_md("x", "X."), "page.md": "See [f](../../facts.md)."})
+    (repo.root / "skills/x/page.md").symlink_to("../../page.md")
+    branch_from(repo, many | {"facts.md": "Before."})
+    repo.commit({"facts.md": "After."})
+    assert changed(repo) == [("skills/x", "skills/x")]
