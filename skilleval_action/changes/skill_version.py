@@ -59,6 +59,8 @@ def load(
         for name, found in contents.dependencies(tree, path, settings).items()
         if found is None
     ]
+    if not eval_files:
+        problems += skill_suites.unread_evals(tree, path, settings)
     try:
         hidden = {*suite.files, *exclude, *_other_suites_files(tree, path, settings)}
         fixtures = _fixtures(tree, path, suite, {*suite.files, *exclude}.difference(eval_files))

@@ -319,3 +319,12 @@ def test_a_table_as_spreadsheets_save_it(validated, separator):
     files = {f"{SKILL}/evals/prompts.csv": "\n".join(map(separator.join, rows))}
     assert validated(files)["triggers"] == 1
     assert read(files).triggers[0].task.prompt == "Slow, why?"
+
+
+@pytest.mark.parametrize("folder, named", [("evals/new", True), ("evals/other", False)])
+def test_check_names_evals_outside_the_skill_that_it_cannot_read(project, folder, named):
+    others = demo.skill(1, path="skills/other") | demo.skill(1, path="skills/style")
+    unread = {f"{folder}/outcomes.py": "pass", "evals/style/evals.json": json.dumps([case()])}
+    project.on_main(demo.skill(1, path="skills/new") | others | unread)
+    project.repo.commit(demo.skill(2, path="skills/new"))
+    assert ("it looks like evals" in project.check().stdout) is named
