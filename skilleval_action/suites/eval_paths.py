@@ -11,6 +11,7 @@ EVAL_FOLDER = re.compile(r"\.?(?:[\w-]+[-_])?eval(?:s|uations?)?")
 TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?")
 PROMPT_FILES = ("prompt.md", "prompt.txt", "task.md")
 RUBRIC_FILES = ("rubric.md", "criteria.md", "scenario.md", "expected.md")
+CHECK_FILES = [f"{n}.{end}" for n in ("graders", "assertions") for end in ("json", "yaml", "yml")]
 CASE_FILES = frozenset({"case.yaml", "case.yml", "criteria.json", *PROMPT_FILES})
 """A folder with one of these is one case."""
 

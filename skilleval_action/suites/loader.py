@@ -26,6 +26,10 @@ UNCLEAR = (
     "a negative case has claims that positive cases have too, so it is unclear whether they "
     "must hold or fail. They are not scored ({cases}). Word them as what must be true."
 )
+UNUSED_CHECKS = (
+    "it looks like checks, but no case uses it, so none of them is scored. Move them into the "
+    "cases' `assertions`."
+)
 HIDDEN = "(of a holdout case)"
 NOTHING_RUNS = "none of the skill's cases can run, so nothing would be measured."
 
@@ -125,6 +129,15 @@ def _not_read(found: raw_cases.RawCases) -> list[Problem]:
     return [Problem(level="warning", file=p, message=discovery.NOT_UNDERSTOOD) for p in places]
 
 
+def _warn_of_unused_checks(found: raw_cases.RawCases) -> None:
+    """Warn of each file such as graders.json that lies beside an eval file and was not read."""
+    known = found.reading.used | {source.path for source in found.sources}
+    known |= {problem.file for problem in found.problems}
+    beside = {source.beside(name) for source in found.sources for name in eval_paths.CHECK_FILES}
+    for path in sorted(filter(None, beside - known)):
+        found.warn(path, UNUSED_CHECKS)
+
+
 def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     # Excluded cases are built too, since their fixtures are still no part of the skill.
     built = [(raw, _built(raw, settings)) for raw in found.cases]
@@ -140,6 +153,7 @@ def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
             (triggers if case.task.mode == "trigger" else graded).append(case)
     found.leave_out(faulty)
     left_out = _not_understood(found, [raw for raw, _ in built])
+    _warn_of_unused_checks(found)
     problems = [p for p in found.problems if p.file not in mistaken]
     problems += _not_read(found)
     if found.skipped and not graded and all(problem.level == "warning" for problem in problems):

@@ -328,3 +328,11 @@ def test_check_names_evals_outside_the_skill_that_it_cannot_read(project, folder
     project.on_main(demo.skill(1, path="skills/new") | others | unread)
     project.repo.commit(demo.skill(2, path="skills/new"))
     assert ("it looks like evals" in project.check().stdout) is named
+
+
+@pytest.mark.parametrize("folder", ["tests", "evals"])
+def test_a_file_of_checks_that_no_case_uses_is_named(validated, folder):
+    graders = {f"{SKILL}/{folder}/graders.json": json.dumps([{"type": "contains", "value": "a"}])}
+    suite = {f"{SKILL}/{folder}/evals.json": json.dumps([case()])}
+    (warning,) = validated(suite | graders)["warnings"]
+    assert warning.startswith(f"{SKILL}/{folder}/graders.json: it looks like checks")
