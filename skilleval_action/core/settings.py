@@ -4,7 +4,7 @@ import difflib
 import posixpath
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -87,6 +87,15 @@ class AgentSettings(ModelSettings):
     """Instruction files of the repository, such as AGENTS.md, given to every session."""
 
 
+class ProbeSettings(ModelSettings):
+    enabled: bool = True
+    """Whether a model writes and runs prompts aimed at each edit."""
+    max_rules: int = Field(default=4, ge=1, le=12)
+    """The most rules to probe in one skill."""
+    block_dropped: bool = False
+    """Red when a rule that the edit deletes is no longer followed."""
+
+
 class GateSettings(Table):
     false_red_rate: float = Field(default=0.05, ge=0.001, le=0.25)
     """The most that a harmless pull request may be red, over all of its skills."""
@@ -104,6 +113,8 @@ class GateSettings(Table):
     """Red when a session's tokens are confirmed to grow by more."""
     max_time_growth: float | None = Field(default=None, ge=0)
     """Red when a session's time is confirmed to grow by more."""
+    cases: Annotated[int, Field(ge=2)] | Literal["all"] = 10
+    """A larger suite starts with this many of its cases. `all` runs every suite whole."""
     seed: int = Field(default=0, ge=0)
     """Seeds the order of sessions and the resampling."""
 
@@ -120,6 +131,8 @@ class Grants(Table):
     """The agent's tools. By default it can read, write and, in the sandbox, run commands."""
     programs: Strings = ()
     """Programs outside the system folders to make available, by name or path."""
+    packages: Strings = ()
+    """Packages to install besides those that a skill declares, as `pypi:NAME` or `npm:NAME`."""
     env: Strings = ()
     """Names of variables that the tools may see."""
     hosts: Strings = ()
@@ -162,8 +175,15 @@ class ForkSettings(Table):
 class SkillOverrides(Table):
     depends_on: Strings = ()
     """Files, folders or companion skills that are part of this skill."""
+    enabled: bool = True
+    """Whether to check this skill at all."""
+    advisory: bool = False
+    """Report on this skill as usual, but never block."""
+    ignore: Strings = ()
+    """Globs of files whose changes are no edit of this skill."""
     agent: AgentSettings = Field(default_factory=lambda: AgentSettings())
     judge: ModelSettings = Field(default_factory=lambda: ModelSettings())
+    probes: ProbeSettings = Field(default_factory=lambda: ProbeSettings())
     gate: GateSettings = Field(default_factory=lambda: GateSettings())
     grants: Grants = Field(default_factory=lambda: Grants())
     suite: SuiteSettings = Field(default_factory=lambda: SuiteSettings())
@@ -186,10 +206,17 @@ class Settings(Table):
     """The cap on one run, in US dollars."""
     jobs: int | None = Field(default=None, ge=1, le=256)
     """Sessions at once. By default the pool finds the rate limit, up to 16."""
+    enabled: bool = True
+    """Whether to check skills at all."""
+    advisory: bool = False
+    """Report on skills as usual, but never block."""
+    ignore: Strings = ()
+    """Globs of files whose changes are no edit of any skill."""
     agent: Annotated[tuple[AgentSettings, ...], BeforeValidator(_listed)] = Field(
         default_factory=lambda: (AgentSettings(),), min_length=1
     )
     judge: ModelSettings = Field(default_factory=lambda: ModelSettings())
+    probes: ProbeSettings = Field(default_factory=lambda: ProbeSettings())
     gate: GateSettings = Field(default_factory=lambda: GateSettings())
     grants: Grants = Field(default_factory=lambda: Grants())
     suite: SuiteSettings = Field(default_factory=lambda: SuiteSettings())
@@ -217,10 +244,12 @@ class Settings(Table):
         """The settings with that skill's overrides applied."""
         if (own := self.overrides(skill_path)) is None:
             return self
-        tables = ("judge", "gate", "grants", "suite")
+        tables = ("judge", "probes", "gate", "grants", "suite")
         changed = {name: overlay(getattr(self, name), getattr(own, name)) for name in tables}
         agents = tuple(overlay(agent, own.agent) for agent in self.agent)
-        return self.model_copy(update={**changed, "agent": agents})
+        switches = own.model_dump(include={"enabled", "advisory"}, exclude_unset=True)
+        ignore = (*self.ignore, *own.ignore)
+        return self.model_copy(update={**changed, **switches, "agent": agents, "ignore": ignore})
 
 
 def merged(under: Settings, over: Settings) -> Settings:

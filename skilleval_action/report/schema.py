@@ -143,6 +143,51 @@ class Acceptance(Frozen):
     reason: str
 
 
+RuleOutcome = Literal["gained", "not_followed", "no_effect", "dropped", "kept", "lost", "unclear"]
+
+
+class Lines(Frozen):
+    """Lines of a changed file, by its path from the repository's root."""
+
+    file: str
+    line: int
+    end_line: int | None = None
+    side: Literal["head", "base"] = "head"
+    """`base` for lines that the change deletes, which are numbered as they were."""
+
+
+class Count(Frozen):
+    """In how many graded sessions a rule was followed."""
+
+    met: int = 0
+    sessions: int = 0
+
+
+class RuleReport(Lines):
+    """One rule of a skill, and what its model-written probe showed."""
+
+    rule: str
+    outcome: RuleOutcome
+    asked_by: Literal["head", "base", "both"]
+    quotation: str = ""
+    before: Count = Count()
+    """With base or, for a new skill, with no skill."""
+    after: Count = Count()
+    case: str | None = None
+    """The dev case that tests it, which ran instead of a new prompt."""
+    prompt: str = ""
+    files: Mapping[str, str] = {}
+    claims: tuple[str, ...] = ()
+    sessions: tuple[SessionReport, ...] = ()
+
+
+class Blame(Lines):
+    """A hunk of the smallest set whose undoing mends what broke."""
+
+    undone: Count = Count()
+    """How the broken cases did with the set undone."""
+
+
 class SkillReport(Frozen):
     """One skill, on one split, with one agent. Holdout has no cases, breaks or sessions."""
 
@@ -185,6 +230,20 @@ class SkillReport(Frozen):
     diff: str = ""
     cases: tuple[CaseReport, ...] = ()
     sessions: tuple[SessionReport, ...] = ()
+    suite_cases: int = 0
+    """The size of the suite, where `case_count` is only a sample of it."""
+    unconfirmed_cases: tuple[str, ...] = ()
+    """Cases that fell, but not by enough to be confirmed."""
+    advisory: bool = False
+    """Its verdict is shown, and does not block."""
+    rules: tuple[RuleReport, ...] = ()
+    probes_note: str = ""
+    """Why probes are missing, or how many were left out."""
+    untested: tuple[Lines, ...] = ()
+    """Changed lines that no probe tested."""
+    blame: tuple[Blame, ...] = ()
+    blame_note: str = ""
+    """Why no hunk is named."""
 
     def arm(self, arm: Arm) -> ArmSummary:
         """An arm's summary, which is empty if it did not run."""

@@ -13,7 +13,7 @@ import typer.main
 
 from skilleval_action import cli
 from skilleval_action.authoring import working_copy
-from skilleval_action.suites import types
+from skilleval_action.checks import registry
 from tests.authoring import takes
 from tests.support import judge
 from tests.support.repo import skilleval
@@ -25,7 +25,7 @@ INSTRUCTIONS = "\n".join(
 )
 CHECK_TYPES = {
     name
-    for check in typing.get_args(typing.get_args(types.Check)[0])
+    for check in typing.get_args(typing.get_args(registry.Check)[0])
     for name in typing.get_args(check.model_fields["type"].annotation)
 }
 SETTINGS = f"""\
