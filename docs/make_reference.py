@@ -80,7 +80,7 @@ REASONS = {
 LIMITS = (
     ("A skill", "skills.contents:MAX_FILES", "files", "Refused"),
     ("A skill", "skills.catalog:MAX_BYTES", "MB", "Refused"),
-    ("A file of a skill", "core.tree:MAX_FILE_BYTES", "MB", "Refused"),
+    ("A file of a skill", "core.git:MAX_FILE_BYTES", "MB", "Refused"),
     ("A chain of symlinks", "core.tree:MAX_LINK_HOPS", "links", "Not followed"),
     ("skilleval.toml", "core.settings:MAX_BYTES", "MB", "Refused"),
     ("An eval file, with `defaults` for each case", "core.documents:MAX_BYTES", "MB", "Refused"),
