@@ -133,9 +133,6 @@ class Repository:
         except GitError:
             raise InputError(NO_MERGE_BASE.format(ref=ref or commit)) from None
 
-    def pull_request_base(self, branch: str) -> str | None:
-        return self.base_of_checkout(branch, os.environ.get("GITHUB_SHA"))
-
     def base_of_checkout(self, branch: str, merge_commit: str | None) -> str | None:
         """Find the commit that a pull request's checkout was made from, and fetch it if need be."""
         header = self.git("cat-file", "commit", "HEAD").partition("\n\n")[0].split("\n")
