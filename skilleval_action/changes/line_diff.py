@@ -87,3 +87,10 @@ def changed_lines(before: Sequence[str], after: Sequence[str]) -> set[int]:
     """Find the numbers, from 1, of the lines of `after` that are new or edited."""
     steps = _Matcher(before, after).get_opcodes()
     return {n + 1 for tag, _, _, start, end in steps if tag != "equal" for n in range(start, end)}
+
+
+def differences(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[range, range]]:
+    """Yield the indexes, in each version, of every stretch of lines that differs."""
+    for tag, i1, i2, j1, j2 in _Matcher(before, after).get_opcodes():
+        if tag != "equal":
+            yield range(i1, i2), range(j1, j2)
