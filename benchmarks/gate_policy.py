@@ -25,15 +25,16 @@ def decide(run: Run, cases: int, cached: Sequence[Sequence[Score]]) -> Decision:
     """`run` scores a batch of (arm, case); `cached` has earlier base scores for each case."""
     earlier = [[_result(score) for score in case] for case in cached]
 
-    def start(checks: int) -> Any:
-        shapes = [CaseShape((1.0,) * checks, (False,) * checks)] * cases
+    def start(sizes: Sequence[int]) -> Any:
+        shapes = [CaseShape((1.0,) * size, (False,) * size) for size in sizes]
         trial = GateInput("change", shapes, cached={"base": earlier}, measure_lift=False)
         return sequential.decide(trial)
 
     # Only a score tells how many checks a case has. The first batch does not depend on that.
-    asks: Sequence[SessionRequest] = next(start(1)).asks
+    asks: Sequence[SessionRequest] = next(start([1] * cases)).asks
     scores = run(asks)
-    gate = start(len(scores[0].checks))
+    sizes = {case: len(score.checks) for (_, case), score in zip(asks, scores, strict=True)}
+    gate = start([sizes[case] for case in range(cases)])
     assert next(gate).asks == asks
     results = [_result(score) for score in scores]
     try:

@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from skilleval_action.gate import tuning
+from skilleval_action.gate.correlation import DesignEffect
 from skilleval_action.gate.observations import BatchResults, Observations
 from skilleval_action.gate.posterior import CheckLayout, Posterior
 from skilleval_action.gate.types import Arm, BrokenCase, CaseShape, SessionResult
@@ -40,6 +41,7 @@ class RegressionTest:
             ([], []) for _ in shapes
         ]
         self._case_evidence = np.zeros(len(shapes))
+        self.design_effect = DesignEffect(shapes)
         self._rounds = 0
         self._suite_batches = 0
         self._goal = -math.log(false_red_rate)
@@ -144,7 +146,7 @@ class RegressionTest:
                 pairs > tuning.MOST_REPEATS and not self._fell(case)
             ):
                 continue
-            if self._margin and self.posterior.forecast[0][case, -1] <= self._margin:
+            if self._margin and self._forecast()[0][case, -1] <= self._margin:
                 continue
             wanted[case] = self._sessions_for(case, suspicion[case])
         return wanted
@@ -208,15 +210,21 @@ class RegressionTest:
         chances: Array = self.posterior.alone * self.posterior.broken
         return chances.round(9)
 
+    def _forecast(self) -> tuple[Array, Array]:
+        """The drop in score and its variance in one session, by case and hypothesis."""
+        drop, spread = self.posterior.forecast
+        effect = np.where(self._layout.sizes > 1, self.design_effect.value**tuning.POW, 1)
+        return drop, spread * effect[:, None]
+
     def _yields(self) -> Array:
         """The log evidence to expect of one pair, by case and hypothesis."""
-        drop, spread = self.posterior.forecast
+        drop, spread = self._forecast()
         if self._margin:
             return self._fractions() * np.maximum(0, drop - self._margin) / 2
         return 0.8 * np.tanh(drop**2 / spread / 4 / 0.8)
 
     def _fractions(self) -> Array:
-        drop, spread = self.posterior.forecast
+        drop, spread = self._forecast()
         excess = np.maximum(0, drop - self._margin)
         fractions: Array = excess / (2 * spread + excess**2)
         return fractions.clip(max=e_values.FRACTIONS[-1])
@@ -226,8 +234,8 @@ class RegressionTest:
         if self._margin:
             factors = e_values.paired_gaps(blocks, self._fractions()[cases], self._margin)
         else:
-            drop, spread = posterior.forecast
-            factors = e_values.permutation(blocks, drop[cases] / spread[cases])
+            drop, spread = self._forecast()
+            factors = e_values.permutation(blocks, tuning.LAM * drop[cases] / spread[cases])
         logs = np.log(factors)
         self._case_evidence[cases] += logs[:, -1]
         self._suite_needed -= e_values.mixture(posterior.harms, logs[:, :-1].sum(axis=0))
@@ -243,6 +251,7 @@ class RegressionTest:
 
     def _count(self, arm: Arm, case: int, results: Sequence[SessionResult]) -> None:
         met, missed = self._counts[:2] if arm == "base" else self._counts[2:]
+        self.design_effect.add(arm, case, results)
         start, size = self._spans[case]
         for result in results:
             checks = result.checks if len(result.checks) == size else (result.score,) * size

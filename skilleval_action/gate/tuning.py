@@ -69,3 +69,9 @@ RECOVERY_PAIRS = 6  # in one batch
 LIKELY_RECOVERY = 8  # sessions that show a case to be mended; a suite takes four times as many
 
 MODEL_MOVED = 0.15  # not tuned: a gap between fresh and cached scores that is seldom noise
+LAM = 1
+POW = 1
+USUAL_DESIGN_EFFECT = 1.3
+DESIGN_EFFECT_WEIGHT = 4
+EVEN_HARM_PAIRS = 8
+LEAST_OF_EVEN = .3
