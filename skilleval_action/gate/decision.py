@@ -6,7 +6,6 @@ from dataclasses import replace
 from statistics import fmean
 
 from skilleval_action.gate import (
-    error_budget,
     estimates,
     recovery_test,
     sensitivity,
@@ -20,8 +19,12 @@ from skilleval_action.gate.types import BrokenCase, Cause, Decision, GateVerdict
 
 def of(tests: SequentialTest, obstacle: Obstacle | None) -> Decision:
     if tests.red:
-        return _regressed(tests)
-    return _unmeasured(tests, obstacle) if obstacle else _passed(tests)
+        decision = _regressed(tests)
+    else:
+        decision = _unmeasured(tests, obstacle) if obstacle else _passed(tests)
+    named = {case.case for case in decision.broken}
+    suspected = tests.drop.suspected() if tests.drop else []
+    return replace(decision, suspected=tuple(s for s in suspected if s.case not in named))
 
 
 def _numbers(
@@ -39,6 +42,7 @@ def _numbers(
         change=estimates.difference(seen, "base", cases, named) if compared else None,
         lift=estimates.difference(seen, "none", cases, named) if "none" in rates else None,
         broken=tuple(broken),
+        cases_run=seen.cases_run,
         failing=tuple(unmeasured_cases.failing(seen)),
         unmet=tuple(unmeasured_cases.unmet(seen)),
         detectable_drop=sensitivity.detectable_drop(seen) if compared else None,
@@ -49,7 +53,7 @@ def _unmeasured(tests: SequentialTest, obstacle: Obstacle) -> Decision:
     seen = tests.seen
     doubts: list[float] = [w.sessions_to_confirm() for w in tests.regression_tests if w.doubted()]
     needs = (test.sessions_to_confirm() for test in tests.limits.values())
-    doubts += [need for need in needs if need <= error_budget.sessions(tests.inputs)]
+    doubts += [need for need in needs if need <= tests.most_sessions]
     cut_short = obstacle in ("stopped", "session_limit")
     to_finish = max(seen.unfinished, math.ceil(min(doubts, default=0)))
     return replace(
@@ -70,6 +74,8 @@ def _passed(tests: SequentialTest) -> Decision:
         return replace(decision, lift=replace(lift, high=max(lift.high, -inputs.settings.margin)))
     if not change:
         return decision
+    if decision.detectable_drop is not None:
+        decision = replace(decision, detectable_drop=max(decision.detectable_drop, -change.low))
     if tests.gain.confirmed and change.delta > 0:
         return replace(decision, verdict="improved", change=replace(change, low=max(change.low, 0)))
     low, high = min(change.low, 0.0), max(change.high, -inputs.settings.margin)

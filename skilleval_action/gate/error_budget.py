@@ -32,14 +32,7 @@ def gain_error(inputs: GateInput) -> float:
     return _error(inputs)
 
 
-def gain_sessions(inputs: GateInput) -> int:
-    """The most sessions for confirming a gain."""
-    return sessions(inputs) // 3
-
-
-def sessions(inputs: GateInput, cases: float = 1) -> int:
-    """The most sessions for one test, were the suite `cases` times its size."""
+def sessions(inputs: GateInput, cases: float) -> int:
+    """The most sessions for one test on so many cases."""
     strictness = max(1, math.log(_error(inputs)) / math.log(USUAL_ERROR))
-    return round(
-        (tuning.SESSIONS + tuning.SESSIONS_A_CASE * len(inputs.cases) * cases) * strictness
-    )
+    return round((tuning.SESSIONS + tuning.SESSIONS_A_CASE * cases) * strictness)

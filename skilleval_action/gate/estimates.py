@@ -55,7 +55,10 @@ def pass_rates(
 def difference(
     seen: Observations, other: Arm, cases: Iterable[int], broken: Collection[int] = ()
 ) -> Interval | None:
-    """Head less the other arm, over the cases that have a score in both."""
+    """Head less the other arm, from the cases that have a score in both.
+
+    The interval is for the whole suite: it allows for the cases that were not run.
+    """
     rows = []
     for case in cases:
         head, rest = (
@@ -63,4 +66,9 @@ def difference(
         )
         coarseness = seen.inputs.cases[case].coarseness
         rows.append(CaseScores(head.scores, rest.scores, coarseness, head.cached or rest.cached))
-    return intervals.difference(rows)
+    not_run = len(seen.rest)
+    if other == "none":
+        not_run += sum(
+            seen.inputs.cases[case].in_lift and not seen.known("none", case) for case in seen.cases
+        )
+    return intervals.difference(rows, not_run)

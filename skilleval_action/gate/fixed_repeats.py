@@ -1,5 +1,7 @@
 """The benchmark of `skilleval run`: with and without the skill, at fixed repeats."""
 
+from dataclasses import replace
+
 from skilleval_action.gate import estimates, unmeasured_cases
 from skilleval_action.gate.observations import Observations, scores, sessions_in
 from skilleval_action.gate.types import (
@@ -25,7 +27,7 @@ def size(inputs: GateInput, repeats: int) -> SessionEstimate:
 
 def decide(inputs: GateInput, repeats: int) -> Gate:
     """Run all sessions in one batch. The verdict is `new` or `unmeasured`."""
-    seen = Observations(inputs)
+    seen = Observations(replace(inputs, first=None))
     yield from seen.run(Purpose.FIRST_LOOK, "fixed repeats", _order(inputs, repeats))
     rates = estimates.pass_rates(seen, seen.cases)
     lift = estimates.difference(seen, "none", seen.cases)
@@ -42,6 +44,7 @@ def decide(inputs: GateInput, repeats: int) -> Gate:
         "unmeasured" if obstacle else "new",
         pass_rates=rates,
         lift=lift,
+        cases_run=seen.cases_run,
         failing=tuple(failing),
         unmet=tuple(unmet),
         obstacle=obstacle,

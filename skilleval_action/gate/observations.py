@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from skilleval_action.gate.types import (
@@ -55,22 +55,30 @@ def _outage(batch: Sequence[tuple[SessionRequest, SessionResult]]) -> bool:
     return others > 1 or not any(result.faults for result in results)
 
 
+def _first_cases(inputs: GateInput, suite: Sequence[int]) -> list[int]:
+    if inputs.first is None or inputs.settings.min_lift is not None:
+        return list(range(len(inputs.cases)))
+    added = (i for i, case in enumerate(inputs.cases) if case.added)
+    first = {*inputs.first, *added, *inputs.earlier_drops.cases}
+    # Added cases cannot stand in for base's.
+    return sorted(first if first.intersection(suite) else first.union(suite[:2]))
+
+
 class Observations:
     def __init__(self, inputs: GateInput) -> None:
         self.inputs = inputs
-        self.cases = range(len(inputs.cases))
-        self.base_cases = [i for i in self.cases if not inputs.cases[i].added] or list(self.cases)
+        every = range(len(inputs.cases))
+        self.suite = [i for i in every if not inputs.cases[i].added] or list(every)
+        """All of base's cases, whether or not they are run."""
+        self.cases = _first_cases(inputs, self.suite)
+        """The cases that the comparison has taken up so far."""
         self.baseline: Arm = "base" if inputs.question == "change" else "none"
         self.cached: dict[Arm, list[Sequence[SessionResult]]] = {}
         for arm in ARMS:
             given = inputs.cached.get(arm, ())
-            self.cached[arm] = [given[i] if i < len(given) else () for i in self.cases]
-        self.fresh: dict[Arm, list[list[SessionResult]]] = {
-            a: [[] for _ in self.cases] for a in ARMS
-        }
-        self.unbiased: dict[Arm, list[list[SessionResult]]] = {
-            a: [[] for _ in self.cases] for a in ARMS
-        }
+            self.cached[arm] = [given[i] if i < len(given) else () for i in every]
+        self.fresh: dict[Arm, list[list[SessionResult]]] = {a: [[] for _ in every] for a in ARMS}
+        self.unbiased: dict[Arm, list[list[SessionResult]]] = {a: [[] for _ in every] for a in ARMS}
         """The fresh results that were not asked for because their own case looked bad."""
         self.spent = 0
         self.obstacle: Obstacle | None = None
@@ -78,6 +86,20 @@ class Observations:
         self.unfinished = 0
         """Sessions that were wanted and not had."""
         self._random = random.Random(inputs.settings.seed)
+
+    @property
+    def base_cases(self) -> list[int]:
+        """Base's cases among those taken up."""
+        return sorted(set(self.cases).intersection(self.suite))
+
+    @property
+    def rest(self) -> list[int]:
+        """The cases that have not been taken up, the next one first."""
+        return sorted(set(self.suite).difference(self.cases))
+
+    @property
+    def cases_run(self) -> tuple[int, ...]:
+        return tuple(case for case in self.cases if self.known("head", case))
 
     @property
     def room(self) -> float:
@@ -91,13 +113,23 @@ class Observations:
         wanted = {i: {a: 1 for a in arms if not scores(self.known(a, i))} for i in self.cases}
         return {case: counts for case, counts in wanted.items() if counts}
 
-    def first_look(self) -> SessionCountsByCase:
+    def first_look(self, cases: Iterable[int]) -> SessionCountsByCase:
+        """One session of head for each case, and one of the other arm where none is stored."""
         if self.inputs.question == "lift":
-            return self.missing("head")
+            return {case: {"head": 1} for case in cases if not scores(self.known("head", case))}
+        cached = self.cached[self.baseline]
         return {
-            case: {"head": 1} if scores(cached) else {"head": 1, self.baseline: 1}
-            for case, cached in enumerate(self.cached[self.baseline])
+            case: {"head": 1} if scores(cached[case]) else {"head": 1, self.baseline: 1}
+            for case in cases
         }
+
+    def lift_look(self, without: Collection[int] = ()) -> SessionCountsByCase:
+        """The sessions without the skill that the lift still needs."""
+        cases = [i for i in self.cases if self.inputs.cases[i].in_lift and i not in without]
+        tried = {i for i in cases if self.fresh["none"][i] or scores(self.cached["none"][i])}
+        enough = len(cases) if self.inputs.lift_cases is None else self.inputs.lift_cases
+        untried = [case for case in cases if case not in tried]
+        return {case: {"none": 1} for case in untried[: max(0, enough - len(tried))]}
 
     def run(
         self,

@@ -41,14 +41,17 @@ def _scaled(logs: Array) -> Array:
 class CheckLayout:
     """The checks of all cases in one row."""
 
-    def __init__(self, shapes: Sequence[CaseShape], suite: Sequence[int]) -> None:
+    def __init__(
+        self, shapes: Sequence[CaseShape], suite: Sequence[int], run: Sequence[int]
+    ) -> None:
+        """`run` has the cases that are run, and `suite` those of them that are base's."""
         check_values = [shape.check_values for shape in shapes]
         self.sizes = np.array([len(case) for case in check_values])
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.case_of = np.repeat(np.arange(len(shapes)), self.sizes)
         self.check_values = np.array([stake for case in check_values for stake in case])
-        self.in_suite = np.zeros(len(shapes), dtype=bool)
-        self.in_suite[list(suite)] = True
+        self.in_suite = np.isin(np.arange(len(shapes)), suite)
+        self.is_run = np.isin(np.arange(len(shapes)), run)
 
     def by_case(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, axis=0)
@@ -72,7 +75,7 @@ class Posterior:
         self._case_ratio = self._whole.sum(axis=1) + layout.by_case(self._single)
 
         prior = tuning.BROKEN_CASES / max(4, layout.in_suite.sum())
-        odds = prior * self._case_ratio
+        odds = prior * self._case_ratio * layout.is_run
         self.broken: Array = odds / (1 + odds)
         """Each case's chance of being broken, if the suite as a whole is not."""
         gains = np.log1p(odds) - np.log1p(prior)

@@ -138,7 +138,7 @@ class _Model:
         self._random = np.random.default_rng(inputs.settings.seed)
         test = RegressionTest(Observations(inputs), inputs.cases, lambda result: result, 1)
         self._thresholds = test.posterior.base_rates.cumsum(axis=1)[:, :-1]
-        self._starts = posterior.CheckLayout(inputs.cases, ()).starts
+        self._starts = posterior.CheckLayout(inputs.cases, (), ()).starts
 
     def pull(self, scenario: Scenario, drop: float) -> tuple[float, bool, int]:
         """The true drop, whether it was red, and the sessions spent."""

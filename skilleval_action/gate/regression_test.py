@@ -28,12 +28,14 @@ class RegressionTest:
     ) -> None:
         """`read` turns a session's result into the score and checks that are tested."""
         self._seen, self._read, self._margin = seen, read, margin
-        self._layout = CheckLayout(shapes, seen.base_cases)
+        self._shapes = shapes
+        self._layout = CheckLayout(shapes, seen.base_cases, seen.cases)
         self._spans = list(
             zip(self._layout.starts.tolist(), self._layout.sizes.tolist(), strict=True)
         )
         self._counts = [[0.0] * len(self._layout.check_values) for _ in range(4)]
         self._base_sessions = [0] * len(shapes)
+        self._head_sessions = [0] * len(shapes)
         self._ever_scored = [False] * len(shapes)
         self._head_missed = False
         self._posterior: Posterior | None = None
@@ -75,6 +77,11 @@ class RegressionTest:
             return []
         chances = self._chances_alone() + self.posterior.suite * self._layout.in_suite
         return [case for case in self._seen.cases if chances[case] > tuning.LOOKS_REAL]
+
+    def widen(self) -> None:
+        """Take in the cases that the comparison has taken up since, before their first look."""
+        self._layout = CheckLayout(self._shapes, self._seen.base_cases, self._seen.cases)
+        self._posterior, self._rounds = None, 0
 
     def update(self, batch: BatchResults) -> None:
         """Add the batch's evidence, with lambdas chosen before it, then update the posterior."""
@@ -161,15 +168,28 @@ class RegressionTest:
 
     def naming_batch(self) -> SessionsByCase:
         """Once a drop is confirmed: sessions to tell which cases broke."""
-        posterior = self.posterior
-        collapsed = (
-            posterior.forecast[0][:, :-1] @ posterior.harms * posterior.suite > tuning.COLLAPSE
-        )
-        chances = np.round(self._chances_alone() + collapsed, 6)
         cases = [
-            case for case in _ranked(chances)[: tuning.MOST_NAMED_AT_ONCE] if chances[case] > 0.5
+            case
+            for case in self._looking_broken()
+            if not self._named(case) and len(self._paired[case][0]) < tuning.NAMING_PAIRS
         ]
-        return {case: _pairs(3) for case in cases if not self._named(case)}
+        return {
+            case: _pairs(3) if self._head_sessions[case] > 1 else {"head": 1}
+            for case in cases[: tuning.MOST_NAMED_AT_ONCE]
+        }
+
+    def _looking_broken(self) -> list[int]:
+        """The cases that are probably broken, or in which head has lost a check, surest first."""
+        if not self._head_missed:
+            return []
+        posterior, layout = self.posterior, self._layout
+        drops = posterior.forecast[0][:, :-1] @ posterior.harms * posterior.suite
+        base_met, base_missed, head_met, head_missed = np.array(self._counts)
+        falls = base_met / np.maximum(1, base_met + base_missed)
+        falls -= (head_met + (head_missed == 0)) / np.maximum(1, head_met + head_missed)
+        lost = layout.by_case((falls > tuning.LOST_CHECK) * layout.check_values) > self._margin
+        likely = (self._chances_alone() > 0.5) | (drops > tuning.COLLAPSE) | lost
+        return [case for case in _ranked(posterior.broken.round(9)) if likely[case]]
 
     def sessions_to_confirm(self) -> int:
         posterior, yields = self.posterior, self._yields()
@@ -183,19 +203,33 @@ class RegressionTest:
         ranked = _ranked(np.round(self._case_evidence, 6))
         fallen = [case for case in ranked if self._fell(case)]
         named = [case for case in fallen if self._named(case)]
-        return [self._describe(case) for case in named or fallen[:at_least_one]]
+        return [self._describe(i, *self._paired[i]) for i in named or fallen[:at_least_one]]
+
+    def suspected(self) -> list[BrokenCase]:
+        """The cases that look broken in more than one session of head, confirmed or not."""
+        seen, found = self._seen, []
+        for case in self._looking_broken():
+            base = self._valid(seen.fresh["base"][case]) or self._valid(seen.cached["base"][case])
+            head = self._valid(seen.fresh["head"][case])
+            if base and len(head) > 1 and self._is_lower(base, head):
+                found.append(self._describe(case, base, head))
+        return found
 
     def _fell(self, case: int) -> bool:
-        base, head = map(_scores, self._paired[case])
-        return bool(base) and fmean(base) - fmean(head) > self._margin + 1e-9
+        base, head = self._paired[case]
+        return bool(base) and self._is_lower(base, head)
+
+    def _is_lower(self, base: Sequence[SessionResult], head: Sequence[SessionResult]) -> bool:
+        return fmean(_scores(base)) - fmean(_scores(head)) > self._margin + 1e-9
 
     def _named(self, case: int) -> bool:
         return round(self._case_evidence[case], 6) >= math.log(
             tuning.NAMING_EVIDENCE
         ) and self._fell(case)
 
-    def _describe(self, case: int) -> BrokenCase:
-        base, head = self._paired[case]
+    def _describe(
+        self, case: int, base: Sequence[SessionResult], head: Sequence[SessionResult]
+    ) -> BrokenCase:
         falls = [_met(base, check) - _met(head, check) for check in range(self._spans[case][1])]
         worst = max((fall for fall in falls if fall > 0), default=math.inf)
         return BrokenCase(
@@ -213,7 +247,7 @@ class RegressionTest:
     def _forecast(self) -> tuple[Array, Array]:
         """The drop in score and its variance in one session, by case and hypothesis."""
         drop, spread = self.posterior.forecast
-        effect = np.where(self._layout.sizes > 1, self.design_effect.value**tuning.POW, 1)
+        effect = np.where(self._layout.sizes > 1, self.design_effect.value, 1)
         return drop, spread * effect[:, None]
 
     def _yields(self) -> Array:
@@ -235,7 +269,7 @@ class RegressionTest:
             factors = e_values.paired_gaps(blocks, self._fractions()[cases], self._margin)
         else:
             drop, spread = self._forecast()
-            factors = e_values.permutation(blocks, tuning.LAM * drop[cases] / spread[cases])
+            factors = e_values.permutation(blocks, drop[cases] / spread[cases])
         logs = np.log(factors)
         self._case_evidence[cases] += logs[:, -1]
         self._suite_needed -= e_values.mixture(posterior.harms, logs[:, :-1].sum(axis=0))
@@ -261,8 +295,7 @@ class RegressionTest:
                     missed[place] += 1 - check
             self._ever_scored[case] |= result.score != 0
             self._head_missed |= arm == "head" and result.score != 1
-        if arm == "base":
-            self._base_sessions[case] += len(results)
+        (self._base_sessions if arm == "base" else self._head_sessions)[case] += len(results)
 
 
 def _scores(results: Sequence[SessionResult]) -> list[float]:

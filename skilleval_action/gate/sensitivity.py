@@ -38,8 +38,10 @@ def detectable_drop(seen: Observations, cases: float = 1, checks: float = 1) -> 
     noise = (squares + guessed * USUAL_NOISE * coarse) / (freedom + guessed) / checks
     coarse /= checks
 
-    room = (inputs.settings.max_sessions or math.inf) - cases * sessions_in(seen.first_look())
-    pairs = min(room, error_budget.sessions(inputs, cases)) / 2
+    room = (inputs.settings.max_sessions or math.inf) - cases * sessions_in(
+        seen.first_look(seen.cases)
+    )
+    pairs = min(room, error_budget.sessions(inputs, cases * len(seen.cases))) / 2
     evidence = -math.log(error_budget.drop_error(inputs))
     if pairs < evidence * 1.5:  # A pair does little more than double it, however large the drop.
         return None

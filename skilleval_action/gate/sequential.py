@@ -15,17 +15,19 @@ def decide(inputs: GateInput) -> Gate:
 
 def size(inputs: GateInput) -> SessionEstimate:
     seen, limits = Observations(inputs), thresholds.against(inputs)
-    first = sessions_in(seen.first_look())
-    none = 0 if inputs.question == "new" else sessions_in(seen.missing("none"))
-    needed = none if "min_lift" in limits else 0
-    lift = none - needed if inputs.measure_lift else 0
-    # A cached `none` arm is measured again when it looks stale.
-    most_none = len(inputs.cases) if inputs.measure_lift else none
-    follow_up = 0 if inputs.question == "lift" else tuning.LIKELY_FOLLOW_UP * len(inputs.cases)
-    doubts = error_budget.sessions(inputs)
+    every = range(len(inputs.cases))
+    first, whole = (sessions_in(seen.first_look(cases)) for cases in (seen.cases, every))
+    needed = lift = 0
+    if inputs.question != "new":
+        needed = sessions_in(seen.missing("none")) if "min_lift" in limits else 0
+        lift = sessions_in(seen.lift_look()) if inputs.measure_lift and not needed else 0
+    # The `none` arm can be needed for any case, and a cached one is run again if it looks stale.
+    most_none = len(every)
+    follow_up = 0 if inputs.question == "lift" else tuning.LIKELY_FOLLOW_UP * len(seen.cases)
+    doubts = error_budget.sessions(inputs, len(every))
     # Without a base, only the cases that gave no answer are followed up.
-    own = doubts if inputs.question == "change" else sequential_test.SECOND_TRIES * 2 * first
-    at_most = first + most_none + own + doubts * (len(limits) + bool(inputs.earlier_drops))
+    own = doubts if inputs.question == "change" else sequential_test.SECOND_TRIES * 2 * whole
+    at_most = whole + most_none + own + doubts * (len(limits) + bool(inputs.earlier_drops))
     follow_up += tuning.LIKELY_RECOVERY * (
         len(inputs.earlier_drops.cases) + 4 * bool(inputs.earlier_drops.suite)
     )

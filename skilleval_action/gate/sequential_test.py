@@ -1,6 +1,7 @@
 """Runs every test of one comparison, asking for more sessions while any is in doubt."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from skilleval_action.gate import (
@@ -24,7 +25,7 @@ from skilleval_action.gate.regression_test import RegressionTest, SessionsByCase
 from skilleval_action.gate.types import Arm, CaseShape, GateInput, Obstacle, Purpose, SessionResult
 
 MOST_ROUNDS = 12
-NAMING_ROUNDS = 2
+NAMING_ROUNDS = 5
 SECOND_TRIES = 2
 
 _ONE_CHECK = CaseShape((1.0,), (False,))
@@ -53,7 +54,7 @@ class SequentialTest:
     def __init__(self, inputs: GateInput) -> None:
         self.inputs = inputs
         self.seen = seen = Observations(inputs)
-        self._sessions_left = error_budget.sessions(inputs)
+        self._follow_up_sessions = 0
         self.drop: RegressionTest | None = None
         self.faults: RegressionTest | None = None
         if inputs.question == "change":
@@ -67,13 +68,22 @@ class SequentialTest:
         self.unmended = False
         self.limits = {
             cause: thresholds.ThresholdTest(
-                seen, hypothesis, seen.base_cases, error_budget.threshold_error(inputs)
+                seen, hypothesis, seen.suite, error_budget.threshold_error(inputs)
             )
             for cause, hypothesis in thresholds.against(inputs).items()
         }
         self.gain = thresholds.ThresholdTest(
             seen, thresholds.IMPROVED, seen.cases, error_budget.gain_error(inputs)
         )
+
+    @property
+    def most_sessions(self) -> int:
+        """For one test on the cases taken up so far."""
+        return error_budget.sessions(self.inputs, len(self.seen.cases))
+
+    @property
+    def _sessions_left(self) -> int:
+        return self.most_sessions - self._follow_up_sessions
 
     @property
     def red(self) -> bool:
@@ -86,15 +96,15 @@ class SequentialTest:
     def run(self) -> GateStep[Obstacle | None]:
         """Run all batches. Returns why the comparison could not be measured, if so."""
         seen = self.seen
-        batch = yield from seen.run(Purpose.FIRST_LOOK, "each case runs once", seen.first_look())
-        for test in self.regression_tests:
-            test.update(batch)
-        for threshold in (*self.limits.values(), self.gain):
-            threshold.update(batch)
-        yield from self._follow_up()
-        yield from self._follow_up_faults()
+        latest = seen.cases
+        yield from self._look_at(latest, Purpose.FIRST_LOOK, "each case runs once")
+        while latest := self._next_cases(latest):
+            seen.cases = sorted([*seen.cases, *latest])
+            for test in self.regression_tests:
+                test.widen()
+            yield from self._look_at(latest, Purpose.CONFIRM, "other cases may be worse too")
         if self._none_looks_stale():
-            seen.cached["none"] = [() for _ in seen.cases]
+            seen.cached["none"] = [() for _ in self.inputs.cases]
         obstacle = (yield from self._check_limits()) or (yield from self._check_recovery())
         if self.red:
             yield from self._name_cases()
@@ -106,16 +116,46 @@ class SequentialTest:
             yield from self._measure_lift()
         return None
 
-    def _measure_lift(self) -> GateStep[None]:
+    def _look_at(self, cases: Sequence[int], purpose: Purpose, reason: str) -> GateStep[None]:
+        """Run cases for the first time, and follow up what they show."""
+        batch = yield from self.seen.run(purpose, reason, self.seen.first_look(cases))
+        for test in self.regression_tests:
+            test.update(batch)
+        for threshold in (*self.limits.values(), self.gain):
+            threshold.update(batch)
+        yield from self._follow_up()
+        yield from self._follow_up_faults()
+        if self.seen.rest:
+            yield from self._name_cases()
+
+    def _next_cases(self, latest: Sequence[int]) -> list[int]:
+        """The cases to take up next: as many again, if the latest ones show a sign of harm."""
         seen = self.seen
-        failing = unmeasured_cases.failing(seen)
-        untried = {
-            case: counts
-            for case, counts in seen.missing("none").items()
-            if not seen.fresh["none"][case] and case not in failing
-            if self.inputs.cases[case].in_lift
-        }
-        yield from seen.run(Purpose.LIFT, "the lift needs sessions without the skill", untried)
+        if seen.obstacle or not seen.rest:
+            return []
+        # A floor is on the whole suite, so a sample that is under it proves nothing.
+        floors = (test.sessions_to_confirm() for test in self.limits.values())
+        if not self.red and min(floors, default=math.inf) < math.inf:
+            return seen.rest
+        if not (self._shows_harm(latest) or self._mostly_unmeasured()):
+            return []
+        wanted = seen.first_look(seen.rest[: max(tuning.FEWEST_MORE_CASES, len(seen.base_cases))])
+        return list(within(wanted, seen.room))
+
+    def _shows_harm(self, latest: Sequence[int]) -> bool:
+        is_sample = len(latest) == len(self.seen.cases)
+        for test in self.regression_tests:
+            if test.confirmed and (is_sample or test.posterior.suite > 0.5):
+                return is_sample  # Once it is known to be widespread, more cases add only cost.
+            fallen = (*test.broken(at_least_one=False), *test.suspected())
+            if {*test.doubted(), *(found.case for found in fallen)}.intersection(latest):
+                return True
+        change = estimates.difference(self.seen, "base", latest)
+        return bool(change and change.delta < -self.inputs.settings.margin - tuning.WIDENING_DROP)
+
+    def _measure_lift(self) -> GateStep[None]:
+        order = self.seen.lift_look(without=unmeasured_cases.failing(self.seen))
+        yield from self.seen.run(Purpose.LIFT, "the lift needs sessions without the skill", order)
 
     def _none_looks_stale(self) -> bool:
         """Whether the model may have changed since the `none` arm was cached."""
@@ -142,7 +182,7 @@ class SequentialTest:
         if self.red or not self.inputs.earlier_drops:
             return None
         tests = recovery_test.tests(seen, without=unmeasured_cases.failing(seen))
-        left = error_budget.sessions(self.inputs)
+        left = self.most_sessions
         while not (self.red or seen.obstacle):
             order = _merged(*(test.order() for test in tests if not test.shown))
             left -= sessions_in(order)
@@ -164,7 +204,7 @@ class SequentialTest:
     ) -> GateStep[None]:
         # Where the limit on sessions leaves room for nothing, asking makes the ledger say so.
         order = within(order, self.seen.room) or order
-        self._sessions_left -= sessions_in(order)
+        self._follow_up_sessions += sessions_in(order)
         batch = yield from self.seen.run(Purpose.CONFIRM, reason, order, unbiased)
         for test in self.regression_tests:
             test.update(batch)
@@ -251,7 +291,7 @@ class SequentialTest:
         fresh, failing = self.seen.fresh, unmeasured_cases.failing(self.seen)
         if unmeasured_cases.too_many(self.seen, failing) or set(self._unanswered()) - set(failing):
             return True
-        others = [results for case, results in enumerate(fresh["head"]) if case not in failing]
+        others = [fresh["head"][case] for case in self.seen.cases if case not in failing]
         if _mostly_invalid([result for results in others for result in results]):
             return True
         if self.faults and self._head_loses_more() and self.faults.nearly_confirmed:
@@ -277,8 +317,8 @@ class SequentialTest:
         if self._mostly_unmeasured():
             return seen.obstacle or "no_arm_passes"
         for test in self.limits.values():
-            if not self.red:
-                yield from test.run(error_budget.sessions(self.inputs))
+            if not self.red and not seen.rest:
+                yield from test.run(self.most_sessions)
         return seen.obstacle
 
     def _mostly_unmeasured(self) -> bool:
@@ -289,6 +329,7 @@ class SequentialTest:
             wanted = _merged(
                 *(test.naming_batch() for test in self.regression_tests if test.confirmed)
             )
+            wanted = {case: want for case, want in wanted.items() if self._answers(case)}
             if order := within(wanted, min(self._sessions_left, self.seen.room)):
                 yield from self._confirm(
                     "a drop is confirmed, and its cases are to be named", order, {}
@@ -298,6 +339,6 @@ class SequentialTest:
         seen = self.seen
         change = estimates.difference(seen, "base", seen.cases)
         if change and change.delta > tuning.PROMISING * (change.delta - change.low):
-            spare = seen.room - sessions_in(seen.missing("none")) * self.inputs.measure_lift
-            most = min(error_budget.gain_sessions(self.inputs), self._sessions_left, spare)
+            spare = seen.room - sessions_in(seen.lift_look()) * self.inputs.measure_lift
+            most = min(self.most_sessions // 3, self._sessions_left, spare)
             yield from self.gain.run(most)

@@ -47,9 +47,15 @@ SESSIONS = 60
 SESSIONS_A_CASE = 8
 LIKELY_FOLLOW_UP = 0.6  # sessions a case that a harmless change takes after the first batch
 
+# Taking up more cases of a suite that is sampled.
+WIDENING_DROP = 0.1  # an unconfirmed fall of the latest cases that is a sign of harm
+FEWEST_MORE_CASES = 6
+
 # Naming the cases of a confirmed drop.
 NAMING_EVIDENCE = 10
-MOST_NAMED_AT_ONCE = 6
+MOST_NAMED_AT_ONCE = 10
+NAMING_PAIRS = 9  # the most for one case
+LOST_CHECK = 0.7  # a check whose pass rate seems to have fallen by more is looked into
 COLLAPSE = 0.45  # in a drop of the whole suite, a case that loses this much is worth naming
 
 # Floors, limits and gains.
@@ -69,9 +75,5 @@ RECOVERY_PAIRS = 6  # in one batch
 LIKELY_RECOVERY = 8  # sessions that show a case to be mended; a suite takes four times as many
 
 MODEL_MOVED = 0.15  # not tuned: a gap between fresh and cached scores that is seldom noise
-LAM = 1
-POW = 1
 USUAL_DESIGN_EFFECT = 1.3
 DESIGN_EFFECT_WEIGHT = 4
-EVEN_HARM_PAIRS = 8
-LEAST_OF_EVEN = .3

@@ -95,6 +95,14 @@ class GateInput:
     """Its cases only ask whether the skill fires."""
     earlier_drops: Drops = field(default_factory=Drops)
     """What an earlier push was confirmed to have broken. It is red until shown to be mended."""
+    first: Sequence[int] | None = None
+    """The cases to start with, or None for all. A sign of harm brings in the rest, in order.
+
+    Added cases and those of `earlier_drops` are always among the first. A floor on the lift
+    takes all cases.
+    """
+    lift_cases: int | None = None
+    """How many cases are enough for the lift, stored ones included. None for all that are run."""
 
 
 class Purpose(IntEnum):
@@ -155,6 +163,10 @@ class Decision:
     causes: tuple[Cause, ...] = ()
     """Why it is `regressed`."""
     broken: tuple[BrokenCase, ...] = ()
+    suspected: tuple[BrokenCase, ...] = ()
+    """Cases that fell in more than one session, but are not confirmed to be broken."""
+    cases_run: tuple[int, ...] = ()
+    """The cases that head ran. Pass rates are of these, and intervals are for the whole suite."""
     drops: Drops = field(default_factory=Drops)
     """What the next push must be shown to have mended."""
     failing: tuple[int, ...] = ()
@@ -168,7 +180,10 @@ class Decision:
     suspicious: bool = False
     """When it was cut short: whether a drop looked real."""
     detectable_drop: float | None = None
-    """The smallest drop of the suite that this gate would usually catch. None if none."""
+    """What a green rules out: a drop of the whole suite by this much or more. None if nothing.
+
+    Such a drop is outside `change`, and would have been red at least three times in four.
+    """
 
 
 Gate = Generator[Batch, Sequence[SessionResult], Decision]

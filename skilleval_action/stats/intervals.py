@@ -49,7 +49,7 @@ def variance(values: Sequence[float]) -> float:
     return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
 
 
-def difference(cases: Iterable[CaseScores]) -> Interval | None:
+def difference(cases: Iterable[CaseScores], not_run: int = 0) -> Interval | None:
     """The mean of after minus before, over the cases that have scores on both sides."""
     rows = [case for case in cases if case.after and case.before]
     if not rows:
@@ -67,5 +67,7 @@ def difference(cases: Iterable[CaseScores]) -> Interval | None:
     afters, befores, coarseness, cached = zip(*rows, strict=True)
     thinness = sum(fmean([1 / len(scores) for scores in side]) ** 2 for side in (afters, befores))
     unseen = PSEUDO_SESSIONS * fmean(coarseness) * thinness
+    between = (variance(gaps) * count if count > 1 else 0) + 1
+    unseen += between * not_run / (count + not_run)
     reach = WIDENING * z95() * math.sqrt(noise + unseen + (CACHE_DRIFT * sum(cached)) ** 2) / count
     return Interval(delta, max(-1.0, delta - reach), min(1.0, delta + reach))
