@@ -19,6 +19,7 @@ def merge(reports: Sequence[Report]) -> Report:
     skills = tuple(skill for report in reports for skill in report.skills)
     verdicts = {overall(skills), *(report.verdict for report in reports)}
     costs = [report.cost_usd for report in reports]
+    known = sum(report.cost_usd or report.known_cost_usd for report in reports)
     counts = {
         name: sum(getattr(report.sessions, name) for report in reports)
         for name in SessionCounts.model_fields
@@ -27,7 +28,8 @@ def merge(reports: Sequence[Report]) -> Report:
         update={
             "verdict": min(verdicts, key=("fail", "error", "pass").index),
             "created": max(report.created for report in reports),
-            "cost_usd": None if None in costs else sum(filter(None, costs)),
+            "cost_usd": None if None in costs else known,
+            "known_cost_usd": known if None in costs else 0,
             "seconds": max(report.seconds for report in reports),
             "sessions": SessionCounts(**counts),
             "notes": tuple(dict.fromkeys(note for report in reports for note in report.notes)),

@@ -14,7 +14,7 @@ from skilleval_action.suites.types import Problem
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]
 RowVerdict = Literal["regressed", "improved", "no_drop", "new", "unmeasured", "skipped"]
-Cause = gate.Cause | Literal["needless", "cases_removed"]
+Cause = gate.Cause | Literal["needless", "cases_removed", "rule_lost", "rule_dropped"]
 Fraction = Annotated[float, Field(ge=-1.001, le=1.001)]
 """A rate or a difference of rates, with room for rounding."""
 ARMS: tuple[Arm, ...] = ("base", "head", "none")
@@ -244,6 +244,14 @@ class SkillReport(Frozen):
     blame: tuple[Blame, ...] = ()
     blame_note: str = ""
     """Why no hunk is named."""
+    known_cost_usd: FiniteFloat = 0
+    """Where `cost_usd` is null, the cost of the sessions whose cost is known."""
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the row keeps the check from passing."""
+        failing = self.verdict in ("regressed", "unmeasured")
+        return failing and self.accepted is None and not self.advisory
 
     def arm(self, arm: Arm) -> ArmSummary:
         """An arm's summary, which is empty if it did not run."""
@@ -284,18 +292,21 @@ class Report(Frozen):
     unchecked: tuple[str, ...] = ()
     """Changed files that an agent reads, and that no skill uses."""
     skills: tuple[SkillReport, ...] = ()
+    known_cost_usd: FiniteFloat = 0
+    """Where `cost_usd` is null, the cost of the sessions whose cost is known."""
 
     @property
     def exit_status(self) -> Exit:
         if self.verdict != "error":
             return Exit.PASS if self.verdict == "pass" else Exit.DROPPED
-        broken = any(p.level == "error" for skill in self.skills for p in skill.problems)
+        gating = (skill for skill in self.skills if not skill.advisory)
+        broken = any(p.level == "error" for skill in gating for p in skill.problems)
         return Exit.BAD_INPUT if broken else Exit.UNMEASURED
 
 
 def overall(skills: tuple[SkillReport, ...]) -> Literal["pass", "fail", "error"]:
-    """The report's verdict: a drop outranks an unmeasured row, and accepted rows do not count."""
-    open_verdicts = {skill.verdict for skill in skills if skill.accepted is None}
+    """The report's verdict: of the rows that block, a drop outranks an unmeasured one."""
+    open_verdicts = {skill.verdict for skill in skills if skill.blocks}
     if "regressed" in open_verdicts:
         return "fail"
     return "error" if "unmeasured" in open_verdicts else "pass"
