@@ -15,6 +15,7 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.gate.types import Decision, Purpose
 from skilleval_action.pipeline import (
     agent_setup,
+    blame_run,
     estimate,
     estimate_text,
     holdout,
@@ -32,7 +33,7 @@ from skilleval_action.report.schema import Report, SkillReport
 from skilleval_action.runner import batches, session
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
-from skilleval_action.runner.types import Progress
+from skilleval_action.runner.types import JobResult, Progress
 
 log = logging.getLogger(__name__)
 
@@ -95,16 +96,19 @@ class Evaluation:
     def run(self, progress: Progress | None = None) -> Report:
         started, expected = time.monotonic(), self.estimate()
         self.require_keys()
-        if expected.affordable:
-            self._spend(expected, progress)
-        measured = [self._finish(run, expected) for run in self.comparison_runs]
+        with self._pool:
+            if expected.affordable:
+                self._spend(expected, progress)
+            rows = {run: self._finish(run, expected) for run in self.comparison_runs}
+            blame_results = self._blame(rows, progress)
+        measured = list(rows.values())
         notes = [note for run in self.comparison_runs for note in run.agent.info.notes]
         if self._pool.spent.cost_usd is None and self._pool.known_cost_usd:
             notes.append(PARTLY_KNOWN.format(cost=self._pool.known_cost_usd))
         totals = {
             "cost_usd": self._pool.spent.cost_usd,
             "seconds": time.monotonic() - started,
-            "sessions": results.session_counts(self.comparison_runs),
+            "sessions": results.session_counts(self.comparison_runs, blame_results),
             "notes": (*self._plan.notes, *dict.fromkeys(notes)),
         }
         return summary.report(self._plan, measured).model_copy(update=totals)
@@ -120,8 +124,16 @@ class Evaluation:
             else:
                 run.save_start_state()
         tight = most is None or most > self._cap
-        with self._pool:
-            Scheduler(self._pool, progress, budget_is_tight=tight).run(runs)
+        Scheduler(self._pool, progress, budget_is_tight=tight).run(runs)
+
+    def _blame(
+        self, rows: dict[ComparisonRun, SkillReport], progress: Progress | None
+    ) -> list[JobResult]:
+        """Add to each red row the hunks that caused it, and return the sessions that it took."""
+        blames = {run: one for run in rows if (one := blame_run.after(run, self._pool.cache))}
+        blame_run.run_all(list(blames.values()), self._pool, progress)
+        rows |= {run: blame.added_to(rows[run]) for run, blame in blames.items()}
+        return [result for blame in blames.values() for result in blame.results]
 
     def _start(self, comparison: Comparison) -> ComparisonRun:
         settings, environ, pinned = comparison.settings, self._environ, self._pinned
@@ -144,7 +156,8 @@ class Evaluation:
         return ComparisonRun(comparison, agent, judge, self._pool.cache, self._plan.shared_by)
 
     def _forecast(self, run: ComparisonRun) -> ComparisonEstimate:
-        return estimate.forecast(run, self._pool, done=run in self._stored)
+        forecast = estimate.forecast(run, self._pool, done=run in self._stored)
+        return blame_run.with_blame(forecast, run, self._pool.cache)
 
     def _finish(self, run: ComparisonRun, expected: Estimate) -> SkillReport:
         """Make a comparison's row of the report, and store what the next run needs of it."""

@@ -27,6 +27,7 @@ from skilleval_action.report.schema import (
     SkillReport,
 )
 from skilleval_action.runner import large_sessions
+from skilleval_action.runner.types import JobResult
 from skilleval_action.stats import proportions
 from skilleval_action.stats.intervals import Interval
 
@@ -78,8 +79,8 @@ def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionRepo
     )
 
 
-def session_counts(runs: Sequence[ComparisonRun]) -> SessionCounts:
-    current = [seen.result for run in runs for seen in run.observations]
+def session_counts(runs: Sequence[ComparisonRun], others: Sequence[JobResult]) -> SessionCounts:
+    current = [*(seen.result for run in runs for seen in run.observations), *others]
     discarded = [seen.result for run in runs for seen in run.discarded]
     return SessionCounts(
         run=sum(len(result.attempts) - result.reused for result in (*current, *discarded)),

@@ -1,0 +1,1 @@
+"""Finds the hunks of an edit that caused a confirmed drop."""

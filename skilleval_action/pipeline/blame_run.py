@@ -1,0 +1,225 @@
+"""Runs the search for the hunks behind a red, once every verdict is settled."""
+
+import functools
+import logging
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.blame import search, symptoms
+from skilleval_action.changes import edit
+from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Reason
+from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
+from skilleval_action.pipeline.cost_estimate import total
+from skilleval_action.pipeline.estimate import ComparisonEstimate
+from skilleval_action.pipeline.types import Comparison
+from skilleval_action.report.schema import Blame, Count, SkillReport
+from skilleval_action.runner import batches
+from skilleval_action.runner.batches import Batches
+from skilleval_action.runner.cache import SessionCache
+from skilleval_action.runner.pool import Pool
+from skilleval_action.runner.types import Job, JobResult, Progress
+
+log = logging.getLogger(__name__)
+
+BLAMABLE_CAUSES = frozenset({"suite", "case", "faults", "unmended"})
+LIMIT_OVER_USUAL = 6
+"""A search usually takes this many times fewer sessions than its limit."""
+
+NOT_FOUND = "No few lines of the edit could be shown to cause the drop."
+NOT_ALL = "Other lines may add to the drop: undoing these was not shown to mend all of it."
+OUT_OF_MONEY = "The cap ran out before the search for the lines that cause the drop had ended."
+INTERRUPTED = "The search for the lines that cause the drop stopped early: sessions could not run."
+
+SessionKey = tuple[search.Hunks, str, int]
+"""The hunks that are undone, the case's id and the repeat."""
+
+
+def _edit_of(comparison: Comparison) -> edit.Edit:
+    """The edit to search. Holdout has none: the hunks that mend its cases would describe them."""
+    if comparison.private or comparison.question != "change" or not comparison.base:
+        return edit.Edit((), {}, {})
+    base, head = comparison.base.files, comparison.head.files
+    return edit.between(base, head, comparison.settings.ignore, comparison.path)
+
+
+class BlameRun:
+    """One red's search. Run its `jobs` and call `advance`, until there are none."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        agent: AgentConfig,
+        judge: AgentConfig | None,
+        found: Sequence[symptoms.Symptom],
+        cache: SessionCache,
+    ) -> None:
+        self.comparison, self.agent, self.judge = comparison, agent, judge
+        self._symptoms, self._cache, self._edit = found, cache, _edit_of(comparison)
+        self._search = search.Search(len(self._edit.hunks), list(map(symptoms.as_failure, found)))
+        self._steps = self._search.steps()
+        self._trials = next(self._steps, [])
+        self._results: dict[SessionKey, JobResult] = {}
+        self._waiting: dict[SessionKey, Job] = {}
+        self.stopped_by = ""
+        self._continue()
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [] if self.stopped_by else list(self._waiting.values())
+
+    @property
+    def results(self) -> list[JobResult]:
+        return list(self._results.values())
+
+    @property
+    def sessions_left(self) -> int:
+        """The most sessions that it may still take."""
+        return search.most_sessions(len(self._edit.hunks)) - len(self._results)
+
+    def advance(self, results: Sequence[JobResult]) -> None:
+        self._results.update(zip(self._waiting, results, strict=True))
+        if unusable := [result for result in results if not symptoms.is_usable(result)]:
+            unpaid = any(result.stopped is Reason.BUDGET for result in unusable)
+            self.stopped_by = OUT_OF_MONEY if unpaid else INTERRUPTED
+        else:
+            self._continue()
+
+    def added_to(self, row: SkillReport) -> SkillReport:
+        """Return the comparison's row with the hunks found, and with what the search cost."""
+        blame = {(one.file, one.side, one.line): one for one in self._blame()}
+        unexplained = len(self._search.findings) < len(self._symptoms)
+        note = (NOT_ALL if unexplained else "") if blame else NOT_FOUND
+        cost = total([row.cost_usd, *(result.paid.cost_usd for result in self.results)])
+        found = {"blame": tuple(blame.values()), "blame_note": self.stopped_by or note}
+        return row.model_copy(update={**found, "cost_usd": cost})
+
+    def _continue(self) -> None:
+        """Follow the search as far as the sessions at hand and the store can take it."""
+        while self._trials:
+            wanted = [self._session(trial) for trial in self._trials]
+            self._waiting = {
+                key: self._job(key, check) for key, check in wanted if key not in self._results
+            }
+            if len(self._waiting) > self.sessions_left:
+                break
+            stored = {key: self._cache.recall(job) for key, job in self._waiting.items()}
+            usable = {key: one for key, one in stored.items() if one and symptoms.is_usable(one)}
+            if len(usable) < len(stored):
+                return
+            self._results |= usable
+            passes = [check.passed_in(self._results[key]) for key, check in wanted]
+            self._log(passes)
+            try:
+                self._trials = self._steps.send(passes)
+            except StopIteration:
+                break
+        self._waiting = {}
+
+    def _log(self, passes: Sequence[bool]) -> None:
+        for trial, passed in zip(self._trials, passes, strict=True):
+            undone, result = sorted(trial.undone), "passed" if passed else "failed"
+            log.debug("%s: blame: with hunks %s undone: %s", self.comparison.label, undone, result)
+
+    def _session(self, trial: search.Trial) -> tuple[SessionKey, symptoms.FallenCheck]:
+        symptom = self._symptoms[trial.failure]
+        repeat, turn = divmod(trial.repeat, len(symptom))
+        return (trial.undone, symptom[turn].case.id, repeat), symptom[turn]
+
+    def _job(self, key: SessionKey, check: symptoms.FallenCheck) -> Job:
+        undone, _, repeat = key
+        head, base = self.comparison.head, self.comparison.base
+        files = self._edit.undo(self._edit.hunks[at] for at in sorted(undone))
+        reached = {**(base.workspace_files if base else {}), **head.workspace_files}
+        reached = {path: name for path, name in reached.items() if name in files}
+        skill = head.model_copy(update={"files": files, "workspace_files": reached})
+        judge = self.judge if check.case.rubric.needs_judge else None
+        return Job(self.agent, judge, skill, check.case, f"blame-{repeat}")
+
+    def _blame(self) -> Iterator[Blame]:
+        for hunks in dict.fromkeys(finding.hunks for finding in self._search.findings):
+            count = self._count(hunks)
+            yield from (self._place(self._edit.hunks[at], count) for at in sorted(hunks))
+
+    def _count(self, hunks: search.Hunks) -> Count:
+        """How the cases that these hunks broke did with them undone. A lone hunk undone is base."""
+        mended = (
+            self._symptoms[one.failure] for one in self._search.findings if one.hunks == hunks
+        )
+        checks = [check for symptom in mended for check in symptom]
+        passes: list[bool] = []
+        for case in dict.fromkeys(check.case.id for check in checks):
+            own = [check for check in checks if check.case.id == case]
+            if len(self._edit.hunks) == 1:
+                passes += map(all, zip(*(map(c.is_like_base, c.before) for c in own), strict=True))
+            results = (one for key, one in self._results.items() if key[:2] == (hunks, case))
+            usable = filter(symptoms.is_usable, results)
+            passes += (all(check.passed_in(result) for check in own) for result in usable)
+        return Count(met=sum(passes), sessions=len(passes))
+
+    def _place(self, hunk: edit.Hunk, count: Count) -> Blame:
+        """Locate a hunk without the blank lines at its ends, in base if it only deletes."""
+        deletes = hunk.file not in self._edit.head or (any(hunk.removed) and not any(hunk.added))
+        files = self._edit.base if deletes else self._edit.head
+        texts = files[hunk.file].text.split("\n")
+        numbers = hunk.base_lines if deletes else hunk.head_lines
+        lines = [number for number in numbers if texts[number - 1].strip()] or [numbers.start]
+        return Blame(
+            file=posixpath.normpath(f"{self.comparison.path}/{hunk.file}"),
+            line=lines[0],
+            end_line=lines[-1],
+            side="base" if deletes else "head",
+            undone=count,
+        )
+
+
+def after(run: ComparisonRun, cache: SessionCache) -> BlameRun | None:
+    """Set up the search for a finished comparison, if its edit made cases worse."""
+    decision, comparison = run.decision, run.comparison
+    if not (decision and BLAMABLE_CAUSES.intersection(decision.causes) and _edit_of(comparison)):
+        return None
+    broken = {comparison.cases[one.case].id for one in decision.broken}
+    return BlameRun(comparison, run.agent, run.judge, _symptoms(run.observations, broken), cache)
+
+
+def _symptoms(seen: Sequence[Observation], broken: Collection[str]) -> list[symptoms.Symptom]:
+    base, head = ([one.result for one in seen if one.arm == arm] for arm in ("base", "head"))
+    return symptoms.find(base, head, broken)
+
+
+def with_blame(
+    forecast: ComparisonEstimate, run: ComparisonRun, cache: SessionCache
+) -> ComparisonEstimate:
+    """Add to an estimate the sessions that blame may take, or will if the red is known."""
+    likely = most = 0
+    if run.decision is None:
+        most = search.most_sessions(len(_edit_of(run.comparison).hunks))
+    elif (blame := after(run, cache)) and blame.jobs:
+        most = blame.sessions_left
+        likely = max(len(blame.jobs), most // LIMIT_OVER_USUAL)
+    size = forecast.sessions
+    size = replace(size, likely=size.likely + likely, at_most=size.at_most + most)
+    return replace(forecast, sessions=size)
+
+
+def run_all(runs: Sequence[BlameRun], pool: Pool, progress: Progress | None) -> None:
+    """Run the searches side by side on an open pool, with the money that the verdicts left."""
+    running = Batches(pool, progress)
+
+    def submit(run: BlameRun) -> None:
+        if run.jobs:
+            running.add_sessions(run.jobs, functools.partial(advance, run))
+
+    def advance(run: BlameRun, results: Sequence[JobResult]) -> None:
+        run.advance(results)
+        submit(run)
+
+    for run in runs:
+        try:
+            batches.require_keys([run.agent, run.judge] if run.jobs else [])
+        except InputError:  # the verdict came from the store, and must not fail for want of a key
+            run.stopped_by = INTERRUPTED
+        submit(run)
+    running.wait()
