@@ -77,8 +77,8 @@ def test_none_arm_is_the_first_to_go(project):
     project.set(cost=0.1)
     project.on_main(skill(1, path="other") | suite(path="other"))
     project.repo.write(skill(2) | skill(3, path="other", knows=but("beta")))
-    project.check("--no-cache")
-    deciding = [line for line in project.served() if not line.startswith("none")]
+    before_blame = sum(len(row["sessions"]) for row in project.check("--no-cache").report["skills"])
+    deciding = [line for line in project.served()[:before_blame] if not line.startswith("none")]
     result = project.check("--max-cost", 0.1 * len(deciding) + 0.01)
     assert sorted(project.served()) == sorted(deciding)
     rows = result.report["skills"]
