@@ -1,4 +1,4 @@
-"""Broken cases in words. Cases that broke in the same way are told together."""
+"""What broke and which lines did it, in words. Cases that broke alike are told together."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from skilleval_action.core.text import count
-from skilleval_action.report import rich_text
+from skilleval_action.report import falls, rich_text, rule_text
 from skilleval_action.report.number_format import percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row
@@ -23,6 +23,11 @@ FAULTS = (
 )
 MISSES = ("It now misses {checks}.", "They now miss {checks}.")
 ALSO = "Also broken: {cases}."
+UNCONFIRMED = "Lower in this run, but not confirmed: {cases}."
+FELL_MOST = "The checks that fell most: {checks}."
+FALLEN_CHECK = "{check} ({before} → {after}, {where})"
+BLAME = "Undoing {places} brings it back{counts}."
+MOST_NAMED = 50
 
 
 class Kind(NamedTuple):
@@ -45,18 +50,59 @@ def sentences(row: Row) -> Iterator[Line]:
     for kind, broken in kinds[:MAX_KINDS]:
         yield _describe(row, kind, broken)
     if rest := [broke for _, broken in kinds[MAX_KINDS:] for broke in broken]:
-        cases = [fill("case {id}", id=row.case_name(broke.case)) for broke in rest]
-        yield fill(ALSO, cases=rich_text.listing(cases, 10))
+        cases = [fill("case {id}", id=name) for name in _names(row, rest)]
+        yield fill(ALSO, cases=rich_text.listing(cases, MOST_NAMED))
+
+
+def blame(row: Row) -> Line:
+    """Name the hunks whose undoing mends what broke, or say why none is named."""
+    hunks = row.skill.blame
+    if not hunks:
+        return rich_text.sentence(row.skill.blame_note)
+    places = [fill("**{place}**", place=str(rule_text.place(row, hunk))) for hunk in hunks]
+    undone = hunks[0].undone
+    counts = f"({undone.met} of {count(undone.sessions, 'session')})" if undone.sessions else ""
+    return fill(
+        BLAME,
+        places=rich_text.listing(places, 8),
+        counts=fill(" {counts}", counts=counts) if counts else "",
+    )
+
+
+def unconfirmed(row: Row) -> Line:
+    fell = set(row.skill.unconfirmed_cases)
+    cases = [fill("case {id}", id=row.case_name(case)) for case in row.cases if case in fell]
+    return fill(UNCONFIRMED, cases=rich_text.listing(cases, 10)) if cases else Line()
+
+
+def fell_most(row: Row) -> Line:
+    """Name the checks behind a drop of the whole suite."""
+    checks = [
+        fill(
+            FALLEN_CHECK,
+            check=rich_text.quoted(text),
+            before=percent(before),
+            after=percent(after),
+            where=count(len(ids), "case") if ids[1:] else f"case {row.case_name(ids[0])}",
+        )
+        for text, before, after, ids in falls.across_cases(row)[: rich_text.NAMED]
+    ]
+    return fill(FELL_MOST, checks=rich_text.listing(checks)) if checks else Line()
+
+
+def _names(row: Row, broken: list[Break]) -> list[str]:
+    """The cases' names, in the suite's order."""
+    order = {case: at for at, case in enumerate(row.cases)}
+    ids = sorted((broke.case for broke in broken), key=lambda case: order.get(case, len(order)))
+    return [row.case_name(case) for case in ids]
 
 
 def _describe(row: Row, kind: Kind, broken: list[Break]) -> Line:
     several = len(broken) > 1
-    name = row.case_name if several else row.case_title
+    names = _names(row, broken) if several else [row.case_title(broken[0].case)]
     fell = fill(
         (FAULTS if kind.by_faults else FELL)[several],
-        cases=rich_text.listing(
-            [fill("**{name}**", name=name(broke.case)) for broke in broken], 10
-        ),
+        cases=rich_text.listing([fill("**{name}**", name=name) for name in names], MOST_NAMED),
         before=_mean([broke.before for broke in broken]),
         after=_mean([broke.after for broke in broken]),
         sessions=count(sum(broke.sessions for broke in broken), "fresh session"),

@@ -1,16 +1,11 @@
 """Keeps any text inert in GitHub's Markdown: no markup, mention, link or hidden comment."""
 
 import re
-import textwrap
 from itertools import groupby
 
 from skilleval_action.core.text import printable
 from skilleval_action.report import rich_text
 from skilleval_action.report.rich_text import Line, Span
-
-WRAP_AT = 88
-MAX_LINES = 30
-CUT = "[…]"
 
 # GitHub links mentions, references, commits and addresses after it has undone any escapes.
 # Only code is left alone.
@@ -18,7 +13,7 @@ _LINKED = re.compile(r"@|#\d|gh-\d|://|www\.|(?<![a-z0-9])[0-9a-f]{7,40}(?![a-z0
 _WORD = re.compile(r"([\w@#](?:[\w@#./:%+~?=&-]*[\w@#/])?|://)")
 _MARKUP = re.compile(r"[\\`*\[\]~#]|\$(?![\d.,]+(?:\s|$))|(?<![^\W_])_|_(?![^\W_])|&(?=\S)")
 _BLOCK_START = re.compile(r"^(\d*)([-+=.)])(?=[-+=\s|:]|$)")
-_INSIDE_FIGURE = re.compile(r"\d (?:to|of) [\d+−]|% →")
+_INSIDE_FIGURE = re.compile(r"\d (?:to|of) [\d+−]|% →|/\d+ → ")
 
 
 class Safe(str):
@@ -45,28 +40,11 @@ def cell(line: Line) -> Safe:
     return Safe(text.replace("|", "\\|"))
 
 
-def summary(line: Line) -> Safe:
-    """Escape a line as HTML for the title of a fold, where Markdown is not read."""
-    return Safe(_unlinked(line).__html__())
-
-
 def fence(text: str, language: str = "text") -> Safe:
     # Markdown caps a fence's length, so a longer run of backticks would close any fence.
     text = re.sub("`{10,}", "`" * 10, _without_comments(printable(text)))
     ticks = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
     return Safe(f"{ticks}{language}\n{text}\n{ticks}")
-
-
-def excerpt(text: str, limit: int) -> Safe:
-    """The start of a long text, wrapped, since a fence scrolls sideways."""
-    text = text.strip()
-    wrapped = [
-        part
-        for line in text[:limit].splitlines()
-        for part in textwrap.wrap(line, WRAP_AT, break_on_hyphens=False) or [""]
-    ]
-    cut = [CUT] if len(text) > limit or len(wrapped) > MAX_LINES else []
-    return fence("\n".join(wrapped[:MAX_LINES] + cut))
 
 
 def _unlinked(line: Line) -> Line:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from skilleval_action.agents import registry
-from skilleval_action.report import broken_cases
+from skilleval_action.report import broken_cases, excerpts, rule_text
+from skilleval_action.report.falls import by_fall, fall, fallen_checks
 from skilleval_action.report.rows import Row, State
-from skilleval_action.report.schema import Arm, CaseReport, Report, SessionReport
+from skilleval_action.report.schema import Arm, CaseReport, Report, RuleReport, SessionReport
 
 MAX_COMMANDS = 5
 
@@ -18,11 +19,20 @@ class ExampleAnswers(NamedTuple):
     checks: tuple[int, ...]
     sessions: list[SessionReport]
     """The baseline arm's, then head's."""
+    rule: RuleReport | None = None
+    """The rule whose probe `case` is, if it is one."""
+
+    def excerpt(self, session: SessionReport, limit: int) -> str:
+        """The part of a session's answer that differs from the other's."""
+        other = "".join(each.answer for each in self.sessions if each is not session)
+        topic = " ".join(self.case.checks[check] for check in self.checks)
+        return excerpts.of(session.answer.strip() or session.detail, limit, other, topic)
 
 
 def of(row: Row) -> list[ExampleAnswers]:
     """Pick an example of each way that cases broke or, if none did, of the largest fall."""
-    if row.skill.verdict != "regressed" or not row.arms:
+    by_rules_alone = row.skill.causes and {*row.skill.causes} <= {"rule_lost", "rule_dropped"}
+    if row.skill.verdict != "regressed" or not row.arms or by_rules_alone:
         return []
     worst_of_each = [broken[0] for broken in broken_cases.by_kind(row).values()]
     fallen = [(row.cases[b.case], b.checks) for b in worst_of_each if b.case in row.cases]
@@ -33,25 +43,28 @@ def of(row: Row) -> list[ExampleAnswers]:
     return [example for example in found if example.sessions]
 
 
-def fall(row: Row, case: CaseReport) -> float:
-    before, after = case.mean(row.baseline), case.mean("head")
-    return 0 if before is None or after is None else before - after
+def of_rules(rows: Sequence[Row]) -> list[ExampleAnswers]:
+    """An answer before and after for each rule that changed, or that is not followed."""
+    telling = {*rule_text.CHANGED, *rule_text.TO_LOOK_AT}
+    found = [_of_rule(*entry) for entry in rule_text.entries(rows) if entry.rule.outcome in telling]
+    return [example for example in found if example.sessions]
 
 
-def by_fall(row: Row) -> list[CaseReport]:
-    """Sort the cases: the broken ones first, then the largest falls."""
-    broken = set(row.skill.regressed_cases)
-    return sorted(row.skill.cases, key=lambda case: (case.id not in broken, -fall(row, case)))
-
-
-def fallen_checks(row: Row, case: CaseReport) -> tuple[int, ...]:
-    """The positions of the checks that are met less often than before, largest fall first."""
-    falls = {}
-    for check in range(len(case.checks)):
-        before, after = case.check_rate(row.baseline, check), case.check_rate("head", check)
-        if before is not None and after is not None and after < before:
-            falls[check] = before - after
-    return tuple(sorted(falls, key=lambda check: -falls[check]))
+def _of_rule(row: Row, rule: RuleReport) -> ExampleAnswers:
+    case = row.cases.get(rule.case or "") or CaseReport(
+        id="", prompt=rule.prompt, checks=rule.claims
+    )
+    graded = [s for s in rule.sessions or row.sessions.get(case.id, ()) if s.score is not None]
+    before, after = ([s for s in graded if (s.arm == "head") is head] for head in (False, True))
+    followed = (rule.outcome in ("lost", "dropped"), rule.outcome == "gained")
+    shown = [
+        (max if best else min)(sessions, key=lambda session: session.score or 0)
+        for sessions, best in zip((before, after), followed, strict=True)
+        if sessions
+    ]
+    # Checks on which the two differ come first.
+    checks = sorted(range(len(case.checks)), key=lambda at: -len({s.result(at).met for s in shown}))
+    return ExampleAnswers(row, case, tuple(checks), shown, rule)
 
 
 def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionReport]:

@@ -5,15 +5,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from skilleval_action.core.text import count
-from skilleval_action.report import broken_cases, rich_text
+from skilleval_action.report import broken_cases, intended_changes, rich_text, rule_text
 from skilleval_action.report.number_format import percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row, State
-from skilleval_action.report.schema import ARMS, Cause, Report, SkillReport
+from skilleval_action.report.schema import ARMS, Cause, Report
 
 ACT = "action needed"
 NO_ACT = "no action needed"
 NOT_REQUIRED = "this does not block the check"
+ADVISORY = "advisory, so this does not block"
+CONFIRM = "a maintainer must confirm"
+LOOK = "worth a look, but not blocking"
+INTENDED = "The expected behaviour of {names} changed"
+CHANGED = "{behaviours} changed in {names}"
+ALSO_CHANGED = "{title}, and {behaviours} changed"
+ALL_UNCLEAR = "The probes of {names} gave no clear result"
 NOTHING_CHANGED = "No skill changed"
 NOTHING_RAN = "No skill to measure"
 UNEXPLAINED = {"fail": "Quality dropped", "error": "Could not measure"}
@@ -26,6 +33,7 @@ TITLES = {
     State.IMPROVED: "{names} improved",
     State.NEW: "Measured {names} for the first time",
     State.NO_DROP: "No drop found in {names}",
+    State.PROBED: "Probes found no change in what {names} does",
     State.EVALS_ONLY: "Only the evals of {names} changed",
     State.MEASURED: "Results for {names}",
     State.SKIPPED: "Skipped {names}",
@@ -51,12 +59,16 @@ HELPS = "With the skill the pass rate is {head}, against {none} without it."
 FIRED = "The skill fired in {wanted} of the sessions that call for it, and {unwanted} of the rest."
 UNCLEAR = "That difference is within noise."
 SKIPPED = "Skipped."
+SAMPLED = (
+    "The cases nearest to the edit ran, so a lone break elsewhere would be missed. To run the "
+    "rest, comment `/eval all` or pass `--all-cases`."
+)
 PROBLEM = "`{place}`: {message}"
 
 _UNSTATED: tuple[Cause, ...] = ("suite",)
 _BLOCKING = {"fail": (State.REGRESSED,), "error": (State.BROKEN, State.UNMEASURED)}
 _UNMEASURED = _BLOCKING["error"]
-_PASSED = (State.IMPROVED, State.NEW, State.NO_DROP, State.EVALS_ONLY)
+_PASSED = (State.IMPROVED, State.NEW, State.NO_DROP, State.PROBED, State.EVALS_ONLY)
 
 
 class Heading(NamedTuple):
@@ -91,28 +103,59 @@ def _verdict(report: Report, rows: Sequence[Row]) -> Heading:
         return Heading(State.SKIPPED, fill(NOTHING_CHANGED if action else NOTHING_RAN), action)
     state = rows[0].state
     if state is State.REGRESSED or state in _UNMEASURED:
-        action = NOT_REQUIRED
+        named = [row for row in rows if row.state is state]
+        return Heading(state, _trouble(named), ADVISORY if rows[0].skill.advisory else NOT_REQUIRED)
     named = [row for row in rows if row.state is state]
     passed = [row for row in rows if row.state in _PASSED]
     if state is State.NEW and any(row.state is State.NO_DROP for row in passed):
         state, named = State.NO_DROP, passed
-    return Heading(state, fill(TITLES[state], names=_names(named)), action)
+    title = fill(TITLES[state], names=_names(named))
+    if state in _PASSED:
+        title = _with_probes(title, state, passed)
+    if action and rule_text.number_of(rule_text.TO_LOOK_AT, passed):
+        action = LOOK
+    return Heading(state, title, action)
+
+
+def _with_probes(title: Line, state: State, passed: Sequence[Row]) -> Line:
+    """Add to a green title what the probes showed."""
+    changed = [row for row in passed if rule_text.number_of(rule_text.CHANGED, [row])]
+    behaviours = count(rule_text.number_of(rule_text.CHANGED, changed), "behaviour")
+    if changed and (state is State.PROBED or any(row.only_probed for row in changed)):
+        return fill(CHANGED, behaviours=behaviours, names=_names(changed))
+    if changed:
+        return fill(ALSO_CHANGED, title=title, behaviours=behaviours)
+    outcomes = {rule.outcome for row in passed for rule in row.skill.rules}
+    if state is State.PROBED and outcomes == {"unclear"}:
+        return fill(ALL_UNCLEAR, names=_names(passed))
+    return title
 
 
 def _blocked(report: Report, rows: Sequence[Row]) -> Heading:
     states = _BLOCKING[report.verdict]
+    rows = [row for row in rows if row.skill.blocks]
     named = [row for row in rows if row.state in states]
     if not named:
         return Heading(states[-1], fill(UNEXPLAINED[report.verdict]), ACT)
-    state = named[-1].state
-    templates = {
-        CAUSE_TITLES.get(cause) for row in named for cause in row.skill.causes or _UNSTATED
-    }
-    template = (templates.pop() if len(templates) == 1 else None) or TITLES[state]
-    title = fill(template, names=_names(named))
+    state, title = named[-1].state, _trouble(named)
     if state is State.REGRESSED and (lost := [row for row in rows if row.state in _UNMEASURED]):
         title = fill("{title}, and {names} could not be measured", title=title, names=_names(lost))
-    return Heading(state, title, ACT)
+    return Heading(state, title, CONFIRM if all(map(intended_changes.explains_red, rows)) else ACT)
+
+
+def _trouble(rows: Sequence[Row]) -> Line:
+    """The title for rows that are red or unmeasured: their cause, if they share one."""
+    templates = {CAUSE_TITLES.get(cause) for row in rows for cause in row.skill.causes or _UNSTATED}
+    if all(map(intended_changes.explains_red, rows)):
+        templates = {INTENDED}
+    template = (templates.pop() if len(templates) == 1 else None) or TITLES[rows[-1].state]
+    return fill(template, names=_names(rows))
+
+
+def is_green_check(report: Report, rows: Sequence[Row]) -> bool:
+    """Whether a check found nothing wrong, so that advice on the suite would only be noise."""
+    untroubled = all(row.state.tone in ("good", "plain") for row in rows)
+    return report.command == "check" and report.verdict == "pass" and untroubled
 
 
 def _names(rows: Sequence[Row]) -> Line:
@@ -134,7 +177,14 @@ def findings(rows: Sequence[Row]) -> list[Line]:
 def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
     shared = [rich_text.sentence(note) for note in dict.fromkeys(report.notes) if note.strip()]
     skipped = by_row(rows, lambda row: [_skipped(row)] if _is_only_a_note(row, rows) else ())
-    return shared + by_row(rows, lambda row: map(rich_text.sentence, row.skill.notes)) + skipped
+    sampled = [fill(SAMPLED)] if any(row.sample for row in rows) else []
+    return shared + by_row(rows, _own_notes) + skipped + sampled
+
+
+def _own_notes(row: Row) -> Iterator[Line]:
+    yield from map(rich_text.sentence, row.skill.notes)
+    if row.skill.verdict != "regressed":
+        yield broken_cases.unconfirmed(row)
 
 
 def _is_only_a_note(row: Row, rows: Sequence[Row]) -> bool:
@@ -161,11 +211,16 @@ def by_row(rows: Sequence[Row], find: Callable[[Row], Iterable[Line]]) -> list[L
 def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     """Explain a row's verdict. Unless it is `alone`, leave out what the table says."""
     skill = row.skill
-    yield from broken_cases.sentences(row)
-    if skill.why.strip():
-        yield rich_text.sentence(skill.why)
+    said = [*broken_cases.sentences(row), *rule_text.sentences(row)]
+    if skill.why.strip() and row.state is not State.PROBED:
+        said.append(rich_text.sentence(skill.why))
     if {"suite", "faults", "lift"} & {*skill.causes} or (alone and not skill.why.strip()):
-        yield from _movement(skill)
+        said += _movement(row)
+    if skill.verdict == "regressed":
+        blame = Line() if intended_changes.explains_red(row) else broken_cases.blame(row)
+        said = [*said, blame] if said[1:] else [rich_text.join(" ", [*said, blame])]
+        said += [broken_cases.unconfirmed(row), *intended_changes.sentences(row)]
+    yield from filter(None, said)
     if verdict_only(row):
         yield fill(VERDICT_ONLY)
     if skill.accepted and row.state in (State.ACCEPTED, State.WAIVED):
@@ -175,10 +230,11 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     yield from problems(row, "error")
 
 
-def _movement(skill: SkillReport) -> Iterator[Line]:
+def _movement(row: Row) -> Iterator[Line]:
+    skill = row.skill
     routing, rates = skill.routing, {arm: percent(skill.arm(arm).pass_rate) for arm in ARMS}
     if skill.change and "suite" in skill.causes and not skill.breaks:
-        yield fill(SUITE_FELL, **rates)
+        yield rich_text.join(" ", [fill(SUITE_FELL, **rates), broken_cases.fell_most(row)])
     elif skill.change and skill.verdict == "improved":
         yield fill(SUITE_ROSE, **rates)
     elif skill.lift and not skill.change:

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from skilleval_action.core.text import printable
-from skilleval_action.report import headline, rich_text, rows
+from skilleval_action.report import headline, rich_text, rows, rule_text
 from skilleval_action.report.number_format import interval, percent
 from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Report
@@ -49,9 +49,20 @@ def _suite(row: Row) -> Element:
     skill = row.skill
     suite = Element("testsuite", name=str(row.label))
     outcome = OUTCOMES.get(row.state)
+    if outcome and skill.advisory:
+        outcome = "skipped"
     message = str(rich_text.join(" ", headline.explain(row))) or row.state.word
     deltas = f"change {interval(skill.change)}, lift {interval(skill.lift)}"
-    SubElement(_test(suite, "verdict", outcome, message), "system-out").text = deltas
+    said = ["" if row.only_probed else deltas, row.sample, *map(str, rule_text.gaps(row))]
+    verdict = _test(suite, "verdict", outcome, message)
+    SubElement(verdict, "system-out").text = "\n".join(filter(None, said))
+    for entry in rule_text.entries([row]):
+        told = f"{entry.result} ({entry.counts}), on a model-written probe"
+        doubtful = entry.rule.outcome in (*rule_text.TO_LOOK_AT, "unclear")
+        shown = outcome if entry.blocks else "skipped" if doubtful else None
+        test = _test(suite, f"rule {entry.text} ({entry.place})", shown, told)
+        test.attrib |= {"file": entry.rule.file, "line": str(entry.rule.line)}
+        SubElement(test, "system-out").text = told
     for case in skill.cases:
         if case.id in skill.regressed_cases:
             result = outcome, BROKE

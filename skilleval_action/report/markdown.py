@@ -1,6 +1,7 @@
 """The pull-request comment."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -11,23 +12,33 @@ from skilleval_action.report import (
     diagnostics,
     escaping,
     example_answers,
+    excerpts,
+    falls,
     headline,
+    intended_changes,
     rich_text,
     rows,
+    rule_text,
     summary_table,
     templating,
 )
 from skilleval_action.report.escaping import Safe
+from skilleval_action.report.rich_text import Line, fill
+from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Report
+
+ACCEPT = "If this is meant, a maintainer can comment `/eval accept <reason>`."
+CONFIRM = "To confirm the change, a maintainer comments `/eval accept <reason>`."
 
 
 class SizeLimits(NamedTuple):
     """The most of each thing to show."""
 
-    findings: int = 6
+    findings: int = 8
+    open_rules: int = 8
     open_rows: int = 10
     rows: int = 1000
-    examples: int = 3
+    examples: int = 6
     answer: int = 1200
     cases: int = 150
     items: int = 30
@@ -49,19 +60,26 @@ SIZE_LIMITS = (
 def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60_000) -> str:
     ordered = rows.of(report)
     heading = headline.heading(report, ordered)
+    quiet = headline.is_green_check(report, ordered)
+    examples = [example for row in ordered for example in example_answers.of(row)]
     content = {
         "report": report,
         "heading": heading,
         "findings": headline.findings(ordered),
+        "accept": _how_to_accept(report, ordered),
+        "rules": rule_text.entries(ordered),
+        "method": rule_text.METHOD,
+        "gaps": headline.by_row(ordered, rule_text.gaps),
+        "power": rich_text.join(" ", summary_table.power(ordered)),
         "notes": headline.notes(report, ordered) + summary_table.routing(report, ordered),
         "table": summary_table.of(report, ordered),
         "several": len(ordered) > 1,
-        "examples": [example for row in ordered for example in example_answers.of(row)],
+        "examples": examples + example_answers.of_rules(ordered),
         "with_cases": [row for row in ordered if row.skill.cases and row.arms],
         "invalid": headline.by_row(ordered, diagnostics.invalid),
-        "diagnostics": headline.by_row(ordered, diagnostics.brief),
+        "diagnostics": [] if quiet else headline.by_row(ordered, diagnostics.brief),
         "warnings": headline.by_row(ordered, diagnostics.warnings),
-        "commands": "\n".join(example_answers.commands(report, ordered)),
+        "commands": "" if quiet else "\n".join(example_answers.commands(report, ordered)),
         "footer": rich_text.join(" · ", summary_table.footer(report, ordered)),
         "url": report_url and Safe(quote(report_url, safe=":/?#=&%+@")),
     }
@@ -70,6 +88,13 @@ def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60
         if len(text.encode()) <= max_bytes:
             return text
     return text.partition("\n")[0].encode()[:max_bytes].decode(errors="ignore")
+
+
+def _how_to_accept(report: Report, ordered: Sequence[Row]) -> Line:
+    red = [row for row in ordered if row.state is State.REGRESSED and row.skill.blocks]
+    if not red or report.command != "check":
+        return Line()
+    return fill(CONFIRM if all(map(intended_changes.explains_red, red)) else ACCEPT)
 
 
 def _escaped(value: object) -> Safe:
@@ -82,8 +107,11 @@ def _escaped(value: object) -> Safe:
 @functools.cache
 def _template() -> jinja2.Template:
     environment = templating.environment(finalize=_escaped)
-    environment.globals.update(by_fall=example_answers.by_fall)
+    environment.globals.update(worst_in_order=falls.worst_in_order, arm_names=rows.ARM_NAMES)
     environment.filters.update(
-        cell=escaping.cell, summary=escaping.summary, fence=escaping.fence, excerpt=escaping.excerpt
+        spaced=functools.partial(rich_text.join, " "),
+        cell=escaping.cell,
+        fence=escaping.fence,
+        excerpt=excerpts.of,
     )
     return environment.get_template("comment.md.jinja")

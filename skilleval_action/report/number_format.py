@@ -42,6 +42,11 @@ def dollars(usd: float | None) -> str:
     return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
 
 
+def spent(usd: float | None, known: float) -> str:
+    """A cost or, where a part of it is unknown, the part that is known."""
+    return f"at least {dollars(known)}" if usd is None and known >= 0.005 else dollars(usd)
+
+
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{seconds:.1f} s"

@@ -33,6 +33,7 @@ class State(Enum):
     IMPROVED = "✅", "improved", "good"
     NEW = "✅", "new skill", "good"
     NO_DROP = "✅", "no drop", "good"
+    PROBED = "✅", "probed", "good"
     EVALS_ONLY = "✅", "only evals changed", "good"
     MEASURED = "📊", "measured", "plain"
     SKIPPED = "⏭️", "skipped", "plain"
@@ -76,6 +77,17 @@ class Row:
         return ran | {"head": WITH_SKILL} if "head" in ran and "base" not in ran else ran
 
     @property
+    def only_probed(self) -> bool:
+        """Whether probes are all that ran, as for a skill with no evals."""
+        return bool(self.skill.rules) and not self.arms
+
+    @property
+    def sample(self) -> str:
+        """Such as `10 of 81 cases`, where only a part of the suite ran."""
+        ran, total = self.skill.case_count, self.skill.suite_cases
+        return f"{ran:,} of {total:,} cases" if 0 < ran < total else ""
+
+    @property
     def baseline(self) -> Arm:
         """The arm that head is judged against."""
         return "base" if "base" in self.arms else "none"
@@ -112,7 +124,9 @@ def of(report: Report) -> list[Row]:
         variant = ", ".join(rich_text.clip(part, MAX_NAME) for part in variants if part)
         rows.append(Row(skill, _state(skill, report), rich_text.clip(name, MAX_NAME), variant))
     order = list(State)
-    return sorted(rows, key=lambda row: (order.index(row.state), _change(row), row.name))
+    return sorted(
+        rows, key=lambda row: (not row.skill.blocks, order.index(row.state), _change(row), row.name)
+    )
 
 
 def _distinction(agent: ModelReport, among: set[ModelReport]) -> str:
@@ -135,6 +149,8 @@ def _state(skill: SkillReport, report: Report) -> State:
             return State.WAIVED
         broken = any(problem.level == "error" for problem in skill.problems)
         return State.BROKEN if broken else State.UNMEASURED
+    if skill.rules and not any(arm.sessions for arm in skill.arms.values()):
+        return State.PROBED
     if skill.verdict != "skipped" and report.command != "check":
         return State.MEASURED
     if skill.verdict == "no_drop" and skill.head_hash and skill.head_hash == skill.base_hash:

@@ -31,8 +31,8 @@ CHANGED: tuple[RuleOutcome, ...] = ("lost", "dropped", "gained")
 TO_LOOK_AT: tuple[RuleOutcome, ...] = ("lost", "dropped", "not_followed")
 
 METHOD = (
-    "A model read the edit and wrote a test prompt (a probe) for each rule. "
-    "The counts are sessions that followed it."
+    "Each rule was tried with a model-written prompt (a probe). "
+    "The counts are sessions that followed the rule."
 )
 UNTESTED = "No probe tested {places}."
 LOST = "The skill still asks for {rule} ({place}), but the agent stopped doing it: {counts}."

@@ -1,5 +1,6 @@
 """The table of results that every view shows, and the footer under it."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,10 +10,10 @@ from skilleval_action.report import headline, number_format, rich_text
 from skilleval_action.report.number_format import (
     MISSING,
     bounds,
-    dollars,
     interval,
     percent,
     points,
+    spent,
 )
 from skilleval_action.report.rich_text import Line, Span, fill
 from skilleval_action.report.rows import Row, State
@@ -28,18 +29,23 @@ CAUSE_REMARKS: dict[Cause, str] = {
     "min_lift": "below the minimum lift",
     "unmended": "not shown to be mended",
     "cases_removed": "most cases removed",
+    "rule_lost": "a rule is no longer followed",
+    "rule_dropped": "a rule was dropped",
     "needless": "may be needless now",
     "cost": "costs more",
     "tokens": "uses more tokens",
     "time": "slower",
 }
 UNCONFIRMED = "drop not confirmed, or within the margin"
+NOT_THE_MEAN = "though the suite's mean is within noise"
+ADVISORY = "advisory"
 ROUTING = (
     "{label}: recall {recall}, precision {precision}, F1 {f1}, false triggers {false_trigger_rate}."
 )
-DETECTABLE = "{label} could have shown a drop of {drop} or more"
-ALL_DETECTABLE = "{number} of the passes could each have shown a drop of {drop} or more"
-UNDETECTABLE = "{labels} had too few sessions to show a drop of any size reliably"
+RULES_OUT = "A green here rules out a drop of {drop} or more across the suite."
+EACH_RULES_OUT = "A green here rules out a drop of {drop} or more across the suite of {labels}."
+TOO_SMALL = "This suite is too small to rule out a drop."
+EACH_TOO_SMALL = "Too small to rule out a drop: the suite of {labels}."
 WORKING_TREE = "working tree"
 
 _WITHOUT_FIGURES = ("skipped", "unmeasured")
@@ -60,7 +66,8 @@ class SummaryTable(NamedTuple):
 def of(report: Report, rows: Sequence[Row]) -> SummaryTable:
     """Build the table, without the rows and columns that would hold nothing."""
     has_figures = any(row.arms or row.skill.verdict not in _WITHOUT_FIGURES for row in rows)
-    shown = [row for row in rows if has_figures and row.state is not State.SKIPPED]
+    with_suite = (row for row in rows if row.state is not State.SKIPPED and not row.only_probed)
+    shown = list(with_suite) if has_figures else []
     columns = _ROUTING_COLUMNS if report.command == "triggers" else _COLUMNS
     filled = {name: [cell(row) for row in shown] for name, cell in columns.items()}
     if not any(arm.invalid for row in shown for arm in row.skill.arms.values()):
@@ -85,6 +92,8 @@ def remark(row: Row) -> Line:
             said.append(one if len(broken) == 1 else fill(f"{len(broken)} cases broke"))
         causes = [cause for cause in skill.causes if not (broken and cause == "case")]
         said += [fill(CAUSE_REMARKS[cause]) for cause in causes if cause in CAUSE_REMARKS]
+        if {"case", "rule_lost"} & {*skill.causes} and skill.change and skill.change.high >= 0:
+            said.append(fill(NOT_THE_MEAN))
     fell = skill.change is not None and skill.change.high < 0
     if row.state is State.REGRESSED:
         said = said or ([] if fell else [fill(row.state.word)])
@@ -92,7 +101,9 @@ def remark(row: Row) -> Line:
         said.append(fill(UNCONFIRMED))
     elif row.state not in (State.NO_DROP, State.MEASURED) or headline.verdict_only(row):
         said.append(fill(row.state.word))
-    return rich_text.join(", ", said)
+    if skill.advisory and row.state.tone in ("bad", "warn"):
+        said.append(fill(ADVISORY))
+    return rich_text.join(", ", [*said, fill(row.sample)])
 
 
 def _pass_rate(row: Row) -> Line:
@@ -120,7 +131,7 @@ def _routing(name: str) -> Callable[[Row], Line]:
 
 _SPENDING: dict[str, Callable[[Row], Line]] = {
     "Invalid": _invalid,
-    "Cost": lambda row: fill(dollars(row.skill.cost_usd)),
+    "Cost": lambda row: fill(spent(row.skill.cost_usd, row.skill.known_cost_usd)),
 }
 _COLUMNS = {
     "Pass rate": _pass_rate,
@@ -151,7 +162,7 @@ def routing(report: Report, rows: Sequence[Row]) -> list[Line]:
 
 
 def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
-    """What was compared, how, and how much it could have seen."""
+    """What was compared, and how."""
     ran = [row for row in rows if row.state is not State.SKIPPED and row.skill.agent]
     parts = []
     if any(row.skill.change or row.skill.lift for row in rows):
@@ -159,7 +170,9 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
     if report.head or report.base:
         revisions = [_revision(report.head), _revision(report.base) if report.base else Line()]
         parts.append(rich_text.join(" against ", revisions))
-    if splits := [fill(split) for split in sorted({row.skill.split for row in ran})]:
+    if splits := [
+        fill(split) for split in sorted({row.skill.split for row in ran if not row.only_probed})
+    ]:
         noun = "split" if len(splits) == 1 else "splits"
         parts.append(fill("{names} {noun}", names=rich_text.listing(splits, 4), noun=noun))
     if looks := max((row.skill.holdout_looks or 0 for row in rows), default=0):
@@ -173,9 +186,9 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
     counts = report.sessions
     if ran or counts.run or counts.cached:
         parts.append(fill(f"{count(counts.run, 'session')} run, {counts.cached:,} reused"))
-    if len(ran) > 1:
-        parts.append(fill(f"total cost {dollars(report.cost_usd)}"))
-    return [*parts, *power(rows)]
+    if len(ran) > 1 or any(row.only_probed for row in rows):
+        parts.append(fill(f"total cost {spent(report.cost_usd, report.known_cost_usd)}"))
+    return parts
 
 
 def _revision(name: str | None) -> Line:
@@ -193,15 +206,15 @@ def _model(model: ModelReport) -> Line:
 
 
 def power(rows: Sequence[Row]) -> Iterator[Line]:
+    """Say what the green rows rule out. Of several figures, the one that holds for all is given."""
     passed = [
         row for row in rows if row.state in (State.NO_DROP, State.IMPROVED) and row.skill.change
     ]
-    drops = [(row, drop) for row in passed if (drop := row.skill.detectable_drop) is not None]
-    if len(drops) > rich_text.NAMED:
-        worst = max(drop for _, drop in drops)
-        yield fill(ALL_DETECTABLE, number=len(drops), drop=count(round(worst * 100), "point"))
-    else:
-        for row, drop in drops:
-            yield fill(DETECTABLE, label=row.label, drop=count(round(drop * 100), "point"))
+    alone = len(rows) == 1
+    drops = {row.label: drop for row in passed if (drop := row.skill.detectable_drop) is not None}
+    if drops:
+        drop = count(math.ceil(round(max(drops.values()) * 100, 6)), "point")
+        labels = rich_text.listing(list(drops))
+        yield fill(RULES_OUT if alone else EACH_RULES_OUT, labels=labels, drop=drop)
     if blind := [row.label for row in passed if row.skill.detectable_drop is None]:
-        yield fill(UNDETECTABLE, labels=rich_text.listing(blind))
+        yield fill(TOO_SMALL if alone else EACH_TOO_SMALL, labels=rich_text.listing(blind))

@@ -1,15 +1,15 @@
 """The report in a terminal: a table, or plain lines when the output is a file or a pipe."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from skilleval_action.core.text import printable
-from skilleval_action.report import diagnostics, headline, rich_text, rows, summary_table
+from skilleval_action.core.text import count, printable
+from skilleval_action.report import diagnostics, headline, rich_text, rows, rule_text, summary_table
 from skilleval_action.report.number_format import MISSING, percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.schema import Report
@@ -18,6 +18,7 @@ TONES = {"bad": "red", "warn": "yellow", "good": "green", "plain": "default"}
 MARKS = {"bad": "✗", "warn": "!", "good": "✓", "plain": "·"}
 STYLES = {"plain": "", "strong": "bold", "code": "cyan", "commit": "cyan"}
 MAX_CASES = 10
+WARNINGS = "{warnings} about the files: `skilleval validate` lists them."
 MISSED = "Case **{case}** scored {score}, and missed {check}."
 
 _STYLE_CODE = re.compile(r"(\x1b\[[\d;]*m)")
@@ -42,14 +43,16 @@ def _parts(report: Report, as_table: bool) -> Iterator[RenderableType]:
     tone = heading.state.tone
     yield Text(printable(f"{MARKS[tone]} {heading.line}"), f"bold {TONES[tone]}")
     yield from map(_text, headline.findings(ordered))
+    yield from _rules(ordered, as_table)
     summary = summary_table.of(report, ordered)
     if summary.entries:
         yield from [_table(summary)] if as_table else ["", *_rows(summary), ""]
     asides = [
+        *summary_table.power(ordered),
         *headline.notes(report, ordered),
         *summary_table.routing(report, ordered),
         *headline.by_row(ordered, _invalid),
-        *headline.by_row(ordered, diagnostics.warnings),
+        *_warnings(report, ordered),
     ]
     if report.command != "check":
         asides += headline.by_row(ordered, _missed) + headline.by_row(ordered, diagnostics.brief)
@@ -65,6 +68,32 @@ def _text(line: Line, style: str = "") -> Text:
         quoted = span.style == "code" and " " in span.text
         text.append(printable(f"`{span.text}`" if quoted else span.shown), STYLES[span.style])
     return text
+
+
+def _rules(ordered: Sequence[rows.Row], as_table: bool) -> Iterator[RenderableType]:
+    """A line for each probed rule, then what the probes left out."""
+    drawn = Table(box=None, show_header=False, pad_edge=False)
+    for justify in ("left", "left", "right", "left"):
+        drawn.add_column(justify=justify, overflow="fold", no_wrap=justify == "right")
+    lines = []
+    for entry in rule_text.entries(ordered):
+        tone = entry.outcome.tone
+        place = rich_text.join(" ", [entry.row.label if ordered[1:] else Line(), entry.place])
+        rule = Text.assemble(_text(entry.text), (f" ({place})", "dim"))
+        result = _text(entry.result, TONES[tone])
+        drawn.add_row(Text(MARKS[tone], TONES[tone]), rule, str(entry.counts), result)
+        lines.append(f"{MARKS[tone]} {rule}: {entry.counts}, {result}")
+    if lines:
+        yield from ["", *([drawn] if as_table else lines), "", Text(rule_text.METHOD, "dim")]
+    yield from map(_text, headline.by_row(ordered, rule_text.gaps))
+
+
+def _warnings(report: Report, ordered: Sequence[rows.Row]) -> list[Line]:
+    """The warnings about the files, of which a green check gives only the number."""
+    found = headline.by_row(ordered, diagnostics.warnings)
+    if len(found) > 1 and headline.is_green_check(report, ordered):
+        return [fill(WARNINGS, warnings=count(len(found), "warning"))]
+    return found
 
 
 def _invalid(row: rows.Row) -> list[Line]:
@@ -103,4 +132,5 @@ def _rows(summary: summary_table.SummaryTable) -> Iterator[str]:
             for heading, cell in zip(summary.headings, cells, strict=True)
             if str(cell) != MISSING
         ]
-        yield f"{row.label}: {'; '.join([str(remark or row.state.word), *values])}"
+        said = [row.state.word] * (str(remark) in ("", row.sample)) + [str(remark)]
+        yield f"{row.label}: {'; '.join(filter(None, [*said, *values]))}"

@@ -6,15 +6,19 @@ from skilleval_action.core.outcome import Reason, Step, Usage
 from skilleval_action.report.schema import (
     Acceptance,
     ArmSummary,
+    Blame,
     Break,
     CaseArm,
     CaseReport,
     CheckResult,
+    Count,
     Delta,
+    Lines,
     ModelReport,
     Rate,
     Report,
     Routing,
+    RuleReport,
     SessionCounts,
     SessionReport,
     SkillReport,
@@ -193,7 +197,80 @@ PROBLEMS = (
 )
 FLOOR = "The pass rate is confirmed below `min_pass_rate`, 90%."
 
+
+def rule(text, outcome, asked_by, line, before, after, skill="kafka-client"):
+    """`before` and `after` have one digit for each session of the probe."""
+    marks = {"base": before, "head": after}
+    return RuleReport(
+        rule=text,
+        outcome=outcome,
+        asked_by=asked_by,
+        file=f"skills/{skill}/SKILL.md",
+        line=line,
+        side="base" if asked_by == "base" else "head",
+        before=Count(met=before.count("1"), sessions=len(before)),
+        after=Count(met=after.count("1"), sessions=len(after)),
+        prompt="Write a consumer for the orders topic.",
+        claims=(text,),
+        sessions=[session("probe", arm, *each) for arm in marks for each in enumerate(marks[arm])],
+    )
+
+
+RULES = (
+    rule("Confirms the plan before writing files", "gained", "head", 41, "00", "11"),
+    rule("Closes the consumer on shutdown", "kept", "both", 12, "", "11"),
+    rule("Skips questions already answered", "not_followed", "head", 39, "00", "00"),
+    rule("Warns about auto-commit", "dropped", "base", 77, "11", "00"),
+)
+UNTESTED = (Lines(file="skills/kafka-client/references/tls.md", line=8, end_line=12),)
+PROBED = bare(
+    "kafka-client",
+    "skipped",
+    agent=AGENT,
+    judge=JUDGE,
+    cost_usd=0.6,
+    rules=RULES,
+    untested=UNTESTED,
+)
+SAMPLED = changed(
+    FINE,
+    name=PROBED.name,
+    path=PROBED.path,
+    rules=RULES,
+    untested=UNTESTED,
+    case_count=10,
+    suite_cases=81,
+)
+UNDONE = Count(met=3, sessions=3)
+LOST = changed(
+    PROBED,
+    verdict="regressed",
+    causes=("rule_lost",),
+    rules=(RULES[0], rule("Closes the consumer on shutdown", "lost", "both", 12, "1111", "0000")),
+    blame=(Blame(file="skills/kafka-client/SKILL.md", line=41, undone=UNDONE),),
+)
+BLAMED = changed(
+    BROKE,
+    change=delta(-8, -19, 3),
+    blame=(Blame(file="skills/sql-review/SKILL.md", line=41, end_line=43, undone=UNDONE),),
+    unconfirmed_cases=("2",),
+)
+REWRITTEN = changed(
+    BROKE.cases[2],
+    id="7 (edited)",
+    origin="edited",
+    checks=("Leaves indexes to the index-advice skill", *CHECKS[1:]),
+    arms={"head": CaseArm(scores=(1, 1), check_rates=(1, 1, 1))},
+)
+INTENDED = changed(BROKE, cases=(*BROKE.cases, REWRITTEN))
+
 STATES = {
+    "probes": report(SAMPLED),
+    "probes_only": report(PROBED),
+    "lost": report(LOST),
+    "blamed": report(BLAMED),
+    "intended": report(INTENDED),
+    "advisory": report(changed(BLAMED, advisory=True)),
     "case": report(FINE, BROKE),
     "case_alone": report(changed(BROKE, change=delta(4, -3, 11))),
     "suite": report(changed(BROKE, causes=("suite",), breaks=(), regressed_cases=())),
@@ -236,8 +313,17 @@ def saying(text):
         if each.case == "7"
     )
     model = ModelReport(kind=text, version=text, model=text, thinking=text)
+    lines = Lines(file=text, line=1)
+    probed = {"rule": text, "file": text, "prompt": text, "claims": (text,), "sessions": sessions}
+    case = changed(BROKE.cases[2], id=text, name=text, prompt=text, checks=(text,) * 3)
     row = changed(
         BROKE,
+        rules=tuple(changed(each, quotation=text, **probed) for each in LOST.rules),
+        probes_note=text,
+        untested=(lines,),
+        blame=(Blame(**dict(lines)),),
+        unconfirmed_cases=(text,),
+        causes=("case", "rule_lost"),
         name=text,
         path=text,
         agent=model,
@@ -250,7 +336,7 @@ def saying(text):
         not_understood=(text,),
         regressed_cases=(text,),
         breaks=(changed(BROKE.breaks[0], case=text),),
-        cases=(changed(BROKE.cases[2], id=text, name=text, prompt=text, checks=(text,) * 3),),
+        cases=(case, changed(REWRITTEN, id=f"{text} (edited)", checks=(f"{text}?",) * 3)),
         sessions=sessions,
     )
     waived = changed(OUTAGE, accepted=Acceptance(by=text, reason=text))

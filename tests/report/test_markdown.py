@@ -56,6 +56,12 @@ HEADINGS = {
     "waived": "🟡 Could not measure `deploy`, and that was waived: no action needed",
     "skipped": "⏭️ Skipped `notes`: no action needed",
     "nothing": "⏭️ No skill changed: no action needed",
+    "probes": "✅ No drop found in `kafka-client`, and 2 behaviours changed: "
+    "worth a look, but not blocking",
+    "probes_only": "✅ 2 behaviours changed in `kafka-client`: worth a look, but not blocking",
+    "lost": "❌ `kafka-client` got worse: action needed",
+    "intended": "❌ The expected behaviour of `sql-review` changed: a maintainer must confirm",
+    "advisory": "❌ `sql-review` got worse: advisory, so this does not block",
     "run": "📊 Results for `commit-style`",
 }
 
@@ -72,6 +78,20 @@ def test_the_heading_gives_the_result_and_whether_to_act(state, heading):
         ("case", "It now misses “Recommends an index on orders.customer_id”."),
         ("case", "| 69% → 61% | **−8** (−16 to −2) | +36 (+19 to +53) | 1 of 27 | $1.08 |"),
         ("suite", "The pass rate fell from 69% to 61%"),
+        ("suite", "fell most: “Recommends an index on orders.customer_id” (75% → 50%, 4 cases)."),
+        ("case", "a maintainer can comment `/eval accept <reason>`"),
+        ("no_drop", "A green here rules out a drop of 18 points or more across the suite."),
+        ("probes", "<sub>10 of 81 cases</sub>"),
+        ("probes", "To run the rest, comment `/eval all` or pass `--all-cases`."),
+        ("probes_only", "model-written"),
+        ("probes_only", "No probe tested references/tls.md:8–12."),
+        ("lost", "still asks for “Closes the consumer on shutdown” (SKILL.md:12)"),
+        ("lost", "0 of 4 now. Undoing **SKILL.md:41** brings it back (3 of 3 sessions)."),
+        ("blamed", "customer_id”. Undoing **SKILL.md:41–43** brings it back"),
+        ("blamed", "Lower in this run, but not confirmed: case 2."),
+        ("intended", "and now expects “Leaves indexes to the index-advice skill”."),
+        ("intended", "On its own version of that case it scores **100%**."),
+        ("intended", "To confirm the change, a maintainer comments `/eval accept <reason>`."),
         ("faults", "now ends without an answer more often"),
         ("outage", "The provider answered 529 to every session."),
         ("no_rows_error", "`ANTHROPIC_API_KEY` is not set."),
@@ -97,7 +117,7 @@ def test_what_matters_is_not_folded(state, said):
 @pytest.mark.parametrize(
     ("state", "remark"),
     [
-        ("case_alone", "case 7 broke"),
+        ("case_alone", "case 7 broke, though the suite's mean is within noise"),
         ("faults", "case 1 broke, more sessions fail to finish"),
         ("floor", "below the minimum pass rate"),
     ],
@@ -117,8 +137,9 @@ def test_what_was_not_measured_is_never_green_or_worse(state):
 
 
 @pytest.mark.parametrize("state", STATES)
-def test_every_state_fits_a_screen_with_at_most_one_table(state):
-    assert Rendered(unfolded(state)).tags.count("table") <= 1
+def test_every_state_fits_a_screen_with_one_table_of_rules_and_one_of_skills(state):
+    has_rules = any(skill.rules for skill in STATES[state].skills)
+    assert Rendered(unfolded(state)).tags.count("table") <= 1 + has_rules
     assert len(Rendered(unfolded(state)).text) < 1000
     whole = Rendered(markdown.render(STATES[state]))
     assert not whole.open
@@ -147,7 +168,7 @@ def test_a_drop_by_faults_shows_a_session_that_failed():
     assert "**After**: no gradable answer, timed out" in markdown.render(STATES["faults"])
 
 
-def test_the_footer_says_what_was_compared_and_what_could_be_seen():
+def test_the_footer_says_what_was_compared():
     footer = markdown.render(STATES["holdout"], report_url="https://example.com/a (1)")
     for part in (
         "abc1234 against def5678",
@@ -156,7 +177,6 @@ def test_the_footer_says_what_was_compared_and_what_could_be_seen():
         "agent `model-small-20260101` (claude 2.1.0)",
         "judge `model-large-20260101`",
         "10 sessions run, 4 reused",
-        "could have shown a drop of 18 points or more",
         "[full report](https://example.com/a%20%281%29)",
     ):
         assert part in footer.splitlines()[-1]
@@ -203,7 +223,7 @@ def test_cases_that_broke_alike_are_told_once_and_the_largest_fall_first():
     assert second.startswith(
         "Cases **5** and **7** fell from 97% to 56% on average, confirmed on 20 fresh sessions."
     )
-    assert text.count("an answer before and after") == 2
+    assert text.count("#### Case") == 2
 
 
 def test_one_cause_is_given_once_for_all_the_skills_that_share_it():
