@@ -14,14 +14,14 @@ EDITED_ID = "{id} (edited)"
 MOSTLY = 0.5
 MAX_SHOWN = 3
 
-ALL = "This change rewrites the checks that now fail."
-SOME = "This change rewrites some of the checks that now fail."
+ALL = "This change {does} the checks that now fail."
+SOME = "This change {does} some of the checks that now fail."
 OWN_SCORE = "On its own version of {cases} it scores **{score}**."
 REPLACED = "Case **{id}** expected {before}, and now expects {after}."
 NOT_EXPECTED = "Case **{id}** no longer expects {before}."
 OTHERWISE_EDITED = "Case **{id}** has a new prompt, files or grading."
 REMOVED = "Case **{id}** is removed."
-MORE = "The same goes for {cases}."
+MORE = "It also changes {cases}."
 
 
 class Rewrite(NamedTuple):
@@ -45,17 +45,17 @@ def rewrites(row: Row) -> list[Rewrite]:
 
 def explains_red(row: Row) -> bool:
     """Whether nothing but rewritten cases makes the row red."""
-    found = rewrites(row)
     only_cases = {*row.skill.causes} <= {"case", "suite"}
-    return only_cases and len(found) == len(_failing(row)) and any(each.after for each in found)
+    return only_cases and 0 < len(rewrites(row)) == len(_failing(row))
 
 
 def sentences(row: Row) -> Iterator[Line]:
     found = rewrites(row)
     own = [each.after for each in found if each.after]
-    if not own:
+    if not found:
         return
-    said = [fill(ALL if len(found) == len(_failing(row)) else SOME)]
+    does = "rewrites" if own else "removes"
+    said = [fill(ALL if len(found) == len(_failing(row)) else SOME, does=does)]
     said += map(_describe, found[:MAX_SHOWN])
     if rest := found[MAX_SHOWN:]:
         ids = [fill("case {id}", id=each.before.id) for each in rest]

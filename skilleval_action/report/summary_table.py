@@ -207,9 +207,8 @@ def _model(model: ModelReport) -> Line:
 
 def power(rows: Sequence[Row]) -> Iterator[Line]:
     """Say what the green rows rule out. Of several figures, the one that holds for all is given."""
-    passed = [
-        row for row in rows if row.state in (State.NO_DROP, State.IMPROVED) and row.skill.change
-    ]
+    green = (State.NO_DROP, State.IMPROVED, State.MEASURED)
+    passed = [row for row in rows if row.state in green and row.skill.change]
     alone = len(rows) == 1
     drops = {row.label: drop for row in passed if (drop := row.skill.detectable_drop) is not None}
     if drops:
