@@ -26,7 +26,8 @@ ALSO = "Also broken: {cases}."
 UNCONFIRMED = "Lower in this run, but not confirmed: {cases}."
 FELL_MOST = "The checks that fell most: {checks}."
 FALLEN_CHECK = "{check} ({before} → {after}, {where})"
-BLAME = "Undoing {places} brings it back{counts}."
+BLAME = "Undoing {places} brings it back."
+COUNTED_BLAME = "Undoing {places} brings it back ({met} of {sessions})."
 MOST_NAMED = 50
 
 
@@ -55,18 +56,21 @@ def sentences(row: Row) -> Iterator[Line]:
 
 
 def blame(row: Row) -> Line:
-    """Name the hunks whose undoing mends what broke, or say why none is named."""
-    hunks = row.skill.blame
-    if not hunks:
-        return rich_text.sentence(row.skill.blame_note)
-    places = [fill("**{place}**", place=str(rule_text.place(row, hunk))) for hunk in hunks]
-    undone = hunks[0].undone
-    counts = f"({undone.met} of {count(undone.sessions, 'session')})" if undone.sessions else ""
-    return fill(
-        BLAME,
-        places=rich_text.listing(places, 8),
-        counts=fill(" {counts}", counts=counts) if counts else "",
-    )
+    """Name the hunks whose undoing mends what broke, and say what is left unexplained."""
+    hunks, said = row.skill.blame, []
+    if hunks:
+        places = [fill("**{place}**", place=str(rule_text.place(row, hunk))) for hunk in hunks]
+        # Hunks that mend different cases have different counts, and no one count is true of all.
+        undone, *others = {hunk.undone for hunk in hunks}
+        said.append(
+            fill(
+                COUNTED_BLAME if undone.sessions and not others else BLAME,
+                places=rich_text.listing(places, 8),
+                met=undone.met,
+                sessions=count(undone.sessions, "session"),
+            )
+        )
+    return rich_text.join(" ", [*said, rich_text.sentence(row.skill.blame_note)])
 
 
 def unconfirmed(row: Row) -> Line:

@@ -105,6 +105,11 @@ def commands(report: Report, rows: Sequence[Row]) -> list[str]:
     return [shlex.join(command) for command in found[:MAX_COMMANDS]]
 
 
+def keep_command(row: Row) -> str:
+    """The shell line that adds the row's telling probes to its suite."""
+    return shlex.join(["skilleval", "new", _path(row), "--keep"])
+
+
 def _path(row: Row) -> str:
     return f"./{row.skill.path}" if row.skill.path.startswith("-") else row.skill.path
 

@@ -16,6 +16,7 @@ from skilleval_action.report import (
     falls,
     headline,
     intended_changes,
+    probe_cases,
     rich_text,
     rows,
     rule_text,
@@ -42,18 +43,20 @@ class SizeLimits(NamedTuple):
     answer: int = 1200
     cases: int = 150
     items: int = 30
+    pasted: int = 20_000
+    """Characters of probes as cases, which are shown whole or not at all."""
 
 
 # Detail gives way first, then the best rows, then findings. The heading always stays.
 SIZE_LIMITS = (
     SizeLimits(),
-    SizeLimits(examples=2, answer=600, cases=40, items=10),
-    SizeLimits(examples=1, answer=400, cases=0, items=5),
-    SizeLimits(rows=200, examples=1, answer=400, cases=0, items=5),
-    SizeLimits(rows=50, examples=0, cases=0, items=3),
-    SizeLimits(findings=3, rows=10, examples=0, cases=0, items=0),
-    SizeLimits(findings=1, rows=3, examples=0, cases=0, items=0),
-    SizeLimits(findings=0, rows=0, examples=0, cases=0, items=0),
+    SizeLimits(examples=2, answer=600, cases=40, items=10, pasted=10_000),
+    SizeLimits(examples=1, answer=400, cases=0, items=5, pasted=0),
+    SizeLimits(rows=200, examples=1, answer=400, cases=0, items=5, pasted=0),
+    SizeLimits(rows=50, examples=0, cases=0, items=3, pasted=0),
+    SizeLimits(findings=3, rows=10, examples=0, cases=0, items=0, pasted=0),
+    SizeLimits(findings=1, rows=3, examples=0, cases=0, items=0, pasted=0),
+    SizeLimits(findings=0, rows=0, examples=0, cases=0, items=0, pasted=0),
 )
 
 
@@ -75,6 +78,8 @@ def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60
         "table": summary_table.of(report, ordered),
         "several": len(ordered) > 1,
         "examples": examples + example_answers.of_rules(ordered),
+        "to_keep": [(row, text) for row in ordered if (text := probe_cases.as_text(row.skill))],
+        "keep_command": example_answers.keep_command,
         "with_cases": [row for row in ordered if row.skill.cases and row.arms],
         "invalid": headline.by_row(ordered, diagnostics.invalid),
         "diagnostics": [] if quiet else headline.by_row(ordered, diagnostics.brief),

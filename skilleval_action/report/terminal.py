@@ -9,7 +9,16 @@ from rich.table import Table
 from rich.text import Text
 
 from skilleval_action.core.text import count, printable
-from skilleval_action.report import diagnostics, headline, rich_text, rows, rule_text, summary_table
+from skilleval_action.report import (
+    diagnostics,
+    example_answers,
+    headline,
+    probe_cases,
+    rich_text,
+    rows,
+    rule_text,
+    summary_table,
+)
 from skilleval_action.report.number_format import MISSING, percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.schema import Report
@@ -19,6 +28,7 @@ MARKS = {"bad": "✗", "warn": "!", "good": "✓", "plain": "·"}
 STYLES = {"plain": "", "strong": "bold", "code": "cyan", "commit": "cyan"}
 MAX_CASES = 10
 WARNINGS = "{warnings} about the files: `skilleval validate` lists them."
+KEEP = "`{command}` keeps {probes} in the suite."
 MISSED = "Case **{case}** scored {score}, and missed {check}."
 
 _STYLE_CODE = re.compile(r"(\x1b\[[\d;]*m)")
@@ -53,6 +63,7 @@ def _parts(report: Report, as_table: bool) -> Iterator[RenderableType]:
         *summary_table.routing(report, ordered),
         *headline.by_row(ordered, _invalid),
         *_warnings(report, ordered),
+        *dict.fromkeys(line for row in ordered for line in _to_keep(row)),
     ]
     if report.command != "check":
         asides += headline.by_row(ordered, _missed) + headline.by_row(ordered, diagnostics.brief)
@@ -86,6 +97,12 @@ def _rules(ordered: Sequence[rows.Row], as_table: bool) -> Iterator[RenderableTy
     if lines:
         yield from ["", *([drawn] if as_table else lines), "", Text(rule_text.METHOD, "dim")]
     yield from map(_text, headline.by_row(ordered, rule_text.gaps))
+
+
+def _to_keep(row: rows.Row) -> Iterator[Line]:
+    if cases := probe_cases.of(row.skill.rules):
+        probes = count(len(cases), "probe")
+        yield fill(KEEP, command=example_answers.keep_command(row), probes=probes)
 
 
 def _warnings(report: Report, ordered: Sequence[rows.Row]) -> list[Line]:

@@ -1,3 +1,4 @@
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -25,7 +26,8 @@ def comment(*skills):
 
 def test_rules_lead_the_comment_with_what_wants_a_look_first():
     assert comment(PROBED).splitlines()[4:8] == [
-        "| Warns about auto-commit (deleted SKILL.md:77) | 2/2 → 0/2 ⚠️ **no longer done**: meant? |",
+        "| Warns about auto-commit (deleted SKILL.md:77) "
+        "| 2/2 → 0/2 ⚠️ **no longer done**: meant? |",
         "| Skips questions already answered (SKILL.md:39) | 0/2 → 0/2 ⚠️ **not followed** |",
         "| Confirms the plan before writing files (SKILL.md:41) | 0/2 → 2/2 now followed |",
         "| Closes the consumer on shutdown (SKILL.md:12) | 2/2 still followed |",
@@ -39,6 +41,7 @@ def test_the_terminal_shows_the_same(capsys):
         "! Warns about auto-commit (deleted SKILL.md:77): 2/2 → 0/2, no longer done: meant?"
     ) in printed
     assert "model-written" in printed
+    assert "`skilleval new skills/kafka-client --keep` keeps 1 probe in the suite." in printed
     assert "No probe tested references/tls.md:8–12." in printed
 
 
@@ -66,6 +69,22 @@ def test_a_probes_answers_are_folded_and_show_its_outcome():
     before, after = folded.split("**Before**")[1].split("**After**")
     assert "✗ Missed" in before
     assert "✓ Met" in after
+
+
+def test_probes_are_folded_as_cases_whole_or_not_at_all():
+    prompt = "Say <!-- this --> to @me ##[now]"
+    folded = comment(changed(PROBED, rules=(changed(RULES[0], prompt=prompt),)))
+    (case,) = json.loads(folded.split("```json")[1].split("```")[0])["evals"]
+    assert case["prompt"] == prompt
+    large = comment(changed(PROBED, rules=(changed(RULES[0], files={"a": "x" * 70_000}),)))
+    assert "```json" not in large
+    assert "`skilleval new skills/kafka-client --keep --report DIR`" in large
+    assert "Answers before and after" in large
+
+
+def test_blame_that_explains_only_a_part_says_so():
+    text = comment(changed(BLAMED, blame_note="That does not mend it all"))
+    assert "(3 of 3 sessions). That does not mend it all." in text
 
 
 def test_rules_from_a_record_need_no_sessions():
