@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skilleval_action.agents import cli_agent, skill_md_edits, tool_names
 from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
-from skilleval_action.agents.proxy import cloud_credentials, credentials
+from skilleval_action.agents.proxy import cloud_credentials, credentials, federation
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Fault, Reason
@@ -94,6 +94,8 @@ def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
         return Endpoint(url, {"x-api-key": key})
     if login := key or credentials.first(environ, "CLAUDE_CODE_OAUTH_TOKEN") or _login(environ):
         return Endpoint(url, credentials.bearer(login), oauth=True)
+    if federation.is_chosen(environ):
+        return federation.endpoint(url, environ)
     raise credentials.no_key("claude", KEY_VARIABLES, "claude auth login")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from skilleval_action.agents import missing_needs, registry
 from skilleval_action.agents.agent_config import AgentConfig, AgentRequest
-from skilleval_action.agents.proxy import credentials
+from skilleval_action.agents.proxy import credentials, federation
 from skilleval_action.core import redaction
 from skilleval_action.core.content import Files, digest
 from skilleval_action.core.errors import InputError
@@ -60,6 +60,8 @@ def _check(settings: ModelSettings, grants: Grants, environ: Mapping[str, str]) 
     for name in (*grants.env, *(() if agent.needs_command else settings.env)):
         if name == GITHUB_TOKEN or (token and credentials.first(environ, name) == token):
             raise InputError(KEY_GRANTED.format(name=name, what="the GitHub token"))
+        if name == federation.REQUEST_TOKEN:
+            raise InputError(KEY_GRANTED.format(name=name, what="the job's OIDC credential"))
     for name, server in grants.mcp_servers.items():
         if bool(server.command) == bool(server.url):
             raise InputError(BAD_SERVER.format(name=name))

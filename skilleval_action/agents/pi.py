@@ -9,7 +9,7 @@ from typing import Any
 
 from skilleval_action.agents import cli_agent, install, tool_names
 from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
-from skilleval_action.agents.proxy import credentials
+from skilleval_action.agents.proxy import credentials, federation
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Fault, Reason
@@ -122,6 +122,8 @@ class Pi(CliAgent):
         variable = cls.key_variable(model, "")
         stored = (_expanded(value, environ) for value in (custom.get("apiKey"), login.get("key")))
         if not (key := credentials.first(environ, variable) or next(filter(None, stored), token)):
+            if is_anthropic and federation.is_chosen(environ):
+                return federation.endpoint(url, environ)
             raise InputError(NO_KEY.format(provider=provider, variable=variable))
         if key.startswith(credentials.OAUTH_PREFIX):
             raise InputError(SUBSCRIPTION.format(variable=variable))

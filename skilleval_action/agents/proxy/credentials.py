@@ -36,6 +36,8 @@ class Endpoint:
     """The provider's own address, by which its prices are found when `url` is a gateway."""
     oauth: bool = False
     """A subscription's token, for which claude words its requests differently."""
+    beta: str = ""
+    """A feature that these credentials need in `anthropic-beta`, beside the agent's own."""
 
     def __post_init__(self) -> None:
         if not all(value.isascii() and value.isprintable() for value in self.headers.values()):

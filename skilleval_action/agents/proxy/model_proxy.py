@@ -185,6 +185,9 @@ class ModelProxy:
             name.lower(): v for name, v in headers.items() if name.lower() not in _NOT_FORWARDED
         }
         kept |= {"accept-encoding": "identity", **endpoint.headers}
+        if endpoint.beta:
+            betas = filter(None, (kept.get("anthropic-beta"), endpoint.beta))
+            kept["anthropic-beta"] = ",".join(betas)
         try:
             kept |= endpoint.sign(url, attempt.body) if endpoint.sign else {}
         except Exception as error:  # each cloud's library has its own errors
