@@ -11,6 +11,16 @@ from skilleval_action.sandbox.process import ProcessSpec
 
 
 @dataclass(frozen=True)
+class Software:
+    """Installed packages, and how programs find them. Paths are from the session's folder."""
+
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    """Folders of the host, by the name under which they appear there, read-only."""
+    path: Sequence[Path] = ()
+    variables: Mapping[str, str | Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class SandboxContents:
     """All that a sandbox holds besides the system, by its path on the host."""
 
@@ -23,13 +33,35 @@ class SandboxContents:
     """The agent's own program, read-only. Unlike the rest, it is not in the session's folder."""
     ports: Mapping[int, Path] = field(default_factory=dict)
     """Loopback ports inside, each of which leads to a Unix socket outside."""
+    software: Sequence[Software] = ()
+
+    @property
+    def links(self) -> dict[Path, Path]:
+        """Map the places of `software` in the session's folder to the folders that hold it."""
+        session = self.workspace.parent
+        return {session / name: path for one in self.software for name, path in one.folders.items()}
 
     def make_folders(self) -> Path:
         """Create the home and temporary folders, and return the latter."""
         tmp = self.workspace.parent / "tmp"
         for folder in (self.home, tmp):
             folder.mkdir(exist_ok=True)
+        for link, target in self.links.items():
+            if not link.is_symlink():
+                link.symlink_to(target)
         return tmp
+
+    def with_software(self, variables: Mapping[str, str], session: Path) -> dict[str, str]:
+        """Add what `software` needs to a sandbox's variables. `session` is as seen inside."""
+        added = {
+            name: str(session / value) if isinstance(value, Path) else value
+            for one in self.software
+            for name, value in one.variables.items()
+        }
+        # After the stubs, which stand in for any program of their name.
+        usual, stubs = variables["PATH"].split(":"), len(self.extra_path)
+        own = [str(session / folder) for one in self.software for folder in one.path]
+        return {**variables, **added, "PATH": ":".join([*usual[:stubs], *own, *usual[stubs:]])}
 
 
 class Sandbox(ProcessSpec):

@@ -113,7 +113,8 @@ def _variables(contents: base.SandboxContents, granted: Sequence[Path]) -> dict[
     own = [p.parent for p in granted if visible_programs.virtual_environment(p) == p.parent.parent]
     path = [*(inside(contents, folder) for folder in contents.extra_path), *own, PROGRAMS]
     home = inside(contents, contents.home)
-    return base.basic_variables(home, Path("/tmp"), [*path, visible_programs.SYSTEM_PATH])
+    basic = base.basic_variables(home, Path("/tmp"), [*path, visible_programs.SYSTEM_PATH])
+    return contents.with_software(basic, ROOT)
 
 
 @functools.cache
@@ -149,6 +150,7 @@ def _mounts(contents: base.SandboxContents, ports: Mapping[int, Path]) -> Iterat
     writable = (contents.workspace, contents.home, *contents.writable)
     apart = [path for path in contents.extra_path if not any(map(path.is_relative_to, writable))]
     read_only = {inside(contents, path): path for path in (*apart, *contents.read_only)}
+    read_only |= {inside(contents, link): path for link, path in contents.links.items()}
     read_only |= {AGENT / name: path for name, path in contents.agent_files.items()}
     read_only |= {Path(f"/run/{port}"): socket for port, socket in ports.items()}
     read_only[Path("/run/socat")] = Path(shutil.which("socat") or "socat")

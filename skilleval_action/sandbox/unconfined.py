@@ -26,6 +26,7 @@ def create(contents: SandboxContents, grants: Grants, environ: Mapping[str, str]
     off_path = [folder for folder in granted if str(folder) not in usual.split(":")]
     path: list[Path | str] = [*contents.extra_path, *off_path, usual]
     variables = basic_variables(contents.home, contents.make_folders(), path)
+    variables = contents.with_software(variables, contents.workspace.parent)
     variables |= passed(grants.env, environ)
     return Sandbox((), contents.workspace, variables, owns=contents.workspace.parent)
 

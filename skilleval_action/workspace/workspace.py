@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from skilleval_action.core.outcome import SKILL_FAULTS, Reason, SkillCopy
 from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import Changes, CommandResult, Shell, Work
 from skilleval_action.grading import session_files
+from skilleval_action.packages import installation
 from skilleval_action.sandbox import commands, registry, temp_folders
 from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task
@@ -70,8 +71,14 @@ def _storable(name: str) -> str:
 
 class Workspace:
     def __init__(
-        self, folder: Path, task: Task, grants: Grants, environ: Mapping[str, str]
+        self,
+        folder: Path,
+        task: Task,
+        grants: Grants,
+        environ: Mapping[str, str],
+        packages: Sequence[str] = (),
     ) -> None:
+        self._packages = packages
         self.path = folder / "workspace"
         self.mounts = (folder / "stubs",) if task.stubs else ()
         """Folders that the agent's tools must be able to read and write."""
@@ -81,6 +88,11 @@ class Workspace:
         self._given: dict[str, File] = {}
         self._start: dict[str, os.stat_result] = {}
         self._tips = ""
+
+    def contents(self, home: Path) -> SandboxContents:
+        """Return what a sandbox holds that works here. Raises CannotInstall."""
+        software = installation.install(self._packages, self._grants, self._environ)
+        return SandboxContents(self.path, home, self.mounts, self.extra_path, software=software)
 
     def run(
         self,
@@ -95,7 +107,7 @@ class Workspace:
             raise SetupFailed(NO_SANDBOX, Reason.NOT_GRANTED)
         result = commands.run(
             ["bash", "-c", command],
-            SandboxContents(self.path, self._home, self.mounts, self.extra_path),
+            self.contents(self._home),
             self._grants.model_copy(update={"programs": (*programs, *self._grants.programs)}),
             self._environ,
             stdin=stdin,
@@ -202,11 +214,18 @@ class Workspace:
         )
 
 
+def packages_for(task: Task, skill: SkillCopy | None, grants: Grants) -> tuple[str, ...]:
+    """Return the packages that a session gets. Without a sandbox, none can be installed."""
+    if task.mode == "trigger" or task.no_tools or not registry.available():
+        return ()
+    return grants.packages
+
+
 def prepare(
     folder: Path, task: Task, skill: SkillCopy | None, grants: Grants, environ: Mapping[str, str]
 ) -> Workspace:
     """Make the workspace under `folder`, which the caller removes. Raises SetupFailed."""
-    workspace = Workspace(folder, task, grants, environ)
+    workspace = Workspace(folder, task, grants, environ, packages_for(task, skill, grants))
     with _as_setup_failure():
         workspace._set_up(skill)
     return workspace
