@@ -17,7 +17,7 @@ TITLES = {
 }
 RULE = "{label}: {rule}. Sessions that did so, on a model-written probe: {counts}."
 BLAMED = "This change made the skill worse"
-BLAME = "{label}: undoing {places} mends {broken}."
+BLAME = "{undoing} mends {broken} in {label}."
 
 
 class Annotation(NamedTuple):
@@ -42,7 +42,7 @@ def _blamed(row: Row) -> Iterator[Annotation]:
     message = fill(
         BLAME,
         label=row.label,
-        places=rule_text.places(row, skill.blame),
+        undoing=rule_text.undoing(row),
         broken=rich_text.listing(broken) or "the drop",
     )
     for hunk in skill.blame:

@@ -26,8 +26,8 @@ ALSO = "Also broken: {cases}."
 UNCONFIRMED = "Lower in this run, but not confirmed: {cases}."
 FELL_MOST = "The checks that fell most: {checks}."
 FALLEN_CHECK = "{check} ({before} → {after}, {where})"
-BLAME = "Undoing {places} brings it back."
-COUNTED_BLAME = "Undoing {places} brings it back ({met} of {sessions})."
+BLAME = "{undoing} brings it back."
+COUNTED_BLAME = "{undoing} brings it back ({met} of {sessions})."
 MOST_NAMED = 50
 
 
@@ -59,13 +59,12 @@ def blame(row: Row) -> Line:
     """Name the hunks whose undoing mends what broke, and say what is left unexplained."""
     hunks, said = row.skill.blame, []
     if hunks:
-        places = [fill("**{place}**", place=str(rule_text.place(row, hunk))) for hunk in hunks]
         # Hunks that mend different cases have different counts, and no one count is true of all.
         undone, *others = {hunk.undone for hunk in hunks}
         said.append(
             fill(
                 COUNTED_BLAME if undone.sessions and not others else BLAME,
-                places=rich_text.listing(places, 8),
+                undoing=rule_text.undoing(row),
                 met=undone.met,
                 sessions=count(undone.sessions, "session"),
             )

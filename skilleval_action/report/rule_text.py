@@ -37,7 +37,8 @@ METHOD = (
 UNTESTED = "No probe tested {places}."
 LOST = "The skill still asks for {rule} ({place}), but the agent stopped doing it: {counts}."
 BLOCKING_DROP = "The edit removes {rule} ({place}), and the agent stopped doing it: {counts}."
-MOST_PLACES = 5
+MOST_PLACES = 6
+MAX_PATH = 120
 
 
 class Entry(NamedTuple):
@@ -93,15 +94,32 @@ def number_of(outcomes: Sequence[RuleOutcome], rows: Iterable[Row]) -> int:
 
 
 def place(row: Row, lines: Lines) -> Line:
-    """Such as `SKILL.md:41–43`, with the path from the skill's folder."""
+    """Such as `SKILL.md:41–43`, or `deleted SKILL.md:77`."""
+    return fill("deleted {at}" if lines.side == "base" else "{at}", at=_file_and_line(row, lines))
+
+
+def undoing(row: Row) -> Line:
+    """Such as `Undoing SKILL.md:41–43`, for the row's blamed hunks."""
+    hunks = row.skill.blame
+    only_deletions = all(hunk.side == "base" for hunk in hunks)
+    named = [
+        fill(
+            "the deletion of **{at}**"
+            if hunk.side == "base" and not only_deletions
+            else "**{at}**",
+            at=_file_and_line(row, hunk),
+        )
+        for hunk in hunks
+    ]
+    template = "Restoring the deleted {places}" if only_deletions else "Undoing {places}"
+    return fill(template, places=rich_text.listing(named, MOST_PLACES))
+
+
+def _file_and_line(row: Row, lines: Lines) -> str:
     several = lines.end_line and lines.end_line > lines.line
     numbers = f"{lines.line}–{lines.end_line}" if several else str(lines.line)
-    template = "deleted {file}:{numbers}" if lines.side == "base" else "{file}:{numbers}"
-    return fill(template, file=lines.file.removeprefix(f"{row.skill.path}/"), numbers=numbers)
-
-
-def places(row: Row, lines: Iterable[Lines]) -> Line:
-    return rich_text.listing([place(row, each) for each in lines], MOST_PLACES)
+    file = lines.file.removeprefix(f"{row.skill.path}/")
+    return f"{rich_text.clip(file, MAX_PATH)}:{numbers}"
 
 
 def sentences(row: Row) -> Iterator[Line]:
@@ -121,7 +139,8 @@ def sentences(row: Row) -> Iterator[Line]:
 def gaps(row: Row) -> Iterator[Line]:
     """What the probes left out: changed lines, and probes that could not run."""
     if row.skill.untested:
-        yield fill(UNTESTED, places=places(row, row.skill.untested))
+        places = [place(row, lines) for lines in row.skill.untested]
+        yield fill(UNTESTED, places=rich_text.listing(places, MOST_PLACES))
     yield rich_text.sentence(row.skill.probes_note)
 
 

@@ -82,6 +82,17 @@ def test_probes_are_folded_as_cases_whole_or_not_at_all():
     assert "Answers before and after" in large
 
 
+def test_a_blamed_deletion_is_told_as_one():
+    (hunk,) = BLAMED.blame
+    deleted = changed(hunk, side="base", line=7, end_line=None)
+    assert "Restoring the deleted **SKILL.md:7** brings" in comment(
+        changed(BLAMED, blame=(deleted,))
+    )
+    assert "Undoing **SKILL.md:41–43** and the deletion of **SKILL.md:7** brings" in comment(
+        changed(BLAMED, blame=(hunk, deleted))
+    )
+
+
 def test_blame_that_explains_only_a_part_says_so():
     text = comment(changed(BLAMED, blame_note="That does not mend it all"))
     assert "(3 of 3 sessions). That does not mend it all." in text
@@ -128,7 +139,7 @@ def test_annotations_are_errors_only_for_what_blocks():
     for excused in (changed(LOST, advisory=True), changed(LOST, accepted=ACCEPTANCE)):
         assert {level for level, _, _ in listed(excused)} == {"warning"}
     (blamed,) = annotations.of(report(BLAMED))
-    assert blamed.message == "sql-review: undoing SKILL.md:41–43 mends case 7."
+    assert blamed.message == "Undoing SKILL.md:41–43 mends case 7 in sql-review."
 
 
 def test_a_dropped_rule_is_an_error_where_that_blocks():
