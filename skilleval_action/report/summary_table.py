@@ -212,8 +212,8 @@ def power(rows: Sequence[Row]) -> Iterator[Line]:
     alone = len(rows) == 1
     drops = {row.label: drop for row in passed if (drop := row.skill.detectable_drop) is not None}
     if drops:
-        drop = count(math.ceil(round(max(drops.values()) * 100, 6)), "point")
+        least = count(math.ceil(round(max(drops.values()) * 100, 6)), "point")
         labels = rich_text.listing(list(drops))
-        yield fill(RULES_OUT if alone else EACH_RULES_OUT, labels=labels, drop=drop)
+        yield fill(RULES_OUT if alone else EACH_RULES_OUT, labels=labels, drop=least)
     if blind := [row.label for row in passed if row.skill.detectable_drop is None]:
         yield fill(TOO_SMALL if alone else EACH_TOO_SMALL, labels=rich_text.listing(blind))
