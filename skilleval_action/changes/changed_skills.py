@@ -4,8 +4,9 @@ import logging
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from skilleval_action.changes import changed_files, line_diff, renames, skill_version
+from skilleval_action.changes import changed_files, edit, line_diff, renames, skill_version
 from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, inside
@@ -40,6 +41,28 @@ class SkillChange:
     @property
     def names(self) -> set[str]:
         return {self.latest.name, self.latest.path}
+
+    @cached_property
+    def edit(self) -> edit.Edit:
+        """The hunks that an agent could see. A version that is missing or unreadable is empty."""
+        old, new = (version and version.skill for version in (self.base, self.head))
+        sides = [skill for skill in (old, new) if skill]
+        counted = {name for skill in sides for name in skill.files.keys() - skill.ignored}
+        ignored = {name for skill in sides for name in skill.ignored} - counted
+        return edit.between(old.files if old else {}, new.files if new else {}, ignored)
+
+    @property
+    def is_visible(self) -> bool:
+        """Whether an agent could tell the two versions of the skill apart."""
+        old, new = (version and version.skill for version in (self.base, self.head))
+        if not old or not new:
+            return True
+        same = (old.name, old.absent_submodules) == (new.name, new.absent_submodules)
+        return bool(self.edit) or not same
+
+    @property
+    def evals_differ(self) -> bool:
+        return not self.base or not self.head or self.base.evals != self.head.evals
 
 
 def find(
@@ -121,8 +144,11 @@ def _without_moved_evals(new: SkillVersion, old: SkillVersion, base: Tree) -> Sk
 
 
 def _differs(change: SkillChange) -> bool:
-    base, head = change.base, change.head
-    return not base or not head or base.content != head.content or base.evals != head.evals
+    """Whether it needs a row: an invisible change has one only if it is in the skill's folder."""
+    if change.evals_differ or change.is_visible:
+        return True
+    old, new = change.edit.base, change.edit.head
+    return any(old.get(name) != new.get(name) for name in {*old, *new} if name[:3] != "../")
 
 
 def _reasons(change: SkillChange, tree: Tree, settings: Settings) -> Iterator[str]:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from skilleval_action.changes import visible
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, parent
@@ -33,8 +34,11 @@ class SkillVersion:
 
     @property
     def content(self) -> object:
-        skill = self.skill
-        return skill and (skill.name, skill.files, *skill.absent_submodules.items())
+        """What an agent gets of the skill, for comparing and hashing."""
+        if not (skill := self.skill):
+            return None
+        seen = visible.for_session(visible.copy_of(skill), without=skill.ignored)
+        return skill.name, seen.files, *skill.absent_submodules.items()
 
     @property
     def evals(self) -> object:

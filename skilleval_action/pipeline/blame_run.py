@@ -41,8 +41,8 @@ def _edit_of(comparison: Comparison) -> edit.Edit:
     """The edit to search. Holdout has none: the hunks that mend its cases would describe them."""
     if comparison.private or comparison.question != "change" or not comparison.base:
         return edit.Edit((), {}, {})
-    base, head = comparison.base.files, comparison.head.files
-    return edit.between(base, head, comparison.settings.ignore, comparison.path)
+    assert comparison.edit is not None
+    return comparison.edit
 
 
 class BlameRun:

@@ -22,7 +22,7 @@ from skilleval_action.gate.types import (
     SessionRequest,
     SessionResult,
 )
-from skilleval_action.pipeline import open_regressions, unrunnable_cases
+from skilleval_action.pipeline import case_selection, open_regressions, unrunnable_cases
 from skilleval_action.pipeline.gate_inputs import result_of, shape_of, without_skill_checks
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import ARMS, Regression
@@ -89,6 +89,7 @@ class ComparisonRun:
             shape_of(case, added=comparison.origins.get(case.id) in ("added", "edited"))
             for case in comparison.cases
         ]
+        self._first_cases = case_selection.first(comparison)
         self._duplicate_numbers = list(self._number_duplicates())
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
@@ -254,6 +255,8 @@ class ComparisonRun:
             measure_lift=not self.comparison.is_routing,
             is_routing=self.comparison.is_routing,
             earlier_drops=open_regressions.as_drops(self._start_state.regression, self.comparison),
+            first=self._first_cases,
+            lift_cases=self.comparison.lift_cases,
         )
 
     def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[SessionRequest, Job]]:

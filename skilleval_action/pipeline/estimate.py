@@ -26,6 +26,8 @@ class ComparisonEstimate:
     session: AveragePrice
     grading: AveragePrice
     too_small: bool = False
+    first_cases: int = 0
+    """How many cases it starts with."""
 
     def cost_of(self, sessions: float) -> float | None:
         """The cost of this many sessions and their grading. None is unknown."""
@@ -89,8 +91,9 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         cost = call.cost_usd and call.cost_usd * judged
         grading = AveragePrice(cost_usd=cost, seconds=call.seconds * judged)
     session = _own_price(run) or prices.of(run.agent)
+    first = len(run.gate_input.first or comparison.cases)
     if done or run.batch is None:
-        return ComparisonEstimate(comparison, NOTHING, 0, session, grading)
+        return ComparisonEstimate(comparison, NOTHING, 0, session, grading, first_cases=first)
     waiting = [job for job in run.batch.jobs if not cache.recall(job)]
     unanswered = [job for job in waiting if not cache.session(job)]
     regrades = sum(job.judge is not None for job in waiting if cache.session(job))
@@ -101,7 +104,7 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         at_most=max(len(unanswered), size.at_most - stored),
         lift=size.lift,
     )
-    return ComparisonEstimate(comparison, left, regrades, session, grading, run.too_small)
+    return ComparisonEstimate(comparison, left, regrades, session, grading, run.too_small, first)
 
 
 def _own_price(run: ComparisonRun) -> AveragePrice | None:

@@ -8,6 +8,7 @@ from typing import Self
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.changes import skill_version
 from skilleval_action.changes.skill_version import SkillVersion
+from skilleval_action.changes.visible import copy_of as copy_of
 from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
@@ -19,16 +20,6 @@ from skilleval_action.suites import skill_suites
 from skilleval_action.suites.types import Problem, Suite
 
 BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
-
-
-def copy_of(skill: Skill) -> SkillCopy:
-    """The skill as an agent gets it."""
-    return SkillCopy(
-        name=skill.name,
-        files=skill.files,
-        path_in_plugin=skill.path_in_plugin,
-        workspace_files=skill.workspace_files,
-    )
 
 
 @dataclass(frozen=True)

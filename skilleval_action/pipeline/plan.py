@@ -30,7 +30,8 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
         notes += tuple(
             catalog.unmatched_overrides({*catalog.find(base), *catalog.find(head)}, settings)
         )
-    if unchecked := unchecked_files(base, head, found):
+    unchecked = unchecked_files(base, head, found)
+    if unchecked := sorted({*unchecked} - catalog.ignored(unchecked, ".", settings)):
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     notes += tuple(
         NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
@@ -40,10 +41,10 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     if not wanted:
         return Plan(notes=notes, unchecked=tuple(unchecked))
     # Most pull requests change no skill, and need not wait for agents and graders to load.
-    from skilleval_action.pipeline import plan_skill, skill_planner
+    from skilleval_action.pipeline import plan_skill, priorities, skill_planner
 
-    parts = (plan_skill.select(change, base, head, settings, scope) for change in wanted)
-    gathered = skill_planner.gather(part for of_skill in parts for part in of_skill)
+    parts = [p for change in wanted for p in plan_skill.select(change, base, head, settings, scope)]
+    gathered = skill_planner.gather(priorities.assign(parts, scope))
     return replace(gathered, notes=notes, unchecked=tuple(unchecked))
 
 

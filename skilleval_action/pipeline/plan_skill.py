@@ -30,6 +30,8 @@ from skilleval_action.suites.types import Case, Problem, Suite
 
 MISSPELT = f"agents look for {catalog.MAIN_FILE}, in that letter case. Rename it."
 DELETED = "The skill was deleted."
+LEFT_OUT = "It is left out: skilleval.toml has `enabled = false` for it."
+INVISIBLE = "No agent can see this change, so nothing needs to run."
 FORK_EVALS_ONLY = "Only its evals changed, and a fork's evals do not run before they are merged."
 FORK_COMMAND_AGENT = (
     "A `command` agent is not confined, so it does not run a fork's skill unless the base branch "
@@ -55,7 +57,14 @@ def select(
     """The comparisons that one changed skill needs, and what is known without running."""
     if change.head is None:
         assert change.base
-        return [_deleted(change.base, head)]
+        own = settings.for_skill(change.base.path)
+        return [replace(_deleted(change.base, head), advisory=own.advisory)]
+    name, path = change.head.name, change.head.path
+    own = settings.across_rename((change.base or change.head).path, path).for_skill(path)
+    if not own.enabled:
+        return [NotRun(name, path, "skipped", LEFT_OUT)]
+    if not (change.is_visible or change.evals_differ):
+        return [NotRun(name, path, "skipped", INVISIBLE)]
     trusted = existing_faults.gradable_part(_trusted_suite(change, settings, scope))
     planner = _planner(change, base, head, settings, scope)
     before = [*trusted.cases, *trusted.triggers]
@@ -69,7 +78,7 @@ def select(
     return [
         replace(part, regression=open_regressions.find(scope.regressions, part))
         if isinstance(part, Comparison)
-        else part
+        else replace(part, advisory=own.advisory)
         for part in parts
     ]
 
@@ -91,7 +100,7 @@ def _parts(
         problems += hidden.errors
     if _has_error(problems):
         return [planner.unmeasured(problems=problems)]
-    evals_only = change.base is not None and change.base.content == version.content
+    evals_only = not change.is_visible
     if scope.fork and evals_only:
         return [planner.skipped(FORK_EVALS_ONLY)]
     question: Question = "lift" if evals_only else "change" if planner.base else "new"
@@ -181,6 +190,7 @@ def _planner(
         or trust.files_tree(scope.trusted_tree or base, head, scope.fork),
         base=old.skill if old and loads else None,
         notes=tuple(notes),
+        edit=change.edit,
     )
 
 
@@ -243,7 +253,8 @@ class _Cases:
         for split in self.scope.splits:
             of_split = [case for case in (*cases, *hidden.cases) if case.split == split]
             for comparison in planner.comparisons(split, self.question, of_split, problems):
-                yield replace(comparison, origins=origins)
+                touched = trust.touched(cases, self.trusted.cases, self._own.cases)
+                yield replace(comparison, origins=origins, touched=touched)
 
     def routing_comparisons(self, base_tree: Tree, settings: Settings) -> Iterator[Comparison]:
         """Compare whether the skill fires when it should, if the change could alter that."""
@@ -273,7 +284,8 @@ class _Cases:
             origins = {**self._ordinary[1], **origins}
         question: Question = "change" if base else "lift"
         for comparison in planner.comparisons("triggers", question, [*own, *others], ()):
-            yield replace(comparison, origins=origins)
+            touched = trust.touched(triggers, self.trusted.triggers, self._own.triggers)
+            yield replace(comparison, origins=origins, touched=touched)
 
 
 def _routing_fields(skill: Skill) -> object:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from skilleval_action.changes import changed_skills
+from skilleval_action.changes.edit import Edit
+from skilleval_action.changes.visible import copy_of, for_session
 from skilleval_action.core.content import digest
 from skilleval_action.core.tree import Tree
 from skilleval_action.gate.types import Question
 from skilleval_action.pipeline import agent_setup, trigger_cases
-from skilleval_action.pipeline.loaded_skill import LoadedSkill, copy_of
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.pipeline.types import Comparison, NotRun, Part, Plan
 from skilleval_action.report.schema import Split
 from skilleval_action.skills.catalog import Skill
@@ -31,6 +33,7 @@ class SkillPlanner:
     base: Skill | None = None
     notes: tuple[str, ...] = ()
     removed_cases: int = 0
+    edit: Edit | None = None
 
     def skipped(self, why: str, problems: Sequence[Problem] = ()) -> NotRun:
         version = self.head.version
@@ -40,7 +43,8 @@ class SkillPlanner:
 
     def unmeasured(self, why: str = "", problems: Sequence[Problem] = ()) -> NotRun:
         version = self.head.version
-        key = digest(version.content, version.evals, self.base and self.base.files)
+        base = self.base and for_session(copy_of(self.base), without=self.base.ignored).files
+        key = digest(version.content, version.evals, base)
         return replace(self.skipped(why, problems), verdict="unmeasured", key=key)
 
     def comparisons(
@@ -72,6 +76,7 @@ class SkillPlanner:
                 problems=tuple(problems),
                 not_understood=self.head.suite.not_understood,
                 benchmark_question=self.head.suite.question,
+                edit=self.edit,
                 diff=changed_skills.diff(base, head) if base else "",
             )
 

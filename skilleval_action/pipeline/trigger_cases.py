@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from skilleval_action.changes import visible
 from skilleval_action.checks.skill_fired import SkillFired
 from skilleval_action.core.content import File
 from skilleval_action.core.tree import Tree, parent
@@ -79,5 +80,6 @@ def with_neighbours(cases: Sequence[Case], tree: Tree, path: str, names: set[str
 
 def listing_only(tree: Tree, path: str) -> dict[str, File]:
     """A skill cut down to its frontmatter, so that an edit to its body reruns nothing."""
-    text = tree.file(catalog.main_file(path)).text.replace("\r\n", "\n")
+    main = {catalog.MAIN_FILE: tree.file(catalog.main_file(path))}
+    text = visible.as_given(main)[catalog.MAIN_FILE].text.replace("\r\n", "\n")
     return {catalog.MAIN_FILE: File(data=text.removesuffix(frontmatter.read(text).body).encode())}

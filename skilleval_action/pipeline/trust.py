@@ -21,6 +21,9 @@ SETTINGS_DIFFER = (
     "Base's decide this check, and the new ones apply once they are merged."
 )
 
+_SWITCHES = frozenset({"enabled", "advisory", "ignore"})
+_PROBE_GATE = frozenset({"enabled", "max_rules", "block_dropped"})
+
 Level = TypeVar("Level", Settings, SkillOverrides)
 
 
@@ -50,14 +53,24 @@ def local_settings(base: Tree, head: Tree, own: Settings) -> Settings:
 
 
 def with_gate_of(trusted: Settings, own: Settings) -> Settings:
-    """`own`, with the gate's settings and the choice of cases from `trusted`."""
+    """`own`, with all that decides what is checked and what blocks taken from `trusted`."""
 
     def governed(mine: Level, theirs: Level) -> Level:
         # The change may say where cases are and fill in placeholders, where base is silent.
         stated = mine.suite.model_fields_set - {"exclude_ids", "exclude_tags"}
         suite = type(mine.suite)(**mine.suite.model_dump(include=stated))
         suite = settings_file.overlay(suite, theirs.suite)
-        return mine.model_copy(update={"gate": theirs.gate, "suite": suite})
+        probes = type(mine.probes)(
+            **mine.probes.model_dump(include=mine.probes.model_fields_set - _PROBE_GATE),
+            **theirs.probes.model_dump(include=theirs.probes.model_fields_set & _PROBE_GATE),
+        )
+        # Built anew, since an override counts only where it is stated.
+        stated_now = {
+            **{key: getattr(mine, key) for key in mine.model_fields_set - _SWITCHES},
+            **{key: getattr(theirs, key) for key in theirs.model_fields_set & _SWITCHES},
+        }
+        tables = {"gate": theirs.gate, "suite": suite, "probes": probes}
+        return type(mine)().model_copy(update=stated_now | tables)
 
     skills = {}
     for path in {**trusted.skills, **own.skills}:
@@ -72,7 +85,11 @@ def differences(used: Settings, proposed: Settings) -> tuple[str, ...]:
 
     def deciding(settings: Settings) -> object:
         levels = (settings.for_skill(path) for path in ("", *used.skills, *proposed.skills))
-        return [(level.gate.model_dump(), level.suite.model_dump()) for level in levels]
+        keys = {*_SWITCHES, "gate", "suite"}
+        return [
+            (level.model_dump(include=keys), level.probes.model_dump(include={*_PROBE_GATE}))
+            for level in levels
+        ]
 
     return () if deciding(used) == deciding(proposed) else (SETTINGS_DIFFER,)
 
@@ -136,6 +153,12 @@ def gating_cases(
         cases.append(case.model_copy(update={"id": name}))
         origins[name] = origin
     return cases, origins
+
+
+def touched(cases: Sequence[Case], base: Sequence[Case], head: Sequence[Case]) -> frozenset[str]:
+    """Select the ids of the `cases` that only one of base's and head's suites has."""
+    kept = set(map(_content, base)) & set(map(_content, head))
+    return frozenset(case.id for case in cases if _content(case) not in kept)
 
 
 def removed(base: Sequence[Case], head: Sequence[Case]) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from skilleval_action.changes.edit import Edit
 from skilleval_action.core.content import Files, digest
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import AgentSettings, Settings
@@ -23,6 +24,8 @@ class Scope:
     skills: tuple[str, ...] = ()
     """Only these, by name or path."""
     fork: bool = False
+    all_cases: bool = False
+    """Run every suite whole."""
     holdout_tree: Tree | None = None
     """More holdout cases, laid out as they would be in the repository."""
     trusted_tree: Tree | None = None
@@ -64,10 +67,28 @@ class Comparison:
     removed_cases: int = 0
     regression: Regression | None = None
     """What an earlier push was confirmed to have broken."""
+    edit: Edit | None = None
+    """From base to head. None in a benchmark."""
+    reason: str = ""
+    """Why it runs, for the estimate."""
+    sample_size: int | None = None
+    """How many cases to start with. None for all."""
+    touched: frozenset[str] = frozenset()
+    """The ids of the cases that the pull request adds, edits or removes."""
+    all_cases: bool = False
+    """It runs whole on request, so the verdict of a sample does not stand for it."""
+    lift_cases: int | None = None
+    """How many cases are enough for the lift. None for all that run."""
 
     @property
     def evals_only(self) -> bool:
         return self.question == "lift" and not self.is_routing
+
+    @property
+    def earlier_cases(self) -> list[int]:
+        """The positions of the cases that are not additions or edits of the pull request's."""
+        own = {name for name, origin in self.origins.items() if origin in ("added", "edited")}
+        return [at for at, case in enumerate(self.cases) if case.id not in own]
 
     @property
     def label(self) -> str:
@@ -90,6 +111,7 @@ class Comparison:
             [(case.task.key, case.rubric.key, self.origins.get(case.id)) for case in self.cases],
             [self.agent, settings.judge, settings.gate, settings.grants],
             [self.agent_files, self.judge_files],
+            *(["all cases"] if self.all_cases else []),
         )
 
 
@@ -107,6 +129,7 @@ class NotRun:
     key: str = ""
     """A hash of what the verdict rests on. Empty for a skipped skill."""
     split: Split = "dev"
+    advisory: bool = False
 
     def as_row(self) -> SkillReport:
         return SkillReport(**vars(self))

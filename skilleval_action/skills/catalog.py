@@ -31,6 +31,7 @@ RESOURCES = re.compile(r"(assets|templates?|rules)(/|$)")
 
 NO_SUCH_SKILL = "{argument}: no such skill. Name a folder that has a SKILL.md."
 UNMATCHED = "The table [skills.{name}] names no skill, so it has no effect."
+BAD_IGNORE = "`ignore` takes patterns as in .gitignore. {error}."
 AMBIGUOUS_SKILL = "{argument}: several skills have that name. Give its path: {paths}."
 TOO_LARGE = (
     f"{{path}}: the skill is larger than the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes."
@@ -55,6 +56,8 @@ class Skill:
     """The submodules that it reaches and whose files are not here, each with its commit."""
     unfollowed: Mapping[str, str] = field(default_factory=dict)
     """Each folder that it names but does not take in, and the file that names it."""
+    ignored: frozenset[str] = frozenset()
+    """Keys of `files` whose changes are no edit of it: see-also links, and `ignore`."""
 
     @property
     def description(self) -> str:
@@ -191,4 +194,22 @@ def load(
         workspace_files={place: key for place, key in keys.items() if key in files},
         absent_submodules=absent,
         unfollowed=found.unfollowed,
+        ignored=frozenset(
+            relative(path, seen_at)
+            for seen_at in found.see_also | ignored(found.files, path, settings)
+        ),
     )
+
+
+def ignored(paths: Collection[str], skill: str, settings: Settings) -> set[str]:
+    """Select the paths that `ignore` matches, from the repository's root or the skill's folder."""
+    if not (patterns := settings.for_skill(skill).ignore):
+        return set()
+    import pathspec
+
+    try:
+        matches = pathspec.GitIgnoreSpec.from_lines(patterns).match_file
+    except (ValueError, re.error) as error:
+        raise InputError(BAD_IGNORE.format(error=error)) from None
+    found = {path for path in paths if matches(path) or matches(path.removeprefix(f"{skill}/"))}
+    return found - {main_file(skill)}

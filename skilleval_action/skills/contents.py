@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
-from skilleval_action.skills import agent_files, references
+from skilleval_action.skills import agent_files, references, see_also
 from skilleval_action.skills.references import MAIN_FILE, owner
 
 MAX_FILES = 20_000
@@ -37,6 +37,8 @@ class SkillContents:
     """A folder that is named but not taken in, and the file that names it."""
     named_by: dict[str, str] = field(default_factory=dict)
     """For each file that is reached by a reference, the first file that refers to it."""
+    see_also: set[str] = field(default_factory=set)
+    """The files of other skills that it only points to."""
 
 
 def find(
@@ -82,7 +84,9 @@ class _Collector:
         unread = {name for name in found.files if self._is_for_maintainers(name)}
         waiting = [name for name in found.files if name not in unread]
         leads_to: dict[str, set[str]] = defaultdict(set)
+        needs: dict[str, set[str]] = defaultdict(set)
         from_root: set[tuple[str, str]] = set()
+        own = set(found.files)
         while waiting and len(found.files) <= MAX_FILES:
             file = waiting.pop()
             for reference in self._followed(file, found):
@@ -95,9 +99,12 @@ class _Collector:
                     unread.remove(reference.target)
                     waiting.append(reference.target)
                 leads_to[file].update(reached)
+                if not see_also.is_pointer(self._tree, file, reference.target):
+                    needs[file].update(reached)
                 if reference.start == "root":
                     from_root.update((reference.folder, name) for name in reached)
         found.from_root = _from_working_folder(from_root, leads_to)
+        found.see_also = found.files.keys() - _reachable(own, needs)
         return found
 
     def _followed(self, file: str, found: SkillContents) -> Iterator[references.Reference]:
@@ -183,6 +190,13 @@ def _loads_by_itself(path: str) -> bool:
     """Whether an agent would take a file in its workspace for a skill, instructions or settings."""
     name = posixpath.basename(path)
     return name == MAIN_FILE or name in agent_files.INSTRUCTION_FILES or bool(_SETTINGS.match(path))
+
+
+def _reachable(start: set[str], leads_to: Mapping[str, set[str]]) -> set[str]:
+    seen, fresh = set(start), start
+    while fresh := {other for file in fresh for other in leads_to.get(file, ())} - seen:
+        seen |= fresh
+    return seen
 
 
 def _from_working_folder(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.changes import edit
+from skilleval_action.changes import edit, visible
 from skilleval_action.core.content import File
 
 SKILL = """\
@@ -29,6 +29,7 @@ pour
 ```
 Add no sugar.
 """
+READS_VERSION = "grep version: SKILL.md"
 
 
 def version(text=SKILL, **others):
@@ -44,14 +45,11 @@ def version(text=SKILL, **others):
         version(SKILL.replace("\n", "\r\n")),
         version(SKILL.replace("water.", "water.  \n\n\n").rstrip()),
         version(README_md="About.", CHANGELOG_md="1.1", LICENSE_txt="MIT"),
-        version(docs__notes_md="Mine."),
-        version(a__b_png="x"),
     ],
 )
 def test_what_no_agent_sees_is_no_edit(head):
-    ignore = ["skills/tea/docs/", "*.png"]
-    assert not edit.between(version(), head, ignore, "skills/tea")
-    assert edit.visible(head, ignore, "skills/tea") == edit.visible(version())
+    assert not edit.between(version(), head)
+    assert visible.as_given(head) == visible.as_given(version())
 
 
 @pytest.mark.parametrize(
@@ -65,13 +63,16 @@ def test_what_no_agent_sees_is_no_edit(head):
         (version(data_bin="\0a"), version(data_bin="\0b")),
         (version("Read README.md.", README_md="a"), version("Read README.md.", README_md="b")),
         (version(), version(readme__layout_md="a")),
+        (version(assets__form_md="a\n"), version(assets__form_md="a  \n")),
+        (version(a_sh=READS_VERSION), version(SKILL.replace("1.0.0", "2"), a_sh=READS_VERSION)),
+        (version(), version(SKILL.replace("1.0.0", "[@me]"))),
     ],
 )
 def test_what_an_agent_could_see_is_an_edit(base, head):
     found = edit.between(base, head)
     assert len(found.hunks) == 1
-    assert edit.visible(base) != edit.visible(head)
-    assert edit.visible(found.undo(found.hunks)) == edit.visible(base)
+    assert visible.as_given(base) != visible.as_given(head)
+    assert not edit.between(base, found.undo(found.hunks))
 
 
 def test_hunks_have_their_lines_and_heading_and_can_be_undone_one_by_one():
@@ -99,6 +100,7 @@ LINES = st.lists(st.sampled_from(["a", "b ", "c", "", "", "# h"]), max_size=12).
 def test_undoing_every_hunk_gives_base(old, new, old_script, new_script):
     base, head = version(SKILL + old, a_sh=old_script), version(SKILL + new, a_sh=new_script)
     found = edit.between(base, head)
-    assert bool(found) == (edit.visible(base) != edit.visible(head))
-    assert edit.visible(found.undo(found.hunks)) == edit.visible(base)
+    assert not found or visible.as_given(base) != visible.as_given(head)
+    assert visible.as_given(visible.as_given(head)) == visible.as_given(head)
+    assert not edit.between(base, found.undo(found.hunks))
     assert found.undo([]) == head

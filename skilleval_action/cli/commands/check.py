@@ -2,15 +2,24 @@ import os
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from skilleval_action.cli import options
-from skilleval_action.cli.options import option
+from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit
 
 
 def command(
+    skills: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="SKILL...", help="Only these, by folder or name. Default: all."),
+    ] = None,
     base: Annotated[
         str | None, option("REF", "Compare with the merge base with this. Default: main.")
     ] = None,
+    all_cases: Annotated[
+        bool, flag("--all-cases", "Run every case, not only those nearest to the edit.")
+    ] = False,
     include_holdout: options.IncludeHoldout = False,
     include_adversarial: options.IncludeAdversarial = False,
     agent: options.Agent = None,
@@ -30,6 +39,7 @@ def command(
     from skilleval_action.cli import spending
     from skilleval_action.core import git
     from skilleval_action.pipeline import plan, trust
+    from skilleval_action.skills import catalog
 
     repository = git.Repository(Path.cwd())
     merge_base, tree = repository.merge_base(base), repository.working_tree()
@@ -39,7 +49,8 @@ def command(
     )
     settings = trust.local_settings(before, tree, own)
     splits = spending.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
-    scope = plan.Scope(splits=splits, files_tree=tree, environ=os.environ)
+    paths = tuple(catalog.locate(tree, repository.root, argument) for argument in skills or ())
+    scope = plan.Scope(splits, paths, all_cases=all_cases, files_tree=tree, environ=os.environ)
     planned = plan.plan_check(before, tree, settings, scope)
     if planned.comparisons:
         notes = (*planned.notes, *trust.differences(settings, own))

@@ -1,0 +1,60 @@
+"""How likely an edit is to do harm, judged from its size and place alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from skilleval_action.changes.edit import Edit, Hunk
+from skilleval_action.core.content import digest
+from skilleval_action.skills.references import MAIN_FILE
+
+ADDED_WORD = 0.25
+"""Beside a removed word, which counts 1: the suite asks for what was there."""
+OTHER_FILE, SHARED_FILE, NEW_FILE = 0.5, 0.1, 0.1
+"""Beside SKILL.md, which counts 1: an agent may never open these."""
+UNREADABLE_WORDS = 20
+"""What a change of a binary file or of a mode counts as."""
+REWRITTEN = 0.5
+FEWEST_REWRITTEN_WORDS = 20
+
+
+def score(edit: Edit) -> float:
+    """Weigh the words that an edit removes and adds. Only the order of scores has a meaning."""
+    total = 0.0
+    for hunk in edit.hunks:
+        removed, added = _changed_words([hunk])
+        words = removed.total() + ADDED_WORD * added.total()
+        weight = 1 if hunk.file == MAIN_FILE else SHARED_FILE if is_shared(hunk) else OTHER_FILE
+        weight *= 1 if hunk.file in edit.base else NEW_FILE
+        total += weight * (words or (UNREADABLE_WORDS if hunk.whole_file else 1))
+    return total
+
+
+def is_shared(hunk: Hunk) -> bool:
+    """Whether it is in a file outside the skill's folder."""
+    return hunk.file.startswith("../")
+
+
+def is_rewrite(edit: Edit) -> bool:
+    """Whether half of the words of SKILL.md are gone from it."""
+    removed, _ = _changed_words([hunk for hunk in edit.hunks if hunk.file == MAIN_FILE])
+    if removed.total() < FEWEST_REWRITTEN_WORDS:
+        return False
+    return removed.total() >= REWRITTEN * _words([edit.base[MAIN_FILE].text]).total()
+
+
+def signature(edit: Edit) -> str:
+    """A hash that is equal for the same replacement of words, wherever and however often."""
+    removed, added = _changed_words(edit.hunks)
+    return digest(sorted(removed), sorted(added)) if removed or added else edit.key
+
+
+def _changed_words(hunks: Iterable[Hunk]) -> tuple[Counter[str], Counter[str]]:
+    sides = [(hunk.removed, hunk.added) for hunk in hunks]
+    before = _words(line for removed, _ in sides for line in removed)
+    after = _words(line for _, added in sides for line in added)
+    return before - after, after - before
+
+
+def _words(lines: Iterable[str]) -> Counter[str]:
+    return Counter(re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", "\n".join(lines)))
