@@ -59,8 +59,12 @@ PULL_REQUESTS = (
     ),
     DemoEdit(
         "tidy",
-        'A harmful pull request tidies away the "fix: " prefix',
-        {'the subject with "fix: "': "with a verb", "fix: keep": "Keep", "fix: send": "Send"},
+        'A harmful pull request makes three edits, and one tidies away the "fix: " prefix',
+        {
+            "Use when asked for a commit message.": "Use it for commit messages.",
+            "# Commit subjects": "# Commit subject lines",
+            SKILL[SKILL.index("Start the subject") :]: "Start with a verb. Reply with that only.\n",
+        },
         Exit.DROPPED,
     ),
 )
