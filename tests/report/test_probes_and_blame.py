@@ -21,7 +21,12 @@ from tests.report.samples import (
 
 
 def comment(*skills):
-    return markdown.render(report(*skills)).replace("\u00a0", " ").replace("&nbsp;", " ")
+    return (
+        markdown.render(report(*skills))
+        .replace("\u00a0", " ")
+        .replace("&nbsp;", " ")
+        .replace("&ensp;", "")
+    )
 
 
 def test_rules_lead_the_comment_with_what_wants_a_look_first():
