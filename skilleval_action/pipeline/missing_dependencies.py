@@ -1,38 +1,89 @@
-"""Names what sessions lacked, from the errors in their transcripts."""
+"""Names what sessions lacked, from the errors in their transcripts, and the settings to mend it."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.report.schema import SessionReport
 
 MOST_NAMED = 3
 SEARCHED_CHARACTERS = 20_000
+LACKED = (
+    "The sessions lacked {things}. If these names are right, add {lines} under `[grants]` in "
+    f"the base branch's {FILE_NAME}."
+)
+INSTALL_FIRST = " A program must be installed too."
+DISTRIBUTIONS = {
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python-headless",
+    "dateutil": "python-dateutil",
+    "docx": "python-docx",
+    "dotenv": "python-dotenv",
+    "fitz": "pymupdf",
+    "jwt": "pyjwt",
+    "PIL": "pillow",
+    "pptx": "python-pptx",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+"""Common Python modules that are installed under another name."""
+
+
+class _Kind(NamedTuple):
+    words: str
+    setting: str
+    prefix: str = ""
+
+
+_MODULE = _Kind("the Python package", "packages", "pypi:")
+_NODE_PACKAGE = _Kind("the Node package", "packages", "npm:")
+_PROGRAM = _Kind("the program", "programs")
+_HOST = _Kind("the host", "hosts")
 _NAME = r"([\w@][\w@./+-]{0,80})"
+_NODE_NAME = r"((?:@[\w.-]{1,80}(?:/|%2[fF]))?\w[\w.-]{0,80})"
 _ERRORS = {
-    "the Python package `{}`": (
-        rf"No module named '?{_NAME}",
-        rf"No matching distribution found for {_NAME}",
+    _MODULE: (
+        r"No module named '?(\w{1,80})",
+        r"No matching distribution found for (\w[\w.-]{0,80})",
     ),
-    "the Node package `{}`": (rf"Cannot find (?:module|package) '{_NAME}'",),
-    "the program `{}`": (
+    _NODE_PACKAGE: (
+        rf"Cannot find (?:module|package) '{_NODE_NAME}[/']",
+        rf"request to \S{{1,200}}?/{_NODE_NAME} failed: cache mode",
+    ),
+    _PROGRAM: (
         rf"command not found: {_NAME}",
         rf"(?<![\w@./+-]){_NAME}: (?:command )?not found(?!:)",
     ),
-    "the host `{}`": (
+    _HOST: (
         rf"(?:Could not resolve host:|ENOTFOUND|EAI_AGAIN|Failed to resolve) '?{_NAME}",
         rf"ConnectionPool\(host='{_NAME}'",
+        r"skilleval: ([\w.-]{1,80}(?::(?!80 |443 )\d+)?)(?::\d+)? is not in grants\.hosts",
     ),
 }
 
 
-def find(sessions: Iterable[SessionReport]) -> list[str]:
-    """The packages, programs and hosts that the most sessions failed to find."""
+def advice(sessions: Iterable[SessionReport]) -> str:
+    """Name what the most sessions failed to find, with its lines of settings. May be empty."""
     found = Counter(thing for session in sessions for thing in dict.fromkeys(_in_session(session)))
-    return [thing for thing, _ in found.most_common(MOST_NAMED)]
+    things = [thing for thing, _ in found.most_common(MOST_NAMED)]
+    if not things:
+        return ""
+    values: dict[str, dict[str, None]] = {}
+    for kind, name in things:
+        value = DISTRIBUTIONS.get(name, name) if kind is _MODULE else name
+        values.setdefault(kind.setting, {})[kind.prefix + value] = None
+    sentence = LACKED.format(
+        things=", ".join(f"{kind.words} `{name}`" for kind, name in things),
+        lines=" and ".join(f"`{key} = {json.dumps([*of])}`" for key, of in values.items()),
+    )
+    return sentence + INSTALL_FIRST * (_PROGRAM.setting in values)
 
 
-def _in_session(session: SessionReport) -> Iterator[str]:
+def _in_session(session: SessionReport) -> Iterator[tuple[_Kind, str]]:
     texts = (
         session.answer,
         session.detail,
@@ -40,7 +91,13 @@ def _in_session(session: SessionReport) -> Iterator[str]:
         *(check.evidence for check in session.checks),
     )
     for text in texts:
-        for template, patterns in _ERRORS.items():
+        for kind, patterns in _ERRORS.items():
             for pattern in patterns:
-                names = re.findall(pattern, text[-SEARCHED_CHARACTERS:])
-                yield from (template.format(name.rstrip(".")) for name in names)
+                for name in re.findall(pattern, text[-SEARCHED_CHARACTERS:], re.ASCII):
+                    yield kind, re.sub("%2[fF]", "/", name.rstrip("."))
+
+
+def find(sessions: Iterable[SessionReport]) -> list[str]:
+    """The packages, programs and hosts that the most sessions failed to find."""
+    found = Counter(thing for session in sessions for thing in dict.fromkeys(_in_session(session)))
+    return [f"{kind.words} `{name}`" for (kind, name), _ in found.most_common(MOST_NAMED)]
