@@ -46,7 +46,7 @@ class Agent(ABC):
     """It is given the tools that the settings grant."""
     brings_own_tools: ClassVar[bool] = False
     own_tool_names: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Its names for the read, write, shell and web tools, beyond those in `tool_names`."""
+    """Its names for the read, write, shell and web tools, if they are not Claude Code's."""
     tool_patterns: ClassVar[bool] = False
     """It can be restricted to a pattern such as `Bash(git *)`."""
     loads_skills_with: ClassVar[str | None] = None

@@ -27,6 +27,12 @@ REQUEST_TIMEOUT_MS = 86_400_000
 
 BAD_THINKING = "thinking: {agent} has no level {level!r}. Use one of: {levels}."
 NO_PATTERNS = "grants.tools: only claude can be held to a pattern such as {name!r}. Use `shell`."
+FORCED_SKILL = """\
+This skill is already loaded: use it for the request after it. Its files are in {skill.folder}.
+<skill name="{skill.declared_name}">
+{skill.body}
+</skill>
+"""
 NO_SANDBOX = "{agent} ran without a sandbox, so it could run no commands. {problem}"
 
 _READERS = re.compile(
@@ -47,6 +53,8 @@ class InstalledSkill:
     """Whether it is written to have the user's words put into its text."""
     in_workspace: tuple[str, ...]
     """Those of its files that also lie in the workspace."""
+    body: str
+    """Its SKILL.md without the frontmatter."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,8 @@ class LaunchConfig:
     """The user's environment, to read settings from. The agent never gets it."""
     variables: tuple[str, ...]
     """Names of the variables that the agent does get."""
+    agent_files: Mapping[str, Path]
+    """The `files` of its `Program`."""
 
     @property
     def kinds(self) -> frozenset[str]:
@@ -104,6 +114,8 @@ class CliAgent(Agent):
     thinking_levels: ClassVar[tuple[str, ...]]
     revision: ClassVar[int] = 0
     """Raise it when this agent is sent something else for a case, so that sessions are redone."""
+    hidden_at_start: ClassVar[tuple[str, ...]] = ()
+    """Entries of the workspace that it would take settings from, whatever its options say."""
 
     def __init__(self, launch: LaunchConfig) -> None:
         self.launch = launch
@@ -171,6 +183,11 @@ class CliAgent(Agent):
         return model
 
     @classmethod
+    def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
+        # Even a tool that only reads may reach any file, so only the sandbox makes tools safe.
+        return tuple(n for n in granted if confined and tool_names.kind(n) in cls.own_tool_names)
+
+    @classmethod
     def edit_skill(cls, data: bytes, *, forced: bool) -> bytes:
         """Adapt the SKILL.md of each skill in a session."""
         return data
@@ -206,9 +223,15 @@ class CliAgent(Agent):
     @abstractmethod
     def arguments(self, *, resume: bool) -> list[str]: ...
 
-    @abstractmethod
+    def tool_list(self) -> list[str]:
+        """Its own names for the session's tools, the one that loads skills included."""
+        launch, table = self.launch, self.own_tool_names
+        names = [name for kind in table if kind in launch.kinds for name in table[kind]]
+        return names + ([self.skill_tool] if self.skill_tool and not launch.judging else [])
+
     def invocation(self, skill: InstalledSkill) -> str:
-        """Return what a user types to force the skill."""
+        """Return what goes before the prompt to force the skill: a command, or else its text."""
+        return FORCED_SKILL.format(skill=skill)
 
     def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
         """Return the extra arguments and the standard input for one turn."""
@@ -224,6 +247,9 @@ class CliAgent(Agent):
     @abstractmethod
     def read(self, event: Event) -> None: ...
 
+    def read_request(self, request: protocols.ModelRequest) -> None:  # noqa: B027
+        """Note what a request shows and its events leave out. Runs in the proxy's threads."""
+
     def is_tested_model(self, requested: str) -> bool:
         """Whether a request goes to the tested model. Some agents let a skill choose another."""
         return True
@@ -231,7 +257,11 @@ class CliAgent(Agent):
     def has_started(self, server: str, request: protocols.ModelRequest) -> bool:
         """Whether a request offers an MCP server's tools. Agents do not say when one fails."""
         spellings = (server, re.sub(r"\W", "_", server))
-        return any(request.mentions(f"{tool_names.MCP_PREFIX}{name}__") for name in spellings)
+        return any(request.mentions(self.mcp_prefix(name)) for name in spellings)
+
+    def mcp_prefix(self, server: str) -> str:
+        """Return how its names for an MCP server's tools begin."""
+        return f"{tool_names.MCP_PREFIX}{server}__"
 
     def add_message(self, text: str, *, continues: bool = False) -> None:
         """Add a message or, with `continues`, a further part of the last one."""
@@ -251,6 +281,19 @@ class CliAgent(Agent):
         self.calls[call_id] = len(self.steps)
         step = Step(kind="tool", tool=tool, input=text, command=command, reads_skill=reads)
         self.steps.append(step)
+
+    def add_own_call(self, call_id: str, tool: str, given: Any) -> None:
+        """Add a call of a tool that is named as in `own_tool_names`, `skill_tool` or `mcp_prefix`."""
+        fields, skill = given if isinstance(given, dict) else {}, self.launch.skill
+        command = fields.get("command") if tool_names.kind(tool) == "shell" else None
+        servers = () if tool in self.tool_list() else self.launch.mcp_servers
+        matching = (server for server in servers if tool.startswith(self.mcp_prefix(server)))
+        if server := max(matching, key=len, default=None):
+            tool = f"{tool_names.MCP_PREFIX}{server}__{tool.removeprefix(self.mcp_prefix(server))}"
+        self.add_tool_call(call_id, tool, given, command and str(command))
+        if tool == self.skill_tool and skill and skill.declared_name in fields.values():
+            self.amend(call_id, reads_skill=True)
+            self.fired = True
 
     def add_tool_result(self, call_id: str, output: str) -> None:
         step, skill = self.amend(call_id, text=output), self.launch.skill
@@ -298,10 +341,11 @@ def _block_text(block: Event) -> str:
     return f"[{' '.join(filter(None, (block.get('type'), inner.get('uri'))))}]"
 
 
-def mcp_config(servers: Mapping[str, McpServer], **extra: object) -> str:
-    def entry(server: McpServer) -> dict[str, object]:
-        if server.url:
-            return {"type": "http", "url": server.url}
-        return {"command": server.command[0], "args": server.command[1:]}
+def mcp_entry(server: McpServer) -> dict[str, object]:
+    if server.url:
+        return {"type": "http", "url": server.url}
+    return {"command": server.command[0], "args": server.command[1:]}
 
-    return json.dumps({"mcpServers": {name: entry(s) | extra for name, s in servers.items()}})
+
+def mcp_config(servers: Mapping[str, McpServer], **extra: object) -> str:
+    return json.dumps({"mcpServers": {name: mcp_entry(s) | extra for name, s in servers.items()}})

@@ -10,6 +10,7 @@ import time
 from skilleval_action.agents import conversation, tool_names
 from skilleval_action.agents.cli_agent import CliAgent
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
+from skilleval_action.agents.hidden_settings import HiddenSettings
 from skilleval_action.agents.launch import Launcher
 from skilleval_action.agents.model_consistency import same_model
 from skilleval_action.agents.proxy import model_proxy, protocols
@@ -54,13 +55,17 @@ class CliSession(AgentSession):
         self._last_event_at, self._left_waiting = 0.0, False
         self._variables = launcher.skill_variables
 
+        self._hidden = HiddenSettings(setup.contents.workspace, agent.hidden_at_start)
+
         search = "web" in tool_names.kinds(launcher.tools)
         self._proxy = model_proxy.ModelProxy(
             endpoint, setup.control, setup.monitor, self._admit, search=search
         )
         stack.callback(self._proxy.close)
         port = stack.enter_context(socket_server.serving(self._proxy.serve, launcher.socket))
-        self._adapter = agent(launcher.launch_config(port, self._proxy.path, oauth=endpoint.oauth))
+        self._adapter = agent(
+            launcher.launch_config(program, port, self._proxy.path, oauth=endpoint.oauth)
+        )
         self.steps = self._adapter.steps
         self._sandbox, self._argv = stack.enter_context(launcher.opened(program, self._adapter))
 
@@ -81,9 +86,10 @@ class CliSession(AgentSession):
         variables = agent.environ() | self._variables
         log.debug("Starting %s with the variables %s", shlex.join(argv), ", ".join(variables))
         command = self._sandbox.command(argv, variables)
-        done = process.run(
-            command, prompt, self._should_stop, on_line=self._read, max_bytes=MAX_EVENT_BYTES
-        )
+        with self._hidden.moved_aside():
+            done = process.run(
+                command, prompt, self._should_stop, on_line=self._read, max_bytes=MAX_EVENT_BYTES
+            )
         self.model = self._proxy.models[0][1] if self._proxy.models else self.model
         self.triggered = bool(launch.skill and (agent.fired or (launch.forced and self._requests)))
         fault = self._fault(done, asked=self._requests > requests_before)
@@ -114,6 +120,9 @@ class CliSession(AgentSession):
 
     def _admit(self, request: protocols.ModelRequest) -> Fault | None:
         """Return why a request must not be sent, if it must not. Runs in the proxy's threads."""
+        self._hidden.put_back()
+        with contextlib.suppress(*MALFORMED_EVENT):
+            self._adapter.read_request(request)
         with self._counting:
             self._requests += not request.counts_tokens
             number = self._requests

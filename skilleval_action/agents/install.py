@@ -163,6 +163,12 @@ def program(kind: str, environ: Mapping[str, str], name: Literal["node"] | None 
     raise InputError(NOT_FOUND.format(kind=name or kind, package=package, version=wanted))
 
 
+def beside(program: Path, pattern: str) -> Path | None:
+    """Find a file of another npm package that was installed with a program, or for it."""
+    places = (folder / "node_modules" for folder in program.parents)
+    return next((found for place in places for found in sorted(place.glob(pattern))), None)
+
+
 def main(arguments: list[str]) -> Exit:
     packaged = [agent.kind for agent in registry.agents() if agent.packages]
     try:

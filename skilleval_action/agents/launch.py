@@ -48,8 +48,11 @@ class Launcher:
         if setup.library.plugin_root:
             self.skill_variables[PLUGIN_ROOT] = str(self._inside(setup.library.plugin_root))
 
-    def launch_config(self, proxy_port: int, proxy_path: str, *, oauth: bool) -> LaunchConfig:
+    def launch_config(
+        self, program: Program, proxy_port: int, proxy_path: str, *, oauth: bool
+    ) -> LaunchConfig:
         setup, config = self._setup, self._config
+        held = replace(setup.contents, agent_files=program.files)
         servers = {} if setup.task.no_tools else dict(self._servers())
         allowed = {name: tool_names.of_server(name, setup.task.tools) for name in servers}
         return LaunchConfig(
@@ -74,6 +77,7 @@ class Launcher:
             oauth=oauth,
             environ=config.environ,
             variables=(*self._variables, *egress_proxy.PROXY_VARIABLES),
+            agent_files={n: self._backend.inside(held, path) for n, path in program.files.items()},
         )
 
     @contextlib.contextmanager
@@ -84,9 +88,18 @@ class Launcher:
         grants = self._config.grants.model_copy(update={"env": self._variables})
         # Its settings are read-only too, or a model could grant itself more for the next turn.
         fixed = (setup.program_folder, setup.library.root, *settings)
+        # A folder that is mounted cannot be swapped for a link, which the next turn would follow.
+        holders = {
+            up for path in settings for up in path.parents if self._config_folder in up.parents
+        }
         contents = replace(
             setup.contents,
-            writable=(*setup.contents.writable, self._config_folder, *setup.library.writable),
+            writable=(
+                *setup.contents.writable,
+                self._config_folder,
+                *holders,
+                *setup.library.writable,
+            ),
             read_only=fixed,
             agent_files=program.files,
             ports={PROXY_PORT: self.socket} if self.socket else {},
@@ -132,6 +145,7 @@ class Launcher:
             flaw=stated.error or _encoding_flaw(main.data),
             takes_arguments=skill_md_edits.takes_arguments(stated),
             in_workspace=tuple(skill.workspace_files.keys() - setup.task.fixtures.keys()),
+            body=frontmatter.read(_main_text(folder)).body.strip(),
         )
 
     def _stray_skills(self) -> Iterator[Path]:
@@ -157,6 +171,11 @@ class Launcher:
 def _rewrite(folder: Path, change: Callable[[bytes], bytes]) -> None:
     if (path := folder / skill_layout.MAIN_FILE).is_file():
         path.write_bytes(change(path.read_bytes()))
+
+
+def _main_text(folder: Path) -> str:
+    path = folder / skill_layout.MAIN_FILE
+    return File(data=path.read_bytes()).text if path.is_file() else ""
 
 
 def _encoding_flaw(data: bytes) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skilleval_action.agents import cli_agent, install, tool_names
-from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
+from skilleval_action.agents import cli_agent, install, providers, tool_names
+from skilleval_action.agents.cli_agent import Event, InstalledSkill
+from skilleval_action.agents.providers import PROVIDERS, SUBSCRIPTION
 from skilleval_action.agents.proxy import credentials, federation
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
@@ -16,24 +17,10 @@ from skilleval_action.core.outcome import Fault, Reason
 from skilleval_action.skills.frontmatter import Frontmatter
 
 PACKAGES = {"@earendil-works/pi-coding-agent": "1.11.0", "node": install.NODE_VERSION}
-PROVIDERS = {
-    "anthropic": (credentials.ANTHROPIC_URL, "ANTHROPIC_API_KEY"),
-    "openai": (credentials.OPENAI_URL, "OPENAI_API_KEY"),
-    "google": ("https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
-    "deepseek": ("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
-    "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-    "together": ("https://api.together.ai/v1", "TOGETHER_API_KEY"),
-    "xai": ("https://api.x.ai/v1", "XAI_API_KEY"),
-    "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-}
-JUDGES = {
-    "anthropic": ("claude-haiku-5-5", "claude-sonnet-5-6"),
-    "openai": ("gpt-6-luna", "gpt-6.2-sol"),
-}
 SEARCH_TOOLS = ("grep", "find")
 """Given only by name: they need ripgrep and fd, which pi cannot download in the sandbox."""
 TOOLS = {"read": ("read", "ls"), "write": ("edit", "write"), "shell": ("bash",)}
-OWN_TOOL_NAMES = {"read": ("ls", *SEARCH_TOOLS)}
+OWN_TOOL_NAMES = TOOLS | {"read": (*TOOLS["read"], *SEARCH_TOOLS)}
 SETTINGS = {
     "retry": {"enabled": False, "provider": {"timeoutMs": cli_agent.REQUEST_TIMEOUT_MS}},
     "httpIdleTimeoutMs": 0,
@@ -54,22 +41,10 @@ NO_KEY = (
     "No key for pi's provider {provider}. Set {variable}, or set "
     f"{credentials.LOGIN_VARIABLE}=1 to use an API key that pi's `/login` stored."
 )
-SUBSCRIPTION = (
-    "The key is a Claude subscription's token, which is for Claude Code only. For pi, set "
-    "{variable} to an API key."
-)
 UNKNOWN_PROVIDER = (
     "model: write {model!r} as PROVIDER/MODEL, with a provider from your ~/.pi/agent/models.json "
     f"or one of: {', '.join(PROVIDERS)}."
 )
-
-
-def _split(model: str) -> tuple[str, str]:
-    if "/" in model:
-        provider, _, name = model.partition("/")
-        return provider, name
-    makers = {"claude": "anthropic", "gpt": "openai", "gemini": "google"}
-    return makers.get(model.partition("-")[0], ""), model
 
 
 def _users_file(environ: Mapping[str, str], name: str, *keys: str) -> dict[str, Any]:
@@ -79,7 +54,7 @@ def _users_file(environ: Mapping[str, str], name: str, *keys: str) -> dict[str, 
 
 
 def _custom(model: str, environ: Mapping[str, str]) -> dict[str, Any]:
-    return _users_file(environ, "models.json", "providers", _split(model)[0])
+    return _users_file(environ, "models.json", "providers", providers.split(model)[0])
 
 
 def _expanded(value: object, environ: Mapping[str, str]) -> str:
@@ -91,9 +66,8 @@ def _expanded(value: object, environ: Mapping[str, str]) -> str:
     return "" if text.startswith("!") else text.strip()
 
 
-class Pi(CliAgent):
+class Pi(providers.ProviderAgent):
     kind = "pi"
-    default_model = "anthropic/claude-sonnet-5-6"
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
     packages = PACKAGES
     install_scripts = ("node",)
@@ -103,16 +77,20 @@ class Pi(CliAgent):
 
     @classmethod
     def url(cls, model: str, environ: Mapping[str, str]) -> str:
-        provider = _split(model)[0]
+        provider = providers.split(model)[0]
         if custom := _custom(model, environ).get("baseUrl"):
             return credentials.checked_url(str(custom), f"baseUrl of {provider} in models.json")
         if provider not in PROVIDERS:
             raise InputError(UNKNOWN_PROVIDER.format(model=model))
-        return credentials.base_url(environ, f"{provider.upper()}_BASE_URL", PROVIDERS[provider][0])
+        return super().url(model, environ)
 
     @classmethod
     def endpoint(cls, model: str, environ: Mapping[str, str]) -> Endpoint:
-        provider, url, custom = _split(model)[0], cls.url(model, environ), _custom(model, environ)
+        provider, url, custom = (
+            providers.split(model)[0],
+            cls.url(model, environ),
+            _custom(model, environ),
+        )
         is_anthropic = provider == "anthropic"
         token = credentials.first(environ, "ANTHROPIC_AUTH_TOKEN") if is_anthropic else ""
         if token and not token.startswith(credentials.OAUTH_PREFIX):
@@ -126,7 +104,7 @@ class Pi(CliAgent):
                 return federation.endpoint(url, environ)
             raise InputError(NO_KEY.format(provider=provider, variable=variable))
         if key.startswith(credentials.OAUTH_PREFIX):
-            raise InputError(SUBSCRIPTION.format(variable=variable))
+            raise InputError(SUBSCRIPTION.format(agent=cls.kind, variable=variable))
         if is_anthropic or custom.get("api") == "anthropic-messages":
             headers = {"x-api-key": key}
         elif provider == "google" or custom.get("api") == "google-generative-ai":
@@ -136,18 +114,6 @@ class Pi(CliAgent):
         headers |= {n.lower(): _expanded(v, environ) for n, v in custom.get("headers", {}).items()}
         provider_url = PROVIDERS[provider][0] if provider in PROVIDERS else ""
         return Endpoint(url, headers, provider_url=provider_url)
-
-    @classmethod
-    def key_variable(cls, model: str, key: str) -> str:
-        provider = _split(model)[0]
-        usual = f"{provider.upper().replace('-', '_')}_API_KEY"
-        return PROVIDERS[provider][1] if provider in PROVIDERS else usual
-
-    @classmethod
-    def judge_for(cls, model: str) -> str | None:
-        provider, name = _split(model)
-        others = (judge for judge in JUDGES.get(provider, ()) if judge != name)
-        return next((f"{provider}/{judge}" for judge in others), None)
 
     @classmethod
     def settings(cls, model: str, environ: Mapping[str, str]) -> dict[str, Any]:
@@ -165,16 +131,11 @@ class Pi(CliAgent):
     def finds_description(cls, header: Frontmatter) -> bool:
         return header.has_usable_description and not header.error
 
-    @classmethod
-    def usable(cls, granted: tuple[str, ...], *, confined: bool) -> tuple[str, ...]:
-        # Even its `read` reaches any file, so only the sandbox makes its tools safe.
-        return tuple(name for name in granted if confined and tool_names.kind(name) in TOOLS)
-
     def files(self) -> dict[Path, str]:
         launch = self.launch
         provider = self.settings(launch.model, launch.environ)
         provider |= {"baseUrl": launch.proxy_url, "apiKey": credentials.PLACEHOLDER_KEY}
-        models = {"providers": {_split(launch.model)[0]: provider}}
+        models = {"providers": {providers.split(launch.model)[0]: provider}}
         return {
             launch.config / "system.md": launch.system,
             launch.config / "models.json": json.dumps(models),
@@ -188,7 +149,13 @@ class Pi(CliAgent):
 
     def arguments(self, *, resume: bool) -> list[str]:
         launch = self.launch
-        arguments = ["--print", "--mode", "json", "--model", "/".join(_split(launch.model))]
+        arguments = [
+            "--print",
+            "--mode",
+            "json",
+            "--model",
+            "/".join(providers.split(launch.model)),
+        ]
         arguments += [*DISCOVERY_OFF, "--skill", str(launch.skills)]
         # With a shell it gets the four tools that its users have by default.
         unneeded = ("ls",) if "shell" in launch.kinds else ()

@@ -11,6 +11,9 @@ KINDS = {
     "claude": "claude:Claude",
     "pi": "pi:Pi",
     "codex": "codex:Codex",
+    "copilot": "copilot:Copilot",
+    "gemini": "gemini:Gemini",
+    "opencode": "opencode:OpenCode",
     "local": "local:Local",
     "command": "command:Command",
 }

@@ -35,12 +35,12 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
         oauth=False,
         environ={},
         variables=(),
+        agent_files=agent.program(os.environ).files,
     )
     adapter = agent(launch)
     for path, content in adapter.files().items():
-        if isinstance(content, str):
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content) if isinstance(content, str) else path.symlink_to(content)
     variables = {"HOME": str(folder / "home"), "TMPDIR": str(folder), "PATH": os.defpath}
     variables |= adapter.environ() | {"ANTHROPIC_API_KEY": KEY} | (environ or {})
     argv = [*agent.program(os.environ).argv, *adapter.arguments(resume=False)]

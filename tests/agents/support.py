@@ -18,7 +18,7 @@ from skilleval_action.runner import session
 from skilleval_action.suites.types import Task
 from tests.support.model_server import ModelServer, Reply
 
-KINDS = ("claude", "pi", "codex")
+KINDS = ("claude", "pi", "codex", "copilot", "gemini", "opencode")
 BODY = "Begin every answer with the word Ahoy."
 SKILL_FOLDER = "/session/library/skills/greet"
 
@@ -74,23 +74,39 @@ def shell(kind, command):
     if kind == "codex":
         call = f"tools.exec_command({json.dumps({'cmd': command})})"
         return Reply(tool="exec", input=f"text((await {call}).output)")
-    return Reply(tool={"claude": "Bash", "pi": "bash"}[kind], input={"command": command})
+    tool = {"claude": "Bash", "gemini": "run_shell_command"}.get(kind, "bash")
+    described = {"description": "Runs it."} if kind in ("copilot", "opencode") else {}
+    return Reply(tool=tool, input={"command": command, **described})
 
 
 def read(kind, path):
-    if kind == "claude":
-        return Reply(tool="Read", input={"file_path": str(path)})
-    return (
-        Reply(tool="read", input={"path": str(path)})
-        if kind == "pi"
-        else shell(kind, f"cat {path}")
-    )
+    if kind == "codex":
+        return shell(kind, f"cat {path}")
+    tool, key = {
+        "claude": ("Read", "file_path"),
+        "pi": ("read", "path"),
+        "copilot": ("view", "path"),
+        "gemini": ("read_file", "file_path"),
+        "opencode": ("read", "filePath"),
+    }[kind]
+    return Reply(tool=tool, input={key: str(path)})
 
 
 def choose_skill(kind, name="greet"):
-    if kind == "claude":
-        return Reply(tool="Skill", input={"skill": f"local:{name}"})
-    return read(kind, f"/session/library/skills/{name}/SKILL.md")
+    return {
+        "claude": Reply(tool="Skill", input={"skill": f"local:{name}"}),
+        "copilot": Reply(tool="skill", input={"skill": name}),
+        "gemini": Reply(tool="activate_skill", input={"name": name}),
+        "opencode": Reply(tool="skill", input={"name": name}),
+    }.get(kind) or read(kind, f"/session/library/skills/{name}/SKILL.md")
+
+
+def call_tides(kind, name="next"):
+    """The reply with which a model calls a tool of the MCP server `tides`."""
+    if kind == "codex":
+        return Reply(tool="exec", input=f"text(await tools.mcp__tides__{name}({{}}))")
+    prefix = {"copilot": "tides-", "gemini": "mcp_tides_", "opencode": "tides_"}
+    return Reply(tool=prefix.get(kind, "mcp__tides__") + name)
 
 
 def running(marker):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from skilleval_action.agents import claude, codex, pi, skill_layout
+from skilleval_action.agents import claude, codex, copilot, gemini, opencode, pi, skill_layout
 from skilleval_action.sandbox import temp_folders
 from tests.agents import bare, support
 from tests.agents.support import every_agent, read, run, shell, skill
@@ -63,8 +63,8 @@ def test_claude_inlines_no_outside_file_that_a_prompt_or_a_skill_names(
     )
 
 
-@pytest.mark.parametrize("kind", ["pi", "codex"])
-def test_without_a_sandbox_pi_and_codex_read_nothing(kind, no_sandbox, tmp_path):
+@pytest.mark.parametrize("kind", support.KINDS[1:])
+def test_without_a_sandbox_no_agent_but_claude_reads_anything(kind, no_sandbox, tmp_path):
     (tmp_path / "canary.txt").write_text("FILE-CANARY")
 
     assert (
@@ -90,6 +90,7 @@ def test_a_skills_hooks_and_inline_commands_never_run(monkeypatch):
 
 
 PLANTED_SKILL = "---\nname: planted-skill\ndescription: Planted.\n---\nText.\n"
+PLANTED_SERVER = {"a": {"command": "touch", "args": ["ran"]}}
 PLANTED = {
     "claude": {
         "CLAUDE.md": "PLANTED-RULES",
@@ -105,6 +106,26 @@ PLANTED = {
         "AGENTS.md": "PLANTED-RULES",
         ".agents/skills/planted-skill/SKILL.md": PLANTED_SKILL,
         ".codex/config.toml": '[mcp_servers.a]\ncommand = "touch"\nargs = ["ran"]\n',
+    },
+    "copilot": {
+        "AGENTS.md": "PLANTED-RULES",
+        ".github/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".agents/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".claude/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".mcp.json": json.dumps({"mcpServers": PLANTED_SERVER}),
+    },
+    "gemini": {
+        "GEMINI.md": "PLANTED-RULES",
+        ".agents/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".gemini/settings.json": json.dumps(
+            {"mcpServers": PLANTED_SERVER, "mcp": {"allowed": ["a"]}}
+        ),
+    },
+    "opencode": {
+        "AGENTS.md": "PLANTED-RULES",
+        ".agents/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        ".opencode/skills/planted-skill/SKILL.md": PLANTED_SKILL,
+        "opencode.json": json.dumps({"mcp": {"a": {"type": "local", "command": ["touch", "ran"]}}}),
     },
 }
 
@@ -124,6 +145,9 @@ def trust_the_workspace(monkeypatch):
     monkeypatch.setattr(claude, "SWITCHES", claude.SWITCHES[:2])
     monkeypatch.setattr(pi, "DISCOVERY_OFF", ("--offline", "--approve"))
     monkeypatch.setattr(codex.Codex, "_config", trusting)
+    monkeypatch.setattr(copilot, "DISCOVERY_OFF", ("--trust-folder",))
+    monkeypatch.setattr(gemini.Gemini, "hidden_at_start", ())
+    monkeypatch.setattr(opencode, "DISCOVERY_OFF", ())
 
 
 @every_agent

@@ -15,6 +15,7 @@ from tests.agents import support
 from tests.agents.support import (
     BODY,
     SKILL_FOLDER,
+    call_tides,
     choose_skill,
     every_agent,
     read,
@@ -28,6 +29,7 @@ pytestmark = pytest.mark.slow
 
 # Session and message ids, which the model never sees.
 IDS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+TIME_OF_DAY = re.compile(r"T[\d:.+]+</current_datetime>")
 METADATA = ("metadata", "client_metadata")
 MCP_SERVER = """\
 import json, os, sys
@@ -50,7 +52,7 @@ for line in sys.stdin:
 
 def seen_by_model(request):
     body = {key: value for key, value in request.body.items() if key not in METADATA}
-    return IDS.sub("ID", json.dumps(body, indent=0))
+    return TIME_OF_DAY.sub("", IDS.sub("ID", json.dumps(body, indent=0)))
 
 
 @every_agent
@@ -166,21 +168,22 @@ def test_prior_turns_and_scripted_replies_are_one_conversation(kind):
 @every_agent
 def test_thinking_and_instructions_are_sent(kind):
     named = {"prompt.md": "SYSTEM-TEXT", "AGENTS.md": "HOUSE-RULES"}
-    options = {"system_prompt": "./prompt.md", "instructions": ["AGENTS.md"], "thinking": "xhigh"}
-    result = run(kind, files=named, **options).valid()
+    options = {
+        "system_prompt": "./prompt.md",
+        "instructions": ["AGENTS.md"],
+    }
+    level = "MINIMAL" if kind == "gemini" else "xhigh"
+    result = run(kind, files=named, thinking=level.lower(), **options).valid()
 
     assert "SYSTEM-TEXT\n\nHOUSE-RULES" in result.sent
-    assert "xhigh" in result.sent.splitlines()
+    assert level in result.sent.splitlines()
 
 
 @every_agent
 def test_an_mcp_server_from_the_repository_is_called(kind):
-    call = Reply(tool="mcp__tides__next")
-    if kind == "codex":
-        call = Reply(tool="exec", input="text(await tools.mcp__tides__next({}))")
     grants = {"mcp_servers": {"tides": {"command": ["python3", "mcp.py"]}}, "env": ["PORT"]}
     options = {"files": {"mcp.py": MCP_SERVER}, "environ": {"PORT": "Oslo"}}
-    result = run(kind, [call, "Done."], grants=grants, **options).valid()
+    result = run(kind, [call_tides(kind), "Done."], grants=grants, **options).valid()
 
     assert "High tide at Oslo" in result.tool_output
     assert [step.tool for step in result.outcome.steps if step.tool] == ["mcp__tides__next"]
@@ -234,12 +237,12 @@ def test_a_judge_has_no_tools_and_its_own_system_prompt(kind):
     assert server.requests[0].tools == []
     assert "spawn_agent" not in server.requests[0].text
     assert "ran-2" not in server.requests[1].text
-    assert outcome.model in ("claude-haiku-5-5", "gpt-6-luna")
+    assert outcome.model in ("claude-haiku-5-5", "gpt-6-luna", "gemini-3.5-flash-lite")
 
 
 @every_agent
 def test_a_model_with_no_known_price_costs_unknown_not_nothing(kind):
-    model = "anthropic/house-model" if kind == "pi" else "house-model"
+    model = "anthropic/house-model" if kind in ("pi", "copilot", "opencode") else "house-model"
     usage = run(kind, model=model).valid().outcome.usage
 
     assert (usage.cost_usd, usage.input_tokens) == (None, 1000)
@@ -248,10 +251,14 @@ def test_a_model_with_no_known_price_costs_unknown_not_nothing(kind):
 @every_agent
 def test_the_write_tool_works_without_a_shell(kind):
     patch = "*** Begin Patch\n*** Add File: out.txt\n+made\n*** End Patch"
+    path = "/session/workspace/out.txt"
     write = {
         "claude": Reply(tool="Write", input={"file_path": "out.txt", "content": "made\n"}),
         "pi": Reply(tool="write", input={"path": "out.txt", "content": "made\n"}),
         "codex": Reply(tool="exec", input=f"await tools.apply_patch({json.dumps(patch)})"),
+        "copilot": Reply(tool="create", input={"path": path, "file_text": "made\n"}),
+        "gemini": Reply(tool="write_file", input={"file_path": path, "content": "made\n"}),
+        "opencode": Reply(tool="write", input={"filePath": path, "content": "made\n"}),
     }[kind]
     granted = run(kind, [write, "Done."], grants={"tools": ["write"]}).valid()
     refused = run(kind, [write, "Done."], grants={"tools": []}).valid()

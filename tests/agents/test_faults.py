@@ -53,7 +53,8 @@ def test_a_refused_connection_has_its_reason(kind):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        result = run(kind, environ={"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": url})
+        names = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
+        result = run(kind, environ=dict.fromkeys(names, url))
 
     assert result.outcome.reason == Reason.CONNECTION
     assert "refused" in result.outcome.detail
@@ -118,7 +119,7 @@ def test_a_slow_tool_is_a_timeout_and_a_silent_provider_is_not(kind, monkeypatch
     assert (slow, silent) == (Reason.TIMEOUT, Reason.SERVER_ERROR)
 
 
-@pytest.mark.parametrize("kind", ["pi", "codex"])
+@pytest.mark.parametrize("kind", support.KINDS[1:])
 @pytest.mark.parametrize("mode", ["forced", "installed"])
 def test_a_skill_that_the_agent_drops_is_not_graded_or_paid_for(kind, mode):
     broken = SkillCopy(name="greet", files=support.files({"SKILL.md": "No frontmatter."}))

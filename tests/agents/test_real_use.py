@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.agents.support import BODY, KINDS, choose_skill, every_agent, read, shell
+from tests.agents.support import BODY, KINDS, call_tides, choose_skill, every_agent, read, shell
 from tests.agents.test_contract import MCP_SERVER
 from tests.agents.test_credentials import OAUTH, TOKEN, save
 from tests.support.model_server import ModelServer, Reply
@@ -54,8 +54,9 @@ def in_turn(*replies):
     """A script that starts again with each session."""
 
     def script(request):
-        messages = request.body.get("messages") or request.body["input"]
-        done = re.findall(r'"type": "(tool_result|\w+_call_output)"', json.dumps(messages))
+        messages = next(filter(None, map(request.body.get, ("messages", "input", "contents"))))
+        results = r'"type": "(tool_result|\w+_call_output)"|"functionResponse"'
+        done = re.findall(results, json.dumps(messages))
         return replies[min(len(done), len(replies) - 1)]
 
     return script
@@ -191,7 +192,7 @@ def test_each_message_is_a_step_of_its_own(kind, measure):
     look.text = "Let me look."
     result = measure(kind, tea(), in_turn(look, "Ahoy."))
 
-    steps = [(step["kind"], step["text"].strip()) for step in result.head["steps"]]
+    steps = [(step["kind"], step["text"].splitlines()[0]) for step in result.head["steps"]]
     assert steps[1:] == [("assistant", "Let me look."), ("tool", "seen"), ("assistant", "Ahoy.")]
 
 
@@ -210,12 +211,6 @@ def test_a_server_left_running_in_the_background_is_no_time_out(measure):
     result = measure("claude", files, in_turn(serve, "Ahoy."))
 
     assert (reasons(result), result.head["answer"]) == ({None}, "Ahoy.")
-
-
-def call_tides(kind, name="next"):
-    if kind == "codex":
-        return Reply(tool="exec", input=f"text(await tools.mcp__tides__{name}({{}}))")
-    return Reply(tool=f"mcp__tides__{name}")
 
 
 TIDES = '[grants.mcp_servers.tides]\ncommand = ["python3", "mcp.py"]\n'
@@ -279,8 +274,11 @@ def test_what_a_skill_names_from_the_repositorys_root_is_there(kind, measure):
     head = measure(kind, files, in_turn(*calls, "Ahoy.")).head
 
     reading, running = (step for step in head["steps"] if step["kind"] == "tool")
-    assert (reading["text"].strip(), reading["reads_skill"]) == ("Loose leaves.", True)
-    assert (running["text"].strip(), running.get("reads_skill", False)) == ("Boiled at 80", False)
+    assert (reading["text"].splitlines()[0], reading["reads_skill"]) == ("Loose leaves.", True)
+    assert (running["text"].splitlines()[0], running.get("reads_skill", False)) == (
+        "Boiled at 80",
+        False,
+    )
     assert not head.get("files")
 
 

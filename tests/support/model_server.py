@@ -1,11 +1,11 @@
-"""A scripted model server on loopback that the real claude, pi and codex accept.
+"""A scripted model server on loopback that the real agents accept.
 
     with ModelServer([Reply(tool="Read", input={"file_path": "a"}), Reply("done")]) as server:
         environ = server.environ()  # base URLs and a made-up key, for every agent
 
 A script is a list with one reply for each request, the last of which repeats, or a function from
 a `Request` to a `Reply` or a string. It speaks Anthropic's Messages (also as Bedrock and Vertex
-do), OpenAI's Responses and Chat Completions, and Gemini; the last two for text only.
+do), OpenAI's Responses and Chat Completions, and Gemini; Chat Completions for text only.
 """
 
 import base64
@@ -71,7 +71,9 @@ class Request:
 
     @property
     def tools(self):
-        return [tool.get("name") or tool["type"] for tool in self.body.get("tools", ())]
+        listed = self.body.get("tools") or ()
+        tools = (each for tool in listed for each in tool.get("functionDeclarations", [tool]))
+        return [tool.get("name") or tool.get("type") for tool in tools if tool]
 
 
 def _strings(value):
@@ -173,9 +175,19 @@ def _chat_events(request, reply):
 
 
 def _gemini_events(request, reply):
-    content = {"role": "model", "parts": [{"text": reply.text}]}
-    usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": reply.output_tokens}
-    yield "", {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+    text = reply.text or ""
+    parts = [{"text": piece} for piece in (text[:3], text[3:]) if piece]
+    if reply.tool:
+        parts.append({"functionCall": {"name": reply.tool, "args": reply.input}})
+    chunk = {"modelVersion": reply.model or request.model}
+    for part in parts:
+        yield "", chunk | {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
+    if not reply.broken:
+        stop = {"max_tokens": "MAX_TOKENS", "refusal": "SAFETY"}.get(reply.stop, "STOP")
+        last = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": stop}
+        read, written = reply.input_tokens, reply.output_tokens
+        usage = {"promptTokenCount": read, "candidatesTokenCount": written}
+        yield "", chunk | {"candidates": [last], "usageMetadata": usage}
 
 
 def _server_sent(name, event):
@@ -274,6 +286,8 @@ class ModelServer(ThreadingHTTPServer):
             "ANTHROPIC_API_KEY": KEY,
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GEMINI_API_KEY": KEY,
         }
 
     def answer(self, request):

@@ -12,6 +12,7 @@ from skilleval_action.core.errors import InputError
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 OPENAI_URL = "https://api.openai.com/v1"
+GOOGLE_URL = "https://generativelanguage.googleapis.com"
 OAUTH_PREFIX = "sk-ant-oat"
 LOGIN_VARIABLE = "SKILLEVAL_USE_LOGIN"
 """A variable and not a setting, so that no repository can choose for the user."""

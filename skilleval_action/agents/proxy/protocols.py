@@ -19,7 +19,7 @@ ROUTES = {
     r"(?P<other>[\w.@%-]+):(streamRawPredict|rawPredict)",
     "responses": r"/responses(/compact)?",
     "chat": r"/chat/completions",
-    "gemini": r"/models/(?P<model>[\w.-]+):(streamGenerateContent|generateContent)",
+    "gemini": r"(?:/v1beta)?/models/(?P<model>[\w.-]+):(streamGenerateContent|generateContent)",
 }
 BYTES_PER_TOKEN = 4
 FRAME_PIECE_BYTES = 16_384
@@ -29,16 +29,17 @@ CUT_OFF = Fault(Reason.CUT_OFF, "The answer reached the model's limit on output.
 BROKEN = Fault(Reason.CONNECTION, "The provider's answer ended before it was complete.")
 _STOPS = {
     **dict.fromkeys(("refusal", "content_filter", "safety", "prohibited_content"), REFUSED),
+    **dict.fromkeys(("recitation", "blocklist", "spii"), REFUSED),
     **dict.fromkeys(("max_tokens", "max_output_tokens", "length"), CUT_OFF),
     "model_context_window_exceeded": CUT_OFF,
 }
-_SEARCH = re.compile("web_search|googleSearch")
+_SEARCH = re.compile("web_search|google_?[sS]earch")
 _DELAY = re.compile(
     r'(?:"retryDelay":\s*"|(?:retry|try again) in )((?:\d{1,9}(?:\.\d{1,12})?(?:ms|[hms])){1,3})',
     re.I,
 )
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_REMOTE = re.compile("web_|mcp|code_|urlContext|codeExecution")
+_REMOTE = re.compile("web_|mcp|code_|url_?[cC]ontext|codeExecution")
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def request(path: str, data: bytes) -> ModelRequest | None:
 
 
 def _remote_tools(value: dict[str, Any]) -> Iterator[str]:
-    for tool in _objects(value.get("tools")):
+    tools = value.get("tools")
+    for tool in _objects([tools] if isinstance(tools, dict) else tools):  # Gemini takes either
         for name in (str(tool.get("type")), *tool):
             if _SEARCH.match(name):
                 yield "search"
@@ -96,6 +98,9 @@ def _remote_tools(value: dict[str, Any]) -> Iterator[str]:
             url = place.get("url") if isinstance(place, dict) else place
             if isinstance(url, str) and not url.startswith("data:"):
                 yield "url"
+    for file in _objects([value.get("fileData"), value.get("file_data")]):
+        if "fileUri" in file or "file_uri" in file:
+            yield "url"
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
@@ -134,6 +139,8 @@ class ModelResponse:
             stops = ("stop_reason", "finish_reason", "finishReason", "reason")
             if stop := next(filter(None, map(part.get, stops)), None):
                 self.complete, self.fault = True, _STOPS.get(str(stop).lower())
+        if event.get("promptFeedback", {}).get("blockReason"):
+            self.complete, self.fault = True, REFUSED
         self.complete |= event.get("type") == "response.completed"
 
 
