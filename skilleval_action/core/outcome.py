@@ -84,6 +84,8 @@ class SkillCopy(Frozen):
     """Its folder from the plugin's root, such as `skills/tea`, if it uses CLAUDE_PLUGIN_ROOT."""
     workspace_files: Mapping[str, str] = {}
     """Files that it reaches from the repository's root: the path from there to a key of `files`."""
+    packages: tuple[str, ...] = ()
+    """What to install for it, as `pypi:…` or `npm:…`."""
 
     @cached_property
     def key(self) -> str:

@@ -17,7 +17,6 @@ from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, Skill
 from skilleval_action.core.settings import ModelSettings
 from skilleval_action.core.work import CannotGrade, Work
 from skilleval_action.sandbox import resource_limits, temp_folders
-from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.suites.types import Task
 from skilleval_action.workspace import workspace
 
@@ -69,7 +68,7 @@ def _attempt(
         with resource_limits.cancellable_by(control), temp_folders.folder() as folder:
             skills = skill_layout.lay_out(folder, skill, task, config.agent.skill_name)
             place = workspace.prepare(folder, task, skill, config.grants, config.environ)
-            contents = SandboxContents(place.path, folder / "home", place.mounts, place.extra_path)
+            contents = place.contents(folder / "home")
             setup = SessionSetup(config, skill, task, skills, contents, control, system)
             with contextlib.ExitStack() as stack:
                 outcome = conversation.run_turns(config.agent.start(setup, stack))
