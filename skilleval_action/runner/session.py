@@ -11,6 +11,7 @@ from skilleval_action.agents.configure import prepare
 from skilleval_action.agents.conversation import SessionSetup
 from skilleval_action.agents.missing_needs import missing as missing_needs
 from skilleval_action.agents.missing_needs import missing_here, model_secrets
+from skilleval_action.changes import visible
 from skilleval_action.core import redaction
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy
@@ -46,7 +47,7 @@ def default_judge(tested: ModelSettings) -> ModelSettings | None:
 
 def execute(config: AgentConfig, skill: SkillCopy | None, task: Task, control: Control) -> Work:
     """Run one session. Thread-safe. A fault is an outcome with a reason, never an exception."""
-    return _attempt(config, skill, task, control, None)
+    return _attempt(config, skill and visible.for_session(skill), task, control, None)
 
 
 def ask(config: AgentConfig, system: str, prompt: str, control: Control) -> Outcome:
