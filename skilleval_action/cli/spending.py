@@ -136,6 +136,8 @@ def evaluate(
     from skilleval_action.pipeline.evaluate import Evaluation
 
     evaluation = Evaluation(plan, settings, cache=cache, environ=os.environ)
+    if not dry_run:
+        evaluation.require_keys()
     estimate = evaluation.estimate()
 
     def run() -> Exit:
@@ -145,7 +147,6 @@ def evaluate(
 
     lines = [*evaluation.obstacles, estimate_text.describe(estimate, plan)]
     if not dry_run:
-        evaluation.require_keys()
         lines += [] if estimate.affordable else [RAISE_THE_CAP]
     work = PaidWork(
         "\n".join(lines),
@@ -161,7 +162,7 @@ def evaluate(
 def _publish(report: Report, out: Path) -> Exit:
     output_folder.write(report, out)
     terminal.show(report)
-    if any(row.sessions for row in report.skills):
+    if any(row.sessions or row.rules for row in report.skills):
         typer.echo(printable(FULL_REPORT.format(page=out / output_folder.PAGE)), err=True)
     return report.exit_status
 

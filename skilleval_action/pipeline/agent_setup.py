@@ -80,6 +80,28 @@ def judge_files(settings: Settings, tested: ModelSettings, tree: Tree) -> Files:
     return named_files(chosen, Grants(), tree) if chosen else {}
 
 
+def writer_settings(settings: Settings, tested: ModelSettings) -> ModelSettings | None:
+    """The [probes] table over the tested model. A `command` or `local` agent has no default."""
+    stated = _model_keys(settings.probes)
+    if stated.command and "kind" not in stated.model_fields_set:
+        stated = stated.model_copy(update={"kind": registry.COMMAND})
+    agent = registry.get(tested.kind)
+    if agent.needs_command or agent.cannot_judge:
+        return stated if stated.model_fields_set & {"kind", "model"} else None
+    return overlay(_model_keys(tested), stated)
+
+
+def writer_with(
+    chosen: ModelSettings, files: Files, environ: Mapping[str, str], *, pinned: bool = False
+) -> AgentConfig:
+    return session.prepare(chosen, Grants(tools=()), files, environ, pinned=pinned)
+
+
+def _model_keys(table: ModelSettings) -> ModelSettings:
+    stated = table.model_fields_set & ModelSettings.model_fields.keys()
+    return ModelSettings(**table.model_dump(include=stated))
+
+
 def named_files(chosen: ModelSettings, grants: Grants, tree: Tree) -> Files:
     required = list(chosen.files)
     if isinstance(chosen, AgentSettings):

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import Field
@@ -12,7 +12,8 @@ from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.checks.text_match import TextMatch
 from skilleval_action.core.content import Frozen, digest
 from skilleval_action.core.outcome import Reason
-from skilleval_action.gate import fixed_repeats, power, sequential
+from skilleval_action.core.settings import GateSettings
+from skilleval_action.gate import fixed_repeats, power, rule_test, sequential
 from skilleval_action.gate.types import (
     Arm,
     Decision,
@@ -48,6 +49,8 @@ class StartState(Frozen):
     """For each group of sessions, the earlier repeats that it reuses."""
     regression: Regression | None = None
     """The regression that was open when it started."""
+    named: frozenset[str] = frozenset()
+    """The cases that the probes' writer had named by then, which are among the first to run."""
 
 
 START_STATES = Entry("pairing", StartState)
@@ -89,11 +92,11 @@ class ComparisonRun:
             shape_of(case, added=comparison.origins.get(case.id) in ("added", "edited"))
             for case in comparison.cases
         ]
-        self._first_cases = case_selection.first(comparison)
         self._duplicate_numbers = list(self._number_duplicates())
+        self._named: frozenset[str] = frozenset()
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
-        self.triggers_unknown = False
+        self.triggers_unknown = self._begun = False
         self.obstacles = unrunnable_cases.find(comparison, agent)
         self.start()
 
@@ -103,6 +106,9 @@ class ComparisonRun:
         self.observations = []
         self.decision: Decision | None = None
         self._start_state = self._load_start_state(afresh)
+        cases, named = self.comparison.cases, self._start_state.named
+        positions = [at for at, case in enumerate(cases) if case.id in named]
+        self._first_cases = case_selection.first(self.comparison, positions)
         self._prefix = digest(self._name, self._start_state.series)[:12]
         self._requested: Counter[SessionRequest] = Counter()
         self._cached = self._cached_batch()
@@ -110,6 +116,23 @@ class ComparisonRun:
         self._generator = self._batches()
         self.batch: JobBatch | None = None
         self._resume(None)
+
+    @property
+    def takes_named(self) -> bool:
+        """Whether it runs a sample of its cases, and which ones is still open."""
+        is_sample = self.comparison.sample_size is not None and self.batch is not None
+        return (
+            is_sample
+            and not self._cache.store.get(START_STATES, self._state_key)
+            and not self._begun
+        )
+
+    def start_with(self, named: Collection[str]) -> None:
+        """Put the cases with these ids among the first, if it is not too late."""
+        if self.takes_named:
+            self._named = frozenset(named)
+            self.start()
+            self.replay()
 
     def advance(self, results: Sequence[JobResult]) -> None:
         assert self.batch
@@ -129,6 +152,7 @@ class ComparisonRun:
             self.advance([result for result in results if result])
 
     def save_start_state(self) -> None:
+        self._begun = True
         self._cache.store.put(START_STATES, self._state_key, self._start_state)
 
     def size(self) -> SessionEstimate:
@@ -183,6 +207,11 @@ class ComparisonRun:
         skill = self._skills[request.arm]
         return Job(self.agent, judge, skill, case, repeat, self.comparison.private)
 
+    def nth_job(self, request: SessionRequest, number: int) -> Job:
+        """The job for one of this comparison's own sessions of an arm and case, from 1."""
+        duplicate = self._duplicate_numbers[request.case]
+        return self.job(request, f"{self._prefix}-{duplicate}-{number}")
+
     def _batches(self) -> Generator[JobBatch, Sequence[JobResult], Decision]:
         silent = not (self.agent.agent.may_report_triggers or self.agent.info.detects_triggers)
         if self.obstacles.blocks and not (self.comparison.is_routing and silent):
@@ -225,8 +254,7 @@ class ComparisonRun:
 
     def _fresh_job(self, request: SessionRequest) -> Job:
         self._requested[request] += 1
-        duplicate = self._duplicate_numbers[request.case]
-        return self.job(request, f"{self._prefix}-{duplicate}-{self._requested[request]}")
+        return self.nth_job(request, self._requested[request])
 
     def _number_duplicates(self) -> Iterator[int]:
         """Number the cases that share a task, so that each gets sessions of its own."""
@@ -249,7 +277,7 @@ class ComparisonRun:
         return GateInput(
             question=self.comparison.question,
             cases=self._shapes,
-            settings=self.comparison.settings.gate,
+            settings=_gate_of_cases(self.comparison),
             cached=dict(cached),
             comparisons=self._shared_by,
             measure_lift=not self.comparison.is_routing,
@@ -283,10 +311,21 @@ class ComparisonRun:
         return JobBatch(Purpose.FIRST_LOOK, requests, jobs)
 
     def _load_start_state(self, afresh: bool) -> StartState:
-        fresh = StartState(started=time.time(), regression=self.comparison.regression)
+        fresh = StartState(
+            started=time.time(), regression=self.comparison.regression, named=self._named
+        )
         if not (state := self._cache.store.get(START_STATES, self._state_key)):
             return fresh
         # A verdict stands while its content does. A benchmark is of this week's model.
         expired = self.comparison.repeats and time.time() - state.started > MAX_AGE_SECONDS
         renewed = fresh.model_copy(update={"series": state.series + 1})
         return renewed if expired or afresh else state
+
+
+def _gate_of_cases(comparison: Comparison) -> GateSettings:
+    """The gate's settings, less the part of the false-red limit that the probes take."""
+    gate = comparison.settings.gate
+    if not (comparison.probes and comparison.base):
+        return gate
+    rate = gate.false_red_rate * (1 - rule_test.SHARE_BESIDE_A_SUITE)
+    return gate.model_copy(update={"false_red_rate": rate})

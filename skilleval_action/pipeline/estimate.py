@@ -28,10 +28,13 @@ class ComparisonEstimate:
     too_small: bool = False
     first_cases: int = 0
     """How many cases it starts with."""
+    writer: AveragePrice | None = None
+    """Set in the estimate of a comparison's probes: the request that writes them, or nothing."""
 
     def cost_of(self, sessions: float) -> float | None:
         """The cost of this many sessions and their grading. None is unknown."""
-        parts = ((sessions, self.session), (sessions + self.regrades, self.grading))
+        parts = [(sessions, self.session), (sessions + self.regrades, self.grading)]
+        parts += [(1, self.writer)] if self.writer and sessions else []
         return total(price.cost_usd and count * price.cost_usd for count, price in parts if count)
 
     def seconds_of(self, sessions: float) -> float:
@@ -74,10 +77,11 @@ class Estimate:
         sessions = sum(map(math.ceil, counts))
         waves = math.ceil(sessions / self.jobs)
         in_a_row = sum(forecast.seconds_of(count) for forecast, count in parts)
+        writing = max((f.writer.seconds for f, count in parts if f.writer and count), default=0)
         return CostEstimate(
             count=sessions,
             cost_usd=total(forecast.cost_of(count) for forecast, count in parts),
-            seconds=in_a_row * waves / sessions if sessions else in_a_row / self.jobs,
+            seconds=writing + in_a_row * waves / sessions if sessions else in_a_row / self.jobs,
         )
 
 

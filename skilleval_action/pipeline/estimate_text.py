@@ -17,7 +17,7 @@ CANNOT_AFFORD = "The cap does not cover the first sessions, which cost {cost}."
 
 
 def describe(estimate: Estimate, plan: Plan) -> str:
-    lines = [line for forecast in estimate.forecasts for line in _comparison(forecast)]
+    lines = [line for forecast in estimate.forecasts for line in _lines(forecast)]
     lines += skip_reasons(plan)
     if not estimate.spends:
         return "\n".join([*lines, NOTHING_TO_RUN])
@@ -38,10 +38,31 @@ def skip_reasons(plan: Plan) -> Iterator[str]:
         yield from errors or [f"{row.name}: {row.why}"]
 
 
+def _lines(forecast: ComparisonEstimate) -> Iterator[str]:
+    return _probes(forecast) if forecast.writer else _comparison(forecast)
+
+
+def _probes(forecast: ComparisonEstimate) -> Iterator[str]:
+    comparison, size = forecast.comparison, forecast.sessions
+    label = "  Probes" if comparison.cases else f"{comparison.label}, probes"
+    if not size.at_most:
+        yield f"{label}: nothing to run"
+        return
+    writing = (
+        "1 request to write them, then " if forecast.writer and forecast.writer.seconds else ""
+    )
+    likely = count(math.ceil(size.likely), "session")
+    yield f"{label}: {writing}{likely} likely, {size.at_most:,} at most"
+    if comparison.reason and not comparison.cases:
+        yield f"  It runs because {comparison.reason}."
+
+
 def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     comparison, size = forecast.comparison, forecast.sessions
     label = comparison.label
     cases = count(len(comparison.cases), "case")
+    if forecast.first_cases < len(comparison.cases):
+        cases = f"{forecast.first_cases} of {cases}"
     if not size.at_most and not forecast.regrades:
         yield f"{label}: {cases}, nothing to run"
         return
@@ -52,5 +73,7 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
         sessions += f" likely, {size.at_most:,} at most"
     regrades = f"; {forecast.regrades:,} stored to judge" if forecast.regrades else ""
     yield f"{label}: {cases} x {repeats} x {count(len(arms), 'variant')} = {sessions}{regrades}"
+    if comparison.reason:
+        yield f"  It runs because {comparison.reason}."
     if forecast.too_small:
         yield "  " + TOO_SMALL.format(path=comparison.path)

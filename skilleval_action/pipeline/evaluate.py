@@ -2,35 +2,37 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from skilleval_action.agents import install
 from skilleval_action.agents.agent_config import AgentConfig
-from skilleval_action.core.content import digest
 from skilleval_action.core.settings import Settings
 from skilleval_action.gate.types import Decision, Purpose
 from skilleval_action.pipeline import (
-    agent_setup,
     blame_run,
     estimate,
     estimate_text,
     holdout,
     open_regressions,
+    probe_estimate,
+    probe_results,
     results,
     summary,
     verdict_text,
 )
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
+from skilleval_action.pipeline.plan_agents import Agents
+from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.pipeline.scheduler import Scheduler
 from skilleval_action.pipeline.types import Comparison, Plan
 from skilleval_action.pipeline.verdict_text import Evidence
 from skilleval_action.report.schema import Report, SkillReport
-from skilleval_action.runner import batches, session
+from skilleval_action.runner import batches
 from skilleval_action.runner.pool import Pool
 from skilleval_action.runner.store import Store
 from skilleval_action.runner.types import JobResult, Progress
@@ -38,8 +40,17 @@ from skilleval_action.runner.types import JobResult, Progress
 log = logging.getLogger(__name__)
 
 TRIGGERS_UNKNOWN = "Routing was not measured: this agent does not tell whether a skill fired."
-PARTLY_KNOWN = "At least ${cost:.2f} was spent. Some sessions did not report a cost."
+PROBES_CANNOT_RUN = "Probes cannot run: {cause}"
 LIFT_DROPPED = "Lift was not fully measured: a run that is cut drops its no-skill sessions first."
+
+
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    """What one row is made from. It has cases, probes or both."""
+
+    comparison: Comparison
+    suite: ComparisonRun | None
+    probes: ProbeRun | None
 
 
 class Evaluation:
@@ -55,18 +66,13 @@ class Evaluation:
         pinned: bool = False,
     ) -> None:
         self._plan, self._cap = plan, settings.max_cost
-        self._environ, self._pinned = environ, pinned
+        self._agents = Agents(environ, pinned=pinned)
         self._store = Store(cache)
         self._pool = Pool(self._store, max_cost=settings.max_cost, jobs=settings.jobs)
-        self._agents: dict[str, AgentConfig] = {}
-        self.comparison_runs = [self._start(comparison) for comparison in plan.comparisons]
         self._stored: dict[ComparisonRun, holdout.StoredVerdict] = {}
-        for run in self.comparison_runs:
-            run.replay()
-            if run.decision and run.decision.obstacle == "no_arm_passes":
-                run.start(afresh=True)  # what was missing may be there now
-            if verdict := holdout.load_verdict(self._store, run):
-                self._stored[run] = verdict
+        self._parts = [self._start(comparison) for comparison in plan.comparisons]
+        self.comparison_runs = [part.suite for part in self._parts if part.suite]
+        self.probe_runs = [part.probes for part in self._parts if part.probes]
 
     @classmethod
     def for_estimates(
@@ -77,41 +83,58 @@ class Evaluation:
         return cls(plan, settings, cache=cache, environ=environ, pinned=pinned)
 
     def estimate(self) -> Estimate:
-        jobs = self._pool.parallelism(run.agent for run in self.comparison_runs)
-        return Estimate([self._forecast(run) for run in self.comparison_runs], jobs, self._cap)
+        forecasts = [forecast for part in self._parts for forecast in self._forecasts(part)]
+        return Estimate(forecasts, self._pool.parallelism(self._tested_agents()), self._cap)
 
     @property
     def obstacles(self) -> list[str]:
         """What will keep cases from running, to be said before anything is spent."""
-        return [
+        of_cases = [
             f"{run.comparison.name}: {run.obstacles.sentence}"
             for run in self.comparison_runs
             if run.obstacles.sentence and not run.triggers_unknown
         ]
+        of_probes = (
+            PROBES_CANNOT_RUN.format(cause=p.obstacle) for p in self.probe_runs if p.obstacle
+        )
+        return [*of_cases, *dict.fromkeys(of_probes)]
 
     def require_keys(self) -> None:
-        """Raise InputError if a key is missing. What the store can answer needs none."""
+        """Raise InputError if a key is missing. What the store can answer needs none.
+
+        Probes that lack a key are given up instead.
+        """
         batches.require_keys(one for run in self._unfinished() for one in (run.agent, run.judge))
+        for probes in self.probe_runs:
+            probes.check_keys()
 
     def run(self, progress: Progress | None = None) -> Report:
-        started, expected = time.monotonic(), self.estimate()
         self.require_keys()
+        started, expected = time.monotonic(), self.estimate()
         with self._pool:
             if expected.affordable:
                 self._spend(expected, progress)
-            rows = {run: self._finish(run, expected) for run in self.comparison_runs}
+            rows = {part: self._row(part, expected) for part in self._parts}
             blame_results = self._blame(rows, progress)
         measured = list(rows.values())
-        notes = [note for run in self.comparison_runs for note in run.agent.info.notes]
-        if self._pool.spent.cost_usd is None and self._pool.known_cost_usd:
-            notes.append(PARTLY_KNOWN.format(cost=self._pool.known_cost_usd))
+        notes = [note for agent in self._tested_agents() for note in agent.info.notes]
+        others = [
+            *(r for probes in self.probe_runs for r in probes.results.values()),
+            *blame_results,
+        ]
+        cost = self._pool.spent.cost_usd
         totals = {
-            "cost_usd": self._pool.spent.cost_usd,
+            "cost_usd": cost,
+            "known_cost_usd": self._pool.known_cost_usd if cost is None else 0,
             "seconds": time.monotonic() - started,
-            "sessions": results.session_counts(self.comparison_runs, blame_results),
+            "sessions": results.session_counts(self.comparison_runs, others),
             "notes": (*self._plan.notes, *dict.fromkeys(notes)),
         }
         return summary.report(self._plan, measured).model_copy(update=totals)
+
+    def _tested_agents(self) -> list[AgentConfig]:
+        probing = (p.agent for p in self.probe_runs if p.agent and not p.obstacle)
+        return [*(run.agent for run in self.comparison_runs), *probing]
 
     def _unfinished(self) -> list[ComparisonRun]:
         return [run for run in self.comparison_runs if run.batch and run not in self._stored]
@@ -121,39 +144,62 @@ class Evaluation:
         for run in runs:
             if run.comparison.private:
                 holdout.count_look(self._store, run.comparison.cases)
-            else:
-                run.save_start_state()
         tight = most is None or most > self._cap
-        Scheduler(self._pool, progress, budget_is_tight=tight).run(runs)
+        ample = expected.likely.fits(self._cap)
+        scheduler = Scheduler(self._pool, progress, budget_is_tight=tight, writes_first=ample)
+        scheduler.run(runs, self.probe_runs)
 
-    def _blame(
-        self, rows: dict[ComparisonRun, SkillReport], progress: Progress | None
-    ) -> list[JobResult]:
+    def _blame(self, rows: dict[_Runs, SkillReport], progress: Progress | None) -> list[JobResult]:
         """Add to each red row the hunks that caused it, and return the sessions that it took."""
-        blames = {run: one for run in rows if (one := blame_run.after(run, self._pool.cache))}
+        cache = self._pool.cache
+        blames = {p: one for p in rows if p.suite and (one := blame_run.after(p.suite, cache))}
         blame_run.run_all(list(blames.values()), self._pool, progress)
         rows |= {run: blame.added_to(rows[run]) for run, blame in blames.items()}
         return [result for blame in blames.values() for result in blame.results]
 
-    def _start(self, comparison: Comparison) -> ComparisonRun:
-        settings, environ, pinned = comparison.settings, self._environ, self._pinned
-        key = digest(comparison.agent, settings.grants, comparison.agent_files)
-        if key not in self._agents:
-            self._agents[key] = session.prepare(
-                comparison.agent, settings.grants, comparison.agent_files, environ, pinned=pinned
-            )
-        agent, judge = self._agents[key], None
-        if any(case.rubric.needs_judge for case in comparison.cases):
-            key = digest(key, settings.judge, comparison.judge_files)
-            if key not in self._agents:
-                self._agents[key] = agent_setup.judge_with(
-                    settings, agent, comparison.judge_files, environ, pinned=pinned
-                )
-            judge = self._agents[key]
+    def _start(self, comparison: Comparison) -> _Runs:
         if self._plan.branch:
             regression = open_regressions.load(self._store, self._plan.branch, comparison)
             comparison = replace(comparison, regression=regression)
-        return ComparisonRun(comparison, agent, judge, self._pool.cache, self._plan.shared_by)
+        suite = self._start_suite(comparison) if comparison.cases else None
+        cache, shared_by = self._pool.cache, self._plan.shared_by
+        probes = None
+        if comparison.probes:
+            probes = ProbeRun(comparison, suite, self._agents, cache, shared_by)
+        return _Runs(comparison, suite, probes)
+
+    def _start_suite(self, comparison: Comparison) -> ComparisonRun:
+        agent, judged = (
+            self._agents.tested(comparison),
+            any(case.rubric.needs_judge for case in comparison.cases),
+        )
+        judge = self._agents.judge(comparison) if judged else None
+        run = ComparisonRun(comparison, agent, judge, self._pool.cache, self._plan.shared_by)
+        run.replay()
+        if run.decision and run.decision.obstacle == "no_arm_passes":
+            run.start(afresh=True)  # what was missing may be there now
+        if verdict := holdout.load_verdict(self._store, run):
+            self._stored[run] = verdict
+        return run
+
+    def _forecasts(self, part: _Runs) -> Iterator[ComparisonEstimate]:
+        if part.suite:
+            yield self._forecast(part.suite)
+        if part.probes:
+            yield probe_estimate.forecast(part.probes, self._pool)
+
+    def _row(self, part: _Runs, expected: Estimate) -> SkillReport:
+        """Make a comparison's row from its cases and its probes, and note what it leaves open."""
+        comparison, suite, probes = part.comparison, part.suite, part.probes
+        row = self._finish(suite, expected) if suite else results.blank(comparison, "skipped")
+        if probes:
+            row = probe_results.add_to(row, probes, self._pool.halted)
+        log.debug("%s: the verdict is %s", comparison.label, row.verdict)
+        is_fresh = row.verdict not in ("unmeasured", "skipped") and suite not in self._stored
+        if self._plan.branch and is_fresh:
+            with suppress(OSError):  # the verdict stands, stored or not
+                open_regressions.save(self._store, self._plan.branch, comparison, row.regression)
+        return row
 
     def _forecast(self, run: ComparisonRun) -> ComparisonEstimate:
         forecast = estimate.forecast(run, self._pool, done=run in self._stored)
@@ -176,7 +222,6 @@ class Evaluation:
             return row.model_copy(update={"verdict": verdict, "why": TRIGGERS_UNKNOWN, **blank})
         notes = (*row.notes, *_verdict_notes(run, evidence))
         row = row.model_copy(update={"why": _why(run, evidence, expected), "notes": notes})
-        log.debug("%s: the verdict is %s", comparison.label, row.verdict)
         with suppress(OSError):  # the verdict stands, stored or not
             self._save(run, evidence.decision, row)
         return row
@@ -200,8 +245,6 @@ class Evaluation:
         """Make a verdict come out the same next time, and a failure to measure be tried again."""
         comparison, cache, seen = run.comparison, self._pool.cache, run.observations
         measured = decision.verdict != "unmeasured"
-        if self._plan.branch and measured:
-            open_regressions.save(self._store, self._plan.branch, comparison, row.regression)
         if decision.obstacle == "invalid_sessions" or (decision.obstacle and run.in_outage):
             cache.forget(one.result for one in seen if one.result.grade is None)
         elif measured and comparison.private:

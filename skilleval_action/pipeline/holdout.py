@@ -22,7 +22,7 @@ NOMINAL_DROP = 0.25
 ROW_FIELDS = (
     *("name", "path", "split", "key", "head_hash", "base_hash", "diff", "question", "notes"),
     *("problems", "not_understood", "case_count", "removed_cases"),
-    *("verdict", "causes", "agent", "judge", "cost_usd"),
+    *("verdict", "causes", "agent", "judge", "cost_usd", "known_cost_usd", "advisory"),
 )
 AGGREGATE_FIELDS = ("arms", "change", "lift", "routing", "detectable_drop")
 EVIDENCE_FIELDS = ("decision", "gate", "case_count", "cap", "cost_to_finish", "halt_reason")

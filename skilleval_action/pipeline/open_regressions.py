@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from skilleval_action.core.content import digest
 from skilleval_action.gate.types import Decision, Drops
 from skilleval_action.pipeline.types import Comparison
-from skilleval_action.report.schema import Regression
+from skilleval_action.probes.types import WrittenRule
+from skilleval_action.report.schema import Regression, SkillReport
 from skilleval_action.runner.store import Entry, Store
 
 OPEN = Entry("regression", Regression)
@@ -39,6 +40,15 @@ def after(decision: Decision, comparison: Comparison, earlier: Drops) -> Regress
         drop=round(suite, 2),
         cases={comparison.cases[at].task.key: round(drop, 2) for at, drop in cases.items()},
     )
+
+
+def with_rules(
+    row: SkillReport, comparison: Comparison, rules: Iterable[WrittenRule]
+) -> Regression:
+    """Add lost rules to what the row's cases leave open. Unmeasured cases close nothing."""
+    of_cases = comparison.regression if row.verdict == "unmeasured" else row.regression
+    none = Regression(path=comparison.path, split=comparison.split, agent=digest(comparison.agent))
+    return (of_cases or none).model_copy(update={"path": comparison.path, "rules": tuple(rules)})
 
 
 def load(store: Store, branch: str, comparison: Comparison) -> Regression | None:

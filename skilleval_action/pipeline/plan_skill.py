@@ -16,6 +16,7 @@ from skilleval_action.pipeline import (
     existing_faults,
     free_checks,
     open_regressions,
+    plan_probes,
     sibling_queries,
     trigger_cases,
     trust,
@@ -75,6 +76,7 @@ def select(
     if 2 * planner.removed_cases > len(before) and not broken:
         parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
         parts.append(_mostly_removed(planner, before, kept))
+    parts = plan_probes.add(parts, planner, change.edit, scope)
     return [
         replace(part, regression=open_regressions.find(scope.regressions, part))
         if isinstance(part, Comparison)

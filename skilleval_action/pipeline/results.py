@@ -12,6 +12,7 @@ from skilleval_action.grading.types import Grade
 from skilleval_action.pipeline import open_regressions
 from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
 from skilleval_action.pipeline.cost_estimate import total
+from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import (
     ARMS,
     ArmSummary,
@@ -22,6 +23,7 @@ from skilleval_action.report.schema import (
     Delta,
     ModelReport,
     Routing,
+    RowVerdict,
     SessionCounts,
     SessionReport,
     SkillReport,
@@ -40,24 +42,17 @@ def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionRepo
     comparison, cases = run.comparison, run.comparison.cases
     results = [seen.result for seen in run.observations]
     judge_models = (result.grade.judge_model for result in results if result.grade)
-    base = comparison.head if comparison.evals_only else comparison.base
     breaks = tuple(
         Break(**(asdict(broken) | {"case": cases[broken.case].id})) for broken in decision.broken
     )
-    return SkillReport(
-        name=comparison.name,
-        path=comparison.path,
-        verdict=decision.verdict,
-        split=comparison.split,
-        key=comparison.key,
-        agent=_model(run.agent, (s.model for s in sessions if not s.reason)),
-        judge=run.judge and _model(run.judge, judge_models),
-        head_hash=comparison.head.key,
-        base_hash=base.key if base else None,
+    taken_up = {session.case for session in sessions if session.arm == "head"}
+    is_sample = comparison.sample_size is not None and taken_up
+    shown = [case for case in _cases(run, sessions) if case.id in taken_up or not is_sample]
+    measured = dict(
+        agent=model_report(run.agent, (s.model for s in sessions if not s.reason)),
+        judge=run.judge and model_report(run.judge, judge_models),
         causes=decision.causes,
         regression=open_regressions.after(decision, comparison, run.gate_input.earlier_drops),
-        removed_cases=comparison.removed_cases,
-        question=comparison.benchmark_question,
         arms={
             arm: _arm([s for s in sessions if s.arm == arm], decision.pass_rates.get(arm))
             for arm in ARMS
@@ -66,21 +61,49 @@ def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionRepo
         lift=_delta(decision.lift),
         regressed_cases=tuple(broken.case for broken in breaks),
         breaks=breaks,
+        unconfirmed_cases=tuple(cases[fallen.case].id for fallen in decision.suspected),
+        detectable_drop=decision.detectable_drop,
+        case_count=len(shown),
+        suite_cases=len(cases) if len(shown) < len(cases) else 0,
+        **costs([seen.result.paid.cost_usd for seen in (*run.discarded, *run.observations)]),
+        routing=_routing(run.observations) if comparison.is_routing else None,
+        cases=tuple(shown),
+        sessions=tuple(sessions),
+    )
+    return SkillReport(**dict(blank(comparison, decision.verdict)) | measured)
+
+
+def blank(comparison: Comparison, verdict: RowVerdict) -> SkillReport:
+    """A row with all that is known of a comparison before it runs."""
+    base = comparison.head if comparison.evals_only else comparison.base
+    return SkillReport(
+        name=comparison.name,
+        path=comparison.path,
+        verdict=verdict,
+        split=comparison.split,
+        key=comparison.key,
+        head_hash=comparison.head.key,
+        base_hash=base.key if base else None,
+        removed_cases=comparison.removed_cases,
+        question=comparison.benchmark_question,
         notes=comparison.notes,
         problems=comparison.problems,
         not_understood=comparison.not_understood,
-        detectable_drop=decision.detectable_drop,
-        case_count=len(cases),
-        cost_usd=total(s.result.paid.cost_usd for s in (*run.discarded, *run.observations)),
-        routing=_routing(run.observations) if comparison.is_routing else None,
+        advisory=comparison.settings.advisory,
         diff=comparison.diff,
-        cases=tuple(_cases(run, sessions)),
-        sessions=tuple(sessions),
     )
 
 
+def costs(parts: Sequence[float | None]) -> dict[str, float | None]:
+    """A row's fields for the sum of these costs, of which some may be unknown."""
+    known = sum(filter(None, parts)) if None in parts else 0
+    return {"cost_usd": total(parts), "known_cost_usd": known}
+
+
 def session_counts(runs: Sequence[ComparisonRun], others: Sequence[JobResult]) -> SessionCounts:
-    current = [*(seen.result for run in runs for seen in run.observations), *others]
+    current = [seen.result for run in runs for seen in run.observations]
+    counted = {(result.job.group, result.job.repeat) for result in current}
+    current += (r for r in others if not r.reused or (r.job.group, r.job.repeat) not in counted)
     discarded = [seen.result for run in runs for seen in run.discarded]
     return SessionCounts(
         run=sum(len(result.attempts) - result.reused for result in (*current, *discarded)),
@@ -90,27 +113,26 @@ def session_counts(runs: Sequence[ComparisonRun], others: Sequence[JobResult]) -
 
 
 def sessions(run: ComparisonRun) -> list[SessionReport]:
-    return [report for seen in run.observations for report in _attempts(seen)]
+    return [report for seen in run.observations for report in attempts(seen.arm, seen.result)]
 
 
 def _delta(interval: Interval | None) -> Delta | None:
     return Delta(**asdict(interval)) if interval else None
 
 
-def _model(config: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
+def model_report(config: AgentConfig, answered: Iterable[str | None]) -> ModelReport:
     info = config.info
     model = ", ".join(sorted(set(filter(None, answered)))) or info.model
     return ModelReport(kind=info.kind, version=info.version, model=model, thinking=info.thinking)
 
 
-def _attempts(seen: Observation) -> Iterator[SessionReport]:
-    result = seen.result
+def attempts(arm: Arm, result: JobResult) -> Iterator[SessionReport]:
     for index, work in enumerate(result.attempts):
         outcome = work.outcome
         grade = (None if outcome.reason else result.grade) or Grade(score=None)
         yield SessionReport(
             case=result.job.case.id,
-            arm=seen.arm,
+            arm=arm,
             repeat=result.job.repeat,
             reused=index < result.reused,
             score=grade.score,

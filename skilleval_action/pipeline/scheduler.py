@@ -2,33 +2,81 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
+from skilleval_action.core.outcome import Outcome
 from skilleval_action.gate.types import Purpose
 from skilleval_action.pipeline.comparison_run import ComparisonRun
+from skilleval_action.pipeline.probe_run import ProbeRun
+from skilleval_action.probes import request
 from skilleval_action.runner.batches import Batches
 from skilleval_action.runner.pool import Pool
-from skilleval_action.runner.types import JobResult, Progress
+from skilleval_action.runner.types import Call, JobResult, Progress
 
 log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    """On a tight budget, sessions that only measure lift wait until all others are done."""
+    """The suites' verdicts come first, so that probes can neither starve nor stop them.
 
-    def __init__(self, pool: Pool, progress: Progress | None, *, budget_is_tight: bool) -> None:
-        self._batches, self._defers_lift = Batches(pool, progress), budget_is_tight
+    On a tight budget, sessions that only measure lift come last.
+    """
+
+    def __init__(
+        self, pool: Pool, progress: Progress | None, *, budget_is_tight: bool, writes_first: bool
+    ) -> None:
+        """With `writes_first`, there is money to ask for probes before the suites have run."""
+        self._pool, self._batches = pool, Batches(pool, progress)
+        self._defers_lift, self._writes_first = budget_is_tight, writes_first
         self._deferred: list[ComparisonRun] = []
         self._restarted: set[ComparisonRun] = set()
 
-    def run(self, runs: Iterable[ComparisonRun]) -> None:
+    def run(self, runs: Iterable[ComparisonRun], probe_runs: Sequence[ProbeRun]) -> None:
+        early = [probes for probes in probe_runs if probes.needs_writer and self._writes_first]
+        waiting = {probes.suite for probes in early if probes.suite and probes.suite.takes_named}
+        for probes in early:
+            self._write(probes, functools.partial(self._begin_suite, probes, waiting))
         for run in runs:
-            self._submit(run)
+            if run not in waiting:
+                self._begin(run)
         self._batches.wait()
+        for probes in probe_runs:
+            if probes.needs_writer:
+                self._write(probes, functools.partial(self._submit_probes, probes))
+            else:
+                self._submit_probes(probes)
         self._defers_lift = False
         for run in self._deferred:
             self._submit(run)
         self._batches.wait()
+
+    def _write(self, probes: ProbeRun, then: Callable[[], None]) -> None:
+        def done(replies: Sequence[Outcome]) -> None:
+            probes.take_reply(replies[0])
+            then()
+
+        assert probes.writer
+        ask = functools.partial(
+            self._pool.ask, probes.writer, request.SYSTEM, probes.request, optional=True
+        )
+        self._batches.add_calls([Call(probes.writer, ask)], done)
+
+    def _begin_suite(self, probes: ProbeRun, waiting: Collection[ComparisonRun]) -> None:
+        if probes.suite and probes.suite in waiting:
+            self._begin(probes.suite)
+
+    def _begin(self, run: ComparisonRun) -> None:
+        if not run.comparison.private:
+            run.save_start_state()
+        self._submit(run)
+
+    def _submit_probes(self, probes: ProbeRun, results: Sequence[JobResult] = ()) -> None:
+        if results:
+            probes.advance(results)
+        probes.replay()
+        if probes.batch:
+            on_done = functools.partial(self._submit_probes, probes)
+            self._batches.add_sessions(probes.batch, on_done, priority=Purpose.CONFIRM)
 
     def _submit(self, run: ComparisonRun) -> None:
         run.replay()

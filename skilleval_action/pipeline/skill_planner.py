@@ -51,12 +51,18 @@ class SkillPlanner:
         self, split: Split, question: Question, cases: Sequence[Case], problems: Sequence[Problem]
     ) -> Iterator[Comparison]:
         """Yield a comparison for each agent that loads the skill, unless there are no cases."""
-        head, base, settings = self.head.skill, self.base, self.head.settings
+        head, base = self.head.skill, self.base
         if not cases:
             return
         if all(case.task.mode == "trigger" for case in cases):
             names = {head.name, (base or head).name}
             cases = trigger_cases.with_neighbours(cases, self.files_tree, head.path, names)
+        yield from self.for_each_agent(split, question, cases, problems)
+
+    def for_each_agent(
+        self, split: Split, question: Question, cases: Sequence[Case], problems: Sequence[Problem]
+    ) -> Iterator[Comparison]:
+        head, base, settings = self.head.skill, self.base, self.head.settings
         for agent in (agent for agent in settings.agent if head.header.loads_in(agent.kind)):
             yield Comparison(
                 name=head.name,

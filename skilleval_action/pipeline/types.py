@@ -8,7 +8,7 @@ from typing import Literal
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.content import Files, digest
 from skilleval_action.core.outcome import SkillCopy
-from skilleval_action.core.settings import AgentSettings, Settings
+from skilleval_action.core.settings import AgentSettings, ModelSettings, Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.gate.types import Question
 from skilleval_action.report.schema import Cause, Regression, SkillReport, Split
@@ -36,6 +36,16 @@ class Scope:
     """Confirmed on earlier pushes, and neither mended nor accepted since."""
     environ: Mapping[str, str] = field(default_factory=dict)
     """For a suite's ground-truth command, which planning runs in the sandbox."""
+
+
+@dataclass(frozen=True)
+class ProbePlan:
+    edit: Edit
+    """Its base is empty for a new skill."""
+    writer: ModelSettings
+    writer_files: Files
+    why_no_cases: str = ""
+    """Why the skill is skipped if its probes cannot run."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +89,8 @@ class Comparison:
     """It runs whole on request, so the verdict of a sample does not stand for it."""
     lift_cases: int | None = None
     """How many cases are enough for the lift. None for all that run."""
+    probes: ProbePlan | None = None
+    """With these, `cases` may be empty."""
 
     @property
     def evals_only(self) -> bool:
@@ -100,7 +112,7 @@ class Comparison:
 
     @property
     def is_routing(self) -> bool:
-        return all(case.task.mode == "trigger" for case in self.cases)
+        return bool(self.cases) and all(case.task.mode == "trigger" for case in self.cases)
 
     @cached_property
     def key(self) -> str:
@@ -111,6 +123,7 @@ class Comparison:
             [(case.task.key, case.rubric.key, self.origins.get(case.id)) for case in self.cases],
             [self.agent, settings.judge, settings.gate, settings.grants],
             [self.agent_files, self.judge_files],
+            *([settings.probes] if self.probes and settings.probes.model_fields_set else []),
             *(["all cases"] if self.all_cases else []),
         )
 

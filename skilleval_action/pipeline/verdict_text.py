@@ -90,8 +90,8 @@ def _obstacle(evidence: Evidence) -> str:
         limit = count(evidence.gate.max_sessions or len(sessions), "session")
         sentences = [OUT_OF_SESSIONS.format(limit=limit)]
     elif reason := evidence.halt_reason:
-        cause = HALTS.get(reason) or OUTAGE.format(reason=_words(reason))
-        said = _quoted(evidence.halt_detail)
+        cause = HALTS.get(reason) or OUTAGE.format(reason=words(reason))
+        said = quoted(evidence.halt_detail)
         return " ".join(filter(None, (cause, said, LOOKS_REAL * decision.suspicious)))
     else:
         sentences = [OUT_OF_MONEY.format(cap=evidence.cap)]
@@ -115,7 +115,7 @@ def _nothing_passes(evidence: Evidence) -> str:
     case = evidence.cases[decision.unmet[0]]
     checks = zip(case.rubric.checks, shape_of(case).met_by_empty, strict=True)
     check = next((check for check, free in checks if not free), case.rubric.checks[0])
-    never = NEVER_MET.format(check=_quoted(check.text))
+    never = NEVER_MET.format(check=quoted(check.text))
     return f"{sentence} {_lacked(evidence.sessions) or f'{never} {MAY_LACK}'}"
 
 
@@ -137,9 +137,9 @@ def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
         if kind is decision.failing:
             last = next(session for session in reversed(own) if session.reason)
             cause = ALWAYS_FAILS.format(
-                reason=_words(last.reason or Reason.UNKNOWN), detail=_quoted(last.detail)
+                reason=words(last.reason or Reason.UNKNOWN), detail=quoted(last.detail)
             )
-        named = ", ".join(f"case {_quoted(name)}" for name in ids[:MOST_CASES_NAMED])
+        named = ", ".join(f"case {quoted(name)}" for name in ids[:MOST_CASES_NAMED])
         more = f" and {len(ids) - MOST_CASES_NAMED} more" if len(ids) > MOST_CASES_NAMED else ""
         yield NOT_MEASURED.format(cases=named + more, cause=cause).strip()
 
@@ -147,17 +147,15 @@ def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
 def _invalid(sessions: Sequence[SessionReport]) -> str:
     reasons = Counter(session.reason for session in sessions if session.reason)
     commonest = max(reasons, key=reasons.__getitem__, default=Reason.UNKNOWN)
-    sentence = INVALID.format(
-        invalid=reasons.total(), total=len(sessions), reason=_words(commonest)
-    )
+    sentence = INVALID.format(invalid=reasons.total(), total=len(sessions), reason=words(commonest))
     detail = next((s.detail for s in sessions if s.reason == commonest and s.detail), "")
-    return f"{sentence} {_quoted(detail)}".strip()
+    return f"{sentence} {quoted(detail)}".strip()
 
 
-def _words(reason: Reason) -> str:
+def words(reason: Reason) -> str:
     return reason.replace("_", " ")
 
 
-def _quoted(detail: str) -> str:
+def quoted(detail: str) -> str:
     text = " ".join(detail.replace("`", "'").split())[:MAX_DETAIL]
     return f"`{text}`" if text else ""

@@ -9,6 +9,7 @@ from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.outcome import Reason, Step, Usage
 from skilleval_action.gate import types as gate
+from skilleval_action.probes.types import WrittenRule
 from skilleval_action.suites.types import Problem
 
 Arm = Literal["head", "base", "none"]
@@ -94,6 +95,8 @@ class Regression(Frozen):
     """The drop of the whole suite, where that was confirmed."""
     cases: Mapping[str, Fraction] = {}
     """The drop of each broken case, by a hash of its task."""
+    rules: tuple[WrittenRule, ...] = ()
+    """The probes of lost rules, since the next edit may be given others."""
 
 
 class CheckResult(Frozen):

@@ -123,10 +123,15 @@ class Pool:
         limits = (agent.info.max_jobs for agent in agents if agent)
         return min(filter(None, (self.most_jobs, *limits)))
 
-    def ask(self, agent: AgentConfig, system: str, prompt: str) -> Outcome:
-        """Get one reply with no tools and no skills, paid from the budget."""
+    def ask(
+        self, agent: AgentConfig, system: str, prompt: str, *, optional: bool = False
+    ) -> Outcome:
+        """Get one reply with no tools and no skills, paid from the budget.
+
+        A refused key or an unknown model stops the whole run, unless the reply is `optional`.
+        """
         reserve = functools.partial(self.prices.reserve, agent)
-        with self._worker(agent, reserve) as worker:
+        with self._worker(agent, reserve, optional=optional) as worker:
             return worker.ask(agent, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
 
     def grade(self, job: Job, work: Work) -> Grade:
@@ -138,7 +143,7 @@ class Pool:
 
     @contextlib.contextmanager
     def _worker(
-        self, judge: AgentConfig | None, reserve: Callable[[], Reserve]
+        self, judge: AgentConfig | None, reserve: Callable[[], Reserve], *, optional: bool = False
     ) -> Iterator[Worker | None]:
         """Wait for room, then yield a worker for this thread, or None if the budget is spent."""
         budget = self._state.budget
@@ -151,7 +156,7 @@ class Pool:
             self._changed.wait_for(lambda: fits() or not budget.running_jobs)
             reservation = budget.open(reserve) if budget.affords(reserve()) else None
         try:
-            yield Worker(self._state, reservation) if reservation else None
+            yield Worker(self._state, reservation, optional=optional) if reservation else None
         finally:
             if reservation:
                 budget.close(reservation)
@@ -175,7 +180,7 @@ class Pool:
             answered = bool(self.cache.session(job))
             reserve = functools.partial(self._reserve, job, answered=answered)
             if not state.budget.affords(reserve()):
-                if self._unfinished:  # they may cost less than was set aside
+                if state.budget.running_jobs:  # they may cost less than was set aside
                     return False
                 refusal = Reason.BUDGET
         heapq.heappop(self._queue)

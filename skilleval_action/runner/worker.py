@@ -58,8 +58,10 @@ class RunState:
 class Worker:
     """Runs one job or call, and is the `Control` of the sessions that it starts."""
 
-    def __init__(self, state: RunState, reservation: Reservation) -> None:
-        self._state, self._reservation = state, reservation
+    def __init__(
+        self, state: RunState, reservation: Reservation, *, optional: bool = False
+    ) -> None:
+        self._state, self._reservation, self._optional = state, reservation, optional
         self._paid = Usage()
         self._calling: tuple[str, ...] = ()
         """The kind of the call under way."""
@@ -207,7 +209,7 @@ class Worker:
             log.debug(
                 "%s failed: %s", f"Case {job.case.id}" if job else "A request", outcome.reason
             )
-        if outcome.reason in FATAL:
+        if outcome.reason in FATAL and not self._optional:
             state.halt(outcome.reason, outcome.detail)
         elif outcome.reason is None:
             state.limiter.succeeded()

@@ -1,0 +1,1 @@
+"""Probes: prompts that a model writes to show what an edit changes."""

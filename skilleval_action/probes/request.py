@@ -1,0 +1,106 @@
+"""Writes the one request that asks the writer for an edit's probes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import NamedTuple
+
+from skilleval_action.changes.edit import Edit, Hunk
+from skilleval_action.changes.visible import is_text
+from skilleval_action.core import excerpts
+from skilleval_action.core.content import Files, digest
+from skilleval_action.core.text import count
+from skilleval_action.skills.references import MAIN_FILE
+from skilleval_action.suites.types import Case
+
+SYSTEM = resources.files(__package__).joinpath("writer_prompt.md").read_text("utf-8")
+EDIT_ROOM, SKILL_ROOM, CASE_ROOM = 50_000, 90_000, 3000
+"""In characters."""
+MAX_CASES, MAX_HUNKS, MAX_NAMES = 6, 100, 100
+CONTEXT_LINES = 3
+LARGE_REWRITE_LINES = 40
+
+CHANGED = (
+    "Above are head's files, and the edit that made them from base: a line with - is only in "
+    "base, a line with + only in head, and all else is in both. Write probes for at most {rules}."
+)
+STAYED = (
+    "An edit can also break a rule by accident. So if there is room, end the list with {rules} "
+    "that both versions state, with both quotations. Take what is important, what the edit could "
+    "most easily disturb, and what an agent with base would follow every time."
+)
+NEW = (
+    "This skill is new, and base is the agent with no skill. Write probes for its main rules, at "
+    'most {rules}: those that most change what an agent does. "before" is always null.'
+)
+
+
+class Wanted(NamedTuple):
+    """How many rules to ask for."""
+
+    most: int
+    stayed: int
+    """How many of them may be rules that the edit did not touch."""
+    likely_changed: int
+
+
+def wanted(edit: Edit, max_rules: int, *, has_suite: bool) -> Wanted:
+    if not edit.base:
+        return Wanted(max_rules, 0, max_rules)
+    large = edit.size >= LARGE_REWRITE_LINES
+    stayed = max_rules // 2 if large else min(max_rules - 1, int(not has_suite))
+    return Wanted(max_rules, stayed, min(max_rules - stayed, 1 + edit.size // 8))
+
+
+def write(edit: Edit, rules: Wanted, cases: Sequence[Case]) -> str:
+    """`cases` are the dev cases, nearest to the edit first."""
+    parts = list(skill_sections(edit.head, [hunk.file for hunk in edit.hunks]))
+    if edit.base:
+        hunks = [_as_diff(hunk, edit.head) for hunk in edit.hunks[:MAX_HUNKS]]
+        parts.append(section("edit", "base to head", "\n\n".join(excerpts.share(hunks, EDIT_ROOM))))
+    parts += [section("case", case.id, _described(case)) for case in cases[:MAX_CASES]]
+    task = [(CHANGED if edit.base else NEW).format(rules=count(rules.most, "rule"))]
+    if rules.stayed:
+        task.append(STAYED.format(rules=count(rules.stayed, "other rule")))
+    return "\n\n".join([*parts, " ".join(task)])
+
+
+def section(kind: str, name: str, text: str) -> str:
+    """Fence a text. It cannot hold its own hash, so it cannot close its section."""
+    tag = f"{kind}-{digest(name, text)[:12]}"
+    return f"<{tag} name={json.dumps(name, ensure_ascii=False)}>\n{text}\n</{tag}>"
+
+
+def skill_sections(files: Files, others: Sequence[str]) -> Iterator[str]:
+    """Yield SKILL.md, as many of the `others` as fit, and the names of the remaining files."""
+    main = excerpts.clip(files[MAIN_FILE].text, SKILL_ROOM)
+    yield section("skill-file", MAIN_FILE, main)
+    room, rest = SKILL_ROOM - len(main), files.keys() - {MAIN_FILE}
+    for name in others:
+        if name in rest and is_text(files[name]) and len(files[name].data) <= room:
+            room -= len(files[name].data)
+            rest.remove(name)
+            yield section("skill-file", name, files[name].text)
+    if rest:
+        yield section("file-names", "not shown", "\n".join(sorted(rest)[:MAX_NAMES]))
+
+
+def _as_diff(hunk: Hunk, head: Files) -> str:
+    title = f"@@ {hunk.file}" + (f", under the heading: {hunk.heading}" if hunk.heading else "")
+    if not (hunk.removed or hunk.added):
+        return f"{title}\n(binary, empty or very large)"
+    lines = [] if hunk.whole_file else head[hunk.file].text.split("\n")
+    start, stop = hunk.head_lines.start - 1, hunk.head_lines.stop - 1
+    marked = (
+        (" ", lines[max(0, start - CONTEXT_LINES) : start]),
+        ("-", hunk.removed),
+        ("+", hunk.added),
+        (" ", lines[stop : stop + CONTEXT_LINES]),
+    )
+    return "\n".join([title, *(f"{mark} {line}" for mark, part in marked for line in part)])
+
+
+def _described(case: Case) -> str:
+    checks = (f"{number}. {check.text}" for number, check in enumerate(case.rubric.checks, 1))
+    prompt, listed = excerpts.share([case.task.prompt, "\n".join(checks)], CASE_ROOM)
+    return f"Prompt:\n{prompt}\n\nChecks:\n{listed}"
