@@ -58,7 +58,7 @@ def write(edit: Edit, rules: Wanted, cases: Sequence[Case]) -> str:
     if edit.base:
         hunks = [_as_diff(hunk, edit.head) for hunk in edit.hunks[:MAX_HUNKS]]
         parts.append(section("edit", "base to head", "\n\n".join(excerpts.share(hunks, EDIT_ROOM))))
-    parts += [section("case", case.id, _described(case)) for case in cases[:MAX_CASES]]
+    parts += [section("case", case.id, described(case)) for case in cases[:MAX_CASES]]
     task = [(CHANGED if edit.base else NEW).format(rules=count(rules.most, "rule"))]
     if rules.stayed:
         task.append(STAYED.format(rules=count(rules.stayed, "other rule")))
@@ -100,7 +100,7 @@ def _as_diff(hunk: Hunk, head: Files) -> str:
     return "\n".join([title, *(f"{mark} {line}" for mark, part in marked for line in part)])
 
 
-def _described(case: Case) -> str:
+def described(case: Case) -> str:
     checks = (f"{number}. {check.text}" for number, check in enumerate(case.rubric.checks, 1))
     prompt, listed = excerpts.share([case.task.prompt, "\n".join(checks)], CASE_ROOM)
     return f"Prompt:\n{prompt}\n\nChecks:\n{listed}"
