@@ -7,6 +7,7 @@ from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.packages import installation
 from skilleval_action.packages.base import CannotInstall
 from skilleval_action.pipeline.types import Comparison
+from skilleval_action.suites.types import Task
 from skilleval_action.workspace import workspace
 
 BASE_GETS_HEADS = "The earlier version ran with this version's packages. {error}"
@@ -27,7 +28,7 @@ def installed(comparison: Comparison, agent: AgentConfig) -> Comparison:
     """
 
     def install(skill: SkillCopy) -> None:
-        tasks = (case.task for case in comparison.cases)
+        tasks = [case.task for case in comparison.cases] or [Task(prompt="a probe")]
         for packages in {workspace.packages_for(task, skill, agent.grants) for task in tasks}:
             installation.install(packages, agent.grants, agent.environ)
 

@@ -218,7 +218,7 @@ def packages_for(task: Task, skill: SkillCopy | None, grants: Grants) -> tuple[s
     """Return the packages that a session gets. Without a sandbox, none can be installed."""
     if task.mode == "trigger" or task.no_tools or not registry.available():
         return ()
-    return grants.packages
+    return (*grants.packages, *(skill.packages if skill else ()))
 
 
 def prepare(
