@@ -47,6 +47,11 @@ Step = Generator[Sequence[Ask], Sequence[bool | None], None]
 """Send back, for each ask, whether the rule was followed. None is a session with no grade."""
 
 
+def false_red_rate(of_comparison: float, blocking_rules: int, *, has_cases: bool) -> float:
+    """One rule's part of a comparison's false-red limit."""
+    return of_comparison * (SHARE_BESIDE_A_SUITE if has_cases else 1) / max(1, blocking_rules)
+
+
 def most_sessions(*, can_block: bool) -> int:
     return 4 * REPEATS + 2 * sum(PAIRS) * can_block
 

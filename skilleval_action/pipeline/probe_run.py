@@ -155,9 +155,10 @@ class ProbeRun:
         probes = [probe for probe in found if self.judge or not probe.case.rubric.needs_judge]
         self.left_out += Counter({NEEDS_A_JUDGE: len(found) - len(probes)})
         gate = comparison.settings.gate
-        share = rule_test.SHARE_BESIDE_A_SUITE if comparison.cases else 1
         blocking = sum(self.can_block(probe.written.asked_by) for probe in probes)
-        rate = gate.false_red_rate * share / self._shared_by / max(1, blocking)
+        rate = rule_test.false_red_rate(
+            gate.false_red_rate / self._shared_by, blocking, has_cases=bool(comparison.cases)
+        )
         for probe in probes:
             asked_by = probe.written.asked_by
             own_rate = rate if self.can_block(asked_by) else None
