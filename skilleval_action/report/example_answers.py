@@ -46,7 +46,8 @@ def of(row: Row) -> list[ExampleAnswers]:
 def of_rules(rows: Sequence[Row]) -> list[ExampleAnswers]:
     """An answer before and after for each rule that changed, or that is not followed."""
     telling = {*rule_text.CHANGED, *rule_text.TO_LOOK_AT}
-    found = [_of_rule(*entry) for entry in rule_text.entries(rows) if entry.rule.outcome in telling]
+    entries = (entry for entry in rule_text.entries(rows) if not entry.has_broken_case)
+    found = [_of_rule(*entry) for entry in entries if entry.rule.outcome in telling]
     return [example for example in found if example.sessions]
 
 
@@ -84,7 +85,7 @@ def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionRepor
 
 
 def commands(report: Report, rows: Sequence[Row]) -> list[str]:
-    """Shell lines that run the same thing again, then only the broken cases."""
+    """Shell lines that run the troubled skills again, then only the broken cases."""
     ran = [row for row in rows if row.state is not State.SKIPPED]
     if not ran:
         return []
@@ -92,7 +93,9 @@ def commands(report: Report, rows: Sequence[Row]) -> list[str]:
     if all(row.state is State.BROKEN for row in ran):
         return [shlex.join(["skilleval", "validate", *paths[:MAX_COMMANDS]])]
     if report.command == "check":
-        targets = ["--base", report.base] if report.base else []
+        red = list(dict.fromkeys(_path(row) for row in ran if row.state.tone in ("bad", "warn")))
+        targets = red if len(red) <= MAX_COMMANDS else []
+        targets += ["--base", report.base] if report.base else []
     else:
         targets = paths if len(paths) <= MAX_COMMANDS else ["--all"]
     holdout = ["--include-holdout"] if any(row.skill.split == "holdout" for row in ran) else []

@@ -76,6 +76,7 @@ def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60
         "power": rich_text.join(" ", summary_table.power(ordered)),
         "notes": headline.notes(report, ordered) + summary_table.routing(report, ordered),
         "table": summary_table.of(report, ordered),
+        "padding": Safe("&nbsp;" * 8),
         "several": len(ordered) > 1,
         "examples": examples + example_answers.of_rules(ordered),
         "to_keep": [(row, text) for row in ordered if (text := probe_cases.as_text(row.skill))],

@@ -73,6 +73,10 @@ class Entry(NamedTuple):
         return fill(self.outcome.template)
 
     @property
+    def has_broken_case(self) -> bool:
+        return self.rule.case in self.row.skill.regressed_cases
+
+    @property
     def blocks(self) -> bool:
         """Whether it is a reason for its row's red."""
         outcome, skill = self.rule.outcome, self.row.skill
@@ -123,9 +127,9 @@ def _file_and_line(row: Row, lines: Lines) -> str:
 
 
 def sentences(row: Row) -> Iterator[Line]:
-    """A sentence for each rule that makes the row red."""
+    """A sentence for each rule that makes the row red, unless its case is told as broken."""
     for entry in entries([row]):
-        if entry.blocks:
+        if entry.blocks and not entry.has_broken_case:
             before, after = entry.rule.before, entry.rule.after
             yield fill(
                 LOST if entry.rule.outcome == "lost" else BLOCKING_DROP,
@@ -137,11 +141,11 @@ def sentences(row: Row) -> Iterator[Line]:
 
 
 def gaps(row: Row) -> Iterator[Line]:
-    """What the probes left out: changed lines, and probes that could not run."""
+    """What the probes left out: probes that could not run, and changed lines."""
+    yield rich_text.sentence(row.skill.probes_note)
     if row.skill.untested:
         places = [place(row, lines) for lines in row.skill.untested]
         yield fill(UNTESTED, places=rich_text.listing(places, MOST_PLACES))
-    yield rich_text.sentence(row.skill.probes_note)
 
 
 def _share(counted: Count) -> str:

@@ -186,7 +186,8 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
     counts = report.sessions
     if ran or counts.run or counts.cached:
         parts.append(fill(f"{count(counts.run, 'session')} run, {counts.cached:,} reused"))
-    if len(ran) > 1 or any(row.only_probed for row in rows):
+    outside_table = (row for row in rows if row.only_probed or row.state is State.SKIPPED)
+    if len(ran) > 1 or any(row.only_probed or row.skill.cost_usd for row in outside_table):
         parts.append(fill(f"total cost {spent(report.cost_usd, report.known_cost_usd)}"))
     return parts
 

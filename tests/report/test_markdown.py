@@ -158,7 +158,7 @@ def test_the_folds_hold_both_answers_the_evidence_and_the_commands():
         "All cases",
         "1 × timed out",
         "Case 9 scored 0 in every session",
-        f"skilleval check --base {STATES['case'].base} --agent claude",
+        f"skilleval check skills/sql-review --base {STATES['case'].base} --agent claude",
         "skilleval run skills/sql-review --ids=7",
     ]
     assert re.search(".*".join(map(re.escape, in_order)), text, re.DOTALL)

@@ -66,7 +66,9 @@ def test_a_skill_with_probes_and_no_evals_has_a_result(outcome, heading):
 
 
 def test_missing_probes_are_said_to_be_missing():
-    assert "No probes: no key." in comment(changed(SKIPPED, probes_note="No probes: no key"))
+    text = comment(changed(SKIPPED, probes_note="The writer failed", cost_usd=0.05))
+    assert "The writer failed." in text
+    assert "total cost $0.05" in text
 
 
 def test_a_probes_answers_are_folded_and_show_its_outcome():
@@ -85,6 +87,14 @@ def test_probes_are_folded_as_cases_whole_or_not_at_all():
     assert "```json" not in large
     assert "`skilleval new skills/kafka-client --keep --report DIR`" in large
     assert "Answers before and after" in large
+
+
+def test_a_rule_whose_case_broke_is_told_once():
+    rule = changed(LOST.rules[1], case="7")
+    text = comment(changed(BLAMED, causes=("case", "rule_lost"), rules=(rule,)))
+    assert "no longer followed**" in text
+    assert "still asks for" not in text
+    assert text.count("**Prompt**") == 1
 
 
 def test_a_blamed_deletion_is_told_as_one():
