@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from skilleval_action.gate.types import SessionEstimate
+from skilleval_action.pipeline import cap
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.cost_estimate import CostEstimate, total
 from skilleval_action.pipeline.types import Comparison
@@ -37,6 +38,11 @@ class ComparisonEstimate:
         parts += [(1, self.writer)] if self.writer and sessions else []
         return total(price.cost_usd and count * price.cost_usd for count, price in parts if count)
 
+    @property
+    def to_verdict(self) -> float:
+        """The likely sessions, without those that only measure lift."""
+        return max(self.sessions.first_look, self.sessions.likely - self.sessions.lift)
+
     def seconds_of(self, sessions: float) -> float:
         """The time that this many sessions and their grading take, one after another."""
         return sessions * self.session.seconds + (sessions + self.regrades) * self.grading.seconds
@@ -66,7 +72,19 @@ class Estimate:
 
     @property
     def affordable(self) -> bool:
-        return self.first_batch.fits(self.cap)
+        """Whether the cap lets any of the work start."""
+        starts = cap.next_to_start(self.suites, self.cap, is_first=True)
+        return bool(starts) or self.first_batch.fits(self.cap)
+
+    @property
+    def suites(self) -> list[ComparisonEstimate]:
+        """The estimates of the comparisons that have cases left to run or grade."""
+        return [f for f in self.forecasts if not f.writer and (f.sessions.at_most or f.regrades)]
+
+    @property
+    def within_cap(self) -> list[ComparisonEstimate]:
+        """Those of `suites` that the cap is likely to finish."""
+        return cap.whole(self.suites, self.cap)
 
     @property
     def from_stored_costs(self) -> bool:

@@ -14,6 +14,10 @@ TOO_SMALL = (
     "`skilleval power {path}` says what would help."
 )
 CANNOT_AFFORD = "The cap does not cover the first sessions, which cost {cost}."
+PART_OF_IT = (
+    "The cap is likely to finish {reached} of {total}, the riskiest first. The rest will be "
+    "unmeasured, and a higher cap goes on from there."
+)
 
 
 def describe(estimate: Estimate, plan: Plan) -> str:
@@ -28,6 +32,8 @@ def describe(estimate: Estimate, plan: Plan) -> str:
     ]
     if not estimate.affordable:
         lines.append(CANNOT_AFFORD.format(cost=dollars(estimate.first_batch.cost_usd)))
+    elif (reached := len(estimate.within_cap)) < len(estimate.suites):
+        lines.append(PART_OF_IT.format(reached=reached, total=len(estimate.suites)))
     return "\n".join(lines)
 
 

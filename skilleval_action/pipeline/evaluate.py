@@ -14,6 +14,7 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.gate.types import Decision, Purpose
 from skilleval_action.pipeline import (
     blame_run,
+    cap,
     estimate,
     estimate_text,
     holdout,
@@ -140,14 +141,30 @@ class Evaluation:
         return [run for run in self.comparison_runs if run.batch and run not in self._stored]
 
     def _spend(self, expected: Estimate, progress: Progress | None) -> None:
-        runs, most = self._unfinished(), expected.at_most.cost_usd
-        for run in runs:
-            if run.comparison.private:
-                holdout.count_look(self._store, run.comparison.cases)
+        most = expected.at_most.cost_usd
         tight = most is None or most > self._cap
         ample = expected.likely.fits(self._cap)
         scheduler = Scheduler(self._pool, progress, budget_is_tight=tight, writes_first=ample)
-        scheduler.run(runs, self.probe_runs)
+        scheduler.run(self._groups_within_cap(), self.probe_runs)
+
+    def _groups_within_cap(self) -> Iterator[list[ComparisonRun]]:
+        """Yield what to start next, each time from the money that is left and the latest prices."""
+        waiting = sorted(self._unfinished(), key=lambda run: run.comparison.regression is None)
+        is_first = True
+        while waiting and not self._pool.halted:
+            forecasts = [self._forecast(run) for run in waiting]
+            money = self._cap - self._pool.known_cost_usd
+            chosen = {id(one) for one in cap.next_to_start(forecasts, money, is_first=is_first)}
+            group = [run for run, one in zip(waiting, forecasts, strict=True) if id(one) in chosen]
+            if not group:
+                return
+            for run in group:
+                if run.comparison.private:
+                    holdout.count_look(self._store, run.comparison.cases)
+            waiting, is_first = [run for run in waiting if run not in group], False
+            log.debug("Starting %d comparisons; %d wait for money", len(group), len(waiting))
+            yield group
+        yield waiting  # The pool has halted, and gives each the reason.
 
     def _blame(self, rows: dict[_Runs, SkillReport], progress: Progress | None) -> list[JobResult]:
         """Add to each red row the hunks that caused it, and return the sessions that it took."""
@@ -221,7 +238,9 @@ class Evaluation:
             blank: dict[str, object] = {"arms": {}, "cases": (), "routing": None, "notes": ()}
             return row.model_copy(update={"verdict": verdict, "why": TRIGGERS_UNKNOWN, **blank})
         notes = (*row.notes, *_verdict_notes(run, evidence))
-        row = row.model_copy(update={"why": _why(run, evidence, expected), "notes": notes})
+        is_unreached = run.decision is None and expected.affordable
+        why = cap.not_reached(self._forecast(run), self._cap) if is_unreached else None
+        row = row.model_copy(update={"why": why or _why(run, evidence, expected), "notes": notes})
         with suppress(OSError):  # the verdict stands, stored or not
             self._save(run, evidence.decision, row)
         return row

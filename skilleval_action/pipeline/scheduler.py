@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.gate.types import Purpose
@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 class Scheduler:
     """The suites' verdicts come first, so that probes can neither starve nor stop them.
 
-    On a tight budget, sessions that only measure lift come last.
+    On a tight budget, a comparison's sessions go before those of any that began after it, and
+    sessions that only measure lift come last.
     """
 
     def __init__(
@@ -29,17 +30,27 @@ class Scheduler:
         self._pool, self._batches = pool, Batches(pool, progress)
         self._defers_lift, self._writes_first = budget_is_tight, writes_first
         self._deferred: list[ComparisonRun] = []
+        self._ranks: dict[ComparisonRun, int] = {}
         self._restarted: set[ComparisonRun] = set()
 
-    def run(self, runs: Iterable[ComparisonRun], probe_runs: Sequence[ProbeRun]) -> None:
+    def run(
+        self, groups: Iterator[Sequence[ComparisonRun]], probe_runs: Sequence[ProbeRun]
+    ) -> None:
+        """Run each group of comparisons to its verdicts before asking for the next group."""
+        runs = next(groups, ())
         early = [probes for probes in probe_runs if probes.needs_writer and self._writes_first]
         waiting = {probes.suite for probes in early if probes.suite and probes.suite.takes_named}
+        waiting.intersection_update(runs)
         for probes in early:
             self._write(probes, functools.partial(self._begin_suite, probes, waiting))
         for run in runs:
             if run not in waiting:
                 self._begin(run)
         self._batches.wait()
+        for runs in groups:
+            for run in runs:
+                self._begin(run)
+            self._batches.wait()
         for probes in probe_runs:
             if probes.needs_writer:
                 self._write(probes, functools.partial(self._submit_probes, probes))
@@ -66,6 +77,7 @@ class Scheduler:
             self._begin(probes.suite)
 
     def _begin(self, run: ComparisonRun) -> None:
+        self._ranks[run] = len(self._ranks)
         if not run.comparison.private:
             run.save_start_state()
         self._submit(run)
@@ -86,8 +98,8 @@ class Scheduler:
             self._deferred.append(run)
             return
         on_done = functools.partial(self._advance, run)
-        order = _longest_first(run)
-        self._batches.add_sessions(batch.jobs, on_done, priority=batch.purpose, order=order)
+        priority = self._ranks[run] if self._defers_lift else batch.purpose
+        self._batches.add_sessions(batch.jobs, on_done, priority=priority, order=_start_order(run))
 
     def _advance(self, run: ComparisonRun, results: Sequence[JobResult]) -> None:
         run.advance(results)
@@ -98,13 +110,15 @@ class Scheduler:
         self._submit(run)
 
 
-def _longest_first(run: ComparisonRun) -> list[int]:
-    """The order to start a batch's jobs in. A case's arms stay side by side."""
+def _start_order(run: ComparisonRun) -> list[int]:
+    """Order a batch: cases that were broken, then the longest. A case's arms stay side by side."""
     assert run.batch
     seconds = {
         seen.case: seen.result.attempts[-1].outcome.seconds
         for seen in run.observations
         if seen.result.attempts and seen.arm != "none"
     }
-    requests = run.batch.requests
-    return sorted(range(len(requests)), key=lambda index: -seconds.get(requests[index].case, 0))
+    cases, broken = [ask.case for ask in run.batch.requests], run.gate_input.earlier_drops.cases
+    return sorted(
+        range(len(cases)), key=lambda at: (cases[at] not in broken, -seconds.get(cases[at], 0))
+    )

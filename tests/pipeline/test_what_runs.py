@@ -1,0 +1,216 @@
+"""A check pays for the edit: nothing if it is invisible, and the nearest cases if it is small."""
+
+import pytest
+
+from tests.support.project import SETTINGS, but, case, skill, suite
+from tests.support.repo import skill_md
+
+MAIN = "skills/demo/SKILL.md"
+MANY = [f"{letter}{letter}topic" for letter in "abcdefghijklmnopqrstuvwx"]
+PACKAGED = skill(1)[MAIN].replace("name:", "license: MIT\nmetadata:\n  release: 1.0.0\nname:")
+
+
+def topics(served):
+    return {line.split()[-1] for line in served}
+
+
+@pytest.fixture
+def large(project):
+    project.on_main(skill(1, knows=MANY) | suite(*map(case, MANY)))
+    return project
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {MAIN: PACKAGED.replace("1.0.0", "1.0.1")},
+        {MAIN: PACKAGED.replace("\n", "\r\n")},
+        {MAIN: PACKAGED.replace("alpha.", "alpha.  ") + "\n\n"},
+        {"skills/demo/README.md": "About.", "skills/demo/CHANGELOG.md": "1.0.1"},
+        {"skills/demo/notes/todo.md": "Later.", "skills/demo/logo.svg": "<svg/>"},
+    ],
+)
+def test_invisible_change_is_free_alone_and_keeps_the_verdict_of_an_edit(project, files):
+    ignore = 'ignore = ["*.svg"]\n' + SETTINGS + '[skills.demo]\nignore = ["notes/"]'
+    project.on_main({MAIN: PACKAGED, "skilleval.toml": ignore})
+    project.repo.write(files)
+    alone = project.check()
+    assert (alone.exit_code, alone.row["verdict"], project.served()) == (0, "skipped", [])
+
+    project.repo.git("stash", "-uq")
+    project.repo.write({MAIN: PACKAGED.replace("knows beta", "forgets beta")})
+    red = project.check().row
+    project.served()
+    project.repo.write(
+        {name: text.replace("knows beta", "forgets beta") for name, text in files.items()}
+    )
+    again = project.check().row
+    assert (again["verdict"], again["key"], project.served()) == ("regressed", red["key"], [])
+
+
+def test_agent_gets_ignored_files_but_no_package_details(project):
+    agent = 'cd "${SKILLEVAL_SKILL_DIR:-/nowhere}" && ls && cat SKILL.md; echo the answer about it'
+    settings = 'ignore = ["data.csv"]\n' + SETTINGS
+    others = {"skills/demo/README.md": "About.", "skills/demo/data.csv": "1"}
+    project.on_main({"agent.sh": agent, "skilleval.toml": settings} | others)
+    project.repo.write({MAIN: PACKAGED.replace("version 1", "version 2")})
+    answer = next(s["answer"] for s in project.check().row["sessions"] if s["arm"] == "head")
+    assert "data.csv" in answer and "description: For tests." in answer
+    assert not any(word in answer for word in ("README", "MIT", "1.0.0"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "enabled = false\n" + SETTINGS,
+        "advisory = true\n" + SETTINGS,
+        SETTINGS + "[skills.demo]\nenabled = false",
+        SETTINGS + "[skills.demo]\nadvisory = true",
+    ],
+)
+def test_only_base_can_keep_a_skill_from_blocking(project, settings):
+    project.repo.write(skill(2, knows=but("beta")) | {"skilleval.toml": settings})
+    assert project.check().exit_code == 1
+    project.on_main(skill(1))
+    project.repo.write(skill(2, knows=but("beta")))
+    result = project.check()
+    verdict = "skipped" if "enabled" in settings else "regressed"
+    assert (result.exit_code, result.row["verdict"]) == (0, verdict)
+
+
+def test_only_base_can_ignore_a_file_and_never_the_main_one(project):
+    settings = {"skilleval.toml": 'ignore = ["*.md"]\n' + SETTINGS}
+    project.repo.write({"skills/demo/more.md": "More."} | settings)
+    assert project.check().row["verdict"] == "no_drop"
+    project.on_main(settings)
+    project.repo.write(skill(2, knows=but("beta")))
+    assert project.check().exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "is_part"),
+    [
+        ("For tea, see [other](../other/SKILL.md).", False),
+        ("## Related skills\n- [other](../other/): read it for tea", False),
+        ("See [other](../other/SKILL.md) first.", True),
+        ("Read ../other/SKILL.md.", True),
+        ("The format is in ../other/SKILL.md.", True),
+        ("See [the format](../other/format.md).", True),
+    ],
+)
+def test_see_also_link_does_not_make_another_skill_a_part(project, text, is_part):
+    def other(body):
+        return {"skills/other/SKILL.md": skill_md("other", body), "skills/other/format.md": body}
+
+    project.on_main({MAIN: skill_md("demo", text)} | other("A."))
+    project.repo.write(other("B."))
+    assert ("demo (dev" in project.check("--dry-run").stdout) == is_part
+
+
+def test_large_suite_starts_with_ten_cases_and_runs_whole_on_request(large):
+    large.repo.write(skill(2, knows=MANY))
+    assert "10 of 24 cases" in large.check("--dry-run").stdout
+    sample, served = large.check().row, large.served()
+    assert (sample["verdict"], sample["case_count"], sample["suite_cases"]) == ("no_drop", 10, 24)
+    assert {one["id"] for one in sample["cases"]} == topics(served)
+    assert sum(line.startswith("none") for line in served) == 4
+    whole = large.check("--all-cases").row
+    assert (whole["case_count"], whole["suite_cases"]) == (24, 0)
+    assert whole["key"] != sample["key"]
+
+
+@pytest.mark.parametrize("broken", [MANY[3], MANY[-1]])
+def test_case_nearest_to_the_edit_is_among_the_first(large, broken):
+    large.on_main({"skilleval.toml": SETTINGS + "[gate]\ncases = 2"})
+    large.repo.write(skill(1, knows=[topic for topic in MANY if topic != broken]))
+    assert large.check().row["regressed_cases"] == [broken]
+
+
+def test_cases_that_the_change_touches_run_as_base_has_them(large):
+    large.on_main({"skilleval.toml": SETTINGS + "[gate]\ncases = 2"})
+    cases = [case(MANY[5]) | {"prompt": "reworded"}, case("added"), *map(case, MANY[:5] + MANY[7:])]
+    large.repo.write(skill(2, knows=MANY) | suite(*cases))
+    large.check()
+    assert topics(large.served()) >= {MANY[5], MANY[6], "reworded", "added"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {MAIN: skill_md("demo", "Something else.")},
+        skill(1, path="new") | suite(*map(case, MANY), path="new"),
+    ],
+)
+def test_rewritten_or_new_skill_runs_whole(large, files):
+    large.repo.write(files)
+    assert "): 24 cases x" in large.check("--dry-run").stdout
+
+
+def test_many_skills_get_a_small_look_each_and_the_riskiest_edit_a_full_one(project):
+    paths = [f"skills/s{number}" for number in range(16)]
+    for path in paths:
+        project.repo.write(skill(1, knows=MANY, path=path) | suite(*map(case, MANY), path=path))
+    project.on_main({})
+    for path in paths:
+        project.repo.write(skill(2, knows=MANY[2:] if path == paths[9] else MANY, path=path))
+    first, *others = project.check("--dry-run").stdout.split("\ns")
+    assert first.startswith("s9 (dev, command): 10 of 24 cases")
+    assert len(others) == 15
+    assert all("2 of 24 cases" in one and "as in 14 other skills" in one for one in others)
+
+
+def test_shared_file_is_a_small_look_and_is_named(large):
+    text = skill(1, knows=MANY)[MAIN] + "Tools are in [a list](../../tools.md).\n"
+    large.on_main({MAIN: text, "tools.md": "One."})
+    large.repo.write({"tools.md": "One.\nTwo."})
+    estimate = large.check("--dry-run").stdout
+    assert "3 of 24 cases" in estimate and "1 line changed in tools.md, which it uses" in estimate
+
+
+def test_check_takes_skills_by_name_or_folder(project):
+    project.on_main(skill(1, path="other") | suite(path="other"))
+    project.repo.write(skill(2) | skill(3, path="other"))
+    for argument in ("demo", "skills/demo/", MAIN):
+        assert [row["name"] for row in project.check(argument).report["skills"]] == ["demo"]
+    unknown = project.check("dmeo")
+    assert (unknown.exit_code, "no such skill" in unknown.stderr) == (2, True)
+
+
+@pytest.fixture
+def three_edits(project):
+    """Three edited skills, of which `c` has the riskiest edit. Sessions are known to cost $0.10."""
+    project.set(cost=0.1)
+    for path in "abc":
+        project.repo.write(skill(f"{path}1", path=path) | suite(path=path))
+    project.on_main({})
+    project.run("run", "demo", "--ids", "alpha", "--runs", "1")
+    project.served()
+    for path in "abc":
+        project.repo.write(skill(f"{path}2" + " or so" * (path == "c"), path=path))
+    return project
+
+
+def test_short_cap_finishes_the_riskiest_and_a_higher_one_goes_on(three_edits):
+    short = three_edits.check("--max-cost", "1.3")
+    verdicts = {row["name"]: row["verdict"] for row in short.report["skills"]}
+    assert (short.exit_code, verdicts) == (
+        3,
+        {"c": "no_drop", "a": "unmeasured", "b": "unmeasured"},
+    )
+    assert "not reached within the cap of $1.30" in short.report["skills"][1]["why"]
+    assert short.report["cost_usd"] <= 1.3 + 1e-9
+    assert not any(line.startswith(("a", "b")) for line in three_edits.served())
+    assert three_edits.check().exit_code == 0
+    assert not any(line.startswith("c") for line in three_edits.served())
+
+
+def test_cap_that_can_finish_nothing_still_pays_for_a_start(large):
+    large.set(cost=0.1)
+    large.run("run", "demo", "--ids", MANY[0], "--runs", "1")
+    large.repo.write(skill(2, knows=MANY))
+    large.served()
+    short = large.check("--all-cases", "--max-cost", "3")
+    paid = len(large.served())
+    assert (short.exit_code, 20 <= paid <= 30) == (3, True)
+    finished = large.check("--all-cases")
+    assert (finished.exit_code, finished.report["sessions"]["cached"] >= paid) == (0, True)
