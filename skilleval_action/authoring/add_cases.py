@@ -1,5 +1,6 @@
 """Adds to a suite, and tells the user where it stands."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import typer
@@ -22,12 +23,19 @@ Add cases in any of these ways:
   skilleval new {path}            (in a terminal: it asks for them)
   skilleval new {path} --prompt "A request" --claim "What a good answer does"
   skilleval new {path} --draft    (a model drafts them)"""
+LEFT_OUT = "Left out: {reasons}."
+UNREVIEWED = "A model wrote the new ones. Read each, then keep, change or delete it."
 UNSPLIT = "New cases run as dev. `skilleval split {path}` holds out its share of them."
 
 
 def say(*lines: str, err: bool = False) -> None:
     for line in filter(None, lines):
         typer.echo(printable(line), err=err)
+
+
+def say_left_out(by_reason: Counter[str]) -> None:
+    reasons = ", ".join(f"{number} {why}" for why, number in by_reason.items() if number)
+    say(reasons and LEFT_OUT.format(reasons=reasons))
 
 
 def amounts(cases: int, triggers: int) -> str:

@@ -1,5 +1,6 @@
 """Has a model draft cases and trigger queries from a skill and from transcripts."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,25 +10,26 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from skilleval_action.agents.agent_config import AgentConfig
-from skilleval_action.agents.proxy import token_prices
-from skilleval_action.authoring import secret_detection, suite_editor
+from skilleval_action.authoring import secret_detection, shown_to_models, suite_editor
 from skilleval_action.authoring.new_cases import Entry, NewCase, NewTrigger
 from skilleval_action.authoring.transcripts import Transcript
 from skilleval_action.authoring.working_copy import WorkingCopy
 from skilleval_action.core import json_reply
-from skilleval_action.core.content import digest
-from skilleval_action.core.errors import InputError
-from skilleval_action.core.outcome import AgentInfo, Outcome
+from skilleval_action.core.outcome import Outcome
 from skilleval_action.core.settings import Grants
-from skilleval_action.pipeline import loaded_skill
+from skilleval_action.coverage.reading import Rule, Unreadable
+from skilleval_action.pipeline import cost_estimate, loaded_skill
 from skilleval_action.pipeline.cost_estimate import CostEstimate
-from skilleval_action.skills import catalog
+from skilleval_action.pipeline.loaded_skill import LoadedSkill
+from skilleval_action.probes.request import section
+from skilleval_action.runner.store import Store
+
+log = logging.getLogger(__name__)
 
 TAG = "model-written"
 CASES_A_REQUEST = 10
-MAX_SKILL_CHARACTERS = 100_000
 MAX_KNOWN_PROMPTS, KNOWN_PROMPT_CHARACTERS = 200, 200
-CHARACTERS_A_TOKEN, TOKENS_A_CASE, TOKENS_A_TRIGGER = 3.5, 500, 50
+TOKENS_A_CASE, TOKENS_A_TRIGGER = 500, 50
 
 SYSTEM = """\
 You write test cases for an Agent Skill: instructions that an AI agent loads to do one kind of \
@@ -57,15 +59,15 @@ Reply with one JSON object and nothing else:
 "triggers": [{"query": "...", "should_trigger": true}]}"""
 REQUEST = "Write {cases} new cases and {triggers} new trigger queries."
 KNOWN = "The suite has these already. Write others:"
-LONG_SKILL = f"{{file}}: longer than the limit of {MAX_SKILL_CHARACTERS:,} characters for drafting."
+AIM = (
+    "No case tests the rules above, which are listed most important first. Aim each new case at "
+    "one or more of them, so that it fails if the agent ignores the rule."
+)
 NO_JSON = "its reply held no cases or queries as JSON"
 
 MALFORMED = "incomplete"
 NO_REASON = "with no why_hard"
 PERSONAL = "with an email address from a transcript"
-SECRET = "with what looks like a secret"
-REPEATED = "already in the suite"
-UNRUNNABLE = "that could not be run"
 
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 
@@ -80,38 +82,57 @@ class Drafted:
     entries: list[Entry] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     failure: str = ""
+    untested: Sequence[Rule] = ()
+    """The rules that the drafts were aimed at."""
 
 
 class Drafter:
+    """Setting it up is free, and raises InputError if the drafts could not be stored."""
+
     def __init__(
-        self, working: WorkingCopy, transcripts: Sequence[Transcript], cases: int, triggers: int
+        self,
+        working: WorkingCopy,
+        transcripts: Sequence[Transcript],
+        wanted: DraftCounts,
+        store: Store,
     ) -> None:
-        self._working = working
+        suite_editor.plan_edit(working, [])
+        self.working = working
         self._names = {transcript.name for transcript in transcripts}
         self._addresses = {found.lower() for t in transcripts for found in _EMAIL.findall(t.text)}
-        sections = [*_skill_sections(working), *(("transcript", *t) for t in transcripts)]
-        self._material = "\n\n".join(_section(*section) for section in sections)
+        skill = loaded_skill.load(working.tree, working.path, working.settings, working.environ)
+        files = shown_to_models.documents(skill)
+        sections = [section("skill-file", name, file.text) for name, file in files.items()]
+        self._material = "\n\n".join([*sections, *(section("transcript", *t) for t in transcripts)])
         # Several short replies, since one long one can be cut off, and then all of it is lost.
+        cases, triggers = wanted
         sizes = [min(CASES_A_REQUEST, left) for left in range(cases, 0, -CASES_A_REQUEST)] or [0]
         self._batches = [DraftCounts(size, 0 if at else triggers) for at, size in enumerate(sizes)]
+        self._author = _author(skill)
+        # With no dev case, every rule is untested. Transcripts set an aim of their own.
+        aims = cases and not transcripts and any(case.split == "dev" for case in skill.suite.cases)
+        self._reader = shown_to_models.coverage_reader(skill, store) if aims else None
+        self.models = [self._author, *([self._reader.model] if self._reader else [])]
 
-    def estimate(self, info: AgentInfo) -> CostEstimate:
-        characters = sum(len(SYSTEM) + len(self._request(batch, ())) for batch in self._batches)
-        sent = round(characters / CHARACTERS_A_TOKEN)
+    def estimates(self) -> Iterator[CostEstimate]:
+        requests = [SYSTEM + self._request(batch, Drafted(), ()) for batch in self._batches]
         written = sum(
             b.cases * TOKENS_A_CASE + b.triggers * TOKENS_A_TRIGGER for b in self._batches
         )
-        cost = token_prices.session_guess(info)
-        if cost and info.model:
-            cost = token_prices.of_tokens(info.model, sent, written)
-        tokens = round(sent + written, -2)
-        return CostEstimate(len(self._batches), cost, unit="request", tokens=tokens)
+        yield cost_estimate.of_requests(self._author.info, requests, written)
+        if self._reader:
+            yield self._reader.estimate()
 
-    def run(self, ask: Callable[[str, str], Outcome]) -> Drafted:
+    def run(self, ask: Callable[[AgentConfig, str, str], Outcome]) -> Drafted:
         """Draft each batch. After a failure, return what was drafted so far along with it."""
         drafted = Drafted()
-        for batch in self._batches:
-            outcome = ask(SYSTEM, self._request(batch, drafted.entries))
+        try:
+            drafted.untested = self._reader.read(ask).untested if self._reader else ()
+        except Unreadable as error:
+            log.debug("%s: drafting without a list of untested rules: %s", self.working.name, error)
+        for at, batch in enumerate(self._batches):
+            rules = drafted.untested[at :: len(self._batches)]
+            outcome = ask(self._author, SYSTEM, self._request(batch, drafted, rules))
             if outcome.reason:
                 cause = outcome.reason.replace("_", " ")
                 drafted.failure = ": ".join(filter(None, (cause, outcome.detail)))
@@ -122,36 +143,27 @@ class Drafter:
                 break
             entries = [self._entry(kind, fields, outcome.model) for kind, fields in offered]
             drafted.dropped.update(filter(None, map(self._rejection_reason, entries)))
-            self._add_valid(
-                drafted, [new for new in entries if new and not self._rejection_reason(new)]
+            fit = [new for new in entries if new and not self._rejection_reason(new)]
+            drafted.entries += suite_editor.acceptable(
+                self.working, drafted.entries, fit, drafted.dropped
             )
         return drafted
 
-    def _request(self, batch: DraftCounts, drafted: Sequence[Entry]) -> str:
-        suite = self._working.suite
+    def _request(self, batch: DraftCounts, drafted: Drafted, untested: Sequence[Rule]) -> str:
+        suite = self.working.suite
         shown = (case for case in (*suite.cases, *suite.triggers) if case.split != "holdout")
         prompts = [case.task.prompt for case in shown]
-        prompts += [new.prompt if isinstance(new, NewCase) else new.query for new in drafted]
+        prompts += [new.prompt if isinstance(new, NewCase) else new.query for new in drafted.entries]
         known = [
             "- " + " ".join(prompt.split())[:KNOWN_PROMPT_CHARACTERS]
             for prompt in prompts[-MAX_KNOWN_PROMPTS:]
-            if not secret_detection.found_in(prompt, self._working.environ)
+            if not secret_detection.found_in(prompt, self.working.environ)
         ]
         listing = ["\n".join([KNOWN, *known])] if known else []
+        if untested:
+            rules = "\n".join(f"- {rule.text}: {rule.quotation}" for rule in untested)
+            listing += [section("rules", "untested", rules), AIM]
         return "\n\n".join([self._material, *listing, REQUEST.format(**batch._asdict())])
-
-    def _add_valid(self, drafted: Drafted, entries: Sequence[Entry]) -> None:
-        """Add the entries that the suite accepts. Tries all at once first: each try reloads it."""
-        try:
-            suite_editor.plan_edit(self._working, [*drafted.entries, *entries])
-            drafted.entries += entries
-        except InputError as error:
-            if len(entries) == 1:
-                repeated = isinstance(error, suite_editor.Repeated)
-                drafted.dropped[REPEATED if repeated else UNRUNNABLE] += 1
-                return
-            for entry in entries:
-                self._add_valid(drafted, [entry])
 
     def _entry(self, kind: type[Entry], fields: Any, model: str | None) -> Entry | None:
         if not isinstance(fields, dict):
@@ -178,16 +190,15 @@ class Drafter:
         text = "\n".join(text for _, text in entry.texts())
         if isinstance(entry, NewCase) and not entry.why_hard.strip():
             return NO_REASON
-        if secret_detection.found_in(text, self._working.environ):
-            return SECRET
+        if secret_detection.found_in(text, self.working.environ):
+            return secret_detection.LEFT_OUT
         if not self._addresses.isdisjoint(_EMAIL.findall(text.lower())):
             return PERSONAL
         return ""
 
 
-def author(working: WorkingCopy) -> AgentConfig:
+def _author(loaded: LoadedSkill) -> AgentConfig:
     """Set up the skill's agent without the tools and instructions that it has under test."""
-    loaded = loaded_skill.load(working.tree, working.path, working.settings, working.environ)
     settings = loaded.settings.model_copy(update={"grants": Grants(tools=())})
     bare = loaded.agent_settings.model_copy(update={"system_prompt": None, "instructions": ()})
     return replace(loaded, settings=settings).with_agent(bare).agent
@@ -202,26 +213,3 @@ def _offered(reply: str, batch: DraftCounts) -> list[tuple[type[Entry], Any]]:
         if isinstance(document.get(key), list)
         for fields in document[key][:most]
     ]
-
-
-def _skill_sections(working: WorkingCopy) -> Iterator[tuple[str, str, str]]:
-    """SKILL.md, then as much of the skill's other Markdown as fits."""
-    skill = catalog.load(working.tree, working.path, working.settings, working.suite.files)
-    files = dict(skill.files)
-    main, where = files.pop(catalog.MAIN_FILE).text, working.in_skill(catalog.MAIN_FILE)
-    room = MAX_SKILL_CHARACTERS - len(main)
-    if room < 0:
-        raise InputError(LONG_SKILL.format(file=where))
-    secret_detection.refuse(main, where, working.environ, done="sent")
-    yield "skill-file", catalog.MAIN_FILE, main
-    for name, file in sorted(files.items()):
-        fits = name.endswith(".md") and len(file.data) <= room
-        if fits and not secret_detection.found_in(file.text, working.environ):
-            room -= len(file.data)
-            yield "skill-file", name, file.text
-
-
-def _section(kind: str, name: str, text: str) -> str:
-    # The text cannot hold its own hash, so it cannot close its section.
-    tag = f"{kind}-{digest(text)[:8]}"
-    return f'<{tag} name="{name}">\n{text}\n</{tag}>'

@@ -1,6 +1,7 @@
 """Cases and trigger queries that are about to join a suite."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +20,8 @@ NOT_FOR_INLINING = (
     f"{{path}}: only UTF-8 text of up to {MAX_FILE_BYTES:,} bytes is copied into a suite. "
     "Move it to {folder}/ and name it there."
 )
+
+_TYPE_PREFIX = re.compile(r"\s*[a-z_]+:")
 
 
 class Fixture(Frozen):
@@ -40,7 +43,7 @@ class NewCase(Frozen):
     def written(self, number: int) -> JsonValue:
         fields = self.model_dump(mode="json", exclude_none=True)
         checks = [{"type": "contains", "value": text} for text in fields.pop("contains")]
-        checks += fields.pop("claims")
+        checks += map(_as_claim, fields.pop("claims"))
         stated = {key: value for key, value in fields.items() if value}
         return {"id": number, **stated, "assertions": checks}
 
@@ -68,6 +71,11 @@ class NewTrigger(Frozen):
 
 
 Entry = NewCase | NewTrigger
+
+
+def _as_claim(text: str) -> JsonValue:
+    """A bare string such as `command_passes:make` would be read as a check of that type."""
+    return {"type": "claim", "text": text} if _TYPE_PREFIX.match(text) else text
 
 
 def fixture(working: WorkingCopy, path: Path) -> Fixture:

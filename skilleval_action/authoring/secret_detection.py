@@ -10,6 +10,7 @@ REFUSED = (
     "{where}: line {line} holds what looks like a secret ({kind}), so nothing was {done}. "
     "Remove it, or put a placeholder such as <KEY> in its place."
 )
+LEFT_OUT = "with what looks like a secret"
 MIN_VALUE_LENGTH = 12
 
 _TOKENS = {

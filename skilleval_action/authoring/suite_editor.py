@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from skilleval_action.authoring import json_append, secret_detection
@@ -29,6 +30,8 @@ NOT_TEXT = "Nothing was added: some of it is not UTF-8 text."
 CANNOT_RUN = "Nothing was added, since the suite could not run it: {cause}"
 DISTURBS = "Adding to {file} would change how its other cases are read, so nothing was written."
 REPEATED = "Nothing was added: the suite has this {what} already."
+ALREADY_THERE = "already in the suite"
+UNRUNNABLE = "that could not be run"
 
 
 class Repeated(InputError):
@@ -82,6 +85,23 @@ def plan_edit(working: WorkingCopy, entries: Sequence[Entry]) -> tuple[str, str]
         raise InputError(NOT_READ.format(file=file))
     _compare(working.suite, edited.suite, file, len(cases), len(triggers))
     return file, text
+
+
+def acceptable(
+    working: WorkingCopy, earlier: Sequence[Entry], entries: Sequence[Entry], left_out: Counter[str]
+) -> list[Entry]:
+    """Return the entries that the suite would accept after the `earlier`, and count the others."""
+    try:
+        plan_edit(working, [*earlier, *entries])  # all at once first: each try reloads the suite
+    except InputError as error:
+        if len(entries) == 1:
+            left_out[ALREADY_THERE if isinstance(error, Repeated) else UNRUNNABLE] += 1
+            return []
+        accepted: list[Entry] = []
+        for entry in entries:
+            accepted += acceptable(working, [*earlier, *accepted], [entry], left_out)
+        return accepted
+    return list(entries)
 
 
 def _next_number(working: WorkingCopy, file: str) -> int:

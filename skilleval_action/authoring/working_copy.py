@@ -114,6 +114,12 @@ class WorkingCopy:
             file.chmod(mode)
 
 
+def at_root(folder: Path, environ: Mapping[str, str]) -> WorkingCopy:
+    """Open the working tree with no skill chosen. Replace `path` to choose one."""
+    root, tree = git.open_folder(folder)
+    return WorkingCopy(root, tree, ".", trust.read_settings(tree), environ)
+
+
 def find(folder: Path, skill: str, environ: Mapping[str, str]) -> WorkingCopy:
     root, tree = git.open_folder(folder)
     try:

@@ -88,7 +88,7 @@ class Search:
                 return known
         for odds, most in ATTEMPTS:
             suspects = yield from self._narrow(failure, odds, most)
-            if suspects and (yield from self._confirm(suspects, failure)):
+            if suspects and (yield from self.confirm(suspects, failure)):
                 return suspects
         return None
 
@@ -117,7 +117,7 @@ class Search:
             yield from self._run([undone], failure, 2)
         return log_odds(results) > 0
 
-    def _confirm(self, suspects: Hunks, failure: int) -> Steps[bool]:
+    def confirm(self, suspects: Hunks, failure: int) -> Steps[bool]:
         """Test on fresh sessions that undoing all suspects beats leaving any one of them in.
 
         This assumes nothing about the rates, so a drop that was only noise gets no hunk.

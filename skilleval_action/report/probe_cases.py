@@ -17,6 +17,8 @@ TELLING = {
 """The outcomes that are worth keeping, each with why its case is hard."""
 TAGS = ("probe", "model-written")
 
+# Some eval files would read this file in place of the claim.
+_FILE_NAME = re.compile(r"\s*\S+\.(md|txt)\s*")
 # What a comment would alter: a hidden comment's start, a long fence, or a workflow command.
 _NOT_AS_IT_IS = re.compile(r"<(?=!--)|`(?=`{9})|#(?=#\[)|[^ -~\n]")
 
@@ -30,11 +32,15 @@ class ProbeCase(Frozen):
     claims: tuple[str, ...]
     why_hard: str
 
+    @property
+    def id(self) -> str:
+        return f"probe-{digest(self.prompt, self.files)[:6]}"
+
     def written(self) -> dict[str, JsonValue]:
         """The case in the native format. Its claims are typed, so that none is read as code."""
         files: list[JsonValue] = [{"path": at, "content": text} for at, text in self.files.items()]
         return {
-            "id": f"probe-{digest(self.prompt, self.files)[:6]}",
+            "id": self.id,
             "name": self.name,
             "prompt": self.prompt,
             **({"files": files} if files else {}),
@@ -49,7 +55,8 @@ class ProbeCase(Frozen):
 def of(rules: Iterable[RuleReport]) -> list[ProbeCase]:
     cases: dict[str, ProbeCase] = {}
     for rule in rules:
-        if rule.outcome in TELLING and rule.prompt and rule.claims and not rule.case:
+        has_claims = rule.claims and not any(map(_FILE_NAME.fullmatch, rule.claims))
+        if rule.outcome in TELLING and rule.prompt and has_claims and not rule.case:
             first = cases.get(key := digest(rule.prompt, rule.files))
             cases[key] = ProbeCase(
                 name=first.name if first else rule.rule,

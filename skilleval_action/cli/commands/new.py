@@ -1,7 +1,6 @@
 import dataclasses
 import os
 import sys
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +9,6 @@ import typer
 from skilleval_action.cli import options
 from skilleval_action.cli.options import flag, option
 from skilleval_action.core.errors import Exit, InputError
-from skilleval_action.core.text import count
 
 if TYPE_CHECKING:
     from skilleval_action.authoring.new_cases import Entry
@@ -28,16 +26,10 @@ NEEDS_CHECK = (
 )
 ONE_PROMPT = "Give one --prompt at a time."
 BLANK = "--prompt, --claim, --contains and trigger queries cannot be empty."
-ONE_WAY = "Add by hand or draft with a model, one at a time."
+ONE_WAY = "Add by hand, draft with a model or keep probes, one at a time."
+ALL_ALONE = "--all goes with --draft, and takes no SKILL and no --transcript."
 NEEDS_DRAFT = "--cases, --triggers, --agent and --model are for drafting: add --draft."
 NOTHING_TO_DRAFT = "--cases and --triggers are both 0, so there is nothing to draft."
-ESTIMATE = "Draft {wanted} with {model}: {estimate}. The cap is {cap}."
-SENDS = "The skill's text{transcripts} will be sent to that model."
-OVER_CAP = "That is over the cap, so nothing was drafted. Raise --max-cost, or lower --cases."
-LEFT_OUT = "Left out: {reasons}."
-FAILED = "Drafting stopped: {cause}"
-SPENT = "Cost: {cost}."
-UNREVIEWED = "A model wrote the new ones. Read each, then keep, change or delete it."
 
 
 def command(
@@ -62,7 +54,14 @@ def command(
     should_not_trigger: Annotated[
         list[str] | None, option("TEXT", "A request that does not.")
     ] = None,
-    draft: Annotated[bool, flag("--draft", "Have a model draft cases.")] = False,
+    draft: Annotated[bool, flag("--draft", "Have a model draft cases for untested rules.")] = False,
+    every_skill: Annotated[bool, flag("--all", "With --draft: do so for every skill.")] = False,
+    keep: Annotated[
+        bool, flag("--keep", "Add the probes that showed a change in the last check.")
+    ] = False,
+    report: Annotated[
+        Path | None, option("PATH", "Keep the probes of this report.json, or its folder.")
+    ] = None,
     transcript: Annotated[
         list[Path] | None, option("PATH", "Draft from this log, ticket or folder of them.")
     ] = None,
@@ -86,19 +85,20 @@ def command(
     ] = False,
     yes: options.Yes = False,
 ) -> Exit:
-    """Start a skill's suite or add to it, by hand or with a model's drafts.
+    """Start a skill's suite or add to it, by hand, with a model's drafts or from probes.
 
     With no options, a terminal is asked for cases. Nothing is ever overwritten.
     """
-    from skilleval_action.authoring import add_cases, bundled_skill, working_copy
+    from skilleval_action.authoring import add_cases, bundled_skill
 
     if install_skill and not (skill or dry_run):
         add_cases.say(INSTALLED.format(folder=bundled_skill.install(install_skill)))
         return Exit.PASS
-    if install_skill or skill is None:
-        raise InputError(INSTALL_ALONE if install_skill else NO_SKILL)
-    opened = working_copy.find(Path.cwd(), skill, os.environ)
-    opened.require_readable()
+    if install_skill:
+        raise InputError(INSTALL_ALONE)
+    if every_skill and (skill or transcript or not draft):
+        raise InputError(ALL_ALONE)
+    opened = _open(skill, every_skill)
     _require_text(prompt, claim, contains, should_trigger, should_not_trigger)
     entries = _case(
         opened,
@@ -114,19 +114,37 @@ def command(
     entries += _triggers(should_trigger, True, source)
     entries += _triggers(should_not_trigger, False, source)
 
-    if draft or transcript:
+    drafts, keeps = bool(draft or transcript), bool(keep or report)
+    if drafts + keeps + bool(entries or review) > 1:
+        raise InputError(ONE_WAY)
+    if drafts:
         from skilleval_action.cli import spending
 
-        if entries or review:
-            raise InputError(ONE_WAY)
         settings = spending.load_settings(opened.tree, agent=agent, model=model, max_cost=max_cost)
         opened = dataclasses.replace(opened, settings=settings)
-        work = _drafting(opened, transcript or [], cases, triggers)
+        work = _drafting(opened, every_skill, transcript or [], cases, triggers)
         return spending.confirm_and_run(work, dry_run=dry_run, yes=yes)
     if (cases, triggers, agent, model) != (None,) * 4:
         raise InputError(NEEDS_DRAFT)
-    _by_hand(opened, entries, review=review, ask=not (review or yes), dry_run=dry_run)
+    if keeps:
+        from skilleval_action.authoring import keep_probes
+
+        keep_probes.keep(opened, report or options.DEFAULT_OUT, dry_run=dry_run)
+    else:
+        _by_hand(opened, entries, review=review, ask=not (review or yes), dry_run=dry_run)
     return Exit.PASS
+
+
+def _open(skill: str | None, every_skill: bool) -> "WorkingCopy":
+    from skilleval_action.authoring import working_copy
+
+    if every_skill:
+        return working_copy.at_root(Path.cwd(), os.environ)
+    if skill is None:
+        raise InputError(NO_SKILL)
+    opened = working_copy.find(Path.cwd(), skill, os.environ)
+    opened.require_readable()
+    return opened
 
 
 def _require_text(*options: list[str] | None) -> None:
@@ -173,44 +191,21 @@ def _case(
 
 
 def _drafting(
-    working: "WorkingCopy", logs: list[Path], cases: int | None, triggers: int | None
+    working: "WorkingCopy",
+    every_skill: bool,
+    logs: list[Path],
+    cases: int | None,
+    triggers: int | None,
 ) -> "PaidWork":
-    from skilleval_action.authoring import add_cases, drafting, suite_editor, transcripts
-    from skilleval_action.cli.spending import PaidWork
-    from skilleval_action.report.number_format import dollars
-    from skilleval_action.runner.pool import Pool
-    from skilleval_action.runner.store import Store
+    from skilleval_action.authoring.drafting import DraftCounts
+    from skilleval_action.cli import draft_work
 
-    suite_files = {(working.root / path).resolve() for path in working.suite.files}
-    given = transcripts.read(logs, working.environ, suite_files)
-    cases = DEFAULT_CASES if cases is None else cases
-    triggers = DEFAULT_TRIGGERS if triggers is None else triggers
-    if not cases and not triggers:
-        raise InputError(NOTHING_TO_DRAFT)
-    # Find out before paying whether the drafts could be stored.
-    suite_editor.plan_edit(working, [])
-    drafter = drafting.Drafter(working, given, cases, triggers)
-    author, cap = drafting.author(working), working.settings.max_cost
-    estimate = drafter.estimate(author.info)
-
-    def run() -> Exit:
-        with Pool(Store(None), max_cost=cap) as pool:
-            drafted = drafter.run(partial(pool.ask, author))
-        if drafted.entries:
-            add_cases.summarize(add_cases.store(working, drafted.entries))
-            add_cases.say(UNREVIEWED)
-        reasons = ", ".join(f"{number} {why}" for why, number in drafted.dropped.items())
-        add_cases.say(reasons and LEFT_OUT.format(reasons=reasons))
-        add_cases.say(SPENT.format(cost=dollars(pool.spent.cost_usd)))
-        add_cases.say(drafted.failure and FAILED.format(cause=drafted.failure), err=True)
-        return Exit.PASS if drafted.entries and not drafted.failure else Exit.UNMEASURED
-
-    text = ESTIMATE.format(
-        wanted=add_cases.amounts(cases, triggers),
-        model=author.info.model or f"the {author.info.kind} agent",
-        estimate=estimate,
-        cap=dollars(cap),
+    wanted = DraftCounts(
+        cases=DEFAULT_CASES if cases is None else cases,
+        triggers=DEFAULT_TRIGGERS if triggers is None else triggers,
     )
-    sends = SENDS.format(transcripts=f" and {count(len(given), 'transcript')}" if given else "")
-    refusal = None if estimate.fits(cap) else OVER_CAP
-    return PaidWork(f"{text}\n{sends}", run, refusal=refusal, models=[author])
+    if not any(wanted):
+        raise InputError(NOTHING_TO_DRAFT)
+    if every_skill:
+        return draft_work.for_all(working, wanted)
+    return draft_work.for_one(working, logs, wanted)

@@ -1,0 +1,1 @@
+"""Shows which rules of a skill its suite tests."""
