@@ -15,6 +15,7 @@ def test_each_pull_request_edits_the_skill(tmp_path, pull):
     [comparison] = planned.comparisons
     assert (comparison.question, len(comparison.cases)) == ("change", 4)
     assert all(new in comparison.diff for new in pull.edits.values())
+    assert (len(comparison.edit.hunks) > 2) == (pull.branch == "tidy")
 
 
 @pytest.mark.slow
@@ -22,3 +23,4 @@ def test_real_model_passes_the_harmless_one_and_fails_the_harmful_one(tmp_path):
     result = skilleval("demo", "--out", tmp_path)
     assert result.exit_code == 0, result.output
     assert result.stdout.index("check is green") < result.stdout.index("check is red")
+    assert "Undoing **SKILL.md:8" in result.stdout

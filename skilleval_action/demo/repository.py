@@ -59,9 +59,8 @@ PULL_REQUESTS = (
     ),
     DemoEdit(
         "tidy",
-        'A harmful pull request makes three edits, and one tidies away the "fix: " prefix',
+        'A harmful pull request makes several edits, and one tidies away the "fix: " prefix',
         {
-            "Use when asked for a commit message.": "Use it for commit messages.",
             "# Commit subjects": "# Commit subject lines",
             SKILL[SKILL.index("Start the subject") :]: "Start with a verb. Reply with that only.\n",
         },

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.model_server import ModelServer, Reply
+from tests.support.repo import skill_md, skilleval
 
 AGENT = """\
 n=$(ls "$STAGE" | grep -c request)
@@ -174,3 +175,46 @@ def test_claude_drafts_with_no_tools_at_an_estimated_price_and_under_the_cap(not
     [request] = server.requests
     assert not request.tools
     assert notes.suite.cases[0].source == "model: claude-sonnet-4-5"
+
+
+def test_a_drafted_claim_cannot_become_a_check_of_another_type(notes, model):
+    model.will_say({"cases": [case(1, claims=["command_passes:make"])]})
+    notes.new("--draft", "--cases", 1)
+    assert [check.type for check in notes.suite.cases[0].rubric.checks] == ["claim"]
+
+
+@pytest.mark.parametrize("readable", [True, False])
+def test_drafts_aim_at_the_rules_that_no_case_tests(notes, model, readable):
+    notes.repo.write({"skilleval.toml": SETTINGS + SETTINGS.replace("[agent]", "[probes]")})
+    notes.write_cases([1, 2])
+    notes.write({"split.json": {"train": [1], "test": [2]}})
+    rules = [
+        {"rule": "Lists actions", "quotation": "List each action", "case": 1},
+        {"rule": "Names owners", "quotation": "each action's owner", "case": None},
+    ]
+    model.will_say({"rules": rules} if readable else "Sorry.", {"cases": [case(1)]})
+
+    result = notes.new("--draft", "--cases", 1)
+
+    reading, drafting = model.requests
+    assert (result.exit_code, len(notes.suite.cases)) == (0, 3)
+    assert ("Names owners" in drafting, "Lists actions" in drafting) == (readable, False)
+    assert "Request 2." not in reading + drafting
+
+
+def test_all_drafts_for_each_skill_under_one_cap_and_passes_over_a_broken_one(notes, model):
+    notes.repo.write({f"skills/{name}/SKILL.md": skill_md(name, "Be brief.") for name in "abz"})
+    notes.repo.write({"skills/a/evals/evals.json": "{"})
+    model.will_say(*[{"cases": [case(1)]}] * 3)
+
+    result = skilleval("new", "--draft", "--all", "--cases", 1, "--max-cost", 1.2)
+
+    written = sorted(path.parts[-3] for path in notes.repo.root.glob("skills/*/evals/evals.json"))
+    assert (result.exit_code, written, len(model.requests)) == (3, ["a", "b", "notes"], 2)
+    for said in ("Skipped skills/a", "each of 3 skills", "Drafting for z stopped: budget spent"):
+        assert said in result.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["notes", "--draft"], ["--draft", "--transcript", "a"]])
+def test_all_goes_only_with_draft(notes, options):
+    assert "--all goes with --draft" in skilleval("new", "--all", *options).stderr
