@@ -12,7 +12,6 @@ from skilleval_action.coverage.reading import Reader
 from skilleval_action.pipeline import agent_setup
 from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.probes import request
-from skilleval_action.runner import session
 from skilleval_action.runner.store import Store
 from skilleval_action.skills.references import MAIN_FILE
 
@@ -40,7 +39,7 @@ def coverage_reader(skill: LoadedSkill, store: Store) -> Reader | None:
     if not (writer := agent_setup.writer_settings(skill.settings, skill.agent_settings)):
         return None
     files = agent_setup.named_files(writer, Grants(), skill.tree)
-    model = session.prepare(writer, Grants(tools=()), files, skill.environ)
+    model = agent_setup.writer_with(writer, files, skill.environ)
     cases = [
         case
         for case in skill.suite.cases
