@@ -14,7 +14,7 @@ def test_each_pull_request_edits_the_skill(tmp_path, pull):
     )
     [comparison] = planned.comparisons
     assert (comparison.question, len(comparison.cases)) == ("change", 4)
-    assert all(new in comparison.diff for new in pull.edits.values())
+    assert all(new.strip() in comparison.diff for new in pull.edits.values())
     assert (len(comparison.edit.hunks) > 2) == (pull.branch == "tidy")
 
 

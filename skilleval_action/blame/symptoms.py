@@ -44,12 +44,24 @@ def find(
 ) -> list[Symptom]:
     """Return the symptoms, clearest first. `broken` has case ids, and is empty for a suite drop."""
     before, after = _by_case(base), _by_case(head)
-    fallen = [_fallen(before[case], after[case]) for case in after if before[case]]
+    fallen = [
+        _fallen(before[case], results, _counted(results[0].job.case))
+        for case, results in after.items()
+        if before[case]
+    ]
     if broken:
         checks = [check for of_case in fallen for check in of_case if check.case.id in broken]
         return [[check] for check in sorted(checks, key=lambda check: -check.fall)]
     worst = _worst(of_case[0] for of_case in fallen if of_case)
     return [worst[:MOST_CASES_OF_A_SUITE_DROP]] if worst else []
+
+
+def of_rule(
+    base: Iterable[JobResult], head: Iterable[JobResult], checks: Collection[int]
+) -> list[Symptom]:
+    """Return the symptoms of a rule that is no longer followed, among the checks that test it."""
+    before, after = (list(filter(is_usable, results)) for results in (base, head))
+    return [[check] for check in _fallen(before, after, checks)] if before and after else []
 
 
 def as_failure(symptom: Symptom) -> Failure:
@@ -71,12 +83,19 @@ def _by_case(results: Iterable[JobResult]) -> dict[str, list[JobResult]]:
     return grouped
 
 
-def _fallen(base: Sequence[JobResult], head: Sequence[JobResult]) -> list[FallenCheck]:
+def _counted(case: Case) -> list[int]:
+    """The positions of the checks that decide a case's score."""
+    checks = dict(enumerate(case.rubric.checks))
+    return [at for at, check in checks.items() if check.weight or check.hard] or list(checks)
+
+
+def _fallen(
+    base: Sequence[JobResult], head: Sequence[JobResult], checks: Iterable[int]
+) -> list[FallenCheck]:
     case = head[0].job.case
     return _worst(
         FallenCheck(case, at, [_credit(r, at) for r in base], [_credit(r, at) for r in head])
-        for at, check in enumerate(case.rubric.checks)
-        if check.weight or check.hard or not any(other.weight for other in case.rubric.checks)
+        for at in checks
     )
 
 
