@@ -153,7 +153,9 @@ class Drafter:
         suite = self.working.suite
         shown = (case for case in (*suite.cases, *suite.triggers) if case.split != "holdout")
         prompts = [case.task.prompt for case in shown]
-        prompts += [new.prompt if isinstance(new, NewCase) else new.query for new in drafted.entries]
+        prompts += [
+            new.prompt if isinstance(new, NewCase) else new.query for new in drafted.entries
+        ]
         known = [
             "- " + " ".join(prompt.split())[:KNOWN_PROMPT_CHARACTERS]
             for prompt in prompts[-MAX_KNOWN_PROMPTS:]

@@ -11,7 +11,6 @@ from skilleval_action.authoring import add_cases, secret_detection, suite_editor
 from skilleval_action.authoring.new_cases import Entry, Fixture, NewCase
 from skilleval_action.authoring.working_copy import WorkingCopy
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.text import count
 from skilleval_action.probes.types import WrittenRule
 from skilleval_action.report import output_folder, probe_cases
 from skilleval_action.report.probe_cases import ProbeCase

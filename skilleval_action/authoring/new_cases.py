@@ -42,7 +42,8 @@ class NewCase(Frozen):
 
     def written(self, number: int) -> JsonValue:
         fields = self.model_dump(mode="json", exclude_none=True)
-        checks = [{"type": "contains", "value": text} for text in fields.pop("contains")]
+        checks: list[JsonValue] = []
+        checks += ({"type": "contains", "value": text} for text in fields.pop("contains"))
         checks += map(_as_claim, fields.pop("claims"))
         stated = {key: value for key, value in fields.items() if value}
         return {"id": number, **stated, "assertions": checks}

@@ -3,7 +3,6 @@
 import posixpath
 
 from skilleval_action.authoring import secret_detection
-
 from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Grants

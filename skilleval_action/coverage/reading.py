@@ -122,7 +122,8 @@ class Reader:
         return digest(self.model.info.key, SYSTEM, self._request)
 
     def _checked(self, answer: str) -> Reading:
-        listed = len(answer) <= reply.MAX_REPLY_CHARACTERS and json_reply.read(answer, _Reply)
+        is_short = len(answer) <= reply.MAX_REPLY_CHARACTERS
+        listed = json_reply.read(answer, _Reply) if is_short else None
         offered = listed.rules[:MAX_RULES] if listed else []
         locator, cases = Locator(self.files), {case.id: case for case in self.cases}
         found = [

@@ -2,8 +2,7 @@
 
 import functools
 import logging
-import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from skilleval_action.agents.agent_config import AgentConfig
@@ -11,10 +10,13 @@ from skilleval_action.blame import search, symptoms
 from skilleval_action.changes import edit
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
-from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
+from skilleval_action.pipeline import probe_results
+from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.cost_estimate import total
 from skilleval_action.pipeline.estimate import ComparisonEstimate
+from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.pipeline.types import Comparison
+from skilleval_action.probes.quotations import Place
 from skilleval_action.report.schema import Blame, Count, SkillReport
 from skilleval_action.runner import batches
 from skilleval_action.runner.batches import Batches
@@ -39,10 +41,8 @@ SessionKey = tuple[search.Hunks, str, int]
 
 def _edit_of(comparison: Comparison) -> edit.Edit:
     """The edit to search. Holdout has none: the hunks that mend its cases would describe them."""
-    if comparison.private or comparison.question != "change" or not comparison.base:
-        return edit.Edit((), {}, {})
-    assert comparison.edit is not None
-    return comparison.edit
+    is_searched = comparison.question == "change" and not comparison.private
+    return comparison.edit if is_searched and comparison.edit else edit.Edit((), {}, {})
 
 
 class BlameRun:
@@ -166,39 +166,48 @@ class BlameRun:
         texts = files[hunk.file].text.split("\n")
         numbers = hunk.base_lines if deletes else hunk.head_lines
         lines = [number for number in numbers if texts[number - 1].strip()] or [numbers.start]
-        return Blame(
-            file=posixpath.normpath(f"{self.comparison.path}/{hunk.file}"),
-            line=lines[0],
-            end_line=lines[-1],
-            side="base" if deletes else "head",
-            undone=count,
-        )
+        place = Place(hunk.file, range(lines[0], lines[-1] + 1))
+        where = probe_results.lines_of(place, "base" if deletes else "head", self.comparison)
+        return Blame(**dict(where), undone=count)
 
 
-def after(run: ComparisonRun, cache: SessionCache) -> BlameRun | None:
-    """Set up the search for a finished comparison, if its edit made cases worse."""
-    decision, comparison = run.decision, run.comparison
-    if not (decision and BLAMABLE_CAUSES.intersection(decision.causes) and _edit_of(comparison)):
+def after(
+    suite: ComparisonRun | None, probes: ProbeRun | None, cache: SessionCache
+) -> BlameRun | None:
+    """Set up the search for a comparison, if its edit made cases worse or lost a rule."""
+    found: list[symptoms.Symptom] = []
+    red: ComparisonRun | ProbeRun | None = None
+    if suite and suite.decision and BLAMABLE_CAUSES.intersection(suite.decision.causes):
+        broken = {suite.comparison.cases[one.case].id for one in suite.decision.broken}
+        sessions = [(seen.arm, seen.result) for seen in suite.observations]
+        red, found = suite, symptoms.find(*_base_and_head(sessions), broken)
+    for rule in probes.lost() if probes else ():
+        red = probes  # it has a judge whenever the suite has one
+        found += symptoms.of_rule(*_base_and_head(rule.sessions), rule.probe.checks)
+    if not (red and red.agent and _edit_of(red.comparison)):
         return None
-    broken = {comparison.cases[one.case].id for one in decision.broken}
-    return BlameRun(comparison, run.agent, run.judge, _symptoms(run.observations, broken), cache)
+    return BlameRun(red.comparison, red.agent, red.judge, found, cache)
 
 
-def _symptoms(seen: Sequence[Observation], broken: Collection[str]) -> list[symptoms.Symptom]:
-    base, head = ([one.result for one in seen if one.arm == arm] for arm in ("base", "head"))
-    return symptoms.find(base, head, broken)
+def _base_and_head(
+    sessions: Sequence[tuple[str, JobResult]],
+) -> tuple[list[JobResult], list[JobResult]]:
+    base, head = ([one for arm, one in sessions if arm == side] for side in ("base", "head"))
+    return base, head
 
 
 def with_blame(
-    forecast: ComparisonEstimate, run: ComparisonRun, cache: SessionCache
+    forecast: ComparisonEstimate, suite: ComparisonRun | None, probes: ProbeRun | None, pool: Pool
 ) -> ComparisonEstimate:
     """Add to an estimate the sessions that blame may take, or will if the red is known."""
     likely = most = 0
-    if run.decision is None:
-        most = search.most_sessions(len(_edit_of(run.comparison).hunks))
-    elif (blame := after(run, cache)) and blame.jobs:
+    if (suite and not suite.decision) or (probes and (probes.needs_writer or probes.batch)):
+        most = search.most_sessions(len(_edit_of(forecast.comparison).hunks))
+    elif (blame := after(suite, probes, pool.cache)) and blame.jobs:
         most = blame.sessions_left
         likely = max(len(blame.jobs), most // LIMIT_OVER_USUAL)
+        grading = pool.prices.of_grading(blame.jobs[0])
+        forecast = replace(forecast, session=pool.prices.of(blame.agent), grading=grading)
     size = forecast.sessions
     size = replace(size, likely=size.likely + likely, at_most=size.at_most + most)
     return replace(forecast, sessions=size)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -169,7 +169,7 @@ class Evaluation:
     def _blame(self, rows: dict[_Runs, SkillReport], progress: Progress | None) -> list[JobResult]:
         """Add to each red row the hunks that caused it, and return the sessions that it took."""
         cache = self._pool.cache
-        blames = {p: one for p in rows if p.suite and (one := blame_run.after(p.suite, cache))}
+        blames = {p: one for p in rows if (one := blame_run.after(p.suite, p.probes, cache))}
         blame_run.run_all(list(blames.values()), self._pool, progress)
         rows |= {run: blame.added_to(rows[run]) for run, blame in blames.items()}
         return [result for blame in blames.values() for result in blame.results]
@@ -199,11 +199,11 @@ class Evaluation:
             self._stored[run] = verdict
         return run
 
-    def _forecasts(self, part: _Runs) -> Iterator[ComparisonEstimate]:
-        if part.suite:
-            yield self._forecast(part.suite)
-        if part.probes:
-            yield probe_estimate.forecast(part.probes, self._pool)
+    def _forecasts(self, part: _Runs) -> list[ComparisonEstimate]:
+        forecasts = [self._forecast(part.suite)] if part.suite else []
+        forecasts += [probe_estimate.forecast(part.probes, self._pool)] if part.probes else []
+        forecasts[0] = blame_run.with_blame(forecasts[0], part.suite, part.probes, self._pool)
+        return forecasts
 
     def _row(self, part: _Runs, expected: Estimate) -> SkillReport:
         """Make a comparison's row from its cases and its probes, and note what it leaves open."""
@@ -219,8 +219,7 @@ class Evaluation:
         return row
 
     def _forecast(self, run: ComparisonRun) -> ComparisonEstimate:
-        forecast = estimate.forecast(run, self._pool, done=run in self._stored)
-        return blame_run.with_blame(forecast, run, self._pool.cache)
+        return estimate.forecast(run, self._pool, done=run in self._stored)
 
     def _finish(self, run: ComparisonRun, expected: Estimate) -> SkillReport:
         """Make a comparison's row of the report, and store what the next run needs of it."""

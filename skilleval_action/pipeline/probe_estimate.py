@@ -1,8 +1,8 @@
 """Estimates what is left of a comparison's probes."""
 
-from skilleval_action.agents.proxy import token_prices
 from skilleval_action.gate import rule_test
 from skilleval_action.gate.types import SessionEstimate
+from skilleval_action.pipeline import cost_estimate
 from skilleval_action.pipeline.estimate import NOTHING, ComparisonEstimate
 from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.probes import request
@@ -10,7 +10,7 @@ from skilleval_action.runner.budget import AveragePrice
 from skilleval_action.runner.pool import Pool
 
 FREE = AveragePrice(cost_usd=0, seconds=0)
-CHARACTERS_A_TOKEN, TOKENS_WRITTEN, WRITING_SECONDS = 3.5, 3000, 45
+TOKENS_WRITTEN, WRITING_SECONDS = 3000, 45
 
 
 def forecast(run: ProbeRun, pool: Pool) -> ComparisonEstimate:
@@ -47,9 +47,7 @@ def _written(run: ProbeRun, pool: Pool) -> tuple[int, int]:
 
 def _writing(run: ProbeRun) -> AveragePrice:
     assert run.writer
-    info = run.writer.info
-    cost = token_prices.session_guess(info)
-    if cost and info.model:
-        sent = round((len(request.SYSTEM) + len(run.request)) / CHARACTERS_A_TOKEN)
-        cost = token_prices.of_tokens(info.model, sent, TOKENS_WRITTEN)
-    return AveragePrice(cost_usd=cost, seconds=WRITING_SECONDS)
+    price = cost_estimate.of_requests(
+        run.writer.info, [request.SYSTEM + run.request], TOKENS_WRITTEN
+    )
+    return AveragePrice(cost_usd=price.cost_usd, seconds=WRITING_SECONDS)

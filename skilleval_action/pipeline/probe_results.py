@@ -34,7 +34,7 @@ def add_to(row: SkillReport, run: ProbeRun, halted: Outcome | None) -> SkillRepo
     update: dict[str, object] = {
         "rules": tuple(_report(rule, comparison) for rule in shown),
         "probes_note": " ".join(_notes(run, halted)),
-        "untested": tuple(_lines(place, side, comparison) for side, place in lines),
+        "untested": tuple(lines_of(place, side, comparison) for side, place in lines),
         **results.costs([row.cost_usd, row.known_cost_usd, *costs]),
     }
     if shown and run.agent:
@@ -110,7 +110,7 @@ def _cause(failure: Outcome, halted: Outcome | None, template: str) -> str:
     return template.format(reason=reason, detail=verdict_text.quoted(failure.detail)).strip()
 
 
-def _lines(place: Place, side: untested.Side, comparison: Comparison) -> Lines:
+def lines_of(place: Place, side: untested.Side, comparison: Comparison) -> Lines:
     folder = comparison.base_path if side == "base" else comparison.path
     first, last = place.lines[0], place.lines[-1]
     file = posixpath.normpath(f"{folder}/{place.file}")
@@ -131,7 +131,7 @@ def _report(rule: ProbedRule, comparison: Comparison) -> RuleReport:
         for session in results.attempts(arm, result)
     )
     return RuleReport(
-        **dict(_lines(place, "head" if probe.after else "base", comparison)),
+        **dict(lines_of(place, "head" if probe.after else "base", comparison)),
         rule=written.rule,
         outcome=rule.test.outcome,
         asked_by=written.asked_by,

@@ -27,7 +27,7 @@ def reworded(**harms):
 def named(row, head):
     """The text of each line that is blamed."""
     texts = {"head": head[FILE].split("\n"), "base": version()[FILE].split("\n")}
-    assert all(one["file"] == FILE and one["line"] == one["end_line"] for one in row["blame"])
+    assert all(one["file"] == FILE and not one["end_line"] for one in row["blame"])
     return sorted(texts[one["side"]][one["line"] - 1] for one in row["blame"])
 
 

@@ -1,0 +1,36 @@
+"""What follows a check's probes: blame for a lost rule, and `new --keep`."""
+
+from tests.blame.test_blame import named, reworded, version
+from tests.probes.test_probes import rule
+from tests.support.project import TOPICS, skill
+from tests.support.repo import skilleval
+
+
+def test_a_lost_rule_names_the_hunk_that_broke_it_in_a_skill_with_no_evals(bare):
+    bare.on_main(version())
+    head = {
+        name: text.replace("Note 3 is new.", "crashes beta.") for name, text in reworded().items()
+    }
+    bare.repo.write(head)
+    bare.writes(rule("beta", "both"))
+
+    first = bare.check()
+
+    assert (first.row["causes"], named(first.row, head)) == (["rule_lost"], ["crashes beta."])
+    assert first.report["sessions"]["run"] == len(bare.served())
+    assert (bare.check().row["blame"], bare.served()) == (first.row["blame"], [])
+
+
+def test_a_kept_probe_turns_red_when_its_rule_is_deleted(bare):
+    bare.repo.write(skill(2, knows=[*TOPICS, "omega"]))
+    bare.writes(rule("omega", "head"))
+    bare.check()
+
+    assert "Added 1 case" in skilleval("new", "demo", "--keep", "--report", bare.out).stdout
+
+    bare.on_main({})
+    bare.writes()
+    bare.repo.write(skill(2))
+    result = bare.check()
+    assert (result.exit_code, result.row["regressed_cases"][0][:6]) == (1, "probe-")
+    assert [one["side"] for one in result.row["blame"]] == ["base"]
