@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from skilleval_action.report import diagnostics, example_answers
+from skilleval_action.report import diagnostics, example_answers, falls
 from skilleval_action.report.diagnostics import Diagnostic, Place
 from skilleval_action.report.number_format import dollars, duration, percent
 from skilleval_action.report.rows import Row
@@ -51,7 +51,7 @@ def of(row: Row, found: Sequence[Diagnostic]) -> list[Group]:
         for place in diagnostic.places:
             flags[place].append(diagnostic.flag)
     groups = []
-    for case in example_answers.by_fall(row):
+    for case in falls.by_fall(row):
         whole, *checks = (
             _entry(row, case, check, flags[Place(case.id, check)])
             for check in (None, *range(len(case.checks)))
@@ -74,7 +74,7 @@ def _entry(row: Row, case: CaseReport, check: int | None, flags: list[str]) -> G
         "invalid": invalid,
     }
     shown = example_answers.pair(
-        row, case, example_answers.fallen_checks(row, case) if check is None else [check]
+        row, case, falls.fallen_checks(row, case) if check is None else [check]
     )
     positions = {id(session): index for index, session in enumerate(row.sessions[case.id])}
     return GridLine(
