@@ -144,8 +144,8 @@ class ProbeRun:
     @cached_property
     def _key(self) -> str:
         assert self.writer
-        edit, wanted = self.plan.edit.key, self.wanted[:2]
-        return digest(edit, self.comparison.name, self.writer.info.key, request.SYSTEM, wanted)
+        writer = self.writer.info.key, request.SYSTEM, self.wanted.most
+        return digest(self.plan.edit.key, self.comparison.name, writer)
 
     def _start(self, written: Reply | None) -> None:
         self.reply, comparison = written, self.comparison

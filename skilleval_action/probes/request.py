@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import NamedTuple
 
+from skilleval_action.changes import line_diff
 from skilleval_action.changes.edit import Edit, Hunk
 from skilleval_action.changes.visible import is_text
 from skilleval_action.core import excerpts
@@ -17,7 +18,8 @@ SYSTEM = resources.files(__package__).joinpath("writer_prompt.md").read_text("ut
 EDIT_ROOM, SKILL_ROOM, CASE_ROOM = 50_000, 90_000, 3000
 """In characters."""
 MAX_CASES, MAX_HUNKS, MAX_NAMES = 6, 100, 100
-CONTEXT_LINES = 3
+CONTEXT_LINES, CONTEXT_WORDS = 3, 4
+LONG_PASSAGE_WORDS, MAX_WORD_CHANGES = 25, 6
 LARGE_REWRITE_LINES = 40
 
 CHANGED = (
@@ -97,7 +99,20 @@ def _as_diff(hunk: Hunk, head: Files) -> str:
         ("+", hunk.added),
         (" ", lines[stop : stop + CONTEXT_LINES]),
     )
-    return "\n".join([title, *(f"{mark} {line}" for mark, part in marked for line in part)])
+    diff = (f"{mark} {line}" for mark, part in marked for line in part)
+    return "\n".join([title, *diff, *_changed_words(hunk)])
+
+
+def _changed_words(hunk: Hunk) -> Iterator[str]:
+    """Point out a few changed words in a long passage, where they are easy to overlook."""
+    old, new = (" ".join(lines).split() for lines in (hunk.removed, hunk.added))
+    if not LONG_PASSAGE_WORDS <= min(len(old), len(new)) <= 20 * LONG_PASSAGE_WORDS:
+        return
+    changes = list(line_diff.differences(old, new))
+    for was, now in changes if len(changes) <= MAX_WORD_CHANGES else ():
+        lead = new[max(0, now.start - CONTEXT_WORDS) : now.start]
+        parts = (lead, old[was.start : was.stop], new[now.start : now.stop])
+        yield "(after «{}», «{}» became «{}»)".format(*map(" ".join, parts))
 
 
 def described(case: Case) -> str:
