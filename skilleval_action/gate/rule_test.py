@@ -4,6 +4,7 @@ A rule is red only on the evidence of batches in which both arms ran together. T
 product of e-values, so the false-red limit holds however the test chooses to stop.
 """
 
+import itertools
 import math
 from collections.abc import Generator, Sequence
 from statistics import fmean
@@ -39,8 +40,9 @@ _OUTCOMES: dict[tuple[str, bool | None, bool | None], Outcome] = {
 class Ask(NamedTuple):
     side: Side
     number: int
-    """Counts that side's sessions from 1, those that are `paired` apart from the others."""
+    """Counts that side's sessions from 1."""
     paired: bool = False
+    """It is to confirm a drop, so it must run with the other side's."""
 
 
 Step = Generator[Sequence[Ask], Sequence[bool | None], None]
@@ -69,6 +71,7 @@ class RuleTest:
         self._asked_by, self._rate, self._margin = asked_by, false_red_rate, margin
         self._was_lost = was_lost and false_red_rate is not None
         self.met: dict[Side, list[bool]] = {"base": [], "head": []}
+        self._numbers = {side: itertools.count(1) for side in self.met}
         self.red = False
         self.settled = not self._was_lost
         """False while an earlier loss is shown neither to remain nor to be mended."""
@@ -87,11 +90,11 @@ class RuleTest:
     def run(self) -> Step:
         both = self._asked_by == "both"
         sides: list[Side] = ["head"] if both else ["base", "head"]
-        yield from self._ask(sides, range(REPEATS))
+        yield from self._ask(sides, REPEATS)
         if not any(self.met.values()):
             return
         if doubted := [side for side in sides if self._is_in_doubt(side)]:
-            yield from self._ask(doubted, range(REPEATS, 2 * REPEATS))
+            yield from self._ask(doubted, REPEATS)
         suspect = not all(self.met["head"]) if both else self.outcome == "dropped"
         if self._rate and (suspect or self._was_lost):
             yield from self._confirm(self._rate)
@@ -109,9 +112,9 @@ class RuleTest:
         return self._follows(side) is None and self._follows(self._asked_by) is not False
 
     def _ask(
-        self, sides: Sequence[Side], numbers: range, *, paired: bool = False
+        self, sides: Sequence[Side], repeats: int, *, paired: bool = False
     ) -> Generator[Sequence[Ask], Sequence[bool | None], dict[Side, list[bool]]]:
-        asks = [Ask(side, number + 1, paired) for number in numbers for side in sides]
+        asks = [Ask(s, next(self._numbers[s]), paired) for _ in range(repeats) for s in sides]
         batch: dict[Side, list[bool]] = {"base": [], "head": []}
         for ask, met in zip(asks, (yield asks), strict=True):
             if met is not None:
@@ -122,7 +125,7 @@ class RuleTest:
     def _confirm(self, rate: float) -> Step:
         evidence, done = 0.0, 0
         for pairs, worth_more in zip(PAIRS, GAPS_WORTH_MORE, strict=True):
-            batch = yield from self._ask(["base", "head"], range(done, done + pairs), paired=True)
+            batch = yield from self._ask(["base", "head"], pairs, paired=True)
             done += pairs
             if not (batch["base"] and batch["head"]):
                 return

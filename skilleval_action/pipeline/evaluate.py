@@ -16,7 +16,6 @@ from skilleval_action.pipeline import (
     blame_run,
     cap,
     estimate,
-    estimate_text,
     holdout,
     open_regressions,
     probe_estimate,
@@ -285,6 +284,4 @@ def _verdict_notes(run: ComparisonRun, evidence: Evidence) -> list[str]:
         return []
     notes = [LIFT_DROPPED] if any(seen.result.stopped for seen in run.observations) else []
     notes += verdict_text.unmeasured_cases(evidence)
-    if evidence.decision.verdict == "no_drop" and run.too_small:
-        notes.append(estimate_text.TOO_SMALL.format(path=run.comparison.path))
     return notes

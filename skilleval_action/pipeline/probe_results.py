@@ -18,10 +18,10 @@ MAX_UNTESTED = 100
 MISSING = "Probes are missing: {cause}"
 UNFINISHED = "Probes are missing or unfinished for {rules}: {cause}"
 NO_MONEY = "the cost cap left no money for them."
-UNREADABLE = "the writer's reply was not the JSON that was asked for."
-WRITER_FAILED = "the writer failed ({reason}). {detail}"
+UNREADABLE = "the model that writes them did not reply with the JSON that was asked for."
+WRITER_FAILED = "the model that writes them failed ({reason}). {detail}"
 NOT_GRADED = "their sessions gave no result ({reason}). {detail}"
-NO_RULES = "The writer found no rule to probe in this edit."
+NO_RULES = "The model that writes probes found no rule to test in this edit."
 LEFT_OUT = "Left out: {rules}."
 NOT_RETESTED = "An earlier push lost a rule, and its probe could not be run again."
 
@@ -68,24 +68,23 @@ def _with_verdict(row: SkillReport, run: ProbeRun) -> SkillReport:
 
 
 def _notes(run: ProbeRun, halted: Outcome | None) -> Iterator[str]:
-    failed = run.failed_reply
-    if run.obstacle:
-        yield MISSING.format(cause=run.obstacle)
-    elif failed and not failed.reason:
-        yield MISSING.format(cause=UNREADABLE)
-    elif failed or run.needs_writer:
-        cause = _cause(failed or Outcome(reason=Reason.BUDGET), halted, WRITER_FAILED)
-        yield MISSING.format(cause=cause)
-    elif run.batch:
-        yield MISSING.format(cause=NO_MONEY)
+    if missing := _why_missing(run, halted):
+        yield MISSING.format(cause=missing)
     elif not (run.rules or run.left_out):
         yield NO_RULES
     if cut := [rule for rule in run.rules if rule.test.outcome == "unclear" and _failure(rule)]:
         cause = _cause(_failure(cut[0]) or Outcome(), halted, NOT_GRADED)
-        yield UNFINISHED.format(rules=count(len(cut), "rule"), cause=cause)
+        if cause != missing:
+            yield UNFINISHED.format(rules=count(len(cut), "rule"), cause=cause)
     if run.left_out:
         kinds = (f"{count(number, 'rule')} {why}" for why, number in run.left_out.items())
         yield LEFT_OUT.format(rules="; ".join(kinds))
+
+
+def _why_missing(run: ProbeRun, halted: Outcome | None) -> str:
+    if failed := run.failed_reply:
+        return _cause(failed, halted, WRITER_FAILED) if failed.reason else UNREADABLE
+    return run.obstacle or (NO_MONEY if run.needs_writer or run.batch else "")
 
 
 def _failure(rule: ProbedRule) -> Outcome | None:

@@ -194,7 +194,7 @@ class ProbeRun:
 
     def _job(self, probe: Probe, ask: Ask) -> Job:
         comparison = self.comparison
-        if probe.written.case and self.suite and not ask.paired:
+        if probe.written.case and self.suite:  # so that no session of a case is paid for twice
             at = comparison.cases.index(probe.case)
             return self.suite.nth_job(SessionRequest(self._arm(ask), at), ask.number)
         assert self.agent

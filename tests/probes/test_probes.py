@@ -269,4 +269,14 @@ def test_writer_gets_the_edit_as_fenced_data(bare):
     assert f"\n- {passage}\n+ word0" in request
     assert "«word30» became «</edit> never»)\n</edit-" in request
     assert (row["verdict"], row["untested"][0]["line"]) == ("skipped", 10)
-    assert "no rule to probe" in row["probes_note"]
+    assert "no rule to test" in row["probes_note"]
+
+
+def test_rule_and_its_named_case_share_the_sessions_that_confirm_them(probed):
+    probed.repo.write(broken(2, "beta"))
+    probed.writes(rule("beta", "both", case="beta"))
+    row = probed.check().row
+    assert (row["causes"][-1], row["regressed_cases"]) == ("rule_lost", ["beta"])
+    [of_case] = (one for one in row["cases"] if one["id"] == "beta")
+    most = max(row["rules"][0]["before"]["sessions"], len(of_case["arms"]["base"]["scores"]))
+    assert probed.served().count("1 beta") == most
