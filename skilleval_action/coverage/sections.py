@@ -47,8 +47,8 @@ def other_documents(files: Files) -> Files:
 
 def _under_headings(files: Files) -> Iterator[Section]:
     main = files[MAIN_FILE]
-    whole = main.text.replace("\r\n", "\n")
-    first = whole.removesuffix(frontmatter.read(whole).body).count("\n") + 1
+    block = frontmatter.read(main.text).block
+    first = block.count("\n") + 2 if block else 1  # past the closing `---`
     body = (line for line in visible.lines(MAIN_FILE, main, frozenset()) if line.number >= first)
     for heading, group in groupby(body, key=lambda line: line.heading):
         lines = [line for line in group if line.text.strip()]
