@@ -60,7 +60,14 @@ class CheckLayout:
 class Posterior:
     """Its hypotheses are the five sizes of harm to the suite and, last, harm to a case alone."""
 
-    def __init__(self, layout: CheckLayout, counts: Array, *, suite_cleared: bool = False) -> None:
+    def __init__(
+        self,
+        layout: CheckLayout,
+        counts: Array,
+        *,
+        suite_cleared: bool = False, followed_up: bool = False,
+        lapse_log_odds: float = -np.inf,
+    ) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
         self._layout = layout
         counts = counts * (layout.check_values > 0)[:, None]
@@ -70,7 +77,7 @@ class Posterior:
         ratios = self._fit[:, 1:] / self._fit[:, :1]
         case_logs = layout.by_case(np.log(ratios))
         self._whole = np.exp(np.clip(case_logs, -200, 200)) * CASE_PRIOR
-        self._whole[layout.sizes == 1, -2] *= tuning.LONE_CHECK_HALVED
+        self._whole[layout.sizes == 1] *= tuning.LONE_CHECK
         self._single = ratios[:, -1] * ONE_CHECK_PRIOR / layout.sizes[layout.case_of]
         self._case_ratio = self._whole.sum(axis=1) + layout.by_case(self._single)
 
@@ -80,11 +87,14 @@ class Posterior:
         """Each case's chance of being broken, if the suite as a whole is not."""
         gains = np.log1p(odds) - np.log1p(prior)
         suite_logs = np.log(SUITE_PRIOR) + case_logs[layout.in_suite].sum(axis=0)
-        if layout.sizes[layout.in_suite].sum() < tuning.LARGE_SUITE:
+        if layout.sizes[layout.in_suite].sum() < (tuning.SMALL_SUITE if followed_up else tuning.LARGE_SUITE):
             suite_logs[0] = -np.inf
         harmed, unharmed = np.logaddexp.reduce(suite_logs), gains[layout.in_suite].sum()
         self.harms: Array = np.exp(suite_logs - harmed)
         """The chance of each size of harm, if the suite is harmed."""
+        harmed = np.logaddexp(harmed, lapse_log_odds)
+        self.lapses = float(np.exp(lapse_log_odds - harmed))
+        """The chance that the harm is lapses instead."""
         self.suite = round(float(np.exp(harmed - np.logaddexp(harmed, unharmed))), 9)
         """The chance that it is."""
         if suite_cleared:

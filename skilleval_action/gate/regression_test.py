@@ -8,6 +8,7 @@ import numpy as np
 
 from skilleval_action.gate import tuning
 from skilleval_action.gate.correlation import DesignEffect
+from skilleval_action.gate.lapses import Lapses
 from skilleval_action.gate.observations import BatchResults, Observations
 from skilleval_action.gate.posterior import CheckLayout, Posterior
 from skilleval_action.gate.types import Arm, BrokenCase, CaseShape, SessionResult
@@ -34,8 +35,9 @@ class RegressionTest:
             zip(self._layout.starts.tolist(), self._layout.sizes.tolist(), strict=True)
         )
         self._counts = [[0.0] * len(self._layout.check_values) for _ in range(4)]
-        self._base_sessions = [0] * len(shapes)
-        self._head_sessions = [0] * len(shapes)
+        self._scores: dict[Arm, list[list[float]]] = {
+            arm: [[] for _ in shapes] for arm in ("base", "head")
+        }
         self._ever_scored = [False] * len(shapes)
         self._head_missed = False
         self._posterior: Posterior | None = None
@@ -54,6 +56,7 @@ class RegressionTest:
         for case, results in enumerate(seen.cached["base"]):
             self._count("base", case, self._valid(results))
         self._cached = np.array(self._counts[:2])
+        self._lapses = Lapses(shapes, self._scores["base"], self._scores["head"])
 
     @property
     def posterior(self) -> Posterior:
@@ -62,7 +65,10 @@ class RegressionTest:
                 self._suite_batches > 0 and self._suite_needed > self._goal + tuning.FUTILE_LOSS
             )
             self._posterior = Posterior(
-                self._layout, np.array(self._counts).T, suite_cleared=cleared
+                self._layout,
+                np.array(self._counts).T,
+                suite_cleared=cleared, followed_up=self._rounds > 1,
+                lapse_log_odds=self._lapses.log_odds,
             )
         return self._posterior
 
@@ -106,6 +112,9 @@ class RegressionTest:
         self._rounds += 1
         if self._suite_batches and self._cached.any():
             self._drop_stale_cache()
+        base_cases = zip(self._scores["head"], self._layout.in_suite, strict=True)
+        head_scores = [scores if in_suite else [] for scores, in_suite in base_cases]
+        self._lapses = Lapses(self._shapes, self._scores["base"], head_scores)
 
     def _drop_stale_cache(self) -> None:
         """Forget the cached results if base itself now does worse than they say."""
@@ -113,12 +122,16 @@ class RegressionTest:
         if Posterior(self._layout, np.vstack([self._cached, fresh]).T).suite > 0.5:
             self._counts[:2] = fresh.tolist()
             self._cached[:] = 0
+            fresh_base = self._seen.fresh["base"]
+            self._scores["base"] = [_scores(self._valid(results)) for results in fresh_base]
 
     def suite_batch(self, sessions_left: float) -> SessionsByCase:
         """More sessions across the suite, if it looks worse and they could show it."""
         if not self._head_missed:
             return {}
         chance = self.posterior.suite
+        if self.nearly_confirmed:  # The evidence rests on no model, so it overrules the posterior.
+            chance = max(chance, tuning.NEARLY_CONFIRMED)
         if chance < tuning.RERUN_HEAD:
             return {}
         yields = np.round(self._yields()[:, :-1] @ self.posterior.harms, 6)
@@ -128,7 +141,7 @@ class RegressionTest:
         if not cases:
             return {}
         pairs = self._suite_needed / float(yields[cases].mean())
-        known = min(self._base_sessions[i] for i in cases) > 1
+        known = min(len(self._scores["base"][i]) for i in cases) > 1
         cost_penalty = tuning.COST_PENALTY * 2 * pairs / max(1, sessions_left)
         if chance < (tuning.RERUN_HEAD if known else tuning.RERUN_BOTH_COLD) + cost_penalty:
             return {}
@@ -162,7 +175,7 @@ class RegressionTest:
         strong = suspicion >= tuning.STRONG_SUSPECT
         if self._rounds > 1:
             return _pairs(2 + int(strong))
-        if self._base_sessions[case] > 1:
+        if len(self._scores["base"][case]) > 1:
             return _pairs(2) if suspicion >= tuning.NEAR_CERTAIN else {"head": 2}
         return _pairs(1 + int(strong))
 
@@ -174,7 +187,7 @@ class RegressionTest:
             if not self._named(case) and len(self._paired[case][0]) < tuning.NAMING_PAIRS
         ]
         return {
-            case: _pairs(3) if self._head_sessions[case] > 1 else {"head": 1}
+            case: _pairs(3) if len(self._scores["head"][case]) > 1 else {"head": 1}
             for case in cases[: tuning.MOST_NAMED_AT_ONCE]
         }
 
@@ -272,13 +285,24 @@ class RegressionTest:
             factors = e_values.permutation(blocks, drop[cases] / spread[cases])
         logs = np.log(factors)
         self._case_evidence[cases] += logs[:, -1]
-        self._suite_needed -= e_values.mixture(posterior.harms, logs[:, :-1].sum(axis=0))
+        self._suite_needed -= self._suite_evidence(cases, blocks, logs[:, :-1].sum(axis=0))
         if self._rounds:  # Before the first look nothing points at any case.
             won = e_values.subset_mixture(posterior.broken, cases, factors[:, -1])
             # While the whole suite looks worse, so do many cases: they get little weight.
             shares = np.array([posterior.suite, 1 - posterior.suite])
             self._case_needed -= e_values.mixture(shares, np.array([0, won]))
         self.confirmed |= bool(np.logaddexp(-self._suite_needed, -self._case_needed) >= 0)
+
+    def _suite_evidence(self, cases: list[int], blocks: list[e_values.Block], logs: Array) -> float:
+        """The log e-value of a batch, mixed over the sizes of even harm (`logs`) and lapses."""
+        even = e_values.mixture(self.posterior.harms, logs)
+        if self._margin or self._lapses.log_odds == -math.inf:
+            return even
+        transformed = list(map(self._lapses.transformed, cases, blocks))
+        lambdas = self._layout.in_suite[cases, None].astype(float)
+        lapses = np.log(e_values.permutation(transformed, lambdas)).sum()
+        share = np.interp(self.posterior.lapses, (0, 1), tuning.LAPSE_SHARE)
+        return e_values.mixture(np.array([1 - share, share]), np.array([even, lapses]))
 
     def _valid(self, results: Sequence[SessionResult]) -> list[SessionResult]:
         return [result for result in map(self._read, results) if result.score is not None]
@@ -295,7 +319,7 @@ class RegressionTest:
                     missed[place] += 1 - check
             self._ever_scored[case] |= result.score != 0
             self._head_missed |= arm == "head" and result.score != 1
-        (self._base_sessions if arm == "base" else self._head_sessions)[case] += len(results)
+        self._scores[arm][case] += _scores(results)
 
 
 def _scores(results: Sequence[SessionResult]) -> list[float]:

@@ -14,19 +14,30 @@ LEAST_PRIOR = 0.12  # its least weight, so that a suite that mostly fails keeps 
 # The prior on harm.
 KEPT = (1, 0.95, 0.87, 0.72, 0.4, 0.07)  # the share of a pass rate that head keeps
 SUITE_PRIOR = (0.03, 0.05, 0.04, 0.005, 0.005)  # of each size of harm to the whole suite
-LARGE_SUITE = 200  # with fewer checks, the slightest harm would cost too much to confirm
-CASE_PRIOR = (0.0, 0.0, 0.0, 0.25, 0.25)  # of each size of harm to all checks of a broken case
-LONE_CHECK_HALVED = 0.3  # a lone check that loses half its rate is mostly a flaky one
+LARGE_SUITE = 200  # with fewer checks, the slightest harm would cost too much to look for
+SMALL_SUITE = 30  # with fewer, it is not even followed up
+CASE_PRIOR = (0.0, 0.0, 0.12, 0.2, 0.2)  # of each size of harm to all checks of a broken case
+LONE_CHECK = (0, 0, 0, 0.3, 1)  # times that: a lone check that loses less is mostly a flaky one
 BROKEN_CASES = 0.2  # how many cases a pull request is expected to break
+
+# Lapses: sessions that lose many checks at once. Tuned on real sessions too (gate_replay.py).
+LAPSE_PRIOR = 0.04
+LAPSE_RATE = 0.25  # the share of head's sessions
+LAPSE_DEPTH = 0.35  # the share of its score that such a session loses
+LAPSE_NOISE = 0.1  # the variance of one check, until base's sessions tell
+LAPSE_MOST_EVIDENCE = 4.5  # the log of the most that one session counts for: base has outliers too
+LAPSE_COARSENESS = 0.6  # with fewer than three checks, a lapse looks like any other miss
+LAPSE_SHARE = (0.35, 0.6)  # of the suite's e-value, when lapses are ruled out and when certain
 
 # The posterior chance of harm to the suite from which the whole suite is run again.
 RERUN_HEAD = 0.02  # head alone, where base is well known
 RERUN_BOTH = 0.08
 RERUN_BOTH_COLD = 0.32  # where base is hardly known
-COST_PENALTY = 0.2  # added to those three for a drop that would take every session to confirm
-FUTILE_LOSS = 1.5  # log evidence lost, after which only single cases are still in doubt
+COST_PENALTY = 0.16  # added to those three for a drop that would take every session to confirm
+NEARLY_CONFIRMED = 0.3  # the least chance of harm, once half of the evidence for red is in
+FUTILE_LOSS = 2.5  # log evidence lost, after which only single cases are still in doubt
 STRIDE = 0.6  # the share of the lacking evidence that one batch aims for
-USEFUL = 0.7  # later batches skip cases that tell less than this share of what the best tells
+USEFUL = 0.45  # later batches skip cases that tell less than this share of what the best tells
 MOST_REPEATS = 4
 
 # Posterior over prior odds from which one case is run again.
@@ -34,11 +45,11 @@ SUSPECT = 1.5
 STILL_SUSPECT = 3.0  # after the first time
 STRONG_SUSPECT = 6.0  # with one more pair at a time
 NEAR_CERTAIN = 20.0  # with pairs at once, where base is well known
-CASE_PAIRS = 3.5  # the most pairs for one case, for each unit of log evidence that red takes
+CASE_PAIRS = 6  # the most pairs for one case, for each unit of log evidence that red takes
 LOOKS_REAL = 0.25  # the chance of harm from which a run that is cut short says so
 
 # Shares of the false-red limit.
-CASE_SHARE = 0.12  # of the share for drops: a broken case soon gives ample evidence
+CASE_SHARE = 0.25  # of the share for drops: a broken case soon gives ample evidence
 FAULTS_SHARE = 0.1
 THRESHOLDS_SHARE = 0.3
 
@@ -75,5 +86,7 @@ RECOVERY_PAIRS = 6  # in one batch
 LIKELY_RECOVERY = 8  # sessions that show a case to be mended; a suite takes four times as many
 
 MODEL_MOVED = 0.15  # not tuned: a gap between fresh and cached scores that is seldom noise
+
+# How far checks fail together. Tuned on real sessions.
 USUAL_DESIGN_EFFECT = 1.3
-DESIGN_EFFECT_WEIGHT = 4
+DESIGN_EFFECT_WEIGHT = 4  # how many missed checks it counts for

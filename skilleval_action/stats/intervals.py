@@ -11,6 +11,8 @@ PSEUDO_SESSIONS = 0.6
 """Contrary sessions that each side is assumed to have had, as in Agresti and Caffo's interval."""
 WIDENING = 1.1
 """Allows for the noise being estimated, and for the results having decided when to stop."""
+USUAL_NOISE_WEIGHT = 10
+"""How many sessions an assumed noise counts for."""
 CACHE_DRIFT = 0.06
 """The standard deviation allowed for a model that has changed since a score was cached."""
 
@@ -47,6 +49,19 @@ def variance(values: Sequence[float]) -> float:
     """The sample variance."""
     centre = fmean(values)
     return math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
+
+
+def pooled_noise(samples: Iterable[tuple[Sequence[float], float]], usual: float) -> float:
+    """The variance of a score of coarseness 1, from samples of scores and their coarseness.
+
+    With few repeats it stays near `usual`.
+    """
+    squares, freedom = usual * USUAL_NOISE_WEIGHT, USUAL_NOISE_WEIGHT
+    for scores, coarseness in samples:
+        if len(scores) > 1:
+            squares += variance(scores) * (len(scores) - 1) / coarseness**2
+            freedom += len(scores) - 1
+    return squares / freedom
 
 
 def difference(cases: Iterable[CaseScores], not_run: int = 0) -> Interval | None:
