@@ -81,17 +81,17 @@ def any_red(conditions: Conditions, scenarios: list[str], pulls: int, seed: int 
     return float(np.mean([any(map(red, scenarios)) for _ in range(pulls)]))
 
 
-def _row(*cells: object) -> None:
+def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def _heading(*cells: object) -> None:
+def heading(*cells: object) -> None:
     print()
-    _row(*cells)
-    _row("---", *["--:"] * (len(cells) - 1))
+    row(*cells)
+    row("---", *["--:"] * (len(cells) - 1))
 
 
-def _percents(shares: Iterable[float]) -> list[str]:
+def percents(shares: Iterable[float]) -> list[str]:
     return [f"{100 * share:.1f}" for share in shares]
 
 
@@ -99,36 +99,75 @@ def suites(pulls: int, seed: int) -> None:
     """Percent red for each type of suite (cases x checks)."""
     for cached in (3, 0):
         names = (f"{suite.cases}×{suite.checks}" for suite in SUITES)
-        _heading(f"{cached} cached", *names, "Mean", "Sessions", "Batches", "Covered", "Bias")
+        heading(f"{cached} cached", *names, "Mean", "Sessions", "Batches", "Covered", "Bias")
         for scenario in (*HARMLESS, *HARMFUL):
             cells = [measure(replace(s, cached=cached), scenario, pulls, seed) for s in SUITES]
             mean = Figures(*np.mean(cells, axis=0))
-            reds = _percents(figures.red for figures in (*cells, mean))
+            reds = percents(figures.red for figures in (*cells, mean))
             costs = f"{mean.sessions:.2f}", f"{mean.batches:.2f}"
-            _row(scenario, *reds, *costs, *_percents((mean.covered, mean.bias)))
+            row(scenario, *reds, *costs, *percents((mean.covered, mean.bias)))
 
 
 def strains(pulls: int, seed: int) -> None:
     """Ten cases of five checks, under conditions that could mislead a gate."""
     red = "Red: same", "all-10", "one-case"
-    _heading("Condition", *red, "Named alone", "Unmeasured", "Least covered", "Sessions")
+    heading("Condition", *red, "Named alone", "Unmeasured", "Least covered", "Sessions")
     for name, conditions in STRAINS.items():
         count = pulls // 4 if conditions.cases > 100 else pulls
         cells = [measure(conditions, s, count, seed) for s in ("same", "all-10", "one-case")]
         same, _, one_case = cells
         shares = *(c.red for c in cells), one_case.named, same.unmeasured
-        _row(name, *_percents((*shares, min(c.covered for c in cells))), f"{same.sessions:.1f}")
+        row(name, *percents((*shares, min(c.covered for c in cells))), f"{same.sessions:.1f}")
+
+
+def ruled_out(conditions: Conditions, pulls: int, seed: int = 0) -> tuple[float, float]:
+    """The mean drop that a harmless change's green rules out, and how often that drop is red."""
+    rows = []
+    for number in range(pulls):
+        pull = gate_scenarios.draw(np.random.default_rng([seed, number]), conditions, "same")
+        green = power.play(sequential.decide(pull.trial()), pull.answer).decision
+        if green.verdict == "no_drop" and (drop := green.detectable_drop):
+            pull.rates["head"] = gate_scenarios.lower_all(pull.rates["base"], drop)
+            verdict = power.play(sequential.decide(pull.trial()), pull.answer).decision.verdict
+            rows.append((drop, verdict == "regressed"))
+    drop, red = np.mean(rows, axis=0)
+    return drop, red
+
+
+def claims(pulls: int, seed: int) -> None:
+    """Whether the drop that a green rules out is caught."""
+    heading("Suite", "Cached", "Checks fail", "Ruled out", "Red at that drop")
+    for suite, cached, together in itertools.product(SUITES, (3, 0), (0, 1)):
+        if suite.checks > 1 or not together:
+            figures = ruled_out(replace(suite, cached=cached, together=together), pulls, seed)
+            name, kind = f"{suite.cases}×{suite.checks}", ("apart", "together")[together]
+            row(name, cached, kind, *percents(figures))
+
+
+def sampling(pulls: int, seed: int) -> None:
+    """Suites that start with 10 cases, whole beside sampled. Harm is no likelier in those 10."""
+    heading("Cases", "Cached", "Change", "Red", "Covered", "Sessions", "Whole: red", "Sessions")
+    for cases, cached, scenario in itertools.product(
+        (30, 80), (3, 0), ("same", "all-10", "all-20", "some-10", "one-case")
+    ):
+        whole = Conditions(cases, cached=cached)
+        sample = measure(replace(whole, first=10), scenario, pulls, seed)
+        every = measure(whole, scenario, pulls // 4, seed)
+        cells = *percents((sample.red, sample.covered)), f"{sample.sessions * cases:.0f}"
+        row(
+            cases, cached, scenario, *cells, *percents([every.red]), f"{every.sessions * cases:.0f}"
+        )
 
 
 def skills(pulls: int, seed: int) -> None:
     """Ten skills in one pull request."""
-    _heading("Ten skills", "Red")
+    heading("Ten skills", "Red")
     for name, scenarios in {
         "all the same": ["same"] * 10,
         "all drifted": ["drift"] * 10,
         "one has a broken case": ["one-case"] + ["same"] * 9,
     }.items():
-        _row(name, *_percents([any_red(Conditions(), scenarios, pulls, seed)]))
+        row(name, *percents([any_red(Conditions(), scenarios, pulls, seed)]))
 
 
 def fixed_rule_reds(scenario: str, repeats: int, pulls: int, seed: int) -> dict[str, float]:
@@ -147,13 +186,13 @@ def rules(pulls: int, seed: int) -> None:
     for scenario in (*HARMLESS, *HARMFUL):
         reds = fixed_rule_reds(scenario, 3, pulls, seed)
         if scenario == HARMLESS[0]:
-            _heading("3 repeats", *reds)
-        _row(scenario, *_percents(reds.values()))
+            heading("3 repeats", *reds)
+        row(scenario, *percents(reds.values()))
 
 
 def timing(pulls: int, seed: int) -> None:
     """Processor time of the gate's slowest step in a pull request."""
-    _heading("Cases", "Median, ms", "Worst, ms")
+    heading("Cases", "Median, ms", "Worst, ms")
     for cases in (30, 1000):
         slowest = []
         for number, scenario in enumerate(["same", "drift", "all-10", "one-case"] * 3):
@@ -172,11 +211,13 @@ def timing(pulls: int, seed: int) -> None:
             power.play(sequential.decide(trial), answer)
             marks.append(time.thread_time())
             slowest.append(1000 * np.diff(marks)[::2].max())
-        _row(cases, f"{np.median(slowest):.1f}", f"{max(slowest):.1f}")
+        row(cases, f"{np.median(slowest):.1f}", f"{max(slowest):.1f}")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (suites, strains, skills, rules, timing)}
+    parts = {
+        part.__name__: part for part in (suites, strains, claims, sampling, skills, rules, timing)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--pulls", type=int, default=200, help="pull requests in each cell")

@@ -22,6 +22,8 @@ class Conditions:
     checks: int = 5
     cached: int = 3
     """Cached base sessions a case."""
+    first: int | None = None
+    """How many cases the gate starts with. None for all."""
     uneven_cache: bool = False
     """From none to twice as many, case by case."""
     weighted: bool = False
@@ -89,7 +91,8 @@ class Pull:
             counts = self.random.integers(0, 2 * counts + 1)
         cached = [[self._answer("cache", i) for _ in range(n)] for i, n in enumerate(counts)]
         trial = GateInput("change", self.shapes, cached={"base": cached}, measure_lift=False)
-        return replace(trial, **changes)
+        first = range(conditions.first) if conditions.first else None
+        return replace(trial, first=first, **changes)
 
     def answer(self, batch: Batch) -> list[SessionResult]:
         return [self.session(ask) for ask in batch.asks]

@@ -1,6 +1,7 @@
 """Learns from a suite's sessions how far the checks of one session fail together."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -15,9 +16,8 @@ class DesignEffect:
         self._values = [np.array(shape.check_values) for shape in shapes]
         self._sessions: dict[tuple[str, int], list[list[bool]]] = {}
         self._sums: dict[tuple[str, int], tuple[float, float]] = {}
-        self._prior = tuning.DESIGN_EFFECT_WEIGHT * float(
-            np.mean([(values**2).mean() for values in self._values])
-        )
+        check_variances = [shape.coarseness**2 / len(shape.check_values) for shape in shapes]
+        self._prior = tuning.DESIGN_EFFECT_WEIGHT * fmean(check_variances)
 
     def add(self, arm: str, case: int, results: Sequence[SessionResult]) -> None:
         """Count more graded sessions of one arm of a case."""

@@ -68,18 +68,13 @@ def _unmeasured(tests: SequentialTest, obstacle: Obstacle) -> Decision:
 def _passed(tests: SequentialTest) -> Decision:
     inputs, seen = tests.inputs, tests.seen
     decision = _numbers(seen, "new" if inputs.question == "new" else "no_drop", seen.cases)
-    # An interval is stretched so as not to claim what the verdict could not confirm.
-    change, lift = decision.change, decision.lift
-    if lift and inputs.question == "new":
-        return replace(decision, lift=replace(lift, high=max(lift.high, -inputs.settings.margin)))
+    change, detectable = decision.change, decision.detectable_drop
     if not change:
         return decision
-    if decision.detectable_drop is not None:
-        decision = replace(decision, detectable_drop=max(decision.detectable_drop, -change.low))
-    if tests.gain.confirmed and change.delta > 0:
-        return replace(decision, verdict="improved", change=replace(change, low=max(change.low, 0)))
-    low, high = min(change.low, 0.0), max(change.high, -inputs.settings.margin)
-    return replace(decision, change=replace(change, low=low, high=high))
+    if detectable is not None:
+        decision = replace(decision, detectable_drop=max(detectable, -change.low))
+    improved = tests.gain.confirmed and change.delta > 0
+    return replace(decision, verdict="improved") if improved else decision
 
 
 def _regressed(tests: SequentialTest) -> Decision:
@@ -107,13 +102,7 @@ def _regressed(tests: SequentialTest) -> Decision:
     # Added cases stay out of a red's numbers, which they would dilute, unless they are its cause.
     by_added = "suite" not in causes and any(seen.inputs.cases[b.case].added for b in broken)
     decision = _numbers(seen, "regressed", seen.cases if by_added else seen.base_cases, broken)
-    # A confirmed fall rules out the part of its interval that is above zero.
-    change, lift = decision.change, decision.lift
-    if change and "suite" in causes and change.delta < 0:
-        change = replace(change, high=min(change.high, 0.0))
-    if lift and "lift" in causes and lift.delta < 0:
-        lift = replace(lift, high=min(lift.high, 0.0))
-    return replace(decision, change=change, lift=lift, causes=tuple(causes), drops=drops)
+    return replace(decision, causes=tuple(causes), drops=drops)
 
 
 def _suite_fell(seen: Observations, drop: RegressionTest) -> bool:

@@ -65,7 +65,8 @@ class Posterior:
         layout: CheckLayout,
         counts: Array,
         *,
-        suite_cleared: bool = False, followed_up: bool = False,
+        suite_cleared: bool = False,
+        followed_up: bool = False,
         lapse_log_odds: float = -np.inf,
     ) -> None:
         """`counts` has a row for each check: met and missed by base, met and missed by head."""
@@ -87,7 +88,9 @@ class Posterior:
         """Each case's chance of being broken, if the suite as a whole is not."""
         gains = np.log1p(odds) - np.log1p(prior)
         suite_logs = np.log(SUITE_PRIOR) + case_logs[layout.in_suite].sum(axis=0)
-        if layout.sizes[layout.in_suite].sum() < (tuning.SMALL_SUITE if followed_up else tuning.LARGE_SUITE):
+        if layout.sizes[layout.in_suite].sum() < (
+            tuning.SMALL_SUITE if followed_up else tuning.LARGE_SUITE
+        ):
             suite_logs[0] = -np.inf
         harmed, unharmed = np.logaddexp.reduce(suite_logs), gains[layout.in_suite].sum()
         self.harms: Array = np.exp(suite_logs - harmed)

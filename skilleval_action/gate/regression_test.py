@@ -67,7 +67,8 @@ class RegressionTest:
             self._posterior = Posterior(
                 self._layout,
                 np.array(self._counts).T,
-                suite_cleared=cleared, followed_up=self._rounds > 1,
+                suite_cleared=cleared,
+                followed_up=self._rounds > 1,
                 lapse_log_odds=self._lapses.log_odds,
             )
         return self._posterior

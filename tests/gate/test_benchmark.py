@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import gate, gate_scenarios
+from benchmarks import gate, gate_replay, gate_scenarios
 from skilleval_action.core.settings import GateSettings
 from skilleval_action.gate import power, sequential
 
@@ -68,3 +68,25 @@ def test_the_limit_holds_when_a_false_cache_sends_every_trial_on_to_look_closer(
         gate_ = sequential.decide(pull.trial(settings=GateSettings(false_red_rate=0.25)))
         reds.append(power.play(gate_, pull.answer).decision.verdict == "regressed")
     assert 0 < np.mean(reds) <= 0.25
+
+
+@pytest.mark.parametrize("together", [0, 1])
+def test_the_drop_that_a_green_rules_out_is_caught(together):
+    drop, red = gate.ruled_out(gate_scenarios.Conditions(together=together), 30)
+    assert drop < 0.2
+    assert red >= 0.75
+
+
+def test_a_sample_of_a_large_suite_catches_a_drop_of_everything():
+    figures = gate.measure(gate_scenarios.Conditions(80, cached=0, first=10), "all-20", 20)
+    assert min(figures.red, figures.covered) >= 0.9
+
+
+def test_a_skill_that_is_ignored_now_and_then_is_caught():
+    case = {"skill": ["11111110", "11111101", "11111111"], "none": ["11000010", "11100100"]}
+    pulls = (
+        gate_replay.draw(np.random.default_rng(seed), [case] * 10, 10, "ignored-30")
+        for seed in range(20)
+    )
+    red, covered, *_ = np.mean([gate_replay.measure(pull, 3) for pull in pulls], axis=0)
+    assert min(red, covered) >= 0.9
