@@ -12,7 +12,7 @@ from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.core.work import Work
-from skilleval_action.pipeline import agent_setup, loaded_skill, plan_benchmark
+from skilleval_action.pipeline import agent_setup, arm_packages, loaded_skill, plan_benchmark
 from skilleval_action.pipeline.loaded_skill import LoadedSkill, copy_of
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.types import Job
@@ -52,7 +52,9 @@ class RegradeTarget:
 
     def job(self, case: Case, skill: SkillCopy | None, repeat: str) -> Job:
         judge = self.head.judge if case.rubric.needs_judge else None
-        return Job(self.head.agent, judge, skill, case, repeat)
+        agent = self.head.agent
+        agent = agent if skill else arm_packages.agent_without_skill(agent, self.head.copy)
+        return Job(agent, judge, skill, case, repeat)
 
     def items(self, cache: SessionCache) -> list[StoredAnswer]:
         arms = {"head": self.head.copy, **({"base": self.base} if self.base else {}), "none": None}
