@@ -9,7 +9,7 @@ import random
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 
 from skilleval_action.core.settings import GateSettings
 from skilleval_action.gate import rule_test, sequential
@@ -107,12 +107,26 @@ def measure(scenario: Scenario, trials: int) -> tuple[float, float]:
     return fmean(red), fmean(sessions)
 
 
+def edit_sessions(changed: int, trials: int) -> list[int]:
+    """The sessions for an edit that adds so many rules to a skill with no evals."""
+    chance = random.Random(changed)
+    return [
+        run_rule(RuleTest("both", LIMIT), (0.95, 0.95), chance)
+        + sum(run_rule(RuleTest("head", None), (0.05, 0.95), chance) for _ in range(changed))
+        for _ in range(trials)
+    ]
+
+
 def main(trials: int = 1000) -> None:
     for title, scenarios in (("Harmless", HARMLESS), ("A stated rule falls", LOST)):
         print(f"\n| {title} | Red | Probe sessions |\n|---|--:|--:|")
         for scenario in scenarios:
             red, sessions = measure(scenario, trials)
             print(f"| {scenario.name} | {red:.1%} | {sessions:.1f} |")
+    print("\n| Rules added, with 1 that stayed | Median sessions | Mean |\n|---|--:|--:|")
+    for changed in (1, 2, 3):
+        counts = edit_sessions(changed, trials)
+        print(f"| {changed} | {median(counts):.0f} | {fmean(counts):.1f} |")
 
 
 if __name__ == "__main__":

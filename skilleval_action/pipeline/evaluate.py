@@ -152,7 +152,7 @@ class Evaluation:
         is_first = True
         while waiting and not self._pool.halted:
             forecasts = [self._forecast(run) for run in waiting]
-            money = self._cap - self._pool.known_cost_usd
+            money = self._pool.unspent_usd
             chosen = {id(one) for one in cap.next_to_start(forecasts, money, is_first=is_first)}
             group = [run for run, one in zip(waiting, forecasts, strict=True) if id(one) in chosen]
             if not group:
@@ -185,10 +185,8 @@ class Evaluation:
         return _Runs(comparison, suite, probes)
 
     def _start_suite(self, comparison: Comparison) -> ComparisonRun:
-        agent, judged = (
-            self._agents.tested(comparison),
-            any(case.rubric.needs_judge for case in comparison.cases),
-        )
+        agent = self._agents.tested(comparison)
+        judged = any(case.rubric.needs_judge for case in comparison.cases)
         judge = self._agents.judge(comparison) if judged else None
         run = ComparisonRun(comparison, agent, judge, self._pool.cache, self._plan.shared_by)
         run.replay()

@@ -28,6 +28,11 @@ def forecast(run: ProbeRun, pool: Pool) -> ComparisonEstimate:
     )
 
 
+def is_worth_writing(run: ProbeRun, pool: Pool) -> bool:
+    """Whether the money that is left pays for the writer and for one rule's sessions."""
+    return (forecast(run, pool).cost_of(2 * rule_test.REPEATS) or 0) <= pool.unspent_usd
+
+
 def _unwritten(run: ProbeRun) -> tuple[int, int]:
     wanted, lost = run.wanted, len(run.lost_before)
     likely = rule_test.REPEATS * (2 * wanted.likely_changed + wanted.stayed + 7 * lost)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.gate.types import Purpose
+from skilleval_action.pipeline import probe_estimate
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.probes import request
@@ -15,12 +16,14 @@ from skilleval_action.runner.types import Call, JobResult, Progress
 
 log = logging.getLogger(__name__)
 
+AFTER_SUITES = max(Purpose) + 1
+
 
 class Scheduler:
     """The suites' verdicts come first, so that probes can neither starve nor stop them.
 
     On a tight budget, a comparison's sessions go before those of any that began after it, and
-    sessions that only measure lift come last.
+    sessions that only measure lift wait for every verdict.
     """
 
     def __init__(
@@ -51,15 +54,20 @@ class Scheduler:
             for run in runs:
                 self._begin(run)
             self._batches.wait()
-        for probes in probe_runs:
-            if probes.needs_writer:
-                self._write(probes, functools.partial(self._submit_probes, probes))
-            else:
-                self._submit_probes(probes)
         self._defers_lift = False
         for run in self._deferred:
             self._submit(run)
+        for probes in probe_runs:
+            self._begin_probes(probes)
         self._batches.wait()
+
+    def _begin_probes(self, probes: ProbeRun) -> None:
+        if not self._writes_first:  # Money is short, so each gets what the others have left.
+            self._batches.wait()
+        if not probes.needs_writer:
+            self._submit_probes(probes)
+        elif probe_estimate.is_worth_writing(probes, self._pool):
+            self._write(probes, functools.partial(self._submit_probes, probes))
 
     def _write(self, probes: ProbeRun, then: Callable[[], None]) -> None:
         def done(replies: Sequence[Outcome]) -> None:
@@ -88,7 +96,7 @@ class Scheduler:
         probes.replay()
         if probes.batch:
             on_done = functools.partial(self._submit_probes, probes)
-            self._batches.add_sessions(probes.batch, on_done, priority=Purpose.CONFIRM)
+            self._batches.add_sessions(probes.batch, on_done, priority=AFTER_SUITES)
 
     def _submit(self, run: ComparisonRun) -> None:
         run.replay()

@@ -94,6 +94,11 @@ class Pool:
         return self._state.budget.closed
 
     @property
+    def unspent_usd(self) -> float:
+        """The cap, less the known cost of finished jobs."""
+        return self._state.budget.cap - self.known_cost_usd
+
+    @property
     def halted(self) -> Outcome | None:
         """What stopped the whole run, if anything did: its `reason` and `detail`."""
         return self._state.halted

@@ -226,8 +226,9 @@ def test_suite_is_paid_for_first(probed):
     probed.repo.write(skill(2, knows=MORE))
     probed.writes(rule("omega", "head"))
     probed.set(cost=1)
-    result = probed.check("--max-cost", "8")
+    result = probed.check("--max-cost", "12")
     assert (result.exit_code, result.row["verdict"], result.row["rules"]) == (0, "no_drop", [])
+    assert result.row["lift"]["delta"] == 1
     assert "no money" in result.row["probes_note"]
 
 
