@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from skilleval_action.agents import registry
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.settings import Grants
 from skilleval_action.gate.types import Question
@@ -13,16 +14,17 @@ from skilleval_action.pipeline.types import Comparison, NotRun, Part, ProbePlan,
 
 def add(parts: Sequence[Part], planner: SkillPlanner, edit: Edit, scope: Scope) -> list[Part]:
     """Give one skill's parts their probes, for each agent that has a writer."""
-    wanted = planner.head.settings.probes.enabled and "dev" in scope.splits
+    wanted = planner.head.settings.probes.enabled and scope.probes and "dev" in scope.splits
     not_run = [part for part in parts if isinstance(part, NotRun)]
     is_broken = planner.head.version.skill is None or any(r.verdict != "skipped" for r in not_run)
-    # A release is compared with a version that is many edits old.
-    if not (wanted and edit) or is_broken or scope.trusted_tree:
+    if not (wanted and edit) or is_broken:
         return list(parts)
     edit = edit if planner.base else replace(edit, base={})
     if any(map(_is_dev, parts)):
         return [_probed(p, planner, edit) if isinstance(p, Comparison) else p for p in parts]
-    if scope.fork:  # It would have to wait for a maintainer, and so would block.
+    settings = planner.head.settings
+    confined = all(registry.get(agent.kind).confined for agent in settings.agent)
+    if scope.fork and not (confined or settings.forks.command_agent):
         return list(parts)
     question: Question = "change" if planner.base else "new"
     why, problems = (not_run[0].why, not_run[0].problems) if not_run else ("", ())

@@ -26,6 +26,8 @@ class Scope:
     fork: bool = False
     all_cases: bool = False
     """Run every suite whole."""
+    probes: bool = True
+    """False where base is many edits old, as a release's is."""
     holdout_tree: Tree | None = None
     """More holdout cases, laid out as they would be in the repository."""
     trusted_tree: Tree | None = None
