@@ -23,7 +23,13 @@ from skilleval_action.gate.types import (
     SessionRequest,
     SessionResult,
 )
-from skilleval_action.pipeline import case_selection, open_regressions, unrunnable_cases
+from skilleval_action.packages.base import CannotInstall
+from skilleval_action.pipeline import (
+    arm_packages,
+    case_selection,
+    open_regressions,
+    unrunnable_cases,
+)
 from skilleval_action.pipeline.gate_inputs import result_of, shape_of, without_skill_checks
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import ARMS, Regression
@@ -134,6 +140,17 @@ class ComparisonRun:
             self.start()
             self.replay()
 
+    def install_packages(self) -> None:
+        """Install the arms' packages. If head's cannot be had, end with nothing spent."""
+        try:
+            self.comparison = arm_packages.installed(self.comparison, self.agent)
+        except CannotInstall as error:
+            self.obstacles = unrunnable_cases.Obstacles(str(error), blocks=True)
+        if self.obstacles.blocks or self._skills["base"] != self.comparison.base:
+            self._skills["base"] = self.comparison.base
+            self.start()
+            self.replay()
+
     def advance(self, results: Sequence[JobResult]) -> None:
         assert self.batch
         for (arm, case), result in zip(self.batch.requests, results, strict=True):
@@ -205,7 +222,9 @@ class ComparisonRun:
             case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
         judge = self.judge if case.rubric.needs_judge else None
         skill = self._skills[request.arm]
-        return Job(self.agent, judge, skill, case, repeat, self.comparison.private)
+        head = self.comparison.head
+        agent = self.agent if skill else arm_packages.agent_without_skill(self.agent, head)
+        return Job(agent, judge, skill, case, repeat, self.comparison.private)
 
     def nth_job(self, request: SessionRequest, number: int) -> Job:
         """The job for one of this comparison's own sessions of an arm and case, from 1."""

@@ -140,6 +140,10 @@ class Evaluation:
         return [run for run in self.comparison_runs if run.batch and run not in self._stored]
 
     def _spend(self, expected: Estimate, progress: Progress | None) -> None:
+        for run in self._unfinished():
+            run.install_packages()
+        for probes in self.probe_runs:
+            probes.install_packages()
         most = expected.at_most.cost_usd
         tight = most is None or most > self._cap
         ample = expected.likely.fits(self._cap)

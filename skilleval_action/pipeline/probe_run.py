@@ -14,7 +14,8 @@ from skilleval_action.core.outcome import Outcome, Usage
 from skilleval_action.gate import rule_test
 from skilleval_action.gate.rule_test import Ask, RuleTest
 from skilleval_action.gate.types import Arm, SessionRequest
-from skilleval_action.pipeline import case_selection
+from skilleval_action.packages.base import CannotInstall
+from skilleval_action.pipeline import arm_packages, case_selection
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.plan_agents import Agents
 from skilleval_action.pipeline.types import Comparison
@@ -103,6 +104,14 @@ class ProbeRun:
         try:
             batches.require_keys([self.agent, self.judge, writer] if writer or self.batch else [])
         except InputError as error:
+            self.obstacle, self.batch = str(error), ()
+
+    def install_packages(self) -> None:
+        """Install the arms' packages, or give up before anything is spent."""
+        try:
+            if self.agent and (self.needs_writer or self.batch):
+                self.comparison = arm_packages.installed(self.comparison, self.agent)
+        except CannotInstall as error:
             self.obstacle, self.batch = str(error), ()
 
     def take_reply(self, outcome: Outcome) -> None:
@@ -202,7 +211,9 @@ class ProbeRun:
         repeat = f"probe-{pair}-{ask.number}" if ask.paired else f"probe-{ask.number}"
         skill = comparison.head if ask.side == "head" else comparison.base
         judge = self.judge if probe.case.rubric.needs_judge else None
-        return Job(self.agent, judge, skill, probe.case, repeat)
+        head = comparison.head
+        agent = self.agent if skill else arm_packages.agent_without_skill(self.agent, head)
+        return Job(agent, judge, skill, probe.case, repeat)
 
 
 def _name(job: Job) -> SessionName:

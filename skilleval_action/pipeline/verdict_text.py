@@ -44,7 +44,6 @@ NO_ARM_PASSES = (
     "In {cases} of {total}, no session did better than an empty answer, with or without the skill."
 )
 MAY_LACK = "The cases may need a program, package, host or server that is missing here."
-LACKED = "The sessions lacked {things}."
 NEVER_MET = "No session met {check}."
 NOT_MEASURED = "Not measured: {cases}. {cause}"
 ALWAYS_FAILS = "No session of either version could be graded ({reason}). {detail}"
@@ -115,17 +114,13 @@ def _nothing_passes(evidence: Evidence) -> str:
     case = evidence.cases[decision.unmet[0]]
     checks = zip(case.rubric.checks, shape_of(case).met_by_empty, strict=True)
     check = next((check for check, free in checks if not free), case.rubric.checks[0])
+    lacked = missing_dependencies.advice(evidence.sessions)
     never = NEVER_MET.format(check=quoted(check.text))
-    return f"{sentence} {_lacked(evidence.sessions) or f'{never} {MAY_LACK}'}"
-
-
-def _lacked(sessions: Sequence[SessionReport]) -> str:
-    things = missing_dependencies.find(sessions)
-    return LACKED.format(things=", ".join(things)) if things else ""
+    return f"{sentence} {lacked or f'{never} {MAY_LACK}'}"
 
 
 def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
-    """Yield a note for each kind of case that a verdict says nothing about."""
+    """Yield a note for each kind of case that was not measured, and for what head lacked."""
     decision = evidence.decision
     for kind in filter(None, (decision.failing, decision.unmet)):
         if not evidence.cases:
@@ -133,7 +128,7 @@ def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
             continue
         ids = [evidence.cases[case].id for case in kind]
         own = [session for session in evidence.sessions if session.case in ids]
-        cause = f"{NEVER_BETTER} {_lacked(own)}"
+        cause = f"{NEVER_BETTER} {missing_dependencies.advice(own)}"
         if kind is decision.failing:
             last = next(session for session in reversed(own) if session.reason)
             cause = ALWAYS_FAILS.format(
@@ -142,6 +137,9 @@ def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
         named = ", ".join(f"case {quoted(name)}" for name in ids[:MOST_CASES_NAMED])
         more = f" and {len(ids) - MOST_CASES_NAMED} more" if len(ids) > MOST_CASES_NAMED else ""
         yield NOT_MEASURED.format(cases=named + more, cause=cause).strip()
+    failed = (one for one in evidence.sessions if one.arm == "head" and one.score != 1)
+    if not decision.unmet and (lacked := missing_dependencies.advice(failed)):
+        yield lacked
 
 
 def _invalid(sessions: Sequence[SessionReport]) -> str:

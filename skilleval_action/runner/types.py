@@ -41,8 +41,9 @@ class Job:
 
     @cached_property
     def group(self) -> str:
-        """The key shared by sessions with the same agent, skill and task."""
-        return digest(self.agent.info.key, self.skill and self.skill.key, self.case.task.key)
+        """The key shared by sessions with the same agent, skill, task and packages."""
+        skill, packages = self.skill and self.skill.key, self.agent.grants.packages
+        return digest(self.agent.info.key, skill, self.case.task.key, *packages)
 
     @property
     def needed_judge(self) -> AgentConfig | None:
