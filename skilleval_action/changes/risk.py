@@ -35,6 +35,12 @@ def is_shared(hunk: Hunk) -> bool:
     return hunk.file.startswith("../")
 
 
+def is_description(hunk: Hunk) -> bool:
+    """Whether it changes only the description, which is for picking the skill."""
+    lines = (*hunk.removed, *hunk.added)
+    return hunk.file == MAIN_FILE and all(line.startswith("description:") for line in lines)
+
+
 def is_rewrite(edit: Edit) -> bool:
     """Whether half of the words of SKILL.md are gone from it."""
     removed, _ = _changed_words([hunk for hunk in edit.hunks if hunk.file == MAIN_FILE])

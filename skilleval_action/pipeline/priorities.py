@@ -3,20 +3,23 @@
 import logging
 import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from skilleval_action.changes import risk
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.text import count
+from skilleval_action.pipeline import plan_probes
 from skilleval_action.pipeline.types import Comparison, Part, Scope
 
 FEWEST_CASES = 2
-FULL_LOOKS = 3
-"""Up to this many skills each start with `gate.cases`. More skills share that many cases."""
-SHARED_FILE_SHARE = 3
-"""A skill that is reached only through a shared file starts with a third of the cases."""
+SMALL_LOOK = 3
+"""An edit that a session is less likely to meet starts with a third of the cases."""
+MECHANICAL = 4
+"""An edit that so many skills have alike."""
 LIFT_CASES = 4
+PROBED_EDITS = 3
+NOT_PROBED = f"Only the {PROBED_EDITS} riskiest distinct edits of a change get probes."
 MAX_FILES_NAMED = 3
 
 log = logging.getLogger(__name__)
@@ -43,17 +46,28 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
         )
     )
     with_cases = list(dict.fromkeys(one.path for one in comparisons if one.cases))
-    sized = []
+    probed = _probed_skills(comparisons, edits)
+    sized: list[Part] = []
     for one in comparisons:
-        found, size = edits[one.path], None
+        found = edits[one.path]
         copies = alike[found.signature] if one.base else 1
-        if one.cases:
-            is_riskiest = with_cases[0] == one.path and copies == 1
-            size = _sample_size(one, scope, found.edit, 1 if is_riskiest else len(with_cases))
         reason = _reason(one, found.edit, copies)
         log.debug("%s runs because %s; its risk is %.1f", one.label, reason, found.risk)
-        sized.append(replace(_sampled(one, size, scope), reason=reason))
+        # The riskiest edit gets a full look unless it is mechanical. The others share one more.
+        is_riskiest = with_cases[:1] == [one.path] and copies < MECHANICAL
+        sharing = 1 if is_riskiest else max(1, len(with_cases) - 1)
+        planned = replace(_sampled(one, sharing, scope), reason=reason)
+        sized.append(planned if one.path in probed else plan_probes.without(planned, NOT_PROBED))
     return [*sized, *(part for part in parts if not isinstance(part, Comparison))]
+
+
+def _probed_skills(comparisons: Sequence[Comparison], edits: Mapping[str, _SkillEdit]) -> set[str]:
+    """Select the skills with the riskiest edits, one for each distinct edit."""
+    paths = list(dict.fromkeys(one.path for one in comparisons if one.probes))
+    distinct: dict[str, str] = {}
+    for path in paths:
+        distinct.setdefault(edits[path].signature, path)
+    return set(paths if len(paths) <= PROBED_EDITS else list(distinct.values())[:PROBED_EDITS])
 
 
 def _weighed(comparison: Comparison) -> _SkillEdit:
@@ -62,28 +76,36 @@ def _weighed(comparison: Comparison) -> _SkillEdit:
     return _SkillEdit(edit, risk.score(edit), risk.signature(edit))
 
 
-def _sample_size(comparison: Comparison, scope: Scope, edit: Edit, skills: int) -> int | None:
-    """How many cases to start with, in a pull request of so many skills. None is all."""
-    most = comparison.settings.gate.cases
+def _sample_size(comparison: Comparison, skills: int) -> int | None:
+    """How many cases to start with, where so many skills share `gate.cases`. None is all."""
+    most, edit = comparison.settings.gate.cases, comparison.edit
+    assert edit is not None
     if most == "all" or comparison.split not in ("dev", "triggers") or comparison.question == "new":
         return None
     if comparison.base and comparison.split == "dev" and risk.is_rewrite(edit):
         return None
-    if edit and all(map(risk.is_shared, edit.hunks)):
-        most //= SHARED_FILE_SHARE
-    return max(FEWEST_CASES, min(most, FULL_LOOKS * most // skills))
+    indirect = [risk.is_shared(hunk) or risk.is_description(hunk) for hunk in edit.hunks]
+    if indirect and all(indirect) and not comparison.is_routing:
+        most //= SMALL_LOOK
+    return max(FEWEST_CASES, most // skills)
 
 
-def _sampled(comparison: Comparison, size: int | None, scope: Scope) -> Comparison:
-    if size is None:
+def _sampled(comparison: Comparison, skills: int, scope: Scope) -> Comparison:
+    if not comparison.cases or (size := _sample_size(comparison, skills)) is None:
         return comparison
     is_sample = size < len(comparison.earlier_cases)
     asked_by_name = comparison.split == "triggers" and "triggers" in scope.splits
     if scope.all_cases or asked_by_name:
         return replace(comparison, all_cases=is_sample)
-    # The lift of a few cases is a guide; that of one or two would be noise.
-    lift = None if comparison.evals_only else 0 if is_sample and size < LIFT_CASES else LIFT_CASES
-    return replace(comparison, sample_size=size if is_sample else None, lift_cases=lift)
+    lift = None if comparison.evals_only else 0 if is_sample and skills > 1 else LIFT_CASES
+    # Among many skills, a suite that is new as a whole gets no more than any other.
+    is_new_suite = len(comparison.touched) == len(comparison.cases) and not comparison.origins
+    return replace(
+        comparison,
+        sample_size=size if is_sample else None,
+        lift_cases=lift,
+        touched=frozenset() if is_new_suite and skills > 1 else comparison.touched,
+    )
 
 
 def _reason(comparison: Comparison, edit: Edit, copies: int) -> str:

@@ -214,3 +214,17 @@ def test_cap_that_can_finish_nothing_still_pays_for_a_start(large):
     assert (short.exit_code, 20 <= paid <= 30) == (3, True)
     finished = large.check("--all-cases")
     assert (finished.exit_code, finished.report["sessions"]["cached"] >= paid) == (0, True)
+
+
+def test_probes_go_to_the_riskiest_distinct_edits(project):
+    edits = {"a": "x", "b": "x", "c": "y y y y y y", "d": "z z z z z", "e": "w w w w"}
+    writer = '[probes]\nkind = "command"\ncommand = ["true"]\n'
+    judge = '[judge]\nkind = "command"\ncommand = ["true"]\n'
+    for name in edits:
+        project.repo.write(skill(1, path=name))
+    project.on_main({"skilleval.toml": SETTINGS + writer + judge})
+    for name, words in edits.items():
+        project.repo.write(skill(words, path=name))
+    lines = project.check("--dry-run").stdout.splitlines()
+    assert [line[0] for line in lines if ", probes: " in line] == ["c", "d", "e"]
+    assert [line[0] for line in lines if "Only the 3 riskiest" in line] == ["a", "b"]
