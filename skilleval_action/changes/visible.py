@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.packages import declarations
 from skilleval_action.skills import catalog, frontmatter, references
 from skilleval_action.skills.references import MAIN_FILE
 
@@ -62,6 +63,7 @@ def copy_of(skill: catalog.Skill) -> VisibleCopy:
         path_in_plugin=skill.path_in_plugin,
         workspace_files=skill.workspace_files,
         ignored=skill.ignored,
+        packages=declarations.declared(skill.files),
     )
 
 
@@ -70,7 +72,11 @@ def for_session(skill: SkillCopy, without: Collection[str] = ()) -> SkillCopy:
     files = {name: file for name, file in as_given(skill.files).items() if name not in without}
     placed = {place: name for place, name in skill.workspace_files.items() if name in files}
     return SkillCopy(
-        name=skill.name, files=files, path_in_plugin=skill.path_in_plugin, workspace_files=placed
+        name=skill.name,
+        files=files,
+        path_in_plugin=skill.path_in_plugin,
+        workspace_files=placed,
+        packages=skill.packages,
     )
 
 

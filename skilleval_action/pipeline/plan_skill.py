@@ -77,6 +77,8 @@ def select(
         parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
         parts.append(_mostly_removed(planner, before, kept))
     parts = plan_probes.add(parts, planner, change.edit, scope)
+    if scope.fork:
+        parts = [trust.with_base_packages(p) if isinstance(p, Comparison) else p for p in parts]
     return [
         replace(part, regression=open_regressions.find(scope.regressions, part))
         if isinstance(part, Comparison)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from skilleval_action.changes import changed_skills
@@ -9,7 +10,7 @@ from skilleval_action.core import settings as settings_file
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Grants, Settings, SkillOverrides
 from skilleval_action.core.tree import Tree
-from skilleval_action.pipeline.types import Origin
+from skilleval_action.pipeline.types import Comparison, Origin
 from skilleval_action.suites.types import Case
 
 BASE_SETTINGS_BROKEN = (
@@ -100,8 +101,15 @@ def files_tree(base: Tree, head: Tree, fork: bool) -> Tree:
 
 
 def for_fork(settings: Settings) -> Settings:
-    grants = Grants(tools=settings.forks.tools, replies=settings.grants.replies)
+    own = settings.grants
+    grants = Grants(tools=settings.forks.tools, replies=own.replies, packages=own.packages)
     return settings.model_copy(update={"grants": grants})
+
+
+def with_base_packages(comparison: Comparison) -> Comparison:
+    """Give a fork's version base's packages, so that a stranger chooses nothing to install."""
+    packages = comparison.base.packages if comparison.base else ()
+    return replace(comparison, head=comparison.head.model_copy(update={"packages": packages}))
 
 
 def declarative(cases: Sequence[Case]) -> Iterator[Case]:
