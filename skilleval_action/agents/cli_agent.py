@@ -229,6 +229,10 @@ class CliAgent(Agent):
         names = [name for kind in table if kind in launch.kinds for name in table[kind]]
         return names + ([self.skill_tool] if self.skill_tool and not launch.judging else [])
 
+    def listed_name(self, skill: InstalledSkill) -> str:
+        """Return the name by which its model asks `skill_tool` for the skill."""
+        return skill.declared_name
+
     def invocation(self, skill: InstalledSkill) -> str:
         """Return what goes before the prompt to force the skill: a command, or else its text."""
         return FORCED_SKILL.format(skill=skill)
@@ -247,7 +251,7 @@ class CliAgent(Agent):
     @abstractmethod
     def read(self, event: Event) -> None: ...
 
-    def read_request(self, request: protocols.ModelRequest) -> None:  # noqa: B027
+    def read_request(self, request: protocols.ModelRequest) -> None:
         """Note what a request shows and its events leave out. Runs in the proxy's threads."""
 
     def is_tested_model(self, requested: str) -> bool:
@@ -283,7 +287,7 @@ class CliAgent(Agent):
         self.steps.append(step)
 
     def add_own_call(self, call_id: str, tool: str, given: Any) -> None:
-        """Add a call of a tool that is named as in `own_tool_names`, `skill_tool` or `mcp_prefix`."""
+        """Add a tool call, and note whether it is a command, an MCP tool's or loads the skill."""
         fields, skill = given if isinstance(given, dict) else {}, self.launch.skill
         command = fields.get("command") if tool_names.kind(tool) == "shell" else None
         servers = () if tool in self.tool_list() else self.launch.mcp_servers
@@ -291,7 +295,7 @@ class CliAgent(Agent):
         if server := max(matching, key=len, default=None):
             tool = f"{tool_names.MCP_PREFIX}{server}__{tool.removeprefix(self.mcp_prefix(server))}"
         self.add_tool_call(call_id, tool, given, command and str(command))
-        if tool == self.skill_tool and skill and skill.declared_name in fields.values():
+        if tool == self.skill_tool and skill and self.listed_name(skill) in fields.values():
             self.amend(call_id, reads_skill=True)
             self.fired = True
 

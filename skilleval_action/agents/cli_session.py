@@ -26,7 +26,7 @@ BACKGROUND_SHARE = 0.25
 MALFORMED_EVENT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 NOT_LOADED = "{agent} did not load the skill. SKILL.md: {flaw}"
-USUAL_FLAW = "check that its frontmatter has a name and a description."
+USUAL_FLAW = "check that its frontmatter has a name and a description that the agent accepts."
 WRONG_MODEL = "The session went to {actual}, not {wanted}."
 TWO_MODELS = "Both {one} and {other} answered in this session."
 NO_SERVER = "The MCP server {name} did not start, or offers no tools."

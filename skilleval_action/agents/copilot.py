@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from skilleval_action.agents import cli_agent, install, providers
+from skilleval_action.agents import cli_agent, conversation, install, providers
 from skilleval_action.agents.cli_agent import Event, InstalledSkill, Program
 from skilleval_action.agents.proxy import credentials
 from skilleval_action.core.errors import InputError
@@ -28,12 +28,13 @@ SETTINGS = {
 SESSION_ID = "00000000-0000-4000-8000-000000000001"
 """Starts a session or resumes it. It is in the system prompt, so a new one would miss the cache."""
 OPTIONS = (
-    *("--output-format=json", "--allow-all", "--no-ask-user", "--no-auto-update"),
+    *("--output-format=json", "--allow-all-tools", "--no-ask-user", "--no-auto-update"),
     *("--disable-builtin-mcps", f"--session-id={SESSION_ID}"),
 )
 DISCOVERY_OFF = ("--no-custom-instructions",)
 INSTRUCTIONS = "instructions"
 """The custom agent that holds the system prompt and instructions."""
+NO_RESPONSE = "No response was returned"
 UNPACK_SECONDS = 120
 
 NOT_UNPACKED = "{program} could not unpack itself into {folder}: {error}"
@@ -74,10 +75,12 @@ class Copilot(providers.ProviderAgent):
     needs_description = True
     own_tool_names = TOOLS
     skill_tool = "skill"
+    hidden_at_start = (".github", ".agents", ".claude")  # it lists their skills, trusted or not
 
     @classmethod
     def finds_description(cls, header: Frontmatter) -> bool:
-        return header.has_usable_description and not header.error
+        described = header.description or "description" not in header.fields  # then by its text
+        return header.starts_file and header.closes_alone and bool(described) and not header.error
 
     @classmethod
     def program(cls, environ: Mapping[str, str]) -> Program:
@@ -120,14 +123,19 @@ class Copilot(providers.ProviderAgent):
             names += [self.mcp_prefix(server) + name for name in only] or [server]
         # An empty list would mean all tools.
         arguments = [*OPTIONS, *DISCOVERY_OFF, f"--available-tools={','.join(names) or 'none'}"]
+        # Without a shell, it must not be able to write itself settings for the next turn.
+        arguments += ["--allow-all" if "shell" in launch.kinds else f"--add-dir={launch.library}"]
         if launch.system:
             arguments += [f"--agent={INSTRUCTIONS}"]
         if launch.thinking:
             arguments += [f"--reasoning-effort={launch.thinking}"]
         return arguments
 
+    def listed_name(self, skill: InstalledSkill) -> str:
+        return "-".join(skill.declared_name.split())
+
     def skill_marker(self, skill: InstalledSkill) -> str:
-        return f"<name>{skill.declared_name}</name>"
+        return f"<name>{self.listed_name(skill)}</name>" if skill.offered else str(skill.folder)
 
     def mcp_prefix(self, server: str) -> str:
         return f"{server}-"
@@ -142,6 +150,7 @@ class Copilot(providers.ProviderAgent):
             output = data["result"]["content"] if "result" in data else data["error"]["message"]
             self.add_tool_result(data["toolCallId"], output)
         elif event["type"] == "session.error":
-            self.fault = Fault(Reason.UNKNOWN, data["message"])
+            empty = data["message"].startswith(NO_RESPONSE)
+            self.fault = conversation.EMPTY if empty else Fault(Reason.UNKNOWN, data["message"])
         elif event["type"] == "result":
             self.finished = True

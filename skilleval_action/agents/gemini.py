@@ -36,7 +36,7 @@ SETTINGS = {
         "topicUpdateNarration": False,
     },
     "advanced": {"ignoreLocalEnv": True},
-    "experimental": {"enableAgents": False},
+    "experimental": {"enableAgents": False, "directWebFetch": True},
     "hooksConfig": {"enabled": False},
     "model": {"disableLoopDetection": True},  # it asks another model, and `max_turns` ends a loop
     "skills": {"disabled": ["skill-creator", "antigravity-support"]},
@@ -93,8 +93,9 @@ class Gemini(CliAgent):
 
     @classmethod
     def finds_description(cls, header: Frontmatter) -> bool:
-        lines = (re.search(rf"(?m)^\s*{key}:", header.block) for key in ("name", "description"))
-        return header.starts_file and header.closes_alone and all(lines)
+        # Where the YAML is invalid, it reads the lines one by one.
+        stated = re.search(r"(?m)^[ \t]*description:", header.block)
+        return header.starts_file and header.closes_alone and bool(stated)
 
     def files(self) -> dict[Path, str]:
         launch, folder = self.launch, self.launch.config / ".gemini"
@@ -117,9 +118,10 @@ class Gemini(CliAgent):
             # Or `@word` in a skill would bring in any file with that word in its name.
             "fileFiltering": {"enableRecursiveFileSearch": False},
         }
+        served = [f"{self.mcp_prefix(server)}*" for server in launch.mcp_servers]
         settings: dict[str, Any] = SETTINGS | {
             "context": context,
-            "tools": {"core": self.tool_list()},
+            "tools": {"core": self.tool_list() + served},
             "mcpServers": {name: self._server(name) for name in launch.mcp_servers},
             "mcp": {"allowed": list(launch.mcp_servers)},
         }
@@ -155,6 +157,9 @@ class Gemini(CliAgent):
     def arguments(self, *, resume: bool) -> list[str]:
         arguments = [f"--model={self.launch.model}", "--output-format=stream-json"]
         return [*arguments, "--approval-mode=yolo", *(["--resume=latest"] if resume else [])]
+
+    def listed_name(self, skill: InstalledSkill) -> str:
+        return re.sub(r'[:\\/<>*?"|]', "-", skill.declared_name)
 
     def skill_marker(self, skill: InstalledSkill) -> str:
         return f"<location>{skill.folder}/"

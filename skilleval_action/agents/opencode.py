@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skilleval_action.agents import cli_agent, install, providers
+from skilleval_action.agents import install, providers
 from skilleval_action.agents.cli_agent import Event, InstalledSkill, Program
 from skilleval_action.agents.proxy import credentials
 from skilleval_action.core.errors import InputError
@@ -47,7 +47,8 @@ class OpenCode(providers.ProviderAgent):
 
     @classmethod
     def finds_description(cls, header: Frontmatter) -> bool:
-        return header.starts_file and bool(header.name and header.description_with_quotes)
+        with_tabs = "\n\t" in header.block and header.description
+        return header.starts_file and bool(header.description_with_quotes or with_tabs)
 
     @classmethod
     def program(cls, environ: Mapping[str, str]) -> Program:
@@ -65,7 +66,7 @@ class OpenCode(providers.ProviderAgent):
             launch.config / "system.md": launch.system,
             launch.config / "cache/opencode/bin/rg": launch.agent_files["rg"],
             # With these there, it does not try to download its package for plugins.
-            launch.config / "opencode/node_modules": launch.config,
+            launch.config / "opencode/node_modules": "",
             launch.config / "opencode/package-lock.json": json.dumps(
                 {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
             ),
@@ -105,11 +106,14 @@ class OpenCode(providers.ProviderAgent):
 
     def _permissions(self) -> dict[str, Any]:
         """The last rule that matches wins, and a tool that is denied is not offered."""
-        allowed = [*self.tool_list(), "external_directory", "doom_loop"]
+        allowed = [*self.tool_list(), "doom_loop"]
         for server in self.launch.mcp_servers:
             names = self.launch.mcp_tools.get(server, ("*",))
             allowed += [self.mcp_prefix(server) + name for name in names]
         rules: dict[str, Any] = {"*": "deny"} | dict.fromkeys(allowed, "allow")
+        # Without a shell, it must not be able to write itself settings for the next turn.
+        reachable = "*" if "shell" in self.launch.kinds else f"{self.launch.library}/*"
+        rules["external_directory"] = {"*": "deny", reachable: "allow"}
         if "skill" in rules:
             rules["skill"] = {"*": "allow", BUILT_IN_SKILL: "deny"}
         return rules

@@ -22,7 +22,12 @@ KINDS = ("claude", "pi", "codex", "copilot", "gemini", "opencode")
 BODY = "Begin every answer with the word Ahoy."
 SKILL_FOLDER = "/session/library/skills/greet"
 
+SLOW_TO_START = () if os.environ.get("TEST_ALL_AGENTS") else ("copilot", "gemini", "opencode")
+QUICK_KINDS = tuple(kind for kind in KINDS if kind not in SLOW_TO_START)
+
 every_agent = pytest.mark.parametrize("kind", KINDS)
+quick_agents = pytest.mark.parametrize("kind", QUICK_KINDS)
+"""For tests of what agents share. With TEST_ALL_AGENTS=1 it is every agent."""
 
 
 class Control:
@@ -90,6 +95,20 @@ def read(kind, path):
         "opencode": ("read", "filePath"),
     }[kind]
     return Reply(tool=tool, input={key: str(path)})
+
+
+def write(kind, path, line):
+    if kind == "codex":
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch"
+        return Reply(tool="exec", input=f"await tools.apply_patch({json.dumps(patch)})")
+    tool, where, what = {
+        "claude": ("Write", "file_path", "content"),
+        "pi": ("write", "path", "content"),
+        "copilot": ("create", "path", "file_text"),
+        "gemini": ("write_file", "file_path", "content"),
+        "opencode": ("write", "filePath", "content"),
+    }[kind]
+    return Reply(tool=tool, input={where: path, what: f"{line}\n"})
 
 
 def choose_skill(kind, name="greet"):

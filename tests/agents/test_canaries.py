@@ -63,7 +63,7 @@ def test_claude_inlines_no_outside_file_that_a_prompt_or_a_skill_names(
     )
 
 
-@pytest.mark.parametrize("kind", support.KINDS[1:])
+@pytest.mark.parametrize("kind", support.QUICK_KINDS[1:])
 def test_without_a_sandbox_no_agent_but_claude_reads_anything(kind, no_sandbox, tmp_path):
     (tmp_path / "canary.txt").write_text("FILE-CANARY")
 
@@ -145,7 +145,9 @@ def trust_the_workspace(monkeypatch):
     monkeypatch.setattr(claude, "SWITCHES", claude.SWITCHES[:2])
     monkeypatch.setattr(pi, "DISCOVERY_OFF", ("--offline", "--approve"))
     monkeypatch.setattr(codex.Codex, "_config", trusting)
+    monkeypatch.setattr(copilot, "OPTIONS", copilot.OPTIONS[:-1])
     monkeypatch.setattr(copilot, "DISCOVERY_OFF", ("--trust-folder",))
+    monkeypatch.setattr(copilot.Copilot, "hidden_at_start", ())
     monkeypatch.setattr(gemini.Gemini, "hidden_at_start", ())
     monkeypatch.setattr(opencode, "DISCOVERY_OFF", ())
 
@@ -161,6 +163,37 @@ def test_agent_settings_among_the_fixtures_do_nothing(kind, monkeypatch):
     assert effects() == [False, False, False]
     trust_the_workspace(monkeypatch)
     assert effects() == [True, True, True]
+
+
+@pytest.mark.parametrize("kind", ["copilot", "gemini"])
+def test_settings_that_are_hidden_at_the_start_are_plain_files_in_each_turn(kind):
+    look = shell(kind, "rev .agents/skills/*/SKILL.md")
+    task = {"fixtures": support.files(PLANTED[kind]), "prior_turns": ["First."]}
+    result = run(kind, [look, "Noted.", look, "Done."], skill(), task=task).valid()
+
+    assert result.tool_output.count("Planted"[::-1]) == 2
+    assert "Planted." not in result.sent
+    assert "PLANTED-RULES" not in result.sent
+    assert (result.work.changes.written, list(result.work.changes.deleted)) == ({}, [])
+
+
+@pytest.mark.parametrize("kind", ["copilot", "gemini", "opencode"])
+def test_without_a_shell_an_agent_reads_its_skill_and_cannot_add_to_its_settings(kind):
+    places = ("/session/config/new.json", "/session/home/new.json")
+    script = [read(kind, f"{support.SKILL_FOLDER}/a.md")]
+    for place in places:
+        script += [support.write(kind, place, "NEW-SETTINGS"), read(kind, place)]
+    copy, grants = skill(more={"a.md": "Near text."}), {"tools": ["read", "write"]}
+    result = run(kind, [*script, "Done."], copy, grants=grants).valid()
+
+    assert "Near text." in result.tool_output
+    assert "NEW-SETTINGS" not in result.tool_output
+
+
+def test_a_folder_of_settings_cannot_be_swapped_for_a_link():
+    command = "cd /session/config; mv .gemini/extensions x || mv .gemini y || echo held-$((1 + 1))"
+
+    assert "held-2" in run("gemini", [shell("gemini", command), "Done."]).valid().tool_output
 
 
 @every_agent

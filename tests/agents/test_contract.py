@@ -18,6 +18,7 @@ from tests.agents.support import (
     call_tides,
     choose_skill,
     every_agent,
+    quick_agents,
     read,
     run,
     shell,
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.slow
 # Session and message ids, which the model never sees.
 IDS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TIME_OF_DAY = re.compile(r"T[\d:.+]+</current_datetime>")
+SKILL_LISTS = ("skill", "activate_skill")
 METADATA = ("metadata", "client_metadata")
 MCP_SERVER = """\
 import json, os, sys
@@ -52,7 +54,13 @@ for line in sys.stdin:
 
 def seen_by_model(request):
     body = {key: value for key, value in request.body.items() if key not in METADATA}
+    body["tools"] = tools_of(request)
     return TIME_OF_DAY.sub("", IDS.sub("ID", json.dumps(body, indent=0)))
+
+
+def tools_of(request):
+    """Without the tool in which copilot and gemini tell of the installed skills."""
+    return [tool for tool in request.declared if tool.get("name") not in SKILL_LISTS]
 
 
 @every_agent
@@ -76,11 +84,11 @@ def test_arms_differ_in_nothing_but_the_skill(kind):
     (none,) = run(kind).valid().requests
 
     assert seen_by_model(head).replace("Say HEAD.", "Say BASE.") == seen_by_model(base)
-    assert none.body.get("tools") == head.body.get("tools")
+    assert tools_of(none) == tools_of(head)
     assert "greet" not in none.text
     with_skill, without = (set(re.split(r'\\n|"|\n', seen_by_model(r))) for r in (head, none))
     only_without = without - with_skill
-    assert only_without <= {"Greet Bob."}
+    assert only_without <= {"Greet Bob.", "No skills are currently available."}
 
 
 @every_agent
@@ -107,7 +115,7 @@ def test_a_trigger_session_stops_as_soon_as_the_skill_fires(kind):
     assert result.outcome.usage.input_tokens == 2000
 
 
-@every_agent
+@quick_agents
 def test_another_skill_firing_is_no_trigger(kind):
     other = {"SKILL.md": "---\nname: wave\ndescription: Waves.\n---\nWave a flag.\n"}
     task = {"mode": "trigger", "other_skills": {"wave": support.files(other)}}
@@ -189,7 +197,7 @@ def test_an_mcp_server_from_the_repository_is_called(kind):
     assert [step.tool for step in result.outcome.steps if step.tool] == ["mcp__tides__next"]
 
 
-@every_agent
+@quick_agents
 def test_an_mcp_server_that_does_not_start_is_not_paid_for(kind):
     result = run(kind, grants={"mcp_servers": {"tides": {"command": ["false"]}}})
 
@@ -197,7 +205,7 @@ def test_an_mcp_server_that_does_not_start_is_not_paid_for(kind):
     assert "tides" in result.outcome.detail
 
 
-@every_agent
+@quick_agents
 def test_without_the_shell_tool_no_command_runs(kind):
     script = [shell(kind, "touch ran"), "Done."]
     result = run(kind, script, skill(), grants={"tools": ["read"]}).valid()
@@ -205,20 +213,20 @@ def test_without_the_shell_tool_no_command_runs(kind):
     assert result.work.changes.written == {}
 
 
-@every_agent
+@quick_agents
 @pytest.mark.parametrize("prompt", ["/clear the table", "@notes --help\n" + "long " * 40_000])
 def test_a_prompt_is_never_taken_for_a_command(kind, prompt):
     assert prompt.strip() in run(kind, task={"prompt": prompt}).valid().sent
 
 
-@every_agent
+@quick_agents
 def test_a_skill_is_forced_under_whichever_name_the_agent_uses(kind):
     copy = skill(name="Sailor.js Grüße", fields="user-invocable: false\n")
 
     assert BODY in run(kind, copy=copy).valid().sent
 
 
-@every_agent
+@quick_agents
 def test_a_skill_that_only_users_may_choose_simply_does_not_fire(kind):
     copy = skill(fields="disable-model-invocation: true\n")
 
@@ -240,7 +248,7 @@ def test_a_judge_has_no_tools_and_its_own_system_prompt(kind):
     assert outcome.model in ("claude-haiku-5-5", "gpt-6-luna", "gemini-3.5-flash-lite")
 
 
-@every_agent
+@quick_agents
 def test_a_model_with_no_known_price_costs_unknown_not_nothing(kind):
     model = "anthropic/house-model" if kind in ("pi", "copilot", "opencode") else "house-model"
     usage = run(kind, model=model).valid().outcome.usage
@@ -250,22 +258,26 @@ def test_a_model_with_no_known_price_costs_unknown_not_nothing(kind):
 
 @every_agent
 def test_the_write_tool_works_without_a_shell(kind):
-    patch = "*** Begin Patch\n*** Add File: out.txt\n+made\n*** End Patch"
-    path = "/session/workspace/out.txt"
-    write = {
-        "claude": Reply(tool="Write", input={"file_path": "out.txt", "content": "made\n"}),
-        "pi": Reply(tool="write", input={"path": "out.txt", "content": "made\n"}),
-        "codex": Reply(tool="exec", input=f"await tools.apply_patch({json.dumps(patch)})"),
-        "copilot": Reply(tool="create", input={"path": path, "file_text": "made\n"}),
-        "gemini": Reply(tool="write_file", input={"file_path": path, "content": "made\n"}),
-        "opencode": Reply(tool="write", input={"filePath": path, "content": "made\n"}),
-    }[kind]
+    write = support.write(kind, "/session/workspace/out.txt", "made")
     granted = run(kind, [write, "Done."], grants={"tools": ["write"]}).valid()
     refused = run(kind, [write, "Done."], grants={"tools": []}).valid()
 
     assert granted.work.changes.written["out.txt"].text == "made\n"
     assert [tool_names.kind(step.tool) for step in granted.outcome.steps if step.tool] == ["write"]
     assert refused.work.changes.written == {}
+
+
+@pytest.mark.parametrize("kind", ["copilot", "opencode"])
+def test_an_agent_that_takes_a_providers_key_also_speaks_to_openai(kind):
+    result = run(kind, ["Ahoy, Bob."], skill(), model="gpt-6.2-sol").valid()
+
+    assert (result.outcome.answer, result.requests[0].path) == ("Ahoy, Bob.", "/v1/responses")
+    assert result.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+@quick_agents
+def test_a_skill_that_only_users_may_choose_can_be_forced(kind):
+    assert BODY in run(kind, copy=skill(fields="disable-model-invocation: true\n")).valid().sent
 
 
 def test_claude_forces_a_skill_named_like_one_of_its_commands():
@@ -280,7 +292,7 @@ def test_claude_gives_the_answer_of_a_forked_skill():
     assert result.outcome.answer == "From the fork."
 
 
-@every_agent
+@quick_agents
 def test_without_a_sandbox_no_command_runs_and_the_harness_says_so(kind, no_sandbox, tmp_path):
     result = run(kind, [shell(kind, f"touch {tmp_path}/ran"), "Done."], skill()).valid()
     harness = session.prepare(AgentSettings(kind=kind), Grants(), {}, os.environ)
@@ -319,7 +331,7 @@ def test_the_denial_of_a_granted_tool_is_invalid(no_sandbox):
     assert run("claude", [write, "Done."]).outcome.reason == Reason.DENIED
 
 
-@every_agent
+@quick_agents
 def test_reading_the_skill_by_hand_counts_as_firing(kind):
     script = [shell(kind, f"cd {SKILL_FOLDER} && head -50 SKILL.md"), "Done."]
 

@@ -9,7 +9,7 @@ from skilleval_action.core import retry
 from skilleval_action.core.outcome import Reason, SkillCopy
 from skilleval_action.sandbox import resource_limits
 from tests.agents import support
-from tests.agents.support import Control, every_agent, run, shell, skill
+from tests.agents.support import Control, quick_agents, run, shell, skill
 from tests.support.model_server import KEY, Reply
 
 pytestmark = pytest.mark.slow
@@ -29,6 +29,8 @@ FAULTS = {
     "refusal": (Reply("No.", stop="refusal"), Reason.REFUSAL, None),
     "empty": (Reply(), Reason.EMPTY, None),
 }
+PASSED_ON = ("odd", "empty")
+"""Faults that the proxy leaves to the agent, which reports them in its own way."""
 
 
 @pytest.fixture(autouse=True)
@@ -36,8 +38,10 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
 
 
-@every_agent
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [(k, f) for k in support.KINDS for f in FAULTS if k in support.QUICK_KINDS or f in PASSED_ON],
+)
 def test_a_fault_has_its_reason(kind, fault):
     reply, reason, requests = FAULTS[fault]
     result = run(kind, [reply], skill())
@@ -48,7 +52,7 @@ def test_a_fault_has_its_reason(kind, fault):
     assert fault != "odd" or "The moon is in the way" in result.outcome.detail
 
 
-@every_agent
+@quick_agents
 def test_a_refused_connection_has_its_reason(kind):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -60,7 +64,7 @@ def test_a_refused_connection_has_its_reason(kind):
     assert "refused" in result.outcome.detail
 
 
-@every_agent
+@quick_agents
 def test_passing_faults_leave_no_trace_but_their_cost(kind):
     broken = [Reply(status=429), Reply("Half", broken="error"), Reply("Half", broken="cut")]
     result = run(kind, [shell(kind, "true"), *broken, Reply(status=500), "Whole."]).valid()
@@ -77,7 +81,7 @@ def test_claude_keeps_both_halves_of_an_answer_that_it_continued():
     assert result.outcome.answer == "One half\n\nand the other."
 
 
-@every_agent
+@quick_agents
 def test_the_turn_limit_counts_model_requests(kind):
     result = run(kind, [shell(kind, "true")], max_turns=2)
 
@@ -85,7 +89,7 @@ def test_the_turn_limit_counts_model_requests(kind):
     assert (len(result.requests), result.outcome.usage.input_tokens) == (2, 2000)
 
 
-@every_agent
+@quick_agents
 @pytest.mark.parametrize("reason", [Reason.CANCELLED, Reason.BUDGET])
 def test_a_stop_ends_the_whole_tree_and_what_was_spent_is_counted(kind, reason):
     seconds = support.unique_sleep()
@@ -98,7 +102,7 @@ def test_a_stop_ends_the_whole_tree_and_what_was_spent_is_counted(kind, reason):
     assert support.eventually(lambda: not support.running(seconds), 2)
 
 
-@every_agent
+@quick_agents
 def test_a_slow_tool_is_a_timeout_and_a_silent_provider_is_not(kind, monkeypatch):
     def with_the_clock_run_out(condition, script):
         clock = property(lambda _: 301 if condition() else 0)
@@ -119,7 +123,7 @@ def test_a_slow_tool_is_a_timeout_and_a_silent_provider_is_not(kind, monkeypatch
     assert (slow, silent) == (Reason.TIMEOUT, Reason.SERVER_ERROR)
 
 
-@pytest.mark.parametrize("kind", support.KINDS[1:])
+@pytest.mark.parametrize("kind", support.QUICK_KINDS[1:])
 @pytest.mark.parametrize("mode", ["forced", "installed"])
 def test_a_skill_that_the_agent_drops_is_not_graded_or_paid_for(kind, mode):
     broken = SkillCopy(name="greet", files=support.files({"SKILL.md": "No frontmatter."}))
@@ -150,7 +154,7 @@ def test_a_session_cannot_move_to_another_model_half_way():
     assert (result.outcome.reason, len(result.requests)) == (Reason.WRONG_MODEL, 1)
 
 
-@every_agent
+@quick_agents
 def test_a_session_that_two_models_answered_is_not_graded(kind):
     other = "gpt-6-luna" if kind == "codex" else "claude-haiku-5-5"
     script = [shell(kind, "true"), Reply("Hi.", model=other)]
@@ -158,7 +162,7 @@ def test_a_session_that_two_models_answered_is_not_graded(kind):
     assert run(kind, script).outcome.reason == Reason.WRONG_MODEL
 
 
-@every_agent
+@quick_agents
 def test_a_workspace_that_keeps_growing_is_stopped(kind, monkeypatch):
     monkeypatch.setattr(resource_limits, "MAX_FOLDER_BYTES", 100_000_000)
     result = run(kind, [shell(kind, "truncate -s 200M big; sleep 600")])

@@ -9,7 +9,13 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilleval_action.agents.proxy import model_proxy, protocols, provider_errors, token_prices
+from skilleval_action.agents.proxy import (
+    credentials,
+    model_proxy,
+    protocols,
+    provider_errors,
+    token_prices,
+)
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core import retry
 from skilleval_action.core.outcome import Reason
@@ -69,6 +75,9 @@ def test_only_model_routes_are_served_and_only_under_the_sessions_path(start):
     [
         {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
         {"tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]},
+        {"tools": [{"url_context": {}}]},
+        {"tools": {"google_search": {}}},
+        {"contents": [{"parts": [{"fileData": {"fileUri": "https://example.com"}}]}]},
         {"mcp_servers": [{"type": "url", "url": "https://example.com"}]},
         {"messages": [{"type": "image", "source": {"type": "url", "url": "https://example.com"}}]},
     ],
@@ -78,6 +87,21 @@ def test_the_provider_is_no_way_to_hosts_that_are_not_granted(start, body):
 
     assert "do not grant" in post(made, **body).text
     assert made.server.requests == []
+
+
+def test_geminis_thinking_is_paid_for_as_output():
+    def cost(**usage):
+        reported, url = {"promptTokenCount": 1000, **usage}, credentials.GOOGLE_URL
+        return token_prices.usage("gemini", reported, ["gemini-3.8-flash"], url).cost_usd
+
+    assert cost(candidatesTokenCount=50, thoughtsTokenCount=450) == cost(candidatesTokenCount=500)
+    assert cost(candidatesTokenCount=500) > cost(candidatesTokenCount=50) > 0
+
+
+def test_a_prompt_that_gemini_blocks_is_a_refusal_and_no_broken_stream():
+    blocked = b'data: {"promptFeedback": {"blockReason": "SAFETY"}}\n\n'
+
+    assert protocols.response(200, blocked).fault.reason == Reason.REFUSAL
 
 
 def test_nothing_is_served_once_the_budget_is_spent_or_the_session_is_over(start):

@@ -6,7 +6,15 @@ import shutil
 
 import pytest
 
-from tests.agents.support import BODY, KINDS, call_tides, choose_skill, every_agent, read, shell
+from tests.agents.support import (
+    BODY,
+    QUICK_KINDS,
+    call_tides,
+    choose_skill,
+    quick_agents,
+    read,
+    shell,
+)
 from tests.agents.test_contract import MCP_SERVER
 from tests.agents.test_credentials import OAUTH, TOKEN, save
 from tests.support.model_server import ModelServer, Reply
@@ -74,7 +82,7 @@ def outputs(session):
     return "\n".join(step.get("text", "") for step in session["steps"] if step["kind"] == "tool")
 
 
-@every_agent
+@quick_agents
 def test_prices_in_a_skill_reach_the_model_as_written(kind, measure):
     result = measure(kind, tea(PRICES))
 
@@ -124,7 +132,7 @@ def test_a_gateways_settings_stay_in_the_answer_and_its_keys_do_not(measure):
     assert result.head["answer"].replace("*", "").strip() == plain
 
 
-@every_agent
+@quick_agents
 def test_a_provider_may_answer_under_another_name(kind, measure):
     other = "gpt-6-luna" if kind == "codex" else "claude-sonnet-4-5"
     result = measure(kind, tea(), [Reply("Ahoy.", model=other)])
@@ -186,7 +194,7 @@ def test_a_judge_does_not_pay_to_write_a_cache_that_is_never_read(kind, measure)
     assert reasons(result) == {None}
 
 
-@every_agent
+@quick_agents
 def test_each_message_is_a_step_of_its_own(kind, measure):
     look = shell(kind, "echo seen")
     look.text = "Let me look."
@@ -216,7 +224,7 @@ def test_a_server_left_running_in_the_background_is_no_time_out(measure):
 TIDES = '[grants.mcp_servers.tides]\ncommand = ["python3", "mcp.py"]\n'
 
 
-@every_agent
+@quick_agents
 @pytest.mark.parametrize(
     "returned",
     [
@@ -228,12 +236,15 @@ def test_the_transcript_holds_what_an_mcp_tool_returned(kind, returned, measure)
     server = re.sub(r'"tools/call": .*', f'"tools/call": {returned},', MCP_SERVER)
     files = tea() | {"skilleval.toml": TIDES, "mcp.py": server}
 
-    assert "High at 9" in outputs(measure(kind, files, in_turn(call_tides(kind), "Ahoy.")).head)
+    result = measure(kind, files, in_turn(call_tides(kind), "Ahoy."))
+
+    shown = kind != "gemini" or bool(returned["content"])  # it gives its model only `content`
+    assert ("High at 9" in outputs(result.head), "High at 9" in sent(result)) == (shown, shown)
 
 
 @pytest.mark.parametrize(
     ("kind", "folder"),
-    [*((kind, "kit/skills/tea") for kind in KINDS), ("claude", "kit/skills/hot/tea")],
+    [*((kind, "kit/skills/tea") for kind in QUICK_KINDS), ("claude", "kit/skills/hot/tea")],
 )
 def test_what_a_skill_reaches_from_its_plugins_root_is_there(kind, folder, measure):
     inside = folder.removeprefix("kit/")
@@ -263,7 +274,7 @@ def test_what_a_skill_reaches_from_its_plugins_root_is_there(kind, folder, measu
     assert "Boiled at 80" in seen
 
 
-@every_agent
+@quick_agents
 def test_what_a_skill_names_from_the_repositorys_root_is_there(kind, measure):
     files = tea("Read `docs/leaves.md`, then run `python3 tools/brew.py`.") | {
         "docs/leaves.md": "Loose leaves.",
@@ -319,7 +330,7 @@ def test_codex_cannot_write_in_a_case_that_only_reads(measure):
     assert (reasons(result), result.head.get("files", {})) == ({None}, {})
 
 
-@every_agent
+@quick_agents
 def test_a_case_gets_only_the_mcp_tools_that_it_lists(kind, measure):
     schema = '{"name": "last", "inputSchema": {"type": "object"}}'
     server = MCP_SERVER.replace('"tools": [', f'"tools": [{schema}, ')

@@ -70,10 +70,14 @@ class Request:
         return "\n".join(_strings(self.body))
 
     @property
-    def tools(self):
+    def declared(self):
+        """The definition of each tool that is offered."""
         listed = self.body.get("tools") or ()
-        tools = (each for tool in listed for each in tool.get("functionDeclarations", [tool]))
-        return [tool.get("name") or tool.get("type") for tool in tools if tool]
+        return [one for tool in listed for one in tool.get("functionDeclarations", [tool]) if one]
+
+    @property
+    def tools(self):
+        return [tool.get("name") or tool.get("type") for tool in self.declared]
 
 
 def _strings(value):
@@ -147,7 +151,11 @@ def _response_events(request, reply):
     response["model"] = reply.model or request.model
     yield "response.created", {"response": response | {"status": "in_progress"}}
     for index, item in enumerate(items):
-        yield "response.output_item.added", {"output_index": index, "item": item}
+        empty = item | {"content": []} if item["type"] == "message" else item
+        yield "response.output_item.added", {"output_index": index, "item": empty}
+        if item["type"] == "message":
+            place = {"output_index": index, "content_index": 0, "item_id": item["id"]}
+            yield "response.output_text.delta", place | {"delta": reply.text}
         yield "response.output_item.done", {"output_index": index, "item": item}
     if reply.broken:
         return
