@@ -72,6 +72,7 @@ class Observations:
         """All of base's cases, whether or not they are run."""
         self.cases = _first_cases(inputs, self.suite)
         """The cases that the comparison has taken up so far."""
+        self._by_arrival = list(self.cases)
         self.baseline: Arm = "base" if inputs.question == "change" else "none"
         self.cached: dict[Arm, list[Sequence[SessionResult]]] = {}
         for arm in ARMS:
@@ -105,6 +106,11 @@ class Observations:
     def room(self) -> float:
         return (self.inputs.settings.max_sessions or math.inf) - self.spent
 
+    def take_up(self, cases: Sequence[int]) -> None:
+        """Add cases to those that are run."""
+        self._by_arrival += cases
+        self.cases = sorted(self._by_arrival)
+
     def known(self, arm: Arm, case: int) -> list[SessionResult]:
         return [*self.cached[arm][case], *self.fresh[arm][case]]
 
@@ -125,7 +131,7 @@ class Observations:
 
     def lift_look(self, without: Collection[int] = ()) -> SessionCountsByCase:
         """The sessions without the skill that the lift still needs."""
-        cases = [i for i in self.cases if self.inputs.cases[i].in_lift and i not in without]
+        cases = [i for i in self._by_arrival if self.inputs.cases[i].in_lift and i not in without]
         tried = {i for i in cases if self.fresh["none"][i] or scores(self.cached["none"][i])}
         enough = len(cases) if self.inputs.lift_cases is None else self.inputs.lift_cases
         untried = [case for case in cases if case not in tried]
@@ -148,7 +154,8 @@ class Observations:
             self.obstacle, self.unfinished = "session_limit", sessions_in(order)
             return {}
         asks = self._interleaved(order)
-        results = yield Batch(purpose, asks, reason)
+        later = self._certain_lift() if purpose == Purpose.FIRST_LOOK else []
+        results = yield Batch(purpose, asks, reason, later)
         unbiased = order if unbiased is None else unbiased
         by_case: BatchResults = defaultdict(lambda: defaultdict(list))
         for (arm, case), result in zip(asks, results, strict=True):
@@ -170,6 +177,14 @@ class Observations:
         if not self.obstacle and _outage(telling):
             self.obstacle, self.unfinished = "invalid_sessions", len(asks)
         return by_case
+
+    def _certain_lift(self) -> list[SessionRequest]:
+        """The lift's sessions, unless stored ones or a limit on sessions leave them in doubt."""
+        inputs = self.inputs
+        certain = inputs.measure_lift and inputs.question == "change" and self.room == math.inf
+        if not certain or any(self.cached["none"]):
+            return []
+        return [SessionRequest("none", case) for case in self.lift_look()]
 
     def _fails_alone(self, case: int) -> bool:
         def answered(case: int) -> bool:

@@ -99,7 +99,7 @@ class SequentialTest:
         latest = seen.cases
         yield from self._look_at(latest, Purpose.FIRST_LOOK, "each case runs once")
         while latest := self._next_cases(latest):
-            seen.cases = sorted([*seen.cases, *latest])
+            seen.take_up(latest)
             for test in self.regression_tests:
                 test.widen()
             yield from self._look_at(latest, Purpose.CONFIRM, "other cases may be worse too")

@@ -125,6 +125,11 @@ class Batch:
     """Fresh sessions, in the order to start them: arms interleaved."""
     reason: str = ""
     """Why the gate wants them, for the log."""
+    later: Sequence[SessionRequest] = ()
+    """First sessions without the skill that a later batch will ask for, barring trouble.
+
+    They are paired with nothing, so idle workers may start them now.
+    """
 
 
 @dataclass(frozen=True)

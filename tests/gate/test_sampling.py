@@ -78,3 +78,9 @@ def test_what_fell_but_could_not_be_confirmed_is_listed():
     decision = decide(trial(10, max_sessions=24), head=only(BAD, 2))
     (fell,) = decision.suspected
     assert (decision.broken, fell.case, fell.before, fell.after) == ((), 2, 1, 0)
+
+
+@pytest.mark.parametrize("head", [GOOD, only(BAD, 33)])
+def test_the_first_batch_announces_the_lift(head):
+    first, *_, last = play(sampled(), head=head).batches
+    assert first.later == last.asks == [("none", case) for case in FIRST[:3]]
