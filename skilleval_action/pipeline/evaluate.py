@@ -214,7 +214,10 @@ class Evaluation:
             row = probe_results.add_to(row, probes, self._pool.halted)
         log.debug("%s: the verdict is %s", comparison.label, row.verdict)
         is_fresh = row.verdict not in ("unmeasured", "skipped") and suite not in self._stored
-        if self._plan.branch and is_fresh:
+        lost_before = comparison.regression and comparison.regression.rules
+        # Without probes, nothing has shown that a lost rule is mended.
+        is_untried = not (probes or row.regression) and lost_before
+        if self._plan.branch and is_fresh and not is_untried:
             with suppress(OSError):  # the verdict stands, stored or not
                 open_regressions.save(self._store, self._plan.branch, comparison, row.regression)
         return row

@@ -6,7 +6,7 @@ from itertools import islice
 
 from skilleval_action.core.outcome import Outcome, Reason
 from skilleval_action.core.text import count
-from skilleval_action.pipeline import open_regressions, results, verdict_text
+from skilleval_action.pipeline import missing_dependencies, open_regressions, results, verdict_text
 from skilleval_action.pipeline.probe_run import ProbedRule, ProbeRun
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.probes import untested
@@ -31,9 +31,12 @@ def add_to(row: SkillReport, run: ProbeRun, halted: Outcome | None) -> SkillRepo
     shown = [rule for rule in run.rules if any(r.score is not None for _, r in rule.sessions)]
     lines = islice(untested.find(run.plan.edit, [rule.probe for rule in shown]), MAX_UNTESTED)
     costs = [run.writer_usage.cost_usd, *(one.paid.cost_usd for one in run.results.values())]
+    rules = tuple(_report(rule, comparison) for rule in shown)
+    missed = (s for r in rules if r.outcome in ("not_followed", "unclear") for s in r.sessions)
+    notes = (*_notes(run, halted), missing_dependencies.advice(missed))
     update: dict[str, object] = {
-        "rules": tuple(_report(rule, comparison) for rule in shown),
-        "probes_note": " ".join(_notes(run, halted)),
+        "rules": rules,
+        "probes_note": " ".join(filter(None, notes)),
         "untested": tuple(lines_of(place, side, comparison) for side, place in lines),
         **results.costs([row.cost_usd, row.known_cost_usd, *costs]),
     }

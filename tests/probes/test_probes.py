@@ -281,3 +281,10 @@ def test_rule_and_its_named_case_share_the_sessions_that_confirm_them(probed):
     [of_case] = (one for one in row["cases"] if one["id"] == "beta")
     most = max(row["rules"][0]["before"]["sessions"], len(of_case["arms"]["base"]["scores"]))
     assert probed.served().count("1 beta") == most
+
+
+def test_program_that_the_sessions_lacked_is_named(bare):
+    bare.on_main({"agent.sh": "echo 'bash: line 1: terraform: command not found'"})
+    bare.repo.write(skill(2, knows=MORE))
+    bare.writes(rule("omega", "head"))
+    assert "`terraform`" in bare.check().row["probes_note"]
