@@ -42,10 +42,8 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content) if isinstance(content, str) else path.symlink_to(content)
     variables = {"HOME": str(folder / "home"), "TMPDIR": str(folder), "PATH": os.defpath}
-    variables |= (
-        {"MODEL_API_KEY": KEY}  # copilot keeps a provider's own variable from its shell
+    variables["MODEL_API_KEY"] = KEY  # copilot keeps a provider's own variable from its shell
     variables |= adapter.environ() | {"ANTHROPIC_API_KEY": KEY} | (environ or {})
-    )
     argv = [*agent.program(os.environ).argv, *adapter.arguments(resume=False)]
     subprocess.run(
         argv,

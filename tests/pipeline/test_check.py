@@ -125,7 +125,7 @@ def test_each_model_gets_its_own_row(project):
     [
         ({}, ["--base", "nowhere"], "git does not know 'nowhere'"),
         ({}, ["--jobs", "0"], "jobs"),
-        ({}, ["--agent", "gpt"], "'claude', 'pi', 'codex', 'local' or 'command'"),
+        ({}, ["--agent", "gpt"], "'gemini', 'opencode', 'local' or 'command'"),
         ({}, ["--out", "agent.sh/out"], "--out"),
         ({"skilleval.toml": "[agent\n"}, [], "skilleval.toml: not valid TOML"),
         ({"skilleval.toml": "[gate]\nmargn = 1"}, [], "Did you mean 'margin'?"),
