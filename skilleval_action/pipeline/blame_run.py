@@ -10,6 +10,7 @@ from skilleval_action.blame import search, symptoms
 from skilleval_action.changes import edit
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
+from skilleval_action.packages import declarations
 from skilleval_action.pipeline import probe_results
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.cost_estimate import total
@@ -134,7 +135,10 @@ class BlameRun:
         files = self._edit.undo(self._edit.hunks[at] for at in sorted(undone))
         reached = {**(base.workspace_files if base else {}), **head.workspace_files}
         reached = {path: name for path, name in reached.items() if name in files}
-        skill = head.model_copy(update={"files": files, "workspace_files": reached})
+        # Only these two sets are installed, and a fork's files must not choose a third.
+        arm = base if base and declarations.declared(files) == base.packages else head
+        update = {"files": files, "workspace_files": reached, "packages": arm.packages}
+        skill = head.model_copy(update=update)
         judge = self.judge if check.case.rubric.needs_judge else None
         return Job(self.agent, judge, skill, check.case, f"blame-{repeat}")
 
