@@ -91,17 +91,14 @@ def is_text(file: File) -> bool:
 
 
 def is_seen(name: str, files: Files) -> bool:
-    """False for a README, changelog or licence, unless the skill names it or its subfolder."""
-    folder, own = posixpath.split(name)
-    if not _PAPERWORK.fullmatch(own):
+    """False for a README, changelog or licence beside SKILL.md that the skill never mentions."""
+    if not (kind := _PAPERWORK.fullmatch(name)):
         return True
-    words = [own, *([f"{posixpath.basename(folder)}/"] if folder.strip("./") else [])]
+    word = kind[1].lower().encode()
     return any(
-        word.encode() in _tidied(other, file, UNSEEN_KEYS).data
+        word in file.data.lower() and word in _tidied(other, file, UNSEEN_KEYS).data.lower()
         for other, file in files.items()
-        if not _PAPERWORK.fullmatch(posixpath.basename(other))
-        for word in words
-        if word.encode() in file.data
+        if not _PAPERWORK.fullmatch(other)
     )
 
 

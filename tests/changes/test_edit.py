@@ -62,6 +62,8 @@ def test_what_no_agent_sees_is_no_edit(head):
         (version(run_sh="a\n"), version(run_sh="a\r\n")),
         (version(data_bin="\0a"), version(data_bin="\0b")),
         (version("Read README.md.", README_md="a"), version("Read README.md.", README_md="b")),
+        (version("See the readme.", README_md="a"), version("See the readme.", README_md="b")),
+        (version(), version(templates__README_md="a")),
         (version(), version(readme__layout_md="a")),
         (version(assets__form_md="a\n"), version(assets__form_md="a  \n")),
         (version(a_sh=READS_VERSION), version(SKILL.replace("1.0.0", "2"), a_sh=READS_VERSION)),
