@@ -36,7 +36,7 @@ def declared(files: Files) -> tuple[str, ...]:
 
 def _in_file(path: str, files: Files) -> Iterator[str]:
     *folders, name = path.split("/")
-    if not SAMPLE_FOLDERS.isdisjoint(folders):
+    if not SAMPLE_FOLDERS.isdisjoint(folders) or name.startswith("test_"):
         return
     if name.endswith(".py"):
         yield from _inline_metadata(files[path].text)

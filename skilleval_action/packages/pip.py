@@ -95,6 +95,8 @@ def _cause(errors: str) -> str:
     stated = re.findall(r"^ *(?:ERROR|error): (?!ResolutionImpossible)(.+)", errors, re.MULTILINE)
     broken = re.findall(r"connection broken by '(.+)'", errors)
     cause = stated[-1] if stated else errors.partition("\n")[0]
+    if re.search("require a different python|requires a different Python", errors):
+        return f"{cause}. If it needs a newer Python, name one in grants.programs"
     return f"{cause}. The index did not answer: {broken[-1]}" if broken else cause
 
 

@@ -95,9 +95,3 @@ def _in_session(session: SessionReport) -> Iterator[tuple[_Kind, str]]:
             for pattern in patterns:
                 for name in re.findall(pattern, text[-SEARCHED_CHARACTERS:], re.ASCII):
                     yield kind, re.sub("%2[fF]", "/", name.rstrip("."))
-
-
-def find(sessions: Iterable[SessionReport]) -> list[str]:
-    """The packages, programs and hosts that the most sessions failed to find."""
-    found = Counter(thing for session in sessions for thing in dict.fromkeys(_in_session(session)))
-    return [f"{kind.words} `{name}`" for (kind, name), _ in found.most_common(MOST_NAMED)]

@@ -31,8 +31,8 @@ class SandboxContents:
     read_only: Sequence[Path] = ()
     agent_files: Mapping[str, Path] = field(default_factory=dict)
     """The agent's own program, read-only. Unlike the rest, it is not in the session's folder."""
-    ports: Mapping[int, Path] = field(default_factory=dict)
-    """Loopback ports inside, each of which leads to a Unix socket outside."""
+    ports: Mapping[int, Path | None] = field(default_factory=dict)
+    """Loopback ports inside, and the Unix socket outside for each. None leads to the same port."""
     software: Sequence[Software] = ()
 
     @property
@@ -75,6 +75,8 @@ class Backend(Protocol):
     """What a back end's module defines."""
 
     NAME: str
+    OWN_LOOPBACK: bool
+    """Whether each sandbox has loopback ports of its own, so that `ports` takes sockets."""
 
     def problem(self) -> str | None:
         """Say why it cannot confine programs on this machine and what to do, or return None."""

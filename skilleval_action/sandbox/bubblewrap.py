@@ -22,13 +22,16 @@ from skilleval_action.sandbox import (
 from skilleval_action.sandbox.egress_proxy import LOOPBACK, PROXY_PORT
 
 NAME = "bubblewrap"
+OWN_LOOPBACK = True
 ROOT = Path("/session")
 """Where the folder that holds the workspace appears, so that no request names a random path."""
 PROGRAMS = Path("/opt/programs")
 AGENT = Path("/opt/agent")
 PROBE_SECONDS = 10
 
-NOT_LINUX = "The sandbox needs Linux. Run skilleval in a Linux container or virtual machine."
+NOT_LINUX = (
+    "The sandbox needs Linux or macOS. Run skilleval in a Linux container or virtual machine."
+)
 NOT_INSTALLED = "The sandbox needs bubblewrap and socat. As root: apt-get install bubblewrap socat"
 REFUSED = (
     "bubblewrap cannot start ({error}). On Ubuntu: sudo sysctl -w "
@@ -43,7 +46,7 @@ _ISOLATION = (
 # Starts one socat for each pair of addresses before `--`, and the program once all of them listen.
 _BRIDGES = """
 while [ "$1" != -- ]; do
-  { /run/socat -d -d "$1" "$2" </dev/null 2>&1 >/dev/null & } |
+  { "$0" -d -d "$1" "$2" </dev/null 2>&1 >/dev/null & } |
     { while read -r line; do case $line in *listening*) break;; esac; done; }
   shift 2
 done
@@ -83,7 +86,8 @@ def start(
     with contextlib.ExitStack() as stack:
         private, tmp = stack.enter_context(temp_folders.folder()), contents.make_folders()
         granted = visible_programs.installed(grants, environ)
-        variables, ports = _variables(contents, granted), dict(contents.ports)
+        variables = _variables(contents, granted)
+        ports = {port: socket for port, socket in contents.ports.items() if socket}
         if hosts := egress_proxy.granted(grants):
             ports[PROXY_PORT] = private / "proxy"
             serve = functools.partial(egress_proxy.serve, hosts)
@@ -101,7 +105,7 @@ def start(
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("--chdir", inside(contents, contents.workspace)),
             *_process_limit(),
-            *("/bin/sh", "-c", _BRIDGES, "sandbox", *_bridges(ports, hosts), "--"),
+            *bridges(ports, hosts, "/run/socat", PROXY_PORT),
         ]
         # The sandbox's own HOME, PATH and proxy win over granted variables of the same name.
         variables = base.passed(grants.env, environ) | variables
@@ -109,8 +113,7 @@ def start(
 
 
 def _variables(contents: base.SandboxContents, granted: Sequence[Path]) -> dict[str, str]:
-    # Python finds its virtual environment only when it is started from there.
-    own = [p.parent for p in granted if visible_programs.virtual_environment(p) == p.parent.parent]
+    own = visible_programs.environment_folders(granted)
     path = [*(inside(contents, folder) for folder in contents.extra_path), *own, PROGRAMS]
     home = inside(contents, contents.home)
     basic = base.basic_variables(home, Path("/tmp"), [*path, visible_programs.SYSTEM_PATH])
@@ -162,11 +165,16 @@ def _mounts(contents: base.SandboxContents, ports: Mapping[int, Path]) -> Iterat
         yield from (*mounts[target], target)
 
 
-def _bridges(ports: Mapping[int, Path], hosts: Sequence[egress_proxy.Host]) -> Iterator[str]:
+def bridges(
+    ports: Mapping[int, Path], hosts: Sequence[egress_proxy.Host], socat: str, proxy_port: int
+) -> Iterator[str]:
+    """Yield what goes before a command so that it finds these ports on its own loopback."""
+    yield from ("/bin/sh", "-c", _BRIDGES, socat)
     targets = {port: f"UNIX-CONNECT:/run/{port}" for port in ports}
     # Programs do not use a proxy for loopback, so a granted local port is forwarded as it is.
     for name, port in hosts:
         if name in LOOPBACK and port:
-            targets[port] = f"PROXY:127.0.0.1:{name}:{port},proxyport={PROXY_PORT}"
+            targets[port] = f"PROXY:127.0.0.1:{name}:{port},proxyport={proxy_port}"
     for port, target in targets.items():
         yield from (f"TCP4-LISTEN:{port},bind=127.0.0.1,fork,nodelay,backlog=64", target)
+    yield "--"

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 KILL_SECONDS = 5
+HAS_PROC = sys.platform == "linux"
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 _sending = threading.Lock()
@@ -34,7 +35,7 @@ class Process(NamedTuple):
 
 
 class ProcessTree:
-    """A session leader and all that it started. Without /proc, only its process group is known."""
+    """A session leader and all that it started."""
 
     def __init__(self, leader: int, folder: Path | None, others: frozenset[int]) -> None:
         """Only the tree uses `folder`, and the process ids in `others` are no part of it."""
@@ -42,10 +43,11 @@ class ProcessTree:
         self._started: dict[int, int] = {}
 
     def processes(self) -> list[Process]:
-        listed = pids()
+        table = None if HAS_PROC else _ask_ps()
+        listed, read = (pids(), _read) if table is None else (frozenset(table), table.get)
         members: dict[int, Process] = {}
         unknown = sorted(listed - self._others)
-        for process in sorted(filter(None, map(_read, unknown))):  # parents first
+        for process in sorted(filter(None, map(read, unknown))):  # parents first
             if (
                 process.session == self.leader
                 or process.parent in members
@@ -83,8 +85,25 @@ class ProcessTree:
 
 
 def pids() -> frozenset[int]:
-    names = (path.name for path in Path("/proc").iterdir()) if sys.platform == "linux" else ()
+    if not HAS_PROC:
+        return frozenset(_ask_ps())
+    names = (path.name for path in Path("/proc").iterdir())
     return frozenset(map(int, filter(str.isdigit, names)))
+
+
+def _ask_ps() -> dict[int, Process]:
+    """List the living processes on a system without /proc. Each counts as one thread."""
+    columns = [f"-o{name}=" for name in ("pid", "ppid", "rss", "stat", "lstart")]
+    listing = subprocess.run(["/bin/ps", "-A", *columns], capture_output=True, text=True, env={})
+    found = {}
+    for line in listing.stdout.splitlines():
+        with contextlib.suppress(OSError, ValueError):
+            *numbers, state, date = line.split(maxsplit=4)
+            pid, parent, kilobytes = map(int, numbers)
+            started = int(time.mktime(time.strptime(date.strip(), "%a %b %d %H:%M:%S %Y")))
+            if not state.startswith("Z"):
+                found[pid] = Process(started, pid, parent, os.getsid(pid), 1, 1024 * kilobytes)
+    return found
 
 
 def _read(pid: int) -> Process | None:

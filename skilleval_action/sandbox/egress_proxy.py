@@ -14,13 +14,6 @@ from skilleval_action.sandbox import socket_server
 
 PROXY_PORT = 18_418
 LOOPBACK = ("localhost", "127.0.0.1")
-PROXY_VARIABLES = {
-    **dict.fromkeys(
-        ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{PROXY_PORT}"
-    ),
-    **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK)),
-    "NODE_USE_ENV_PROXY": "1",
-}
 WEB_PORTS = (80, 443)
 CONNECT_SECONDS = 30
 CHUNK_BYTES = 65_536
@@ -30,6 +23,19 @@ BAD_HOST = (
 )
 REFUSED = "403 Forbidden", "skilleval: {host}:{port} is not in grants.hosts.\n"
 UNREACHABLE = "502 Bad Gateway", "skilleval: {host}:{port} did not answer.\n"
+
+
+def proxy_variables(port: int) -> dict[str, str]:
+    """Return the variables that send programs to a proxy on this loopback port."""
+    names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+    return {
+        **dict.fromkeys(names, f"http://127.0.0.1:{port}"),
+        **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK)),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+
+
+PROXY_VARIABLES = proxy_variables(PROXY_PORT)
 
 
 class Host(NamedTuple):

@@ -1,9 +1,14 @@
 """The sandbox back ends, and which of them this machine uses."""
 
-from skilleval_action.sandbox import bubblewrap, unconfined
+import sys
+
+from skilleval_action.sandbox import bubblewrap, sandbox_runtime, unconfined
 from skilleval_action.sandbox.base import Backend
 
-BACKENDS: tuple[Backend, ...] = (bubblewrap, unconfined)
+BACKENDS: tuple[Backend, ...] = (
+    sandbox_runtime if sys.platform == "darwin" else bubblewrap,
+    unconfined,
+)
 """In order of preference."""
 
 

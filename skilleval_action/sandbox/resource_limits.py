@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from skilleval_action.core.outcome import Control, Fault, Reason
-from skilleval_action.sandbox.cleanup import PAGE_BYTES, Process, ProcessTree
+from skilleval_action.sandbox.cleanup import HAS_PROC, PAGE_BYTES, Process, ProcessTree
 
 MAX_FOLDER_BYTES = 1_000_000_000
 MAX_FOLDER_FILES = 100_000
@@ -134,8 +134,8 @@ def _proportional_bytes(process: Process) -> int:
         text = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
     except PermissionError:
         return process.resident_bytes
-    except OSError:
-        return 0
+    except OSError:  # it has ended, or this system cannot tell
+        return 0 if HAS_PROC else process.resident_bytes
     return 1024 * sum(map(int, re.findall(r"\nPss: +(\d+)", text)))
 
 

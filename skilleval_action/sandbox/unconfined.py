@@ -9,6 +9,7 @@ from skilleval_action.sandbox import visible_programs
 from skilleval_action.sandbox.base import Sandbox, SandboxContents, basic_variables, passed
 
 NAME = "unconfined"
+OWN_LOOPBACK = False
 
 
 def problem() -> str:

@@ -5,12 +5,17 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from skilleval_action.core.settings import Grants
 
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+_ON_MACOS = sys.platform == "darwin"
+SYSTEM_PATH = (
+    "/opt/homebrew/bin:" * _ON_MACOS
+    + "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+)
 _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 # Of a program's own prefix. Java and Maven need the last five; conf/ as a whole has passwords.
 _PREFIX_PARTS = (
@@ -23,10 +28,24 @@ _CONFIGURATION = (
     *("protocols", "services", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
 )
 _SYSTEM_PREFIXES = (Path("/usr"), Path("/usr/local"), Path("/"))
+# Not /System as a whole, which holds the users' disk, nor Homebrew's etc and var.
+_MACOS = (
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
+    *("/Library/Apple", "/Library/Developer/CommandLineTools", "/Library/Fonts"),
+    *("/Library/Frameworks", "/Library/Java", "/Applications/Xcode.app", "/etc/ssl/cert.pem"),
+    *("/var/select", "/var/db/xcode_select_link", "/var/db/timezone"),
+    *(f"/opt/homebrew/{part}" for part in _PARTS),
+    *(
+        f"{prefix}/{part}"
+        for prefix in ("/opt/homebrew", "/usr/local")
+        for part in ("Cellar", "opt", "etc/ca-certificates", "etc/openssl@3/openssl.cnf")
+    ),
+)
 # Not /usr as a whole: containers keep the checkout in /usr/src.
 SYSTEM = (
     *(root / part for root in _SYSTEM_PREFIXES for part in _PARTS),
     *(Path("/etc", name) for name in _CONFIGURATION),
+    *map(Path, _MACOS if _ON_MACOS else ()),
 )
 
 
@@ -100,6 +119,11 @@ def by_name(granted: Sequence[Path]) -> dict[str, Path]:
 def virtual_environment(program: Path) -> Path | None:
     prefixes = (path.parent.parent for path in (program, program.resolve()))
     return next((prefix for prefix in prefixes if (prefix / "pyvenv.cfg").exists()), None)
+
+
+def environment_folders(granted: Sequence[Path]) -> list[Path]:
+    """Return folders for PATH: Python finds its virtual environment only if started from there."""
+    return [path.parent for path in granted if virtual_environment(path) == path.parent.parent]
 
 
 def files_of(program: Path) -> Iterator[Path]:
