@@ -72,7 +72,8 @@ def _passed(tests: SequentialTest) -> Decision:
     if not change:
         return decision
     if detectable is not None:
-        decision = replace(decision, detectable_drop=max(detectable, -change.low))
+        drop = max(detectable, -change.low)
+        decision = replace(decision, detectable_drop=drop if drop < 1 else None)
     improved = tests.gain.confirmed and change.delta > 0
     return replace(decision, verdict="improved") if improved else decision
 
