@@ -16,7 +16,9 @@ MAX_PROMPT, MAX_FILE_CHARACTERS, MAX_FILES, MAX_CLAIMS = 6000, 12_000, 8, 6
 _Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=600)]
 _Quotation = Annotated[str, StringConstraints(max_length=3000)]
 _PLAIN_PATH = re.compile(r"[\w.@+\[(][\w.@+\[\]() /-]{0,199}")
-_CONFIGURES_THE_AGENT = re.compile(r"(?i)(^|/)\.(git|claude|codex|agents|pi|mcp\.json)(/|$)")
+_CONFIGURES_THE_AGENT = re.compile(
+    r"(?i)(^|/)\.(git|claude|codex|agents|pi|gemini|opencode|mcp\.json)(/|$)"
+)
 
 
 class WrittenRule(Frozen):
