@@ -67,6 +67,8 @@ class JobBatch:
     purpose: Purpose
     requests: Sequence[SessionRequest]
     jobs: Sequence[Job]
+    later: Sequence[SessionRequest] = ()
+    """Sessions that may be started ahead of their own batch."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,10 @@ class ComparisonRun:
         for (arm, case), result in zip(self.batch.requests, results, strict=True):
             self.observations.append(Observation(arm, case, result, self.batch.purpose))
         self._resume(results)
+
+    def discard(self, request: SessionRequest, result: JobResult) -> None:
+        """Count the cost of a session that was started early and then not needed."""
+        self.discarded.append(Observation(*request, result, Purpose.LIFT))
 
     def _resume(self, results: Sequence[JobResult] | None) -> None:
         try:
@@ -251,7 +257,7 @@ class ComparisonRun:
             while True:
                 jobs = [self._fresh_job(request) for request in batch.asks]
                 log.debug("%s: %d sessions: %s", self.comparison.label, len(jobs), batch.reason)
-                results = yield JobBatch(batch.purpose, batch.asks, jobs)
+                results = yield JobBatch(batch.purpose, batch.asks, jobs, batch.later)
                 batch = gate.send([result_of(result) for result in results])
         except StopIteration as end:
             decision: Decision = end.value

@@ -99,7 +99,9 @@ class Scheduler:
             self._batches.add_sessions(probes.batch, on_done, priority=AFTER_SUITES)
 
     def _submit(self, run: ComparisonRun) -> None:
-        run.replay()
+        # A session of this run that has just been stored must not count as reused.
+        if not (run.batch and self._batches.started_early(run.batch.jobs)):
+            run.replay()
         if (batch := run.batch) is None:
             return
         if batch.purpose == Purpose.LIFT and self._defers_lift:
@@ -108,6 +110,9 @@ class Scheduler:
         on_done = functools.partial(self._advance, run)
         priority = self._ranks[run] if self._defers_lift else batch.purpose
         self._batches.add_sessions(batch.jobs, on_done, priority=priority, order=_start_order(run))
+        for ask in () if self._defers_lift else batch.later:
+            unused = functools.partial(run.discard, ask)
+            self._batches.start_early(run.nth_job(ask, 1), Purpose.LIFT, unused)
 
     def _advance(self, run: ComparisonRun, results: Sequence[JobResult]) -> None:
         run.advance(results)

@@ -18,6 +18,13 @@ def require_keys(agents: Iterable[AgentConfig | None]) -> None:
         session.require_key(agent)
 
 
+_JobKey = tuple[str, str, str]
+
+
+def _key(job: Job) -> _JobKey:
+    return job.group, job.repeat, job.case.id
+
+
 @dataclass
 class _Batch:
     futures: Sequence[Future[Any]]
@@ -37,6 +44,7 @@ class Batches:
         self._pool, self._progress = pool, progress
         self._finished: queue.SimpleQueue[tuple[_Batch, Future[Any]]] = queue.SimpleQueue()
         self._done = self._total = 0
+        self._early: dict[_JobKey, tuple[Future[JobResult], Callable[[JobResult], object]]] = {}
 
     def add_sessions(
         self,
@@ -49,8 +57,19 @@ class Batches:
     ) -> None:
         """Start graded sessions, lowest `priority` first. `order` lists indexes into `jobs`."""
         indexes = range(len(jobs)) if order is None else order
-        started = {index: self._pool.submit(jobs[index], priority) for index in indexes}
+        started = {index: self._submit(jobs[index], priority) for index in indexes}
         self._add(_Batch([started[i] for i in range(len(jobs))], len(jobs), on_done, on_result))
+
+    def start_early(
+        self, job: Job, priority: int, if_unused: Callable[[JobResult], object]
+    ) -> None:
+        """Start a session that a later batch is expected to have. That batch takes it over."""
+        if _key(job) not in self._early:
+            self._early[_key(job)] = self._pool.submit(job, priority), if_unused
+
+    def started_early(self, jobs: Iterable[Job]) -> bool:
+        """Whether any of these is waiting to be taken over."""
+        return any(_key(job) in self._early for job in jobs)
 
     def add_calls(
         self,
@@ -73,6 +92,13 @@ class Batches:
                 self._progress(self._done, self._total)
             if batch.on_done and not batch.unfinished:
                 batch.on_done([future.result() for future in batch.futures])
+        while self._early:
+            _, (unused, if_unused) = self._early.popitem()
+            if_unused(unused.result())
+
+    def _submit(self, job: Job, priority: int) -> Future[JobResult]:
+        early = self._early.pop(_key(job), None)
+        return early[0] if early else self._pool.submit(job, priority)
 
     def _add(self, batch: _Batch) -> None:
         self._total += batch.unfinished
