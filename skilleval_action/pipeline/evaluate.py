@@ -144,7 +144,8 @@ class Evaluation:
             run.install_packages()
         for probes in self.probe_runs:
             probes.install_packages()
-        most = expected.at_most.cost_usd
+        of_suites = [forecast for forecast in expected.forecasts if not forecast.writer]
+        most = replace(expected, forecasts=of_suites).at_most.cost_usd
         tight = most is None or most > self._cap
         ample = expected.likely.fits(self._cap)
         scheduler = Scheduler(self._pool, progress, budget_is_tight=tight, writes_first=ample)
