@@ -12,7 +12,7 @@ inputs:
     description: The GitHub token, for the comment, the status and fetching commits.
     default: ${{ github.token }}
   agent:
-    description: "`claude`, `pi` or `codex`. skilleval.toml on the base branch wins over this."
+    description: "`claude`, `pi`, `codex`, `copilot`, `gemini` or `opencode`. skilleval.toml on the base branch wins over this."
   model:
     description: The model to test; several, with commas. skilleval.toml wins over this.
   judge-model:
@@ -22,7 +22,7 @@ inputs:
   holdout-path:
     description: A folder of holdout suites kept outside the repository, laid out like it.
   artifact:
-    description: The name of the report's artifact. Empty uploads none.
+    description: The name of the report's artifact. Empty uploads none, and no sessions either.
     default: skilleval-report
   comment-author:
     description: The login that `token` comments as. Needed only with a token of your own.
@@ -30,7 +30,7 @@ inputs:
     description: The file name of the pull-request workflow, which `/eval` commands re-run.
     default: skilleval.yml
   mode:
-    description: "`release` gates the commit against the last release, on any event. `auto` goes by the event."
+    description: "`auto` goes by the event. `release` gates the commit against the last release. `warm` takes a merged pull request's sessions into the cache."
     default: auto
   accept:
     description: For the release gate, a reason to accept what an earlier run on this commit found.
@@ -94,6 +94,7 @@ runs:
         SKILLEVAL_MAX_COST: ${{ inputs.max-cost }}
         SKILLEVAL_HOLDOUT_PATH: ${{ inputs.holdout-path }}
         SKILLEVAL_COMMENT_AUTHOR: ${{ inputs.comment-author }}
+        SKILLEVAL_CHECK_WORKFLOW: ${{ inputs.check-workflow }}
         SKILLEVAL_MODE: ${{ inputs.mode }}
         SKILLEVAL_ACCEPT: ${{ inputs.accept }}
         SKILLEVAL_SHARDS: ${{ inputs.stage == 'plan' && inputs.shards || '' }}
@@ -128,6 +129,8 @@ runs:
       id: report
       if: always() && inputs.stage != 'plan' && inputs.stage != 'run'
       shell: bash
+      env:
+        SKILLEVAL_ARTIFACT: ${{ inputs.artifact }}
       run: exec "$RUNNER_TEMP/skilleval-python/bin/python" -I -m skilleval_action github report
 
     - name: Save stored sessions
@@ -147,6 +150,27 @@ runs:
         path: ${{ steps.report.outputs.report-path }}
         overwrite: true
 
+    # Not zipped, so that the link opens in the browser. `overwrite` goes by `name`.
+    - name: Upload the page
+      id: page
+      if: always() && steps.report.outputs.upload == 'true' && inputs.artifact
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ inputs.artifact }}.html
+        path: ${{ steps.report.outputs.page-path }}
+        archive: false
+        overwrite: true
+
+    - name: Upload the new sessions, for the default branch
+      if: always() && steps.report.outputs.sessions-path && inputs.artifact
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: skilleval-sessions-${{ steps.report.outputs.cache-key }}
+        path: ${{ steps.report.outputs.sessions-path }}
+        retention-days: 7
+
     - name: Give the verdict
       id: publish
       if: always() && inputs.stage != 'plan' && inputs.stage != 'run'
@@ -155,5 +179,5 @@ runs:
         SKILLEVAL_TOKEN: ${{ inputs.token }}
         SKILLEVAL_COMMENT_AUTHOR: ${{ inputs.comment-author }}
         SKILLEVAL_CHECK_WORKFLOW: ${{ inputs.check-workflow }}
-        SKILLEVAL_ARTIFACT_URL: ${{ steps.upload.outputs.artifact-url }}
+        SKILLEVAL_ARTIFACT_URL: ${{ steps.page.outputs.artifact-url || steps.upload.outputs.artifact-url }}
       run: exec "$RUNNER_TEMP/skilleval-python/bin/python" -I -m skilleval_action github publish

@@ -1,9 +1,7 @@
 name: skilleval baseline
-# A push measures the skills that it changed, so that later pull requests need not. The schedule
-# measures all, and fails when a new model or agent version has made one worse or needless.
+# Measures every skill. It fails when small edits have added up to a drop, or when a new model or
+# agent version has made a skill worse or needless.
 on:
-  push:
-    branches: ["main"]
   schedule:
     - cron: "17 4 * * 1,4" # GitHub drops a cache after 7 days without use
 permissions: {}
@@ -11,7 +9,9 @@ concurrency: skilleval-baseline
 jobs:
   baseline:
     permissions:
-      contents: read
+      contents: write # refs/skilleval/, which name the versions that passed
+      pull-requests: read # drops that were accepted
+      statuses: read
     runs-on: ubuntu-latest
     timeout-minutes: 180
     steps:

@@ -18,9 +18,14 @@ def print_line(text: str) -> None:
 
 
 def annotate(
-    level: Literal["error", "warning"], message: str, file: str = "", line: int | None = None
+    level: Literal["error", "warning"],
+    message: str,
+    file: str = "",
+    line: int | None = None,
+    end_line: int | None = None,
+    title: str = "skilleval",
 ) -> None:
-    properties = {"title": "skilleval", "file": file, "line": line}
+    properties = {"title": title, "file": file, "line": line, "endLine": end_line}
     listed = ",".join(
         f"{name}={printable(str(value)).translate(_IN_PROPERTY)}"
         for name, value in properties.items()

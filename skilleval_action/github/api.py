@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import requests
 from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
+from github.Artifact import Artifact
 from github.CommitStatus import CommitStatus
 from github.IssueComment import IssueComment
 from github.PaginatedList import PaginatedList
@@ -24,6 +26,7 @@ API_VERSION = "2022-11-28"
 MAX_DESCRIPTION = 140
 MAX_CONTEXT = 255
 MAX_RATE_LIMIT_WAIT = 90
+DOWNLOAD_TIMEOUT = 60
 DENIED = "Could not {doing}: the token lacks `{permission}`. Add it to the job's `permissions`."
 BAD_TOKEN = "Could not {doing}: GitHub refused the token. Check the action's `token` input."
 FAILED = "Could not {doing}: {cause}. Re-run all jobs."
@@ -112,6 +115,11 @@ class Api:
         with _request("read the pull request", "pull-requests: read"):
             return PullRequest.of(self._repository.get_pull(number).raw_data)
 
+    def open_pulls(self, owner: str, branch: str) -> list[PullRequest]:
+        with _request("find the pull request", "pull-requests: read"):
+            pulls = self._repository.get_pulls(state="open", head=f"{owner}:{branch}")
+            return [self.pull(pull.number) for pull in pulls]
+
     def pull_that_merged(self, commit: str) -> int | None:
         """Find the pull request that brought a commit in."""
         with _request("find the commit's pull request", "pull-requests: read"):
@@ -184,6 +192,37 @@ class Api:
                     run.id, run.status == "completed", run.conclusion == "success", held
                 )
             return None
+
+    def own_runs(self, workflow: str, branch: str, most: int) -> list[tuple[int, str]]:
+        """List the ids and commits of the latest checks on a branch, and of no fork's namesake."""
+        with _request(f"find the runs of {workflow}", "actions: read"):
+            runs = self._repository.get_workflow(workflow).get_runs(
+                event="pull_request", branch=branch
+            )
+            return [
+                (run.id, run.head_sha)
+                for run in islice(runs, most)
+                if run.head_repository and run.head_repository.full_name == self._context.repository
+            ]
+
+    def artifacts(self, run: int, prefix: str, max_bytes: int) -> Iterator[bytes]:
+        """Download a run's zipped artifacts whose names start with `prefix`."""
+        url = f"/repos/{self._context.repository}/actions/runs/{run}/artifacts"
+        headers = {"Authorization": f"Bearer {self._context.input('token')}"}
+        with _request("download a pull request's sessions", "actions: read"):
+            requester = self._github.requester
+            for one in PaginatedList(Artifact, requester, url, None, list_item="artifacts"):
+                if (
+                    one.name.startswith(prefix)
+                    and not one.expired
+                    and one.size_in_bytes <= max_bytes
+                ):
+                    # GitHub redirects to another host, to which requests does not send the token.
+                    answer = requests.get(
+                        one.archive_download_url, headers=headers, timeout=DOWNLOAD_TIMEOUT
+                    )
+                    answer.raise_for_status()
+                    yield answer.content
 
     def rerun(self, run: int) -> None:
         # WorkflowRun.rerun hides why it failed.

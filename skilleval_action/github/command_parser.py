@@ -10,6 +10,7 @@ HELP = """\
 | Comment | What it does |
 |---|---|
 | `/eval` | Measures what the check still needs |
+| `/eval all` | Runs every case of a large suite, from now on in this pull request |
 | `/eval holdout` | Runs the holdout cases, and shows only totals |
 | `/eval adversarial` | Runs the adversarial cases |
 | `/eval triggers` | Checks that the skill fires when it should, and only then |
@@ -23,6 +24,7 @@ Commands are for people with write permission, and go on the comment's first lin
 NO_REASON = "Say why: `/eval accept <reason>`. The reason is kept with the result."
 NO_AMOUNT = "Give the cap in US dollars, from 0 to 10000, as in `/eval budget 25`."
 TWO_COMMITS = "Name one commit only."
+ALL_TAKES_NO_SKILL = "`/eval all` covers every changed skill. Only a commit's SHA may follow it."
 NOT_A_COMMAND = "That is not a command that I know."
 
 MAX_BUDGET = 10_000
@@ -42,6 +44,7 @@ class SlashCommand(Frozen):
     verb: Literal["run", "budget", "accept"] = "run"
     split: Split | None = None
     """None is every split that the pull request requires."""
+    all_cases: bool = False
     skills: tuple[str, ...] = ()
     sha: str | None = None
     usd: float | None = None
@@ -74,6 +77,10 @@ def parse(body: str) -> SlashCommand:
         if not amount or float(amount[1]) > MAX_BUDGET or not all(map(_SHA.fullmatch, rest)):
             raise BadCommand(NO_AMOUNT)
         return SlashCommand(verb="budget", usd=float(amount[1]), sha=_one_commit(rest))
+    if verb == "all":
+        if not all(map(_HEX.fullmatch, words[1:])):
+            raise BadCommand(ALL_TAKES_NO_SKILL)
+        return SlashCommand(all_cases=True, sha=_one_commit(words))
     split = cast(Split, words.pop(0).lower().rstrip(":")) if verb in SPLITS else None
     skills = tuple(word for word in words if word != "," and not _SHA.fullmatch(word))
     return SlashCommand(split=split, skills=skills, sha=_one_commit(words))
@@ -90,7 +97,8 @@ def for_head(command: SlashCommand, head: str) -> SlashCommand:
 
 def format_command(command: SlashCommand) -> str:
     """Write a run or budget command as the comment that would give it."""
-    verb = command.split if command.usd is None else f"budget {command.usd:g}"
+    cases = "all" if command.all_cases else command.split
+    verb = cases if command.usd is None else f"budget {command.usd:g}"
     return " ".join(filter(None, ("/eval", verb, *command.skills, command.sha)))
 
 

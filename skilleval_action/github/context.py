@@ -64,6 +64,13 @@ class Context:
         return Path(self.variable("GITHUB_WORKSPACE"))
 
     @property
+    def action_in_workspace(self) -> str | None:
+        """The action's folder in the repository, if the workflow uses a copy from there."""
+        action = Path(self.environ.get("GITHUB_ACTION_PATH", "/")).resolve()
+        workspace = self.workspace.resolve()
+        return str(action.relative_to(workspace)) if action.is_relative_to(workspace) else None
+
+    @property
     def attempt(self) -> int:
         return int(self.environ.get("GITHUB_RUN_ATTEMPT") or 1)
 

@@ -3,6 +3,7 @@
 import logging
 import re
 import secrets
+from typing import Any
 
 from skilleval_action.core.errors import InputError
 from skilleval_action.github import actions_output, command_parser
@@ -12,8 +13,8 @@ from skilleval_action.github.stage_errors import ApiError, Denied
 from skilleval_action.github.types import MaintainerRequest, PullRequest, RunKind, RunPlan
 
 log = logging.getLogger(__name__)
-MODES = ("", "auto", "release")
-BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto` or `release`."
+MODES = ("", "auto", "release", "warm")
+BAD_MODE = "The action's `mode` input is {mode!r}. Use `auto`, `release` or `warm`."
 UNSUPPORTED = (
     "skilleval does not run on `{event}`. Use pull_request, merge_group, issue_comment, push, "
     "schedule, release or workflow_dispatch: `skilleval init` writes the workflows. "
@@ -23,6 +24,7 @@ NOT_QUEUED = "The merge group's branch, {ref!r}, names no pull request."
 NOT_A_COMMAND = "This comment is not a command, so there is nothing to do."
 NOT_ALLOWED = "{login} does not have write permission, so the command is ignored."
 MERGED = "The pull request is merged, so there is nothing to check."
+NO_FORK = "No open pull request from a fork is at that commit, so there is nothing to say."
 CLOSED = "This pull request is closed, so there is nothing to measure."
 
 
@@ -37,6 +39,10 @@ def plan_for_event(context: Context, api: Api) -> RunPlan:
     )
     if mode == "release":
         return plan.replace(kind=RunKind.RELEASE, head=_release_commit(context))
+    if mode == "warm":
+        return plan.replace(kind=RunKind.WARM)
+    if name == "workflow_run" and context.event["workflow_run"]["event"] == "pull_request":
+        return _for_finished_check(plan, api, context.event["workflow_run"])
     on_tag = name == "push" and context.variable("GITHUB_REF").startswith("refs/tags/")
     if name == "pull_request":
         return _for_pull_request(plan, PullRequest.of(context.event["pull_request"]))
@@ -75,6 +81,16 @@ def _for_pull_request(plan: RunPlan, pull: PullRequest) -> RunPlan:
         actions_output.print_line(MERGED)
         return plan
     return plan.replace(kind=RunKind.CHECK, pull=pull, head=pull.head)
+
+
+def _for_finished_check(plan: RunPlan, api: Api, run: Any) -> RunPlan:
+    """Find the fork's pull request that a run checked. Nothing that the run made is read."""
+    owner = (run["head_repository"] or {}).get("full_name", "").partition("/")[0]
+    for pull in api.open_pulls(owner, run["head_branch"]) if owner else ():
+        if pull.fork and pull.head == run["head_sha"]:
+            return plan.replace(kind=RunKind.FORK_COMMENT, pull=pull, head=pull.head)
+    actions_output.print_line(NO_FORK)
+    return plan
 
 
 def _for_merge_queue(plan: RunPlan, api: Api, ref: str) -> RunPlan:

@@ -39,6 +39,8 @@ class PrState(Replaceable):
     drops: tuple[Drop, ...] = ()
     """Drops outlast their records: only a later result or an accept closes one."""
     budget: GrantedBudget | None = None
+    all_cases: bool = False
+    """Whether a maintainer has asked for whole suites."""
     looks: Mapping[str, tuple[str, ...]] = {}
     """By skill, the ids of the runs that ran its holdout cases."""
 
@@ -84,7 +86,8 @@ class PrState(Replaceable):
                 for path, runs in other.looks.items()
             }
             state = state.with_drops(other.drops).with_budget(other.budget)
-            state = state.replace(looks={**state.looks, **looks})
+            all_cases = state.all_cases or other.all_cases
+            state = state.replace(looks={**state.looks, **looks}, all_cases=all_cases)
         return state.replace(records=tuple(records.values()))
 
     def with_budget(self, budget: GrantedBudget | None) -> Self:
@@ -97,7 +100,9 @@ class PrState(Replaceable):
     def with_drops(self, drops: Iterable[Drop]) -> Self:
         """Keep the latest drop for each skill, split and agent. In a tie, an open one wins."""
         latest = {}
-        for drop in sorted((*self.drops, *drops), key=lambda drop: (drop.at, drop.open)):
+        # A status has room only for a copy without the probes, which must not replace the whole.
+        both = (*self.drops, *drops)
+        for drop in sorted(both, key=lambda d: (d.at, d.open, len(d.regression.rules))):
             latest[drop.regression.path, drop.regression.split, drop.regression.agent] = drop
         return self.replace(drops=tuple(latest[place] for place in sorted(latest)))
 
@@ -109,15 +114,19 @@ class PrState(Replaceable):
             if drop.open and (record := self.get(drop.key)) and record.accepted
         )
 
-    def with_rows(self, rows: Iterable[SkillReport], now: datetime) -> Self:
-        """Record each row, unless its version has a result of the same or a higher rank."""
+    def with_rows(self, rows: Iterable[SkillReport], now: datetime, commit: str = "") -> Self:
+        """Record each row, unless its version has a result of the same or a higher rank.
+
+        `commit` is the one on which a maintainer has accepted these rows, if any.
+        """
         records = dict(self._by_key)
         for row in rows:
             old = records.get(row.key)
             if old and rank(old) and rank(old) >= rank(row):
                 continue
             since = old.since if old and old.verdict == row.verdict else now
-            records[row.key] = Record.of(row, since, current=bool(old and old.current))
+            record = Record.of(row, since, current=bool(old and old.current))
+            records[row.key] = record.replace(commit=commit) if row.accepted else record
         return self.replace(records=tuple(records.values()))
 
     def with_holdout_run(self, run: str, paths: Iterable[str]) -> Self:

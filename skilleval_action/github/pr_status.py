@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count
 from skilleval_action.github.pr_state import Drop, PrState
-from skilleval_action.github.records import FAILING, blocks, has_errors
+from skilleval_action.github.records import FAILING, blocks, has_errors, is_waiting
 from skilleval_action.github.types import RunPlan, ShardResult, StageFailure
 from skilleval_action.report import merging
 from skilleval_action.report.schema import Report, SkillReport, overall
@@ -68,13 +68,18 @@ def combine(
     new_rows = (*fresh.values(), *plan.decided)
     wanted = [*plan.rows, *_added_meanwhile(plan, known)]
     unrecorded = (row for row in wanted if row.key and not known.get(row.key))
-    state = known.with_rows([*unrecorded, *new_rows], now).with_budget(plan.budget)
+    state = known.with_rows([*unrecorded, *fresh.values()], now)
+    state = state.with_rows(plan.decided, now, plan.head).with_budget(plan.budget)
+    if plan.request and plan.request.command.all_cases:
+        state = state.replace(all_cases=True)
     state = state.with_holdout_run(plan.id, (path for r in results for path in r.holdout_paths))
     state = state.with_drops(_drops(plan, state, fresh)).with_accepted_drops_closed()
 
-    rows = tuple(_row_to_show(row, state, fresh.get(row.key), store) for row in wanted)
-    from_this_run = {*fresh, *(row.key for row in plan.rows if row.verdict != "unmeasured")}
-    reused = [r for r in rows if r.key and r.key not in from_this_run and r.verdict != "unmeasured"]
+    shown = (_row_to_show(row, state, fresh.get(row.key), store) for row in wanted)
+    rows = tuple(_with_plan_details(plan, row) for row in shown)
+    from_this_run = {*fresh, *(row.key for row in plan.rows if not is_waiting(row))}
+    with_result = (r for r in rows if r.key and r.verdict != "unmeasured" and not is_waiting(r))
+    reused = [row for row in with_result if row.key not in from_this_run]
     notes = tuple(_notes(plan, state, rows, len(reused)))
     report = _report(plan, results, rows, reused, notes)
     failure = next(filter(None, (plan.failure, *(one.failure for one in results))), None)
@@ -98,6 +103,7 @@ def _report(
         head=plan.head or None,
         base=plan.target.base if plan.target and plan.pull else None,
         cost_usd=spent.cost_usd if len(results) == len(plan.shards) else None,
+        known_cost_usd=spent.cost_usd or spent.known_cost_usd,
         seconds=spent.seconds,
         sessions=spent.sessions.model_copy(update={"cached": cached}),
         notes=notes,
@@ -109,7 +115,7 @@ def _report(
 def _notes(
     plan: RunPlan, state: PrState, rows: Sequence[SkillReport], reused: int
 ) -> Iterator[str]:
-    waiting = {r.key for r in rows if blocks(r) and r.verdict == "unmeasured" and not has_errors(r)}
+    waiting = {row.key for row in rows if is_waiting(row) and not has_errors(row)}
     if plan.pull and plan.pull.fork and waiting:
         yield FORK.format(head=plan.head)
     if plan.failure:
@@ -169,6 +175,13 @@ def _row_to_show(
             "notes": tuple(dict.fromkeys((*row.notes, *base.notes))),
         }
     )
+
+
+def _with_plan_details(plan: RunPlan, row: SkillReport) -> SkillReport:
+    """Add what holds for this run, whatever held when the row was recorded."""
+    history = plan.history.get(row.key) if row.verdict == "regressed" else None
+    notes = (history, *row.notes) if history else row.notes
+    return row.model_copy(update={"advisory": row.path in plan.advisory, "notes": notes})
 
 
 def _details(store: Store, key: str) -> SkillReport | None:

@@ -7,6 +7,8 @@ from skilleval_action.github import (
     actions_output,
     comment,
     events,
+    fork_comment,
+    passed_versions,
     reruns,
     status_records,
     tag_records,
@@ -57,6 +59,11 @@ class Publisher:
         try:
             if plan.kind is RunKind.RELEASE:
                 self._publish_release()
+            elif plan.is_scheduled:
+                passed = passed_versions.passed_in_full(self.status.report.skills)
+                passed_versions.push(Checkout(self._context), plan.head, passed)
+            elif plan.pull and plan.kind is RunKind.FORK_COMMENT:
+                self._post_comment(events.refresh_pull(self._api, plan.pull))
             elif plan.pull and plan.kind is RunKind.COMMAND:
                 self._publish_command(plan.pull)
             elif plan.pull and (plan.kind is RunKind.CHECK or self.status.new_rows):
@@ -64,7 +71,9 @@ class Publisher:
         except ApiError as error:
             if plan.kind is RunKind.COMMAND:
                 self._publish_failure(StageFailure(message=str(error)))
-            elif not (plan.is_fork_check and isinstance(error, Denied)):
+            elif not (
+                plan.kind is RunKind.CHECK and plan.is_fork_check and isinstance(error, Denied)
+            ):
                 actions_output.annotate("warning", str(error))
 
     def _publish_release(self) -> None:
@@ -76,11 +85,15 @@ class Publisher:
         state = self.status.state.only(row.key for row in report.skills)
         try:
             for row in rows.values():
-                tag_records.post_row(self._api, plan.head, row)
+                advisory = {"advisory": row.path in plan.advisory}
+                tag_records.post_row(self._api, plan.head, row.model_copy(update=advisory))
             tag_records.post_verdict(self._api, plan.head, conclusion, headline(report), state)
         finally:
             if plan.target:
                 tag_records.push_result(Checkout(self._context), plan.head, conclusion, state)
+        if plan.target and plan.target.passed:
+            accepted = passed_versions.accepted_drops(report.skills)
+            passed_versions.push(Checkout(self._context), plan.head, accepted)
 
     def _publish_check(self, pull: PullRequest) -> None:
         plan, pull = self._plan, events.refresh_pull(self._api, pull)
@@ -156,11 +169,19 @@ class Publisher:
             return None
         if not (bot_comment.comment or report.skills or plan.failure):
             return None
+        if plan.kind is RunKind.FORK_COMMENT:
+            # It records nothing, so that no accept can cover a commit that nobody has named.
+            text = fork_comment.render(report, plan.head, self._render(report))
+            entry = status_records.entry(pull.number, known, ())
+            bot_comment.post(
+                known, text, plan.head, CONCLUSIONS[report.verdict], headline(report), entry
+            )
+            return known
         text = bot_comment.text
         if not (superseded and bot_comment.comment):
             notes = [MOVED_ON.format(head=pull.head[:7])] if pull.head != plan.head else []
             shown = report.model_copy(update={"notes": (*notes, *report.notes)})
-            text = markdown.render(shown, report_url=self.link, max_bytes=comment.MAX_TEXT_BYTES)
+            text = self._render(shown)
             passed = plan.release and report.verdict == "pass"
             keys, base = {row.key for row in report.skills}, report.base if passed else None
             state = state.showing(plan.head, plan.release, keys, base or "")
@@ -176,11 +197,14 @@ class Publisher:
         bot_comment.post(state, text, plan.head, conclusion, description, entry)
         return state
 
+    def _render(self, report: Report) -> str:
+        return markdown.render(report, report_url=self.link, max_bytes=comment.MAX_TEXT_BYTES)
+
     def _rerun_check(self, pull: PullRequest) -> str:
         """Start the check again, or return what a person must do instead."""
         # A red job is not started again only to pay for what has just proved unmeasurable.
         futile = not self._plan.delegates_to_check and any(
-            row.verdict == "unmeasured" and blocks(row) for row in self.status.report.skills
+            row.verdict == "unmeasured" and row.blocks for row in self.status.report.skills
         )
         workflow = self._context.input("check-workflow")
         return reruns.rerun_check(self._api, workflow, pull, self._plan.head, if_failed=not futile)
@@ -189,6 +213,8 @@ class Publisher:
 def _is_superseded(plan: RunPlan, pull: PullRequest, known: PrState) -> bool:
     """Whether the comment's text belongs to a later run, so that this one only adds records."""
     moved_on = pull.head != plan.head
+    if plan.kind is RunKind.FORK_COMMENT:
+        return moved_on or known.head == plan.head
     if plan.kind is not RunKind.COMMAND:
         return moved_on
     return known.head == pull.head and (moved_on or (known.release and _became_release(plan, pull)))

@@ -11,7 +11,7 @@ from skilleval_action.github import comment, tag_records
 from skilleval_action.github.api import Api
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.pr_state import PrState
-from skilleval_action.github.records import Record
+from skilleval_action.github.records import is_accepted_drop
 from skilleval_action.github.types import Baseline, PullRequest
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def find_baselines(
             break
         # A first tag this young has lost no status, so it was never gated and starts the series.
         settled = datetime.now(UTC) - checkout.date(commit) < SHORTEST_RETENTION
-    accepted = _accepted_versions(api, checkout, list(tags)[-1], trusted) if tags else []
+    accepted = accepted_versions(api, checkout, list(tags)[-1], trusted) if tags else []
 
     def replaced(commit: str | None) -> tuple[str, ...]:
         later = (a for a in accepted if not (commit and checkout.contains(commit, a.commit or "")))
@@ -92,18 +92,18 @@ def _passed_in_pull(api: Api, checkout: Checkout, commit: str) -> bool:
     return tree == checkout.git("rev-parse", commit + "^{tree}").strip()
 
 
-def _accepted_versions(api: Api, checkout: Checkout, tag: str, trusted: str) -> list[Baseline]:
-    """Find the latest version of each skill whose drop was accepted since a tag."""
-    since = f"{tag}..{trusted}"
+def accepted_versions(api: Api, checkout: Checkout, start: str, trusted: str) -> list[Baseline]:
+    """Find the latest version of each skill whose drop was accepted since a tag or commit."""
+    since = f"{start}..{trusted}"
     history = checkout.git("rev-list", "--topo-order", "--reverse", since).split()
     place = {commit: index for index, commit in enumerate(history)}
     recent = checkout.git("rev-list", "--first-parent", f"-{RECENT_COMMITS}", since).split()
-    numbers = {*api.merged_with_accept(checkout.date(tag)), *map(api.pull_that_merged, recent)}
+    numbers = {*api.merged_with_accept(checkout.date(start)), *map(api.pull_that_merged, recent)}
     merged = {pull.merged_as: pull for pull in map(api.pull, filter(None, numbers))}
     latest: dict[str, str] = {}
     for commit in sorted(place.keys() & merged.keys(), key=place.__getitem__):
         for record in comment.read_comment(api, merged[commit].number).state.records:
-            if _is_accepted_drop(record):
+            if record.current and is_accepted_drop(record):
                 latest[record.path] = commit
     paths = defaultdict(list)
     for path, commit in latest.items():
@@ -116,12 +116,6 @@ def _accepted_versions(api: Api, checkout: Checkout, tag: str, trusted: str) -> 
         )
         for commit, skills in paths.items()
     ]
-
-
-def _is_accepted_drop(record: Record) -> bool:
-    """Whether a drop in quality was accepted. Accepting that cases were removed is not one."""
-    dropped = record.verdict == "regressed" and "cases_removed" not in record.causes
-    return record.current and dropped and record.accepted is not None
 
 
 def read_state(api: Api, checkout: Checkout, commit: str) -> PrState:

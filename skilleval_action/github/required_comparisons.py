@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Self
 
 from skilleval_action.core import git, settings
 from skilleval_action.core.errors import InputError
@@ -13,12 +14,14 @@ from skilleval_action.github.types import Baseline, Target
 from skilleval_action.pipeline import plan, plan_benchmark, trust
 from skilleval_action.pipeline.types import Comparison, NotRun, Plan, Scope
 from skilleval_action.report.schema import SkillReport, Split
+from skilleval_action.skills import catalog
 
 NO_HOLDOUT_FOLDER = (
     "The `holdout-path` input names {path!r}, which is missing or empty. "
     "Check it out in a step before this action."
 )
 FIRST_RELEASE = "No earlier release is known to have passed, so the skill counts as new."
+ACCEPTED_VERSION = "the accepted version"
 NO_HOLDOUT = (
     "It has no holdout cases, so the release is gated on its dev cases. "
     "`skilleval split {path}` sets some aside."
@@ -29,33 +32,65 @@ Part = Comparison | NotRun | SkillReport
 
 
 @dataclass(frozen=True)
-class _ReleaseComparison(Comparison):
+class AgainstEarlier(Comparison):
+    """A comparison with another version than base's."""
+
     against: str = ""
+    since: str | None = None
+    """That version's commit, if it is one of the base branch."""
+
+    @classmethod
+    def of(cls, comparison: Comparison, against: str, since: str | None = None) -> Self:
+        stated = {field.name: getattr(comparison, field.name) for field in fields(comparison)}
+        return cls(**stated, against=against, since=since)
 
 
 class Planner:
+    """Plans a target. Replace `target` as more becomes known of it, but not its commits."""
+
     def __init__(self, context: Context, checkout: Checkout, target: Target) -> None:
-        self._context, self._checkout, self._fork = context, checkout, target.fork
-        self._regressions = target.regressions
+        self._context, self._checkout, self.target = context, checkout, target
         self.unchecked: tuple[str, ...] = ()
         """The changed agent files that no skill uses, once the changes have been planned."""
         self.base = checkout.at(checkout.fetch_commit(target.base))
         merge = target.merge and checkout.fetch_commit(target.merge)
         self.head = checkout.at(merge or checkout.merge(target.base, target.head))
-        self.settings = trust.trusted_settings(self.base, self.head, self._fork, context.defaults())
+        defaults = context.defaults()
+        self.settings = trust.trusted_settings(self.base, self.head, target.fork, defaults)
 
-    def required(self, target: Target) -> list[Part]:
+    def required(self) -> list[Part]:
+        target = self.target
+        eroded = [one for passed in target.passed for one in self._changes_since_passed(passed)]
         if target.benchmark is not None:
             scope = Scope(skills=target.benchmark, environ=self._context.environ)
-            return _parts(plan_benchmark.plan_run(self.head, self.settings, scope))
+            return [*eroded, *_parts(plan_benchmark.plan_run(self.head, self.settings, scope))]
         released: list[Part] = []
         for baseline in target.baselines:
             compared = () if baseline.commit else [part.path for part in released if part.key]
             released += self._changes_since(baseline, {*baseline.without, *compared})
-        return distinct([*released, *self.changes("dev")])
+        return distinct([*released, *eroded, *self.unaccepted_changes()])
 
-    def optional(self, target: Target) -> list[Part]:
+    def unaccepted_changes(self) -> list[Part]:
+        """Plan the dev cases: against base or, where a drop was accepted, against that version."""
+        accepted, parts = self.target.accepted, self.changes("dev")
+        parts = [p for p in parts if not (isinstance(p, Comparison) and p.path in accepted)]
+        for path, edit in accepted.items():
+            later = self.between(edit.commit, None, path)
+            parts += [AgainstEarlier.of(comparison, ACCEPTED_VERSION) for comparison in later]
+        return parts
+
+    def between(self, earlier: str | None, later: str | None, path: str) -> list[Comparison]:
+        """Plan one skill between two of a pull request's commits. None is base, and head."""
+        scope = self._scope(("dev",))
+        if earlier:
+            scope = replace(scope, skills=(path,), trusted_tree=self.base)
+        old, new = self._merged(earlier) or self.base, self._merged(later) or self.head
+        found = plan.plan_check(old, new, self.settings, scope)
+        return [comparison for comparison in found.comparisons if comparison.path == path]
+
+    def optional(self) -> list[Part]:
         """Plan the extra splits. A release requires holdout and adversarial already."""
+        target = self.target
         splits = [s for s in target.extra_splits if s == "triggers" or not target.baselines]
         parts = self.changes(*splits) if splits else []
         return [part for part in parts if isinstance(part, Comparison) or part.verdict != "skipped"]
@@ -80,13 +115,18 @@ class Planner:
             and any(path in t.entries and b"skilleval" in t.blob(path).lower() for t in trees)
         ]
 
+    def _merged(self, commit: str | None) -> Tree | None:
+        checkout = self._checkout
+        return checkout.at(checkout.merge(self.target.base, commit)) if commit else None
+
     def _scope(self, splits: Sequence[Split]) -> Scope:
         hidden = self._holdout_tree if "holdout" in splits else None
         return Scope(
             splits=tuple(splits),
-            fork=self._fork,
+            fork=self.target.fork,
             holdout_tree=hidden,
-            regressions=self._regressions,
+            regressions=self.target.regressions,
+            all_cases=self.target.all_cases,
             environ=self._context.environ,
         )
 
@@ -104,7 +144,7 @@ class Planner:
         commit = baseline.commit and self._checkout.fetch_commit(baseline.commit)
         earlier = self._checkout.at(commit) if commit else MemoryTree({})
         scope = self._scope(("holdout", "adversarial", "dev"))
-        scope = replace(scope, skills=baseline.paths, trusted_tree=self.base)
+        scope = replace(scope, skills=baseline.paths, trusted_tree=self.base, probes=False)
         found = plan.plan_check(earlier, self.head, self.settings, scope)
         yield from (row for row in found.not_run if row.path not in elsewhere)
         held_out = {one.path for one in found.comparisons if one.private}
@@ -114,8 +154,21 @@ class Planner:
                 continue
             notes = [*one.notes] if commit else [*one.notes, FIRST_RELEASE]
             notes += [NO_HOLDOUT.format(path=one.path)] if one.split == "dev" else []
-            stated = {field.name: getattr(one, field.name) for field in fields(one)}
-            yield replace(_ReleaseComparison(**stated), notes=tuple(notes), against=baseline.name)
+            yield AgainstEarlier.of(replace(one, notes=tuple(notes)), baseline.name, commit)
+
+    def _changes_since_passed(self, passed: Baseline) -> Iterator[Comparison]:
+        """Plan the whole dev suite of the skills that changed since they last passed it."""
+        assert passed.commit
+        present = set(catalog.find(self.head))
+        # A skill that is gone may have been renamed to one that has no version of its own yet.
+        noted = {path for other in self.target.passed for path in other.paths}
+        renamed = present - noted if {*passed.paths} - present else set()
+        skills = (*passed.paths, *renamed)
+        scope = replace(self._scope(("dev",)), skills=skills, trusted_tree=self.base, probes=False)
+        earlier = self._checkout.at(self._checkout.fetch_commit(passed.commit))
+        for one in plan.plan_check(earlier, self.head, self.settings, scope).comparisons:
+            if one.question == "change" and one.split == "dev":
+                yield AgainstEarlier.of(one, passed.name, passed.commit)
 
 
 def _parts(found: Plan) -> list[Part]:
@@ -138,14 +191,17 @@ def as_row(part: Part, why: str) -> SkillReport:
         return part
     if isinstance(part, NotRun):
         return part.as_row()
+    # Probes alone block only once they have shown a rule to be lost.
+    required = part.cases or (part.regression and part.regression.rules)
     return SkillReport(
         name=part.name,
         path=part.path,
         split=part.split,
         key=part.key,
-        verdict="unmeasured",
+        verdict="unmeasured" if required else "skipped",
         why=why,
-        against=part.against if isinstance(part, _ReleaseComparison) else "",
+        against=part.against if isinstance(part, AgainstEarlier) else "",
+        advisory=part.settings.advisory,
         notes=part.notes,
         problems=part.problems,
         case_count=len(part.cases),

@@ -4,10 +4,14 @@ import logging
 from collections.abc import Sequence
 
 from skilleval_action.core.content import digest
+from skilleval_action.core.text import count
 from skilleval_action.github import (
+    accepted_edits,
     actions_output,
     comment,
+    edit_annotations,
     events,
+    passed_versions,
     releases,
     required_comparisons,
     sharding,
@@ -18,7 +22,7 @@ from skilleval_action.github.api import Api
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.pr_state import PrState
-from skilleval_action.github.required_comparisons import Part, Planner
+from skilleval_action.github.required_comparisons import AgainstEarlier, Part, Planner
 from skilleval_action.github.stage_errors import Denied
 from skilleval_action.github.types import RunKind, RunPlan, Target
 from skilleval_action.pipeline.types import Comparison, NotRun
@@ -32,6 +36,12 @@ LOST = (
 WAITING = "It has not been measured yet."
 BROKEN_BEFORE = "An earlier push broke it. Comment `/eval holdout` to see if this one mends it."
 FORK_WAITING = "It waits for a maintainer."
+HISTORY = "Since `{since}`, {commits} changed its folder, oldest first: {listed}."
+HOW_TO_ACCEPT = (
+    " If the drop is meant, run the release workflow by hand on this branch, and then again with "
+    "`accept` filled in."
+)
+MAX_COMMITS = 50
 
 
 def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
@@ -52,27 +62,80 @@ def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
         )
         log.debug("A release, compared with %s", [one.name or "no skill" for one in baselines])
         target = target.replace(baselines=baselines)
+    if target.baselines or target.benchmark == ():
+        passed = passed_versions.find_baselines(api, checkout, target.base)
+        target = target.replace(passed=passed, all_cases=True)
+    planner.target = target
     plan = plan.replace(target=target, release_label=release.label.lower())
-    if plan.is_fork_check and context.input("holdout-path"):
-        plan = plan.replace(known=_read_state(api, checkout, plan))
-        parts = _parts_without_holdout_folder(plan, planner)
-    else:
-        parts = planner.required(target)
-        plan = plan.replace(known=_read_state(api, checkout, plan) if parts else PrState())
-        if regressions := plan.known.merged([failed_tags]).regressions:
-            target = target.replace(regressions=regressions)
-            planner = Planner(context, checkout, target)
-            parts = planner.required(target)
-        plan, parts = _with_optional(plan, target, planner, parts)
+    plan, parts = _with_parts(context, api, checkout, plan, planner, failed_tags)
     plan = _with_rows(plan, parts, FORK_WAITING if target.fork else WAITING)
     plan = _with_request(context, plan, parts)
     plan = plan.replace(
+        advisory=frozenset(
+            row.path
+            for row in plan.rows
+            if row.advisory or planner.settings.for_skill(row.path).advisory
+        ),
+        history=_history(checkout, plan, parts),
+        deletions=edit_annotations.deletions(
+            part for part in parts if isinstance(part, Comparison)
+        ),
         edited_workflows=planner.edited_workflows(),
         notes=planner.settings_notes() if parts else (),
         unchecked=planner.unchecked,
         off_diff_warnings=_off_diff_warnings(plan.rows, planner) if plan.pull else (),
     )
     return _with_shards(context, plan, parts, planner)
+
+
+def _with_parts(
+    context: Context,
+    api: Api,
+    checkout: Checkout,
+    plan: RunPlan,
+    planner: Planner,
+    failed_tags: PrState,
+) -> tuple[RunPlan, list[Part]]:
+    """Read the recorded state, and list what the check requires in the light of it."""
+    no_holdout_folder = plan.is_fork_check and bool(context.input("holdout-path"))
+    first, parts = planner.target, [] if no_holdout_folder else planner.required()
+    known = _read_state(api, checkout, plan) if parts or no_holdout_folder else PrState()
+    asks_for_all = bool(plan.request and plan.request.command.all_cases)
+    planner.target = first.replace(
+        regressions=known.merged([failed_tags]).regressions,
+        all_cases=first.all_cases or known.all_cases or asks_for_all,
+    )
+    if plan.pull:
+        planner.target = planner.target.replace(accepted=accepted_edits.find(planner, known))
+    plan = plan.replace(known=known, target=planner.target)
+    accepted = accepted_edits.rows(known, [*planner.target.accepted.values()])
+    if no_holdout_folder:
+        return plan, _parts_without_holdout_folder(plan, [*accepted, *planner.unaccepted_changes()])
+    if planner.target != first:
+        parts = planner.required()
+    return _with_optional(plan, planner, [*accepted, *parts])
+
+
+def _history(checkout: Checkout, plan: RunPlan, parts: Sequence[Part]) -> dict[str, str]:
+    """Name the commits between each earlier version of the base branch and the one measured."""
+    assert plan.target
+    found = {}
+    for part in parts:
+        if isinstance(part, AgainstEarlier) and part.since:
+            paths = filter(None, (part.path, part.base_path))
+            span = f"{part.since}..{plan.target.base}"
+            commits = checkout.git("rev-list", "--first-parent", span, "--", *paths).split()[::-1]
+            listed = ", ".join(f"`{commit[:7]}`" for commit in commits[:MAX_COMMITS])
+            if commits:
+                found[part.key] = (
+                    HISTORY.format(
+                        since=part.since[:7],
+                        commits=count(len(commits), "commit"),
+                        listed=listed + " and more" * (len(commits) > MAX_COMMITS),
+                    )
+                    + HOW_TO_ACCEPT * plan.is_scheduled
+                )
+    return found
 
 
 def _with_rows(plan: RunPlan, parts: Sequence[Part], waiting: str) -> RunPlan:
@@ -130,18 +193,19 @@ def _read_state(api: Api, checkout: Checkout, plan: RunPlan) -> PrState:
 
 
 def _with_optional(
-    plan: RunPlan, target: Target, planner: Planner, required: Sequence[Part]
+    plan: RunPlan, planner: Planner, required: Sequence[Part]
 ) -> tuple[RunPlan, list[Part]]:
     """Add the splits that someone has asked for, and those on which a drop is still open."""
-    known = plan.known
+    known, target = plan.known, planner.target
     command = plan.request and plan.request.command
     splits: set[Split] = {record.split for record in known.records}
     splits |= {regression.split for regression in target.regressions}
     splits |= {command.split} if command and command.split else set()
-    target = target.replace(extra_splits=tuple(sorted(splits - {"dev"})) if plan.pull else ())
+    extra = tuple(sorted(splits - {"dev"})) if plan.pull else ()
+    planner.target = target = target.replace(extra_splits=extra)
     asked = [
         part
-        for part in planner.optional(target)
+        for part in planner.optional()
         if known.get(part.key)
         or _retested_drop(part)
         or (command and command.split and slash_commands.covers(command, part))
@@ -149,10 +213,9 @@ def _with_optional(
     return plan.replace(target=target), required_comparisons.distinct([*required, *asked])
 
 
-def _parts_without_holdout_folder(plan: RunPlan, planner: Planner) -> list[Part]:
+def _parts_without_holdout_folder(plan: RunPlan, parts: list[Part]) -> list[Part]:
     """Plan a fork's run, which cannot have the folder, from what was shown for this commit."""
     known = plan.known
-    parts = planner.changes("dev")
     changed = {part.path for part in parts if part.key}
     broken = any(one.split != "dev" and one.path in changed for one in known.regressions)
     if known.head == plan.head and known.release == plan.release:
@@ -176,7 +239,7 @@ def _with_shards(
             due.append(one)
     budget = plan.budget or plan.known.budget
     settings = planner.settings.model_copy(update={"max_cost": budget.usd} if budget else {})
-    shared_by = max(1, sum(one.question != "lift" for one in comparisons))
+    shared_by = max(1, sum(one.question != "lift" and not one.repeats for one in comparisons))
     given = context.input("shards")
     shards = sharding.assign(
         due, settings, sharding.parse_shard_limit(given), shared_by, context.agent_environ

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from skilleval_action.core.settings import Settings
-from skilleval_action.github import actions_output, required_comparisons
+from skilleval_action.github import actions_output, required_comparisons, session_export
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.context import Context
-from skilleval_action.github.types import RunPlan, Shard, ShardResult
+from skilleval_action.github.types import RunKind, RunPlan, Shard, ShardResult
 from skilleval_action.pipeline import estimate_text
 from skilleval_action.pipeline.evaluate import Evaluation
 from skilleval_action.pipeline.types import Comparison, NotRun, Plan
@@ -19,14 +20,16 @@ PROGRESS_EVERY = 10
 SHARE = "That is this runner's share of the whole cap."
 RAISE_IN_PULL = "A maintainer can raise it by commenting `/eval budget <dollars>{commit}`."
 RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commit that has that."
+_NOT_RELATIVE = {"lift", "min_lift", "min_pass_rate"}
 _NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
 
 
-def measure(context: Context, plan: RunPlan, shard: Shard) -> ShardResult:
+def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> ShardResult:
+    """Evaluate a shard. A pull request's own run also copies its new sessions to `export`."""
     target = plan.target
     assert target
     planner = required_comparisons.Planner(context, Checkout(context), target)
-    parts = required_comparisons.distinct([*planner.required(target), *planner.optional(target)])
+    parts = required_comparisons.distinct([*planner.required(), *planner.optional()])
     comparisons = [p for p in parts if isinstance(p, Comparison) and p.key in shard.keys]
     # With a sandbox, which the planning step may lack, validation can find more.
     broken = {p.path: p for p in parts if isinstance(p, NotRun) and p.verdict == "unmeasured"}
@@ -51,9 +54,31 @@ def measure(context: Context, plan: RunPlan, shard: Shard) -> ShardResult:
         if one.comparison.private and one.sessions.at_most and estimate.affordable
     )
     report = evaluation.run(_progress)
-    rows = tuple(_with_cap_advice(plan, row) for row in report.skills)
+    runs = evaluation.comparison_runs
+    if plan.kind is RunKind.CHECK and not target.fork:
+        session_export.write((seen.result for run in runs for seen in run.observations), export)
+    none_pass = {
+        r.comparison.key for r in runs if r.decision and r.decision.obstacle == "no_arm_passes"
+    }
+    rows = tuple(
+        _with_standing_accept(plan, _with_cap_advice(plan, row), row.key in none_pass)
+        for row in report.skills
+    )
     report = report.model_copy(update={"skills": rows})
     return ShardResult(plan_id=plan.id, report=report, holdout_paths=holdout_paths)
+
+
+def _with_standing_accept(plan: RunPlan, row: SkillReport, none_pass: bool) -> SkillReport:
+    """Accept a later push that fails only in the way that the accepted version does."""
+    assert plan.target
+    edit = plan.target.accepted.get(row.path)
+    planned = next((one for one in plan.rows if one.key == row.key), row)
+    if not edit or planned.against != required_comparisons.ACCEPTED_VERSION:
+        return row
+    accepted = [one for one in plan.known.only(edit.keys).records if one.split == row.split]
+    causes = _NOT_RELATIVE & {cause for one in accepted for cause in one.causes}
+    same = none_pass if row.verdict == "unmeasured" else row.causes and {*row.causes} <= causes
+    return row.model_copy(update={"accepted": accepted[-1].accepted}) if accepted and same else row
 
 
 def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:

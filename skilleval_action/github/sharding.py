@@ -9,6 +9,7 @@ from skilleval_action.github.types import Shard
 from skilleval_action.pipeline.types import Comparison, Plan
 
 MAX_SHARDS = 256
+SMALLEST_WEIGHT = 1e-6
 BAD_SHARDS = f"The action's `shards` input is {{given!r}}. Use a number from 1 to {MAX_SHARDS}."
 
 
@@ -33,17 +34,20 @@ def assign(
 
     plan = Plan(comparisons=tuple(comparisons), shared_by=shared_by)
     forecasts = Evaluation(plan, settings, cache=None, environ=environ).estimate().forecasts
-    costs = [forecast.cost_of(forecast.sessions.first_look) for forecast in forecasts]
+    # Probes have an estimate of their own, with no first batch.
+    sizes = [forecast.sessions.first_look or forecast.sessions.likely for forecast in forecasts]
+    costs = [forecast.cost_of(size) for forecast, size in zip(forecasts, sizes, strict=True)]
+    priced = all(cost for cost, size in zip(costs, sizes, strict=True) if size)
     # Copies of a skill have one key, and its splits and agents share stored sessions.
     keys: dict[str, list[str]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
     weight: dict[str, float] = defaultdict(float)
-    for forecast, cost in zip(forecasts, costs, strict=True):
+    for forecast, size, cost in zip(forecasts, sizes, costs, strict=True):
         skill = forecast.comparison.head.key
         keys[skill].append(forecast.comparison.key)
         seconds[skill] += forecast.seconds_of(forecast.sessions.likely)
         # By the first batch's cost, so that every shard can afford its own if the run can.
-        weight[skill] += cost if cost and all(costs) else forecast.sessions.first_look or 1
+        weight[skill] += (cost if priced else size) or SMALLEST_WEIGHT
     groups: list[list[str]] = [[] for _ in range(min(most, len(keys)))]
     for skill in sorted(keys, key=lambda skill: -seconds[skill]):
         shortest = min(groups, key=lambda group: (sum(seconds[one] for one in group), len(group)))
@@ -51,7 +55,7 @@ def assign(
     total = sum(weight.values())
     return tuple(
         Shard(
-            keys=tuple(key for skill in group for key in keys[skill]),
+            keys=tuple(dict.fromkeys(key for skill in group for key in keys[skill])),
             max_cost=settings.max_cost * sum(weight[skill] for skill in group) / total,
         )
         for group in groups

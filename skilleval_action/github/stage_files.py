@@ -57,6 +57,33 @@ def import_sessions(context: Context) -> None:
         shutil.copytree(folder, context.cache, dirs_exist_ok=True)
 
 
+def new_sessions(context: Context, shard: int) -> Path:
+    """The folder for the sessions that a shard paid for."""
+    return context.exchange / f"shard-{shard}" / "new"
+
+
+def join_new_sessions(context: Context) -> Path | None:
+    """Put all shards' new sessions in one folder, and return it if there are any."""
+    joined = context.folder / "sessions"
+    for folder in context.exchange.glob("shard-*/new"):
+        shutil.copytree(folder, joined, dirs_exist_ok=True)
+    return joined if joined.exists() else None
+
+
+def merged_store(context: Context) -> Path:
+    """The folder for the sessions that merged pull requests bring in."""
+    return context.folder / "merged"
+
+
+def import_merged_sessions(context: Context) -> None:
+    """Add those sessions to the cache, and replace nothing that it has."""
+    merged = merged_store(context)
+    for path in merged.rglob("*.json"):
+        if not (copy := context.cache / path.relative_to(merged)).exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+
+
 def _write(path: Path, record: RunPlan | ShardResult) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     atomic_files.write(path, record.model_dump_json())

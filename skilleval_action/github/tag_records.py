@@ -9,7 +9,6 @@ from skilleval_action.github import state_encoding, status_records
 from skilleval_action.github.api import Api, State
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.pr_state import PrState
-from skilleval_action.github.records import blocks
 from skilleval_action.github.stage_errors import ApiError
 from skilleval_action.report.schema import Acceptance, RowVerdict, SkillReport
 
@@ -59,7 +58,7 @@ def post_row(api: Api, commit: str, row: SkillReport) -> None:
     api.set_status(
         commit,
         "/".join(filter(None, (CONTEXT, row.split, row.path, model))),
-        "failure" if blocks(row) else "success",
+        "failure" if row.blocks else "success",
         accepted or row.verdict.replace("_", " "),
         f"{row.key}-{row.verdict}",
     )

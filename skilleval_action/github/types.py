@@ -59,6 +59,14 @@ class Baseline(Frozen):
     """The skills that are not, because a later version of each has been accepted."""
 
 
+class AcceptedEdit(Frozen):
+    """A version of a skill, earlier in the same pull request, whose drop was accepted."""
+
+    commit: str
+    keys: tuple[str, ...]
+    """Of the accepted records that lead from base to this version."""
+
+
 class Target(Replaceable):
     """The commits and splits to compare: all that a runner needs to plan the same again."""
 
@@ -70,6 +78,12 @@ class Target(Replaceable):
     fork: bool = False
     baselines: tuple[Baseline, ...] = ()
     """The earlier releases to compare with. Empty unless this is a release."""
+    passed: tuple[Baseline, ...] = ()
+    """The versions that last passed in full, for a release or a scheduled run to compare with."""
+    accepted: Mapping[str, AcceptedEdit] = {}
+    """By skill, the version that takes base's place."""
+    all_cases: bool = False
+    """Whether large suites run whole."""
     extra_splits: tuple[Split, ...] = ()
     """Splits that are not required, but were asked for now or earlier."""
     benchmark: tuple[str, ...] | None = None
@@ -85,6 +99,8 @@ class RunKind(StrEnum):
     QUEUE = "queue"
     RELEASE = "release"
     BASELINE = "baseline"
+    FORK_COMMENT = "fork comment"
+    WARM = "warm"
 
 
 class MaintainerRequest(Frozen):
@@ -96,6 +112,17 @@ class MaintainerRequest(Frozen):
 class StageFailure(Frozen):
     message: str
     bad_input: bool = False
+
+
+class Deletion(Frozen):
+    """Lines of base that an edit removes, and where head has the gap."""
+
+    base_file: str
+    base_line: int
+    base_end: int
+    """One past the last line."""
+    file: str
+    line: int
 
 
 class Shard(Frozen):
@@ -124,6 +151,10 @@ class RunPlan(Replaceable):
     """Rows that a maintainer has just accepted or asked for."""
     retests: Mapping[str, Regression] = {}
     """By a row's key, the earlier drop that it is tested against."""
+    advisory: frozenset[str] = frozenset()
+    """The skills whose verdicts do not block."""
+    history: Mapping[str, str] = {}
+    """By a row's key, the commits since the version that it is compared with, in a sentence."""
     budget: GrantedBudget | None = None
     shards: tuple[Shard, ...] = ()
     shared_by: int = 1
@@ -133,6 +164,7 @@ class RunPlan(Replaceable):
     notes: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     """Changed files that an agent reads, and that no skill uses."""
+    deletions: tuple[Deletion, ...] = ()
     off_diff_warnings: tuple[Problem, ...] = ()
     """Warnings about lines that the pull request did not touch, which get no annotation."""
     reply: str = ""
@@ -154,8 +186,14 @@ class RunPlan(Replaceable):
 
     @property
     def is_fork_check(self) -> bool:
-        """Whether this is a fork's own run, which has no model key and can only validate."""
-        return self.kind is RunKind.CHECK and bool(self.pull and self.pull.fork)
+        """Whether this is a fork's run, or the one that comments for it. Both only validate."""
+        keyless = self.kind in (RunKind.CHECK, RunKind.FORK_COMMENT)
+        return keyless and bool(self.pull and self.pull.fork)
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether this run measures every skill of the default branch."""
+        return bool(self.target and self.target.benchmark == ())
 
     @property
     def delegates_to_check(self) -> bool:

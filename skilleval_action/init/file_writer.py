@@ -28,7 +28,13 @@ PLACEHOLDER = (
 )
 PIN = "Pin {action} to a full commit SHA: a tag can be moved."
 SECRET = "Add the model key as a repository secret: `gh secret set {secret}`."
+KEYLESS = (
+    "In the Claude Console, add a federation rule for this repository. Then set the repository "
+    "variables ANTHROPIC_FEDERATION_RULE_ID, ANTHROPIC_ORGANIZATION_ID and "
+    "ANTHROPIC_SERVICE_ACCOUNT_ID, with `gh variable set`."
+)
 MERGE = "Commit these files and merge them into {branch}. /eval commands work from then on."
+TRY = "Open a pull request that edits a skill. Its comment shows what the edit changes."
 REQUIRE = "Require the check `{check}` in a ruleset or branch protection rule for {branch}."
 OWNERS = (
     f"List `/.github/` and `/{FILE_NAME}` in .github/CODEOWNERS and require their review: "
@@ -59,6 +65,7 @@ def earlier_choices(tree: Tree, defaults: Choices) -> Choices:
         secret=secret[1] if secret else defaults.secret,
         shards=int(shards[1]) if shards else defaults.shards,
         baseline=tree.is_file(f"{workflows.FOLDER}/{workflows.BASELINE}"),
+        keyless="ANTHROPIC_FEDERATION_RULE_ID" in text,
     )
 
 
@@ -114,8 +121,9 @@ def left_to_do(tree: Tree, choices: Choices) -> Iterator[str]:
         yield PLACEHOLDER.format(action=choices.action)
     elif not re.match(r"\./|.*@[0-9a-f]{40}$", choices.action):
         yield PIN.format(action=choices.action)
-    yield SECRET.format(secret=choices.secret)
+    yield KEYLESS if choices.keyless else SECRET.format(secret=choices.secret)
     yield MERGE.format(branch=choices.branch)
+    yield TRY
     yield REQUIRE.format(check=choices.check_name, branch=choices.branch)
     owners = next((tree.file(path).text for path in CODEOWNERS if tree.is_file(path)), "")
     patterns = {line.split()[0].strip("/") for line in owners.splitlines() if line.split()[1:]}

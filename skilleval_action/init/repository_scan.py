@@ -8,20 +8,29 @@ from pathlib import Path
 
 import tomli_w
 
+from skilleval_action.changes import edit
+from skilleval_action.core.content import File
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.settings import Settings
+from skilleval_action.core.settings import Grants, Settings
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import Tree
-from skilleval_action.pipeline import plan_benchmark
+from skilleval_action.pipeline import agent_setup, plan_benchmark
 from skilleval_action.pipeline.evaluate import Evaluation
-from skilleval_action.pipeline.types import Plan, Scope
+from skilleval_action.pipeline.types import Comparison, Plan, ProbePlan, Scope
 from skilleval_action.skills import catalog
 from skilleval_action.suites import skill_suites
 
 HEADER = "# Settings for skilleval. A pull request is checked under its base branch's copy.\n"
 NO_SKILLS = "Found no SKILL.md yet. The check passes until a pull request changes one."
 FOUND = "Found {skills}, {with_cases} with cases to run."
-NO_EVALS = "no evals: `skilleval new {path}` starts a suite"
+NO_EVALS = "no evals"
+PROBES = (
+    "A skill needs no evals: a model writes probes for each edit, and the comment shows what the "
+    "agent now does differently. `skilleval new {path} --keep` later turns them into a suite."
+)
+NO_PROBES = (
+    "Probes are off, so a skill with no evals is skipped. Start with `skilleval new {path}`."
+)
 COVERS = "Confirming a drop in {path}, the dearest skill, may cost ${cost:,.2f}, {source}."
 SOURCES = {True: "at the prices of stored sessions", False: "at a guess"}
 UNKNOWN_PRICE = "This agent has no known price, so the limit on sessions bounds a run."
@@ -46,16 +55,20 @@ def scan(
     paths = catalog.find(tree)
     if not paths:
         return RepositoryScan([NO_SKILLS], 0)
-    has_evals = any(skill_suites.eval_files(tree, settings).values())
+    eval_files = skill_suites.eval_files(tree, settings)
+    bare = [path for path in paths if not eval_files.get(path)]
+    has_evals = len(bare) < len(paths)
     plan = plan_benchmark.plan_run(tree, settings, Scope(environ=environ)) if has_evals else Plan()
     ready = {one.path: count(len(one.cases), "case") for one in plan.comparisons}
-    summaries = {path: NO_EVALS.format(path=path) for path in paths}
-    summaries |= {row.path: row.why for row in plan.not_run} | ready
+    summaries = dict.fromkeys(paths, NO_EVALS)
+    summaries |= {row.path: row.why for row in plan.not_run if row.path not in bare} | ready
     lines = [FOUND.format(skills=count(len(paths), "skill"), with_cases=len(ready))]
     lines += [f"  {path}: {summaries[path]}" for path in paths[:MOST_LISTED]]
     lines += [f"  and {len(paths) - MOST_LISTED:,} more"] if paths[MOST_LISTED:] else []
+    advice = PROBES if settings.probes.enabled else NO_PROBES
+    lines += [advice.format(path=path) for path in bare[:1]]
     # Each skill is estimated as if a pull request edited only that one.
-    edits = (replace(c, question="change", base=c.head, repeats=None) for c in plan.comparisons)
+    edits = (_with_one_line_added(comparison, tree) for comparison in plan.comparisons)
     each = Plan(comparisons=tuple(edits), shared_by=len(settings.agent))
     try:
         estimate = Evaluation.for_estimates(each, settings, cache, environ).estimate()
@@ -71,6 +84,20 @@ def scan(
     source = SOURCES[estimate.from_stored_costs]
     lines.append(COVERS.format(path=costliest, cost=costs[costliest], source=source))
     return RepositoryScan(lines, costs[costliest])
+
+
+def _with_one_line_added(benchmark: Comparison, tree: Tree) -> Comparison:
+    files, settings = benchmark.head.files, benchmark.settings
+    longer = File(data=files[catalog.MAIN_FILE].data + b"\nOne more rule.\n")
+    added = edit.between(files, {**files, catalog.MAIN_FILE: longer})
+    probes = None
+    if settings.probes.enabled and (
+        writer := agent_setup.writer_settings(settings, benchmark.agent)
+    ):
+        probes = ProbePlan(added, writer, agent_setup.named_files(writer, Grants(), tree), "")
+    return replace(
+        benchmark, question="change", base=benchmark.head, repeats=None, edit=added, probes=probes
+    )
 
 
 def settings_file(settings: Settings, cap: float) -> str:

@@ -30,6 +30,7 @@ class Choices:
     tags: tuple[str, ...] = ("v*",)
     shards: int = 1
     baseline: bool = False
+    keyless: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./-]+", self.action, re.ASCII):
@@ -56,7 +57,7 @@ def render(choices: Choices) -> dict[str, str]:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    names = [CHECK, COMMANDS, "skilleval-release.yml"]
+    names = [CHECK, COMMANDS, "skilleval-follow-up.yml", "skilleval-release.yml"]
     names += ["skilleval-shards.yml"] if choices.shards > 1 else []
     names += [BASELINE] if choices.baseline else []
     values = vars(choices) | {

@@ -43,8 +43,13 @@ def against_last_time(report: Report, store: Store) -> Report:
         finding = {}
         # A suite that a new model fails throughout is "not measured", yet that is the news.
         answered = row.lift is not None and all(case.mean("head") is not None for case in row.cases)
-        if row.agent and (row.verdict == "new" or (row.verdict == "unmeasured" and answered)):
-            of_skill = [other for other in report.skills if other.path == row.path]
+        is_benchmark = row.agent and row.base_hash is None
+        if is_benchmark and (row.verdict == "new" or (row.verdict == "unmeasured" and answered)):
+            of_skill = [
+                other
+                for other in report.skills
+                if (other.path, other.base_hash) == (row.path, None)
+            ]
             key = f"{row.path} {of_skill.index(row)}"
             new = Benchmark.model_validate(row, from_attributes=True)
             finding = _finding(store.get(BENCHMARKS, key), new, row)

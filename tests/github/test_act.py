@@ -1,14 +1,27 @@
 """The real action.yml and the workflows that `init` writes, under act."""
 
+import re
 import shutil
 
 import pytest
 
-from tests.support import github_openapi
+from skilleval_action.init import workflows
+from tests.support import downloads, github_openapi
 from tests.support.act import Act
-from tests.support.github_project import KEY, STRANGER, skill, suite, text
+from tests.support.github_project import (
+    ACTION,
+    KEY,
+    PROBES,
+    SETTINGS,
+    STRANGER,
+    probe,
+    skill,
+    suite,
+    text,
+)
 from tests.support.github_runner import run
 from tests.support.github_server import Request
+from tests.support.repo import skill_md
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +48,7 @@ def test_green_then_red_then_accept_then_green_then_the_queue(act, project):
     pull = project.open(HARMLESS | traps)
     green = act.run(project, project.check(pull, "opened"))
     assert green.passed, green.log
-    assert "No drop found" in project.comment(pull) and "/artifacts/7" in project.comment(pull)
+    assert "No drop found" in project.comment(pull) and "/artifacts/8" in project.comment(pull)
 
     project.push(pull, HARMFUL)
     check = project.check(pull)
@@ -134,6 +147,69 @@ def test_three_shards_with_one_lost(act, make_project):
     verdicts = sorted(row["verdict"] for row in ended.report["skills"])
     assert (ended.passed, verdicts) == (False, ["no_drop", "no_drop", "unmeasured"]), ended.log
     assert "Could not measure" in project.comment(pull)
+
+
+def test_a_repository_with_no_evals_and_the_readmes_workflow_gets_a_probe_comment(
+    act, make_project
+):
+    readme = (downloads.ROOT / "README.md").read_text()
+    workflow = re.search(r"```yaml\n(name: skilleval\n.*?)```", readme, re.DOTALL)[1]
+    files = {".github/workflows/skilleval.yml": workflow.replace(workflows.ACTION, ACTION)}
+    kept, warn, confirm = "Name the topic.", "Warn about auto-commit.", "Confirm the plan first."
+    project = make_project(text("kafka-client", f"{kept}\n\n{warn}") | PROBES, workflow_files=files)
+    project.write_probes(
+        probe("Confirms the plan before writing files", after=confirm),
+        probe("Warns about auto-commit", before=warn),
+        probe("Names the topic", kept, kept),
+    )
+    pull = project.open(text("kafka-client", f"{confirm}\n\n{kept}"))
+    ended = act.run(project, project.check(pull, "opened"))
+    assert ended.passed, ended.log
+    comment = project.comment(pull)
+    assert "Confirms the plan before writing files" in comment and "now followed" in comment
+    assert "Warns about auto-commit" in comment and "/artifacts/8" in comment
+    assert (ended.artifacts / "skilleval-report.html/skilleval-report.html").is_file()
+
+
+def test_an_accept_outlasts_a_version_bump_and_a_harmless_edit_and_the_merge_warms(
+    act, make_project
+):
+    def version(first):
+        return skill("sql", f"GOOD {first}", [*suite("sql"), *suite("one", "dev", first, 4)[3:]])
+
+    project = make_project(version("OLD"))
+    pull = project.open(version("NEW"))
+    check = project.check(pull)
+    assert not act.run(project, check).passed
+    assert "/eval accept" in project.comment(pull)
+    assert act.run(project, project.say(pull, "/eval accept OLD is retired")).passed
+
+    bumped = skill_md("sql", "GOOD NEW").replace("---\n", "---\nversion: 2\n", 1)
+    project.push(pull, {"skills/sql/SKILL.md": bumped})
+    free = act.run(project, project.check(pull))
+    assert (free.passed, free.sessions) == (True, []), free.log
+    project.push(pull, text("sql", "GOOD NEW, reworded"))
+    harmless = act.run(project, project.check(pull))
+    assert harmless.passed and harmless.sessions, harmless.log
+    assert "OLD is retired" in project.comment(pull)
+
+    merged = act.run(project, project.merge(pull))
+    assert (merged.passed, merged.sessions) == (True, []), merged.log
+    warm = run(project, project.check(project.open(text("sql", "GOOD NEW, once more"))))
+    assert warm.report["sessions"]["cached"] > 0
+
+
+def test_a_fork_gets_its_comment_and_an_advisory_skill_never_blocks(act, make_project):
+    advisory = {"skilleval.toml": SETTINGS + '[skills."skills/docs"]\nadvisory = true\n'}
+    project = make_project(skill("sql") | skill("docs") | advisory)
+    fork = project.open(HARMLESS, fork=True)
+    commented = act.run(project, project.after(project.check(fork)))
+    assert (commented.passed, commented.sessions) == (True, []), commented.log
+    assert f"\n/eval {fork['head']['sha']}\n" in project.comment(fork)
+
+    pull = project.open(text("docs", "Bad"))
+    assert act.run(project, project.check(pull)).passed
+    assert "got worse" in project.comment(pull)
 
 
 def test_no_changed_skill_on_a_runner_without_a_usable_python(act, project):

@@ -246,3 +246,46 @@ def test_a_cap_comes_with_the_cure_that_works_there(make_project, where):
     ended = run(project, job)
     assert ended.status == 3 and cure in ended.summary
     assert ("max_cost" in ended.summary) == (where == "tag")
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_all_runs_the_whole_suite_from_then_on(make_project, fork):
+    project = make_project(skill("sql", cases=suite("sql", cases=24)))
+    pull = project.open(text("sql", "GOOD, reworded"), fork=fork)
+    check, commit = project.check(pull), pull["head"]["sha"] if fork else ""
+    sampled = run(project, project.say(pull, f"/eval {commit}") if fork else check)
+    assert sampled.report["skills"][0]["case_count"] < 24
+    run(project, project.say(pull, "/eval all sql"))
+    assert "covers every changed skill" in project.replies(pull)[-1]
+
+    run(project, check)
+    run(project, project.say(pull, f"/eval all {commit}"))
+    whole = run(project, check)
+    assert (whole.status, whole.report["skills"][0]["case_count"]) == (0, 24)
+    if not fork:
+        project.push(pull, text("sql", "GOOD, once more"))
+        assert len(set(run(project, project.check(pull)).sessions)) == 24
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_budget_goes_on_from_the_skills_that_finished(make_project, fork):
+    names, files, edits = ("one", "two", "three"), {}, {}
+    for name in names:
+        files |= skill(name)
+        edits |= text(name, f"GOOD, says {name}")
+    project = make_project(files)
+    pull = project.open(edits, fork=fork)
+    check, commit = project.check(pull), pull["head"]["sha"] if fork else ""
+    if not fork:
+        project.finish(check, passed=False)
+
+    def with_cap(usd):
+        command = run(project, project.say(pull, f"/eval budget {usd} {commit}"))
+        return command if fork else run(project, check)
+
+    short = with_cap(0.12)
+    done = {name for name, _, verdict in short.verdicts if verdict == "no_drop"}
+    assert short.status == 3 and 0 < len(done) < len(names)
+    assert "/eval budget" in project.comment(pull)
+    rest = with_cap(5)
+    assert rest.status == 0 and not done & {session.split()[0] for session in rest.sessions}

@@ -136,3 +136,51 @@ def test_no_command_starts_a_run_that_awaits_approval(project):
     run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
     assert project.github.reruns == []
     assert "awaits approval" in project.replies(pull)[-1]
+
+
+def test_a_fork_gets_one_comment_from_waiting_to_its_result_and_back(project):
+    pull = project.open(HARMLESS | {"agent.sh": 'touch "$LAB/ran"'}, fork=True)
+    check = project.check(pull)
+    run(project, check)
+    ended = run(project, project.after(check))
+    assert (ended.status, ended.sessions, (project.lab / "ran").exists()) == (0, [], False)
+    assert "free checks passed" in project.comment(pull)
+    assert f"```text\n/eval {pull['head']['sha']}\n```" in project.comment(pull)
+
+    run(project, project.say(pull, "/eval accept a commit that is not named"))
+    assert run(project, check).status == 3
+
+    run(project, project.say(pull, f"/eval {pull['head']['sha']}"))
+    result = project.comment(pull)
+    assert run(project, check).status == 0
+    run(project, project.after(check))
+    assert project.comment(pull) == result and "No drop found" in result
+
+    later = project.push(pull, HARMFUL)
+    run(project, project.after(project.check(pull)))
+    assert f"/eval {later}" in project.comment(pull)
+    project.push(pull, HARMLESS)
+    check = project.check(pull)
+    assert run(project, check).status == 0
+    run(project, project.after(check))
+    assert "No drop found" in project.comment(pull)
+
+
+def test_a_forks_comment_names_its_errors_and_no_command(project):
+    pull = project.open(HARMLESS | {"skills/sql/evals/evals.json": "{"}, fork=True)
+    run(project, project.after(project.check(pull)))
+    assert "evals.json" in project.comment(pull)
+    assert "passed" not in project.comment(pull) and "/eval " + pull["head"][
+        "sha"
+    ] not in project.comment(pull)
+
+
+@pytest.mark.parametrize("case", ["no skill", "moved on", "not a fork"])
+def test_no_comment_follows_a_check(project, case):
+    files = {"README.md": "Hi"} if case == "no skill" else HARMLESS
+    pull = project.open(files, fork=case != "not a fork")
+    check = project.check(pull)
+    if case == "moved on":
+        project.push(pull, HARMFUL)
+    assert run(project, project.after(check)).status == 0
+    assert (project.github.comments, project.github.statuses) == ([], [])

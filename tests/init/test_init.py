@@ -59,7 +59,7 @@ def test_choices_reach_the_files_from_any_folder_of_an_empty_repository(repo, mo
     result = skilleval("init", "--agent=codex", "--model=a,b", "--shards=3", "--baseline")
     assert "`skilleval / report`" in result.output
     assert "secrets.OPENAI_API_KEY" in (repo.root / CHECK).read_text()
-    assert '["trunk"]' in (repo.root / workflows.FOLDER / "skilleval-baseline.yml").read_text()
+    assert '["trunk"]' in (repo.root / workflows.FOLDER / "skilleval-follow-up.yml").read_text()
     agents = tomllib.loads((repo.root / "skilleval.toml").read_text())["agent"]
     assert agents == [{"kind": "codex", "model": "a"}, {"kind": "codex", "model": "b"}]
 
@@ -69,7 +69,7 @@ def test_running_it_again_keeps_the_earlier_choices(repo):
     repo.commit()
     again = skilleval("init", "--force")
     assert repo.git("status", "--porcelain") == ""
-    assert again.output.count("is up to date") == 5 and workflows.NO_OWNER not in again.output
+    assert again.output.count("is up to date") == 6 and workflows.NO_OWNER not in again.output
 
 
 def test_it_sets_up_a_repository_where_no_skill_has_evals(repo):
@@ -90,6 +90,19 @@ def test_a_later_action_and_secret_reach_every_workflow_and_edits_stay(repo, edi
     skilleval("init", "--action", ACTION, "--secret=OURS")
     wanted = workflows.render(workflows.Choices(ACTION, "OURS", baseline=True))
     assert [path.read_text() for path in paths] == [edit + wanted[name] for name in sorted(wanted)]
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_keyless_reaches_each_job_that_asks_the_model_and_is_kept(repo, shards):
+    result = skilleval("init", "--keyless", "--baseline", "--shards", shards)
+    assert "gh variable set" in result.output and "gh secret set" not in result.output
+    skilleval("init", "--force")
+    texts = (path.read_text() for path in (repo.root / workflows.FOLDER).iterdir())
+    jobs = [job for text in texts for job in yaml.safe_load(text)["jobs"].values()]
+    for job in (job for job in jobs if "steps" in job):
+        paying = [step for step in job["steps"] if "api-key" in step.get("with", {})]
+        assert ("id-token" in job["permissions"]) == bool(paying)
+        assert all("ANTHROPIC_FEDERATION_RULE_ID" in step["env"] for step in paying)
 
 
 def test_later_shards_reach_an_unedited_workflow(repo):
@@ -138,11 +151,13 @@ def test_the_action_hands_each_input_on_and_pins_what_it_uses():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shards", [None, 1, 3])
-def test_actionlint_zizmor_and_the_schemas_are_clean(repo, shards):
+@pytest.mark.parametrize(
+    ("shards", "options"), [(None, []), (1, []), (3, []), (1, ["--keyless"]), (3, ["--keyless"])]
+)
+def test_actionlint_zizmor_and_the_schemas_are_clean(repo, shards, options):
     """With no shards, on this repository's own workflows."""
     if shards:
-        skilleval("init", "--action", ACTION, "--baseline", "--shards", shards)
+        skilleval("init", "--action", ACTION, "--baseline", "--shards", shards, *options)
     folder, tools = repo.root if shards else ROOT, Path(sys.executable).parent
     files = sorted((folder / workflows.FOLDER).iterdir())
     for command in (

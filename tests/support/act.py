@@ -128,6 +128,9 @@ class Running:
         project, (sessions, requests) = self._project, self._since
         passed = self.process.wait() == 0
         project.finish(self._job, passed)
+        artifacts = project.folder / "artifacts" / str(self._job.id)
+        for folder in artifacts.glob("skilleval-sessions-*"):
+            project.github.add_artifact(self._job.id, folder.name, folder)
         lines = self._log.read_text().splitlines()
         entries = [json.loads(line) if line.startswith("{") else {"msg": line} for line in lines]
         timed = (entry for entry in entries if "executionTime" in entry)
@@ -137,7 +140,7 @@ class Running:
             passed,
             "\n".join(entry["msg"].rstrip() for entry in entries),
             {re.sub(r".*? - | \[[^[]*$", "", e["msg"]): e["executionTime"] / 1e9 for e in timed},
-            project.folder / "artifacts" / str(self._job.id),
+            artifacts,
             project.sessions[sessions:],
             project.github.requests[requests:],
         )

@@ -7,6 +7,7 @@ import yaml
 
 from skilleval_action.github.comment import CONTEXT, MARKER
 from skilleval_action.init import workflows
+from tests.support import judge
 from tests.support.github_server import BOT, REPOSITORY, GitHubServer, now
 from tests.support.repo import Repo, skill_md
 
@@ -34,6 +35,19 @@ env = ["LAB"]
 [forks]
 command_agent = true
 """
+# A judge, and a writer of probes that replies with what `Project.write_probes` was given.
+PROBES = {
+    "writer.sh": 'cat > /dev/null; echo writer >> "$LAB/sessions"; cat "$LAB/probes"',
+    "skilleval.toml": SETTINGS
+    + f"[judge]\ncommand = {json.dumps(judge.COMMAND)}\n"
+    + '[probes]\ncommand = ["sh", "writer.sh"]\nenv = ["LAB"]\n',
+}
+
+
+def probe(rule, before=None, after=None, wants=None):
+    """A rule whose probe passes when the skill's text has `wants`, by default its own words."""
+    claim = f'It says "{wants or after or before}".'
+    return {"rule": rule, "before": before, "after": after, "prompt": rule, "claims": [claim]}
 
 
 def suite(name, split="dev", wants="GOOD", cases=3):
@@ -74,6 +88,8 @@ class Job:
     untrusted: bool = False
     attempt: int = 1
     inputs: dict = field(default_factory=dict)
+    name: str | None = None
+    """Which of the workflow's jobs, where it has several."""
 
 
 class Project:
@@ -89,6 +105,9 @@ class Project:
         self.workflows = workflow_files or workflows.render(chosen)
         self.github.workflows = {path.rpartition("/")[2] for path in self.workflows}
         self.repo.commit({"agent.sh": AGENT, "skilleval.toml": SETTINGS} | self.workflows | files)
+
+    def write_probes(self, *rules):
+        (self.lab / "probes").write_text(json.dumps({"rules": rules}))
 
     def commit(self, branch, files):
         self.repo.git("checkout", "-q", branch)
@@ -131,9 +150,22 @@ class Project:
         return self.check(pull, "edited")
 
     def merge(self, pull):
+        """Return the job that the merge starts on the default branch."""
+        before = self.repo.git("rev-parse", "main")
         self.test_merge(pull)
         self.repo.git("checkout", "-q", "-B", "main", pull["merge_commit_sha"])
         pull.update(state="closed", merged_at=now())
+        job = self._job("skilleval-follow-up.yml", "push", {"before": before})
+        job.name, job.inputs = "warm", {"mode": "warm"}
+        return job
+
+    def after(self, check):
+        """Return the job that the end of a check starts."""
+        run = next(run for run in self.github.runs if run["id"] == check.id)
+        payload = {"action": "completed", "workflow_run": run}
+        job = self._job("skilleval-follow-up.yml", "workflow_run", payload)
+        job.name = "fork-comment"
+        return job
 
     def _merged(self, base, head):
         tree = self.repo.git("merge-tree", "--write-tree", base, head)
@@ -150,6 +182,8 @@ class Project:
         ours = pull["head"]["repo"]["full_name"] == REPOSITORY
         job.untrusted = not ours or pull["user"]["login"] == "dependabot[bot]"
         run = {"id": job.id, "workflow": job.workflow, "head_sha": pull["head"]["sha"]}
+        run |= {"event": job.event, "head_branch": pull["head"]["ref"]}
+        run["head_repository"] = pull["head"]["repo"]
         status, conclusion = ("queued", None) if approved else ("completed", "action_required")
         state = {"status": status, "conclusion": conclusion, "run_attempt": 1, "created_at": now()}
         self.github.runs.append(run | state)
@@ -200,7 +234,7 @@ class Project:
     def permissions(self, job):
         """Those that the workflow asks for. A fork's token can only read."""
         workflow = yaml.safe_load(self.workflows[f"{workflows.FOLDER}/{job.workflow}"])
-        (asked,) = (one["permissions"] for one in workflow["jobs"].values())
+        (asked,) = (v["permissions"] for k, v in workflow["jobs"].items() if job.name in (k, None))
         return dict.fromkeys(asked, "read") if job.untrusted else asked
 
     def finish(self, job, passed):
@@ -213,7 +247,7 @@ class Project:
     def caches(self, job):
         """The scopes that a job can read, best first, and the one that it can write."""
         own, main = (self.folder / "caches" / ref for ref in (job.ref, "refs/heads/main"))
-        return [own, main], None if job.event == "issue_comment" else own
+        return [own, main], None if job.event in ("issue_comment", "workflow_run") else own
 
     @property
     def sessions(self):

@@ -118,6 +118,8 @@ class Runner:
     def ended(self, status):
         if "cache-key" in self.outputs and self._writable and self.cache.exists():
             shutil.copytree(self.cache, self._writable, dirs_exist_ok=True)
+        if folder := self.outputs.get("sessions-path"):
+            self.project.github.add_artifact(self.job.id, "skilleval-sessions-1", Path(folder))
         self.project.finish(self.job, passed=status == 0)
         sessions, requests = self._since
         return Ended(

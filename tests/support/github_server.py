@@ -1,12 +1,14 @@
 """A GitHub on loopback: one repository, over REST and git, with tokens, forks and size limits."""
 
 import base64
+import io
 import itertools
 import json
 import re
 import subprocess
 import tempfile
 import threading
+import zipfile
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -65,6 +67,7 @@ class State:
     reactions: list = field(default_factory=list)
     runs: list = field(default_factory=list)
     reruns: list = field(default_factory=list)
+    artifacts: list = field(default_factory=list)
     roles: dict = field(default_factory=dict)
     workflows: set = field(default_factory=set)
     unindexed: set = field(default_factory=set)
@@ -116,6 +119,15 @@ class GitHubServer(State):
         comment = {"id": next(self.ids), "number": number, "user": user, "created_at": now()}
         self.comments.append(comment | {"body": body})
         return self.comments[-1]
+
+    def add_artifact(self, run, name, folder):
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as archive:
+            for path in folder.rglob("[!.]*"):
+                archive.write(path, path.relative_to(folder))
+        self.artifacts.append(
+            {"id": next(self.ids), "run": run, "name": name, "zip": data.getvalue()}
+        )
 
     def pass_time(self, days):
         """Ages the statuses and runs, and deletes those past their retention."""
@@ -177,6 +189,16 @@ class GitHubServer(State):
         hidden = () if request.version == API_VERSION else ("merge_commit_sha",)
         return {name: value for name, value in pull.items() if name not in hidden}
 
+    @route("GET", "~/pulls", "pull-requests")
+    def _pulls(self, request):
+        def label(head):
+            return f"{head['repo']['full_name'].partition('/')[0]}:{head['ref']}"
+
+        wanted = request.query["state"], request.query["head"]
+        return [
+            pull for pull in self.pulls.values() if (pull["state"], label(pull["head"])) == wanted
+        ]
+
     @route("GET", "~/commits/*/pulls", "pull-requests")
     def _pulls_of_commit(self, request, sha):
         return [p for p in self.pulls.values() if p["merged_at"] and p["merge_commit_sha"] == sha]
@@ -236,9 +258,28 @@ class GitHubServer(State):
     def _runs(self, request, workflow):
         if workflow not in self.workflows:
             raise Refusal(404, "Not Found")
-        wanted = {"workflow": workflow, "head_sha": request.query["head_sha"]}
+        wanted = {"workflow": workflow, "head_branch": request.query["branch"]}
+        wanted |= {name: value for name, value in request.query.items() if name == "head_sha"}
         runs = [run for run in reversed(self.runs) if wanted.items() <= run.items()]
         return {"total_count": len(runs), "workflow_runs": runs}
+
+    @route("GET", "~/actions/runs/*/artifacts", "actions")
+    def _artifacts(self, request, run):
+        address = f"{self.api_url}/repos/{REPOSITORY}/actions/artifacts"
+        found = [
+            {"id": one["id"], "name": one["name"], "expired": False}
+            | {
+                "size_in_bytes": len(one["zip"]),
+                "archive_download_url": f"{address}/{one['id']}/zip",
+            }
+            for one in self.artifacts
+            if one["run"] == int(run)
+        ]
+        return {"total_count": len(found), "artifacts": found}
+
+    @route("GET", "~/actions/artifacts/*/zip", "actions")
+    def _download(self, request, id):
+        return next(one["zip"] for one in self.artifacts if one["id"] == int(id))
 
     @route("POST", "~/actions/runs/*/rerun", "actions")
     def _rerun(self, request, id):
@@ -306,7 +347,8 @@ class _Handler(BaseHTTPRequestHandler):
                 following = urlencode(query | {"page": page + 1})
                 headers["Link"] = f'<{github.url}{url.path}?{following}>; rel="next"'
             result = result[(page - 1) * size : page * size]
-        self._send(request.status, headers, json.dumps(result).encode())
+        body = result if isinstance(result, bytes) else json.dumps(result).encode()
+        self._send(request.status, headers, body)
 
     def _git(self, github, url, body):
         """The repository is private: a fetch needs `contents`, and a push needs to write them."""

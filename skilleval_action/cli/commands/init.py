@@ -32,7 +32,10 @@ def command(
         int | None, option("N", "Spread a check over up to N runners.", min=1, max=256)
     ] = None,
     baseline: Annotated[
-        bool, flag("--baseline", "Also measure the default branch, on pushes and weekly.")
+        bool, flag("--baseline", "Also measure the default branch, twice a week.")
+    ] = False,
+    keyless: Annotated[
+        bool, flag("--keyless", "Reach Anthropic with GitHub's OIDC token, and store no key.")
     ] = False,
     force: Annotated[bool, flag("--force", "Replace workflows that differ.")] = False,
     dry_run: Annotated[bool, flag("--dry-run", "Write nothing.")] = False,
@@ -64,6 +67,7 @@ def command(
         secret=secret or earlier.secret,
         shards=shards or earlier.shards,
         baseline=baseline or earlier.baseline,
+        keyless=keyless or earlier.keyless,
     )
     found = repository_scan.scan(tree, settings, spending.cache_folder(None), os.environ)
     typer.echo(printable("\n".join(found.lines)) + "\n")

@@ -24,10 +24,14 @@ MEASURING = "Measuring, for {by}"
 
 def perform(context: Context) -> Exit:
     stage_files.reset(context)
-    api, plan = Api(context), RunPlan(kind=RunKind.CHECK)
+    api, plan, merged_sessions = Api(context), RunPlan(kind=RunKind.CHECK), 0
     try:
         plan = events.plan_for_event(context, api)
-        if plan.kind is not RunKind.NOTHING and not plan.reply:
+        if plan.kind is RunKind.WARM:
+            from skilleval_action.github import warm_cache
+
+            merged_sessions = warm_cache.gather(context, api)
+        elif plan.kind is not RunKind.NOTHING and not plan.reply:
             unfinished = StageFailure(message=stage_files.NO_PLAN)
             stage_files.write_plan(context, plan.replace(failure=unfinished))
             plan = run_plan.complete_plan(context, api, plan)
@@ -45,10 +49,11 @@ def perform(context: Context) -> Exit:
             # Spend nothing if the result could not be recorded.
             plan = plan.replace(failure=StageFailure(message=str(error)), shards=())
             stage_files.write_plan(context, plan)
+    has_keys = not plan.is_fork_check and any(row.key for row in plan.rows)
     actions_output.set_outputs(
         context,
         run=json.dumps(bool(plan.shards)),
-        restore=json.dumps(not plan.is_fork_check and any(row.key for row in plan.rows)),
+        restore=json.dumps(has_keys or merged_sessions > 0),
         shards=json.dumps(list(range(1, len(plan.shards) + 1))),
     )
     return Exit.PASS

@@ -3,7 +3,7 @@
 from functools import partial
 
 from skilleval_action.core.errors import Exit
-from skilleval_action.github import actions_output, pr_status, stage_files
+from skilleval_action.github import actions_output, edit_annotations, pr_status, stage_files
 from skilleval_action.github.context import Context
 from skilleval_action.github.publisher import Publisher, headline
 from skilleval_action.github.types import RunKind, RunPlan
@@ -18,11 +18,15 @@ def perform(context: Context) -> Exit:
     plan = stage_files.read_plan(context)
     if plan.kind is RunKind.NOTHING:
         return Exit.PASS
+    if plan.kind is RunKind.WARM:
+        if plan.failure:  # A cold cache only costs money, so it fails no commit.
+            actions_output.annotate("warning", plan.failure.message)
+        return Exit.PASS
     results, store = stage_files.read_results(context, plan), Store(context.cache)
     publisher = Publisher(context, plan, partial(pr_status.combine, results=results, store=store))
     publisher.publish()
     status = publisher.status
-    if plan.reply and not status.failure:
+    if (plan.reply and not status.failure) or plan.kind is RunKind.FORK_COMMENT:
         return Exit.PASS
     _report_to_actions(context, plan, status.report, publisher.link)
     # A command that measured nothing has done its job, whatever the check still needs.
@@ -46,7 +50,10 @@ def _report_to_actions(context: Context, plan: RunPlan, report: Report, link: st
     # The runner shows only the first ten annotations of a kind.
     for path in plan.edited_workflows:
         actions_output.annotate("warning", pr_status.WORKFLOW_EDITED.format(path=path), path)
+    edit_annotations.write(report, plan.deletions)
     off_diff_warnings = set(plan.off_diff_warnings)
-    for problem in dict.fromkeys(problem for row in report.skills for problem in row.problems):
+    problems = {problem: row.advisory for row in report.skills for problem in row.problems}
+    for problem, advisory in problems.items():
         if problem not in off_diff_warnings:
-            actions_output.annotate(problem.level, problem.message, problem.file, problem.line)
+            level = "warning" if advisory else problem.level
+            actions_output.annotate(level, problem.message, problem.file, problem.line)

@@ -20,7 +20,8 @@ def perform(context: Context) -> Exit:
     shard = plan.shards[int(given) - 1]
     before = stage_files.list_cache(context) if plan.distributed else set()
     try:
-        result = shard_run.measure(context.with_inputs(plan.inputs), plan, shard)
+        export = stage_files.new_sessions(context, int(given))
+        result = shard_run.measure(context.with_inputs(plan.inputs), plan, shard, export)
         if plan.kind is RunKind.BASELINE:
             report = model_drift.against_last_time(result.report, Store(context.cache))
             result = result.model_copy(update={"report": report})
