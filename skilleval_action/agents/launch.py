@@ -35,8 +35,9 @@ class Launcher:
         self._backend, self._confined = sandboxes.current(), sandboxes.available()
         self._config_folder = setup.folder / "config"
         self._variables = missing_needs.variables(setup.config)
-        self.socket = setup.folder / "relay" if self._confined else None
-        """The socket on which the proxy listens. Without a sandbox it uses a port."""
+        self.socket = setup.folder / "relay" if self._backend.OWN_LOOPBACK else None
+        """The socket on which the proxy listens. With none, it uses a port of the machine."""
+        self._port = PROXY_PORT
         self.tools = agent.usable(
             tool_names.granted(setup.config.grants.tools), confined=self._confined
         )
@@ -52,6 +53,7 @@ class Launcher:
         self, program: Program, proxy_port: int, proxy_path: str, *, oauth: bool
     ) -> LaunchConfig:
         setup, config = self._setup, self._config
+        self._port = PROXY_PORT if self.socket else proxy_port
         held = replace(setup.contents, agent_files=program.files)
         servers = {} if setup.task.no_tools else dict(self._servers())
         allowed = {name: tool_names.of_server(name, setup.task.tools) for name in servers}
@@ -73,7 +75,7 @@ class Launcher:
             other_skills=tuple(map(self._inside, setup.library.others)),
             stray_skills=tuple(map(self._inside, self._stray_skills())),
             forced=setup.task.mode == "forced",
-            proxy_url=f"http://127.0.0.1:{PROXY_PORT if self.socket else proxy_port}{proxy_path}",
+            proxy_url=f"http://127.0.0.1:{self._port}{proxy_path}",
             oauth=oauth,
             environ=config.environ,
             variables=(*self._variables, *egress_proxy.PROXY_VARIABLES),
@@ -102,7 +104,7 @@ class Launcher:
             ),
             read_only=fixed,
             agent_files=program.files,
-            ports={PROXY_PORT: self.socket} if self.socket else {},
+            ports={self._port: self.socket},
         )
         with self._backend.start(contents, grants, environ) as sandbox:
             if not self._confined:
