@@ -82,5 +82,6 @@ class ProviderAgent(CliAgent):
     @classmethod
     def judge_for(cls, model: str) -> str | None:
         provider, name = split(model)
-        others = (judge for judge in JUDGES.get(provider, ()) if judge != name)
+        known = JUDGES.get(provider, ()) if provider in cls.providers else ()
+        others = (judge for judge in known if judge != name)
         return next((f"{provider}/{judge}" for judge in others), None)

@@ -2,7 +2,6 @@
 
 import functools
 import pkgutil
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
@@ -38,10 +37,5 @@ def agents() -> "list[type[Agent]]":
 
 def listed(form: str = "{}") -> str:
     """Return the kinds as a phrase: "a, b or c"."""
-    return phrase(map(form.format, KINDS), "or")
-
-
-def phrase(kinds: Iterable[str], word: str = "and") -> str:
-    """Return one kind or more as a phrase: "a, b and c"."""
-    *others, last = kinds
-    return f"{', '.join(others)} {word} {last}" if others else last
+    *others, last = map(form.format, KINDS)
+    return f"{', '.join(others)} or {last}"

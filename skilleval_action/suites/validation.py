@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterator
 from typing import Literal
 
-from skilleval_action.agents import registry
 from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Settings
@@ -73,10 +72,10 @@ def _main_file(tree: Tree, skill: str, settings: Settings) -> list[Problem]:
     found = [Problem(level="warning", file=path, message=says, line=line) for says, line in unusual]
     kinds = sorted({agent.kind for agent in settings.agent})
     if not any(map(header.loads_in, kinds)):
-        message = NOT_LOADED.format(cause=header.flaw, agents=registry.phrase(kinds))
+        message = NOT_LOADED.format(cause=header.flaw, agents=" and ".join(kinds))
         found.append(Problem(level="error", file=path, message=message, line=header.line))
     elif refusing := header.refused_by:
-        message = NOT_EVERYWHERE.format(cause=header.flaw, agents=registry.phrase(refusing))
+        message = NOT_EVERYWHERE.format(cause=header.flaw, agents=", ".join(refusing))
         message += "" if header.has_usable_description else DESCRIPTION_LOST
         found.append(Problem(level="warning", file=path, message=message, line=header.line))
     return found
