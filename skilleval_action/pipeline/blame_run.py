@@ -28,6 +28,8 @@ from skilleval_action.runner.types import Job, JobResult, Progress
 log = logging.getLogger(__name__)
 
 BLAMABLE_CAUSES = frozenset({"suite", "case", "faults", "unmended"})
+MOST_LOST_SESSIONS = 3
+"""Sessions that say nothing, as when a judge fails, are asked for again up to this many times."""
 LIMIT_OVER_USUAL = 6
 """A search usually takes this many times fewer sessions than its limit."""
 
@@ -63,6 +65,7 @@ class BlameRun:
         self._steps = self._search.steps()
         self._trials = next(self._steps, [])
         self._results: dict[SessionKey, JobResult] = {}
+        self._lost: list[JobResult] = []
         self._waiting: dict[SessionKey, Job] = {}
         self.stopped_by = ""
         self._continue()
@@ -73,18 +76,22 @@ class BlameRun:
 
     @property
     def results(self) -> list[JobResult]:
-        return list(self._results.values())
+        return [*self._results.values(), *self._lost]
 
     @property
     def sessions_left(self) -> int:
         """The most sessions that it may still take."""
-        return search.most_sessions(len(self._edit.hunks)) - len(self._results)
+        return search.most_sessions(len(self._edit.hunks)) - len(self.results)
 
     def advance(self, results: Sequence[JobResult]) -> None:
-        self._results.update(zip(self._waiting, results, strict=True))
-        if unusable := [result for result in results if not symptoms.is_usable(result)]:
-            unpaid = any(result.stopped is Reason.BUDGET for result in unusable)
-            self.stopped_by = OUT_OF_MONEY if unpaid else INTERRUPTED
+        for key, result in zip(self._waiting, results, strict=True):
+            if symptoms.is_usable(result):
+                self._results[key] = result
+            else:
+                self._lost.append(result)
+        stops = {result.stopped for result in self._lost if result.stopped}
+        if stops or len(self._lost) > MOST_LOST_SESSIONS:
+            self.stopped_by = OUT_OF_MONEY if Reason.BUDGET in stops else INTERRUPTED
         else:
             self._continue()
 
@@ -159,8 +166,7 @@ class BlameRun:
             if len(self._edit.hunks) == 1:
                 passes += map(all, zip(*(map(c.is_like_base, c.before) for c in own), strict=True))
             results = (one for key, one in self._results.items() if key[:2] == (hunks, case))
-            usable = filter(symptoms.is_usable, results)
-            passes += (all(check.passed_in(result) for check in own) for result in usable)
+            passes += (all(check.passed_in(result) for check in own) for result in results)
         return Count(met=sum(passes), sessions=len(passes))
 
     def _place(self, hunk: edit.Hunk, count: Count) -> Blame:

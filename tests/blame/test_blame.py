@@ -1,8 +1,11 @@
 """Blame as `skilleval check` runs it."""
 
+import shlex
+
 import pytest
 
-from tests.support.project import TOPICS, case, suite
+from tests.support import judge
+from tests.support.project import SETTINGS, TOPICS, case, suite
 from tests.support.repo import skill_md
 
 FILE = "skills/demo/SKILL.md"
@@ -112,3 +115,23 @@ def test_holdout_is_not_searched(project):
     assert (row["verdict"], row["blame"], row["blame_note"]) == ("regressed", [], "")
     sessions = sum(arm["sessions"] for row in rows for arm in row["arms"].values())
     assert len(project.served()) == sessions
+
+
+@pytest.mark.parametrize(("failures", "lines"), [(2, ["forgets beta."]), (99, [])])
+def test_a_judge_that_fails_during_the_search_never_changes_the_verdict(project, failures, lines):
+    script = '[ "$(cat "$STAGE/calls" | wc -l)" -ge "$(cat "$STAGE/after")" ] && '
+    script += f'[ "$(cat "$STAGE/failed" | wc -l)" -lt {failures} ] && '
+    script += '{ echo >> "$STAGE/failed"; echo garbled; exit; }\n'
+    script += f'echo >> "$STAGE/calls"; exec {shlex.join(judge.COMMAND)}\n'
+    settings = SETTINGS + '[judge]\ncommand = ["sh", "judge.sh"]\nenv = ["STAGE"]\n'
+    cases = [case("alpha"), case("beta", assertions=['It gives "the answer".'])]
+    project.on_main({"judge.sh": script, "skilleval.toml": settings, **suite(*cases)})
+    project.repo.commit(head := reworded(beta="forgets"))
+    project.set(after=999)
+    sessions = project.run("check", "--no-cache").row["sessions"]
+    project.set(after=sum(session["case"] == "beta" for session in sessions), calls=None)
+
+    result = project.check("--jobs", 1)
+
+    assert (result.exit_code, named(result.row, head)) == (1, lines)
+    assert ("stopped early" in result.row["blame_note"]) == (not lines)
