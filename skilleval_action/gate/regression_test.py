@@ -7,10 +7,10 @@ from statistics import fmean
 import numpy as np
 
 from skilleval_action.gate import tuning
-from skilleval_action.gate.correlation import DesignEffect
 from skilleval_action.gate.lapses import Lapses
 from skilleval_action.gate.observations import BatchResults, Observations
 from skilleval_action.gate.posterior import CheckLayout, Posterior
+from skilleval_action.gate.tally import Tally
 from skilleval_action.gate.types import Arm, BrokenCase, CaseShape, SessionResult
 from skilleval_action.stats import e_values
 from skilleval_action.stats.e_values import Array
@@ -31,21 +31,12 @@ class RegressionTest:
         self._seen, self._read, self._margin = seen, read, margin
         self._shapes = shapes
         self._layout = CheckLayout(shapes, seen.base_cases, seen.cases)
-        self._spans = list(
-            zip(self._layout.starts.tolist(), self._layout.sizes.tolist(), strict=True)
-        )
-        self._counts = [[0.0] * len(self._layout.check_values) for _ in range(4)]
-        self._scores: dict[Arm, list[list[float]]] = {
-            arm: [[] for _ in shapes] for arm in ("base", "head")
-        }
-        self._ever_scored = [False] * len(shapes)
-        self._head_missed = False
+        self._tally = Tally(shapes)
         self._posterior: Posterior | None = None
         self._paired: list[tuple[list[SessionResult], list[SessionResult]]] = [
             ([], []) for _ in shapes
         ]
         self._case_evidence = np.zeros(len(shapes))
-        self.design_effect = DesignEffect(shapes)
         self._rounds = 0
         self._suite_batches = 0
         self._goal = -math.log(false_red_rate)
@@ -54,9 +45,9 @@ class RegressionTest:
         """The log evidence still needed to confirm a drop of the suite, and of some case."""
         self.confirmed = False
         for case, results in enumerate(seen.cached["base"]):
-            self._count("base", case, self._valid(results))
-        self._cached = np.array(self._counts[:2])
-        self._lapses = Lapses(shapes, self._scores["base"], self._scores["head"])
+            self._tally.add("base", case, self._valid(results))
+        self._cached = self._tally.counts[:2]
+        self._lapses = Lapses(shapes, self._tally.scores["base"], self._tally.scores["head"])
 
     @property
     def posterior(self) -> Posterior:
@@ -66,7 +57,7 @@ class RegressionTest:
             )
             self._posterior = Posterior(
                 self._layout,
-                np.array(self._counts).T,
+                self._tally.counts.T,
                 suite_cleared=cleared,
                 followed_up=self._rounds > 1,
                 lapse_log_odds=self._lapses.log_odds,
@@ -80,7 +71,7 @@ class RegressionTest:
 
     def doubted(self) -> list[int]:
         """The cases that may well be worse."""
-        if not self._head_missed:
+        if not self._tally.head_missed:
             return []
         chances = self._chances_alone() + self.posterior.suite * self._layout.in_suite
         return [case for case in self._seen.cases if chances[case] > tuning.LOOKS_REAL]
@@ -107,28 +98,27 @@ class RegressionTest:
         if blocks:
             self._add_evidence(list(blocks), list(blocks.values()))
         for case, (base, head) in valid.items():
-            self._count("base", case, base)
-            self._count("head", case, head)
+            self._tally.add("base", case, base)
+            self._tally.add("head", case, head)
         self._posterior = None
         self._rounds += 1
         if self._suite_batches and self._cached.any():
             self._drop_stale_cache()
-        base_cases = zip(self._scores["head"], self._layout.in_suite, strict=True)
+        base_cases = zip(self._tally.scores["head"], self._layout.in_suite, strict=True)
         head_scores = [scores if in_suite else [] for scores, in_suite in base_cases]
-        self._lapses = Lapses(self._shapes, self._scores["base"], head_scores)
+        self._lapses = Lapses(self._shapes, self._tally.scores["base"], head_scores)
 
     def _drop_stale_cache(self) -> None:
         """Forget the cached results if base itself now does worse than they say."""
-        fresh = np.array(self._counts[:2]) - self._cached
+        fresh = self._tally.counts[:2] - self._cached
         if Posterior(self._layout, np.vstack([self._cached, fresh]).T).suite > 0.5:
-            self._counts[:2] = fresh.tolist()
+            scores = [_scores(self._valid(results)) for results in self._seen.fresh["base"]]
+            self._tally.forget_base(self._cached, scores)
             self._cached[:] = 0
-            fresh_base = self._seen.fresh["base"]
-            self._scores["base"] = [_scores(self._valid(results)) for results in fresh_base]
 
     def suite_batch(self, sessions_left: float) -> SessionsByCase:
         """More sessions across the suite, if it looks worse and they could show it."""
-        if not self._head_missed:
+        if not self._tally.head_missed:
             return {}
         chance = self.posterior.suite
         if self.nearly_confirmed:  # The evidence rests on no model, so it overrules the posterior.
@@ -136,13 +126,13 @@ class RegressionTest:
         if chance < tuning.RERUN_HEAD:
             return {}
         yields = np.round(self._yields()[:, :-1] @ self.posterior.harms, 6)
-        cases = [i for i in _ranked(yields) if yields[i] and self._ever_scored[i]]
+        cases = [i for i in _ranked(yields) if yields[i] and self._tally.ever_scored(i)]
         if self._suite_batches:
             cases = [i for i in cases if yields[i] > tuning.USEFUL * yields[cases[0]]]
         if not cases:
             return {}
         pairs = self._suite_needed / float(yields[cases].mean())
-        known = min(len(self._scores["base"][i]) for i in cases) > 1
+        known = min(len(self._tally.scores["base"][i]) for i in cases) > 1
         cost_penalty = tuning.COST_PENALTY * 2 * pairs / max(1, sessions_left)
         if chance < (tuning.RERUN_HEAD if known else tuning.RERUN_BOTH_COLD) + cost_penalty:
             return {}
@@ -155,7 +145,7 @@ class RegressionTest:
 
     def case_batch(self) -> SessionsByCase:
         """More sessions for each case that looks broken."""
-        if not self._head_missed:
+        if not self._tally.head_missed:
             return {}
         wanted: SessionsByCase = {}
         suspicion = self.posterior.suspicion
@@ -176,7 +166,7 @@ class RegressionTest:
         strong = suspicion >= tuning.STRONG_SUSPECT
         if self._rounds > 1:
             return _pairs(2 + int(strong))
-        if len(self._scores["base"][case]) > 1:
+        if len(self._tally.scores["base"][case]) > 1:
             return _pairs(2) if suspicion >= tuning.NEAR_CERTAIN else {"head": 2}
         return _pairs(1 + int(strong))
 
@@ -188,17 +178,17 @@ class RegressionTest:
             if not self._named(case) and len(self._paired[case][0]) < tuning.NAMING_PAIRS
         ]
         return {
-            case: _pairs(3) if len(self._scores["head"][case]) > 1 else {"head": 1}
+            case: _pairs(3) if len(self._tally.scores["head"][case]) > 1 else {"head": 1}
             for case in cases[: tuning.MOST_NAMED_AT_ONCE]
         }
 
     def _looking_broken(self) -> list[int]:
         """The cases that are probably broken, or in which head has lost a check, surest first."""
-        if not self._head_missed:
+        if not self._tally.head_missed:
             return []
         posterior, layout = self.posterior, self._layout
         drops = posterior.forecast[0][:, :-1] @ posterior.harms * posterior.suite
-        base_met, base_missed, head_met, head_missed = np.array(self._counts)
+        base_met, base_missed, head_met, head_missed = self._tally.counts
         falls = base_met / np.maximum(1, base_met + base_missed)
         falls -= (head_met + (head_missed == 0)) / np.maximum(1, head_met + head_missed)
         lost = layout.by_case((falls > tuning.LOST_CHECK) * layout.check_values) > self._margin
@@ -244,7 +234,7 @@ class RegressionTest:
     def _describe(
         self, case: int, base: Sequence[SessionResult], head: Sequence[SessionResult]
     ) -> BrokenCase:
-        falls = [_met(base, check) - _met(head, check) for check in range(self._spans[case][1])]
+        falls = [_met(base, check) - _met(head, check) for check in range(self._layout.sizes[case])]
         worst = max((fall for fall in falls if fall > 0), default=math.inf)
         return BrokenCase(
             case,
@@ -261,7 +251,7 @@ class RegressionTest:
     def _forecast(self) -> tuple[Array, Array]:
         """The drop in score and its variance in one session, by case and hypothesis."""
         drop, spread = self.posterior.forecast
-        effect = np.where(self._layout.sizes > 1, self.design_effect.value, 1)
+        effect = np.where(self._layout.sizes > 1, self._tally.design_effect.value, 1)
         return drop, spread * effect[:, None]
 
     def _yields(self) -> Array:
@@ -307,20 +297,6 @@ class RegressionTest:
 
     def _valid(self, results: Sequence[SessionResult]) -> list[SessionResult]:
         return [result for result in map(self._read, results) if result.score is not None]
-
-    def _count(self, arm: Arm, case: int, results: Sequence[SessionResult]) -> None:
-        met, missed = self._counts[:2] if arm == "base" else self._counts[2:]
-        self.design_effect.add(arm, case, results)
-        start, size = self._spans[case]
-        for result in results:
-            checks = result.checks if len(result.checks) == size else (result.score,) * size
-            for place, check in enumerate(checks, start):
-                if check is not None:
-                    met[place] += check
-                    missed[place] += 1 - check
-            self._ever_scored[case] |= result.score != 0
-            self._head_missed |= arm == "head" and result.score != 1
-        self._scores[arm][case] += _scores(results)
 
 
 def _scores(results: Sequence[SessionResult]) -> list[float]:

@@ -1,6 +1,5 @@
 """Runs every test of one comparison, asking for more sessions while any is in doubt."""
 
-import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -11,6 +10,7 @@ from skilleval_action.gate import (
     thresholds,
     tuning,
     unmeasured_cases,
+    widening,
 )
 from skilleval_action.gate.observations import (
     OUTAGE,
@@ -98,7 +98,9 @@ class SequentialTest:
         seen = self.seen
         latest = seen.cases
         yield from self._look_at(latest, Purpose.FIRST_LOOK, "each case runs once")
-        while latest := self._next_cases(latest):
+        while latest := widening.next_cases(
+            seen, latest, self.regression_tests, self.limits.values()
+        ):
             seen.take_up(latest)
             for test in self.regression_tests:
                 test.widen()
@@ -127,31 +129,6 @@ class SequentialTest:
         yield from self._follow_up_faults()
         if self.seen.rest:
             yield from self._name_cases()
-
-    def _next_cases(self, latest: Sequence[int]) -> list[int]:
-        """The cases to take up next: as many again, if the latest ones show a sign of harm."""
-        seen = self.seen
-        if seen.obstacle or not seen.rest:
-            return []
-        # A floor is on the whole suite, so a sample that is under it proves nothing.
-        floors = (test.sessions_to_confirm() for test in self.limits.values())
-        if not self.red and min(floors, default=math.inf) < math.inf:
-            return seen.rest
-        if not (self._shows_harm(latest) or self._mostly_unmeasured()):
-            return []
-        wanted = seen.first_look(seen.rest[: max(tuning.FEWEST_MORE_CASES, len(seen.base_cases))])
-        return list(within(wanted, seen.room))
-
-    def _shows_harm(self, latest: Sequence[int]) -> bool:
-        is_sample = len(latest) == len(self.seen.cases)
-        for test in self.regression_tests:
-            if test.confirmed and (is_sample or test.posterior.suite > 0.5):
-                return is_sample  # Once it is known to be widespread, more cases add only cost.
-            fallen = (*test.broken(at_least_one=False), *test.suspected())
-            if {*test.doubted(), *(found.case for found in fallen)}.intersection(latest):
-                return True
-        change = estimates.difference(self.seen, "base", latest)
-        return bool(change and change.delta < -self.inputs.settings.margin - tuning.WIDENING_DROP)
 
     def _measure_lift(self) -> GateStep[None]:
         order = self.seen.lift_look(without=unmeasured_cases.failing(self.seen))
