@@ -12,7 +12,7 @@ def test_each_pull_request_edits_the_skill(tmp_path, pull):
     planned = plan.plan_check(
         repository.at("main"), repository.at(pull.branch), settings.Settings()
     )
-    [comparison] = planned.comparisons
+    [comparison] = [one for one in planned.comparisons if one.split == "dev"]
     assert (comparison.question, len(comparison.cases)) == ("change", 4)
     assert all(new.strip() in comparison.diff for new in pull.edits.values())
     assert (len(comparison.edit.hunks) > 2) == (pull.branch == "tidy")

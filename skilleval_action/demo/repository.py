@@ -61,6 +61,7 @@ PULL_REQUESTS = (
         "tidy",
         'A harmful pull request makes several edits, and one tidies away the "fix: " prefix',
         {
+            "Use when asked for a commit message.": "Use it for commit messages.",
             "# Commit subjects": "# Commit subject lines",
             SKILL[SKILL.index("Start the subject") :]: "Start with a verb. Reply with that only.\n",
         },
