@@ -24,3 +24,17 @@ jobs:
       - name: Allow the user namespaces that the sandbox tests need
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
+
+  macos:
+    name: The sandbox on macOS
+    runs-on: macos-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - run: make .tools/agents.stamp
+      - run: .venv/bin/pytest tests/sandbox/test_sandbox_runtime.py
