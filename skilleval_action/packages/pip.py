@@ -57,7 +57,7 @@ class _Settings(Frozen):
 def install(wanted: Sequence[str], installer: base.Installer) -> None:
     """Try wheels alone, and then source archives, whose code must not see a credential."""
     script = Path(__file__).with_name("run_pip.py").read_text("utf-8")
-    asking = [installer.program(RUNTIME), "-I", "-c", script, "settings"]
+    asking: list[str | Path] = [installer.program(RUNTIME), "-I", "-c", script, "settings"]
     settings = _Settings.model_validate_json(installer.read_settings("pip", asking))
     hosts = [*map(base.host_of, settings.urls), *settings.file_hosts]
     secrets = base.credentials_in(settings.urls)

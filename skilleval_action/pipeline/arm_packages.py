@@ -11,6 +11,7 @@ from skilleval_action.suites.types import Task
 from skilleval_action.workspace import workspace
 
 BASE_GETS_HEADS = "The earlier version ran with this version's packages. {error}"
+RAN_WITHOUT = "Both versions ran without the packages that they declare. {error}"
 
 
 def agent_without_skill(agent: AgentConfig, head: SkillCopy) -> AgentConfig:
@@ -24,7 +25,8 @@ def agent_without_skill(agent: AgentConfig, head: SkillCopy) -> AgentConfig:
 def installed(comparison: Comparison, agent: AgentConfig) -> Comparison:
     """Install both versions' packages, and return the comparison to run. Raises CannotInstall.
 
-    Where only base's cannot be installed, base gets head's, or no change could mend them.
+    A fault of base's blocks nothing. Where head has mended it, base gets head's packages, and
+    where head declares the same, both run without what they declare.
     """
 
     def install(skill: SkillCopy) -> None:
@@ -32,14 +34,16 @@ def installed(comparison: Comparison, agent: AgentConfig) -> Comparison:
         for packages in {workspace.packages_for(task, skill, agent.grants) for task in tasks}:
             installation.install(packages, agent.grants, agent.environ)
 
-    install(comparison.head)
-    if base := comparison.base:
-        try:
+    head, base = comparison.head, comparison.base
+    try:
+        if base:
             install(base)
-        except CannotInstall as error:
-            return replace(
-                comparison,
-                base=base.model_copy(update={"packages": comparison.head.packages}),
-                notes=(*comparison.notes, BASE_GETS_HEADS.format(error=error)),
-            )
+    except CannotInstall as error:
+        assert base
+        is_shared = head.packages == base.packages
+        update = {"packages": () if is_shared else head.packages}
+        note = (RAN_WITHOUT if is_shared else BASE_GETS_HEADS).format(error=error)
+        head, base = head.model_copy(update=update), base.model_copy(update=update)
+        comparison = replace(comparison, head=head, base=base, notes=(*comparison.notes, note))
+    install(head)
     return comparison

@@ -149,7 +149,7 @@ class ComparisonRun:
         except CannotInstall as error:
             self.obstacles = unrunnable_cases.Obstacles(str(error), blocks=True)
         if self.obstacles.blocks or self._skills["base"] != self.comparison.base:
-            self._skills["base"] = self.comparison.base
+            self._skills |= {"head": self.comparison.head, "base": self.comparison.base}
             self.start()
             self.replay()
 
