@@ -72,7 +72,8 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     if not size.at_most and not forecast.regrades:
         yield f"{label}: {cases}, nothing to run"
         return
-    arms = ["head", *["base"] * bool(comparison.base), *["none"] * (not comparison.is_routing)]
+    has_lift = not comparison.is_routing and comparison.lift_cases != 0
+    arms = ["head", *["base"] * bool(comparison.base), *["none"] * has_lift]
     repeats = count(comparison.repeats, "repeat") if comparison.repeats else "repeats as needed"
     sessions = f"{math.ceil(size.likely):,}"
     if size.at_most > size.likely:
@@ -81,5 +82,5 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     yield f"{label}: {cases} x {repeats} x {count(len(arms), 'variant')} = {sessions}{regrades}"
     if comparison.reason:
         yield f"  It runs because {comparison.reason}."
-    if forecast.too_small:
+    if forecast.too_small and comparison.sample_size is None:
         yield "  " + TOO_SMALL.format(path=comparison.path)

@@ -62,8 +62,9 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
 
 
 def _probed_skills(comparisons: Sequence[Comparison], edits: Mapping[str, _SkillEdit]) -> set[str]:
-    """Select the skills with the riskiest edits, one for each distinct edit."""
+    """Select the skills with the riskiest edits, one for each. Shared files come last."""
     paths = list(dict.fromkeys(one.path for one in comparisons if one.probes))
+    paths.sort(key=lambda path: all(map(risk.is_shared, edits[path].edit.hunks)))
     distinct: dict[str, str] = {}
     for path in paths:
         distinct.setdefault(edits[path].signature, path)
