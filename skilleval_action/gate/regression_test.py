@@ -149,13 +149,12 @@ class RegressionTest:
             return {}
         wanted: SessionsByCase = {}
         suspicion = self.posterior.suspicion
+        most_pairs = np.interp(len(self._seen.cases), *tuning.CASE_PAIRS) * self._goal
         for case in _ranked(suspicion):
             if suspicion[case] < (tuning.SUSPECT if self._rounds == 1 else tuning.STILL_SUSPECT):
                 break
             pairs = len(self._paired[case][0])
-            if pairs >= tuning.CASE_PAIRS * self._goal or (
-                pairs > tuning.MOST_REPEATS and not self._fell(case)
-            ):
+            if pairs >= most_pairs or (pairs > tuning.MOST_REPEATS and not self._fell(case)):
                 continue
             if self._margin and self._forecast()[0][case, -1] <= self._margin:
                 continue

@@ -45,11 +45,13 @@ SUSPECT = 1.5
 STILL_SUSPECT = 3.0  # after the first time
 STRONG_SUSPECT = 6.0  # with one more pair at a time
 NEAR_CERTAIN = 20.0  # with pairs at once, where base is well known
-CASE_PAIRS = 6  # the most pairs for one case, for each unit of log evidence that red takes
+# The most pairs for one case, for each unit of log evidence that red takes, at 10 cases and at 20.
+# In a larger suite, a long look would find some flaky check that any rewording has moved.
+CASE_PAIRS = ((10, 20), (6, 3))
 LOOKS_REAL = 0.25  # the chance of harm from which a run that is cut short says so
 
 # Shares of the false-red limit.
-CASE_SHARE = 0.25  # of the share for drops: a broken case soon gives ample evidence
+CASE_SHARE = 0.15  # of the share for drops: a broken case soon gives ample evidence
 FAULTS_SHARE = 0.1
 THRESHOLDS_SHARE = 0.3
 
