@@ -1,11 +1,13 @@
 """Turns a finished comparison into a row of the report, with nothing hidden yet."""
 
+import base64
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.checks.binary_files import is_binary
 from skilleval_action.core.work import Work
 from skilleval_action.gate.types import Arm, Decision
 from skilleval_action.grading.types import Grade
@@ -130,6 +132,7 @@ def attempts(arm: Arm, result: JobResult) -> Iterator[SessionReport]:
     for index, work in enumerate(result.attempts):
         outcome = work.outcome
         grade = (None if outcome.reason else result.grade) or Grade(score=None)
+        files = _files(work)
         yield SessionReport(
             case=result.job.case.id,
             arm=arm,
@@ -141,7 +144,12 @@ def attempts(arm: Arm, result: JobResult) -> Iterator[SessionReport]:
             detail=outcome.detail or grade.detail,
             answer=outcome.answer,
             steps=outcome.steps,
-            files=_files(work),
+            files=files,
+            binary_files={
+                name: base64.b64encode(file.data).decode()
+                for name, file in large_sessions.kept_binary_files(work).items()
+                if name in files
+            },
             triggered=outcome.triggered,
             model=outcome.model,
             usage=outcome.usage,
@@ -153,7 +161,7 @@ def _files(work: Work) -> dict[str, str]:
     written = [item for item in work.changes.written.items() if not item[0].startswith(".git/")]
     shown = {}
     for name, file in sorted(written)[:MAX_FILES_SHOWN]:
-        text = "" if b"\0" in file.data else file.text[:MAX_CHARACTERS_OF_A_FILE]
+        text = "" if is_binary(file) or b"\0" in file.data else file.text[:MAX_CHARACTERS_OF_A_FILE]
         size = large_sessions.file_size(work, name)
         whole = text == file.text and size == len(file.data)
         shown[name] = text if whole else text + CUT.format(size=size)

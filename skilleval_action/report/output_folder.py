@@ -30,7 +30,7 @@ BAD_SESSIONS = "{path}, line {line}: {cause}. Remove the file to render without 
 OTHER_RUN = f"from another run than the {REPORT} beside it"
 CUT_SHORT = "sessions are missing from here on"
 
-_TRANSCRIPT_FIELDS = {"steps", "files"}
+_TRANSCRIPT_FIELDS = {"steps", "files", "binary_files"}
 
 
 def prepare(folder: Path) -> None:

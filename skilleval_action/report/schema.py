@@ -116,6 +116,8 @@ class SessionReport(Frozen):
     answer: str = ""
     steps: tuple[Step, ...] = ()
     files: Mapping[str, str] = {}
+    binary_files: Mapping[str, str] = {}
+    """Those of `files` that are not text and were small enough to keep, in base64."""
     triggered: bool | None = None
     model: str | None = None
     usage: Usage = Field(default_factory=lambda: Usage())

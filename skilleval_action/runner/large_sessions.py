@@ -5,9 +5,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from skilleval_action.checks.binary_files import is_binary
 from skilleval_action.core import excerpts
 from skilleval_action.core.content import File, digest
-from skilleval_action.core.work import Changes, Work
+from skilleval_action.core.work import Changes, Work, is_by_product
 
 MAX_WHOLE_SIZE = 400_000
 MAX_TEXT = 30_000
@@ -15,6 +16,7 @@ ROOM_FOR_STEPS = 200_000
 MAX_FILES = 60
 MAX_FILE_BYTES = 20_000
 ROOM_FOR_FILES = 150_000
+ROOM_FOR_BINARY_FILES = 400_000
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -49,8 +51,9 @@ def abridge(work: Work) -> Work:
     names = sorted(name for name in written if not name.startswith(".git/"))[:MAX_FILES]
     sizes = {name: len(written[name].data) for name in names}
     limit = min(MAX_FILE_BYTES, excerpts.allowance([*sizes.values()], ROOM_FOR_FILES))
+    kept = kept_binary_files(work)
     changes = Changes(
-        written={name: _start(written[name], limit) for name in names},
+        written={name: kept.get(name) or _start(written[name], limit) for name in names},
         deleted=work.changes.deleted[:MAX_FILES],
         git=excerpts.clip(work.changes.git, MAX_FILE_BYTES),
     )
@@ -71,6 +74,16 @@ def file_size(work: Work, name: str) -> int:
     if isinstance(work, Abridged):
         return work.file_sizes[name]
     return len(work.changes.written[name].data)
+
+
+def kept_binary_files(work: Work) -> dict[str, File]:
+    """Choose the binary files that a report holds: the smallest, each whole, while room lasts."""
+    kept, room = {}, ROOM_FOR_BINARY_FILES
+    for name, file in sorted(work.changes.written.items(), key=lambda item: len(item[1].data)):
+        whole = len(file.data) == file_size(work, name)
+        if whole and is_binary(file) and not is_by_product(name) and len(file.data) <= room:
+            kept[name], room = file, room - len(file.data)
+    return kept
 
 
 def _clipped(record: Record, limit: int) -> Record:

@@ -1,5 +1,6 @@
 """What checks and the judge make of whole sessions, through `skilleval run`."""
 
+import base64
 import json
 
 import pytest
@@ -261,6 +262,18 @@ def test_the_judge_says_which_claims_rest_on_a_binary_file(player, claim, needs_
     player.reply = lambda _: json.dumps([{"id": 1, "met": True, "needs_binary": needs_binary}])
     assert player.run([claim], "Done.", written={"out.pdf": PDF})["score"] == score
     assert "needs_binary" in player.requests[0]
+
+
+@pytest.mark.parametrize("padding", [300_000, 500_000])
+def test_the_report_keeps_binary_files_whole_while_there_is_room(player, padding):
+    large = File(data=PDF.data + bytes(padding))
+    written = {"a.pdf": large, "b.pdf": large, "c.pdf": PDF, "d.txt": File(data=b"Text")}
+    found = player.run([check("contains", "Done")], "Done.", written=written)
+
+    kept = {path: base64.b64decode(text) for path, text in found["binary_files"].items()}
+    assert kept == {"c.pdf": PDF.data} | ({"a.pdf": large.data} if padding < 400_000 else {})
+    assert set(found["files"]) == set(written)
+    assert "binary_files" not in (player.project.out / "report.json").read_text()
 
 
 def test_a_link_to_a_file_of_the_workspace_is_followed(player):
