@@ -51,6 +51,8 @@ class Agent(ABC):
     """It can be restricted to a pattern such as `Bash(git *)`."""
     loads_skills_with: ClassVar[str | None] = None
     """The kind of tool without which it cannot choose a skill by itself."""
+    loads_plugins: ClassVar[bool] = False
+    """It runs a skill in its plugin, with the plugin's agents, commands, hooks and servers."""
     skill_tool: ClassVar[str | None] = None
     """The tool that it has just for loading skills."""
 

@@ -15,10 +15,9 @@ from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Fault, Reason
 from skilleval_action.skills.frontmatter import Frontmatter
+from skilleval_action.skills.plugin_files import MANIFEST
 
 PACKAGES = {"@anthropic-ai/claude-code": "2.1.358"}
-PLUGIN = "local"
-"""Skills come in a plugin: the one way that works with every other source of settings off."""
 ALIASES = {
     "sonnet": "claude-sonnet-5-6",
     "opus": "claude-opus-5-6",
@@ -108,6 +107,7 @@ class Claude(CliAgent):
     install_scripts = tuple(PACKAGES)
     secret_name = "ANTHROPIC_API_KEY"
     tool_patterns = True
+    loads_plugins = True
     skill_tool = "Skill"
     revision = 1
 
@@ -176,10 +176,13 @@ class Claude(CliAgent):
 
     def files(self) -> dict[Path, str]:
         launch = self.launch
+        granted = {name: cli_agent.mcp_entry(one) for name, one in launch.mcp_servers.items()}
+        servers = {"mcpServers": {**launch.plugin.servers, **granted}}
         return {
             launch.config / "system.md": launch.system,
-            launch.config / "servers.json": cli_agent.mcp_config(launch.mcp_servers),
-            launch.skills.parent / ".claude-plugin" / "plugin.json": json.dumps({"name": PLUGIN}),
+            launch.config / "servers.json": json.dumps(servers),
+            # Every skill comes in a plugin: the one way that works with all other settings off.
+            launch.skills.parent / MANIFEST: json.dumps(launch.plugin.manifest),
         }
 
     def environ(self) -> dict[str, str]:
@@ -215,7 +218,7 @@ class Claude(CliAgent):
         launch = self.launch
         arguments = ["--print", "--output-format=stream-json", "--verbose"]
         arguments += [f"--model={launch.model}"]
-        arguments += ["--setting-sources=", f"--settings={json.dumps(SETTINGS)}"]
+        arguments += ["--setting-sources=", f"--settings={json.dumps(self._settings())}"]
         arguments += ["--strict-mcp-config", f"--mcp-config={launch.config / 'servers.json'}"]
         if launch.system:
             option = "--system-prompt-file" if launch.judging else "--append-system-prompt-file"
@@ -226,6 +229,13 @@ class Claude(CliAgent):
             arguments += [f"--plugin-dir={launch.skills.parent}"]
         return arguments + self._permissions() + (["--continue"] if resume else [])
 
+    def _settings(self) -> dict[str, object]:
+        if not self.launch.plugin.runs_commands:
+            return dict(SETTINGS)
+        # Without a shell, an inline command would end the session before it starts.
+        no_shell = "shell" not in self.launch.kinds
+        return SETTINGS | {"disableAllHooks": False, "disableSkillShellExecution": no_shell}
+
     def _rules(self) -> list[str]:
         """The granted tools in Claude's own words, patterns such as `Bash(git *)` included."""
         launch = self.launch
@@ -233,6 +243,8 @@ class Claude(CliAgent):
         for name in self.launch.tools:
             kind = tool_names.kind(name)
             rules += TOOLS[kind] if kind and not tool_names.is_claudes(name) else [name]
+        if launch.plugin.offers_agents:
+            rules.append("Agent")
         return list(dict.fromkeys(rules))
 
     def _permissions(self) -> list[str]:
@@ -246,13 +258,14 @@ class Claude(CliAgent):
         for server in launch.mcp_servers:
             endings = [f"__{name}" for name in launch.mcp_tools.get(server, ())] or [""]
             rules += [tool_names.MCP_PREFIX + server + ending for ending in endings]
+        rules += launch.plugin.tool_prefixes
         arguments += ["--permission-mode=dontAsk", f"--allowedTools={','.join(rules)}"]
         arguments += [f"--add-dir={launch.library}"]
         return arguments if launch.confined else [*arguments, "--restricted"]
 
     def invocation(self, skill: InstalledSkill) -> str:
         # The short form would lose to a built-in command of the same name, such as /init.
-        return f"/{PLUGIN}:{self.skill_name(skill.folder.name)}"
+        return f"/{self.launch.plugin.name}:{self.skill_name(skill.folder.name)}"
 
     def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
         if self.launch.judging:
@@ -269,7 +282,7 @@ class Claude(CliAgent):
     def skill_marker(self, skill: InstalledSkill) -> str:
         if self.launch.forced:
             return f"Base directory for this skill: {skill.folder}"
-        return f"- {PLUGIN}:{self.skill_name(skill.folder.name)}"
+        return f"- {self.launch.plugin.name}:{self.skill_name(skill.folder.name)}"
 
     def is_tested_model(self, requested: str) -> bool:
         wanted, requested = self.launch.model.lower().partition("[")[0], requested.lower()
@@ -305,7 +318,7 @@ class Claude(CliAgent):
 
     def _is_the_skill(self, name: str) -> bool:
         skill = self.launch.skill
-        short = name.strip().removeprefix("/").removeprefix(f"{PLUGIN}:")
+        short = name.strip().removeprefix("/").removeprefix(f"{self.launch.plugin.name}:")
         return bool(skill and short in (self.skill_name(skill.folder.name), skill.declared_name))
 
     def _read_result(self, result: Event) -> None:

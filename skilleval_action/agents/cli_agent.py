@@ -13,6 +13,7 @@ from skilleval_action.agents import install, tool_names
 from skilleval_action.agents.agent_config import AgentConfig, AgentRequest
 from skilleval_action.agents.base import Agent
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
+from skilleval_action.agents.plugin_layout import InstalledPlugin
 from skilleval_action.agents.proxy import credentials, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.content import digest
@@ -92,6 +93,7 @@ class LaunchConfig:
     """Names of the variables that the agent does get."""
     agent_files: Mapping[str, Path]
     """The `files` of its `Program`."""
+    plugin: InstalledPlugin
 
     @property
     def kinds(self) -> frozenset[str]:

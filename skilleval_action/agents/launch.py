@@ -9,6 +9,8 @@ from pathlib import Path
 from skilleval_action.agents import (
     allowed_tools,
     missing_needs,
+    plugin_layout,
+    plugin_needs,
     skill_layout,
     skill_md_edits,
     tool_names,
@@ -80,6 +82,7 @@ class Launcher:
             environ=config.environ,
             variables=(*self._variables, *egress_proxy.PROXY_VARIABLES),
             agent_files={n: self._backend.inside(held, path) for n, path in program.files.items()},
+            plugin=plugin_layout.install(setup.skill, config, setup.task, self._plugin_variables()),
         )
 
     @contextlib.contextmanager
@@ -115,6 +118,11 @@ class Launcher:
     def _inside(self, path: Path) -> Path:
         return self._backend.inside(self._setup.contents, path)
 
+    def _plugin_variables(self) -> dict[str, str]:
+        contents = self._setup.contents
+        folders = (self._setup.library.skills.parent, contents.home, contents.workspace)
+        return dict(zip(plugin_needs.FOLDERS, map(str, map(self._inside, folders)), strict=True))
+
     def _servers(self) -> Iterator[tuple[str, McpServer]]:
         folder = self._inside(self._setup.program_folder)
         for name, server in self._config.grants.mcp_servers.items():
@@ -127,10 +135,18 @@ class Launcher:
         """Fit each skill's SKILL.md to the session, and describe the tested one."""
         setup, skill, folder = self._setup, self._setup.skill, self._setup.library.skill
         forced = setup.task.mode == "forced"
-        for each in setup.library.skills.iterdir():
+        for each in {
+            *setup.library.skills.iterdir(),
+            *setup.library.others,
+            *filter(None, [folder]),
+        }:
             _rewrite(each, lambda data: self._agent.edit_skill(data, forced=forced))
         if not skill or not folder:
             return None
+        if skill.plugin and self._agent.loads_plugins:
+            for name in plugin_layout.paths(skill.plugin, skill.plugin.commands):
+                if (path := setup.library.skills.parent / name).is_file():
+                    path.write_bytes(skill_md_edits.without_model(path.read_bytes()))
         main = skill.files.get(skill_layout.MAIN_FILE, File(data=b""))
         stated = frontmatter.read(main.text)
         name = stated.name or folder.name

@@ -33,40 +33,52 @@ class SkillLayout:
     @property
     def writable(self) -> list[Path]:
         """The folders in which a skill's scripts may write."""
-        return [folder for folder in (self.skills, self.root / PLUGIN_COPY) if folder.is_dir()]
+        apart = [self.skill] if self.skill and self.skill.parent != self.skills else []
+        return [path for path in (self.skills, self.root / PLUGIN_COPY, *apart) if path.is_dir()]
 
 
 def lay_out(
-    folder: Path, skill: SkillCopy | None, task: Task, called: Callable[[str], str] = str
+    folder: Path,
+    skill: SkillCopy | None,
+    task: Task,
+    called: Callable[[str], str] = str,
+    *,
+    in_plugin: bool = False,
 ) -> SkillLayout:
     """Write the session's skills, with a file such as `../../docs/a.md` where links expect it.
 
-    `called` gives the agent's name for the skill in a folder.
+    `called` gives the agent's name for the skill in a folder. With `in_plugin`, a skill of a plugin
+    lies where it does there.
     """
     folders = _folders([*task.other_skills, *([skill.name] if skill else [])], called)
-    copies = {folders[name]: files for name, files in task.other_skills.items()}
-    others = list(copies)
-    own = skill and folders[skill.name]
+    copies = {f"skills/{folders[name]}": files for name, files in task.other_skills.items()}
+    own = skill and f"skills/{folders[skill.name]}"
+    others = [place for place in copies if place != own]
+    own_plugin = skill.plugin if skill and in_plugin else None
     if skill and own:
+        copies.pop(own, None)
+        if own_plugin:
+            used = (posixpath.normpath(f"{own_plugin.folder}/{key}") for key in own_plugin.skills)
+            others += used
+            copies[own_plugin.folder] = skill.files
+            own = own if own_plugin.folder == "." else own_plugin.folder
         copies[own] = skill.files
-    levels_up = _levels_up(path for files in copies.values() for path in files)
-    plugin = Path(FOLDER, *["up"] * (levels_up - 2))
-    placed = {
-        posixpath.normpath(f"{plugin}/skills/{name}/{path}"): file
-        for name, files in copies.items()
-        for path, file in files.items()
-    }
+    paths = {f"{place}/{path}": f for place, files in copies.items() for path, f in files.items()}
+    plugin = Path(FOLDER, *["up"] * _levels_up(paths))
+    placed = {posixpath.normpath(f"{plugin}/{path}"): file for path, file in paths.items()}
     barred = tuple(f"{plugin}/{name}/" for name in _PLUGIN_SETTINGS)
     skills = folder / plugin / "skills"
     skills.mkdir(parents=True)
     kept = {p: f for p, f in placed.items() if not f"{p}/".startswith(barred)}
     write_files(kept, folder)
-    rest = tuple(skills / name for name in others if name != own)
-    plugin_root = None
-    if skill and skill.path_in_plugin:
-        fits = skill.path_in_plugin == f"skills/{own}" and kept.keys() == placed.keys()
+    rest = tuple(skills.parent / place for place in dict.fromkeys(others) if place != own)
+    plugin_root = skills.parent if own_plugin else None
+    if skill and skill.path_in_plugin and not own_plugin:
+        fits = skill.path_in_plugin == own and kept.keys() == placed.keys()
         plugin_root = skills.parent if fits else _copy_plugin(folder / FOLDER, skill)
-    return SkillLayout(folder / FOLDER, skills, skills / own if own else None, rest, plugin_root)
+    return SkillLayout(
+        folder / FOLDER, skills, skills.parent / own if own else None, rest, plugin_root
+    )
 
 
 def _copy_plugin(library: Path, skill: SkillCopy) -> Path:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from skilleval_action.changes import plugin_reach
 from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Settings
@@ -72,12 +73,15 @@ def _skills_that_reach(
     """Find which of `others` take in a changed file, and the changed folders that others name."""
     if sum(len(base.under(path)) for path in others) > FEW_FILES:
         configured = {path for path in others if settings.overrides(path)}
-        others = configured | (others & _folders_that_lead_to(base, head, changed))
+        reached = _folders_that_lead_to(base, head, changed)
+        by_plugin = plugin_reach.candidates(base, head, others - reached, reached)
+        others = configured | (others & reached) | by_plugin
     folders = {folder for path in changed for folder in ancestors(path)} - {"."}
     reaching, unfollowed = set(), defaultdict(list)
     for path in sorted(others):
         before, after = (contents.find(tree, path, settings) for tree in (base, head))
-        if before.files != after.files or not changed.isdisjoint(before.files.values()):
+        same = (before.files, before.plugin) == (after.files, after.plugin)
+        if not same or not changed.isdisjoint(before.files.values()):
             reaching.add(path)
             continue
         for folder in folders.intersection(before.unfollowed):

@@ -58,7 +58,7 @@ class SkillChange:
         if not old or not new:
             return True
         same = (old.name, old.absent_submodules) == (new.name, new.absent_submodules)
-        return bool(self.edit) or not same
+        return bool(self.edit) or not same or old.plugin != new.plugin
 
     @property
     def evals_differ(self) -> bool:

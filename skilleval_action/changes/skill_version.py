@@ -38,7 +38,8 @@ class SkillVersion:
         if not (skill := self.skill):
             return None
         seen = visible.for_session(visible.copy_of(skill), without=skill.ignored)
-        return skill.name, seen.files, *skill.absent_submodules.items()
+        plugin = filter(None, [skill.plugin])
+        return skill.name, seen.files, *skill.absent_submodules.items(), *plugin
 
     @property
     def evals(self) -> object:

@@ -64,6 +64,8 @@ def copy_of(skill: catalog.Skill) -> VisibleCopy:
         workspace_files=skill.workspace_files,
         ignored=skill.ignored,
         packages=declarations.declared(skill.files),
+        plugin=skill.plugin,
+        commands=skill.commands,
     )
 
 
@@ -77,6 +79,8 @@ def for_session(skill: SkillCopy, without: Collection[str] = ()) -> SkillCopy:
         path_in_plugin=skill.path_in_plugin,
         workspace_files=placed,
         packages=skill.packages,
+        plugin=skill.plugin,
+        commands=skill.commands,
     )
 
 

@@ -74,6 +74,25 @@ class Fault(NamedTuple):
     detail: str = ""
 
 
+class PluginCopy(Frozen):
+    """A skill's plugin, with the parts that the skill uses. Paths are from the skill's folder."""
+
+    name: str
+    folder: str
+    """The skill's folder, from the plugin's root."""
+    skills: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()
+    servers: tuple[str, ...] = ()
+    executed: tuple[str, ...] = ()
+    """The files of `hooks` and `servers`, and all that those lead to."""
+
+
+Commands = Literal["", "allowed", "withheld"]
+"""Whether a skill's hooks, MCP servers and inline commands may run. Empty if it has none."""
+
+
 class SkillCopy(Frozen):
     """A skill as an agent gets it: without its evals or results."""
 
@@ -86,6 +105,8 @@ class SkillCopy(Frozen):
     """Files that it reaches from the repository's root: the path from there to a key of `files`."""
     packages: tuple[str, ...] = ()
     """What to install for it, as `pypi:…` or `npm:…`."""
+    plugin: PluginCopy | None = None
+    commands: Commands = ""
 
     @cached_property
     def key(self) -> str:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from skilleval_action.changes import changed_files, changed_skills
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, ancestors
+from skilleval_action.pipeline import plugin_checks
 from skilleval_action.pipeline.types import Plan, Scope
-from skilleval_action.skills import agent_files, catalog
+from skilleval_action.skills import agent_files, catalog, plugin
 
 __all__ = ["Scope", "plan_check"]
 
@@ -30,8 +31,12 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
         notes += tuple(
             catalog.unmatched_overrides({*catalog.find(base), *catalog.find(head)}, settings)
         )
+    changed = changed_files.changed_paths(base.with_submodules, head.with_submodules)
+    counted = changed - catalog.ignored(changed, ".", settings)
+    broken = plugin_checks.broken_by_change(base, head, counted)
+    faulty = {problem.file for row in broken for problem in row.problems}
     unchecked = unchecked_files(base, head, found)
-    if unchecked := sorted({*unchecked} - catalog.ignored(unchecked, ".", settings)):
+    if unchecked := sorted(counted.intersection(unchecked) - faulty):
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     notes += tuple(
         NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
@@ -39,12 +44,12 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     )
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
     if not wanted:
-        return Plan(notes=notes, unchecked=tuple(unchecked))
+        return Plan(not_run=tuple(broken), notes=notes, unchecked=tuple(unchecked))
     # Most pull requests change no skill, and need not wait for agents and graders to load.
     from skilleval_action.pipeline import plan_skill, priorities, skill_planner
 
     parts = [p for change in wanted for p in plan_skill.select(change, base, head, settings, scope)]
-    gathered = skill_planner.gather(priorities.assign(parts, scope))
+    gathered = skill_planner.gather([*priorities.assign(parts, scope), *broken])
     return replace(gathered, notes=notes, unchecked=tuple(unchecked))
 
 
@@ -56,6 +61,7 @@ def unchecked_files(
     versions = [version for change in found for version in (change.base, change.head) if version]
     used = {file for version in versions for file in version.suite.files}
     used.update(file for version in versions if version.skill for file in version.skill.sources)
+    used.update(one.manifest for v in versions if (one := plugin.of_skill(head, v.path)))
     # An agent reads these by itself, which no session of a skill that merely holds them does.
     at_root = any(version.path == "." for version in versions)
     return sorted(

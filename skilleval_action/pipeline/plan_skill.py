@@ -78,7 +78,7 @@ def select(
         parts.append(_mostly_removed(planner, before, kept))
     parts = plan_probes.add(parts, planner, change.edit, scope)
     if scope.fork:
-        parts = [trust.with_base_packages(p) if isinstance(p, Comparison) else p for p in parts]
+        parts = [trust.without_own_code(p) if isinstance(p, Comparison) else p for p in parts]
     return [
         replace(part, regression=open_regressions.find(scope.regressions, part))
         if isinstance(part, Comparison)

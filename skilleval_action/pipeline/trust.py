@@ -8,6 +8,7 @@ from typing import TypeVar
 from skilleval_action.changes import changed_skills
 from skilleval_action.core import settings as settings_file
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import FILE_NAME, Grants, Settings, SkillOverrides
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline.types import Comparison, Origin
@@ -106,10 +107,15 @@ def for_fork(settings: Settings) -> Settings:
     return settings.model_copy(update={"grants": grants})
 
 
-def with_base_packages(comparison: Comparison) -> Comparison:
-    """Give a fork's version base's packages, so that a stranger chooses nothing to install."""
+def without_own_code(comparison: Comparison) -> Comparison:
+    """Give a fork's version base's packages, and run neither version's hooks or commands."""
     packages = comparison.base.packages if comparison.base else ()
-    return replace(comparison, head=comparison.head.model_copy(update={"packages": packages}))
+    head = _withheld(comparison.head.model_copy(update={"packages": packages}))
+    return replace(comparison, head=head, base=comparison.base and _withheld(comparison.base))
+
+
+def _withheld(skill: SkillCopy) -> SkillCopy:
+    return skill.model_copy(update={"commands": "withheld"}) if skill.commands else skill
 
 
 def declarative(cases: Sequence[Case]) -> Iterator[Case]:

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from skilleval_action.agents import missing_needs
+from skilleval_action.agents import missing_needs, plugin_needs
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.text import count
+from skilleval_action.pipeline import plugin_obstacles
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.suites.types import Case
 
@@ -21,9 +22,14 @@ class Obstacles(NamedTuple):
 
 def find(comparison: Comparison, agent: AgentConfig) -> Obstacles:
     """Name what the cases and the skill need that is not granted or not installed."""
+    of_cases = _of_cases(comparison, agent)
+    sentence, blocks = plugin_obstacles.find(comparison, agent)
+    return Obstacles(f"{of_cases.sentence} {sentence}".strip(), of_cases.blocks or blocks)
 
+
+def _of_cases(comparison: Comparison, agent: AgentConfig) -> Obstacles:
     def lacking(case: Case, skill: SkillCopy | None) -> list[str]:
-        by_case = missing_needs.missing(agent.grants, case, agent)
+        by_case = missing_needs.missing(agent.grants, plugin_needs.unmet(case, skill, agent), agent)
         return [*by_case, *missing_needs.missing_here(agent, case.task, skill)]
 
     stuck = [(c, things) for c in comparison.cases if (things := lacking(c, comparison.head))]

@@ -12,7 +12,7 @@ from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside
-from skilleval_action.pipeline import free_checks
+from skilleval_action.pipeline import free_checks, plugin_checks
 from skilleval_action.skills import catalog
 from skilleval_action.suites import discovery, loader
 from skilleval_action.suites.types import Problem
@@ -165,13 +165,13 @@ def run(
     ]
     chosen = sorted(set(_skills_for(tree, paths, evals, settings)))
     # A hook may pass any file that changed. A folder was typed.
-    if not chosen and (folders := [paths[path] for path in paths if path not in tree.entries]):
+    folders = [paths[path] for path in paths if path not in tree.entries]
+    if folders and not (chosen or plugin_checks.folders(tree, paths)):
         raise InputError(NO_SKILL_THERE.format(path=folders[0]))
     return Validation(
         skills=_Validator(tree, evals, settings, environ).skills(chosen),
-        problems=tuple(
-            problem
-            for problem in (*strays, *unmatched)
-            if any(inside(problem.file, path) for path in paths)
+        problems=(
+            *(p for p in (*strays, *unmatched) if any(inside(p.file, path) for path in paths)),
+            *plugin_checks.problems(tree, paths),
         ),
     )

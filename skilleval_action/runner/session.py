@@ -67,7 +67,9 @@ def _attempt(
     outcome, changes = Outcome(), None
     try:
         with resource_limits.cancellable_by(control), temp_folders.folder() as folder:
-            skills = skill_layout.lay_out(folder, skill, task, config.agent.skill_name)
+            skills = skill_layout.lay_out(
+                folder, skill, task, config.agent.skill_name, in_plugin=config.agent.loads_plugins
+            )
             place = workspace.prepare(folder, task, skill, config.grants, config.environ)
             contents = place.contents(folder / "home")
             setup = SessionSetup(config, skill, task, skills, contents, control, system)

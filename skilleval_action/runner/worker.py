@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from skilleval_action.agents import plugin_needs
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.model_consistency import AnsweringModels
 from skilleval_action.core import retry
@@ -109,7 +110,8 @@ class Worker:
         stored = stored if self._whole else None
         attempts = tuple(map(large_sessions.abridge, stored.attempts)) if stored else ()
         reused, stopped = len(attempts), None
-        if not stored and (absent := session.missing_needs(job.agent.grants, job.case, job.agent)):
+        case = plugin_needs.unmet(job.case, job.skill, job.agent)
+        if not stored and (absent := session.missing_needs(job.agent.grants, case, job.agent)):
             detail = session.NEEDS.format(things="; ".join(absent))
             return JobResult(
                 job, (Work(outcome=Outcome(reason=Reason.NOT_GRANTED, detail=detail)),)

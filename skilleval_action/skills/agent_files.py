@@ -20,6 +20,7 @@ _ANYWHERE = re.compile(
 )
 _IN_A_PLUGIN = re.compile(
     r"(agents|commands|rules|output-styles)/.*\.(md|mdc|toml)$|(hooks|monitors|bin)/"
+    r"|workflows/.*\.js$"
     r"|(settings|mcp|plugin|hooks)\.json$"
 )
 _MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin", ".cursor-plugin")

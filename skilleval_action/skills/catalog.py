@@ -10,9 +10,10 @@ from pathlib import Path
 
 from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.outcome import Commands, PluginCopy
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import SUBMODULE, SYMLINK, Tree, ancestors, parent, relative
-from skilleval_action.skills import contents, frontmatter, references
+from skilleval_action.skills import contents, frontmatter, plugin_files, references
 
 MAIN_FILE = references.MAIN_FILE
 EVAL_FOLDERS = contents.EVAL_FOLDERS
@@ -58,6 +59,8 @@ class Skill:
     """Each folder that it names but does not take in, and the file that names it."""
     ignored: frozenset[str] = frozenset()
     """Keys of `files` whose changes are no edit of it: see-also links, and `ignore`."""
+    plugin: PluginCopy | None = None
+    commands: Commands = ""
 
     @property
     def description(self) -> str:
@@ -183,6 +186,9 @@ def load(
         size += len(file.data)
         if size > MAX_BYTES or len(found.files) > MAX_FILES:
             raise InputError(TOO_LARGE.format(path=path))
+    for key in found.plugin.executed if found.plugin else ():
+        if key in files and key.startswith("../") and key.endswith(plugin_files.MANIFEST):
+            files[key] = plugin_files.hooks_and_servers(files[key])
     keys = {place: relative(path, seen_at) for place, seen_at in sorted(found.from_root.items())}
     return Skill(
         path=path,
@@ -194,6 +200,8 @@ def load(
         workspace_files={place: key for place, key in keys.items() if key in files},
         absent_submodules=absent,
         unfollowed=found.unfollowed,
+        plugin=found.plugin,
+        commands="allowed" if plugin_files.runs_anything(files, found.plugin) else "",
         ignored=frozenset(
             relative(path, seen_at)
             for seen_at in found.see_also | ignored(found.files, path, settings)

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from skilleval_action.core.outcome import PluginCopy
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
-from skilleval_action.skills import agent_files, references, see_also
+from skilleval_action.skills import agent_files, plugin, plugin_use, references, see_also
 from skilleval_action.skills.references import MAIN_FILE, owner
 
 MAX_FILES = 20_000
@@ -39,6 +40,7 @@ class SkillContents:
     """For each file that is reached by a reference, the first file that refers to it."""
     see_also: set[str] = field(default_factory=set)
     """The files of other skills that it only points to."""
+    plugin: PluginCopy | None = None
 
 
 def find(
@@ -74,6 +76,8 @@ class _Collector:
         self._results = tuple(_results(tree, skill))
         self._main_text = tree.file(MAIN_FILE).text if skill == "." else ""
         self._stated: set[str] = set()
+        self._plugin = plugin.of_skill(tree, skill)
+        self._parts: set[plugin.Part] = set()
         self._walked: dict[str, dict[str, str]] = {}
 
     def collect(self, stated: Collection[str]) -> SkillContents:
@@ -81,6 +85,9 @@ class _Collector:
         for target in stated:
             found.files |= self._files_at(target)
             self._stated.update(self._files_at(target))
+        loaded = self._plugin.always_loaded if self._plugin else []
+        for target in loaded:
+            found.files |= self._files_at(target)
         unread = {name for name in found.files if self._is_for_maintainers(name)}
         waiting = [name for name in found.files if name not in unread]
         leads_to: dict[str, set[str]] = defaultdict(set)
@@ -103,9 +110,35 @@ class _Collector:
                     needs[file].update(reached)
                 if reference.start == "root":
                     from_root.update((reference.folder, name) for name in reached)
+            named = self._named_parts(file, found)
+            needs[file].update(named)
+            waiting += (name for name in named if not references.is_about_the_project(name))
         found.from_root = _from_working_folder(from_root, leads_to)
         found.see_also = found.files.keys() - _reachable(own, needs)
+        if self._plugin:
+            executed = _reachable(set(loaded), leads_to)
+            found.plugin = plugin_use.copy_of(self._plugin, self._skill, self._parts, executed)
+            for part in self._parts:
+                found.unfollowed.pop(parent(part.path), None)
         return found
+
+    def _named_parts(self, file: str, found: SkillContents) -> list[str]:
+        """Take in the parts of the plugin that a file names. Return their files."""
+        if not self._plugin or not references.may_hold_paths(file):
+            return []
+        home, added = owner(self._tree, file), list[str]()
+        is_anothers = home not in (None, ".", self._skill, self._plugin.root)
+        for part in plugin_use.named_in(self._plugin, file):
+            # As with links, going on to a third skill would take in the library.
+            too_far = part.kind == "skill" and (is_anothers or part.path == self._skill)
+            if too_far or part in self._parts:
+                continue
+            self._parts.add(part)
+            reached = self._files_at(part.path)
+            found.named_by |= dict.fromkeys(reached.keys() - found.files.keys(), file)
+            found.files |= reached
+            added += reached
+        return added
 
     def _followed(self, file: str, found: SkillContents) -> Iterator[references.Reference]:
         """Yield a file's references to follow. Note the plugin root and the others in `found`."""

@@ -156,11 +156,20 @@ class _Reader:
         elif word.startswith("/") and not self.is_script:
             if f"]({word}" in self.text or f"](<{word}" in self.text:
                 yield from self._first(rest, "file", ["."], folders=True)
+        elif self._is_plugin_data():
+            yield from self._first(rest, "file", self.plugins[:1], folders=False)
         elif self.instructs:
             above = self._from_above(rest, after_variable=bool(variable))
             yield from (
                 r for r in above if not _IN_ANY_PROJECT.fullmatch(relative(r.folder, r.target))
             )
+
+    def _is_plugin_data(self) -> bool:
+        """Whether it is a data file that a plugin's skills share, such as a list of prompts."""
+        root = self.plugins[0]
+        is_shared = self.path.endswith(DATA) and not (self.skill or is_about_the_project(self.path))
+        is_stated = f"{root}/.claude-plugin/plugin.json" in self.tree.entries
+        return is_shared and is_stated and "/.claude-plugin/" not in self.path
 
     def _from_above(self, written: str, *, after_variable: bool) -> list[Reference]:
         if self.is_script and (after_variable or not self.path.endswith(SHELL)):

@@ -76,13 +76,17 @@ def hook(command):
     return {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}
 
 
-def test_a_skills_hooks_and_inline_commands_never_run(monkeypatch):
+def test_a_skills_hooks_and_inline_commands_run_only_where_allowed(monkeypatch):
     fields = f"allowed-tools: Bash\nhooks: {json.dumps(hook('touch hook'))}\n"
     linked = {"../../hooks/hooks.json": json.dumps({"hooks": hook("touch plugin-hook")})}
     copy = skill("Now: !`touch inline`", fields=fields, more=linked)
 
     for kind in support.KINDS:
         assert run(kind, copy=copy).valid().work.changes.written == {}
+
+    allowed = copy.model_copy(update={"commands": "allowed"})
+    task = {"fixtures": support.files(PLANTED["claude"])}
+    assert set(run("claude", copy=allowed, task=task).work.changes.written) == {"hook", "inline"}
 
     monkeypatch.setattr(claude, "SETTINGS", {})
     monkeypatch.setattr(skill_layout, "_PLUGIN_SETTINGS", ())

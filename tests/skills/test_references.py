@@ -222,7 +222,8 @@ def test_an_edit_that_hides_the_skill_from_its_agent_blocks(project, agent, head
     ],
 )
 def test_a_changed_agent_file_that_no_skill_uses_is_named(project, path):
-    project.repo.commit({path: "{}", "src/commands/go.md": "", "tests/fixtures/CLAUDE.md": ""})
+    text = '{"name": "kit"}' if path.endswith("plugin.json") else "{}"
+    project.repo.commit({path: text, "src/commands/go.md": "", "tests/fixtures/CLAUDE.md": ""})
     result = project.check()
     assert (result.exit_code, result.report["unchecked"]) == (0, [path])
     assert path in result.stdout

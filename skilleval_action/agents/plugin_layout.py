@@ -1,0 +1,100 @@
+"""Writes the manifest and the servers with which Claude Code loads a skill's own plugin."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from skilleval_action.agents import plugin_needs, tool_names
+from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.core.outcome import PluginCopy, SkillCopy
+from skilleval_action.skills import plugin_files
+from skilleval_action.suites.types import Task
+
+STAND_IN = "local"
+"""The plugin's name for a skill that is in none."""
+
+
+@dataclass(frozen=True)
+class InstalledPlugin:
+    manifest: Mapping[str, Any] = field(default_factory=lambda: {"name": STAND_IN})
+    servers: Mapping[str, Any] = field(default_factory=dict)
+    """By the names that Claude Code gives a plugin's servers."""
+    runs_commands: bool = False
+    offers_agents: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["name"])
+
+    @property
+    def tool_prefixes(self) -> list[str]:
+        return [tool_names.MCP_PREFIX + plugin_needs.tool_name(name) for name in self.servers]
+
+
+def install(
+    skill: SkillCopy | None, config: AgentConfig, task: Task, folders: Mapping[str, str]
+) -> InstalledPlugin:
+    """Describe the plugin of one session. `folders` has the values of `plugin_needs.FOLDERS`."""
+    if skill is None:
+        return InstalledPlugin()
+    runs = skill.commands == "allowed" and not plugin_needs.why_no_commands(skill, config)
+    if not (plugin := skill.plugin):
+        return InstalledPlugin(runs_commands=runs)
+    name = re.sub(r"[^\w.-]+", "-", plugin.name)
+    parts = {
+        "skills": [p for p in paths(plugin, (".", *plugin.skills)) if not _is_found_anyway(p)],
+        "agents": paths(plugin, (key for key in plugin.agents if key in skill.files)),
+        "commands": paths(plugin, (key for key in plugin.commands if key in skill.files)),
+        "hooks": _hooks(skill, str(config.info.model)) if runs else {},
+    }
+    own = plugin_needs.startable(skill, config) if runs and not task.no_tools else {}
+    servers = {f"plugin:{name}:{key}": _with_folders(one, folders) for key, one in own.items()}
+    may_delegate = task.tools is None or bool({"Agent", "Task"} & {*task.tools})
+    return InstalledPlugin(
+        manifest={"name": name} | {key: value for key, value in parts.items() if value},
+        servers={
+            key: one
+            for key, one in servers.items()
+            if tool_names.of_server(plugin_needs.tool_name(key), task.tools) != ()
+        },
+        runs_commands=runs,
+        offers_agents=bool(parts["agents"]) and may_delegate and not task.no_tools,
+    )
+
+
+def paths(plugin: PluginCopy, keys: Iterable[str]) -> list[str]:
+    """Turn paths from the skill's folder into paths from the plugin's root."""
+    return [f"./{posixpath.normpath(f'{plugin.folder}/{key}')}" for key in keys]
+
+
+def _is_found_anyway(path: str) -> bool:
+    return path == "./." or posixpath.dirname(path) == "./skills"
+
+
+def _hooks(skill: SkillCopy, model: str) -> dict[str, list[Any]]:
+    """Merge the hooks files. A hook that asks a model asks the tested one."""
+    merged: dict[str, list[Any]] = {}
+    for key in skill.plugin.hooks if skill.plugin else ():
+        events = plugin_files.hooks(skill.files[key]) if key in skill.files else {}
+        for event, groups in events.items():
+            for group in plugin_files.tables(groups):
+                hooks = [
+                    {**hook, "model": model} if hook.get("type") in ("prompt", "agent") else hook
+                    for hook in plugin_files.tables(group.get("hooks"))
+                ]
+                merged.setdefault(event, []).append({**group, "hooks": hooks})
+    return merged
+
+
+def _with_folders(server: Mapping[str, Any], folders: Mapping[str, str]) -> Any:
+    """Fill in a server's folders, as Claude Code does for those that it finds in a plugin."""
+
+    def value(found: re.Match[str]) -> str:
+        return json.dumps(folders.get(found[1], ""))[1:-1] or found[0]
+
+    if "command" in server:
+        server = {**server, "env": {**folders, **plugin_files.table(server.get("env"))}}
+    return json.loads(plugin_needs.VARIABLE.sub(value, json.dumps(server)))

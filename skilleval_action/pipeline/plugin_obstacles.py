@@ -1,0 +1,54 @@
+"""Names, before anything is spent, the hooks, servers and inline commands that will not run."""
+
+from collections.abc import Iterator
+
+from skilleval_action.agents import plugin_needs
+from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.pipeline.types import Comparison
+from skilleval_action.skills import plugin_files
+
+NO_COMMANDS = "Its hooks, MCP servers and inline commands do not run, since {why}."
+NO_INLINE = "Its inline commands do not run, since {why}."
+NO_SERVER = "The plugin's MCP server `{name}` is not started, for want of {things}."
+EDITED = "This change edits what does not run, so it cannot be measured."
+MOST_NAMED = 4
+
+
+def find(comparison: Comparison, agent: AgentConfig) -> tuple[str, bool]:
+    """Return what to say, and whether the change itself is among what does not run."""
+    head, base = comparison.head, comparison.base
+    if not (head.commands or (base and base.commands)):
+        return "", False
+    found = list(_not_run(comparison, agent))
+    # Another agent would not run them in real use either.
+    blocks = agent.agent.loads_plugins and any(edited for _, edited in found)
+    sentences = [sentence for sentence, _ in found[:MOST_NAMED]]
+    return " ".join(sentences + [EDITED] * blocks), blocks
+
+
+def _not_run(comparison: Comparison, agent: AgentConfig) -> Iterator[tuple[str, bool]]:
+    head, base = comparison.head, comparison.base or comparison.head
+    inline_edited = _inline_commands(head) != _inline_commands(base)
+    if why := plugin_needs.why_no_commands(head if head.commands else base, agent):
+        yield NO_COMMANDS.format(why=why), inline_edited or _edits_hooks_or_servers(comparison)
+        return
+    if not plugin_needs.has_shell(agent) and (inline_edited or _inline_commands(head)):
+        yield NO_INLINE.format(why=plugin_needs.NO_SHELL), inline_edited
+    before, after = plugin_needs.servers(base), plugin_needs.servers(head)
+    for name, things in plugin_needs.lacking(head, agent).items():
+        sentence = NO_SERVER.format(name=name, things=" and ".join(things[:MOST_NAMED]))
+        yield sentence, before.get(name) != after[name]
+
+
+def _inline_commands(skill: SkillCopy) -> list[str]:
+    return plugin_files.inline_commands(skill.files, skill.plugin)
+
+
+def _edits_hooks_or_servers(comparison: Comparison) -> bool:
+    if not (comparison.base and comparison.edit):
+        return False
+    both = comparison.base, comparison.head
+    before, after = (plugin_files.own_hooks(skill.files, skill.plugin) for skill in both)
+    executed = {key for skill in both if skill.plugin for key in skill.plugin.executed}
+    return before != after or any(hunk.file in executed for hunk in comparison.edit.hunks)

@@ -1,0 +1,82 @@
+"""Finds the agents, commands, programs and other skills of its plugin that a skill asks for."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from skilleval_action.core.outcome import PluginCopy
+from skilleval_action.core.tree import inside, relative
+from skilleval_action.skills import frontmatter, references
+from skilleval_action.skills import plugin as plugins
+from skilleval_action.skills.plugin import Part, Plugin
+
+_WORD = re.compile(r"\w[\w.-]*")
+_LISTED_SKILLS = re.compile(r"^skills:.*(?:\n[ \t-].*)*", re.MULTILINE)
+_USES = re.compile(
+    r"\b(us|invok|load|run|call|follow|appl[yi]|read|delegat|activat|requir|execut)(e|es|s|ing)?\b"
+    r"|\bSkill\(|\b(must|first|prerequisites?)\b",
+    re.IGNORECASE,
+)
+_POINTS_ELSEWHERE = re.compile(
+    r"\b(see|related|instead|not (to )?use|not for|other skills)\b", re.I
+)
+
+
+def named_in(plugin: Plugin, file: str) -> Iterator[Part]:
+    """Yield the parts that a file asks for by name."""
+    is_page = file.endswith(references.PROSE)
+    if not (is_page or file.endswith(references.SCRIPTS)):
+        return
+    text = plugins.file_at(plugin.tree, file).text
+    words = {word.rstrip(".") for word in _WORD.findall(text)}
+    for part in plugin.parts:
+        if part.name not in words or inside(file, part.path):
+            continue
+        if part.kind == "program" or (is_page and _asks_for(text, plugin.name, part)):
+            yield part
+
+
+def _asks_for(text: str, plugin: str, part: Part) -> bool:
+    name = rf"{re.escape(part.name)}(?![\w/-]|\.\w)"
+    qualified, typed = rf"\b{re.escape(plugin)}:{name}", rf"(?<![\w./}}~<-])/{name}"
+    if part.kind == "command":
+        return bool(re.search(f"{qualified}|{typed}", text))
+    # A name of one word, such as `review`, counts only where it is marked as a name.
+    whole, kind = rf"(?<![\w/.:-]){name}", rf"(?:sub-?)?{part.kind}(?:_type)?"
+    marked = rf"""[`*]{name}[`*]|@{name}|\b{kind}\W{{1,3}}{name}|{whole}\W{{1,3}}{kind}"""
+    mention = re.compile(f"{qualified}|{typed}|{whole if '-' in part.name else marked}", re.I)
+    if part.kind == "agent":
+        return bool(mention.search(text))
+    if any(re.search(whole, listed) for listed in _LISTED_SKILLS.findall(text)):
+        return True
+    return any(map(mention.search, _lines_of_use(text)))
+
+
+def _lines_of_use(text: str) -> Iterator[str]:
+    """Yield the lines that tell the agent to use something, and not where else it might look."""
+    heading = ""
+    for line in frontmatter.read(text).body.split("\n"):
+        heading = line if line.startswith("#") else heading
+        # The words of a name, such as `run-tests`, say nothing of how it is used.
+        words = " ".join(word for word in line.split() if "-" not in word or "Skill(" in word)
+        if _USES.search(words) and not _POINTS_ELSEWHERE.search(f"{heading} {words}"):
+            yield line
+
+
+def copy_of(
+    plugin: Plugin, skill: str, parts: Collection[Part] = (), executed: Collection[str] = ()
+) -> PluginCopy:
+    """Describe the plugin as the sessions of one skill get it."""
+
+    def keys(kind: str) -> tuple[str, ...]:
+        return tuple(sorted(relative(skill, part.path) for part in parts if part.kind == kind))
+
+    return PluginCopy(
+        name=plugin.name,
+        folder=relative(plugin.root, skill),
+        skills=keys("skill"),
+        agents=keys("agent"),
+        commands=keys("command"),
+        hooks=tuple(relative(skill, path) for path in plugin.settings_files("hooks")),
+        servers=tuple(relative(skill, path) for path in plugin.settings_files("mcpServers")),
+        executed=tuple(sorted(relative(skill, path) for path in executed)),
+    )

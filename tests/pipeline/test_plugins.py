@@ -1,0 +1,174 @@
+"""A plugin's parts belong to the skills that use them, and its settings files are checked."""
+
+import json
+
+import pytest
+
+from skilleval_action.changes import changed_files
+from skilleval_action.core import git
+from skilleval_action.core.settings import Settings
+from skilleval_action.pipeline import plan, plugin_obstacles
+from skilleval_action.runner import session
+from skilleval_action.sandbox import bubblewrap
+from tests.support.project import suite
+from tests.support.repo import skill_md, skilleval
+
+ROOT = "${CLAUDE_PLUGIN_ROOT}"
+MANIFEST, HOOKS, SERVERS = "kit/.claude-plugin/plugin.json", "kit/hooks/hooks.json", "kit/.mcp.json"
+MARKETPLACE = ".claude-plugin/marketplace.json"
+TEA = """Ask the `taster` agent, then run /pour and `weigh-leaves`.
+Use the `milk` skill. The pot is !`echo hot`.
+For beans, see the `coffee` skill. Be a critic."""
+
+
+def hooks(command=f"sh {ROOT}/hooks/start.sh", event="SessionStart"):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
+
+
+KIT = {
+    MARKETPLACE: {"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]},
+    MANIFEST: {"name": "kit", "version": "1.0.0"},
+    HOOKS: hooks(),
+    SERVERS: {"mcpServers": {"tides": {"type": "http", "url": "https://tides.example/mcp"}}},
+    "kit/hooks/start.sh": "echo start",
+    "kit/skills/tea/SKILL.md": skill_md("tea", TEA),
+    "kit/skills/milk/SKILL.md": skill_md("milk", "Milk goes last."),
+    "kit/skills/coffee/SKILL.md": skill_md("coffee", "Grind."),
+    "kit/agents/taster.md": skill_md("taster", f"Run {ROOT}/scripts/sip.py."),
+    "kit/agents/critic.md": skill_md("critic", "Complain."),
+    "kit/commands/pour.md": "Pour slowly.",
+    "kit/scripts/sip.py": "open('prompts/all.json')",
+    "kit/prompts/all.json": ["prompts/sweet.md"],
+    "kit/prompts/sweet.md": "Sweet.",
+    "kit/bin/weigh-leaves": "#!/bin/sh",
+    "plain/SKILL.md": skill_md("plain", "Ask the `taster` agent."),
+    **suite(path="kit/skills/tea"),
+    **suite(path="kit/skills/milk"),
+    **suite(path="kit/skills/coffee"),
+    **suite(path="plain"),
+}
+ALL = {"tea", "milk", "coffee"}
+
+
+def planned(repo, change, before=KIT, **scope):
+    commits = repo.commit(before), repo.commit(change)
+    trees = [git.Repository(repo.root).at(commit) for commit in commits]
+    return plan.plan_check(*trees, Settings(), plan.Scope(**scope))
+
+
+@pytest.mark.parametrize("few_files", [0, 1000])
+@pytest.mark.parametrize(
+    ("file", "content", "skills"),
+    [
+        ("kit/agents/taster.md", skill_md("taster", "Spit."), {"tea"}),
+        ("kit/agents/taster.md", None, {"tea"}),
+        ("kit/scripts/sip.py", "print(2)", {"tea"}),
+        ("kit/prompts/sweet.md", "Sour.", {"tea"}),
+        ("kit/commands/pour.md", "Spill.", {"tea"}),
+        ("kit/bin/weigh-leaves", "#!/bin/false", {"tea"}),
+        ("kit/skills/milk/SKILL.md", skill_md("milk", "Milk goes first."), {"tea", "milk"}),
+        ("kit/skills/coffee/SKILL.md", skill_md("coffee", "Roast."), {"coffee"}),
+        ("kit/agents/critic.md", skill_md("critic", "Praise."), set()),
+        ("kit/hooks/start.sh", "echo stop", ALL),
+        (HOOKS, None, ALL),
+        (SERVERS, {"mcpServers": {}}, ALL),
+        (MANIFEST, {"name": "set"}, ALL),
+        (MANIFEST, {"name": "kit", "agents": ["./agents/critic.md"]}, {"tea"}),
+        (MANIFEST, {"name": "kit", "version": "2.0.0"}, set()),
+    ],
+)
+def test_a_change_to_a_part_is_a_change_to_the_skills_that_use_it(
+    repo, monkeypatch, few_files, file, content, skills
+):
+    monkeypatch.setattr(changed_files, "FEW_FILES", few_files)
+    found = planned(repo, {file: content})
+
+    ran = [comparison for comparison in found.comparisons if comparison.split == "dev"]
+    assert {comparison.name for comparison in ran} == skills
+    if skills and file != MANIFEST:
+        name = file.rpartition("/")[2]
+        assert all(any(hunk.file.endswith(name) for hunk in one.edit.hunks) for one in ran)
+    assert bool(found.unchecked) == (not skills)
+
+
+def test_a_new_version_of_a_manifest_with_hooks_in_it_runs_nothing(repo):
+    manifest = {"name": "kit", **hooks()}
+    before = KIT | {MANIFEST: manifest}
+
+    assert planned(repo, {MANIFEST: manifest | {"version": "2"}}, before).comparisons == ()
+    assert len(planned(repo, {MANIFEST: manifest | hooks("true")}, before).comparisons) == len(ALL)
+
+
+def test_a_marketplace_names_a_plugin_that_has_no_manifest(repo):
+    entries = [{"name": n, "source": "./", "skills": [f"./{n[:5]}"]} for n in ("other", "plains")]
+    before = KIT | {MARKETPLACE: {"name": "shop", "plugins": entries}}
+    (comparison,) = planned(repo, {"plain/SKILL.md": skill_md("plain", "New.")}, before).comparisons
+
+    assert comparison.head.plugin.name == "plains"
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "words"),
+    [
+        (MANIFEST, '{"name": "kit",}', "not valid JSON"),
+        (MANIFEST, "[" * 100_000, "not valid JSON"),
+        (MANIFEST, [], "JSON object"),
+        (MANIFEST, {"name": "my kit"}, "without spaces"),
+        (MANIFEST, {"name": "kit", "agents": "./gone.md"}, "not in the repository"),
+        (MANIFEST, {"name": "kit", "hooks": "../hooks.json"}, "stay inside"),
+        (MARKETPLACE, {"plugins": [{"name": "kit", "source": "./gone"}]}, "has the source"),
+        (HOOKS, "{", "not valid JSON"),
+        (HOOKS, hooks()["hooks"], 'under "hooks"'),
+        (HOOKS, hooks(event="SessionStrt"), "Did you mean 'SessionStart'"),
+        (HOOKS, {"hooks": {"Stop": [{"command": "true"}]}}, '"hooks" list'),
+        (HOOKS, hooks(""), "a hook of SessionStart needs"),
+        ("kit/hooks/start.sh", None, "not in the plugin"),
+        (SERVERS, {"mcpServers": {"tides": {"args": []}}}, "server 'tides' needs"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_change_that_breaks_a_plugin_blocks_and_validate_says_why(project, file, content, words):
+    project.on_main({path: text for path, text in KIT.items() if "/skills/" not in path})
+    assert skilleval("validate", "kit").exit_code == 0
+    project.repo.commit({file: content})
+
+    for result in (project.check(), skilleval("validate")):
+        assert result.exit_code == 2
+        assert words in " ".join(result.output.split())
+    assert file not in project.report()["unchecked"] or content is None
+
+
+def test_a_fault_that_base_has_too_does_not_block(project):
+    project.on_main(KIT | {HOOKS: "{"})
+    project.repo.commit({"kit/README.md": "Hello."})
+
+    assert project.check().exit_code == 0
+
+
+def test_files_with_a_byte_order_mark_and_windows_line_ends_are_read(repo):
+    saved = {p: "\ufeff" + json.dumps(KIT[p], indent=1) for p in (MANIFEST, HOOKS, SERVERS)}
+    saved = {path: text.replace("\n", "\r\n").encode() for path, text in saved.items()}
+    found = planned(repo, {"kit/hooks/start.sh": "echo stop"}, KIT | saved)
+
+    assert {comparison.head.plugin.name for comparison in found.comparisons} == {"kit"}
+    assert skilleval("validate").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "fork", "blocks"),
+    [
+        ({"kit/hooks/start.sh": "echo stop"}, True, True),
+        ({"kit/hooks/start.sh": "echo stop"}, False, False),
+        ({"kit/skills/tea/SKILL.md": skill_md("tea", TEA.replace("hot", "cold"))}, True, True),
+        ({"kit/commands/pour.md": "Spill."}, True, False),
+        ({SERVERS: {"tides": {"url": "https://waves.example"}}}, False, True),
+    ],
+)
+def test_a_change_to_what_cannot_run_is_never_green(repo, monkeypatch, change, fork, blocks):
+    monkeypatch.setattr(bubblewrap, "problem", lambda: None)
+    one = planned(repo, change, fork=fork).comparisons[0]
+    agent = session.prepare(one.agent, one.settings.grants, {}, {}, pinned=True)
+    sentence, blocked = plugin_obstacles.find(one, agent)
+
+    assert blocked == blocks
+    assert ("never run for a fork" if fork else "(grants.hosts)") in sentence
