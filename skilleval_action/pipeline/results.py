@@ -7,11 +7,12 @@ from dataclasses import asdict
 from statistics import fmean
 
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.checks.base import BaseCheck, CheckVerdict
 from skilleval_action.checks.binary_files import is_binary
 from skilleval_action.core.work import Work
 from skilleval_action.gate.types import Arm, Decision
 from skilleval_action.grading.types import Grade
-from skilleval_action.pipeline import open_regressions
+from skilleval_action.pipeline import answer_ids, open_regressions
 from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
 from skilleval_action.pipeline.cost_estimate import total
 from skilleval_action.pipeline.types import Comparison
@@ -133,13 +134,15 @@ def attempts(arm: Arm, result: JobResult) -> Iterator[SessionReport]:
         outcome = work.outcome
         grade = (None if outcome.reason else result.grade) or Grade(score=None)
         files = _files(work)
+        is_graded = grade.score is not None
+        key = answer_ids.session_key(result.job, work) if is_graded else ""
         yield SessionReport(
             case=result.job.case.id,
             arm=arm,
             repeat=result.job.repeat,
             reused=index < result.reused,
             score=grade.score,
-            checks=tuple(CheckResult(met=v.met, evidence=v.evidence) for v in grade.verdicts),
+            checks=tuple(map(_check_result, result.job.case.rubric.checks, grade.verdicts)),
             reason=outcome.reason or grade.reason,
             detail=outcome.detail or grade.detail,
             answer=outcome.answer,
@@ -154,7 +157,18 @@ def attempts(arm: Arm, result: JobResult) -> Iterator[SessionReport]:
             model=outcome.model,
             usage=outcome.usage,
             seconds=outcome.seconds,
+            answer_id=key and answer_ids.of(key, result.job, grade),
         )
+
+
+def _check_result(check: BaseCheck, verdict: CheckVerdict) -> CheckResult:
+    return CheckResult(
+        met=verdict.met,
+        evidence=verdict.evidence,
+        weight=check.weight,
+        hard=check.hard,
+        credit=verdict.score,
+    )
 
 
 def _files(work: Work) -> dict[str, str]:

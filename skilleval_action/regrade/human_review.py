@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from skilleval_action.checks import blinding
 from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.core import excerpts
-from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.work import Changes
 from skilleval_action.grading import agent_messages, judge_input
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.types import Grade
+from skilleval_action.pipeline import answer_ids
 from skilleval_action.regrade.label_store import HumanLabel, LabelStore
 from skilleval_action.regrade.pass_rates import Grades
 from skilleval_action.regrade.stored_sessions import StoredAnswer
@@ -49,8 +49,7 @@ def _outcomes(item: StoredAnswer, grade: Grade) -> tuple[CheckOutcome, ...]:
 
 
 def answer_id(item: StoredAnswer, grade: Grade) -> str:
-    """Return an id that changes with the verdicts, so that `agree` is never stale."""
-    return digest(item.key, item.case.id, [(r.check, r.met) for r in _outcomes(item, grade)])[:8]
+    return answer_ids.of(item.key, item.job, grade)
 
 
 def answer(item: StoredAnswer, grade: Grade) -> Answer:

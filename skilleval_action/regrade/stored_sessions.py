@@ -6,13 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from skilleval_action.changes import changed_skills
-from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.core.work import Work
-from skilleval_action.pipeline import agent_setup, arm_packages, loaded_skill, plan_benchmark
+from skilleval_action.pipeline import (
+    agent_setup,
+    answer_ids,
+    arm_packages,
+    loaded_skill,
+    plan_benchmark,
+)
 from skilleval_action.pipeline.loaded_skill import LoadedSkill, copy_of
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.types import Job
@@ -39,7 +44,7 @@ class StoredAnswer:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.job.group, self.job.repeat, self.work)
+        return answer_ids.session_key(self.job, self.work)
 
 
 @dataclass(frozen=True, eq=False)

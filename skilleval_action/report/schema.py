@@ -102,6 +102,11 @@ class Regression(Frozen):
 class CheckResult(Frozen):
     met: bool | None
     evidence: str = ""
+    weight: FiniteFloat | None = None
+    hard: bool = False
+    """Missing it makes the session's score 0."""
+    credit: Fraction | None = None
+    """The share of its weight that it earned, where the check gives partial credit."""
 
 
 class SessionReport(Frozen):
@@ -122,6 +127,8 @@ class SessionReport(Frozen):
     model: str | None = None
     usage: Usage = Field(default_factory=lambda: Usage())
     seconds: FiniteFloat = 0
+    answer_id: str = ""
+    """What `skilleval grade --verdict` calls this answer."""
 
     def result(self, check: int) -> CheckResult:
         return self.checks[check] if check < len(self.checks) else CheckResult(met=None)

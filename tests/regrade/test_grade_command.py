@@ -315,3 +315,15 @@ def test_run_and_grade_agree_on_the_same_sessions(empty, more):
     assert found["lift"] == pytest.approx(row["lift"])
     for arm in ("head", "none"):
         assert found["arms"][arm]["pass_rate"] == pytest.approx(row["arms"][arm]["pass_rate"])
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_the_ids_of_a_report_are_those_that_verdicts_takes(empty, command):
+    empty.repo.write(skill(2, knows=but("alpha")))
+    ran = empty.project.run(command, *(["demo", "--runs", "1"] if command == "run" else []))
+    assert empty.project.served()
+    sessions = [each for each in ran.report["skills"][0]["sessions"] if each["score"] is not None]
+    assert {check["weight"] for each in sessions for check in each["checks"]} == {1}
+    lines = [f"{each['answer_id']}=1  # check 1: my note\n" for each in sessions]
+    (file := empty.project.stage / "verdicts.txt").write_text("".join(lines))
+    assert "agrees with you on 0 of" in empty.grade("--verdicts", file).stdout
