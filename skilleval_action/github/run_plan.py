@@ -4,11 +4,11 @@ import logging
 from collections.abc import Sequence
 
 from skilleval_action.core.content import digest
-from skilleval_action.core.text import count
 from skilleval_action.github import (
     accepted_edits,
     actions_output,
     comment,
+    commit_history,
     edit_annotations,
     events,
     passed_versions,
@@ -22,7 +22,7 @@ from skilleval_action.github.api import Api
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.pr_state import PrState
-from skilleval_action.github.required_comparisons import AgainstEarlier, Part, Planner
+from skilleval_action.github.required_comparisons import Part, Planner
 from skilleval_action.github.stage_errors import Denied
 from skilleval_action.github.types import RunKind, RunPlan, Target
 from skilleval_action.pipeline.types import Comparison, NotRun
@@ -36,12 +36,6 @@ LOST = (
 WAITING = "It has not been measured yet."
 BROKEN_BEFORE = "An earlier push broke it. Comment `/eval holdout` to see if this one mends it."
 FORK_WAITING = "It waits for a maintainer."
-HISTORY = "Since `{since}`, {commits} changed its folder, oldest first: {listed}."
-HOW_TO_ACCEPT = (
-    " If the drop is meant, run the release workflow by hand on this branch, and then again with "
-    "`accept` filled in."
-)
-MAX_COMMITS = 50
 
 
 def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
@@ -70,16 +64,11 @@ def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
     plan, parts = _with_parts(context, api, checkout, plan, planner, failed_tags)
     plan = _with_rows(plan, parts, FORK_WAITING if target.fork else WAITING)
     plan = _with_request(context, plan, parts)
+    settings_of = planner.settings.for_skill
     plan = plan.replace(
-        advisory=frozenset(
-            row.path
-            for row in plan.rows
-            if row.advisory or planner.settings.for_skill(row.path).advisory
-        ),
-        history=_history(checkout, plan, parts),
-        deletions=edit_annotations.deletions(
-            part for part in parts if isinstance(part, Comparison)
-        ),
+        advisory={row.path for row in plan.rows if row.advisory or settings_of(row.path).advisory},
+        history=commit_history.describe(checkout, target.base, parts, scheduled=plan.is_scheduled),
+        deletions=edit_annotations.deletions(p for p in parts if isinstance(p, Comparison)),
         edited_workflows=planner.edited_workflows(),
         notes=planner.settings_notes() if parts else (),
         unchecked=planner.unchecked,
@@ -114,28 +103,6 @@ def _with_parts(
     if planner.target != first:
         parts = planner.required()
     return _with_optional(plan, planner, [*accepted, *parts])
-
-
-def _history(checkout: Checkout, plan: RunPlan, parts: Sequence[Part]) -> dict[str, str]:
-    """Name the commits between each earlier version of the base branch and the one measured."""
-    assert plan.target
-    found = {}
-    for part in parts:
-        if isinstance(part, AgainstEarlier) and part.since:
-            paths = filter(None, (part.path, part.base_path))
-            span = f"{part.since}..{plan.target.base}"
-            commits = checkout.git("rev-list", "--first-parent", span, "--", *paths).split()[::-1]
-            listed = ", ".join(f"`{commit[:7]}`" for commit in commits[:MAX_COMMITS])
-            if commits:
-                found[part.key] = (
-                    HISTORY.format(
-                        since=part.since[:7],
-                        commits=count(len(commits), "commit"),
-                        listed=listed + " and more" * (len(commits) > MAX_COMMITS),
-                    )
-                    + HOW_TO_ACCEPT * plan.is_scheduled
-                )
-    return found
 
 
 def _with_rows(plan: RunPlan, parts: Sequence[Part], waiting: str) -> RunPlan:

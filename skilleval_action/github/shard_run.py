@@ -21,6 +21,8 @@ SHARE = "That is this runner's share of the whole cap."
 RAISE_IN_PULL = "A maintainer can raise it by commenting `/eval budget <dollars>{commit}`."
 RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commit that has that."
 _NOT_RELATIVE = {"lift", "min_lift", "min_pass_rate"}
+"""Causes of a red that a comparison with the accepted version would find again."""
+_MOSTLY_FAILING = 0.5
 _NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
 
 
@@ -76,9 +78,16 @@ def _with_standing_accept(plan: RunPlan, row: SkillReport, none_pass: bool) -> S
     if not edit or planned.against != required_comparisons.ACCEPTED_VERSION:
         return row
     accepted = [one for one in plan.known.only(edit.keys).records if one.split == row.split]
-    causes = _NOT_RELATIVE & {cause for one in accepted for cause in one.causes}
-    same = none_pass if row.verdict == "unmeasured" else row.causes and {*row.causes} <= causes
-    return row.model_copy(update={"accepted": accepted[-1].accepted}) if accepted and same else row
+    if not accepted:
+        return row
+    if row.verdict == "unmeasured":
+        # Had the accepted version passed most cases, something else would be failing them now.
+        rate = accepted[-1].as_row().arm("head").pass_rate
+        same = none_pass and rate is not None and rate <= _MOSTLY_FAILING
+    else:
+        causes = _NOT_RELATIVE & {cause for one in accepted for cause in one.causes}
+        same = bool(row.causes) and {*row.causes} <= causes
+    return row.model_copy(update={"accepted": accepted[-1].accepted}) if same else row
 
 
 def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:

@@ -1,6 +1,7 @@
 """Writes and reads the files that one stage leaves for the next."""
 
 import shutil
+import time
 from pathlib import Path
 
 from skilleval_action.core import atomic_files
@@ -8,6 +9,8 @@ from skilleval_action.github.context import Context
 from skilleval_action.github.types import RunKind, RunPlan, ShardResult, StageFailure
 
 PLAN_FILE = "order.json"  # The workflows that `init` writes upload it by this name.
+MAX_UNUSED_SECONDS = 14 * 24 * 3600
+"""Twice as long as a session is reused for."""
 NO_PLAN = "The planning step did not finish, so nothing was measured. Its log says why."
 
 
@@ -76,7 +79,11 @@ def merged_store(context: Context) -> Path:
 
 
 def import_merged_sessions(context: Context) -> None:
-    """Add those sessions to the cache, and replace nothing that it has."""
+    """Add those sessions to the cache, replacing none, and drop those that are long unused."""
+    for folder in ("sessions", "grades"):
+        for path in context.cache.glob(f"*/{folder}/**/*.json"):
+            if path.stat().st_mtime < time.time() - MAX_UNUSED_SECONDS:
+                path.unlink()
     merged = merged_store(context)
     for path in merged.rglob("*.json"):
         if not (copy := context.cache / path.relative_to(merged)).exists():

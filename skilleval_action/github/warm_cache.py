@@ -38,11 +38,11 @@ Wanted = set[tuple[str | None, str]]
 """The keys of a skill, or None for no skill, and of a task."""
 
 
-def gather(context: Context, api: Api) -> int:
-    """Download the sessions that a push brings in, for the report stage. Return their number."""
+def gather(context: Context, api: Api) -> None:
+    """Download the sessions that a push brings in, for the report stage."""
     head, before = context.variable("GITHUB_SHA"), context.event.get("before", "")
     if not before.strip("0"):
-        return 0
+        return
     checkout = Checkout(context)
     planner = Planner(context, checkout, Target(head=head, base=before, merge=head, all_cases=True))
     wanted = _wanted([part for part in planner.changes("dev") if isinstance(part, Comparison)])
@@ -55,7 +55,6 @@ def gather(context: Context, api: Api) -> int:
             except (zipfile.BadZipFile, ValueError):
                 actions_output.annotate("warning", UNREADABLE.format(run=run))
     actions_output.print_line(TAKEN.format(sessions=count(taken, "session")))
-    return taken
 
 
 def _wanted(comparisons: Sequence[Comparison]) -> Wanted:

@@ -59,9 +59,17 @@ def test_it_holds_through_a_rebase_a_lost_cache_and_the_queue(project):
         assert (ended.status, ended.sessions) == (0, [])
 
 
-def test_it_holds_where_the_accepted_version_passes_no_case(project):
-    pull = accepted(project, text("sql", "Nothing"))
-    assert push(project, pull, text("sql", "Nothing, reworded")).status == 0
+def test_where_the_accepted_version_fails_most_cases_the_rest_still_gate(project):
+    pull = accepted(project, text("sql", "FOUR"))
+    assert push(project, pull, text("sql", "FOUR, reworded")).status == 0
+    assert push(project, pull, text("sql", "Nothing")).status == 1
+
+
+def test_it_does_not_cover_cases_that_stop_working_for_every_version(project):
+    pull = accepted(project, text("sql", "TWO THREE FOUR"))
+    shutil.rmtree(project.folder / "caches")
+    (project.lab / "hook").write_text("echo The server is missing; exit 0")
+    assert push(project, pull, text("sql", "TWO THREE FOUR, reworded")).status == 3
 
 
 def test_it_lapses_when_the_base_branch_changes_the_suite(project):

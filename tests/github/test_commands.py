@@ -92,7 +92,7 @@ def test_what_cannot_be_done_gets_a_reply_and_no_status(project, body, answer):
     assert answer in reply
 
 
-def test_red_accept_green_and_it_lapses_with_the_content(project):
+def test_red_accept_green_and_it_holds_while_the_same_cases_fail(project):
     pull = project.open(HARMFUL)
     check = project.check(pull)
     assert run(project, check).status == 1
@@ -107,8 +107,8 @@ def test_red_accept_green_and_it_lapses_with_the_content(project):
     queued = run(project, project.queue(pull))
     assert (queued.status, queued.sessions) == (0, [])
 
-    project.push(pull, text("sql", "Worse"))
-    assert run(project, project.check(pull)).status == 1
+    project.push(pull, text("sql", "Bad, reworded"))
+    assert run(project, project.check(pull)).status == 0
 
 
 def test_accept_does_not_cover_what_was_pushed_after_it(project):

@@ -1,12 +1,13 @@
 """After a merge, a pull request's sessions reach the default branch's cache."""
 
 import io
+import os
 import zipfile
 
 import pytest
 
 from tests.support.github_project import skill, text
-from tests.support.github_runner import run
+from tests.support.github_runner import Runner, run
 
 EDIT, NEXT = text("sql", "GOOD, merged"), text("sql", "GOOD, merged, and reworded")
 
@@ -33,6 +34,17 @@ def test_the_next_pull_request_starts_warm_and_the_merge_asks_no_model(project):
     reused = {one["arm"] for one in warm.report["skills"][0]["sessions"] if one["reused"]}
     assert reused == {"base", "none"}
     assert checked(project, text("sql", "Bad"))[1].status == 1
+
+
+def test_a_merge_keeps_what_the_cache_has_unless_it_is_long_unused(project):
+    folder = project.folder / "caches/refs/heads/main/v1/grades"
+    folder.mkdir(parents=True)
+    for name in ("old.json", "recent.json"):
+        (folder / name).write_text("{}")
+    os.utime(folder / "old.json", (0, 0))
+    merge = Runner(project, project.merge(checked(project, EDIT)[0]))
+    assert merge.stage() == 0
+    assert [p.name for p in merge.cache.glob("v1/grades/*") if len(p.stem) < 32] == ["recent.json"]
 
 
 def test_nothing_of_a_forks_is_taken(project):

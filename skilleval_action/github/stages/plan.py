@@ -24,13 +24,13 @@ MEASURING = "Measuring, for {by}"
 
 def perform(context: Context) -> Exit:
     stage_files.reset(context)
-    api, plan, merged_sessions = Api(context), RunPlan(kind=RunKind.CHECK), 0
+    api, plan = Api(context), RunPlan(kind=RunKind.CHECK)
     try:
         plan = events.plan_for_event(context, api)
         if plan.kind is RunKind.WARM:
             from skilleval_action.github import warm_cache
 
-            merged_sessions = warm_cache.gather(context, api)
+            warm_cache.gather(context, api)
         elif plan.kind is not RunKind.NOTHING and not plan.reply:
             unfinished = StageFailure(message=stage_files.NO_PLAN)
             stage_files.write_plan(context, plan.replace(failure=unfinished))
@@ -53,7 +53,7 @@ def perform(context: Context) -> Exit:
     actions_output.set_outputs(
         context,
         run=json.dumps(bool(plan.shards)),
-        restore=json.dumps(has_keys or merged_sessions > 0),
+        restore=json.dumps(has_keys or stage_files.merged_store(context).exists()),
         shards=json.dumps(list(range(1, len(plan.shards) + 1))),
     )
     return Exit.PASS
