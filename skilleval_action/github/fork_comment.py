@@ -5,6 +5,7 @@ from skilleval_action.report import escaping, rich_text
 from skilleval_action.report.rich_text import fill
 from skilleval_action.report.schema import Report
 
+WAITING = "It waits for a maintainer."
 WAITS = "### ⏳ {names}: the free checks passed, and a maintainer starts the rest"
 OPTIONAL = "### ✅ {names}: the free checks passed, and no action is needed"
 PASSED = "This pull request adds no error to the skill's files or evals."
@@ -23,7 +24,7 @@ def render(report: Report, head: str, usual: str) -> str:
     if not waiting:
         return usual
     command = [COMMAND.format(short=head[:7]), escaping.fence(f"/eval {head}")]
-    if any(row not in waiting for row in report.skills if row.key):
+    if any(row not in waiting or row.why != WAITING for row in report.skills if row.key):
         return "\n\n".join([usual, *command])
     blocked = report.verdict != "pass"
     names = escaping.inline(rich_text.names(dict.fromkeys(row.name for row in waiting)))

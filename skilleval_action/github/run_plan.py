@@ -11,6 +11,7 @@ from skilleval_action.github import (
     commit_history,
     edit_annotations,
     events,
+    fork_comment,
     passed_versions,
     releases,
     required_comparisons,
@@ -35,7 +36,6 @@ LOST = (
 )
 WAITING = "It has not been measured yet."
 BROKEN_BEFORE = "An earlier push broke it. Comment `/eval holdout` to see if this one mends it."
-FORK_WAITING = "It waits for a maintainer."
 
 
 def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
@@ -62,7 +62,7 @@ def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
     planner.target = target
     plan = plan.replace(target=target, release_label=release.label.lower())
     plan, parts = _with_parts(context, api, checkout, plan, planner, failed_tags)
-    plan = _with_rows(plan, parts, FORK_WAITING if target.fork else WAITING)
+    plan = _with_rows(plan, parts, fork_comment.WAITING if target.fork else WAITING)
     plan = _with_request(context, plan, parts)
     settings_of = planner.settings.for_skill
     plan = plan.replace(
@@ -190,7 +190,7 @@ def _parts_without_holdout_folder(plan: RunPlan, parts: list[Part]) -> list[Part
     elif plan.release or broken:
         key = digest(plan.head)
         name = "release" if plan.release else "earlier drop"
-        parts.append(NotRun(name, ".", "unmeasured", why=FORK_WAITING, key=key))
+        parts.append(NotRun(name, ".", "unmeasured", why=fork_comment.WAITING, key=key))
     return required_comparisons.distinct(parts)
 
 
