@@ -253,6 +253,7 @@ def test_all_runs_the_whole_suite_from_then_on(make_project, fork):
     project = make_project(skill("sql", cases=suite("sql", cases=24)))
     pull = project.open(text("sql", "GOOD, reworded"), fork=fork)
     check, commit = project.check(pull), pull["head"]["sha"] if fork else ""
+    project.finish(check, passed=False)
     sampled = run(project, project.say(pull, f"/eval {commit}") if fork else check)
     assert sampled.report["skills"][0]["case_count"] < 24
     run(project, project.say(pull, "/eval all sql"))
@@ -276,8 +277,7 @@ def test_budget_goes_on_from_the_skills_that_finished(make_project, fork):
     project = make_project(files)
     pull = project.open(edits, fork=fork)
     check, commit = project.check(pull), pull["head"]["sha"] if fork else ""
-    if not fork:
-        project.finish(check, passed=False)
+    project.finish(check, passed=False)
 
     def with_cap(usd):
         command = run(project, project.say(pull, f"/eval budget {usd} {commit}"))

@@ -51,6 +51,7 @@ def test_nothing_of_a_forks_is_taken(project):
     honest, _ = checked(project, EDIT)
     fork = project.open(EDIT, fork=True)
     check = project.check(fork)
+    run(project, check)
     project.github.artifacts[0]["run"] = check.id
     run(project, project.say(fork, f"/eval {fork['head']['sha']}"))
     assert len(project.github.artifacts) == 1
