@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skilleval_action.agents import cli_agent, skill_md_edits, tool_names
 from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
-from skilleval_action.agents.proxy import cloud_credentials, credentials, federation
+from skilleval_action.agents.proxy import cloud_credentials, credentials, federation, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Fault, Reason
@@ -287,6 +287,12 @@ class Claude(CliAgent):
     def is_tested_model(self, requested: str) -> bool:
         wanted, requested = self.launch.model.lower().partition("[")[0], requested.lower()
         return wanted in requested if wanted in ALIASES else wanted == requested
+
+    def has_started(self, server: str, request: protocols.ModelRequest) -> bool:
+        if "ToolSearch" not in self.launch.tools:  # with it, the tools are named in a message
+            # The skill's own text may name them too.
+            request = replace(request, body={"tools": request.body.get("tools")})
+        return super().has_started(server, request)
 
     def read(self, event: Event) -> None:
         if event["type"] == "result":

@@ -145,9 +145,16 @@ class CliSession(AgentSession):
         if expected and skill and not request.mentions(agent.skill_marker(skill)):
             text = NOT_LOADED.format(agent=agent.kind, flaw=skill.flaw or USUAL_FLAW)
             return Fault(Reason.SKILL_NOT_LOADED, text)
-        for name in agent.launch.mcp_servers if number == 1 else ():
+        return self._absent_server(request) if number == 1 else None
+
+    def _absent_server(self, request: protocols.ModelRequest) -> Fault | None:
+        agent = self._adapter
+        for name in agent.launch.mcp_servers:
             if not agent.has_started(name, request):
                 return Fault(Reason.SETUP_FAILED, NO_SERVER.format(name=name))
+        for name in agent.launch.plugin.needed_servers:
+            if not agent.has_started(name, request):  # the plugin's own fault, unlike a granted one
+                return Fault(Reason.CRASH, NO_SERVER.format(name=name))
         return None
 
     def _fault(self, done: process.Finished, *, asked: bool) -> Fault | None:

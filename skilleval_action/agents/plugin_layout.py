@@ -22,6 +22,8 @@ class InstalledPlugin:
     manifest: Mapping[str, Any] = field(default_factory=lambda: {"name": STAND_IN})
     servers: Mapping[str, Any] = field(default_factory=dict)
     """By the names that Claude Code gives a plugin's servers."""
+    needed_servers: tuple[str, ...] = ()
+    """Those whose tools the skill names. A session goes on without any other, as in real use."""
     runs_commands: bool = False
     offers_agents: bool = False
 
@@ -53,13 +55,15 @@ def install(
     own = plugin_needs.startable(skill, config) if runs and not task.no_tools else {}
     servers = {f"plugin:{name}:{key}": _with_folders(one, folders) for key, one in own.items()}
     may_delegate = task.tools is None or bool({"Agent", "Task"} & {*task.tools})
+    servers = {
+        key: one
+        for key, one in servers.items()
+        if tool_names.of_server(plugin_needs.tool_name(key), task.tools) != ()
+    }
     return InstalledPlugin(
         manifest={"name": name} | {key: value for key, value in parts.items() if value},
-        servers={
-            key: one
-            for key, one in servers.items()
-            if tool_names.of_server(plugin_needs.tool_name(key), task.tools) != ()
-        },
+        servers=servers,
+        needed_servers=tuple(n for n in map(plugin_needs.tool_name, servers) if _calls(skill, n)),
         runs_commands=runs,
         offers_agents=bool(parts["agents"]) and may_delegate and not task.no_tools,
     )
@@ -68,6 +72,11 @@ def install(
 def paths(plugin: PluginCopy, keys: Iterable[str]) -> list[str]:
     """Turn paths from the skill's folder into paths from the plugin's root."""
     return [f"./{posixpath.normpath(f'{plugin.folder}/{key}')}" for key in keys]
+
+
+def _calls(skill: SkillCopy, server: str) -> bool:
+    prefix = f"{tool_names.MCP_PREFIX}{server}__".encode()
+    return any(prefix in file.data for key, file in skill.files.items() if key.endswith(".md"))
 
 
 def _is_found_anyway(path: str) -> bool:

@@ -19,11 +19,13 @@ FOLDERS = (PLUGIN_ROOT, "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 """The variables that Claude Code gives a plugin's servers."""
 ALWAYS_SET = frozenset({*FOLDERS, "HOME", "PATH", "PWD"})
 DOWNLOADERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx"})
+CONTAINERS = frozenset({"docker", "podman"})
 
 FOR_A_FORK = "they never run for a fork"
 NO_SANDBOX = "there is no sandbox (`skilleval doctor` says how to get one)"
 OTHER_AGENT = "only claude runs them"
 NO_SHELL = "the tool shell is not granted (grants.tools)"
+NO_CONTAINERS = "{name}, which cannot run in the sandbox (replace the server in grants.mcp_servers)"
 PACKAGE = "the package that {name} downloads (grants.packages)"
 
 VARIABLE = re.compile(r"\$\{([\w.]+)(:-[^}]*)?\}")
@@ -95,9 +97,11 @@ def _lacks(server: Mapping[str, Any], skill: SkillCopy, config: AgentConfig) -> 
     elif isinstance(command := server.get("command"), str) and "$" not in command:
         named = {posixpath.basename(program) for program in config.grants.programs}
         name, has_packages = posixpath.basename(command), config.grants.packages or skill.packages
-        if name in DOWNLOADERS and not (has_packages or config.grants.hosts):
+        if name in CONTAINERS:
+            yield NO_CONTAINERS.format(name=name)
+        elif name in DOWNLOADERS and not (has_packages or config.grants.hosts):
             yield PACKAGE.format(name=name)
-        if not (name in named or has_packages or visible_programs.in_system(command)):
+        elif not (name in named or has_packages or visible_programs.in_system(command)):
             yield missing_needs.PROGRAM.format(name=name)
 
 

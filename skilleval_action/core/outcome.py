@@ -87,6 +87,8 @@ class PluginCopy(Frozen):
     servers: tuple[str, ...] = ()
     executed: tuple[str, ...] = ()
     """The files of `hooks` and `servers`, and all that those lead to."""
+    server_code: tuple[str, ...] = ()
+    """The files that `servers` lead to."""
 
 
 Commands = Literal["", "allowed", "withheld"]

@@ -290,4 +290,5 @@ def _verdict_notes(run: ComparisonRun, evidence: Evidence) -> list[str]:
         return []
     notes = [LIFT_DROPPED] if any(seen.result.stopped for seen in run.observations) else []
     notes += verdict_text.unmeasured_cases(evidence)
+    notes += filter(None, [run.obstacles.note])
     return notes

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from skilleval_action.agents import plugin_needs
 from skilleval_action.agents.agent_config import AgentConfig
-from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.core.outcome import PLUGIN_ROOT, SkillCopy
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.skills import plugin_files
 
@@ -36,9 +36,16 @@ def _not_run(comparison: Comparison, agent: AgentConfig) -> Iterator[tuple[str, 
     if not plugin_needs.has_shell(agent) and (inline_edited or _inline_commands(head)):
         yield NO_INLINE.format(why=plugin_needs.NO_SHELL), inline_edited
     before, after = plugin_needs.servers(base), plugin_needs.servers(head)
+    edited = (
+        {hunk.file for hunk in comparison.edit.hunks}
+        if comparison.base and comparison.edit
+        else set()
+    )
+    code_edited = bool(head.plugin and edited.intersection(head.plugin.server_code))
     for name, things in plugin_needs.lacking(head, agent).items():
         sentence = NO_SERVER.format(name=name, things=" and ".join(things[:MOST_NAMED]))
-        yield sentence, before.get(name) != after[name]
+        has_code = PLUGIN_ROOT in str(after[name])
+        yield sentence, before.get(name) != after[name] or (has_code and code_edited)
 
 
 def _inline_commands(skill: SkillCopy) -> list[str]:

@@ -18,13 +18,15 @@ class Obstacles(NamedTuple):
     sentence: str = ""
     blocks: bool = False
     """Whether they leave too little for a verdict, so that nothing should be spent."""
+    note: str = ""
+    """What of the skill did not run, to be said beside its verdict."""
 
 
 def find(comparison: Comparison, agent: AgentConfig) -> Obstacles:
     """Name what the cases and the skill need that is not granted or not installed."""
     of_cases = _of_cases(comparison, agent)
     sentence, blocks = plugin_obstacles.find(comparison, agent)
-    return Obstacles(f"{of_cases.sentence} {sentence}".strip(), of_cases.blocks or blocks)
+    return Obstacles(f"{of_cases.sentence} {sentence}".strip(), of_cases.blocks or blocks, sentence)
 
 
 def _of_cases(comparison: Comparison, agent: AgentConfig) -> Obstacles:

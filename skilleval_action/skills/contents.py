@@ -116,7 +116,7 @@ class _Collector:
         found.from_root = _from_working_folder(from_root, leads_to)
         found.see_also = found.files.keys() - _reachable(own, needs)
         if self._plugin:
-            executed = _reachable(set(loaded), leads_to)
+            executed = functools.partial(_reachable, leads_to=leads_to)
             found.plugin = plugin_use.copy_of(self._plugin, self._skill, self._parts, executed)
             for part in self._parts:
                 found.unfollowed.pop(parent(part.path), None)

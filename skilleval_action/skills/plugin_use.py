@@ -1,7 +1,7 @@
 """Finds the agents, commands, programs and other skills of its plugin that a skill asks for."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from skilleval_action.core.outcome import PluginCopy
 from skilleval_action.core.tree import inside, relative
@@ -63,9 +63,16 @@ def _lines_of_use(text: str) -> Iterator[str]:
 
 
 def copy_of(
-    plugin: Plugin, skill: str, parts: Collection[Part] = (), executed: Collection[str] = ()
+    plugin: Plugin,
+    skill: str,
+    parts: Collection[Part] = (),
+    reached: Callable[[set[str]], set[str]] = set,
 ) -> PluginCopy:
-    """Describe the plugin as the sessions of one skill get it."""
+    """Describe the plugin as the sessions of one skill get it.
+
+    `reached` adds to some files all that they lead to.
+    """
+    servers = set(plugin.settings_files("mcpServers"))
 
     def keys(kind: str) -> tuple[str, ...]:
         return tuple(sorted(relative(skill, part.path) for part in parts if part.kind == kind))
@@ -78,5 +85,6 @@ def copy_of(
         commands=keys("command"),
         hooks=tuple(relative(skill, path) for path in plugin.settings_files("hooks")),
         servers=tuple(relative(skill, path) for path in plugin.settings_files("mcpServers")),
-        executed=tuple(sorted(relative(skill, path) for path in executed)),
+        executed=tuple(sorted(relative(skill, p) for p in reached({*plugin.always_loaded}))),
+        server_code=tuple(sorted(relative(skill, p) for p in reached(servers) - servers)),
     )

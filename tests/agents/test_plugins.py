@@ -134,17 +134,28 @@ def test_hooks_servers_and_inline_commands_reach_nothing_outside_the_session(mea
     assert private.others == []
 
 
+@pytest.mark.parametrize(
+    ("body", "reason"), [("Brew.", None), (f"Call {ASK_TIDES.tool}.", "crash")]
+)
+def test_a_server_that_fails_ends_only_the_sessions_of_a_skill_that_names_it(measure, body, reason):
+    files = with_all_that_runs() | kit(body)
+
+    assert measure("claude", files).head.get("reason") is None
+    assert measure("claude", {"mcp/tides.py": "raise SystemExit(1)"}).head.get("reason") == reason
+
+
 def nothing_ran(text):
     return not any(mark in text for mark in ("inline-2", "hook-2", "plugin_kit_tides"))
 
 
-def test_without_a_sandbox_nothing_of_a_plugin_is_executed(measure, no_sandbox):
+def test_without_a_sandbox_nothing_of_a_plugin_is_executed(measure, no_sandbox, tmp_path):
     files = with_all_that_runs() | {"skilleval.toml": '[grants]\ntools = ["read"]'}
     result = measure("claude", files)
 
     assert "/kit:tea" in sent(result)
     assert nothing_ran(sent(result))
     assert "do not run, since there is no sandbox" in " ".join(result.output.split())
+    assert "do not run, since" in (tmp_path / "out" / "report.json").read_text()
 
 
 def test_nothing_of_a_forks_plugin_is_executed_even_with_a_shell(repo):

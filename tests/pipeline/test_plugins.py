@@ -29,7 +29,11 @@ KIT = {
     MARKETPLACE: {"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]},
     MANIFEST: {"name": "kit", "version": "1.0.0"},
     HOOKS: hooks(),
-    SERVERS: {"mcpServers": {"tides": {"type": "http", "url": "https://tides.example/mcp"}}},
+    SERVERS: {
+        "tides": {"type": "http", "url": "https://tides.example/mcp"},
+        "own": {"command": "python3", "args": [f"{ROOT}/mcp/own.py", "${HARBOUR_KEY}"]},
+    },
+    "kit/mcp/own.py": "print(1)",
     "kit/hooks/start.sh": "echo start",
     "kit/skills/tea/SKILL.md": skill_md("tea", TEA),
     "kit/skills/milk/SKILL.md": skill_md("milk", "Milk goes last."),
@@ -162,6 +166,7 @@ def test_files_with_a_byte_order_mark_and_windows_line_ends_are_read(repo):
         ({"kit/skills/tea/SKILL.md": skill_md("tea", TEA.replace("hot", "cold"))}, True, True),
         ({"kit/commands/pour.md": "Spill."}, True, False),
         ({SERVERS: {"tides": {"url": "https://waves.example"}}}, False, True),
+        ({"kit/mcp/own.py": "print(2)"}, False, True),
     ],
 )
 def test_a_change_to_what_cannot_run_is_never_green(repo, monkeypatch, change, fork, blocks):

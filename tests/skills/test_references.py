@@ -212,7 +212,7 @@ def test_an_edit_that_hides_the_skill_from_its_agent_blocks(project, agent, head
 @pytest.mark.parametrize(
     "path",
     [
-        ".claude-plugin/plugin.json",
+        "plugins/x/.claude-plugin/plugin.json",
         "agents/reviewer.md",
         "plugins/x/commands/go.md",
         "hooks/guard.sh",
