@@ -48,13 +48,7 @@ def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> Shar
     environ = _environ_with_key(context, planner.settings)
     settings = planner.settings.model_copy(update={"max_cost": shard.max_cost})
     evaluation = Evaluation(shard_plan, settings, cache=context.cache, environ=environ)
-    estimate = evaluation.estimate()
-    actions_output.print_line(estimate_text.describe(estimate, shard_plan))
-    holdout_paths = tuple(
-        one.comparison.path
-        for one in estimate.forecasts
-        if one.comparison.private and one.sessions.at_most and estimate.affordable
-    )
+    actions_output.print_line(estimate_text.describe(evaluation.estimate(), shard_plan))
     report = evaluation.run(_progress)
     runs = evaluation.comparison_runs
     if plan.kind is RunKind.CHECK and not target.fork:
@@ -67,6 +61,8 @@ def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> Shar
         for row in report.skills
     )
     report = report.model_copy(update={"skills": rows})
+    started = (run for run in runs if any(seen.result.attempts for seen in run.observations))
+    holdout_paths = tuple(run.comparison.path for run in started if run.comparison.private)
     return ShardResult(plan_id=plan.id, report=report, holdout_paths=holdout_paths)
 
 
