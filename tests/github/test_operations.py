@@ -18,7 +18,7 @@ from skilleval_action.report.schema import (
     SkillReport,
 )
 from skilleval_action.runner.store import Store
-from tests.support.github_project import KEY, skill, suite, text
+from tests.support.github_project import KEY, SETTINGS, skill, suite, text
 from tests.support.github_runner import Runner, run
 
 SIZES = {"big": 8, "one": 3, "two": 3, "three": 2}
@@ -39,7 +39,8 @@ def sharded(project, job, lose=()):
 
 
 def test_three_shards_share_one_budget_and_limit_and_a_lost_one_is_unmeasured(make_project):
-    files, edits = {}, {}
+    # Whole suites, so that the largest is the longest to run.
+    files, edits = {"skilleval.toml": SETTINGS + '[gate]\ncases = "all"\n'}, {}
     for name, size in SIZES.items():
         files |= skill(name, cases=suite(name, cases=size))
         edits |= text(name, "GOOD, reworded")
