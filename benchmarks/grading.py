@@ -10,11 +10,13 @@ import subprocess
 import time
 from collections.abc import Callable
 
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core.content import File, Files, write_files
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import Changes, Work
 from skilleval_action.grading import grade
+from skilleval_action.grading.judge import Judge
 from skilleval_action.sandbox import temp_folders
 from skilleval_action.suites.types import GitWorkspace, Rubric, Task
 from skilleval_action.workspace import workspace
@@ -86,7 +88,8 @@ def checks(size: int, count: int) -> None:
 
     def ours() -> None:
         with workspace.shell(task, None, work, Grants(), {}) as shell:
-            assert grade.grade(task, rubric, work, ask=lambda *_: REPLY, shell=shell).score
+            judge, reader = Judge(lambda *_: REPLY), DocumentReader(Grants(), {})
+            assert grade.grade(task, rubric, work, judge=judge, shell=shell, documents=reader).score
 
     show(
         f"7 checks, {size // 1000:,} kB, {count:,} files", ours, work.model_dump_json, "storing it"

@@ -38,6 +38,8 @@ class Agent(ABC):
     free: ClassVar[bool] = False
     cannot_judge: ClassVar[str] = ""
     """Why it cannot be a judge, if it cannot."""
+    sees_images: ClassVar[bool] = False
+    """As a judge, it attaches the task's fixtures to its request as pictures."""
     may_report_triggers: ClassVar[bool] = False
     """Only a session shows whether it can tell that a skill fired."""
     needs_description: ClassVar[bool] = False

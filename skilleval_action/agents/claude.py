@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import base64
 import json
 import re
 import subprocess
@@ -98,8 +99,17 @@ def _credentials(url: str, environ: Mapping[str, str]) -> Endpoint:
     raise credentials.no_key("claude", KEY_VARIABLES, "claude auth login")
 
 
+def _image_block(name: str, data: bytes) -> Event:
+    source = {
+        "media_type": f"image/{name.rpartition('.')[2]}",
+        "data": base64.b64encode(data).decode(),
+    }
+    return {"type": "image", "source": {"type": "base64", **source}}
+
+
 class Claude(CliAgent):
     kind = "claude"
+    sees_images = True
     default_model = ALIASES["sonnet"]
     thinking_levels = ("off", "low", "medium", "high", "xhigh", "max")
     model_aliases = ALIASES
@@ -268,14 +278,15 @@ class Claude(CliAgent):
         return f"/{self.launch.plugin.name}:{self.skill_name(skill.folder.name)}"
 
     def turn(self, prompt: str, forced: InstalledSkill | None) -> tuple[list[str], str]:
-        if self.launch.judging:
+        if self.launch.judging and not self.launch.images:
             return super().turn(prompt, forced)
         texts = [super().turn(prompt, forced)[1]]
         if forced and not forced.takes_arguments:
             # Words after the command would replace `$3` in the skill. A block before it does not.
             texts = [prompt, self.invocation(forced)]
         # With or without the skill, since the format of the input changes how a tool is described.
-        blocks = [{"type": "text", "text": text} for text in texts]
+        blocks = [_image_block(name, file.data) for name, file in self.launch.images.items()]
+        blocks += [{"type": "text", "text": text} for text in texts]
         event = {"type": "user", "message": {"role": "user", "content": blocks}}
         return ["--input-format=stream-json"], json.dumps(event) + "\n"
 

@@ -16,7 +16,7 @@ from skilleval_action.agents.conversation import AgentSession, SessionSetup
 from skilleval_action.agents.plugin_layout import InstalledPlugin
 from skilleval_action.agents.proxy import credentials, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
-from skilleval_action.core.content import digest
+from skilleval_action.core.content import Files, digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, Step
 from skilleval_action.core.settings import AgentSettings, McpServer
@@ -67,6 +67,8 @@ class LaunchConfig:
     system: str
     judging: bool
     """The session is a judge's, so `system` replaces the agent's own system prompt."""
+    images: Files
+    """The pictures that a judge attaches, by their names in the workspace."""
     tools: tuple[str, ...]
     mcp_servers: Mapping[str, McpServer]
     mcp_tools: Mapping[str, tuple[str, ...]]

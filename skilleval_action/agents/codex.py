@@ -35,6 +35,7 @@ KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 class Codex(CliAgent):
     kind = "codex"
+    sees_images = True
     default_model = "gpt-6.2-sol"
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
     packages = PACKAGES
@@ -162,7 +163,8 @@ class Codex(CliAgent):
 
     def arguments(self, *, resume: bool) -> list[str]:
         turn = ["resume", "--last"] if resume else []
-        return ["exec", "--json", "--skip-git-repo-check", *turn, "-"]
+        images = [f"--image={name}" for name in self.launch.images]
+        return ["exec", *images, "--json", "--skip-git-repo-check", *turn, "-"]
 
     def invocation(self, skill: InstalledSkill) -> str:
         return f"${skill.declared_name}"

@@ -64,6 +64,7 @@ class Launcher:
             thinking=config.settings.thinking,
             system=setup.system,
             judging=setup.judge_system is not None,
+            images={} if setup.judge_system is None else setup.task.fixtures,
             tools=self.tools,
             mcp_servers=servers,
             mcp_tools={name: only for name, only in allowed.items() if only},

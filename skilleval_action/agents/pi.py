@@ -68,6 +68,7 @@ def _expanded(value: object, environ: Mapping[str, str]) -> str:
 
 class Pi(providers.ProviderAgent):
     kind = "pi"
+    sees_images = True
     thinking_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
     packages = PACKAGES
     install_scripts = ("node",)
@@ -166,6 +167,7 @@ class Pi(providers.ProviderAgent):
             names += self._mcp_patterns()
         if launch.judging:
             arguments += ["--extension", str(launch.config / "no-cache.mjs")]
+            arguments += [f"@{name}" for name in launch.images]
         arguments += ["--tools", ",".join(names)] if names else ["--no-tools"]
         if launch.system:
             option = "--system-prompt" if launch.judging else "--append-system-prompt"

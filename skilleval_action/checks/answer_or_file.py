@@ -4,7 +4,7 @@ from skilleval_action.checks import binary_files
 from skilleval_action.checks.base import AnswerCheck, CheckVerdict, GradedSession
 from skilleval_action.checks.file_exists import NO_FILE
 from skilleval_action.core.content import File
-from skilleval_action.core.work import is_by_product
+from skilleval_action.core.work import CannotGrade, is_by_product
 
 
 class AnswerOrFileCheck(AnswerCheck):
@@ -15,20 +15,27 @@ class AnswerOrFileCheck(AnswerCheck):
     def reads_only_answer(self) -> bool:
         return not self.path
 
-    def can_read(self, file: File) -> bool:
-        return True
+    def text_of(self, path: str, file: File, session: GradedSession) -> str | None:
+        """Return the text to check, or None if the file has none. May raise CannotGrade."""
+        return file.text
 
     def grade(self, session: GradedSession) -> CheckVerdict:
         if self.path is None:
             return super().grade(session)
-        verdict, unread = None, []
+        verdict = None
+        unread: dict[str, CannotGrade | None] = {}
         for path in session.files.matching(self.path):
             if (file := session.files.read(path)) is None:
                 continue
-            if not self.can_read(file):
-                unread += [] if is_by_product(path) else [path]
+            try:
+                text = self.text_of(path, file, session)
+            except CannotGrade as error:
+                unread[path] = error
                 continue
-            found = self.grade_text([file.text])
+            if text is None:
+                unread |= {} if is_by_product(path) else {path: None}
+                continue
+            found = self.grade_text([text])
             verdict = CheckVerdict(met=found.met, evidence=f"{path}: {found.evidence}")
             if verdict.met:
                 return verdict

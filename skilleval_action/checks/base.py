@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core.content import File, Frozen
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
@@ -51,6 +52,7 @@ class GradedSession:
     """Only for a check that `runs_code`."""
     ask_judge: Callable[[str, Callable[[int], str], Callable[[str], str | None]], str]
     """`Judge.consult`."""
+    documents: DocumentReader
 
 
 class BaseCheck(Frozen):

@@ -1,8 +1,8 @@
-"""Documents, pictures and other files whose content no check or judge can read."""
+"""Recognises files that are not text, and words the message for one that cannot be read."""
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
@@ -19,10 +19,15 @@ KINDS = {
 }
 """What a claim may call a file, by its extension."""
 
-UNREADABLE = (
-    "The check {check!r} rests on the content of {paths}, which is not text and cannot be read. "
-    "Use a `command` check that extracts the text."
-)
+IMAGE_SIGNATURES = {
+    "png": rb"\x89PNG",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"RIFF....WEBP",
+}
+
+UNREADABLE = "The check {check!r} rests on the content of {paths}, which cannot be read. {cause}"
+NOT_TEXT = "It is not text. Use a `command` check that opens it."
 _ONLY_EXISTS = re.compile(
     r"(?:[\w ]{0,20}?\b(?:creat|sav|writ|wrot|produc|generat|output|mak|deliver)\w* )"
     r"(?:(?:an?|the|any|file|named|called|as|to|it) )*\S+(?: file| document)?\.?"
@@ -33,6 +38,12 @@ _ONLY_EXISTS = re.compile(
 
 def is_binary(file: File) -> bool:
     return file.data.startswith(SIGNATURES) or b"\0" in file.data[:8000]
+
+
+def image_type(file: File) -> str | None:
+    """Return the format of a picture that models and browsers take, as in `image/png`."""
+    kinds = (kind for kind, start in IMAGE_SIGNATURES.items() if re.match(start, file.data, re.S))
+    return next(kinds, None)
 
 
 def is_signature(value: str, file: File) -> bool:
@@ -58,6 +69,10 @@ def listed(paths: Iterable[str]) -> str:
     return excerpts.clip(", ".join(paths))
 
 
-def unreadable(check: str, paths: Iterable[str]) -> CannotGrade:
-    detail = UNREADABLE.format(check=excerpts.clip(check), paths=listed(paths))
-    return CannotGrade(detail, Reason.NOT_GRANTED)
+def unreadable(check: str, causes: Mapping[str, CannotGrade | None]) -> CannotGrade:
+    """Say that a check is undecided for want of these files, giving the first known cause."""
+    path = next((path for path, cause in causes.items() if cause), None)
+    cause = (path and causes[path]) or CannotGrade(NOT_TEXT, Reason.NOT_GRANTED)
+    paths = listed([path] if path else causes)
+    detail = UNREADABLE.format(check=excerpts.clip(check), paths=paths, cause=cause)
+    return CannotGrade(detail, cause.reason)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Literal
 
-from skilleval_action.checks import binary_files, final_message, safe_regex
+from skilleval_action.checks import binary_files, document_reader, final_message, safe_regex
 from skilleval_action.checks.answer_or_file import AnswerOrFileCheck
-from skilleval_action.checks.base import CheckVerdict
+from skilleval_action.checks.base import CheckVerdict, GradedSession
 from skilleval_action.checks.plain_text import TYPED, TYPED_IN_PATTERN, as_typed, normalized
 from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
+from skilleval_action.core.work import is_by_product
 
 NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
 
@@ -56,8 +57,12 @@ class TextMatch(AnswerOrFileCheck):
                 return last
         return verdict
 
-    def can_read(self, file: File) -> bool:
-        return not binary_files.is_binary(file) or binary_files.is_signature(self.value, file)
+    def text_of(self, path: str, file: File, session: GradedSession) -> str | None:
+        if not binary_files.is_binary(file) or binary_files.is_signature(self.value, file):
+            return file.text
+        if document_reader.extension(path, file) and not is_by_product(path):
+            return session.documents.read(path, file).text
+        return None
 
     def load_error(self) -> str | None:
         return None if self.value or self.type == "equals" else NO_VALUE.format(type=self.type)

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 
 from skilleval_action.checks.base import CheckVerdict, GradedSession, NotReported
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.checks.registry import Check
 from skilleval_action.core.work import CannotGrade, Shell, Work
 from skilleval_action.grading import agent_messages
 from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.session_files import SessionFiles
-from skilleval_action.grading.types import AskModel, Grade
+from skilleval_action.grading.types import Grade
 from skilleval_action.suites.types import Rubric, Task
 
 log = logging.getLogger(__name__)
@@ -68,17 +69,22 @@ def _all_but_claims(
     return verdicts, failure
 
 
-def grade(task: Task, rubric: Rubric, work: Work, *, ask: AskModel | None, shell: Shell) -> Grade:
-    checks, judge = rubric.checks, Judge(ask)
+def grade(
+    task: Task, rubric: Rubric, work: Work, *, judge: Judge, shell: Shell, documents: DocumentReader
+) -> Grade:
+    checks = rubric.checks
     messages = agent_messages.after_prompt(task, work.outcome)
     files = SessionFiles(task, work.changes, shell)
-    session = GradedSession(task.prompt, messages, work, task.stubs, files, shell, judge.consult)
+    session = GradedSession(
+        task.prompt, messages, work, task.stubs, files, shell, judge.consult, documents
+    )
     verdicts, failure = _all_but_claims(checks, session)
 
     claims = {at: check for at, check in enumerate(checks) if check.judged}
     if claims and not failure and not _missed_hard(checks, verdicts):
         try:
-            decided = judge.decide([claim.text for claim in claims.values()], task, rubric, work)
+            texts = [claim.text for claim in claims.values()]
+            decided = judge.decide(texts, task, rubric, work, documents)
             for (at, claim), verdict in zip(claims.items(), decided, strict=True):
                 verdicts[at] = claim.with_negation(verdict)
         except CannotGrade as error:

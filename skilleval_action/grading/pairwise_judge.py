@@ -1,13 +1,15 @@
 """The judge's blind choice between two sessions of one case."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.work import Work
-from skilleval_action.grading import judge, judge_input
+from skilleval_action.grading import judge, judge_input, readable_session
 from skilleval_action.suites.types import Rubric, Task
 
 SYSTEM = f"""\
@@ -42,20 +44,35 @@ def _read(reply: str) -> Preference | None:
     return json_reply.unanimous(reversed(found), lambda preference: preference.better)
 
 
-def choose(judged_by: judge.Judge, task: Task, rubric: Rubric, a: Work, b: Work) -> Preference:
+def choose(
+    judged_by: judge.Judge,
+    task: Task,
+    rubric: Rubric,
+    a: Work,
+    b: Work,
+    new_reader: Callable[[], DocumentReader],
+) -> Preference:
     """Ask the judge which session is better. May raise CannotGrade."""
     claims = [
         NEGATED.format(claim=check.text) if check.negate and check.judged else check.text
         for check in rubric.checks
     ]
 
-    def prompt(room: int) -> str:
-        parts = (
-            judge.shared_prompt(claims, task, rubric),
-            judge_input.session(task, a, room // 2, "Session A"),
-            judge_input.session(task, b, room // 2, "Session B"),
-            CLOSING,
+    def ask(no_images: str) -> Preference:
+        first = readable_session.of(task, a, new_reader(), no_images=no_images)
+        second = readable_session.of(
+            task, b, new_reader(), no_images=no_images, earlier=len(first.images)
         )
-        return "\n\n".join(parts)
 
-    return judged_by.consult(SYSTEM, prompt, _read)
+        def prompt(room: int) -> str:
+            parts = (
+                judge.shared_prompt(claims, task, rubric),
+                judge_input.session(first.task, first.work, room // 2, "Session A"),
+                judge_input.session(second.task, second.work, room // 2, "Session B"),
+                CLOSING,
+            )
+            return "\n\n".join(parts)
+
+        return judged_by.consult(SYSTEM, prompt, _read, first.images | second.images)
+
+    return judged_by.showing_images(ask)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pydantic import Field
 
 from skilleval_action.checks.base import CheckVerdict
-from skilleval_action.core.content import Frozen
+from skilleval_action.core.content import Files, Frozen
 from skilleval_action.core.outcome import Outcome, Reason, Usage
 
 
@@ -20,5 +20,5 @@ class Grade(Frozen):
     usage: Usage = Field(default_factory=lambda: Usage())
 
 
-AskModel = Callable[[str, str], Outcome]
-"""System text and prompt in, one reply out: no tools, no skills, no memory."""
+AskModel = Callable[[str, str, Files], Outcome]
+"""System text, prompt and pictures in, one reply out: no tools, no skills, no memory."""

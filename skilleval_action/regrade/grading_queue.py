@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core.outcome import Reason
 from skilleval_action.core.work import CannotGrade
 from skilleval_action.grading import pairwise_judge
@@ -108,8 +109,10 @@ class GradingQueue:
         self.second_grades[item] = self._grade(item)
 
     def _prefer(self, pair: Pair) -> None:
-        case, judge = pair.a.case, Judge(partial(self.pool.ask, pair.judge))
+        case, agent = pair.a.case, pair.a.job.agent
+        judge = Judge(partial(self.pool.ask, pair.judge), sees_images=pair.judge.agent.sees_images)
+        new_reader = partial(DocumentReader, agent.grants, agent.environ)
         a, b = (self.pool.cache.whole(item.work) or item.work for item in (pair.a, pair.b))
-        chosen = pairwise_judge.choose(judge, case.task, case.rubric, a, b)
+        chosen = pairwise_judge.choose(judge, case.task, case.rubric, a, b, new_reader)
         self.preferences[pair] = chosen
         self.pool.cache.store.put(PREFERENCE, pair.key, chosen)

@@ -16,6 +16,7 @@ from typing import Self
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.proxy.token_prices import session_guess
 from skilleval_action.core import retry
+from skilleval_action.core.content import Files
 from skilleval_action.core.outcome import Outcome, Reason, Usage
 from skilleval_action.core.work import Work
 from skilleval_action.grading.types import Grade
@@ -129,7 +130,13 @@ class Pool:
         return min(filter(None, (self.most_jobs, *limits)))
 
     def ask(
-        self, agent: AgentConfig, system: str, prompt: str, *, optional: bool = False
+        self,
+        agent: AgentConfig,
+        system: str,
+        prompt: str,
+        images: Files | None = None,
+        *,
+        optional: bool = False,
     ) -> Outcome:
         """Get one reply with no tools and no skills, paid from the budget.
 
@@ -137,7 +144,9 @@ class Pool:
         """
         reserve = functools.partial(self.prices.reserve, agent)
         with self._worker(agent, reserve, optional=optional) as worker:
-            return worker.ask(agent, system, prompt) if worker else Outcome(reason=Reason.BUDGET)
+            if worker is None:
+                return Outcome(reason=Reason.BUDGET)
+            return worker.ask(agent, system, prompt, images)
 
     def grade(self, job: Job, work: Work) -> Grade:
         """Grade a session afresh, paid from the budget. No stored grade is read or written."""

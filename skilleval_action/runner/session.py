@@ -13,6 +13,7 @@ from skilleval_action.agents.missing_needs import missing as missing_needs
 from skilleval_action.agents.missing_needs import missing_here, model_secrets
 from skilleval_action.changes import visible
 from skilleval_action.core import redaction
+from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy
 from skilleval_action.core.settings import ModelSettings
@@ -50,11 +51,14 @@ def execute(config: AgentConfig, skill: SkillCopy | None, task: Task, control: C
     return _attempt(config, skill and visible.for_session(skill), task, control, None)
 
 
-def ask(config: AgentConfig, system: str, prompt: str, control: Control) -> Outcome:
-    """Ask the model for one reply, with no tools and no skills."""
+def ask(
+    config: AgentConfig, system: str, prompt: str, control: Control, images: Files | None = None
+) -> Outcome:
+    """Ask the model for one reply, with no tools and no skills. `images` need `sees_images`."""
     if config.agent.cannot_judge:
         return Outcome(reason=Reason.JUDGE_FAILED, detail=config.agent.cannot_judge)
-    return _attempt(config, None, Task(prompt=prompt, no_tools=True), control, system).outcome
+    task = Task(prompt=prompt, fixtures=images or {}, no_tools=True)
+    return _attempt(config, None, task, control, system).outcome
 
 
 def _attempt(

@@ -13,10 +13,13 @@ from dataclasses import replace
 from skilleval_action.agents import plugin_needs
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.model_consistency import AnsweringModels
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core import retry
+from skilleval_action.core.content import Files
 from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
 from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
+from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.types import Grade
 from skilleval_action.runner import large_sessions, session
 from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
@@ -151,7 +154,9 @@ class Worker:
         stopped = grade.reason if grade.reason in STOPS else None
         return replace(run, grade=grade, paid=self._paid, stopped=stopped)
 
-    def ask(self, agent: AgentConfig, system: str, prompt: str) -> Outcome:
+    def ask(
+        self, agent: AgentConfig, system: str, prompt: str, images: Files | None = None
+    ) -> Outcome:
         failures: list[Reason] = []
         usage = Usage()
         while True:
@@ -159,7 +164,7 @@ class Worker:
                 if stopped := self._wait_for_turn(failures):
                     return Outcome(reason=stopped, usage=usage)
                 self._calling = kind_of_call(agent, None)
-                outcome = session.ask(agent, system, prompt, self)
+                outcome = session.ask(agent, system, prompt, self, images)
             self._account(agent, None, outcome)
             usage += outcome.usage
             if outcome.reason in retry.OUTAGES:
@@ -178,8 +183,15 @@ class Worker:
             resource_limits.cancellable_by(self),
             workspace.shell(task, job.skill, work, agent.grants, agent.environ) as shell,
         ):
-            ask = (lambda system, prompt: self.ask(judge, system, prompt)) if judge else None
-            grade = grading.grade(task, job.case.rubric, work, ask=ask, shell=shell)
+            ask = functools.partial(self.ask, judge) if judge else None
+            grade = grading.grade(
+                task,
+                job.case.rubric,
+                work,
+                judge=Judge(ask, sees_images=bool(judge and judge.agent.sees_images)),
+                shell=shell,
+                documents=DocumentReader(agent.grants, agent.environ),
+            )
         # Two names can turn out to be one model only once both have answered.
         if grade.judge_model and grade.judge_model == work.outcome.model:
             detail = OWN_JUDGE.format(model=grade.judge_model)

@@ -16,6 +16,7 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
         model=agent.default_model,
         thinking=None,
         system="",
+        images={},
         judging=False,
         # A pattern makes claude take a list of tools; it will not skip permissions as root.
         tools=("read", "write", "shell", "Bash(true)"),

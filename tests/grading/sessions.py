@@ -2,11 +2,13 @@
 
 import os
 
+from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome, Step, Usage
 from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import Changes, Work
 from skilleval_action.grading import grade
+from skilleval_action.grading import judge as grading_judge
 from skilleval_action.suites.types import Rubric, Task
 from skilleval_action.workspace import workspace
 from tests.support import judge
@@ -31,7 +33,11 @@ def graded(checks, session, *, task=TASK, ask=None, skill=None, grants=None, **r
     session = work(session) if isinstance(session, str) else session
     checks = [{"text": "The check", **check} for check in checks]
     with workspace.shell(task, skill, session, grants or Grants(), os.environ) as shell:
-        return grade.grade(task, Rubric(checks=checks, **rubric), session, ask=ask, shell=shell)
+        tools = {
+            "judge": grading_judge.Judge(ask),
+            "documents": DocumentReader(Grants(), os.environ),
+        }
+        return grade.grade(task, Rubric(checks=checks, **rubric), session, shell=shell, **tools)
 
 
 def met(check, session, **more):
@@ -46,7 +52,7 @@ class Judge:
     def __init__(self, *replies):
         self.replies, self.requests = list(replies), []
 
-    def __call__(self, system, prompt):
+    def __call__(self, system, prompt, _images):
         self.requests.append(f"{system}\n\n{prompt}")
         reply = self.replies.pop(0) if self.replies else judge.reply(prompt)
         said = {"answer": reply} if type(reply) is str else {"reason": reply, "detail": "Why."}

@@ -10,6 +10,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason, SkillCopy, Step
 from skilleval_action.core.work import Changes
 from skilleval_action.grading import grade
+from skilleval_action.grading.judge import Judge
 from skilleval_action.suites.types import Rubric, Stub, Task
 from tests.grading.sessions import TASK, bash, files, graded, met, work
 
@@ -398,4 +399,6 @@ def test_a_check_of_an_unknown_type_is_an_error():
 
     rubric = Rubric.model_construct(checks=(Novel(text="New"),))
     with pytest.raises(InputError, match="type 'novel'"):
-        grade.grade(Task(prompt="Go"), rubric, work(), ask=None, shell=None)
+        grade.grade(
+            Task(prompt="Go"), rubric, work(), judge=Judge(None), shell=None, documents=None
+        )

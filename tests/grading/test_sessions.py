@@ -8,6 +8,8 @@ import pytest
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Outcome, Reason, Step
 from skilleval_action.core.work import Changes, Work
+from skilleval_action.packages import installation
+from skilleval_action.packages.base import CannotInstall
 from skilleval_action.runner import session
 from tests.support import judge
 from tests.support.model_server import ModelServer, Reply
@@ -41,7 +43,7 @@ class Player:
         monkeypatch.setattr(session, "execute", lambda *_: self._work)
         monkeypatch.setattr(session, "ask", self._ask)
 
-    def _ask(self, _harness, _system, prompt, _control):
+    def _ask(self, _harness, _system, prompt, _control, _images):
         self.requests.append(prompt)
         reply = self.reply(prompt)
         return Outcome(reason=reply) if isinstance(reply, Reason) else Outcome(answer=reply)
@@ -71,6 +73,12 @@ def head_session(project):
 
 @pytest.fixture
 def player(project, monkeypatch):
+    def install(packages, *_):
+        if packages:
+            raise CannotInstall("There is no registry here.")
+        return ()
+
+    monkeypatch.setattr(installation, "install", install)
     return Player(project, monkeypatch)
 
 
@@ -239,7 +247,7 @@ def test_a_custom_grader_is_not_told_the_arm(player):
 def test_a_check_on_a_file_that_cannot_be_read_is_neither_met_nor_missed(player, unreadable, path):
     found = player.run([unreadable], "It has a total.", written={"out.docx": DOCX, "out.pdf": PDF})
     assert (found["score"], found["reason"]) == (None, "not_granted")
-    assert path in found["detail"]
+    assert path in found["detail"] and "no registry" in found["detail"]
 
 
 def test_what_can_be_known_beside_a_binary_file_is_graded(player):
@@ -274,6 +282,12 @@ def test_the_report_keeps_binary_files_whole_while_there_is_room(player, padding
     assert kept == {"c.pdf": PDF.data} | ({"a.pdf": large.data} if padding < 400_000 else {})
     assert set(found["files"]) == set(written)
     assert "binary_files" not in (player.project.out / "report.json").read_text()
+
+
+def test_a_judge_that_cannot_see_leaves_a_claim_about_a_picture_undecided(player):
+    found = player.run(["The chart is red"], "It is red.", written={"a.png": File(data=b"\x89PNG")})
+    assert (found["score"], found["reason"]) == (None, "not_granted")
+    assert "not shown pictures" in found["detail"]
 
 
 def test_a_link_to_a_file_of_the_workspace_is_followed(player):

@@ -29,7 +29,7 @@ class Grader:
         monkeypatch.setattr(session, "ask", self._ask)
         project.on_main({"skilleval.toml": JUDGED, **cases(ANSWERS)})
 
-    def _ask(self, _harness, _system, prompt, _control):
+    def _ask(self, _harness, _system, prompt, _control, _images):
         self.requests.append(prompt)
         reply = self.reply(prompt)
         if isinstance(reply, Reason):

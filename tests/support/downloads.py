@@ -53,3 +53,15 @@ def wheels():
 
     content = b"".join(lock.read_bytes() for lock in LOCKS) + sys.version.encode()
     return _once(f"wheels-{hashlib.sha256(content).hexdigest()[:12]}", fetch)
+
+
+def wheel_folder(requirement):
+    """The wheels of one package, for the Python of the sandbox."""
+
+    def fetch(scratch):
+        options = ["--quiet", "--only-binary", ":all:", "--dest", scratch / "wheels"]
+        command = [BASE_PYTHON, "-m", "pip", "download", *options, requirement]
+        subprocess.run(command, env=ENVIRON, check=True)
+        return scratch / "wheels"
+
+    return _once(f"wheels-{requirement.replace('==', '-')}", fetch)

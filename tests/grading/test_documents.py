@@ -1,0 +1,189 @@
+"""Documents and pictures, read by the real library and shown to real judges."""
+
+import base64
+import io
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from skilleval_action.checks import document_reader
+from skilleval_action.core.content import File
+from tests.agents import support
+from tests.grading.test_sessions import Player, check, head_session
+from tests.support import downloads, judge
+from tests.support.model_server import ModelServer, Reply
+from tests.support.project import SETTINGS, suite
+from tests.support.repo import skill_md
+
+pytestmark = pytest.mark.slow
+
+SAMPLES = {
+    path.name: File(data=path.read_bytes())
+    for path in Path(__file__).with_name("testdata").glob("*.*")
+}
+PHRASE = "R&D_total is <1,250 in the café"
+MORE = {
+    "report.docx": ["Quarter", "A comment", "A cell", "A footer"],
+    "report.xlsx": ["=SUM(B1:B1)", "Second", "Another sheet"],
+    "report.pptx": ["A note"],
+    "report.pdf": ["Another page"],
+}
+WRITE_LETTER = """\
+import sys, zipfile
+space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+body = "<w:p><w:r><w:t>%s</w:t></w:r></w:p>" % sys.argv[1].upper()[::-1]
+with zipfile.ZipFile("letter.docx", "w", zipfile.ZIP_DEFLATED) as letter:
+    xml = '<w:document xmlns:w="%s"><w:body>%s</w:body></w:document>' % (space, body)
+    letter.writestr("word/document.xml", xml)
+"""
+
+
+@pytest.fixture(autouse=True)
+def library(clean_environment, monkeypatch, tmp_path_factory):
+    """The tests share one installation, from a local folder."""
+    wheels = downloads.wheel_folder(document_reader.LIBRARY.removeprefix("pypi:"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "documents"))
+
+
+@pytest.fixture
+def player(project, monkeypatch):
+    return Player(project, monkeypatch)
+
+
+def with_body(text):
+    """The sample Word file, with this in place of its table cell's text."""
+    made = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(SAMPLES["report.docx"].data)) as old,
+        zipfile.ZipFile(made, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"A cell", text))
+    return File(data=made.getvalue())
+
+
+@pytest.mark.parametrize("name", MORE)
+def test_checks_and_the_judge_read_a_document(player, name):
+    present = [check("contains", text, path=name) for text in (PHRASE, *MORE[name])]
+    checks = [*present, f'It has "{PHRASE}"', check("contains", "Absent", path=name), '"Absent"']
+    met = player.met(checks, "Done.", written={name: SAMPLES[name]})
+
+    assert met == [True] * (len(present) + 1) + [False, False]
+
+
+def test_the_judge_sees_an_edit_to_a_given_document(player):
+    player.project.repo.write({"skills/demo/evals/a.docx": SAMPLES["report.docx"].data})
+    case = {"files": [{"path": "a.docx", "source": "evals/a.docx"}]}
+    player.run(['Has "Mended"'], "Done.", case=case, written={"a.docx": with_body(b"Mended")})
+
+    edit = dict(judge.sections(player.requests[0]))["file-edit"]
+    assert "-[table] A cell\n+[table] Mended" in edit.replace("\t", "")
+
+
+@pytest.mark.parametrize("claim", [False, True])
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("a.docx", lambda: File(data=SAMPLES["report.docx"].data[:900]), "damaged"),
+        ("a.pdf", lambda: File(data=SAMPLES["report.pdf"].data[:500]), "damaged"),
+        ("a.pdf", lambda: SAMPLES["locked.pdf"], "encrypted"),
+        ("a.pdf", lambda: SAMPLES["scan.pdf"], "pictures and no text"),
+        ("a.docx", lambda: with_body(b"a" * 30_000_000), "too large"),
+        ("a.pdf", lambda: File(data=b"%PDF-" + bytes(25_000_000)), "25,000,000 bytes"),
+    ],
+)
+def test_a_document_that_cannot_be_read_says_why(player, name, make, cause, claim):
+    asked = "The document has a total" if claim else check("not_contains", "TODO", path=name)
+    found = player.run([asked], "It has a total.", written={name: make()})
+
+    assert (found["score"], found["reason"]) == (None, "judge_failed")
+    assert name in found["detail"] and cause in found["detail"]
+
+
+def test_randomly_damaged_documents_leave_other_claims_graded(player):
+    chance, written = random.Random(0), {}
+    for name in MORE:
+        for number in range(3):
+            data = bytearray(SAMPLES[name].data)
+            for at in chance.sample(range(8, len(data)), 4**number):
+                data[at] = chance.randrange(256)
+            written[f"{number}{name}"] = File(data=bytes(data))
+
+    assert player.met(['Says "Done"'], "Done.", written=written) == [True]
+
+
+def test_a_claim_about_a_documents_looks_is_undecided(player):
+    player.reply = lambda _: json.dumps([{"id": 1, "met": False, "needs_binary": True}])
+    found = player.run(["The title is blue"], "Done.", written={"a.docx": SAMPLES["report.docx"]})
+
+    assert (found["score"], found["reason"]) == (None, "not_granted")
+    assert "more than the judge was shown of a.docx" in found["detail"]
+
+
+def draw(project, monkeypatch, kind, script):
+    """Run a session that makes a picture, with a real agent as its judge."""
+    picture = base64.b64encode(SAMPLES["chart.png"].data).decode()
+    project.repo.write(
+        {
+            "agent.sh": f"echo {picture} | base64 -d > chart.png; echo Done.",
+            "skilleval.toml": f'{SETTINGS}[judge]\nkind = "{kind}"\n',
+            **suite({"id": 1, "prompt": "Draw", "assertions": ['The chart is "attached"']}),
+        }
+    )
+    with ModelServer(lambda request: script(request, picture in request.text)) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        result = project.run("run", "demo", "--runs", "1")
+    assert result.report, result.output
+    return head_session(project)
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "pi"])
+def test_a_judge_that_can_see_gets_the_picture(project, monkeypatch, kind):
+    found = draw(project, monkeypatch, kind, lambda _, seen: judge.verdicts(seen))
+
+    assert found["score"] == 1
+
+
+def test_a_picture_that_the_provider_refuses_leaves_its_claim_undecided(project, monkeypatch):
+    def script(_, seen):
+        return Reply("No image input here", status=400) if seen else judge.verdicts(False)
+
+    found = draw(project, monkeypatch, "claude", script)
+
+    assert (found["score"], found["reason"]) == (None, "not_granted")
+    assert "chart.png" in found["detail"] and "No image input here" in found["detail"]
+
+
+@pytest.mark.parametrize("harm", [("% sys.argv[1].upper()[::-1]", '% ""'), ("word/", "lost/")])
+def test_an_edit_that_empties_or_damages_the_document_is_red(project, monkeypatch, harm):
+    def script(request):
+        if judge.is_request(request.text):
+            return judge.reply(request.text)
+        if "tool_result" in request.text:
+            return "Done."
+        return support.shell("claude", "python3 /session/library/skills/demo/write.py dear")
+
+    claims = ['The document says "RAED"']
+    project.on_main(
+        {
+            "skilleval.toml": '[agent]\nkind = "claude"\n',
+            "skills/demo/SKILL.md": skill_md("demo", "Run write.py to write a letter."),
+            "skills/demo/write.py": WRITE_LETTER,
+            **suite(*({"id": n, "prompt": f"Letter {n}", "assertions": claims} for n in range(3))),
+        }
+    )
+    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace(*harm)})
+    with ModelServer(script) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        result = project.check()
+
+    assert (result.exit_code, result.row["verdict"]) == (1, "worse"), result.output
+    assert result.row["arms"]["base"]["pass_rate"] == 1
