@@ -79,4 +79,5 @@ class Checkout:
 
 def edition(name: str, quality: scenarios.Quality) -> dict[str, object]:
     text = scripted_model.SKILL_MD.format(name=scripted_model.SKILL, edition=name, quality=quality)
-    return {f"{SKILL_FOLDER}/SKILL.md": text}
+    added = "" if name == "main" else f"{scripted_model.ADDED_RULE}\n"
+    return {f"{SKILL_FOLDER}/SKILL.md": text + added}

@@ -13,12 +13,16 @@ TOPICS = ("locking", "rollback", "indexes", "backfill")
 REPEATS = 3
 SIZES = (4, 4, 10)
 """Cases in each pull request's suite. Public suites have 1, 4 and 14 at p10, median and p90."""
+LARGE_SIZE = 40
+"""Cases in one more suite, which takes only a cold push."""
 WORKERS = 4
 
 MEDIAN_SECONDS, LONGEST_SECONDS = 70, 300
 BETWEEN_CASES, WITHIN_CASE = 0.65, 0.37
 """Spread of log time. Together they put a tenth of sessions under 27 s and a tenth over 183 s."""
 JUDGE_SECONDS, JUDGE_SPREAD = 8, 0.4
+WRITER_SECONDS = 30
+"""For the request that writes an edit's probes. It is a guess."""
 
 Quality = Literal["same", "none", "all-10", "all-20", "one-case"]
 HARMS: tuple[Quality, ...] = ("all-10", "all-20", "one-case")

@@ -11,11 +11,12 @@ OURS = tools.OURS.name
 DEFAULTS = {tool.name: tool.default_workers for tool in (tools.OURS, *tools.ALL_PEERS)}
 FOUR = dict.fromkeys(DEFAULTS, scenarios.WORKERS)
 EDITS = ("edit 1", "edit 2")
+COLD_TARGET = 0.5
 PHASES = (
     "Start-up",
     "Every worker waits for the model",
     "Some workers wait, the rest idle or start",
-    "Only the judge",
+    "Only the judge or the writer",
     "Between requests",
     "Wrap-up",
 )
@@ -52,6 +53,45 @@ def _best_peer(
             ours = measure(_pick(shared, OURS, names, widths[OURS]))
             found.append((measure(theirs) / ours, ours, measure(theirs), peer.name))
     return min(found)
+
+
+def cold_pushes(steps: Sequence[Step]) -> str:
+    """A row for each suite and tool, then the totals of the tools that ran every suite."""
+    steps = [step for step in steps if step.name in timed_runs.COLD]
+    suites = sorted({step.suite for step in steps})
+    names = [OURS, tools.WITHOUT_PROBES.name, *(peer.name for peer in tools.ALL_PEERS)]
+    by_tool = {name: [step for step in steps if step.tool == name] for name in names}
+    rows = [
+        [suite, name, *_cold_cost(picked)]
+        for suite, name in itertools.product(suites, names)
+        if (picked := [step for step in by_tool[name] if step.suite == suite])
+    ]
+    whole = {n: own for n, own in by_tool.items() if len({s.suite for s in own}) == len(suites)}
+    rows += [["All", name, *_cold_cost(own)] for name, own in whole.items()]
+    header = ["Suite", "Tool", "Sessions", "Of those, probes", "Other requests", "Seconds", "Red"]
+    title = "A harmless push with nothing stored, each tool at its default workers"
+    return _table(title, header, rows) + "\n" + _cold_targets(whole)
+
+
+def _cold_cost(steps: Sequence[Step]) -> list[object]:
+    probes = sum(step.tally.probe_sessions for step in steps)
+    others = sum(len(step.tally.judge_calls) + len(step.tally.writer_calls) for step in steps)
+    return [_sessions(steps), probes, others, f"{_seconds(steps):.0f}", _reds(steps)]
+
+
+def _cold_targets(by_tool: dict[str, list[Step]]) -> str:
+    peers = [by_tool[peer.name] for peer in tools.ALL_PEERS if peer.name in by_tool]
+
+    def result(name: str, measure: Callable[[Sequence[Step]], float]) -> str:
+        share = measure(by_tool[name]) / min(map(measure, peers))
+        return f"{share:.0%}, {'met' if share <= COLD_TARGET else 'MISSED'}"
+
+    rows = [
+        [name, result(name, _sessions), result(name, _seconds)]
+        for name in (OURS, tools.WITHOUT_PROBES.name)
+    ]
+    title = f"As a share of the best peer's. The target is at most {COLD_TARGET:.0%}"
+    return _table(title, ["Tool", "Sessions", "Seconds"], rows)
 
 
 def targets(steps: Sequence[Step]) -> str:
@@ -92,7 +132,6 @@ def costs(steps: Sequence[Step], title: str) -> str:
     for tool in DEFAULTS:
         kinds = {
             "Baseline on main": (["baseline"], scenarios.WORKERS),
-            "Cold, first push": (["cold"] if tool == OURS else ["baseline", "edit 1"], FOUR[tool]),
             "Warm, first push": (["edit 1"], scenarios.WORKERS),
             "Warm, three pushes": (timed_runs.PUSHES, scenarios.WORKERS),
             f"The same, at its default of {DEFAULTS[tool]}": (timed_runs.PUSHES, DEFAULTS[tool]),
@@ -107,14 +146,14 @@ def costs(steps: Sequence[Step], title: str) -> str:
 
 def _phases(step: Step) -> Counter[str]:
     tally, end = step.tally, step.started + step.seconds
-    calls = [*tally.sessions, *tally.judge_calls]
+    calls = [*tally.sessions, *tally.judge_calls, *tally.writer_calls]
     starts, ends = [c.started for c in calls], [c.started + c.seconds for c in calls]
     spent: Counter[str] = Counter()
     for since, until in itertools.pairwise(sorted([step.started, *starts, *ends, end])):
         now = (since + until) / 2
         sessions, judges = (
             sum(call.started <= now < call.started + call.seconds for call in kind)
-            for kind in (tally.sessions, tally.judge_calls)
+            for kind in (tally.sessions, [*tally.judge_calls, *tally.writer_calls])
         )
         early, late = now < min(starts, default=end), now > max(ends, default=end)
         cases = (early, sessions >= step.workers, sessions, judges, not late, True)

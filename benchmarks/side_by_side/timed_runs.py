@@ -15,6 +15,8 @@ PUSHES = {
     "edit 2": checkout.edition("two", "same"),
     "readme": {"README.md": "No skill reads this."},
 }
+COLD = ("cold baseline", "cold")
+"""The steps of a push with nothing stored. skilleval needs only the second."""
 HARM: scenarios.Quality = "all-20"
 EDITIONS_NEWEST_FIRST = ("worse", "two", "one", "main")
 
@@ -26,7 +28,7 @@ class Step:
     tool: str
     suite: str
     name: str
-    """`baseline`, `cold`, `harm`, or one of PUSHES."""
+    """`baseline`, `harm`, or one of COLD or PUSHES."""
     workers: int
     started: float
     seconds: float
@@ -42,22 +44,32 @@ class Lane:
     widths: tuple[int, ...]
     """The numbers of workers at which the pushes are run."""
     cold: bool = False
+    """Run one push with nothing stored, at the tool's default workers, and nothing else."""
     harm: bool = False
 
     def run(self, folder: Path) -> list[Step]:
-        empty = Checkout(folder / "empty")
-        empty.create(self.tool.files(self.suite))
-        warm = empty.copy("warm")
+        place = Checkout(folder / "main")
+        place.create(self.tool.files(self.suite))
         self._steps: list[Step] = []
+        if self.cold:
+            self._cold_push(place)
+        else:
+            self._warm_pushes(place)
+        return self._steps
+
+    def _cold_push(self, place: Checkout) -> None:
+        workers = self.tool.default_workers
+        if self.tool.stores_baseline and not isinstance(self.tool, tools.Skilleval):
+            self._step(place, "cold baseline", workers)
+        self._pull_request(place, {"cold": PUSHES["edit 1"]}, workers)
+
+    def _warm_pushes(self, warm: Checkout) -> None:
         if self.tool.stores_baseline:
             self._step(warm, "baseline", scenarios.WORKERS)
         for workers in self.widths:
             self._pull_request(warm.copy(f"{workers} workers"), PUSHES, workers)
-        if self.cold:
-            self._pull_request(empty, {"cold": PUSHES["edit 1"]}, scenarios.WORKERS)
         if self.harm:
             self._pull_request(warm, {"harm": checkout.edition("worse", HARM)}, scenarios.WORKERS)
-        return self._steps
 
     def _pull_request(self, place: Checkout, pushes: dict[str, tools.Files], workers: int) -> None:
         place.git("checkout", "-q", "-b", "change")
@@ -71,7 +83,7 @@ class Lane:
         with ModelServer(brain) as server:
             place.connect(server.url, launcher=tool.needs_launcher)
             started = time.monotonic()
-            if name == "baseline":
+            if name.endswith("baseline"):
                 red = tool.baseline(place, workers)
             else:
                 red = tool.is_red(place, workers, size)
@@ -83,8 +95,12 @@ class Lane:
         print(f"{tool.name}, {step.suite}, {name}, {workers} workers: {done}", file=sys.stderr)
 
     def _audit(self, step: Step) -> None:
-        """A peer that loads no skill, or whose rule is not the simulated one, is set up wrong."""
-        if self.tool is tools.OURS or step.red is None:
+        """Stop if skilleval ran no probe, or a peer loaded no skill or broke its simulated rule."""
+        if step.red is None:
+            return
+        if isinstance(self.tool, tools.Skilleval):
+            if step.name == "cold" and bool(step.tally.probe_sessions) != self.tool.probes:
+                sys.exit(f"{step.tool} did not probe as expected: {step}")
             return
         head, *others = self._arms(step)
         base = next(self._arms(self._steps[0])) if self.tool.stores_baseline else others[0]

@@ -52,11 +52,16 @@ class Tool:
 
 
 class Skilleval(Tool):
-    name, default_workers = "skilleval", 16
+    default_workers = 16
     _program = Path(sys.executable).with_name("skilleval")
+
+    def __init__(self, *, probes: bool) -> None:
+        self.probes = probes
+        self.name = "skilleval" if probes else "skilleval, probes off"
 
     def files(self, suite: scenarios.Suite) -> Files:
         settings = f'[agent]\nmodel = "{MODEL}"\n[judge]\nmodel = "{JUDGE}"\n'
+        settings += "" if self.probes else "[probes]\nenabled = false\n"
         return _evals_json(suite) | {"skilleval.toml": settings}
 
     def ruling(self, met: list[bool]) -> str:
@@ -64,11 +69,11 @@ class Skilleval(Tool):
 
     def _options(self, checkout: Checkout, workers: int) -> list[object]:
         jobs = [] if workers == self.default_workers else ["--jobs", workers]
-        # Made-up token counts make made-up prices, so no tool has a cap that could bind.
-        return [*jobs, "--yes", "--max-cost", 1000, "--out", checkout.folder / "report"]
+        return [*jobs, "--yes", "--out", checkout.folder / "report"]
 
     def baseline(self, checkout: Checkout, workers: int) -> None:
-        checkout.run(self._program, "run", SKILL_FOLDER, *self._options(checkout, workers))
+        options = self._options(checkout, workers)
+        checkout.run(self._program, "run", SKILL_FOLDER, "--max-cost", 1000, *options)
 
     def is_red(self, checkout: Checkout, workers: int, size: int) -> bool:
         command = [self._program, "check", "--base", "main", *self._options(checkout, workers)]
@@ -204,7 +209,7 @@ class PluginEval(Tool):
         return self._is_below(checkout, workers, threshold, "head")
 
 
-OURS = Skilleval()
+OURS, WITHOUT_PROBES = Skilleval(probes=True), Skilleval(probes=False)
 LEAN_PEERS = (Caliper(), PluginEval())
 """They run head alone. The other two run a second arm on every push."""
 ALL_PEERS = (*LEAN_PEERS, Crucible(), Lens())
