@@ -63,6 +63,7 @@ class CliSession(AgentSession):
         )
         stack.callback(self._proxy.close)
         port = stack.enter_context(socket_server.serving(self._proxy.serve, launcher.socket))
+        launcher.serve_tool_stubs(stack)
         self._adapter = agent(
             launcher.launch_config(program, port, self._proxy.path, oauth=endpoint.oauth)
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
-from skilleval_action.agents import conversation
+from skilleval_action.agents import cli_agent, conversation
 from skilleval_action.agents.agent_config import AgentRequest
 from skilleval_action.agents.base import Agent
 from skilleval_action.agents.conversation import AgentSession, SessionSetup
@@ -19,6 +19,7 @@ from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, Reason,
 from skilleval_action.sandbox import (
     process,
     resource_limits,
+    socket_server,
     unconfined,
     visible_programs,
 )
@@ -63,7 +64,7 @@ class Command(Agent):
 
     @classmethod
     def start(cls, setup: SessionSetup, stack: ExitStack) -> AgentSession:
-        return CommandSession(setup)
+        return CommandSession(setup, stack)
 
 
 def _outside_script(command: tuple[str, ...]) -> bytes:
@@ -74,6 +75,15 @@ def _outside_script(command: tuple[str, ...]) -> bytes:
                 if b"\0" not in (start := file.read(1024)):
                     return start + file.read()
     return b""
+
+
+def _serve_tool_stubs(setup: SessionSetup, stack: ExitStack) -> str:
+    """Start the case's stand-in MCP servers, and return their `mcpServers` settings."""
+    from skilleval_action.agents.tool_stub_server import ToolStubServer  # http.server loads slowly
+
+    server = ToolStubServer(setup.task.tool_stubs)
+    port = stack.enter_context(socket_server.serving(server.serve))
+    return cli_agent.mcp_config(server.servers(port))
 
 
 class _Call(BaseModel, defer_build=True):
@@ -95,11 +105,12 @@ class _Reported(BaseModel, defer_build=True, allow_inf_nan=False):
 class CommandSession(AgentSession):
     tools_hidden = True
 
-    def __init__(self, setup: SessionSetup) -> None:
+    def __init__(self, setup: SessionSetup, stack: ExitStack) -> None:
         super().__init__(setup)
         config = setup.config
         self._sandbox = unconfined.create(setup.contents, config.grants, config.environ)
         self._argv = setup.with_private_files(config.settings.command, setup.program_folder)
+        self._stub_servers = _serve_tool_stubs(setup, stack) if setup.task.tool_stubs else ""
 
     def answer(self, prompt: str, *, first: bool) -> Fault | None:
         setup, program = self.setup, self.setup.config.settings.command[0]
@@ -135,6 +146,7 @@ class CommandSession(AgentSession):
             "MODEL": settings.model,
             "THINKING": settings.thinking,
             "TOOLS_FILE": allowed is not None and self._file("tools.json", json.dumps(allowed)),
+            "MCP_FILE": self._stub_servers and self._file("mcp.json", self._stub_servers),
             "SYSTEM_FILE": setup.system and self._file("system.md", setup.system),
             "HISTORY_FILE": not first and self._file("history.json", json.dumps(earlier)),
         }

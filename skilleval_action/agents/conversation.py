@@ -1,9 +1,9 @@
 """Takes any agent through a task's turns, and makes an outcome of what it did."""
 
 import posixpath
-import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.skill_layout import SkillLayout
 from skilleval_action.core.content import write_files
 from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy, Step, Usage
+from skilleval_action.core.questions import ends_with_question
 from skilleval_action.core.settings import AgentSettings
 from skilleval_action.sandbox import resource_limits
 from skilleval_action.sandbox.base import SandboxContents
@@ -20,9 +21,11 @@ from skilleval_action.suites.types import Task
 PROGRAM_FOLDER = "program"
 EMPTY = Fault(Reason.EMPTY, "The agent gave no answer.")
 EXITED = "{program} {ending}: {output}"
+MAX_ANSWERS = 5
+"""How often a case's `user` answers in one session."""
 
-_CODE = re.compile(r"```.*?```", re.DOTALL)
-_QUESTION = re.compile(r"[?\uff1f][*_)\"']*(\s|$)")
+User = Callable[[Sequence[Step]], str | Fault | None]
+"""Gives the user's next message, or None if the agent does not wait for one."""
 
 
 @dataclass(frozen=True)
@@ -101,21 +104,38 @@ class AgentSession(ABC):
         """Finish the session's accounts after its last turn."""
 
 
-def run_turns(session: AgentSession) -> Outcome:
+def _next_message(session: AgentSession, user: User | None, given: int) -> str | Fault | None:
+    """Return what the user says once the case's own turns are over and `given` answers sent."""
+    setup = session.setup
+    if setup.task.mode == "trigger" and session.triggered:
+        return None
+    if user is None:
+        replies = setup.config.grants.replies[given:]
+        return replies[0] if replies and ends_with_question(session.steps) else None
+    if given == MAX_ANSWERS or session.steps[-1].kind != "assistant":
+        return None
+    began = time.monotonic()
+    said = user(session.steps)
+    setup.monitor.exclude_time(time.monotonic() - began)
+    return said
+
+
+def run_turns(session: AgentSession, user: User | None = None) -> Outcome:
     setup = session.setup
     task, monitor, steps = setup.task, setup.monitor, session.steps
-    replies = [] if task.mode == "trigger" else list(setup.config.grants.replies)
     prompts, fault, asked_at = [*task.prior_turns, task.prompt], None, 0
     scripted = len(prompts)
     for number, prompt in enumerate(prompts, 1):
         asked_at = len(steps) if number <= scripted else asked_at
         steps.append(Step(kind="user", text=prompt))
-        if (
-            fault := monitor.check() or session.answer(prompt, first=number == 1)
-        ) or session.decided:
+        fault = monitor.check() or session.answer(prompt, first=number == 1)
+        if fault or (session.decided and number < scripted):
             break
-        if number >= scripted and replies and _asks(steps[-1]):
-            prompts.append(replies.pop(0))
+        said = _next_message(session, user, number - scripted) if number >= scripted else None
+        if isinstance(said, Fault):
+            fault = said
+        elif said is not None:
+            prompts.append(said)
     session.close()
     answer = "\n\n".join(step.text.strip() for step in steps[asked_at:] if step.kind == "assistant")
     fault = monitor.check_disk() or fault or (None if answer or session.decided else EMPTY)
@@ -130,10 +150,6 @@ def run_turns(session: AgentSession) -> Outcome:
         usage=session.usage,
         seconds=monitor.seconds,
     )
-
-
-def _asks(step: Step) -> bool:
-    return step.kind == "assistant" and bool(_QUESTION.search(_CODE.sub("", step.text)))
 
 
 def crash(program: str, exit_code: int, output: str) -> Fault:

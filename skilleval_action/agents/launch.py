@@ -17,15 +17,17 @@ from skilleval_action.agents import (
 )
 from skilleval_action.agents.cli_agent import CliAgent, InstalledSkill, LaunchConfig, Program
 from skilleval_action.agents.conversation import SessionSetup
+from skilleval_action.agents.tool_stub_server import ToolStubServer
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import PLUGIN_ROOT
 from skilleval_action.core.settings import McpServer
-from skilleval_action.sandbox import egress_proxy
+from skilleval_action.sandbox import egress_proxy, socket_server
 from skilleval_action.sandbox import registry as sandboxes
 from skilleval_action.sandbox.base import Sandbox
 from skilleval_action.skills import frontmatter
 
 PROXY_PORT = 18_417
+TOOL_STUB_PORT = 18_427
 AGENT_SETTINGS = (".agents", ".codex")
 
 NOT_PLAIN = "save it as UTF-8 with no byte-order mark, and nothing before the first `---`."
@@ -40,6 +42,8 @@ class Launcher:
         self.socket = setup.folder / "relay" if self._backend.OWN_LOOPBACK else None
         """The socket on which the proxy listens. With none, it uses a port of the machine."""
         self._port = PROXY_PORT
+        self._stub_ports: dict[int, Path | None] = {}
+        self._stub_servers: dict[str, McpServer] = {}
         self.tools = agent.usable(
             tool_names.granted(setup.config.grants.tools), confined=self._confined
         )
@@ -51,13 +55,22 @@ class Launcher:
         if setup.library.plugin_root:
             self.skill_variables[PLUGIN_ROOT] = str(self._inside(setup.library.plugin_root))
 
+    def serve_tool_stubs(self, stack: contextlib.ExitStack) -> None:
+        """Start the case's stand-in MCP servers, if it has any. Call it before `launch_config`."""
+        if stubs := self._setup.task.tool_stubs:
+            server = ToolStubServer(stubs)
+            socket = self.socket.with_name("tool-stubs") if self.socket else None
+            port = stack.enter_context(socket_server.serving(server.serve, socket))
+            port = TOOL_STUB_PORT if socket else port
+            self._stub_ports, self._stub_servers = {port: socket}, server.servers(port)
+
     def launch_config(
         self, program: Program, proxy_port: int, proxy_path: str, *, oauth: bool
     ) -> LaunchConfig:
         setup, config = self._setup, self._config
         self._port = PROXY_PORT if self.socket else proxy_port
         held = replace(setup.contents, agent_files=program.files)
-        servers = {} if setup.task.no_tools else dict(self._servers())
+        servers = {} if setup.task.no_tools else dict(self._servers()) | self._stub_servers
         allowed = {name: tool_names.of_server(name, setup.task.tools) for name in servers}
         return LaunchConfig(
             model=str(config.info.model),
@@ -108,7 +121,7 @@ class Launcher:
             ),
             read_only=fixed,
             agent_files=program.files,
-            ports={self._port: self.socket},
+            ports={self._port: self.socket, **self._stub_ports},
         )
         with self._backend.start(contents, grants, environ) as sandbox:
             if not self._confined:

@@ -57,10 +57,11 @@ def _not_granted(grants: Grants, case: Case) -> Iterator[str]:
     for name in needs.hosts:
         if not _is_reachable(name, grants):
             yield HOST.format(name=name)
+    served = {*grants.mcp_servers, *case.task.tool_stubs}
     for name in dict.fromkeys((*needs.mcp_servers, *servers)):
         if name == "*":  # The case names no server, so any will do.
-            yield from () if grants.mcp_servers else [ANY_SERVER]
-        elif name not in grants.mcp_servers:
+            yield from () if served else [ANY_SERVER]
+        elif name not in served:
             yield SERVER.format(name=name)
 
 
@@ -79,6 +80,7 @@ def missing_here(config: AgentConfig, task: Task, skill: SkillCopy | None = None
     if not (agent.takes_tools or agent.brings_own_tools):
         triggers = task.mode == "trigger" and not config.info.detects_triggers
         asked = {"triggers": triggers, "a shell": bool(task.git or task.stubs)}
+        asked["MCP tools"] = bool(task.tool_stubs)
         return [_lacking(config, what) for what, wanted in asked.items() if wanted]
     absent = [
         NOT_INSTALLED.format(name=name)

@@ -53,6 +53,7 @@ def install(
         "hooks": _hooks(skill, str(config.info.model)) if runs else {},
     }
     own = plugin_needs.startable(skill, config) if runs and not task.no_tools else {}
+    own = {key: one for key, one in own.items() if key not in plugin_needs.stubbed(skill, task)}
     servers = {f"plugin:{name}:{key}": _with_folders(one, folders) for key, one in own.items()}
     may_delegate = task.tools is None or bool({"Agent", "Task"} & {*task.tools})
     servers = {

@@ -13,7 +13,7 @@ from skilleval_action.core.outcome import PLUGIN_ROOT, SkillCopy
 from skilleval_action.sandbox import egress_proxy, visible_programs
 from skilleval_action.sandbox import registry as sandboxes
 from skilleval_action.skills import plugin_files
-from skilleval_action.suites.types import Case
+from skilleval_action.suites.types import Case, Task
 
 FOLDERS = (PLUGIN_ROOT, "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 """The variables that Claude Code gives a plugin's servers."""
@@ -54,6 +54,13 @@ def servers(skill: SkillCopy) -> dict[str, Mapping[str, Any]]:
 def tool_name(server: str) -> str:
     """Spell a server's name as it is in the names of its tools."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", server)
+
+
+def stubbed(skill: SkillCopy, task: Task) -> set[str]:
+    """Select the plugin's servers whose place the case's tool stubs take."""
+    prefix = f"plugin:{skill.plugin.name}:" if skill.plugin else ""
+    stubs = task.tool_stubs
+    return {name for name in servers(skill) if name in stubs or tool_name(prefix + name) in stubs}
 
 
 def unmet(case: Case, skill: SkillCopy | None, config: AgentConfig) -> Case:

@@ -31,6 +31,8 @@ class Changes(Frozen):
     git: str = ""
     """In a git workspace: its branches, new commits and remote afterwards, as text."""
     stub_calls: tuple[str, ...] = ()
+    dated_from: int | None = None
+    """The time from which commits' relative dates were counted, to rebuild the same commits."""
 
 
 class Work(Frozen):

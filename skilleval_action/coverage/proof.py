@@ -40,7 +40,7 @@ class Prover:
     def __init__(self, skill: LoadedSkill, cases: Sequence[Case], pool: Pool) -> None:
         self._skill, self._cases, self._pool = skill, cases, pool
         self.sections = sections.of(skill.copy.files)
-        self.judge = skill.judge if any(case.rubric.needs_judge for case in cases) else None
+        self.judge = skill.judge if any(case.needs_judge for case in cases) else None
         self._results: dict[SessionName, JobResult] = {}
 
     def estimate(self, rules: Sequence[Rule]) -> tuple[CostEstimate, int]:
@@ -127,7 +127,7 @@ class Prover:
 
     def _job(self, taken_out: Section | None, case: Case, repeat: int) -> Job:
         skill = taken_out.taken_from(self._skill.copy) if taken_out else self._skill.copy
-        judge = self.judge if case.rubric.needs_judge else None
+        judge = self.judge if case.needs_judge else None
         return Job(self._skill.agent, judge, skill, case, f"prove-{repeat}")
 
 

@@ -21,6 +21,7 @@ class Origin(Frozen):
     agent: str
     skill: str | None
     task: str
+    extras: tuple[str, ...] = ()
 
 
 def write(results: Iterable[JobResult], folder: Path) -> None:
@@ -36,6 +37,8 @@ def write(results: Iterable[JobResult], folder: Path) -> None:
         cache.keep_session(job, result.attempts)
         cache.keep_grade(job, result.attempts[-1], result.grade)
         skill = job.skill.key if job.skill else None
-        origin = Origin(agent=job.agent.info.key, skill=skill, task=job.case.task.key)
+        origin = Origin(
+            agent=job.agent.info.key, skill=skill, task=job.case.task.key, extras=job.extras
+        )
         (folder / ORIGINS).mkdir(exist_ok=True)
         (folder / ORIGINS / f"{job.group}.json").write_text(origin.model_dump_json())

@@ -99,7 +99,11 @@ def _unpack(data: bytes, wanted: Wanted, folder: Path) -> int:
         origins = (
             Origin.model_validate_json(archive.read(n)) for n in filter(_ORIGIN.fullmatch, names)
         )
-        groups = {digest(o.agent, o.skill, o.task) for o in origins if (o.skill, o.task) in wanted}
+        groups = {
+            digest(o.agent, o.skill, o.task, *o.extras)
+            for o in origins
+            if (o.skill, o.task) in wanted
+        }
         sessions = [m[0] for m in map(_SESSION.fullmatch, names) if m and m[1] in groups]
         if sessions:
             archive.extractall(folder, [*sessions, *filter(_GRADE.fullmatch, names)])

@@ -50,7 +50,7 @@ class Halt(Exception):
 
 
 def job(setup: Setup, variant: LoadedSkill, case: Case, repeat: str) -> Job:
-    judge = setup.judge if case.rubric.needs_judge else None
+    judge = setup.judge if case.needs_judge else None
     return Job(variant.agent, judge, variant.copy, case, repeat, private=case.split == "holdout")
 
 

@@ -57,6 +57,8 @@ def _statements(case: Case) -> set[Words]:
 def _supporting_texts(case: Case) -> Iterator[str]:
     yield from (case.why_hard, case.rubric.instructions, *case.bad_answers)
     yield from (stub.stdout for stub in case.task.stubs.values())
+    tools = (stub for server in case.task.tool_stubs.values() for stub in server.values())
+    yield from (case.task.user, *(canned.reply for stub in tools for canned in stub.replies))
     history = case.task.git.history if case.task.git else ()
     holders = (*history, *case.rubric.checks)
     for files in (case.task.fixtures, *(getattr(holder, "files", {}) for holder in holders)):

@@ -151,7 +151,7 @@ def prepare(request: ClimbOptions, environ: Mapping[str, str]) -> Setup:
     baseline.raise_errors(baseline.problems(execute=False))
     train, unseen = _splits(baseline)
     editable_files.find(baseline, request.allowed)
-    needs_judge = any(case.rubric.needs_judge for case in (*train, *unseen))
+    needs_judge = any(case.needs_judge for case in (*train, *unseen))
     judge = baseline.judge if needs_judge else None
     _check_choices(baseline, request.allowed, judge)
     proposer = _proposer(request.proposer, baseline.agent_settings, tree, environ)

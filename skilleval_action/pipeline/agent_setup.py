@@ -23,8 +23,8 @@ from skilleval_action.skills import catalog
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 MISSING_FILE = f"{FILE_NAME}: {{name!r}} is not in the repository, or git ignores it."
 NO_JUDGE = (
-    "Prose claims need a judge, and the {kind} agent has no default one. Pass --judge-model, or "
-    f"add a [judge] table to {FILE_NAME}."
+    "Prose claims need a judge, as does a case's `user`, and the {kind} agent has no default one. "
+    f"Pass --judge-model, or add a [judge] table to {FILE_NAME}."
 )
 OWN_JUDGE = (
     "{model} is both the tested model and the judge. Choose another judge with --judge-model, or "

@@ -146,7 +146,7 @@ class BlameRun:
         arm = base if base and declarations.declared(files) == base.packages else head
         update = {"files": files, "workspace_files": reached, "packages": arm.packages}
         skill = head.model_copy(update=update)
-        judge = self.judge if check.case.rubric.needs_judge else None
+        judge = self.judge if check.case.needs_judge else None
         return Job(self.agent, judge, skill, check.case, f"blame-{repeat}")
 
     def _blame(self) -> Iterator[Blame]:

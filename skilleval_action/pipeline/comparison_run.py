@@ -226,7 +226,7 @@ class ComparisonRun:
         case = self.comparison.cases[request.case]
         if request.arm == "none":
             case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
-        judge = self.judge if case.rubric.needs_judge else None
+        judge = self.judge if case.needs_judge else None
         skill = self._skills[request.arm]
         head = self.comparison.head
         agent = self.agent if skill else arm_packages.agent_without_skill(self.agent, head)

@@ -191,7 +191,7 @@ class Evaluation:
 
     def _start_suite(self, comparison: Comparison) -> ComparisonRun:
         agent = self._agents.tested(comparison)
-        judged = any(case.rubric.needs_judge for case in comparison.cases)
+        judged = any(case.needs_judge for case in comparison.cases)
         judge = self._agents.judge(comparison) if judged else None
         run = ComparisonRun(comparison, agent, judge, self._pool.cache, self._plan.shared_by)
         run.replay()

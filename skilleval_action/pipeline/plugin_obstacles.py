@@ -11,6 +11,7 @@ from skilleval_action.skills import plugin_files
 NO_COMMANDS = "Its hooks, MCP servers and inline commands do not run, since {why}."
 NO_INLINE = "Its inline commands do not run, since {why}."
 NO_SERVER = "The plugin's MCP server `{name}` is not started, for want of {things}."
+STUBBED = "The plugin's MCP server `{name}` is not started, since every case has stubs for it."
 EDITED = "This change edits what does not run, so it cannot be measured."
 MOST_NAMED = 4
 
@@ -42,10 +43,16 @@ def _not_run(comparison: Comparison, agent: AgentConfig) -> Iterator[tuple[str, 
         else set()
     )
     code_edited = bool(head.plugin and edited.intersection(head.plugin.server_code))
-    for name, things in plugin_needs.lacking(head, agent).items():
-        sentence = NO_SERVER.format(name=name, things=" and ".join(things[:MOST_NAMED]))
-        has_code = PLUGIN_ROOT in str(after[name])
-        yield sentence, before.get(name) != after[name] or (has_code and code_edited)
+    by_case = [plugin_needs.stubbed(head, case.task) for case in comparison.cases]
+    stubbed = set.intersection(*by_case) if by_case else set()
+    lacking = plugin_needs.lacking(head, agent)
+    for name, server in after.items():
+        is_edited = before.get(name) != server or (PLUGIN_ROOT in str(server) and code_edited)
+        if name in stubbed and is_edited:
+            yield STUBBED.format(name=name), True
+        elif name in lacking and name not in stubbed:
+            things = " and ".join(lacking[name][:MOST_NAMED])
+            yield NO_SERVER.format(name=name, things=things), is_edited
 
 
 def _inline_commands(skill: SkillCopy) -> list[str]:

@@ -6,7 +6,13 @@ from itertools import islice
 
 from skilleval_action.core.outcome import Outcome, Reason
 from skilleval_action.core.text import count
-from skilleval_action.pipeline import missing_dependencies, open_regressions, results, verdict_text
+from skilleval_action.pipeline import (
+    missing_dependencies,
+    open_regressions,
+    results,
+    unanswered_questions,
+    verdict_text,
+)
 from skilleval_action.pipeline.probe_run import ProbedRule, ProbeRun
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.probes import untested
@@ -33,7 +39,9 @@ def add_to(row: SkillReport, run: ProbeRun, halted: Outcome | None) -> SkillRepo
     costs = [run.writer_usage.cost_usd, *(one.paid.cost_usd for one in run.results.values())]
     rules = tuple(_report(rule, comparison) for rule in shown)
     missed = (s for r in rules if r.outcome in ("not_followed", "unclear") for s in r.sessions)
-    notes = (*_notes(run, halted), missing_dependencies.advice(missed))
+    lost = [s for r in rules if r.outcome == "lost" for s in r.sessions]
+    asked = unanswered_questions.sentence(lost)
+    notes = (*_notes(run, halted), missing_dependencies.advice(missed), asked)
     update: dict[str, object] = {
         "rules": rules,
         "probes_note": " ".join(filter(None, notes)),

@@ -161,7 +161,7 @@ class ProbeRun:
         found, self.left_out = reply.checked(
             written or Reply(), self.plan.edit, comparison.cases, self.wanted.most, self.lost_before
         )
-        probes = [probe for probe in found if self.judge or not probe.case.rubric.needs_judge]
+        probes = [probe for probe in found if self.judge or not probe.case.needs_judge]
         self.left_out += Counter({NEEDS_A_JUDGE: len(found) - len(probes)})
         gate = comparison.settings.gate
         blocking = sum(self.can_block(probe.written.asked_by) for probe in probes)
@@ -210,7 +210,7 @@ class ProbeRun:
         pair = digest(comparison.head.key, comparison.base and comparison.base.key)[:12]
         repeat = f"probe-{pair}-{ask.number}" if ask.paired else f"probe-{ask.number}"
         skill = comparison.head if ask.side == "head" else comparison.base
-        judge = self.judge if probe.case.rubric.needs_judge else None
+        judge = self.judge if probe.case.needs_judge else None
         head = comparison.head
         agent = self.agent if skill else arm_packages.agent_without_skill(self.agent, head)
         return Job(agent, judge, skill, probe.case, repeat)

@@ -8,7 +8,7 @@ from skilleval_action.core.outcome import Reason
 from skilleval_action.core.settings import GateSettings
 from skilleval_action.core.text import count
 from skilleval_action.gate.types import Cause, Decision
-from skilleval_action.pipeline import missing_dependencies
+from skilleval_action.pipeline import missing_dependencies, unanswered_questions
 from skilleval_action.pipeline.gate_inputs import shape_of
 from skilleval_action.report.schema import SessionReport
 from skilleval_action.suites.types import Case
@@ -76,7 +76,11 @@ def why(evidence: Evidence) -> str:
     sentences = [CAUSES[cause].format(gate=evidence.gate) for cause in causes if cause in CAUSES]
     if "case" in causes and not evidence.cases:
         sentences.append(HOLDOUT_CASE)
-    return " ".join(sentences)
+    if causes and evidence.cases:
+        broken = {evidence.cases[one.case].id for one in decision.broken}
+        own = [session for session in evidence.sessions if not broken or session.case in broken]
+        sentences.append(unanswered_questions.sentence(own))
+    return " ".join(filter(None, sentences))
 
 
 def _obstacle(evidence: Evidence) -> str:

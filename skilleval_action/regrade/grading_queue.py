@@ -43,11 +43,11 @@ class GradingQueue:
             if grade and grade.score is not None:
                 self.grades[item] = grade
             else:
-                self._add(item.job.judge, partial(self._first, item))
+                self._add(item.job.needed_judge, partial(self._first, item))
 
     def add_second_grades(self, items: Iterable[StoredAnswer]) -> None:
         for item in items:
-            self._add(item.job.judge, partial(self._second, item))
+            self._add(item.job.needed_judge, partial(self._second, item))
 
     def add_preferences(self, pairs: Iterable[Pair]) -> None:
         for pair in pairs:

@@ -56,7 +56,7 @@ class RegradeTarget:
     cases: Sequence[Case]
 
     def job(self, case: Case, skill: SkillCopy | None, repeat: str) -> Job:
-        judge = self.head.judge if case.rubric.needs_judge else None
+        judge = self.head.judge if case.needs_judge else None
         agent = self.head.agent
         agent = agent if skill else arm_packages.agent_without_skill(agent, self.head.copy)
         return Job(agent, judge, skill, case, repeat)

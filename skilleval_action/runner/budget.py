@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Self
 
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.agents.conversation import MAX_ANSWERS
 from skilleval_action.agents.proxy.token_prices import session_guess
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.outcome import Usage
@@ -94,6 +95,11 @@ class Prices:
 
     def reserve_for_grading(self, job: Job) -> Reserve:
         return self.reserve(job.needed_judge) if job.needed_judge else Reserve()
+
+    def reserve_for_user(self, job: Job) -> Reserve:
+        """Return what to set aside for every answer that the case's user may give."""
+        calls = [self.reserve(job.user_model)] * MAX_ANSWERS if job.user_model else []
+        return sum(calls, Reserve())
 
     def note_cost(self, agent: AgentConfig, job: Job | None, cost_usd: float | None) -> None:
         """Record the cost of a call that ended by itself, valid or not, or ran out of money."""
@@ -209,6 +215,19 @@ class Budget:
         with self._lock:
             self._reservations.add(reservation)
         return reservation
+
+    @contextmanager
+    def interrupted(self, reservation: Reservation) -> Iterator[None]:
+        """Keep the cost of the current call counted, while the job makes others in between."""
+        with self._lock:
+            so_far, reservation.running = reservation.running, 0
+            reservation.paid += so_far
+        try:
+            yield
+        finally:
+            with self._lock:
+                reservation.paid -= so_far
+                reservation.running = so_far
 
     def pay(self, reservation: Reservation, usage: Usage) -> None:
         with self._lock:

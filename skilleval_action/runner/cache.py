@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.content import digest
 from skilleval_action.core.outcome import Reason
+from skilleval_action.core.questions import ends_with_question
 from skilleval_action.core.retry import finished
 from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
@@ -130,7 +131,18 @@ class SessionCache:
             return last.seconds >= 0.9 * (job.case.task.timeout or agent.settings.timeout)
         if last.reason is Reason.WRONG_MODEL and last.detail.startswith(FORMERLY_WRONG_MODEL):
             return last.model == agent.info.model
-        return last.reason is not None or not self.superseded(agent, last.model)
+        if last.reason is not None:
+            return True
+        return not (self.superseded(agent, last.model) or _lacks_a_reply(job, session.attempts[-1]))
+
+
+def _lacks_a_reply(job: Job, work: Work) -> bool:
+    """Whether it ended on a question with a fixed reply unsent, as version 1's sessions could."""
+    task, outcome = job.case.task, work.outcome
+    if isinstance(work, Abridged) or task.user or (task.mode == "trigger" and outcome.triggered):
+        return False
+    sent = sum(step.kind == "user" for step in outcome.steps) - len(task.prior_turns) - 1
+    return 0 <= sent < len(job.agent.grants.replies) and ends_with_question(outcome.steps)
 
 
 def _grade_key(job: Job, work: Work) -> str:

@@ -231,7 +231,9 @@ class Pool:
 
     def _reserve(self, job: Job, *, answered: bool) -> Reserve:
         grading = self.prices.reserve_for_grading(job)
-        return grading if answered else grading + self.prices.reserve(job.agent, job)
+        if answered:
+            return grading
+        return grading + self.prices.reserve(job.agent, job) + self.prices.reserve_for_user(job)
 
     def _work(self, waiting: _QueuedJob, reservation: Reservation) -> None:
         job, worker = waiting.job, Worker(self._state, reservation)

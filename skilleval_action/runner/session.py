@@ -8,7 +8,7 @@ from pathlib import Path
 from skilleval_action.agents import allowed_tools, conversation, registry, skill_layout
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.configure import prepare
-from skilleval_action.agents.conversation import SessionSetup
+from skilleval_action.agents.conversation import SessionSetup, User
 from skilleval_action.agents.missing_needs import missing as missing_needs
 from skilleval_action.agents.missing_needs import missing_here, model_secrets
 from skilleval_action.changes import visible
@@ -46,9 +46,15 @@ def default_judge(tested: ModelSettings) -> ModelSettings | None:
     return ModelSettings(kind=tested.kind, model=model) if model else None
 
 
-def execute(config: AgentConfig, skill: SkillCopy | None, task: Task, control: Control) -> Work:
+def execute(
+    config: AgentConfig,
+    skill: SkillCopy | None,
+    task: Task,
+    control: Control,
+    user: User | None = None,
+) -> Work:
     """Run one session. Thread-safe. A fault is an outcome with a reason, never an exception."""
-    return _attempt(config, skill and visible.for_session(skill), task, control, None)
+    return _attempt(config, skill and visible.for_session(skill), task, control, None, user)
 
 
 def ask(
@@ -62,7 +68,12 @@ def ask(
 
 
 def _attempt(
-    config: AgentConfig, skill: SkillCopy | None, task: Task, control: Control, system: str | None
+    config: AgentConfig,
+    skill: SkillCopy | None,
+    task: Task,
+    control: Control,
+    system: str | None,
+    user: User | None = None,
 ) -> Work:
     config = allowed_tools.narrowed(config, task)
     if absent := allowed_tools.missing(config, task) or missing_here(config, task, skill):
@@ -78,7 +89,7 @@ def _attempt(
             contents = place.contents(folder / "home")
             setup = SessionSetup(config, skill, task, skills, contents, control, system)
             with contextlib.ExitStack() as stack:
-                outcome = conversation.run_turns(config.agent.start(setup, stack))
+                outcome = conversation.run_turns(config.agent.start(setup, stack), user)
             if not outcome.reason and task.mode != "trigger" and system is None:
                 changes = place.changes()
     except (CannotGrade, InputError, OSError) as error:

@@ -41,9 +41,19 @@ class Job:
 
     @cached_property
     def group(self) -> str:
-        """The key shared by sessions with the same agent, skill, task and packages."""
-        skill, packages = self.skill and self.skill.key, self.agent.grants.packages
-        return digest(self.agent.info.key, skill, self.case.task.key, *packages)
+        """The key shared by sessions with the same agent, skill, task and `extras`."""
+        skill = self.skill and self.skill.key
+        return digest(self.agent.info.key, skill, self.case.task.key, *self.extras)
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """What else shapes a session: its packages, and the model that plays its user."""
+        user = (self.user_model.info.key,) if self.user_model else ()
+        return (*self.agent.grants.packages, *user)
+
+    @property
+    def user_model(self) -> AgentConfig | None:
+        return self.judge if self.case.task.user else None
 
     @property
     def needed_judge(self) -> AgentConfig | None:

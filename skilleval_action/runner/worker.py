@@ -6,22 +6,23 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from skilleval_action.agents import plugin_needs
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.agents.conversation import User
 from skilleval_action.agents.model_consistency import AnsweringModels
 from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core import retry
 from skilleval_action.core.content import Files
-from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Outcome, Reason, Usage
+from skilleval_action.core.outcome import FATAL, SKILL_FAULTS, Fault, Outcome, Reason, Step, Usage
 from skilleval_action.core.work import Work
 from skilleval_action.grading import grade as grading
 from skilleval_action.grading.judge import Judge
 from skilleval_action.grading.types import Grade
-from skilleval_action.runner import large_sessions, session
+from skilleval_action.runner import large_sessions, session, simulated_user
 from skilleval_action.runner.budget import Budget, Prices, Reservation, kind_of_call
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.rate_limit import MAX_REFUSED_SECONDS, RateLimiter
@@ -124,7 +125,7 @@ class Worker:
             if stopped := self._wait_for_turn(failures):
                 break
             self._calling = kind_of_call(job.agent, job)
-            work = session.execute(job.agent, job.skill, job.case.task, self)
+            work = session.execute(job.agent, job.skill, job.case.task, self, self._user(job))
             work = self._whole = self._state.models.checked(job.agent.info, work)
             self._note_size(work)
             attempts += (large_sessions.abridge(work),)
@@ -198,6 +199,18 @@ class Worker:
             self._state.halt(Reason.JUDGE_FAILED, detail)
             return Grade(score=None, reason=Reason.CANCELLED, detail=detail, usage=grade.usage)
         return grade
+
+    def _user(self, job: Job) -> User | None:
+        """Return the case's user, whose requests are paid for apart from the session's own."""
+        ask = functools.partial(self.ask, job.judge) if job.judge else None
+
+        def reply(steps: Sequence[Step]) -> str | Fault | None:
+            with self._state.budget.interrupted(self._reservation):
+                said = simulated_user.reply(job.case.task.user, ask, steps)
+            self._calling = kind_of_call(job.agent, job)
+            return said
+
+        return reply if job.case.task.user else None
 
     def _wait_for_turn(self, failures: list[Reason]) -> Reason | None:
         until = time.monotonic() + retry.wait_seconds(failures)

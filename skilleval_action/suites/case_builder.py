@@ -15,7 +15,14 @@ from skilleval_action.core.content import File
 from skilleval_action.core.documents import CannotRun, DocumentError
 from skilleval_action.core.errors import InputError
 from skilleval_action.skills import frontmatter
-from skilleval_action.suites import fixtures, loose_values, native_format, prompts, types
+from skilleval_action.suites import (
+    commit_dates,
+    fixtures,
+    loose_values,
+    native_format,
+    prompts,
+    types,
+)
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import skill_read_checks, unknown_keys
 
@@ -30,14 +37,17 @@ NO_SET_UP = (
     "`setup`, or move the key under `metadata`"
 )
 BAD_STUB = "a stub's name must be a program's name, without a folder"
+BAD_TOOL = "a name in `tool_stubs` must be such as `mcp__tracker__create_issue`"
+NO_REPLIES = "a tool in `tool_stubs` has no `replies`"
 NOT_A_SKILL = "one of `other_skills` has no SKILL.md"
 
 CHECK_NOTES = frozenset({"id", "name", "metadata", "written_type"})
 _SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|sh|[mc]?js|ts|rb|pl)\b")
+_MCP_TOOL = re.compile(r"mcp__([\w-]+?)__([\w.-]+)", re.ASCII)
 _CHECK: TypeAdapter[Check] = TypeAdapter(Check)
 _FILES: TypeAdapter[tuple[native_format.FileEntry, ...]] = TypeAdapter(native_format.FileEntries)
 _NOT_FOR_GRADERS = {"assertions", "files", "git", "stubs", "other_skills", "split", "tags"}
-_NOT_FOR_GRADERS |= {"good_answers", "bad_answers"}
+_NOT_FOR_GRADERS |= {"good_answers", "bad_answers", "tool_stubs"}
 _NO_NEEDS = types.Needs()
 
 
@@ -157,16 +167,30 @@ def _other_skill(name: str, source: EvalFile) -> tuple[str, dict[str, File]]:
     return frontmatter.read(files["SKILL.md"].text).name or posixpath.basename(name), files
 
 
+def _tool_stubs(case: native_format.Case, source: EvalFile) -> dict[str, dict[str, types.ToolStub]]:
+    servers: dict[str, dict[str, types.ToolStub]] = {}
+    for name, stub in (case.tool_stubs or {}).items():
+        if not (found := _MCP_TOOL.fullmatch(name)):
+            raise DocumentError(BAD_TOOL, quote=name)
+        if not stub.replies:
+            raise DocumentError(NO_REPLIES, quote=name)
+        source.reading.spend(sum(len(canned.reply) for canned in stub.replies))
+        servers.setdefault(found[1], {})[found[2]] = types.ToolStub(**stub.model_dump())
+    return servers
+
+
 def _workspace(case: native_format.Case, source: EvalFile) -> loose_values.Fields:
     """Build the task's git history, stubs and other skills."""
     stated: loose_values.Fields = {}
     if case.git:
+        ages = commit_dates.ages([commit.date for commit in case.git.history])
         history = tuple(
             types.Commit(
                 message=commit.message,
                 files=fixtures.place(commit.files, "", source, by_arm=False).files,
+                age=age,
             )
-            for commit in case.git.history
+            for commit, age in zip(case.git.history, ages, strict=True)
         )
         stated["git"] = types.GitWorkspace(**dict(case.git) | {"history": history})
     for name, stub in (case.stubs or {}).items():
@@ -180,6 +204,8 @@ def _workspace(case: native_format.Case, source: EvalFile) -> loose_values.Field
         stated.setdefault("stubs", {})[name] = types.Stub(
             stdout=stub.stdout, exit_code=stub.exit_code, program=program
         )
+    if case.tool_stubs:
+        stated["tool_stubs"] = _tool_stubs(case, source)
     if case.other_skills:
         stated["other_skills"] = dict(_other_skill(name, source) for name in case.other_skills)
     return stated
@@ -213,7 +239,7 @@ def _task(
         placed = fixtures.place(case.files, "\n".join(turns), source)
     if case.inline_files:
         source.reading.spend(sum(len(file.data) for file in placed.files.values()))
-    all_text = "\n".join((case.preamble, case.context, *case.prior_turns, case.prompt))
+    all_text = "\n".join((case.user, case.preamble, case.context, *case.prior_turns, case.prompt))
     if missing := prompts.unresolved(all_text, placeholders):
         raise CannotRun(UNRESOLVED, quote=", ".join(missing))
     if placeholders:
@@ -225,6 +251,7 @@ def _task(
     return types.Task(
         prompt=prompt,
         prior_turns=tuple(prior_turns),
+        user=prompts.fill(case.user, placeholders).strip(),
         mode=mode,
         fixtures=placed.files,
         skill_fixtures=placed.from_skill,
@@ -234,7 +261,7 @@ def _task(
         denial_is_invalid=case.denial_is_invalid,
         timeout=case.timeout,
         max_turns=case.max_turns,
-        **{"stubs": {}, "other_skills": {}, **_workspace(case, source)},
+        **{"stubs": {}, "tool_stubs": {}, "other_skills": {}, **_workspace(case, source)},
     )
 
 

@@ -22,6 +22,8 @@ class Suite(native_format.Written):
     skill_name: str = ""
     benchmark_question: str = ""
     """What the suite is meant to find out."""
+    user: str = ""
+    """The `user` of each of `evals` that states none."""
     defaults: dict[str, Any] = Field(default={})
     """Case keys that apply to each of `evals` that does not state them."""
     evals: tuple[native_format.Case, ...] = ()

@@ -35,7 +35,7 @@ HELD_OUT = "(The file also holds {cases}, not shown.)"
 
 SHAREABLE = (
     *("preamble", "prompt_suffix", "inline_files", "no_tools", "denial_is_invalid", "timeout"),
-    *("git", "stubs", "needs", "judge_instructions"),
+    *("git", "stubs", "tool_stubs", "user", "needs", "judge_instructions"),
 )
 _HELD_ELSEWHERE = {"replaces", *trigger_sets.TOP_KEYS}
 _PLACE = frozenset({"file", "line", "split_file"})

@@ -1,5 +1,6 @@
 """The native format, as it is written. Every other format is first translated into it."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -77,6 +78,8 @@ FileEntries = Annotated[
 class Commit(Written):
     message: str
     files: FileEntries = ()
+    date: str | None = None
+    """When it was made, counted from the session's start, such as `3 days ago`."""
 
 
 class Git(Written):
@@ -112,6 +115,48 @@ def _stub(value: Any) -> Any:
     return value if isinstance(value, dict) else {"stdout": loose_values.text(value, "stubs")}
 
 
+def _reply_text(value: Any) -> str:
+    is_text = isinstance(value, str)
+    return str(value) if is_text else json.dumps(documents.plain(value), ensure_ascii=False)
+
+
+JsonObject = Annotated[dict[str, Any], BeforeValidator(documents.plain)]
+
+
+class CannedReply(Written):
+    when: JsonObject = {}
+    """Arguments that the call must have. Replies with the same `when` are given in turn."""
+    reply: Annotated[str, BeforeValidator(_reply_text, json_schema_input_type=Any)] = ""
+    """Text, or any other value to send as JSON. `{{input.NAME}}` quotes an argument."""
+    error: bool = False
+    """Send the reply as the tool's error."""
+
+
+def _canned(value: Any) -> list[Any]:
+    return [r if isinstance(r, dict) else {"reply": r} for r in loose_values.listed(value)]
+
+
+class ToolStub(Written):
+    description: str = ""
+    """What the agent is told about the tool."""
+    input_schema: JsonObject = {}
+    """The JSON Schema of its arguments."""
+    replies: Annotated[
+        tuple[CannedReply, ...],
+        BeforeValidator(_canned, json_schema_input_type=list[str | CannedReply]),
+    ]
+    """A call gets the first that fits."""
+
+
+def _tool_stub(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"replies": value}
+
+
+ToolStubEntry = Annotated[
+    ToolStub, BeforeValidator(_tool_stub, json_schema_input_type=str | ToolStub)
+]
+
+
 class Needs(Written):
     tools: Texts = ()
     programs: Texts = ()
@@ -131,6 +176,8 @@ class Case(Written):
     """What the user says."""
     prior_turns: Texts = ()
     """What the user said before, in order. Only the last turn is graded."""
+    user: Annotated[str, BeforeValidator(loose_values.prose)] = ""
+    """What the user knows and wants. The judge answers the agent's questions in that role."""
     preamble: str = ""
     """Text that opens the conversation."""
     context: str = ""
@@ -149,6 +196,8 @@ class Case(Written):
         dict[str, Annotated[Stub, BeforeValidator(_stub, json_schema_input_type=str | Stub)]] | None
     ) = None
     """Stand-in programs that record their calls: each name with what it prints."""
+    tool_stubs: dict[str, ToolStubEntry] | None = None
+    """Stand-in MCP tools: each name, as `mcp__server__tool`, with what it replies."""
     other_skills: Texts = ()
     """Folders of skills to install in every session."""
     no_tools: bool = False
@@ -205,6 +254,7 @@ def fault(error: ValidationError, *, skip: int = 0) -> documents.DocumentError:
     """Report the first validation error, without the value, which may be a holdout case's."""
     first = error.errors(include_input=False)[0]
     parts = [part for part in first["loc"][skip:] if isinstance(part, str)]
-    where = ".".join(parts[::2] if parts[:1] == ["stubs"] else parts)
+    is_named = parts[:1] in (["stubs"], ["tool_stubs"])
+    where = ".".join(parts[:1] + parts[2:] if is_named else parts)
     cause = _WORDING.get(first["type"]) or first["msg"].replace("Input should", "must")
     return documents.DocumentError(f"`{where}` {cause}.")

@@ -17,6 +17,8 @@ Mode = Literal["forced", "installed", "trigger"]
 class Commit(Frozen):
     message: str
     files: Mapping[str, File] = {}
+    age: int | None = None
+    """How many seconds before the session it was made. None follows the commit before it."""
 
 
 class GitWorkspace(Frozen):
@@ -25,6 +27,10 @@ class GitWorkspace(Frozen):
     branch: str = "main"
     history: tuple[Commit, ...] = ()
     fixtures: Literal["committed", "staged", "untracked"] = "committed"
+
+    @property
+    def is_dated(self) -> bool:
+        return any(commit.age is not None for commit in self.history)
 
 
 class Stub(Frozen):
@@ -36,12 +42,29 @@ class Stub(Frozen):
     """Run with the call's arguments, instead of printing `stdout`."""
 
 
+class CannedReply(Frozen):
+    when: Mapping[str, JsonValue] = {}
+    """Arguments that the call must have."""
+    reply: str = ""
+    error: bool = False
+
+
+class ToolStub(Frozen):
+    """A stand-in for a tool of an MCP server."""
+
+    description: str = ""
+    input_schema: Mapping[str, JsonValue] = {}
+    replies: tuple[CannedReply, ...] = ()
+
+
 class Task(Frozen):
     """The part of a case that the agent gets, with or without the skill."""
 
     prompt: str
     """Complete, with preamble and context, and without any invocation of the skill."""
     prior_turns: tuple[str, ...] = ()
+    user: str = ""
+    """What the user knows and wants. The agent learns it only by asking."""
     mode: Mode = "forced"
     fixtures: Mapping[str, File] = {}
     """By path in the workspace."""
@@ -50,6 +73,8 @@ class Task(Frozen):
     setup_commands: tuple[str, ...] = ()
     git: GitWorkspace | None = None
     stubs: Mapping[str, Stub] = {}
+    tool_stubs: Mapping[str, Mapping[str, ToolStub]] = {}
+    """By server, and then by tool."""
     other_skills: Mapping[str, Mapping[str, File]] = {}
     """Skills installed in every arm, by name."""
     no_tools: bool = False
@@ -114,6 +139,11 @@ class Case(Frozen):
     why_hard: str = ""
     source: str = ""
     """Where the case came from, such as a transcript, a ticket or a model."""
+
+    @property
+    def needs_judge(self) -> bool:
+        """Whether the judge grades it or plays its user."""
+        return self.rubric.needs_judge or bool(self.task.user)
 
 
 class Problem(Frozen):

@@ -36,8 +36,6 @@ _CONFIG = f"""\
 \tuploadpack = "git upload-pack {_TO_REMOTE}"
 """
 
-DATES = f"export GIT_AUTHOR_DATE='{EPOCH} +0000' GIT_COMMITTER_DATE='{EPOCH} +0000'"
-"""For set-up commands: their commits must come out the same when a workspace is rebuilt."""
 TIPS = "git rev-list --no-walk --all"
 
 _STATE = f"""\
@@ -50,6 +48,11 @@ if [ -d {REMOTE} ]; then echo '# Refs on the remote'; refs --git-dir={REMOTE} | 
 echo '# Commits made in the session'; log -n 30 --decorate --stat --format='commit %h%d%n%B'
 echo '# Their patches'; log -n 30 --patch --format='commit %h' | head -c 200000
 """
+
+
+def export_dates(now: int) -> str:
+    """Return a line that makes set-up commands' commits the same when a workspace is rebuilt."""
+    return f"export GIT_AUTHOR_DATE='{now} +0000' GIT_COMMITTER_DATE='{now} +0000'"
 
 
 def state_script(start: str) -> str:
@@ -68,9 +71,17 @@ def _data(content: bytes) -> bytes:
     return b"data %d\n%b\n" % (len(content), content)
 
 
-def _import_stream(branch: str, commits: list[Commit]) -> Iterator[bytes]:
+def _times(commits: list[Commit], now: int) -> Iterator[int]:
+    """Yield each commit's time. Those before the first with a date are long ago, an hour apart."""
+    start = min([EPOCH, *(now - commit.age for commit in commits if commit.age is not None)])
+    dated = None
     for number, commit in enumerate(commits):
-        when = EPOCH - 3600 * (len(commits) - number)
+        dated = dated if commit.age is None else now - commit.age
+        yield dated or start - 3600 * (len(commits) - number)
+
+
+def _import_stream(branch: str, commits: list[Commit], now: int) -> Iterator[bytes]:
+    for commit, when in zip(commits, _times(commits, now), strict=True):
         yield f"commit refs/heads/{branch}\ncommitter {NAME} <{EMAIL}> {when} +0000\n".encode()
         yield _data(commit.message.rstrip().encode() + b"\n")
         for path, file in commit.files.items():
@@ -80,7 +91,9 @@ def _import_stream(branch: str, commits: list[Commit]) -> Iterator[bytes]:
             yield _data(file.data)
 
 
-def create(root: Path, spec: GitWorkspace, fixtures: Files, environ: Mapping[str, str]) -> None:
+def create(
+    root: Path, spec: GitWorkspace, fixtures: Files, environ: Mapping[str, str], now: int
+) -> None:
     """Make the repository, before any code of the suite or the agent has run in `root`."""
     for path in (*fixtures, *(path for commit in spec.history for path in commit.files)):
         if ".git" in path.lower().split("/"):
@@ -90,7 +103,7 @@ def create(root: Path, spec: GitWorkspace, fixtures: Files, environ: Mapping[str
         commits.append(
             Commit(message=FIXTURES_MESSAGE if commits else FIRST_MESSAGE, files=fixtures)
         )
-    stream = b"".join(_import_stream(spec.branch, commits or [Commit(message=FIRST_MESSAGE)]))
+    stream = b"".join(_import_stream(spec.branch, commits or [Commit(message=FIRST_MESSAGE)], now))
 
     git = functools.partial(_git, root, environ.get("PATH", os.defpath))
     git("init", "--quiet", "--template=", f"--initial-branch={spec.branch}")

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -77,7 +78,11 @@ class Workspace:
         grants: Grants,
         environ: Mapping[str, str],
         packages: Sequence[str] = (),
+        dated_from: int | None = None,
     ) -> None:
+        is_dated = task.git and task.git.is_dated
+        self._dated_from = (dated_from or int(time.time())) if is_dated else None
+        self._now = self._dated_from or untrusted_files.EPOCH
         self._packages = packages
         self.path = folder / "workspace"
         self.mounts = (folder / "stubs",) if task.stubs else ()
@@ -132,7 +137,7 @@ class Workspace:
         self.path.mkdir(parents=True)
         self.add(session_files.given(task))
         if task.git:
-            git_history.create(self.path, task.git, task.fixtures, self._environ)
+            git_history.create(self.path, task.git, task.fixtures, self._environ, self._now)
         # The skill's files stay out of the history, which is then the same in every arm.
         self.add(own)
         if task.git and own:
@@ -153,7 +158,7 @@ class Workspace:
             stub_programs.install(folder, self._task.stubs)
 
     def _run_setup(self, command: str) -> None:
-        result = self.run(f"{git_history.DATES}; set -e\n{command}")
+        result = self.run(f"{git_history.export_dates(self._now)}; set -e\n{command}")
         if result.exit_code != 0:
             ending = "was ended" if result.reason else f"exited with {result.exit_code}"
             output = excerpts.clip((result.stderr or result.stdout).strip(), 600)
@@ -211,6 +216,7 @@ class Workspace:
             git_files={p: written.get(p) for p in (*gone, *written) if _in_git(p)},
             git=self._git_state() if ".git/HEAD" in now else "",
             stub_calls=stub_calls,
+            dated_from=self._dated_from,
         )
 
 
@@ -222,10 +228,17 @@ def packages_for(task: Task, skill: SkillCopy | None, grants: Grants) -> tuple[s
 
 
 def prepare(
-    folder: Path, task: Task, skill: SkillCopy | None, grants: Grants, environ: Mapping[str, str]
+    folder: Path,
+    task: Task,
+    skill: SkillCopy | None,
+    grants: Grants,
+    environ: Mapping[str, str],
+    dated_from: int | None = None,
 ) -> Workspace:
     """Make the workspace under `folder`, which the caller removes. Raises SetupFailed."""
-    workspace = Workspace(folder, task, grants, environ, packages_for(task, skill, grants))
+    workspace = Workspace(
+        folder, task, grants, environ, packages_for(task, skill, grants), dated_from
+    )
     with _as_setup_failure():
         workspace._set_up(skill)
     return workspace
@@ -282,4 +295,5 @@ def shell(
     task: Task, skill: SkillCopy | None, work: Work, grants: Grants, environ: Mapping[str, str]
 ) -> contextlib.AbstractContextManager[Shell]:
     """Return a shell in the workspace as a session left it, which is rebuilt on first use."""
-    return _Rebuilt(lambda folder: prepare(folder, task, skill, grants, environ), work.changes)
+    then = work.changes.dated_from
+    return _Rebuilt(lambda path: prepare(path, task, skill, grants, environ, then), work.changes)

@@ -9,7 +9,7 @@ from skilleval_action.core.tree import inside, parent
 from skilleval_action.skills import frontmatter
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
-from skilleval_action.suites.formats import check_translation, evals_json
+from skilleval_action.suites.formats import check_translation, evals_json, tool_mocks
 from skilleval_action.suites.loose_values import Fields, extend, listed, prefixed, snake, texts
 
 PROMPT_FILE = "prompt.md"
@@ -81,6 +81,14 @@ def _workspace(case: Fields, source: EvalFile) -> None:
     case |= prefixed("context", context)
 
 
+def _mocks(case: Fields, graders: str, source: EvalFile) -> None:
+    """Make stubs of the suite's and the case's mocks. A needed one that cannot be, stays."""
+    shared, own = (source.find("mocks", at) for at in (parent(source.folder), source.folder))
+    left = tool_mocks.from_folders(case, list(filter(None, (shared, own))), source)
+    if left and (own or any(name in graders for name in (*left, "mock_calls"))):
+        case["mocks"] = sorted(left)
+
+
 def translate(entry: Any, source: EvalFile) -> Fields:
     case = evals_json.fields(entry)
     case |= loose_values.fields(case.pop("execution", None), "execution")
@@ -99,11 +107,5 @@ def translate(entry: Any, source: EvalFile) -> Fields:
         case.pop(key, None)
     if "allowed_tools" in case and not case["allowed_tools"]:
         case["allowed_tools"] = ["Skill"]
-    mocks = (source.find("mocks", folder) for folder in (source.folder, parent(source.folder)))
-    for folder in filter(None, mocks):
-        paths = (path.removeprefix(f"{folder}/") for path in source.reading.tree.under(folder))
-        servers = {path.partition("/")[0] for path in paths if "/" in path and path[0] != "."}
-        graded = any(name in repr(graders) for name in (*servers, "mock_calls"))
-        if graded or source.folder == parent(folder):
-            case["mocks"] = sorted(servers)
+    _mocks(case, repr(graders), source)
     return evals_json.normalise(case | {"eval_type": "blind_e2e"}, source)

@@ -37,7 +37,7 @@ CONTAINERS = (
     *("evals", "cases", "test_cases", "tests", "tasks", "expects", "scenarios"),
     *("evaluations", "eval_cases"),
 )
-SHARED = ("preamble", "judge_instructions", "timeout", "max_turns", "split")
+SHARED = ("preamble", "judge_instructions", "timeout", "max_turns", "split", "user")
 """Case keys that also stand at the top of a file."""
 TOP_KEYS = frozenset({*SHARED, "evals", "defaults", "triggers", "replaces", "benchmark_question"})
 TRIGGER_GROUPS = {

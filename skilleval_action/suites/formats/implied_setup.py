@@ -7,13 +7,11 @@ from typing import Any
 from skilleval_action.core.errors import InputError
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile
-from skilleval_action.suites.formats import implied_needs
+from skilleval_action.suites.formats import implied_needs, tool_mocks
 from skilleval_action.suites.formats.implied_needs import ANY_SERVER, DENIAL
 from skilleval_action.suites.loose_values import Fields, extend, listed, prose, texts
 
 UNCLEAR_POLARITY = "unclear_polarity"
-FAKED_TOOLS = "eval-tools"
-"""The MCP server that must stand in for tools that a suite's own runner fakes."""
 GH = """\
 case "$1 $2" in
   "pr create") echo https://github.com/example/project/pull/1 ;;
@@ -144,8 +142,8 @@ def _needs(case: Fields, servers: list[str]) -> None:
         used = set(_VARIABLE.findall(script)) - _ALWAYS_SET
         if "<<" not in script:
             _need(case, "env", used - set(re.findall(r"\b(\w+)(?:=| in )", script)))
-    if any("returns" in loose_values.keys(tool) for tool in listed(case.get("tools"))):
-        _need(case, "mcp_servers", [FAKED_TOOLS])
+    if not tool_mocks.from_inline_tools(case):
+        _need(case, "mcp_servers", [tool_mocks.INLINE_SERVER])
 
 
 def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:

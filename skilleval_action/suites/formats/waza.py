@@ -8,12 +8,12 @@ from skilleval_action.core.documents import DocumentError
 from skilleval_action.core.tree import join
 from skilleval_action.suites import loose_values
 from skilleval_action.suites.eval_file import EvalFile, Unreadable
-from skilleval_action.suites.formats import evals_json
+from skilleval_action.suites.formats import evals_json, tool_mocks
 from skilleval_action.suites.loose_values import Fields, extend, has_key, listed, prefixed
 
 NO_TASKS = "a pattern in `tasks` matches no file"
 _YAML = (".yaml", ".yml")
-TOP_KEYS = frozenset({"tasks", "graders", "config"})
+TOP_KEYS = frozenset({"tasks", "graders", "config", "mcp_mocks"})
 
 
 def matches(data: Any) -> bool:
@@ -49,4 +49,5 @@ def translate(entry: Any, source: EvalFile) -> Fields:
     if "timeout_seconds" in config:
         case.setdefault("timeout_seconds", config.pop("timeout_seconds"))
     case |= prefixed("config", config)
+    tool_mocks.from_waza(case, source)
     return evals_json.normalise(case, source)
