@@ -5,12 +5,15 @@ import json
 import pytest
 
 from tests.agents.support import call_tides, quick_agents
-from tests.agents.test_real_use import in_turn, measure, outputs, reasons, tea  # noqa: F401
-from tests.support.model_server import Reply
+from tests.agents.test_real_use import in_turn, measure, outputs, tea  # noqa: F401
+from tests.support.model_server import ModelServer, Reply
+from tests.support.repo import skilleval
 
 # ruff: noqa: F811
 
 pytestmark = pytest.mark.slow
+
+MAIN = "skills/tea/SKILL.md"
 
 
 def scores(result):
@@ -58,19 +61,25 @@ def test_a_user_answers_between_calls_whose_replies_come_in_turn(measure):
     assert not any("Sines" in request.text or request.tools for request in to_user)
 
 
-def test_a_trigger_case_gets_fixed_replies(measure):
+def test_a_trigger_case_gets_fixed_replies(repo, tmp_path, monkeypatch):
     queries = {"triggers": [{"query": "Something hot, please.", "should_trigger": True}]}
-    files = tea() | {"skilleval.toml": '[grants]\nreplies = ["Tea it is."]\n'}
-    files["skills/tea/evals/evals.json"] = queries
+    settings = '[grants]\nreplies = ["Tea it is."]\n[probes]\nenabled = false\n'
+    files = tea() | {"skilleval.toml": settings, "skills/tea/evals/evals.json": queries}
+    repo.commit(files)
+    repo.git("checkout", "-q", "-b", "pr")
+    repo.commit({MAIN: files[MAIN].replace("Advises on", "Knows")})
 
     def script(request):
         fire = Reply(tool="Skill", input={"skill": "local:tea"})
         return fire if "Tea it is." in request.text else "Tea or coffee?"
 
-    result = measure("claude", files, script, "--triggers")
+    with ModelServer(script) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        skilleval("check", "--out", tmp_path / "out", "--cache", tmp_path / "cache")
 
-    assert result.head["triggered"]
-    assert reasons(result) == {None}
+    rows = json.loads((tmp_path / "out/report.json").read_text())["skills"]
+    assert [row["routing"]["recall"]["value"] for row in rows if row.get("routing")] == [1]
 
 
 def test_a_plugins_mock_takes_the_place_of_its_server(measure):
@@ -78,7 +87,7 @@ def test_a_plugins_mock_takes_the_place_of_its_server(measure):
     files = {
         ".claude-plugin/plugin.json": {"name": "port"},
         ".mcp.json": {"mcpServers": {"tides": {"command": "tides-server"}}},
-        "skills/tea/SKILL.md": tea(f"Call {tool}.")["skills/tea/SKILL.md"],
+        MAIN: tea(f"Call {tool}.")[MAIN],
         "evals/mocks/tides/next.md": "High at noon.\n",
         "evals/tide/prompt.md": "When is high tide?\n",
         "evals/tide/graders/calls.md": f"---\ntype: tool_used\ntool: {tool}\n---\n",
