@@ -3,6 +3,7 @@
 python -m benchmarks.report_speed
 """
 
+import os
 import random
 import shutil
 import statistics
@@ -16,7 +17,7 @@ from skilleval_action.core.outcome import Step
 from skilleval_action.report import output_folder
 from tests.report import samples
 
-SHAPES = [(1, 4, 2), (1, 100, 7), (10, 20, 4), (200, 4, 1)]
+SHAPES = [(1, 4, 2), (1, 96, 7), (10, 20, 4), (200, 4, 1)]
 """Skills, cases of each, and repeats in each of the three arms."""
 WORDS = Path(statistics.__file__).read_text().split()
 PAINTED = """() => new Promise((done) =>
@@ -68,6 +69,7 @@ def browse(browser, path):
 
 
 def main():
+    print(f"Load: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores\n")
     print("| Skills | Sessions | Write (CPU) | Read (CPU) | Page | Opens | Opens (CPU) | Click |")
     print("|--:|--:|--:|--:|--:|--:|--:|--:|")
     smallest = None

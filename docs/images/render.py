@@ -49,7 +49,7 @@ def main(source: Path, folder: Path = Path(__file__).parent) -> None:
         tab.set_content(html.render(report))
         tab.screenshot(path=folder / "page.png")
         tab.set_viewport_size({"width": 1160, "height": 760})
-        tab.locator(".shortcuts button, .grid button").first.click()
+        tab.locator(".shortcuts a, [data-view] a").first.click()
         tab.locator("dialog[open]").screenshot(path=folder / "answers.png")
 
 

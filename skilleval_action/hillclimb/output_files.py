@@ -7,7 +7,7 @@ import jinja2
 from skilleval_action.core import atomic_files
 from skilleval_action.hillclimb import goal_metrics, messages, rounds_chart
 from skilleval_action.hillclimb.types import Climb
-from skilleval_action.report import escaping, html, rich_text, templating
+from skilleval_action.report import escaping, page_diff, rich_text, templating
 
 RECORD, LOG, PAGE = "hillclimb.json", "hillclimb.md", "hillclimb.html"
 
@@ -16,7 +16,7 @@ def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
     environment = templating.environment(autoescape=autoescape)
     environment.loader = jinja2.PackageLoader("skilleval_action.hillclimb")
     environment.filters.update(
-        diff_lines=html.diff_lines,
+        diff_lines=lambda diff: page_diff.shortened(list(page_diff.parse(diff))),
         fence=escaping.fence,
         inline=lambda text: escaping.inline(rich_text.prose(text)),
     )
