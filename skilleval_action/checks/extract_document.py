@@ -14,6 +14,8 @@ MAX_CELLS = 1_000_000
 async def parts(path: str) -> list[tuple[str, str]]:
     """List the kind and the text of each heading, paragraph, table, picture and formula."""
     config = xberg.ExtractionConfig(
+        # Or else any zip file would pass for an Office document.
+        mime_detection_policy="trust_extension",
         use_cache=False,
         disable_ocr=True,
         enable_quality_processing=False,

@@ -17,7 +17,7 @@ MAX_IMAGE_BYTES = 3_500_000
 ROOM_FOR_IMAGES = 10_000_000
 
 DOCUMENT = "(a document, as text without its looks or pictures)\n{text}"
-NO_TEXT = "(it is empty)"
+NO_TEXT = "(it holds no text)"
 ATTACHED = "(a picture, attached as number {number})"
 BLIND = "This judge is not shown pictures. A claude, codex or pi judge is."
 NO_ROOM = (

@@ -161,8 +161,24 @@ def test_a_picture_that_the_provider_refuses_leaves_its_claim_undecided(project,
     assert "chart.png" in found["detail"] and "No image input here" in found["detail"]
 
 
-@pytest.mark.parametrize("harm", [("% sys.argv[1].upper()[::-1]", '% ""'), ("word/", "lost/")])
-def test_an_edit_that_empties_or_damages_the_document_is_red(project, monkeypatch, harm):
+def test_an_edit_that_damages_the_document_is_red_and_other_sessions_are_graded(project):
+    asked = [check("contains", "RAED", path="letter.docx")]
+    project.on_main(
+        {
+            "agent.sh": '/usr/bin/python3 "$SKILLEVAL_SKILL_DIR/write.py" dear; echo Done.',
+            "skills/demo/write.py": WRITE_LETTER,
+            **suite(*({"id": n, "prompt": f"Letter {n}", "assertions": asked} for n in range(3))),
+        }
+    )
+    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace("word/", "lost/")})
+    result = project.check()
+
+    assert result.exit_code == 1, result.output
+    assert result.row["arms"]["base"]["pass_rate"] == 1
+    assert "It is damaged" in head_session(project)["detail"]
+
+
+def test_an_edit_that_empties_the_document_is_red(project, monkeypatch):
     def script(request):
         if judge.is_request(request.text):
             return judge.reply(request.text)
@@ -173,17 +189,17 @@ def test_an_edit_that_empties_or_damages_the_document_is_red(project, monkeypatc
     claims = ['The document says "RAED"']
     project.on_main(
         {
-            "skilleval.toml": '[agent]\nkind = "claude"\n',
+            "skilleval.toml": '[agent]\nkind = "claude"\n[probes]\nenabled = false\n',
             "skills/demo/SKILL.md": skill_md("demo", "Run write.py to write a letter."),
             "skills/demo/write.py": WRITE_LETTER,
-            **suite(*({"id": n, "prompt": f"Letter {n}", "assertions": claims} for n in range(3))),
+            **suite(*({"id": n, "prompt": f"Letter {n}", "assertions": claims} for n in range(2))),
         }
     )
-    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace(*harm)})
+    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace("[::-1]", "[:0]")})
     with ModelServer(script) as server:
         for name, value in server.environ().items():
             monkeypatch.setenv(name, value)
         result = project.check()
 
-    assert (result.exit_code, result.row["verdict"]) == (1, "worse"), result.output
+    assert (result.exit_code, result.row["verdict"]) == (1, "regressed"), result.output
     assert result.row["arms"]["base"]["pass_rate"] == 1
