@@ -1,6 +1,10 @@
-"""Draws the pictures in this folder from a real run's report. Needs chromium on PATH.
+"""Draws the pictures in this folder from real runs' reports. It needs chromium on PATH, and the
+fonts Liberation and Noto Color Emoji.
 
-python docs/images/render.py REPORT_FOLDER [PICTURE_FOLDER]
+python docs/images/render.py PROBE_REPORT RED_REPORT [PICTURE_FOLDER]
+
+The two report folders are those of steps 2 and 4 of getting started. To get them, run
+tests/authoring/test_getting_started.py with `--basetemp`.
 """
 
 import shutil
@@ -9,9 +13,10 @@ from pathlib import Path
 
 import cmarkgfm
 from cmarkgfm.cmark import Options
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 from skilleval_action.report import html, markdown, output_folder
+from skilleval_action.report.schema import Report
 
 # An imitation of how GitHub styles a comment.
 FRAME = """<!doctype html><meta charset="utf-8"><style>
@@ -34,16 +39,21 @@ sub { line-height: 0; }
 </style><main><header><b>github-actions</b> commented</header><article>COMMENT</article></main>"""
 
 
-def main(source: Path, folder: Path = Path(__file__).parent) -> None:
-    report = output_folder.read(source)
+def draw_comment(browser: Browser, report: Report, path: Path) -> None:
     comment = cmarkgfm.github_flavored_markdown_to_html(
         markdown.render(report), Options.CMARK_OPT_UNSAFE
     )
+    tab = browser.new_page(viewport={"width": 860, "height": 100}, device_scale_factor=2)
+    tab.set_content(FRAME.replace("COMMENT", comment))
+    tab.screenshot(path=path, full_page=True)
+
+
+def main(probed: Path, red: Path, folder: Path = Path(__file__).parent) -> None:
+    report = output_folder.read(red)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 860, "height": 100}, device_scale_factor=2)
-        tab.set_content(FRAME.replace("COMMENT", comment))
-        tab.screenshot(path=folder / "comment.png", full_page=True)
+        draw_comment(browser, output_folder.read(probed), folder / "probes.png")
+        draw_comment(browser, report, folder / "comment.png")
 
         tab = browser.new_page(viewport={"width": 1160, "height": 1320})
         tab.set_content(html.render(report))

@@ -1,4 +1,4 @@
-"""docs/getting-started.md, followed line by line, with a script in place of the model."""
+"""docs/getting-started.md, followed line by line, with scripts in place of the models."""
 
 import json
 import re
@@ -12,27 +12,94 @@ from tests.support.repo import skilleval
 
 PAGE = (Path(__file__).parents[2] / "docs" / "getting-started.md").read_text()
 SKILL_FILE = "skills/actions/SKILL.md"
-SKILL = re.search(r"```markdown\n(.*?)```", PAGE, re.DOTALL)[1]
-SHORTER = re.sub(r".*UNASSIGNED.*\n", "", SKILL)
-MENDED = SHORTER + re.search(r"such as ``(.*?)``", PAGE)[1] + "\n"
+
+
+def patched(text, diff):
+    """Apply one of the page's diffs, whose added lines go before the next unchanged line."""
+    for added, unchanged in re.findall(r"(?m)((?:^\+.*\n)+) (.*\n)", diff):
+        text = text.replace(unchanged, re.sub(r"(?m)^\+", "", added) + unchanged)
+    for removed in re.findall(r"(?m)^-(.*\n)", diff):
+        text = text.replace(f"\n{removed}", "")
+    return text
+
+
+FIRST = re.search(r"```markdown\n(.*?)```", PAGE, re.DOTALL)[1]
+GOOD_EDIT, BAD_EDIT = re.findall(r"```diff\n(.*?)```", PAGE, re.DOTALL)
+IMPROVED = patched(FIRST, GOOD_EDIT)
+HARMED = patched(IMPROVED, BAD_EDIT)
+MENDED = re.sub(r"Always.*\n", "", HARMED)
+GUILTY_LINE = HARMED[: HARMED.index("Always")].count("\n") + 1
+
 AGENT = """\
 knows() { grep -qs "$1" "$SKILLEVAL_SKILL_DIR/SKILL.md"; }
-knows UNASSIGNED && nobody=UNASSIGNED
+knows UNASSIGNED && ! knows Always && nobody=UNASSIGNED
 knows 'no date' && undated='(no date)'
 case $(cat) in
-*Ana*) echo 'Ana: send the deck (date: Friday)' ;;
+*Ana*) echo 'Ana: send the deck (Friday)' ;;
 *Bo*) echo "Bo: look into pricing $undated" ;;
-*Kit*) echo "${nobody:-Kit}: update the wiki, as Kit said (Monday)" ;;
-*) echo "${nobody:-Team}: book a room $undated" ;;
+*Kit*) echo "${nobody:-Kit}: update the wiki (Monday)" ;;
+*) echo "${nobody:-Lee}: book a room (Tuesday)" ;;
 esac
+! knows 'number of' || echo '1 action in all'
 """
-SETTINGS = f"""\
+WRITER = "grep -q 'Be brief' && echo '{\"rules\": []}' || cat \"$1\"\n"
+
+
+def rule(name, before, after, notes, phrase):
+    return {
+        "rule": name,
+        "before": before,
+        "after": after,
+        "prompt": f"Actions, please: {notes}",
+        "claims": [f'Says "{phrase}"'],
+    }
+
+
+RULES = [
+    rule(
+        "Leaves a task that nobody took unassigned",
+        None,
+        "When nobody took a task",
+        "Lee thinks someone should book a room by Tuesday.",
+        "UNASSIGNED",
+    ),
+    rule(
+        "Marks a task that has no date",
+        None,
+        "When no date was given",
+        "Bo will look into pricing.",
+        "(no date)",
+    ),
+    rule(
+        "Ends with the number of actions",
+        "End with the number of actions",
+        None,
+        "Ana will send the deck by Friday.",
+        "1 action",
+    ),
+    rule(
+        "Starts each line with the owner",
+        "List each action on a line of its own",
+        "List each action on a line of its own",
+        "Ana sends the deck on Friday.",
+        "Ana:",
+    ),
+]
+FILES = {
+    SKILL_FILE: FIRST,
+    "agent.sh": AGENT,
+    "writer.sh": WRITER,
+    "rules.json": json.dumps({"rules": RULES}),
+    "skilleval.toml": f"""\
 [agent]
 kind = "command"
 command = ["sh", "agent.sh"]
 [judge]
 command = {json.dumps(judge.COMMAND)}
-"""
+[probes]
+command = ["sh", "writer.sh", "rules.json"]
+""",
+}
 
 
 def follow(title):
@@ -45,42 +112,60 @@ def follow(title):
     return last
 
 
+def last_row(repo):
+    [row] = json.loads((repo.root / "skilleval-report/report.json").read_text())["skills"]
+    return row
+
+
 @pytest.fixture
-def with_suite(repo):
-    repo.write({SKILL_FILE: SKILL, "agent.sh": AGENT, "skilleval.toml": SETTINGS})
-    assert "0 errors, 0 warnings" in follow("A suite").stdout
-    repo.commit()
+def edited(repo):
+    repo.commit(FILES)
+    repo.git("switch", "-qc", "gaps")
+    repo.write({SKILL_FILE: IMPROVED})
+    assert follow("An edit").exit_code == 0
     return repo
 
 
-@pytest.mark.slow
-def test_a_skill_without_evals_gets_a_baseline_a_red_check_and_a_green_fix(with_suite):
-    out = with_suite.root / "skilleval-report"
-    assert follow("A baseline").exit_code == 0
-    assert json.loads((out / "report.json").read_text())["skills"][0]["lift"]["low"] > 0
-
-    with_suite.git("switch", "-qc", "shorter")
-    with_suite.write({SKILL_FILE: SHORTER})
+@pytest.fixture
+def harmed(edited):
+    assert "0 errors, 0 warnings" in follow("A suite").stdout
+    edited.commit()
+    edited.git("switch", "-q", "main")
+    edited.git("merge", "-q", "gaps")
+    edited.git("switch", "-qc", "brief")
+    edited.write({SKILL_FILE: HARMED})
     assert follow("A red check").exit_code == 1
-    [row] = json.loads((out / "report.json").read_text())["skills"]
-    assert sorted(row["regressed_cases"]) == ["3", "4"]
-    page = (out / "report.html").read_text()
-    assert all(words in page for words in ("Compare answers", "What changed", "Never guess one"))
+    return edited
 
-    with_suite.write({SKILL_FILE: MENDED})
+
+@pytest.mark.slow
+def test_a_skill_with_no_evals_is_probed(edited):
+    outcomes = sorted(rule["outcome"] for rule in last_row(edited)["rules"])
+    assert outcomes == ["dropped", "gained", "gained", "kept"]
+
+
+@pytest.mark.slow
+def test_kept_probes_catch_a_later_edit_and_name_its_line(harmed):
+    row = last_row(harmed)
+    assert (len(row["cases"]), len(row["regressed_cases"])) == (3, 2)
+    assert [hunk["line"] for hunk in row["blame"]] == [GUILTY_LINE]
+
+
+@pytest.mark.slow
+def test_deleting_that_line_is_green(harmed):
+    harmed.write({SKILL_FILE: MENDED})
     assert follow("A green fix").exit_code == 0
 
 
 @pytest.mark.slow
-def test_a_pull_request_gets_the_same_verdicts(with_suite, tmp_path):
-    files = {
-        name: (with_suite.root / name).read_text() for name in with_suite.git("ls-files").split()
-    }
-    project = github_project.Project(tmp_path / "hosted", files)
+def test_a_pull_request_gets_the_same_verdicts(harmed, tmp_path):
+    files = {name: (harmed.root / name).read_text() for name in harmed.git("ls-files").split()}
+    project = github_project.Project(tmp_path / "hosted", files | {SKILL_FILE: IMPROVED})
     try:
-        pull = project.open({SKILL_FILE: SHORTER})
+        pull = project.open({SKILL_FILE: HARMED})
         assert github_runner.run(project, project.check(pull)).status == 1
         assert "`actions` got worse" in project.comment(pull)
+        assert f"SKILL.md:{GUILTY_LINE}" in project.comment(pull)
 
         project.push(pull, {SKILL_FILE: MENDED})
         assert github_runner.run(project, project.check(pull)).status == 0
@@ -91,10 +176,9 @@ def test_a_pull_request_gets_the_same_verdicts(with_suite, tmp_path):
 
 @pytest.mark.slow
 def test_a_starter_is_skipped_and_never_passed(repo):
-    repo.commit({SKILL_FILE: SKILL, "agent.sh": AGENT, "skilleval.toml": SETTINGS})
+    repo.commit(FILES | {"skilleval.toml": FILES["skilleval.toml"] + "enabled = false\n"})
     skilleval("new", "actions")
     repo.commit()
-    repo.write({SKILL_FILE: SHORTER})
+    repo.write({SKILL_FILE: IMPROVED})
     skilleval("check")
-    [row] = json.loads((repo.root / "skilleval-report/report.json").read_text())["skills"]
-    assert row["verdict"] == "skipped"
+    assert last_row(repo)["verdict"] == "skipped"
