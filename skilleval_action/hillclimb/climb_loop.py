@@ -7,6 +7,7 @@ from pathlib import Path
 
 from skilleval_action.core import json_reply
 from skilleval_action.hillclimb import (
+    answer_pages,
     editable_files,
     failure_triage,
     goal_metrics,
@@ -93,8 +94,9 @@ class _Climber:
         while True:
             if self.climb.stalls >= MAX_STALLS:
                 if self.climb.failures is None:
-                    failures = failure_triage.sort(self._train(), self._sessions.ask)
-                    self._journal.note(failures=failures)
+                    train = self._train()
+                    self._journal.note(failures=failure_triage.sort(train, self._sessions.ask))
+                    answer_pages.write_failures(self.climb, train, self._out)
                 raise Halt("stalls", STALLED)
             if len(self.climb.rounds) >= self._setup.request.rounds:
                 raise Halt("rounds", OUT_OF_ROUNDS)
@@ -130,7 +132,10 @@ class _Climber:
             return
         patch, number = outcome.patch, len(self.climb.rounds) + 1
         self._say(messages.proposal(number, patch.change, patch.cause, outcome.diff))
-        self._finish_round(self._measure(outcome, number))
+        round_ = self._measure(outcome, number)
+        before, after = map(self._sessions.seen_on_train, (self._current, outcome.variant))
+        answer_pages.write_round(self.climb, round_, before, after, self._out)
+        self._finish_round(round_)
         if self.climb.tip == outcome.commit:
             self._worktree.advance(outcome.commit)
             self._current = outcome.variant

@@ -95,6 +95,10 @@ class Sessions:
             for (_, runs), by_case in zip(wanted, results, strict=True)
         ]
 
+    def seen_on_train(self, variant: LoadedSkill) -> Runs:
+        """Return all the train runs that this version has had, without running any."""
+        return self._train[key(variant)]
+
     def on_train(self, before: LoadedSkill, after: LoadedSkill, runs: int) -> Evidence:
         sides = self.train((before, max(runs, BASELINE_RUNS)), (after, runs))
         return group_sequential.compare(*map(self.samples, sides))

@@ -32,6 +32,23 @@ KINDS: dict[FailureKind, tuple[str, str]] = {
     "variance": ("Variance", "Met in some sessions and missed in others. Tighten or accept them."),
     "unsorted": ("Not sorted", "Read these sessions yourself, with `skilleval run`."),
 }
+TERMS = {
+    "Train": "The cases whose answers the proposer reads.",
+    "Holdout": "Cases that the proposer never sees. They show whether a gain carries over to new "
+    "work, so their answers are not shown.",
+    "Proposer": "The model that writes one patch in each round.",
+    "Baseline": "The skill as it was before the first round.",
+    "Gain (95%)": "The improvement, and the range in which it very likely lies. A range that "
+    "includes zero may be noise.",
+    "Noise": "How far a result moves from run to run when nothing has changed.",
+    "Kept": "Train and holdout both improved, so the patch is on the branch.",
+    "Overfit": "Train improved and holdout did not, so the patch was reverted.",
+    "Worse": "Quality fell, or more sessions gave no answer, so the patch was reverted.",
+    "Stall": "Train gained too little, or quality was not shown to hold. The patch was reverted.",
+    "Refused": "The patch broke a rule of the climb, and never ran.",
+    "Fresh": "On new sessions, which no decision rested on. Quote these figures.",
+    "Look": "One use of holdout. Each reveals a little of it, so add new cases after dozens.",
+}
 NEW_BASELINE = "Nothing was edited. After you change a case or a check, a new climb begins."
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import jinja2
 
 from skilleval_action.core import atomic_files
-from skilleval_action.hillclimb import goal_metrics, messages, rounds_chart
+from skilleval_action.hillclimb import answer_pages, goal_metrics, messages, rounds_chart
 from skilleval_action.hillclimb.types import Climb
 from skilleval_action.report import escaping, page_diff, rich_text, templating
 
 RECORD, LOG, PAGE = "hillclimb.json", "hillclimb.md", "hillclimb.html"
 
 
-def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
+def _render(name: str, climb: Climb, folder: Path, *, autoescape: bool) -> str:
     environment = templating.environment(autoescape=autoescape)
     environment.loader = jinja2.PackageLoader("skilleval_action.hillclimb")
     environment.filters.update(
@@ -24,6 +24,8 @@ def _render(name: str, climb: Climb, *, autoescape: bool) -> str:
         climb=climb,
         goal=climb.aim.goal,
         chart=rounds_chart.of(climb),
+        round_links=answer_pages.round_links(climb, folder),
+        failure_links=answer_pages.failure_links(climb, folder),
         messages=messages,
         goal_metrics=goal_metrics,
     )
@@ -33,5 +35,5 @@ def write(climb: Climb, folder: Path) -> None:
     atomic_files.write(
         folder / RECORD, climb.model_dump_json(indent=2, exclude={"pending", "sums"}) + "\n"
     )
-    atomic_files.write(folder / LOG, _render(LOG, climb, autoescape=False))
-    atomic_files.write(folder / PAGE, _render(PAGE, climb, autoescape=True))
+    atomic_files.write(folder / LOG, _render(LOG, climb, folder, autoescape=False))
+    atomic_files.write(folder / PAGE, _render(PAGE, climb, folder, autoescape=True))

@@ -37,7 +37,6 @@ from skilleval_action.stats import proportions
 from skilleval_action.stats.intervals import Interval
 
 MAX_FILES_SHOWN = 20
-MAX_CHARACTERS_OF_A_FILE = 20_000
 CUT = "\n[cut: {size:,} bytes in all]"
 
 
@@ -57,7 +56,7 @@ def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionRepo
         causes=decision.causes,
         regression=open_regressions.after(decision, comparison, run.gate_input.earlier_drops),
         arms={
-            arm: _arm([s for s in sessions if s.arm == arm], decision.pass_rates.get(arm))
+            arm: arm_summary([s for s in sessions if s.arm == arm], decision.pass_rates.get(arm))
             for arm in ARMS
         },
         change=_delta(decision.change),
@@ -175,7 +174,7 @@ def _files(work: Work) -> dict[str, str]:
     written = [item for item in work.changes.written.items() if not item[0].startswith(".git/")]
     shown = {}
     for name, file in sorted(written)[:MAX_FILES_SHOWN]:
-        text = "" if is_binary(file) or b"\0" in file.data else file.text[:MAX_CHARACTERS_OF_A_FILE]
+        text = "" if is_binary(file) or b"\0" in file.data else file.text
         size = large_sessions.file_size(work, name)
         whole = text == file.text and size == len(file.data)
         shown[name] = text if whole else text + CUT.format(size=size)
@@ -187,7 +186,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def _arm(sessions: Sequence[SessionReport], pass_rate: float | None) -> ArmSummary:
+def arm_summary(sessions: Sequence[SessionReport], pass_rate: float | None) -> ArmSummary:
     valid = [session for session in sessions if not session.reason]
     return ArmSummary(
         pass_rate=pass_rate,
@@ -211,12 +210,12 @@ def _cases(run: ComparisonRun, sessions: Sequence[SessionReport]) -> Iterator[Ca
             name=case.name,
             prompt=case.task.prompt,
             checks=tuple(check.text for check in case.rubric.checks),
-            arms={arm: _case_arm(of_arm) for arm, of_arm in by_case[case.id].items()},
+            arms={arm: case_arm(of_arm) for arm, of_arm in by_case[case.id].items()},
             origin=run.comparison.origins.get(case.id, "base"),
         )
 
 
-def _case_arm(sessions: Sequence[SessionReport]) -> CaseArm:
+def case_arm(sessions: Sequence[SessionReport]) -> CaseArm:
     valid = [session for session in sessions if session.score is not None]
     by_check = zip(*(session.checks for session in valid), strict=True)
     return CaseArm(

@@ -25,8 +25,8 @@ from skilleval_action.report import (
 from skilleval_action.report.chart_axis import axis, tone
 from skilleval_action.report.diagnostics import Diagnostic
 from skilleval_action.report.page_diff import DiffLine
-from skilleval_action.report.rich_text import Line
-from skilleval_action.report.rows import Row
+from skilleval_action.report.rich_text import Line, fill
+from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Report
 
 OPEN_SKILLS = 3
@@ -45,35 +45,53 @@ class Section(NamedTuple):
 
 
 def render(report: Report) -> str:
+    return _template().render(_contents(report))
+
+
+def render_answers(report: Report, title: str) -> str:
+    """Render the diff, cases and answers alone, for sessions that have no verdict of their own."""
+    return _template().render(
+        _contents(report),
+        command="answers",
+        heading=headline.Heading(State.MEASURED, fill("{title}", title=title), ""),
+        table=summary_table.SummaryTable([], []),
+        findings=[],
+        commands=[],
+        footer=[],
+    )
+
+
+def _contents(report: Report) -> dict[str, object]:
     ordered = rows.of(report)
     diffs = {row: list(page_diff.parse(row.skill.diff)) for row in ordered}
     every = (_section(row, f"skill-{at}", diffs[row]) for at, row in enumerate(ordered, 1))
     sections = [section for section in every if any(section[2:])]
     probes = page_probes.of(diffs)
     script = page_assets.script() if sections or probes else ""
-    return _template().render(
-        report=report,
-        heading=headline.heading(report, ordered),
-        findings=headline.findings(ordered),
-        notes=headline.notes(report, ordered) + summary_table.routing(report, ordered),
-        probes=probes,
-        gaps=headline.by_row(ordered, rule_text.gaps),
-        table=summary_table.of(report, ordered),
-        plots={
+    return {
+        "report": report,
+        "command": report.command,
+        "heading": headline.heading(report, ordered),
+        "findings": headline.findings(ordered),
+        "notes": headline.notes(report, ordered) + summary_table.routing(report, ordered),
+        "probes": probes,
+        "gaps": headline.by_row(ordered, rule_text.gaps),
+        "table": summary_table.of(report, ordered),
+        "plots": {
             summary_table.CHANGE: ("change", axis([s.change for s in report.skills if s.change])),
             summary_table.LIFT: ("lift", axis([s.lift for s in report.skills if s.lift])),
         },
-        ranking=lift_ranking.of(ordered if report.command == "run" else []),
-        sections=sections,
-        anchors={section.row: section.anchor for section in sections},
-        views={(s.row, group.case.id): group.view for s in sections for group in s.groups},
-        examples=[example for row in ordered for example in example_answers.of(row)],
-        commands=example_answers.commands(report, ordered),
-        footer=summary_table.footer(report, ordered),
-        policy=page_assets.policy(script),
-        style=page_assets.style(),
-        script=script,
-    )
+        "ranking": lift_ranking.of(ordered if report.command == "run" else []),
+        "sections": sections,
+        "anchors": {section.row: section.anchor for section in sections},
+        "views": {(s.row, group.case.id): group.view for s in sections for group in s.groups},
+        "examples": [example for row in ordered for example in example_answers.of(row)],
+        "commands": example_answers.commands(report, ordered),
+        "footer": summary_table.footer(report, ordered),
+        "policy": page_assets.policy(script),
+        "style": page_assets.style(),
+        "script": script,
+    }
 
 
 @functools.cache

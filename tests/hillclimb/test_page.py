@@ -1,10 +1,12 @@
 import pytest
+from playwright.sync_api import expect
 
 from skilleval_action.hillclimb import output_files
 from skilleval_action.hillclimb.keep_rule import Objective
 from skilleval_action.hillclimb.types import Allowed, CaseFailure, Climb, Final, Measured, Round
 from skilleval_action.report.schema import ModelReport
 from skilleval_action.stats.intervals import Interval
+from tests.hillclimb.support import TRAIN, adding
 
 HOSTILE = '</pre><img src="https://example.com/x" onerror="alert(1)"> @team'
 
@@ -58,3 +60,22 @@ def test_the_page_loads_nothing_and_fits_a_phone(tmp_path, browser):
     assert events == [address]
     assert page.locator("circle").count() == 4
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+@pytest.mark.slow
+def test_the_page_explains_its_terms_and_links_to_the_answers_on_train(hill, browser):
+    hill.proposes(*(adding(f"Be {how}.") for how in ("nice", "kind", "calm")), {"failures": []})
+    hill.climb()
+    with browser.new_page(viewport={"width": 375, "height": 700}) as page:
+        page.goto((hill.out / output_files.PAGE).as_uri())
+        page.get_by_role("link", name="What the terms mean").click()
+        expect(page.locator("dt").get_by_text("Holdout")).to_be_in_viewport()
+        page.get_by_role("link", name="before and after").first.click()
+        expect(page.locator(".diff .added")).to_have_text("+Be nice.")
+        expect(page.locator(".case")).to_have_count(len(TRAIN))
+        page.go_back()
+        failure = page.locator("li").last
+        case = failure.inner_text().partition(":")[0]
+        failure.get_by_role("link").click()
+        expect(page.locator("#compare-title")).to_have_text(case)
+        expect(page.locator(".answer").first).to_contain_text("Note:")

@@ -1,7 +1,5 @@
 """Made-up reports with what only the page shows: rich answers, files, weights and blamed lines."""
 
-import base64
-
 from skilleval_action.report.schema import Blame, CheckResult
 from tests.report import samples
 from tests.report.samples import changed
@@ -21,10 +19,11 @@ FILES = {
     "out/chart.png": "\n[cut: 70 bytes in all]",
     "rows.csv": 'name,note\nann,"one, two"\n',
     "page.html": "<style>h1 { color: rgb(1, 2, 3) }</style><h1>Sales</h1>",
-    "long.txt": f"{LONG[:20_000]}\n[cut: 25,000 bytes in all]",
+    "long.txt": LONG,
+    "cut.txt": "start\n[cut: 900,000 bytes in all]",
     "huge.bin": "\n[cut: 9,000,000 bytes in all]",
 }
-WHOLE = {"out/chart.png": DOT, "long.txt": base64.b64encode(LONG.encode()).decode()}
+WHOLE = {"out/chart.png": DOT}
 WEIGHTS = (2, 1, 1)
 
 

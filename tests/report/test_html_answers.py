@@ -61,8 +61,8 @@ def test_weights_add_up_to_the_score(opened, width):
 def test_files_are_shown_as_what_they_are_and_can_be_saved(opened, width):
     page = opened(page_samples.rich(), width, BROKEN_CHECK)
     files = page.locator(".pane").first.locator(".file")
-    picture, sheet, html, long, huge = (files.nth(at) for at in range(5))
-    for each in (picture, sheet, html, long, huge):
+    picture, sheet, html, long, cut, huge = (files.nth(at) for at in range(6))
+    for each in (picture, sheet, html, long, cut, huge):
         each.locator("summary").click()
     expect(picture.locator("img")).to_have_js_property("naturalWidth", 1)
     expect(sheet.locator("td")).to_have_text(["ann", "one, two"])
@@ -70,6 +70,7 @@ def test_files_are_shown_as_what_they_are_and_can_be_saved(opened, width):
     dot = base64.b64decode(page_samples.DOT)
     assert saved(page, picture.get_by_text("Save")) == ("chart.png", dot)
     assert saved(page, long.get_by_text("Save")) == ("long.txt", page_samples.LONG.encode())
+    assert saved(page, cut.get_by_text("Save the start")) == ("cut.txt", b"start")
     expect(huge).to_contain_text("9,000,000 bytes, too large")
     expect(huge.get_by_role("button")).to_have_count(0)
 

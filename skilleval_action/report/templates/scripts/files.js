@@ -54,19 +54,18 @@ function textView(name, extension, text) {
   }
 }
 
-// `stored` is the file's text, perhaps cut short. `base64` is all of it, where the report has that.
+// `stored` is the file's text, perhaps cut short. `base64` holds a binary file that was kept.
 function fileView(name, stored, base64, asSource, open) {
   const extension = name.split(".").at(-1).toLowerCase();
   const size = CUT_NOTE.exec(stored)?.[1];
-  const start = stored.replace(CUT_NOTE, "");
+  const text = stored.replace(CUT_NOTE, "");
   const bytes = base64 && fromBase64(base64);
-  const text = bytes && start ? new TextDecoder().decode(bytes) : start;
   let view = null;
   if (bytes && PICTURES.has(extension)) view = picture(name, `data:image/${extension};base64,${base64}`);
   else if (text || !size) view = asSource || !text ? plainText(text) : textView(name, extension, text);
   const isWhole = bytes || !size;
-  const saveIt = () => save(name.split("/").at(-1), bytes || start);
-  const saver = (isWhole || start) && button(isWhole ? "Save" : "Save the start", "small-action", saveIt);
+  const saveIt = () => save(name.split("/").at(-1), bytes || text);
+  const saver = (isWhole || text) && button(isWhole ? "Save" : "Save the start", "small-action", saveIt);
   const about = size && `${size} bytes${isWhole ? "" : ", too large to keep whole in the report"}`;
   const made = fold(element("code", "", name), open, view, element("small", "", saver, about));
   return having(made, { className: "file" });
