@@ -5,6 +5,7 @@ import subprocess
 
 from skilleval_action.agents import registry
 from skilleval_action.agents.cli_agent import LaunchConfig
+from skilleval_action.agents.plugin_layout import InstalledPlugin
 from tests.support.model_server import KEY
 
 
@@ -37,6 +38,7 @@ def run(kind, server, folder, prompt="Greet Bob.", environ=None):
         environ={},
         variables=(),
         agent_files=agent.program(os.environ).files,
+        plugin=InstalledPlugin(),
     )
     adapter = agent(launch)
     for path, content in adapter.files().items():
