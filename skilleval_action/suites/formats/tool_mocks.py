@@ -176,8 +176,9 @@ def from_folders(case: Fields, folders: list[str], source: EvalFile) -> set[str]
         paths = (path.removeprefix(f"{folder}/") for path in source.reading.tree.under(folder))
         found = [m for p in paths if (m := re.fullmatch(r"([^./][^/]*)/([^/]+)\.md", p))]
         files |= {(m[1], m[2]): f"{folder}/{m[0]}" for m in found}
-        for server in {m[1] for m in found}:
-            declared[server] = _declared(f"{folder}/{server}", source) or declared.get(server, {})
+    for server in sorted({server for server, _ in files}):
+        lists = [_declared(f"{folder}/{server}", source) for folder in folders]
+        declared[server] = {name: tool for tools in lists for name, tool in tools.items()}
     prefix, stubs, left = _plugin_prefix(source) if files else "", {}, set()
     for (server, tool), path in files.items():
         try:
