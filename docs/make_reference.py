@@ -187,6 +187,15 @@ def suite_types() -> dict[str, Any]:
     return json.loads(SUITE_SCHEMA.read_text(encoding="utf-8"))["$defs"]
 
 
+def suite_keys() -> Iterator[str]:
+    keys = json.loads(SUITE_SCHEMA.read_text(encoding="utf-8"))["properties"].items()
+    undescribed = {"evals": "The cases.", "skill_name": "The skill.", "metadata": "Anything."}
+    yield from table(
+        ("Key", "Meaning"),
+        ((f"`{name}`", key.get("description") or undescribed[name]) for name, key in keys),
+    )
+
+
 def case_keys() -> Iterator[str]:
     keys = suite_types()["Case"]["properties"].items()
     yield from table(
