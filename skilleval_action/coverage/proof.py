@@ -52,7 +52,7 @@ class Prover:
         }
         new = [job for job in jobs.values() if not self._pool.cache.recall(job)]
         prices = self._pool.prices
-        each = [total((prices.of(j.agent).cost_usd, prices.of_grading(j).cost_usd)) for j in new]
+        each = [total((prices.of_session(j).cost_usd, prices.of_grading(j).cost_usd)) for j in new]
         most = len(self.sections) * 2 * (NEAREST_CASES * REPEATS + search.CONFIRM_AT[-1])
         return CostEstimate(len(new), total(each)), most
 

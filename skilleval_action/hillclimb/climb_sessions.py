@@ -63,7 +63,7 @@ def train_jobs(setup: Setup, pool: Pool, variant: LoadedSkill, case: Case, runs:
 
 
 def price(pool: Pool, wanted: Job) -> float | None:
-    return total((pool.prices.of(wanted.agent).cost_usd, pool.prices.of_grading(wanted).cost_usd))
+    return total((pool.prices.of_session(wanted).cost_usd, pool.prices.of_grading(wanted).cost_usd))
 
 
 class Sessions:

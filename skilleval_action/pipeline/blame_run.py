@@ -217,7 +217,7 @@ def with_blame(
         most = blame.sessions_left
         likely = max(len(blame.jobs), most // LIMIT_OVER_USUAL)
         grading = pool.prices.of_grading(blame.jobs[0])
-        forecast = replace(forecast, session=pool.prices.of(blame.agent), grading=grading)
+        forecast = replace(forecast, session=pool.prices.of_session(blame.jobs[0]), grading=grading)
     size = forecast.sessions
     size = replace(size, likely=size.likely + likely, at_most=size.at_most + most)
     return replace(forecast, sessions=size)

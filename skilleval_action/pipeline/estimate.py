@@ -10,7 +10,6 @@ from skilleval_action.pipeline import cap
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.cost_estimate import CostEstimate, total
 from skilleval_action.pipeline.types import Comparison
-from skilleval_action.runner import simulated_user
 from skilleval_action.runner.budget import AveragePrice
 from skilleval_action.runner.pool import Pool
 
@@ -113,7 +112,9 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         call = prices.of(run.judge, judging=True)
         cost = call.cost_usd and call.cost_usd * judged
         grading = AveragePrice(cost_usd=cost, seconds=call.seconds * judged)
-    session = _with_user(_own_price(run) or prices.of(run.agent), run, pool)
+    session = _own_price(run) or prices.of(run.agent)
+    if run.judge and (with_user := fmean(bool(case.task.user) for case in comparison.cases)):
+        session = prices.with_user(session, run.judge, with_user)
     first = len(run.gate_input.first or comparison.cases)
     if done or run.batch is None:
         return ComparisonEstimate(comparison, NOTHING, 0, session, grading, first_cases=first)
@@ -128,19 +129,6 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         lift=size.lift,
     )
     return ComparisonEstimate(comparison, left, regrades, session, grading, run.too_small, first)
-
-
-def _with_user(session: AveragePrice, run: ComparisonRun, pool: Pool) -> AveragePrice:
-    """Add the requests with which the judge plays the cases' users to a session's price."""
-    share = fmean(bool(case.task.user) for case in run.comparison.cases)
-    if not (share and run.judge):
-        return session
-    call, calls = pool.prices.of(run.judge, judging=True), share * simulated_user.TYPICAL_REQUESTS
-    return AveragePrice(
-        cost_usd=total([session.cost_usd, call.cost_usd and call.cost_usd * calls]),
-        seconds=session.seconds + call.seconds * calls,
-        samples=session.samples,
-    )
 
 
 def _own_price(run: ComparisonRun) -> AveragePrice | None:

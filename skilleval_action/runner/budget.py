@@ -18,6 +18,8 @@ from skilleval_action.runner.types import Job
 
 TYPICAL_SESSION_SECONDS = 70
 JUDGE_SHARE_OF_A_SESSION = 0.15
+TYPICAL_USER_REQUESTS = 2
+"""For estimates: one answer, and one request to find that the agent has finished."""
 SAMPLES_REMEMBERED = 128
 ROUNDING = 1e-9
 REQUEST_WAIT_SECONDS = 120
@@ -74,6 +76,18 @@ class Prices:
                 cost_usd=guess and guess * share, seconds=TYPICAL_SESSION_SECONDS * share
             )
         return self._known[key]
+
+    def with_user(self, session: AveragePrice, judge: AgentConfig, share: float) -> AveragePrice:
+        """Add the judge's requests to a session's price, where this share of cases has a user."""
+        call, calls = self.of(judge, judging=True), share * TYPICAL_USER_REQUESTS
+        own, extra = session.cost_usd, call.cost_usd
+        cost = None if own is None or extra is None else own + extra * calls
+        seconds = session.seconds + call.seconds * calls
+        return AveragePrice(cost_usd=cost, seconds=seconds, samples=session.samples)
+
+    def of_session(self, job: Job) -> AveragePrice:
+        price = self.of(job.agent)
+        return self.with_user(price, job.user_model, 1) if job.user_model else price
 
     def of_grading(self, job: Job) -> AveragePrice:
         judge = job.needed_judge

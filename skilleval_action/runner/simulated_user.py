@@ -14,9 +14,6 @@ from skilleval_action.grading.types import AskModel
 
 log = logging.getLogger(__name__)
 
-TYPICAL_REQUESTS = 2
-"""For estimates: one answer, and one request to find that the agent has finished."""
-
 SYSTEM = """\
 You play a person who has asked an AI agent for something. You get a description of that person, \
 and the conversation so far as a JSON list. Decide whether the agent's last turn waits for you.

@@ -21,6 +21,10 @@ from tests.agents.test_canaries import (
     test_no_agent_reaches_files_keys_or_servers_outside_its_session,
     test_only_the_granted_server_is_reached_and_a_granted_value_is_not_kept,
 )
+from tests.agents.test_real_use import measure
+from tests.agents.test_tool_stubs import (
+    test_a_user_answers_between_calls_whose_replies_come_in_turn,
+)
 from tests.packages.conftest import registry
 from tests.packages.test_installation import (
     test_an_install_script_reaches_no_key_file_or_other_host,
@@ -29,8 +33,10 @@ from tests.packages.test_installation import (
 from tests.sandbox.test_sandbox import sh
 
 __all__ = [
+    "measure",
     "registry",
     "sh",
+    "test_a_user_answers_between_calls_whose_replies_come_in_turn",
     "test_an_install_script_reaches_no_key_file_or_other_host",
     "test_naming_the_key_under_the_agents_env_does_not_hand_it_to_the_tools",
     "test_no_agent_reaches_files_keys_or_servers_outside_its_session",
