@@ -3,8 +3,8 @@ fonts Liberation and Noto Color Emoji.
 
 python docs/images/render.py PROBE_REPORT RED_REPORT [PICTURE_FOLDER]
 
-The two report folders are those of steps 2 and 4 of getting started. To get them, run
-tests/authoring/test_getting_started.py with `--basetemp`.
+PROBE_REPORT is that of step 2 of getting started: run tests/authoring/test_getting_started.py with
+`--basetemp`. RED_REPORT is skilleval-report/tidy, after `make demo`.
 """
 
 import shutil
