@@ -85,7 +85,7 @@ class Planner:
         if earlier:
             scope = replace(scope, skills=(path,), trusted_tree=self.base)
         old, new = self._merged(earlier) or self.base, self._merged(later) or self.head
-        found = plan.plan_check(old, new, self.settings, scope)
+        found = plan.plan_check(old, new, self.settings, self._with_setup(scope, old, new))
         return [comparison for comparison in found.comparisons if comparison.path == path]
 
     def optional(self) -> list[Part]:
@@ -96,7 +96,8 @@ class Planner:
         return [part for part in parts if isinstance(part, Comparison) or part.verdict != "skipped"]
 
     def changes(self, *splits: Split) -> list[Part]:
-        found = plan.plan_check(self.base, self.head, self.settings, self._scope(splits))
+        scope = self._with_setup(self._scope(splits), self.base, self.head)
+        found = plan.plan_check(self.base, self.head, self.settings, scope)
         self.unchecked = found.unchecked
         return _parts(found)
 
@@ -118,6 +119,10 @@ class Planner:
     def _merged(self, commit: str | None) -> Tree | None:
         checkout = self._checkout
         return checkout.at(checkout.merge(self.target.base, commit)) if commit else None
+
+    def _with_setup(self, scope: Scope, old: Tree, new: Tree) -> Scope:
+        setup = trust.setup_change(self.base, old, new, self._context.defaults())
+        return replace(scope, setup=setup)
 
     def _scope(self, splits: Sequence[Split]) -> Scope:
         hidden = self._holdout_tree if "holdout" in splits else None

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from skilleval_action.core.content import digest
+from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.github import (
     accepted_edits,
     actions_output,
@@ -132,7 +133,7 @@ def _skills_to_benchmark(
     if not before.strip("0"):
         return ()
     changed = Planner(context, checkout, target.replace(base=before)).changes("dev")
-    return tuple({part.path for part in changed if part.key}) or None
+    return tuple({part.path for part in changed if part.key} - {FILE_NAME}) or None
 
 
 def _off_diff_warnings(rows: Sequence[SkillReport], planner: Planner) -> tuple[Problem, ...]:

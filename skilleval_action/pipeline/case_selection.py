@@ -24,6 +24,8 @@ def first(comparison: Comparison, named: Collection[int] = ()) -> tuple[int, ...
     The cases that the pull request touched are always among them, and so are the `named` ones.
     """
     size, cases, edit = comparison.sample_size, comparison.cases, comparison.edit
+    if size and comparison.members:  # Its cases already take turns between the skills.
+        return tuple(range(size))
     if size is None or edit is None:
         return None
     required = {*named, *(at for at, case in enumerate(cases) if case.id in comparison.touched)}

@@ -93,8 +93,7 @@ class ComparisonRun:
         self.comparison, self.agent, self.judge = comparison, agent, judge
         self._cache, self._shared_by = cache, shared_by
         self._skills = {"head": comparison.head, "base": comparison.base, "none": None}
-        base = comparison.base and comparison.base.key
-        self._name = digest(agent.info.key, comparison.head.key, base, bool(comparison.repeats))
+        self._name = self._identity()
         self._state_key = f"{self._name} {comparison.split}"
         self._shapes = [
             shape_of(case, added=comparison.origins.get(case.id) in ("added", "edited"))
@@ -105,8 +104,26 @@ class ComparisonRun:
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
         self.triggers_unknown = self._begun = False
-        self.obstacles = unrunnable_cases.find(comparison, agent)
+        self.obstacles = self._find_obstacles()
         self.start()
+
+    @property
+    def tested(self) -> list[AgentConfig]:
+        return [self.agent]
+
+    @property
+    def judges(self) -> list[AgentConfig]:
+        return [self.judge] if self.judge else []
+
+    def _identity(self) -> str:
+        """A hash of what the arms are, which names this comparison's own sessions."""
+        head, base = self.comparison.head, self.comparison.base
+        return digest(
+            self.agent.info.key, head.key, base and base.key, bool(self.comparison.repeats)
+        )
+
+    def _find_obstacles(self) -> unrunnable_cases.Obstacles:
+        return unrunnable_cases.find(self.comparison, self.agent)
 
     def start(self, *, afresh: bool = False) -> None:
         """Start from the beginning, with what the store holds now."""
@@ -202,8 +219,8 @@ class ComparisonRun:
         """Whether a fresh session or grade has shown that stored ones came from another model."""
         results, superseded = (seen.result for seen in self.observations), self._cache.superseded
         return any(
-            superseded(self.agent, result.attempts[-1].outcome.model)
-            or (self.judge and superseded(self.judge, result.grade.judge_model))
+            superseded(result.job.agent, result.attempts[-1].outcome.model)
+            or (result.job.judge and superseded(result.job.judge, result.grade.judge_model))
             for result in results
             if result.grade
         )
@@ -305,7 +322,7 @@ class ComparisonRun:
             settings=_gate_of_cases(self.comparison),
             cached=dict(cached),
             comparisons=self._shared_by,
-            measure_lift=not self.comparison.is_routing,
+            measure_lift=not (self.comparison.is_routing or self.comparison.members),
             is_routing=self.comparison.is_routing,
             earlier_drops=open_regressions.as_drops(self._start_state.regression, self.comparison),
             first=self._first_cases,

@@ -113,6 +113,8 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         cost = call.cost_usd and call.cost_usd * judged
         grading = AveragePrice(cost_usd=cost, seconds=call.seconds * judged)
     session = _own_price(run) or prices.of(run.agent)
+    if comparison.members:  # Two models may differ in price, and one's sessions be stored.
+        session = _mean_price([prices.of(agent) for agent in run.tested])
     if run.judge and (with_user := fmean(bool(case.task.user) for case in comparison.cases)):
         session = prices.with_user(session, run.judge, with_user)
     first = len(run.gate_input.first or comparison.cases)
@@ -129,6 +131,15 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         lift=size.lift,
     )
     return ComparisonEstimate(comparison, left, regrades, session, grading, run.too_small, first)
+
+
+def _mean_price(prices: Sequence[AveragePrice]) -> AveragePrice:
+    cost = total(price.cost_usd for price in prices)
+    return AveragePrice(
+        cost_usd=cost and cost / len(prices),
+        seconds=fmean(price.seconds for price in prices),
+        samples=min(price.samples for price in prices),
+    )
 
 
 def _own_price(run: ComparisonRun) -> AveragePrice | None:

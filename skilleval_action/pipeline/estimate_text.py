@@ -82,5 +82,5 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     yield f"{label}: {cases} x {repeats} x {count(len(arms), 'variant')} = {sessions}{regrades}"
     if comparison.reason:
         yield f"  It runs because {comparison.reason}."
-    if forecast.too_small and comparison.sample_size is None:
+    if forecast.too_small and comparison.sample_size is None and not comparison.members:
         yield "  " + TOO_SMALL.format(path=comparison.path)

@@ -21,6 +21,7 @@ from skilleval_action.pipeline import (
     probe_estimate,
     probe_results,
     results,
+    setup_results,
     summary,
     verdict_text,
 )
@@ -29,6 +30,7 @@ from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
 from skilleval_action.pipeline.plan_agents import Agents
 from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.pipeline.scheduler import Scheduler
+from skilleval_action.pipeline.setup_run import SetupRun
 from skilleval_action.pipeline.types import Comparison, Plan
 from skilleval_action.pipeline.verdict_text import Evidence
 from skilleval_action.report.schema import Report, SkillReport
@@ -104,7 +106,9 @@ class Evaluation:
 
         Probes that lack a key are given up instead.
         """
-        batches.require_keys(one for run in self._unfinished() for one in (run.agent, run.judge))
+        batches.require_keys(
+            one for run in self._unfinished() for one in (*run.tested, *run.judges)
+        )
         for probes in self.probe_runs:
             probes.check_keys()
 
@@ -134,7 +138,7 @@ class Evaluation:
 
     def _tested_agents(self) -> list[AgentConfig]:
         probing = (p.agent for p in self.probe_runs if p.agent and not p.obstacle)
-        return [*(run.agent for run in self.comparison_runs), *probing]
+        return [*(agent for run in self.comparison_runs for agent in run.tested), *probing]
 
     def _unfinished(self) -> list[ComparisonRun]:
         return [run for run in self.comparison_runs if run.batch and run not in self._stored]
@@ -190,10 +194,14 @@ class Evaluation:
         return _Runs(comparison, suite, probes)
 
     def _start_suite(self, comparison: Comparison) -> ComparisonRun:
-        agent = self._agents.tested(comparison)
-        judged = any(case.needs_judge for case in comparison.cases)
-        judge = self._agents.judge(comparison) if judged else None
-        run = ComparisonRun(comparison, agent, judge, self._pool.cache, self._plan.shared_by)
+        cache, shared_by = self._pool.cache, self._plan.shared_by
+        if comparison.members:
+            run: ComparisonRun = SetupRun(comparison, self._agents, cache, shared_by)
+        else:
+            agent = self._agents.tested(comparison)
+            judged = any(case.needs_judge for case in comparison.cases)
+            judge = self._agents.judge(comparison) if judged else None
+            run = ComparisonRun(comparison, agent, judge, cache, shared_by)
         run.replay()
         if run.decision and run.decision.obstacle == "no_arm_passes":
             run.start(afresh=True)  # what was missing may be there now
@@ -213,6 +221,8 @@ class Evaluation:
         row = self._finish(suite, expected) if suite else results.blank(comparison, "skipped")
         if probes:
             row = probe_results.add_to(row, probes, self._pool.halted)
+        if comparison.members:
+            row = setup_results.add_to(row, comparison)
         log.debug("%s: the verdict is %s", comparison.label, row.verdict)
         is_fresh = row.verdict not in ("unmeasured", "skipped") and suite not in self._stored
         lost_before = comparison.regression and comparison.regression.rules

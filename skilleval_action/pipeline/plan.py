@@ -7,7 +7,7 @@ from skilleval_action.changes import changed_files, changed_skills
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, ancestors
 from skilleval_action.pipeline import plugin_checks
-from skilleval_action.pipeline.types import Plan, Scope
+from skilleval_action.pipeline.types import Comparison, Part, Plan, Scope
 from skilleval_action.skills import agent_files, catalog, plugin
 
 __all__ = ["Scope", "plan_check"]
@@ -25,7 +25,10 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     scope = scope or Scope()
     affected = changed_files.find(base, head, settings)
     found = changed_skills.find(base, head, settings, affected)
+    of_setup = _setup_parts(base, head, scope)
+    members = [m for one in of_setup if isinstance(one, Comparison) for m in one.members]
     known = {name for change in found for name in change.names}
+    known.update(name for one in members for name in (one.base.name, one.base.path))
     notes = tuple(NOT_CHANGED.format(name=name) for name in scope.skills if name not in known)
     if settings.skills:
         notes += tuple(
@@ -36,21 +39,30 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     broken = plugin_checks.broken_by_change(base, head, counted)
     faulty = {problem.file for row in broken for problem in row.problems}
     unchecked = unchecked_files(base, head, found)
-    if unchecked := sorted(counted.intersection(unchecked) - faulty):
+    compared = scope.setup.instruction_files if scope.setup and members else set()
+    if unchecked := sorted(counted.intersection(unchecked) - faulty - compared):
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     notes += tuple(
         NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
         for folder, naming in sorted(affected.unfollowed.items())[:MAX_NAMED]
     )
     wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
-    if not wanted:
+    if not wanted and not of_setup:
         return Plan(not_run=tuple(broken), notes=notes, unchecked=tuple(unchecked))
     # Most pull requests change no skill, and need not wait for agents and graders to load.
     from skilleval_action.pipeline import plan_skill, priorities, skill_planner
 
     parts = [p for change in wanted for p in plan_skill.select(change, base, head, settings, scope)]
-    gathered = skill_planner.gather([*priorities.assign(parts, scope), *broken])
+    gathered = skill_planner.gather([*priorities.assign(parts, scope), *of_setup, *broken])
     return replace(gathered, notes=notes, unchecked=tuple(unchecked))
+
+
+def _setup_parts(base: Tree, head: Tree, scope: Scope) -> list[Part]:
+    if "dev" not in scope.splits or not scope.setup:
+        return []
+    from skilleval_action.pipeline import plan_setup
+
+    return plan_setup.select(scope.setup, scope.trusted_tree or base, head, scope)
 
 
 def unchecked_files(

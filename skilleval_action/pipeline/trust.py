@@ -11,6 +11,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import FILE_NAME, Grants, Settings, SkillOverrides
 from skilleval_action.core.tree import Tree
+from skilleval_action.pipeline.setup_change import SetupChange
 from skilleval_action.pipeline.types import Comparison, Origin
 from skilleval_action.suites.types import Case
 
@@ -52,6 +53,35 @@ def trusted_settings(base: Tree, head: Tree, fork: bool, defaults: Settings) -> 
 def local_settings(base: Tree, head: Tree, own: Settings) -> Settings:
     """The user's own way to run, with what decides the verdict taken from base."""
     return with_gate_of(trusted_settings(base, head, False, Settings()), own)
+
+
+def setup_change(trusted: Tree, old: Tree, new: Tree, defaults: Settings) -> SetupChange | None:
+    """The set-ups of two commits, to run under the settings of `trusted`. None if those are bad."""
+    try:
+        first, before, after = (
+            settings_file.merged(defaults, read_settings(tree)) for tree in (trusted, old, new)
+        )
+    except InputError:
+        return None
+    return SetupChange(first, trusted, before, old, after, new, FILE_NAME not in trusted.entries)
+
+
+def local_setup_change(
+    base: Tree, head: Tree, options: Settings, base_model: str | None
+) -> SetupChange | None:
+    """Base's set-up and the working tree's. The options hold for both, but for `base_model`."""
+    tree = files_tree(base, head, fork=False) if base_model else base
+    try:
+        before = settings_file.commanded(read_settings(tree), options)
+    except InputError:
+        if base_model:
+            raise
+        return None
+    if base_model:
+        before = settings_file.commanded(before, settings_file.from_options(model=base_model))
+    after = settings_file.commanded(read_settings(head), options)
+    adds_settings = FILE_NAME not in tree.entries and not base_model
+    return SetupChange(before, tree, before, tree, after, head, adds_settings)
 
 
 def with_gate_of(trusted: Settings, own: Settings) -> Settings:

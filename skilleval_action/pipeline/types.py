@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.content import Files, digest
@@ -11,11 +11,14 @@ from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import AgentSettings, ModelSettings, Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.gate.types import Question
+from skilleval_action.pipeline.setup_change import SetupChange
 from skilleval_action.report.schema import Cause, Regression, SkillReport, Split
 from skilleval_action.suites.types import Case, Problem
 
 Origin = Literal["base", "added", "edited", "removed"]
 Origins = Mapping[str, Origin]
+SETUP_NAME = "set-up"
+"""Names the row that compares two set-ups. Its path is that of the settings file."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Scope:
     """Confirmed on earlier pushes, and neither mended nor accepted since."""
     environ: Mapping[str, str] = field(default_factory=dict)
     """For a suite's ground-truth command, which planning runs in the sandbox."""
+    setup: SetupChange | None = None
+    """The two set-ups to compare, if they differ."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,13 @@ class ProbePlan:
     writer_files: Files
     why_no_cases: str = ""
     """Why the skill is skipped if its probes cannot run."""
+
+
+class Member(NamedTuple):
+    """One skill and its cases in a comparison of set-ups, as each arm runs it."""
+
+    base: "Comparison"
+    head: "Comparison"
 
 
 @dataclass(frozen=True)
@@ -93,6 +105,8 @@ class Comparison:
     """How many cases are enough for the lift. None for all that run."""
     probes: ProbePlan | None = None
     """With these, `cases` may be empty."""
+    members: tuple[Member, ...] = ()
+    """With these it compares two set-ups across skills, and `agent` is base's."""
 
     @property
     def evals_only(self) -> bool:
@@ -106,7 +120,8 @@ class Comparison:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.split}, {self.agent.model or self.agent.kind})"
+        agent = self.members[0].head.agent if self.members else self.agent
+        return f"{self.name} ({self.split}, {agent.model or agent.kind})"
 
     @property
     def private(self) -> bool:
@@ -127,6 +142,7 @@ class Comparison:
             [self.agent_files, self.judge_files],
             *([settings.probes] if self.probes and settings.probes.model_fields_set else []),
             *(["all cases"] if self.all_cases else []),
+            *([one.base.key, one.head.key] for one in self.members),
         )
 
 

@@ -87,6 +87,10 @@ def pair(row: Row, case: CaseReport, checks: Sequence[int]) -> list[SessionRepor
 def commands(report: Report, rows: Sequence[Row]) -> list[str]:
     """Shell lines that run the troubled skills again, then only the broken cases."""
     ran = [row for row in rows if row.state is not State.SKIPPED]
+    if any(row.is_setup for row in ran):  # `--model` would give both arms the same one.
+        return [
+            shlex.join(["skilleval", "check", *(["--base", report.base] if report.base else [])])
+        ]
     if not ran:
         return []
     paths = list(dict.fromkeys(_path(row) for row in ran))

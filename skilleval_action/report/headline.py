@@ -63,6 +63,10 @@ SAMPLED = (
     "The cases nearest to the edit ran, so a lone break elsewhere would be missed. To run the "
     "rest, comment `/eval all` or pass `--all-cases`."
 )
+SETUP_SAMPLED = (
+    "A sample of the skills' cases ran, so a lone break elsewhere would be missed. To run the "
+    "rest, comment `/eval all` or pass `--all-cases`."
+)
 PROBLEM = "`{place}`: {message}"
 
 _UNSTATED: tuple[Cause, ...] = ("suite",)
@@ -177,7 +181,8 @@ def findings(rows: Sequence[Row]) -> list[Line]:
 def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
     shared = [rich_text.sentence(note) for note in dict.fromkeys(report.notes) if note.strip()]
     skipped = by_row(rows, lambda row: [_skipped(row)] if _is_only_a_note(row, rows) else ())
-    sampled = [fill(SAMPLED)] if any(row.sample for row in rows) else []
+    samples = [row.is_setup for row in rows if row.sample]
+    sampled = [fill(SETUP_SAMPLED if all(samples) else SAMPLED)] if samples else []
     return shared + by_row(rows, _own_notes) + skipped + sampled
 
 

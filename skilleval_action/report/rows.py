@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.report import rich_text
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.schema import (
@@ -75,6 +76,11 @@ class Row:
         """The arms that ran, with their headings."""
         ran = {arm: name for arm, name in ARM_NAMES.items() if self.skill.arm(arm).sessions}
         return ran | {"head": WITH_SKILL} if "head" in ran and "base" not in ran else ran
+
+    @property
+    def is_setup(self) -> bool:
+        """Whether it compares two set-ups of the agent, and is about no one skill."""
+        return self.skill.path == FILE_NAME
 
     @property
     def only_probed(self) -> bool:

@@ -6,7 +6,10 @@ import typer
 
 from skilleval_action.cli import options
 from skilleval_action.cli.options import flag, option
-from skilleval_action.core.errors import Exit
+from skilleval_action.core.errors import Exit, InputError
+
+ONE_MODEL = "--base-model takes one model."
+SAME_MODEL = "--base-model names the model that is tested. Name the other one with --model."
 
 
 def command(
@@ -24,6 +27,9 @@ def command(
     include_adversarial: options.IncludeAdversarial = False,
     agent: options.Agent = None,
     model: options.Model = None,
+    base_model: Annotated[
+        str | None, option("ID", "Compare the tested model with this one, across the skills.")
+    ] = None,
     judge_model: options.JudgeModel = None,
     jobs: options.Jobs = None,
     max_cost: options.MaxCost = None,
@@ -33,11 +39,12 @@ def command(
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
 ) -> Exit:
-    """Gate the skills that have changed, uncommitted edits included."""
+    """Gate the skills and the set-up that have changed, uncommitted edits included."""
     from dataclasses import replace
 
     from skilleval_action.cli import spending
     from skilleval_action.core import git
+    from skilleval_action.core.settings import from_options
     from skilleval_action.pipeline import plan, trust
     from skilleval_action.skills import catalog
 
@@ -50,7 +57,15 @@ def command(
     settings = trust.local_settings(before, tree, own)
     splits = spending.splits("dev", holdout=include_holdout, adversarial=include_adversarial)
     paths = tuple(catalog.locate(tree, repository.root, argument) for argument in skills or ())
-    scope = plan.Scope(splits, paths, all_cases=all_cases, files_tree=tree, environ=os.environ)
+    if base_model is not None and ("," in base_model or not base_model.strip()):
+        raise InputError(ONE_MODEL)
+    given = from_options(agent=agent, model=model, judge_model=judge_model)
+    setup = trust.local_setup_change(before, tree, given, base_model)
+    if base_model and not setup:
+        raise InputError(SAME_MODEL)
+    scope = plan.Scope(
+        splits, paths, all_cases=all_cases, files_tree=tree, environ=os.environ, setup=setup
+    )
     planned = plan.plan_check(before, tree, settings, scope)
     if planned.comparisons:
         notes = (*planned.notes, *trust.differences(settings, own))

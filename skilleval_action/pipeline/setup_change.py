@@ -1,0 +1,133 @@
+"""Finds what a change does to the set-up: the model, its thinking level and its instructions.
+
+Every check asks this, so it loads no skill, and no agent unless a model's name changed.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from skilleval_action.agents import registry
+from skilleval_action.core.content import Files
+from skilleval_action.core.settings import AgentSettings, Settings
+from skilleval_action.core.tree import Tree, join
+
+KEYS = ("model", "thinking", "system_prompt", "instructions")
+
+
+class Setup(NamedTuple):
+    """An agent's settings, and the tree that holds the files which they name."""
+
+    agent: AgentSettings
+    tree: Tree
+
+    @property
+    def instruction_names(self) -> list[str]:
+        return list(filter(None, (self.agent.system_prompt, *self.agent.instructions)))
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in self.instruction_names if not self.files([name])]
+
+    @property
+    def instructions(self) -> Files:
+        return self.files(self.instruction_names)
+
+    @property
+    def sources(self) -> set[str]:
+        """The real paths of the instruction files, past any links."""
+        return {path for name in self.instructions for path in self.tree.walk(name).values()}
+
+    @property
+    def text(self) -> list[str]:
+        """The lines that the agent is given, without the differences that it cannot see."""
+        files = self.instructions.values()
+        return [line.rstrip() for file in files for line in file.text.strip().splitlines()]
+
+    @property
+    def program(self) -> object:
+        agent = self.agent
+        scripts = (name for name in agent.command if self.tree.is_file(join(".", name) or "/"))
+        files = self.files([*scripts, *agent.files])
+        return agent.kind, agent.command, {n: files[n] for n in files.keys() - self.instructions}
+
+    def files(self, names: Iterable[str]) -> Files:
+        walks = (sorted(self.tree.walk(join(".", name) or "/").items()) for name in names)
+        return {name: self.tree.file(real) for walk in walks for name, real in walk}
+
+
+class Pair(NamedTuple):
+    before: Setup
+    after: Setup
+
+    @property
+    def changes(self) -> list[str]:
+        """What differs of the model, the thinking level and the instructions, in words."""
+        old, new = self.before.agent, self.after.agent
+        found = []
+        if old.model != new.model and _model(old) != _model(new):
+            found.append(f"the model from {_shown(_model(old))} to {_shown(_model(new))}")
+        if old.thinking != new.thinking:
+            found.append(f"thinking from {_shown(old.thinking)} to {_shown(new.thinking)}")
+        if self.before.text != self.after.text:
+            found.append("the instructions")
+        return found
+
+    @property
+    def changes_program(self) -> bool:
+        return self.before.program != self.after.program
+
+
+@dataclass(frozen=True)
+class SetupChange:
+    """The settings on both sides of a change, each with the tree that holds its files."""
+
+    trusted: Settings
+    """Gives both arms their program, grants, judge and limits."""
+    trusted_tree: Tree
+    before: Settings
+    before_tree: Tree
+    after: Settings
+    after_tree: Tree
+    adds_settings: bool = False
+    """Base has no settings file, so it may never have run with the defaults in `before`."""
+
+    def __bool__(self) -> bool:
+        return bool(self.all_pairs)
+
+    @property
+    def instruction_files(self) -> set[str]:
+        """The paths of the instruction files on both sides, and of what they link to."""
+        setups = (setup for pair in self.all_pairs for setup in pair)
+        return {path for setup in setups for path in (*setup.instructions, *setup.sources)}
+
+    @cached_property
+    def all_pairs(self) -> list[Pair]:
+        paths = ("", *self.before.skills, *self.after.skills)
+        # Most overrides leave the agent alone, and need no second look.
+        sides = self.before, self.after
+        distinct = {tuple(side.for_skill(path).agent for side in sides): path for path in paths}
+        return [pair for path in distinct.values() for pair in self.pairs(path)]
+
+    def pairs(self, skill_path: str) -> Iterator[Pair]:
+        """Pair each of a skill's new set-ups with the one that it replaces, or else the first."""
+        old = [Setup(a, self.before_tree) for a in self.before.for_skill(skill_path).agent]
+        new = [Setup(a, self.after_tree) for a in self.after.for_skill(skill_path).agent]
+        replaced = [one for one in old if all(_differ(one, other) for other in new)]
+        added = [one for one in new if all(_differ(other, one) for other in old)]
+        for at, after in enumerate(added):
+            yield Pair(replaced[at] if at < len(replaced) else old[0], after)
+
+
+def _differ(before: Setup, after: Setup) -> bool:
+    pair = Pair(before, after)
+    return bool(pair.changes or pair.changes_program or {*after.missing} - {*before.missing})
+
+
+def _model(agent: AgentSettings) -> str | None:
+    return agent.model or registry.get(agent.kind).default_model
+
+
+def _shown(value: str | None) -> str:
+    return "`{}`".format(" ".join(value.replace("`", "'").split())) if value else "the default"
