@@ -224,9 +224,11 @@ def test_dark_mode_follows_the_system(opened):
 
 
 @pytest.mark.parametrize("without_policy", [False, True])
-@pytest.mark.parametrize("start", [".shortcuts a", ".probes a"])
+@pytest.mark.parametrize("start", [".shortcuts a", ".probes a", ".doubts a"])
 def test_hostile_text_is_inert_even_without_the_policy(opened, width, start, without_policy):
-    page = opened(samples.saying(HOSTILE)[0], width, bypass_csp=without_policy)
+    command = "run" if start == ".doubts a" else "check"
+    report = samples.changed(samples.saying(HOSTILE)[0], command=command)
+    page = opened(report, width, bypass_csp=without_policy)
     page.click(start)
     expect(page.locator(".answer").first).to_have_text(HOSTILE)
     assert page.evaluate("() => window.hit") is None
