@@ -19,6 +19,8 @@ _PLAIN_PATH = re.compile(r"[\w.@+\[(][\w.@+\[\]() /-]{0,199}")
 _CONFIGURES_THE_AGENT = re.compile(
     r"(?i)(^|/)\.(git|claude|codex|agents|pi|gemini|opencode|mcp\.json)(/|$)"
 )
+# Skills keep notes directly in these folders, and no agent loads those by itself.
+_NOTES = re.compile(r"(?i)\.(agents|claude)/(?!(agents|claude|skill)\.)[\w-]+\.(md|txt)")
 
 
 class WrittenRule(Frozen):
@@ -62,7 +64,7 @@ class WrittenRule(Frozen):
         folders = {".", *(folder for path in placed for folder in ancestors(path))}
         if not all(map(_PLAIN_PATH.fullmatch, files)) or not folders.isdisjoint(placed):
             raise ValueError("a file must have a plain path inside the workspace")
-        if any(map(_CONFIGURES_THE_AGENT.search, placed)):
+        if any(_CONFIGURES_THE_AGENT.search(p) and not _NOTES.fullmatch(p) for p in placed):
             raise ValueError("a file must not configure git or the agent")
         return placed
 

@@ -175,6 +175,8 @@ def test_holdout_is_neither_sent_nor_run(probed):
         {"files": [{"path": "a", "content": ""}, {"path": "a/b", "content": ""}]},
         {"files": [{"source": "skilleval.toml"}]},
         {"files": ["skilleval.toml"]},
+        {"files": [{"path": ".claude/CLAUDE.md", "content": ""}]},
+        {"files": [{"path": ".agents/skills/x/notes.md", "content": ""}]},
     ],
     ids=lambda fault: str(fault)[:40].encode(errors="replace").decode(),
 )
@@ -184,6 +186,12 @@ def test_unsound_rule_is_left_out_and_counted(bare, fault):
     result = bare.check()
     assert (result.exit_code, result.row["rules"], bare.served()) == (0, [], [])
     assert "Left out: 1 rule" in result.row["probes_note"]
+
+
+def test_probe_may_bring_notes_that_a_skill_keeps_in_the_agents_folder(bare):
+    bare.repo.write(skill(2, knows=MORE))
+    bare.writes(rule("omega", "head") | {"files": [{"path": ".agents/product.md", "content": "x"}]})
+    assert [found["outcome"] for found in bare.check().row["rules"]] == ["gained"]
 
 
 def test_rules_beyond_the_limit_do_not_run(bare):
