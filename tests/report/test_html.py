@@ -239,8 +239,9 @@ def test_hostile_text_is_inert_even_without_the_policy(opened, width, start, wit
 def test_the_pictures_can_be_drawn_again(browser, tmp_path):
     here = Path(__file__).parent
     script = here.parent.parent / "docs" / "images" / "render.py"
-    subprocess.run([sys.executable, script, here / "version-1", tmp_path], check=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"answers.png", "comment.png", "page.png"}
+    report = here / "version-1"
+    subprocess.run([sys.executable, script, report, report, tmp_path], check=True)
+    assert {path.stem for path in tmp_path.iterdir()} == {"answers", "comment", "page", "probes"}
 
 
 def test_the_policy_stops_a_script_that_is_not_ours(browser, tmp_path):
