@@ -58,7 +58,7 @@ def main(probed: Path, red: Path, folder: Path = Path(__file__).parent) -> None:
         tab = browser.new_page(viewport={"width": 1160, "height": 1320})
         tab.set_content(html.render(report))
         tab.screenshot(path=folder / "page.png")
-        tab.set_viewport_size({"width": 1160, "height": 760})
+        tab.set_viewport_size({"width": 1160, "height": 900})
         tab.locator(".shortcuts a, [data-view] a").first.click()
         tab.locator("dialog[open]").screenshot(path=folder / "answers.png")
 
