@@ -1,5 +1,6 @@
 """Finds the agents, commands, programs and other skills of its plugin that a skill asks for."""
 
+import functools
 import re
 from collections.abc import Callable, Collection, Iterator
 
@@ -35,6 +36,7 @@ def named_in(plugin: Plugin, file: str) -> Iterator[Part]:
             yield part
 
 
+@functools.lru_cache(maxsize=1024)  # A plugin's skills share pages, and each is read for all.
 def _asks_for(text: str, plugin: str, part: Part) -> bool:
     name = rf"{re.escape(part.name)}(?![\w/-]|\.\w)"
     qualified, typed = rf"\b{re.escape(plugin)}:{name}", rf"(?<![\w./}}~<-])/{name}"
