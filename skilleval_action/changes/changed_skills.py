@@ -8,12 +8,12 @@ from functools import cached_property
 
 from skilleval_action.changes import changed_files, edit, line_diff, renames, skill_version
 from skilleval_action.changes.skill_version import SkillVersion
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, inside
 from skilleval_action.skills import catalog, contents, frontmatter
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import skill_suites
-from skilleval_action.suites.types import Problem
 
 MAX_DIFF_BYTES = 200_000
 STOPS_LOADING = "after this edit, {agents} no longer loads the skill: {cause}"

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Iterable
 
 from skilleval_action.changes import changed_files, line_diff
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.text import printable
 from skilleval_action.core.tree import Tree
-from skilleval_action.suites.types import Problem
 
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})

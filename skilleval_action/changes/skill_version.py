@@ -1,17 +1,23 @@
 """Loads a skill together with its suite, and keeps the suite's files out of the skill."""
 
+from __future__ import annotations
+
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from skilleval_action.changes import visible
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, parent
 from skilleval_action.skills import catalog, contents
-from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import skill_suites
-from skilleval_action.suites.types import Problem, Suite
+
+if TYPE_CHECKING:
+    from skilleval_action.skills.catalog import Skill
+    from skilleval_action.suites.types import Suite
 
 BAD_DEPENDENCY = "depends_on of {path}: {name!r} is not in the repository."
 

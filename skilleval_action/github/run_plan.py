@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from skilleval_action.core.content import digest
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.github import (
     accepted_edits,
@@ -29,7 +30,6 @@ from skilleval_action.github.stage_errors import Denied
 from skilleval_action.github.types import RunKind, RunPlan, Target
 from skilleval_action.pipeline.types import Comparison, NotRun
 from skilleval_action.report.schema import Regression, SkillReport, Split
-from skilleval_action.suites.types import Problem
 
 log = logging.getLogger(__name__)
 LOST = (

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from skilleval_action.core.content import Frozen
+from skilleval_action.core.problem import Problem
 from skilleval_action.github.command_parser import SlashCommand
 from skilleval_action.github.pr_state import GrantedBudget, PrState
 from skilleval_action.github.records import Replaceable
 from skilleval_action.report.schema import Regression, Report, SkillReport, Split
-from skilleval_action.suites.types import Problem
 
 DEPENDABOT = "dependabot[bot]"
 

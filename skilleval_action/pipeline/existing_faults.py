@@ -3,8 +3,9 @@
 import posixpath
 from collections.abc import Sequence
 
+from skilleval_action.core.problem import Problem
 from skilleval_action.pipeline import free_checks
-from skilleval_action.suites.types import Problem, Suite
+from skilleval_action.suites.types import Suite
 
 ALSO_IN_BASE = "{message} The base branch has this fault too, so it does not block."
 

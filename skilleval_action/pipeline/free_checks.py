@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from skilleval_action.agents import registry
 from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.checks.registry import Check
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.core.work import CannotGrade
@@ -13,7 +14,7 @@ from skilleval_action.grading import grade
 from skilleval_action.pipeline import ground_truth
 from skilleval_action.runner import session
 from skilleval_action.suites import raw_cases, validation
-from skilleval_action.suites.types import Case, Problem, Suite
+from skilleval_action.suites.types import Case, Suite
 
 UNUSABLE = "check {number} cannot be used. {cause}"
 UNUSABLE_CAUSE = "Its regex or JSON Schema is not valid."

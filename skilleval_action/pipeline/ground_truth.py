@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from skilleval_action.core.content import write_files
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, join
 from skilleval_action.sandbox import commands, registry, temp_folders
 from skilleval_action.sandbox.base import SandboxContents
 from skilleval_action.skills import contents
-from skilleval_action.suites.types import Case, Problem, Suite
+from skilleval_action.suites.types import Case, Suite
 
 SECONDS = 120
 SHOWN = 600

@@ -12,12 +12,13 @@ from skilleval_action.changes.visible import copy_of as copy_of
 from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import SkillCopy
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import agent_setup, free_checks
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import skill_suites
-from skilleval_action.suites.types import Problem, Suite
+from skilleval_action.suites.types import Suite
 
 BROKEN = "{file}: {message} `skilleval validate {path}` lists every problem."
 

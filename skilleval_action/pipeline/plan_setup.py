@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from skilleval_action.changes import changed_skills
 from skilleval_action.core.content import digest
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import Tree
@@ -17,7 +18,6 @@ from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.pipeline.setup_change import KEYS, Pair, Setup, SetupChange
 from skilleval_action.pipeline.skill_planner import SkillPlanner
 from skilleval_action.pipeline.types import SETUP_NAME, Comparison, Member, NotRun, Part, Scope
-from skilleval_action.suites.types import Problem
 
 log = logging.getLogger(__name__)
 

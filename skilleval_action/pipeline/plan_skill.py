@@ -8,6 +8,7 @@ from skilleval_action.agents import registry
 from skilleval_action.changes.changed_skills import SkillChange
 from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.content import digest
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import Tree
@@ -27,7 +28,7 @@ from skilleval_action.pipeline.types import Comparison, NotRun, Origins, Part, S
 from skilleval_action.skills import catalog
 from skilleval_action.skills.catalog import Skill
 from skilleval_action.suites import discovery, skill_suites
-from skilleval_action.suites.types import Case, Problem, Suite
+from skilleval_action.suites.types import Case, Suite
 
 MISSPELT = f"agents look for {catalog.MAIN_FILE}, in that letter case. Rename it."
 DELETED = "The skill was deleted."

@@ -9,13 +9,13 @@ from typing import Any
 
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.tree import Tree, inside, join, parent
 from skilleval_action.pipeline.types import NotRun
 from skilleval_action.skills import catalog, plugin_files, references
 from skilleval_action.skills import plugin as plugins
 from skilleval_action.skills.plugin import Plugin
 from skilleval_action.skills.plugin_files import MANIFEST, MARKETPLACE
-from skilleval_action.suites.types import Problem
 
 EVENTS = (
     *("SessionStart", "SessionEnd", "Setup", "UserPromptSubmit", "UserPromptExpansion", "Stop"),

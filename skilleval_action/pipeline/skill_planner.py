@@ -8,6 +8,7 @@ from skilleval_action.changes import changed_skills
 from skilleval_action.changes.edit import Edit
 from skilleval_action.changes.visible import copy_of, for_session
 from skilleval_action.core.content import digest
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.tree import Tree
 from skilleval_action.gate.types import Question
 from skilleval_action.pipeline import agent_setup, trigger_cases
@@ -15,7 +16,7 @@ from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.pipeline.types import Comparison, NotRun, Part, Plan
 from skilleval_action.report.schema import Split
 from skilleval_action.skills.catalog import Skill
-from skilleval_action.suites.types import Case, Problem
+from skilleval_action.suites.types import Case
 
 log = logging.getLogger(__name__)
 

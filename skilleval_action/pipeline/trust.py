@@ -1,19 +1,23 @@
 """A pull request cannot loosen its own gate: whose settings and whose cases count."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from skilleval_action.changes import changed_skills
 from skilleval_action.core import settings as settings_file
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.settings import FILE_NAME, Grants, Settings, SkillOverrides
-from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline.setup_change import SetupChange
-from skilleval_action.pipeline.types import Comparison, Origin
-from skilleval_action.suites.types import Case
+
+if TYPE_CHECKING:
+    from skilleval_action.core.outcome import SkillCopy
+    from skilleval_action.core.tree import Tree
+    from skilleval_action.pipeline.types import Comparison, Origin
+    from skilleval_action.suites.types import Case
 
 BASE_SETTINGS_BROKEN = (
     "{error} That is the base branch's file, which governs this check: mend it in a pull request "

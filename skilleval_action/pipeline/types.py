@@ -1,19 +1,24 @@
 """The records of a plan: what is to be measured, settled before anything is spent."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from skilleval_action.changes.edit import Edit
 from skilleval_action.core.content import Files, digest
-from skilleval_action.core.outcome import SkillCopy
-from skilleval_action.core.settings import AgentSettings, ModelSettings, Settings
-from skilleval_action.core.tree import Tree
-from skilleval_action.gate.types import Question
-from skilleval_action.pipeline.setup_change import SetupChange
 from skilleval_action.report.schema import Cause, Regression, SkillReport, Split
-from skilleval_action.suites.types import Case, Problem
+
+if TYPE_CHECKING:
+    from skilleval_action.changes.edit import Edit
+    from skilleval_action.core.outcome import SkillCopy
+    from skilleval_action.core.problem import Problem
+    from skilleval_action.core.settings import AgentSettings, ModelSettings, Settings
+    from skilleval_action.core.tree import Tree
+    from skilleval_action.gate.types import Question
+    from skilleval_action.pipeline.setup_change import SetupChange
+    from skilleval_action.suites.types import Case
 
 Origin = Literal["base", "added", "edited", "removed"]
 Origins = Mapping[str, Origin]
@@ -58,8 +63,8 @@ class ProbePlan:
 class Member(NamedTuple):
     """One skill and its cases in a comparison of set-ups, as each arm runs it."""
 
-    base: "Comparison"
-    head: "Comparison"
+    base: Comparison
+    head: Comparison
 
 
 @dataclass(frozen=True)

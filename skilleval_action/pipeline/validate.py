@@ -10,12 +10,12 @@ from pathlib import Path
 from skilleval_action.core import git
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside
 from skilleval_action.pipeline import free_checks, plugin_checks
 from skilleval_action.skills import catalog
 from skilleval_action.suites import discovery, loader
-from skilleval_action.suites.types import Problem
 
 MAX_WORKERS = 4
 SKILLS_FOR_A_WORKER = 100

@@ -8,9 +8,9 @@ from pydantic import Field, FiniteFloat, field_serializer, model_validator
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.outcome import Reason, Step, Usage
+from skilleval_action.core.problem import Problem
 from skilleval_action.gate import types as gate
 from skilleval_action.probes.types import WrittenRule
-from skilleval_action.suites.types import Problem
 
 Arm = Literal["head", "base", "none"]
 Split = Literal["dev", "holdout", "adversarial", "triggers"]

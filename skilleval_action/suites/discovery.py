@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from skilleval_action.core.documents import SUFFIXES, line_of
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, join, parent
 from skilleval_action.skills import catalog
 from skilleval_action.suites import eval_owners, eval_paths
-from skilleval_action.suites.types import Problem
 
 STRAY = (
     "it is unclear which skill it tests. Move it to the skill's evals/ folder, or name it under "

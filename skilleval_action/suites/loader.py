@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings, SuiteSettings
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import Tree
@@ -15,7 +16,7 @@ from skilleval_action.suites.case_builder import RawCase
 from skilleval_action.suites.eval_file import Reading
 from skilleval_action.suites.formats import implied_setup, skill_read_checks, unknown_keys
 from skilleval_action.suites.loose_values import listed, prose, snake
-from skilleval_action.suites.types import Case, Problem, Suite
+from skilleval_action.suites.types import Case, Suite
 
 UNKNOWN_KEY = "not understood, so with no effect: {names}."
 UNSCORED = "not understood, so not scored: {names}."

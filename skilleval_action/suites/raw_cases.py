@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from skilleval_action.core import documents
 from skilleval_action.core.documents import CannotRun, DocumentError
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.text import count
 from skilleval_action.core.tree import join, parent
 from skilleval_action.skills import catalog
@@ -32,7 +33,7 @@ from skilleval_action.suites.formats import (
     skill_read_checks,
 )
 from skilleval_action.suites.loose_values import extend, listed, texts
-from skilleval_action.suites.types import Problem, Skipped, Split
+from skilleval_action.suites.types import Skipped, Split
 
 MAX_CASES = 10_000
 TOO_MANY = f"more than the limit of {MAX_CASES:,} cases in one file."

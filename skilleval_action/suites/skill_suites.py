@@ -5,12 +5,16 @@ The format readers are imported late, since most pull requests change no skill.
 
 import posixpath
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree, inside, parent
 from skilleval_action.skills import catalog
-from skilleval_action.suites.types import Problem, Suite
+
+if TYPE_CHECKING:
+    from skilleval_action.suites.types import Suite
 
 _discovered: WeakKeyDictionary[Tree, dict[object, dict[str, list[str]]]] = WeakKeyDictionary()
 _unread: WeakKeyDictionary[Tree, dict[object, list[Problem]]] = WeakKeyDictionary()
@@ -30,7 +34,7 @@ def eval_files(tree: Tree, settings: Settings) -> Mapping[str, list[str]]:
     return known[key]
 
 
-def load(tree: Tree, path: str, settings: Settings, files: Sequence[str] | None = None) -> Suite:
+def load(tree: Tree, path: str, settings: Settings, files: Sequence[str] | None = None) -> "Suite":
     """Load the suite of the skill at `path`, from `files` or else from its own eval files."""
     from skilleval_action.suites import loader
 

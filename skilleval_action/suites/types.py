@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from skilleval_action.checks.registry import Check
 from skilleval_action.core.content import File, Frozen, digest
+from skilleval_action.core.problem import Problem
 
 Split = Literal["dev", "holdout", "adversarial"]
 Mode = Literal["forced", "installed", "trigger"]
@@ -144,18 +145,6 @@ class Case(Frozen):
     def needs_judge(self) -> bool:
         """Whether the judge grades it or plays its user."""
         return self.rubric.needs_judge or bool(self.task.user)
-
-
-class Problem(Frozen):
-    level: Literal["error", "warning"]
-    file: str
-    message: str
-    line: int | None = None
-    case: str | None = Field(default=None, exclude=True)
-    """The id of the one case that has it. The suite's other cases can still run.
-
-    It is never written out, since a holdout case's id may be made from its name.
-    """
 
 
 class Skipped(Frozen):

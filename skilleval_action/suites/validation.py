@@ -6,11 +6,12 @@ from typing import Literal
 
 from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
+from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import SUBMODULE, Tree
 from skilleval_action.skills import catalog, contents, frontmatter
 from skilleval_action.suites import case_builder, discovery, raw_cases
-from skilleval_action.suites.types import Case, Problem, Suite
+from skilleval_action.suites.types import Case, Suite
 
 MAX_DESCRIPTION = 1024
 SHORTEST_COPY = 60

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from skilleval_action.core.outcome import Reason, Step, Usage
+from skilleval_action.core.problem import Problem
 from skilleval_action.report.schema import (
     Acceptance,
     ArmSummary,
@@ -24,7 +25,6 @@ from skilleval_action.report.schema import (
     SkillReport,
     overall,
 )
-from skilleval_action.suites.types import Problem
 
 AGENT = ModelReport(kind="claude", version="2.1.0", model="model-small-20260101")
 JUDGE = ModelReport(kind="claude", version="2.1.0", model="model-large-20260101")

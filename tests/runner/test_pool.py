@@ -46,6 +46,7 @@ def check(project, monkeypatch):
 )
 def test_fault_that_every_session_would_meet_stops_the_run(check, reply, cause):
     result, requests = check([reply], "--jobs", "2")
+    requests = [request for request in requests if "You write probes" not in request.text]
     assert (result.exit_code, result.row["verdict"]) == (3, "unmeasured")
     assert cause in result.row["why"]
     assert len(requests) <= 2
@@ -110,7 +111,8 @@ def test_sessions_five_times_dearer_than_the_guess_end_within_the_cap(check, pro
     at_most = float(re.search(r"At most: .*?\$([\d.]+)", result.stderr)[1])
     assert 9 < result.report["cost_usd"] <= at_most == 10
     assert result.report["sessions"]["invalid"] == 0
-    assert len(requests) == 3 * result.report["sessions"]["run"]
+    sessions = [request for request in requests if "You write probes" not in request.text]
+    assert len(sessions) == 3 * result.report["sessions"]["run"]
 
 
 @pytest.mark.slow

@@ -13,9 +13,9 @@ from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count, printable
 
 if TYPE_CHECKING:
+    from skilleval_action.core.problem import Problem
     from skilleval_action.core.tree import Tree
     from skilleval_action.pipeline.validate import SkillValidation, Validation
-    from skilleval_action.suites.types import Problem
 
 NO_EVALS = "no evals. Start a suite with `skilleval new {path}`."
 MANY_WITHOUT_EVALS = "{skills} have no evals: {paths}. Start a suite with `skilleval new PATH`."
