@@ -109,6 +109,14 @@ class Repository:
         )
         return (*USUAL_BASES, REMOTE_DEFAULT) if is_this_branch else (REMOTE_DEFAULT, *USUAL_BASES)
 
+    def _local_copy(self, remote: str) -> list[str]:
+        """Find the local branch of a remote one, unless it is checked out."""
+        full = self.git("rev-parse", "--symbolic-full-name", remote).strip()
+        branch = full.removeprefix("refs/remotes/origin/")
+        current = self.git("branch", "--show-current").strip()
+        is_other = branch != full and current not in ("", branch)
+        return [commit] if is_other and (commit := self.commit(f"refs/heads/{branch}")) else []
+
     def _origin_is_a_checkout(self) -> bool:
         url = self.git("config", "remote.origin.url", accept=(0, 1)).strip()
         folder = self.root / url.removeprefix("file://").removesuffix("/.git")
@@ -125,11 +133,14 @@ class Repository:
 
     def merge_base(self, ref: str | None) -> str:
         candidates = [ref] if ref else self._default_bases()
-        commit = next(filter(None, map(self.commit, candidates)), None)
-        if commit is None:
+        found = next(((name, commit) for name in candidates if (commit := self.commit(name))), None)
+        if found is None:
             raise InputError(UNKNOWN_BASE.format(ref=ref) if ref else NO_DEFAULT_BASE)
+        name, commit = found
+        local = [] if ref else self._local_copy(name)
         try:
-            return self.git("merge-base", commit, "HEAD").strip()
+            # Of several commits, git takes the one that HEAD parted from last.
+            return self.git("merge-base", "HEAD", commit, *local).strip()
         except GitError:
             raise InputError(NO_MERGE_BASE.format(ref=ref or commit)) from None
 

@@ -56,7 +56,7 @@ BINARY = (
 AGAIN = "\n\nYour last reply could not be read. Send only the JSON object, complete."
 
 NO_JUDGE = "This case needs a judge. Name one with --judge-model, or under [judge] in the settings."
-MALFORMED = "its reply was not the JSON that was asked for: {reply!r}"
+MALFORMED = "its reply was not the JSON that was asked for, with a verdict for each claim: {reply!r}"
 GAVE_UP = "The judge failed {attempts} times. The last time, {cause}"
 WAS_CUT = "(The record was too long, and the judge saw it with cuts.)"
 NOT_READ = "(The judge could not read {paths}.)"

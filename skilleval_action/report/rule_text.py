@@ -143,8 +143,10 @@ def sentences(row: Row) -> Iterator[Line]:
 def gaps(row: Row) -> Iterator[Line]:
     """What the probes left out: probes that could not run, and changed lines."""
     yield rich_text.sentence(row.skill.probes_note)
-    if row.skill.untested:
-        places = [place(row, lines) for lines in row.skill.untested]
+    # A case has tested the lines that are blamed.
+    blamed = {(lines.file, lines.line) for lines in row.skill.blame}
+    untested = [lines for lines in row.skill.untested if (lines.file, lines.line) not in blamed]
+    if places := [place(row, lines) for lines in untested]:
         yield fill(UNTESTED, places=rich_text.listing(places, MOST_PLACES))
 
 

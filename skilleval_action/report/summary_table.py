@@ -43,7 +43,7 @@ ROUTING = (
     "{label}: recall {recall}, precision {precision}, F1 {f1}, false triggers {false_trigger_rate}."
 )
 RULES_OUT = "A green here rules out a drop of {drop} or more across the suite."
-EACH_RULES_OUT = "A green here rules out a drop of {drop} or more across the suite of {labels}."
+EACH_RULES_OUT = "A green here rules out a drop of {drop} or more across any one suite: {labels}."
 TOO_SMALL = "This suite is too small to rule out a drop."
 EACH_TOO_SMALL = "Too small to rule out a drop: the suite of {labels}."
 WORKING_TREE = "working tree"

@@ -12,7 +12,7 @@ _RELIES_ON = re.compile(
     r"|\b(must|first|before|always|cat|prerequisites?|comes? from)\b",
     re.IGNORECASE,
 )
-_ELSEWHERE = re.compile(r"\b(see|related|further|instead|also)\b|^\s*[|*-]", re.I)
+_ELSEWHERE = re.compile(r"\b(see|related|further|instead|also|install)\b|^\s*[|*-]", re.I)
 _SEE_ALSO_HEADING = re.compile(r"#+ .*\b(see also|related|further reading|other skills)\b", re.I)
 
 

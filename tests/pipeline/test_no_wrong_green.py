@@ -7,6 +7,7 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.pipeline import plan
 from tests.support.judge import COMMAND as JUDGE
 from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite
+from tests.support.repo import skilleval
 
 NO_ERROR = {"type": "not_contains", "value": "Traceback"}
 SIBLING = "skills/other"
@@ -201,3 +202,17 @@ def test_evals_that_are_not_understood_are_named_in_the_report(project):
     project.on_main(skill(1, path="skills/new") | {"skills/new/evals/test_it.py": "pass"})
     project.repo.commit(skill(2, path="skills/new"))
     assert "it looks like evals" in project.check().stdout
+
+
+def test_branch_is_compared_with_a_local_main_that_is_ahead_of_origin(project):
+    project.repo.git("update-ref", "refs/remotes/origin/main", "main")
+    project.repo.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
+    project.on_main(skill(2, knows=[*TOPICS, "omega"]) | suite(*map(case, [*TOPICS, "omega"])))
+    project.repo.write(skill(1))
+    assert project.check().row["regressed_cases"] == ["omega"]
+
+
+def test_doctor_names_a_probe_writer_that_is_missing(project):
+    project.repo.write({"skilleval.toml": SETTINGS + '[probes]\ncommand = ["sh", "gone.sh"]\n'})
+    result = skilleval("doctor")
+    assert (result.exit_code, "gone.sh" in result.output) == (2, True)
