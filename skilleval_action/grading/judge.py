@@ -14,8 +14,8 @@ from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Files, Frozen
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason, Usage
 from skilleval_action.core.work import CannotGrade, Work
-from skilleval_action.grading import judge_input, readable_session, session_files
-from skilleval_action.grading.readable_session import ReadableSession
+from skilleval_action.grading import document_conversion, judge_input, session_files
+from skilleval_action.grading.document_conversion import ReadableSession
 from skilleval_action.grading.types import AskModel
 from skilleval_action.suites.types import Rubric, Task
 
@@ -56,7 +56,9 @@ BINARY = (
 AGAIN = "\n\nYour last reply could not be read. Send only the JSON object, complete."
 
 NO_JUDGE = "This case needs a judge. Name one with --judge-model, or under [judge] in the settings."
-MALFORMED = "its reply was not the JSON that was asked for, with a verdict for each claim: {reply!r}"
+MALFORMED = (
+    "its reply was not the JSON that was asked for, with a verdict for each claim: {reply!r}"
+)
 GAVE_UP = "The judge failed {attempts} times. The last time, {cause}"
 WAS_CUT = "(The record was too long, and the judge saw it with cuts.)"
 NOT_READ = "(The judge could not read {paths}.)"
@@ -94,7 +96,7 @@ class Judge:
 
     def __init__(self, ask: AskModel | None, *, sees_images: bool = False) -> None:
         self._ask = ask
-        self._no_images = "" if sees_images else readable_session.BLIND
+        self._no_images = "" if sees_images else document_conversion.BLIND
         self.usage = Usage()
         self.model: str | None = None
 
@@ -144,7 +146,7 @@ class Judge:
             raise CannotGrade(NO_JUDGE, Reason.NOT_GRANTED)
         return self.showing_images(
             lambda no_images: self._decide(
-                claims, rubric, readable_session.of(task, work, reader, no_images=no_images)
+                claims, rubric, document_conversion.of(task, work, reader, no_images=no_images)
             )
         )
 

@@ -9,7 +9,7 @@ from skilleval_action.checks.document_reader import DocumentReader
 from skilleval_action.core import excerpts, json_reply
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.work import Work
-from skilleval_action.grading import judge, judge_input, readable_session
+from skilleval_action.grading import document_conversion, judge, judge_input
 from skilleval_action.suites.types import Rubric, Task
 
 SYSTEM = f"""\
@@ -59,8 +59,8 @@ def choose(
     ]
 
     def ask(no_images: str) -> Preference:
-        first = readable_session.of(task, a, new_reader(), no_images=no_images)
-        second = readable_session.of(
+        first = document_conversion.of(task, a, new_reader(), no_images=no_images)
+        second = document_conversion.of(
             task, b, new_reader(), no_images=no_images, earlier=len(first.images)
         )
 

@@ -33,7 +33,7 @@ from skilleval_action.report.schema import (
 )
 from skilleval_action.runner import large_sessions
 from skilleval_action.runner.types import JobResult
-from skilleval_action.stats import proportions
+from skilleval_action.stats import trigger_rates
 from skilleval_action.stats.intervals import Interval
 
 MAX_FILES_SHOWN = 20
@@ -232,7 +232,7 @@ def _routing(observations: Sequence[Observation]) -> Routing:
         for seen in observations
         if seen.arm == "head" and seen.result.score is not None
     )
-    rates = proportions.rates(
+    rates = trigger_rates.rates(
         wanted_and_right[True, True],
         wanted_and_right[False, False],
         wanted_and_right[True, False],

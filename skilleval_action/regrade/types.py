@@ -8,7 +8,7 @@ from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.outcome import Reason
 from skilleval_action.report.schema import Delta, Rate
-from skilleval_action.stats import proportions
+from skilleval_action.stats import trigger_rates
 
 
 class Tally(Frozen):
@@ -19,7 +19,7 @@ class Tally(Frozen):
 
 def tally(outcomes: list[bool]) -> Tally:
     hits = sum(outcomes)
-    share = proportions.share(hits, len(outcomes) - hits)
+    share = trigger_rates.share(hits, len(outcomes) - hits)
     rate = Rate(**share._asdict()) if share else None
     return Tally(hits=hits, total=len(outcomes), rate=rate)
 

@@ -42,7 +42,9 @@ def command(
             writer = agent_setup.writer_settings(own, chosen) if own.probes.enabled else None
             if writer and own.probes.model_fields_set & {"kind", "model", "command"}:
                 files = agent_setup.named_files(writer, Grants(), tree)
-                findings += doctor.of_agent("probes", writer, Grants(tools=()), files, os.environ, live)
+                findings += doctor.of_agent(
+                    "probes", writer, Grants(tools=()), files, os.environ, live
+                )
     for finding in dict.fromkeys(findings):
         typer.echo(printable(f"{finding.level:<8}{finding.subject:<9}{finding.text}"))
     if problems := {finding for finding in findings if finding.level == "error"}:
