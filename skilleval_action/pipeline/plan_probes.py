@@ -37,8 +37,8 @@ def add(parts: Sequence[Part], planner: SkillPlanner, edit: Edit, scope: Scope) 
 
 
 def without(comparison: Comparison, why: str) -> Part:
-    """Take a comparison's probes away and say why, unless an earlier push lost a rule."""
-    if not comparison.probes or (comparison.regression and comparison.regression.rules):
+    """Take a comparison's probes away and say why."""
+    if not comparison.probes:
         return comparison
     if comparison.cases:
         return replace(comparison, probes=None, notes=(*comparison.notes, why))

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from skilleval_action.changes import risk
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.text import count
-from skilleval_action.pipeline import plan_probes
+from skilleval_action.pipeline import open_regressions, plan_probes
 from skilleval_action.pipeline.types import Comparison, Part, Scope
+from skilleval_action.runner.store import Store
 
 FEWEST_CASES = 2
 SMALL_LOOK = 3
@@ -57,7 +58,8 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
         is_riskiest = with_cases[:1] == [one.path] and copies < MECHANICAL
         sharing = 1 if is_riskiest else max(1, len(with_cases) - 1)
         planned = replace(_sampled(one, sharing, scope), reason=reason)
-        sized.append(planned if one.path in probed else plan_probes.without(planned, NOT_PROBED))
+        is_probed = one.path in probed or _has_lost_rule(one, scope)
+        sized.append(planned if is_probed else plan_probes.without(planned, NOT_PROBED))
     return [*sized, *(part for part in parts if not isinstance(part, Comparison))]
 
 
@@ -69,6 +71,14 @@ def _probed_skills(comparisons: Sequence[Comparison], edits: Mapping[str, _Skill
     for path in paths:
         distinct.setdefault(edits[path].signature, path)
     return set(paths if len(paths) <= PROBED_EDITS else list(distinct.values())[:PROBED_EDITS])
+
+
+def _has_lost_rule(comparison: Comparison, scope: Scope) -> bool:
+    """Whether an earlier push or local check lost a rule, which only probes can show mended."""
+    regression = comparison.regression
+    if scope.branch:
+        regression = open_regressions.load(Store(scope.cache), scope.branch, comparison)
+    return bool(regression and regression.rules)
 
 
 def _weighed(comparison: Comparison) -> _SkillEdit:

@@ -11,6 +11,8 @@ from skilleval_action.core.content import Files, digest
 from skilleval_action.report.schema import Cause, Regression, SkillReport, Split
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from skilleval_action.changes.edit import Edit
     from skilleval_action.core.outcome import SkillCopy
     from skilleval_action.core.problem import Problem
@@ -44,6 +46,9 @@ class Scope:
     """Where the agent's files come from, when the settings are the user's own."""
     regressions: tuple[Regression, ...] = ()
     """Confirmed on earlier pushes, and neither mended nor accepted since."""
+    branch: str = ""
+    """Names a local branch, whose confirmed drops are in the store at `cache` instead."""
+    cache: Path | None = None
     environ: Mapping[str, str] = field(default_factory=dict)
     """For a suite's ground-truth command, which planning runs in the sandbox."""
     setup: SetupChange | None = None

@@ -296,3 +296,19 @@ def test_program_that_the_sessions_lacked_is_named(bare):
     bare.repo.write(skill(2, knows=MORE))
     bare.writes(rule("omega", "head"))
     assert "`terraform`" in bare.check().row["probes_note"]
+
+
+def test_lost_rule_is_probed_again_when_other_skills_have_riskier_edits(bare):
+    others = {"skills/a": "x " * 20, "skills/b": "y " * 20, "skills/c": "z " * 20}
+    for path in others:
+        bare.on_main(skill(1, path=path))
+    bare.repo.write(broken(1, "beta"))
+    bare.writes(rule("beta", "both"))
+    assert bare.check().row["causes"] == ["rule_lost"]
+
+    bare.writes()
+    for path, words in others.items():
+        bare.repo.write(skill(words, path=path, knows=but("alpha", "beta")))
+    result = bare.check()
+    (row,) = (row for row in result.report["skills"] if row["name"] == "demo")
+    assert (result.exit_code, outcomes(row)) == (1, {"beta": "lost"})

@@ -66,15 +66,16 @@ def command(
     scope = plan.Scope(
         splits, paths, all_cases=all_cases, files_tree=tree, environ=os.environ, setup=setup
     )
-    planned = plan.plan_check(before, tree, settings, scope)
+    branch = f"{repository.root} {repository.git('branch', '--show-current').strip()}"
+    cache = spending.cache_folder(cache, no_cache)
+    planned = plan.plan_check(before, tree, settings, replace(scope, branch=branch, cache=cache))
     if planned.comparisons:
         notes = (*planned.notes, *trust.differences(settings, own))
-        branch = repository.git("branch", "--show-current").strip()
-        planned = replace(planned, notes=notes, branch=f"{repository.root} {branch}")
+        planned = replace(planned, notes=notes, branch=branch)
     return spending.evaluate(
         replace(planned, base=merge_base),
         settings,
-        cache=spending.cache_folder(cache, no_cache),
+        cache=cache,
         out=out,
         dry_run=dry_run,
         yes=yes,
