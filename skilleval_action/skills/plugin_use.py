@@ -28,15 +28,20 @@ def named_in(plugin: Plugin, file: str) -> Iterator[Part]:
     if not (is_page or file.endswith(references.SCRIPTS)):
         return
     text = plugins.file_at(plugin.tree, file).text
-    words = {word.rstrip(".") for word in _WORD.findall(text)}
-    for part in plugin.parts:
-        if part.name not in words or inside(file, part.path):
-            continue
-        if part.kind == "program" or (is_page and _asks_for(text, plugin.name, part)):
+    for part in _asked_for(text, plugin.name, tuple(plugin.parts), is_page):
+        if not inside(file, part.path):
             yield part
 
 
-@functools.lru_cache(maxsize=1024)  # A plugin's skills share pages, and each is read for all.
+@functools.lru_cache(maxsize=2048)  # A plugin's skills share pages, and each is read for all.
+def _asked_for(text: str, plugin: str, parts: tuple[Part, ...], is_page: bool) -> tuple[Part, ...]:
+    words = {word.rstrip(".") for word in set(_WORD.findall(text))}
+    named = (part for part in parts if part.name in words)
+    return tuple(
+        p for p in named if p.kind == "program" or (is_page and _asks_for(text, plugin, p))
+    )
+
+
 def _asks_for(text: str, plugin: str, part: Part) -> bool:
     name = rf"{re.escape(part.name)}(?![\w/-]|\.\w)"
     qualified, typed = rf"\b{re.escape(plugin)}:{name}", rf"(?<![\w./}}~<-])/{name}"
@@ -53,15 +58,17 @@ def _asks_for(text: str, plugin: str, part: Part) -> bool:
     return any(map(mention.search, _lines_of_use(text)))
 
 
-def _lines_of_use(text: str) -> Iterator[str]:
-    """Yield the lines that tell the agent to use something, and not where else it might look."""
-    heading = ""
+@functools.lru_cache(maxsize=1)  # A page is searched for one skill after another.
+def _lines_of_use(text: str) -> tuple[str, ...]:
+    """List the lines that tell the agent to use something, and not where else it might look."""
+    heading, lines = "", []
     for line in frontmatter.read(text).body.split("\n"):
         heading = line if line.startswith("#") else heading
         # The words of a name, such as `run-tests`, say nothing of how it is used.
         words = " ".join(word for word in line.split() if "-" not in word or "Skill(" in word)
         if _USES.search(words) and not _POINTS_ELSEWHERE.search(f"{heading} {words}"):
-            yield line
+            lines.append(line)
+    return tuple(lines)
 
 
 def copy_of(
