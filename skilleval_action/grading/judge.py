@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import model_validator
@@ -169,23 +169,8 @@ class Judge:
         rulings = self.consult(
             SYSTEM, prompt, lambda text: _read(text, len(claims), has_binary), session.images
         )
-        verdicts = []
-        for claim, ruling in zip(claims, rulings, strict=True):
-            named = {p: session.unread[p] for p in binary_files.named_in(claim, session.unread)}
-            # Where the judge does not say what a claim rests on, the claim's own words do.
-            if unread and (ruling.needs_binary or (ruling.needs_binary is None and named)):
-                raise binary_files.unreadable(claim, named or unread)
-            if session.shown and ruling.needs_binary:
-                paths = binary_files.listed(session.shown)
-                detail = NOT_SHOWN.format(claim=excerpts.clip(claim), paths=paths)
-                raise CannotGrade(detail, Reason.NOT_GRANTED)
-            evidence = [excerpts.clip(ruling.evidence or "", 1000)]
-            if is_cut and not ruling.met:
-                evidence.append(WAS_CUT)
-            if named or (unread and not ruling.met):
-                evidence.append(NOT_READ.format(paths=binary_files.listed(named or unread)))
-            verdicts.append(CheckVerdict(met=ruling.met, evidence=" ".join(evidence).strip()))
-        return verdicts
+        ruled = zip(claims, rulings, strict=True)
+        return [_verdict(claim, ruling, session, unread, is_cut) for claim, ruling in ruled]
 
 
 def shared_prompt(claims: Sequence[str], task: Task, rubric: Rubric) -> str:
@@ -204,3 +189,27 @@ def _read(reply: str, count: int, has_binary: bool) -> list[_Ruling] | None:
     rulings = json_reply.unanimous(complete, lambda each: tuple(r.met for r in each))
     settled = all(r.met is not None or (has_binary and r.needs_binary) for r in rulings or ())
     return rulings if settled else None
+
+
+def _verdict(
+    claim: str,
+    ruling: _Ruling,
+    session: ReadableSession,
+    unread: Mapping[str, CannotGrade | None],
+    is_cut: bool,
+) -> CheckVerdict:
+    """Turn a ruling into a verdict. Raises CannotGrade if it rests on an unread file."""
+    named = {p: session.unread[p] for p in binary_files.named_in(claim, session.unread)}
+    # Where the judge does not say what a claim rests on, the claim's own words do.
+    if unread and (ruling.needs_binary or (ruling.needs_binary is None and named)):
+        raise binary_files.unreadable(claim, named or unread)
+    if session.shown and ruling.needs_binary:
+        paths = binary_files.listed(session.shown)
+        detail = NOT_SHOWN.format(claim=excerpts.clip(claim), paths=paths)
+        raise CannotGrade(detail, Reason.NOT_GRANTED)
+    evidence = [excerpts.clip(ruling.evidence or "", 1000)]
+    if is_cut and not ruling.met:
+        evidence.append(WAS_CUT)
+    if named or (unread and not ruling.met):
+        evidence.append(NOT_READ.format(paths=binary_files.listed(named or unread)))
+    return CheckVerdict(met=ruling.met, evidence=" ".join(evidence).strip())

@@ -82,18 +82,23 @@ def of(report: Report, rows: Sequence[Row]) -> SummaryTable:
     return SummaryTable(list(kept), entries)
 
 
-def remark(row: Row) -> Line:
+def _causes(row: Row) -> list[Line]:
     skill = row.skill
     said = []
-    if skill.verdict == "regressed":
-        broken = skill.regressed_cases
-        if broken:
-            one = fill("case {id} broke", id=rich_text.clip(row.case_name(broken[0]), 24))
-            said.append(one if len(broken) == 1 else fill(f"{len(broken)} cases broke"))
-        causes = [cause for cause in skill.causes if not (broken and cause == "case")]
-        said += [fill(CAUSE_REMARKS[cause]) for cause in causes if cause in CAUSE_REMARKS]
-        if {"case", "rule_lost"} & {*skill.causes} and skill.change and skill.change.high >= 0:
-            said.append(fill(NOT_THE_MEAN))
+    broken = skill.regressed_cases
+    if broken:
+        one = fill("case {id} broke", id=rich_text.clip(row.case_name(broken[0]), 24))
+        said.append(one if len(broken) == 1 else fill(f"{len(broken)} cases broke"))
+    causes = [cause for cause in skill.causes if not (broken and cause == "case")]
+    said += [fill(CAUSE_REMARKS[cause]) for cause in causes if cause in CAUSE_REMARKS]
+    if {"case", "rule_lost"} & {*skill.causes} and skill.change and skill.change.high >= 0:
+        said.append(fill(NOT_THE_MEAN))
+    return said
+
+
+def remark(row: Row) -> Line:
+    skill = row.skill
+    said = _causes(row) if skill.verdict == "regressed" else []
     fell = skill.change is not None and skill.change.high < 0
     if row.state is State.REGRESSED:
         said = said or ([] if fell else [fill(row.state.word)])
@@ -161,6 +166,12 @@ def routing(report: Report, rows: Sequence[Row]) -> list[Line]:
     ]
 
 
+def _models(rows: Sequence[Row]) -> Iterator[Line]:
+    for role in ("agent", "judge"):
+        if models := dict.fromkeys(_model(m) for row in rows if (m := getattr(row.skill, role))):
+            yield fill("{role} {names}", role=role, names=rich_text.listing(list(models), 6))
+
+
 def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
     """What was compared, and how."""
     ran = [row for row in rows if row.state is not State.SKIPPED and row.skill.agent]
@@ -177,12 +188,7 @@ def footer(report: Report, rows: Sequence[Row]) -> list[Line]:
         parts.append(fill("{names} {noun}", names=rich_text.listing(splits, 4), noun=noun))
     if looks := max((row.skill.holdout_looks or 0 for row in rows), default=0):
         parts.append(fill(f"{count(looks, 'look')} at holdout so far"))
-    for role in ("agent", "judge"):
-        models = dict.fromkeys(_model(m) for row in ran if (m := getattr(row.skill, role)))
-        if models:
-            parts.append(
-                fill("{role} {names}", role=role, names=rich_text.listing(list(models), 6))
-            )
+    parts += _models(ran)
     counts = report.sessions
     if ran or counts.run or counts.cached:
         parts.append(fill(f"{count(counts.run, 'session')} run, {counts.cached:,} reused"))

@@ -345,8 +345,10 @@ def test_a_case_gets_only_the_mcp_tools_that_it_lists(kind, measure):
 @pytest.mark.parametrize("start", ["", "---\nname: tea\n---\n", "---\ntags:\n  - @home\n---\n"])
 def test_claude_is_offered_a_skill_with_no_description_by_its_first_line(start, measure):
     files = only_tools("Read", "Skill") | {"skills/tea/SKILL.md": f"{start}# Tea tips\n{BODY}\n"}
-    result = measure("claude", files, in_turn(choose_skill("claude", "tea"), "Ahoy."))
+    result = measure(
+        "claude", files, in_turn(Reply(tool="Skill", input={"skill": "kit:tea"}), "Ahoy.")
+    )
 
     assert reasons(result) == {None}
-    assert "- local:tea: Tea tips" in sent(result)
+    assert "- kit:tea: Tea tips" in sent(result)
     assert BODY in sent(result)

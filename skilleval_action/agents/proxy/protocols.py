@@ -93,6 +93,10 @@ def _remote_tools(value: dict[str, Any]) -> Iterator[str]:
                 yield "search"
             elif _REMOTE.match(name):
                 yield name
+    yield from _remote_files(value)
+
+
+def _remote_files(value: dict[str, Any]) -> Iterator[str]:
     if value.get("type") in ("image", "document", "image_url", "input_image", "input_file"):
         for place in (value.get(key) for key in ("source", "image_url", "file_url")):
             url = place.get("url") if isinstance(place, dict) else place

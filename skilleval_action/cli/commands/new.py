@@ -91,12 +91,12 @@ def command(
     """
     from skilleval_action.authoring import add_cases, bundled_skill
 
-    if install_skill and not (skill or dry_run):
+    if install_skill and (skill or dry_run):
+        raise InputError(INSTALL_ALONE)
+    if install_skill:
         add_cases.say(INSTALLED.format(folder=bundled_skill.install(install_skill)))
         return Exit.PASS
-    if install_skill:
-        raise InputError(INSTALL_ALONE)
-    if every_skill and (skill or transcript or not draft):
+    if every_skill and any((skill, transcript, not draft)):
         raise InputError(ALL_ALONE)
     opened = _open(skill, every_skill)
     _require_text(prompt, claim, contains, should_trigger, should_not_trigger)
@@ -114,7 +114,7 @@ def command(
     entries += _triggers(should_trigger, True, source)
     entries += _triggers(should_not_trigger, False, source)
 
-    drafts, keeps = bool(draft or transcript), bool(keep or report)
+    drafts, keeps = any((draft, transcript)), any((keep, report))
     if drafts + keeps + bool(entries or review) > 1:
         raise InputError(ONE_WAY)
     if drafts:
