@@ -32,18 +32,23 @@ class _SkillEdit:
     risk: float
     signature: str
 
+    @property
+    def group(self) -> tuple[str, bool]:
+        """Equal for copies of one edit. A skill that only uses an edited file is no copy of it."""
+        return self.signature, all(map(risk.is_shared, self.edit.hunks))
+
 
 def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
     """Order the comparisons, riskiest first, and give each its size and its reason to run."""
     comparisons = [part for part in parts if isinstance(part, Comparison)]
     edits = {one.path: _weighed(one) for one in comparisons}
-    alike = Counter(found.signature for found in edits.values())
+    alike = Counter(found.group for found in edits.values())
     comparisons.sort(
         key=lambda one: (
             one.regression is None,
             one.question == "lift",
             one.base is None,
-            -edits[one.path].risk / alike[edits[one.path].signature],
+            -edits[one.path].risk / alike[edits[one.path].group],
         )
     )
     with_cases = list(dict.fromkeys(one.path for one in comparisons if one.cases))
@@ -51,7 +56,7 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
     sized: list[Part] = []
     for one in comparisons:
         found = edits[one.path]
-        copies = alike[found.signature] if one.base else 1
+        copies = alike[found.group] if one.base else 1
         reason = _reason(one, found.edit, copies)
         log.debug("%s runs because %s; its risk is %.1f", one.label, reason, found.risk)
         # The riskiest edit gets a full look unless it is mechanical. The others share one more.

@@ -167,6 +167,16 @@ def test_shared_file_is_a_small_look_and_is_named(large):
     assert "3 of 24 cases" in estimate and "1 line changed in tools.md, which it uses" in estimate
 
 
+def test_skill_that_others_use_keeps_its_full_look(large):
+    for path in (f"skills/user{number}" for number in range(4)):
+        text = skill_md(path.split("/")[1], "Read ../demo/SKILL.md first.")
+        large.repo.write({f"{path}/SKILL.md": text} | suite(*map(case, MANY), path=path))
+    large.on_main({})
+    large.repo.write(skill(2, knows=MANY))
+    first = large.check("--dry-run").stdout.split("\nuser")[0]
+    assert "10 of 24 cases" in first and "other skill" not in first
+
+
 def test_check_takes_skills_by_name_or_folder(project):
     project.on_main(skill(1, path="other") | suite(path="other"))
     project.repo.write(skill(2) | skill(3, path="other"))
