@@ -103,7 +103,7 @@ LIMITS = (
     ("A document", "checks.document_reader:MAX_BYTES", "MB", "Undecided"),
     ("Reading a document", "checks.document_reader:MAX_SECONDS", "s", "Undecided"),
     ("A session's documents", "checks.document_reader:MAX_DOCUMENTS", "files", "Undecided"),
-    ("What a judge sees", "grading.readable_session:MAX_IMAGES", "pictures", "Not shown"),
+    ("What a judge sees", "grading.document_conversion:MAX_IMAGES", "pictures", "Not shown"),
     ("A set-up command", "workspace.workspace:COMMAND_SECONDS", "s", "Invalid"),
     ("A check's command", "workspace.workspace:COMMAND_SECONDS", "s", "Missed"),
     ("A custom grader", "workspace.workspace:COMMAND_SECONDS", "s", "Undecided"),
