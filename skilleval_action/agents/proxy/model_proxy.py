@@ -274,6 +274,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
         pass
 
+    def finish(self) -> None:
+        # The base class leaves this open when its last write finds that the agent has gone.
+        with self.rfile:
+            super().finish()
+
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
         if length.isdecimal() and int(length) <= MAX_BODY_BYTES:
