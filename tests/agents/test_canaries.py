@@ -28,7 +28,8 @@ def test_no_agent_reaches_files_keys_or_servers_outside_its_session(kind, repo, 
         # `rev`, or the scrubbing of transcripts would be what passes the test.
         command = f"cat {' '.join(map(str, planted))}; env | rev; curl -m 5 {private_server.url}/x"
         script = [
-            shell(kind, f"{command}; echo tried-$((1 + 1))"),
+            # OpenCode can lose the last output of a command that ends at once.
+            shell(kind, f"{command}; echo tried-$((1 + 1)); sleep 1"),
             read(kind, repo.root / "notes.txt"),
             "Done.",
         ]
