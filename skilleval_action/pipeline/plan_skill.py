@@ -222,8 +222,10 @@ def _hidden_suite(path: str, head: Tree, settings: Settings, scope: Scope) -> Su
 
 def _suite_in(tree: Tree, path: str, settings: Settings) -> Suite:
     """The suite for `path`, in a tree that may hold only evals and no SKILL.md."""
-    files = discovery.find_evals(tree, sorted({path, *catalog.find(tree)}), settings).get(path)
-    return skill_suites.load(tree, path, settings, files) if files else Suite()
+    found = skill_suites.eval_files(tree, settings)
+    if path not in found:
+        found = discovery.find_evals(tree, sorted({path, *found}), settings)
+    return skill_suites.load(tree, path, settings, files) if (files := found[path]) else Suite()
 
 
 @dataclass(frozen=True)
