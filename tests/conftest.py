@@ -16,14 +16,15 @@ KEPT = ("PATH", "LANG", "LC_", "TMPDIR", "PYTEST_", "HF_", "SSL_", "REQUESTS_CA_
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch, tmp_path_factory):
+def clean_environment(request, monkeypatch, tmp_path_factory):
     """No test sees the real home folder, a real key or the variables of a CI run."""
     monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", f"{Path.home()}/.cache/huggingface"))
     for name in list(os.environ):
         if not name.startswith(KEPT):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.setenv("PATH", str(TOOLS), prepend=os.pathsep)
+    if request.node.get_closest_marker("slow"):  # `make test` installs no agent.
+        monkeypatch.setenv("PATH", str(TOOLS), prepend=os.pathsep)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Test")

@@ -213,7 +213,8 @@ def test_failed_writer_blocks_nothing_and_is_asked_again(probed, reply):
     assert outcomes(probed.check().row) == {"alpha": "kept"}
 
 
-def test_skill_without_evals_does_not_block_for_want_of_a_key(bare):
+def test_skill_without_evals_does_not_block_for_want_of_a_key(bare, monkeypatch, tmp_path):
+    monkeypatch.setenv("SKILLEVAL_TOOLS", str(tmp_path / "tools"))
     bare.on_main({"skilleval.toml": None})
     bare.repo.write(skill(2))
     result = bare.check()
