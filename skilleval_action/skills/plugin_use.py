@@ -50,7 +50,10 @@ def _asks_for(text: str, plugin: str, part: Part) -> bool:
     # A name of one word, such as `review`, counts only where it is marked as a name.
     whole, kind = rf"(?<![\w/.:-]){name}", rf"(?:sub-?)?{part.kind}(?:_type)?"
     marked = rf"""[`*]{name}[`*]|@{name}|\b{kind}\W{{1,3}}{name}|{whole}\W{{1,3}}{kind}"""
-    mention = re.compile(f"{qualified}|{typed}|{whole if '-' in part.name else marked}", re.I)
+    # `/pricing` is more often a web page's path, unless it is the thing to run.
+    run = rf"(?:{_USES.pattern})\W+(?:\w+\W+)?{typed}|{typed}\W+(?:skill|command|first)\b"
+    named = f"{typed}|{whole}" if "-" in part.name else f"{run}|{marked}"
+    mention = re.compile(f"{qualified}|{named}", re.I)
     if part.kind == "agent":
         return bool(mention.search(text))
     if any(re.search(whole, listed) for listed in _LISTED_SKILLS.findall(text)):

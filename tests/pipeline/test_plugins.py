@@ -95,6 +95,20 @@ def test_a_change_to_a_part_is_a_change_to_the_skills_that_use_it(
     assert bool(found.unchecked) == (not skills)
 
 
+@pytest.mark.parametrize(
+    ("text", "is_used"),
+    [
+        ("Run /milk when it has steeped.", True),
+        ("Then use the `/milk` skill.", True),
+        ("Use this to find pages such as `/milk` and `/about`.", False),
+    ],
+)
+def test_a_web_path_is_not_a_skill_of_the_plugin(repo, text, is_used):
+    before = KIT | {"kit/skills/coffee/SKILL.md": skill_md("coffee", text)}
+    found = planned(repo, {"kit/skills/milk/SKILL.md": skill_md("milk", "Milk first.")}, before)
+    assert ("coffee" in {one.name for one in found.comparisons}) == is_used
+
+
 def test_a_new_version_of_a_manifest_with_hooks_in_it_runs_nothing(repo):
     manifest = {"name": "kit", **hooks()}
     before = KIT | {MANIFEST: manifest}
