@@ -35,7 +35,8 @@ def is_worth_writing(run: ProbeRun, pool: Pool) -> bool:
 
 def _unwritten(run: ProbeRun) -> tuple[int, int]:
     wanted, lost = run.wanted, len(run.lost_before)
-    likely = rule_test.REPEATS * (2 * wanted.likely_changed + wanted.stayed + 7 * lost)
+    stayed = min(1, wanted.stayed)  # The changed rules come first, and seldom leave room for more.
+    likely = rule_test.REPEATS * (2 * wanted.likely_prompts + stayed + 7 * lost)
     each = rule_test.most_sessions(can_block=run.comparison.base is not None)
     return likely, (wanted.most + lost) * each
 

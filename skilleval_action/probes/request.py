@@ -21,6 +21,8 @@ MAX_CASES, MAX_HUNKS, MAX_NAMES = 6, 100, 100
 CONTEXT_LINES, CONTEXT_WORDS = 3, 4
 LONG_PASSAGE_WORDS, MAX_WORD_CHANGES = 25, 6
 LARGE_REWRITE_LINES = 40
+MOST_PROMPTS = 2
+"""For added and removed rules. The writer is asked to keep to it."""
 
 CHANGED = (
     "Above are head's files, and the edit that made them from base: a line with - is only in "
@@ -43,15 +45,16 @@ class Wanted(NamedTuple):
     most: int
     stayed: int
     """How many of them may be rules that the edit did not touch."""
-    likely_changed: int
+    likely_prompts: int
+    """For the rules that the edit adds or removes."""
 
 
 def wanted(edit: Edit, max_rules: int, *, has_suite: bool) -> Wanted:
     if not edit.base:
-        return Wanted(max_rules, 0, max_rules)
+        return Wanted(max_rules, 0, min(max_rules, MOST_PROMPTS))
     large = edit.size >= LARGE_REWRITE_LINES
     stayed = max_rules // 2 if large else min(max_rules - 1, int(not has_suite))
-    return Wanted(max_rules, stayed, min(max_rules - stayed, 1 + edit.size // 8))
+    return Wanted(max_rules, stayed, min(max_rules - stayed, 1 + edit.size // 8, MOST_PROMPTS))
 
 
 def write(edit: Edit, rules: Wanted, cases: Sequence[Case]) -> str:
