@@ -47,11 +47,13 @@ class Figures(NamedTuple):
     """Whether the case that broke, and no other, is named."""
 
 
-def measure(conditions: Conditions, scenario: str, pulls: int, seed: int = 0) -> Figures:
+def measure(
+    conditions: Conditions, scenario: str, pulls: int, seed: int = 0, **changes: object
+) -> Figures:
     rows = []
     for number in range(pulls):
         pull = gate_scenarios.draw(np.random.default_rng([seed, number]), conditions, scenario)
-        played = power.play(sequential.decide(pull.trial()), pull.answer)
+        played = power.play(sequential.decide(pull.trial(**changes)), pull.answer)
         verdict, change = played.decision.verdict, played.decision.change
         truth = pull.pass_rate("head") - pull.pass_rate("base")
         rows.append(
@@ -159,6 +161,18 @@ def sampling(pulls: int, seed: int) -> None:
         )
 
 
+def small(pulls: int, seed: int) -> None:
+    """Two of 20 cases, for one of 15 skills: a small look, beside both versions from the start."""
+    scenarios = ("first-case", "first-check", "all-20", "all-50")
+    heading("Checks", "Small look", "Sessions", "Red: same", *scenarios)
+    for checks, small_look in itertools.product((1, 5, 7), (True, False)):
+        conditions = Conditions(20, checks, cached=0, first=2)
+        options = {"small_look": small_look, "comparisons": 15}
+        same = measure(conditions, "same", 10 * pulls, seed, **options)
+        reds = (measure(conditions, one, pulls, seed, **options).red for one in scenarios)
+        row(checks, small_look, f"{20 * same.sessions:.1f}", *percents((same.red, *reds)))
+
+
 def skills(pulls: int, seed: int) -> None:
     """Ten skills in one pull request."""
     heading("Ten skills", "Red")
@@ -216,7 +230,8 @@ def timing(pulls: int, seed: int) -> None:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in (suites, strains, claims, sampling, skills, rules, timing)
+        part.__name__: part
+        for part in (suites, strains, claims, sampling, small, skills, rules, timing)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

@@ -126,7 +126,10 @@ class Pull:
 
 
 def draw(random: Random, conditions: Conditions, scenario: str) -> Pull:
-    """A scenario is one of HARMLESS or HARMFUL, `all-N` for any N, or `better`."""
+    """A scenario is one of HARMLESS or HARMFUL, `all-N` for any N, or `better`.
+
+    `first-case` and `first-check` break the first case, or one check of it.
+    """
     checks = conditions.checks
     base = draw_rates(random, conditions.cases, checks, flaky=conditions.flaky)
     shapes = [CaseShape((1.0,) * checks, (False,) * checks)] * conditions.cases
@@ -157,6 +160,12 @@ def draw(random: Random, conditions: Conditions, scenario: str) -> Pull:
             pull.broken = int(random.choice(np.flatnonzero(means >= min(0.8, means.max()))))
             rates["head"] = base.copy()
             rates["head"][pull.broken] *= 0.05 if checks == 1 else 0.4
+        case ["first", "case" | "check" as part]:
+            rates["base"] = rates["cache"] = base.copy()
+            rates["base"][0, : 1 if part == "check" else None] = 0.98
+            pull.broken, rates["head"] = 0, rates["base"].copy()
+            lost = (0, slice(1 if part == "check" else None))
+            rates["head"][lost] *= 0.4 if part == "case" and checks > 1 else 0.05
         case ["better"]:
             rates["cache"] = rates["base"] = lower_all(base, 0.3)
     return pull

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from skilleval_action.changes import visible
 from skilleval_action.changes.edit import Edit, Hunk
-from skilleval_action.core.content import digest
+from skilleval_action.core.content import Files, digest
+from skilleval_action.skills import frontmatter
 from skilleval_action.skills.references import MAIN_FILE
 
 ADDED_WORD = 0.25
@@ -14,8 +16,11 @@ OTHER_FILE, SHARED_FILE, NEW_FILE = 0.5, 0.1, 0.1
 """Beside SKILL.md, which counts 1: an agent may never open these."""
 UNREADABLE_WORDS = 20
 """What a change of a binary file or of a mode counts as."""
+DESCRIPTION_KEYS = ("description", "when_to_use")
 REWRITTEN = 0.5
 FEWEST_REWRITTEN_WORDS = 20
+
+_BRACKETED_ADDRESS = re.compile(r"<(https?://[^\s<>]+)>")
 
 
 def score(edit: Edit) -> float:
@@ -35,10 +40,39 @@ def is_shared(hunk: Hunk) -> bool:
     return hunk.file.startswith("../")
 
 
-def is_description(hunk: Hunk) -> bool:
-    """Whether it changes only the description, which is for picking the skill."""
-    lines = (*hunk.removed, *hunk.added)
-    return hunk.file == MAIN_FILE and all(line.startswith("description:") for line in lines)
+def changes_only_description(edit: Edit) -> bool:
+    """Whether all that it changes in the skill's folder is what an agent picks the skill by."""
+    own = [hunk for hunk in edit.hunks if not is_shared(hunk)]
+    if not (own and edit.base) or any(hunk.file != MAIN_FILE for hunk in own):
+        return False
+    return _without_description(edit.base) == _without_description(edit.head)
+
+
+def _without_description(files: Files) -> object:
+    header = frontmatter.read(visible.as_given(files)[MAIN_FILE].text)
+    return header.body, {k: v for k, v in header.fields.items() if k not in DESCRIPTION_KEYS}
+
+
+def changes_only_layout(edit: Edit) -> bool:
+    """Whether it only pads tables, wraps lines or brackets addresses, as a formatter would."""
+    return bool(edit) and all(
+        hunk.file.lower().endswith(visible.MARKDOWN)
+        and not hunk.whole_file
+        and _without_layout(hunk.removed) == _without_layout(hunk.added)
+        for hunk in edit.hunks
+    )
+
+
+def _without_layout(lines: Iterable[str]) -> str:
+    """Indentation stays, since it can carry meaning."""
+    return _BRACKETED_ADDRESS.sub(r"\1", " ".join(filter(None, map(_unpadded, lines))))
+
+
+def _unpadded(line: str) -> str:
+    if not line.startswith("|"):
+        return line
+    is_rule = not line.strip("|:- ")
+    return "|" if is_rule else "|".join(cell.strip() for cell in line.split("|"))
 
 
 def is_rewrite(edit: Edit) -> bool:

@@ -9,6 +9,7 @@ from skilleval_action.gate import (
     estimates,
     recovery_test,
     sensitivity,
+    small_look,
     unmeasured_cases,
 )
 from skilleval_action.gate.observations import Observations, scores
@@ -68,6 +69,8 @@ def _unmeasured(tests: SequentialTest, obstacle: Obstacle) -> Decision:
 def _passed(tests: SequentialTest) -> Decision:
     inputs, seen = tests.inputs, tests.seen
     decision = _numbers(seen, "new" if inputs.question == "new" else "no_drop", seen.cases)
+    if small_look.applies(inputs):
+        decision = _of_small_look(decision, seen)
     change, detectable = decision.change, decision.detectable_drop
     if not change:
         return decision
@@ -76,6 +79,16 @@ def _passed(tests: SequentialTest) -> Decision:
         decision = replace(decision, detectable_drop=drop if drop < 1 else None)
     improved = tests.gain.confirmed and change.delta > 0
     return replace(decision, verdict="improved") if improved else decision
+
+
+def _of_small_look(decision: Decision, seen: Observations) -> Decision:
+    """Claim no more than was seen. The cases that base ran were picked for head's misses."""
+    decision = replace(decision, detectable_drop=None, small_look=True)
+    if not seen.missing("base"):
+        return decision
+    rates = dict(decision.pass_rates)
+    rates.pop("base", None)
+    return replace(decision, pass_rates=rates, change=None)
 
 
 def _regressed(tests: SequentialTest) -> Decision:

@@ -1,9 +1,11 @@
 """Pass rates and their differences, from the sessions that a comparison has seen."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from skilleval_action.gate import tuning
 from skilleval_action.gate.observations import ARMS, Observations
 from skilleval_action.gate.types import Arm, SessionResult
 from skilleval_action.stats import intervals
@@ -72,3 +74,9 @@ def difference(
             seen.inputs.cases[case].in_lift and not seen.known("none", case) for case in seen.cases
         )
     return intervals.difference(rows, not_run)
+
+
+def telling_fall(seen: Observations, cases: Sequence[int]) -> float:
+    """The fall of these cases' mean score that is a sign of harm. Few or coarse ones need more."""
+    noise = math.hypot(*(seen.inputs.cases[case].coarseness for case in cases)) / len(cases)
+    return max(tuning.TELLING_FALL, tuning.TELLING_NOISE * noise)

@@ -64,6 +64,14 @@ def _first_cases(inputs: GateInput, suite: Sequence[int]) -> list[int]:
     return sorted(first if first.intersection(suite) else first.union(suite[:2]))
 
 
+def _beyond_the_lift(inputs: GateInput) -> set[int]:
+    enough = inputs.lift_cases
+    if inputs.question != "new" or enough is None or inputs.settings.min_lift is not None:
+        return set()
+    count = len(inputs.cases)
+    return set(range(count)) - {at * count // enough for at in range(enough)}
+
+
 class Observations:
     def __init__(self, inputs: GateInput) -> None:
         self.inputs = inputs
@@ -74,6 +82,8 @@ class Observations:
         """The cases that the comparison has taken up so far."""
         self._by_arrival = list(self.cases)
         self.baseline: Arm = "base" if inputs.question == "change" else "none"
+        self.head_only = _beyond_the_lift(inputs)
+        """The cases of a new skill that need no session without it, unless it seems to do harm."""
         self.cached: dict[Arm, list[Sequence[SessionResult]]] = {}
         for arm in ARMS:
             given = inputs.cached.get(arm, ())
@@ -125,7 +135,9 @@ class Observations:
             return {case: {"head": 1} for case in cases if not scores(self.known("head", case))}
         cached = self.cached[self.baseline]
         return {
-            case: {"head": 1} if scores(cached[case]) else {"head": 1, self.baseline: 1}
+            case: {"head": 1}
+            if scores(cached[case]) or case in self.head_only
+            else {"head": 1, self.baseline: 1}
             for case in cases
         }
 

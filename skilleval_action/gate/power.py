@@ -71,7 +71,9 @@ def play(gate: Gate, answer: Callable[[Batch], Sequence[SessionResult]]) -> Play
 def _next_change(inputs: GateInput) -> GateInput:
     """The same suite, with today's head as the next pull request's base."""
     base = inputs.cached.get("base" if inputs.question == "change" else "head", ())
-    return replace(inputs, question="change", cached={"base": base}, measure_lift=False)
+    return replace(
+        inputs, question="change", cached={"base": base}, measure_lift=False, small_look=False
+    )
 
 
 def detectable_drop(inputs: GateInput) -> float | None:

@@ -7,6 +7,7 @@ from skilleval_action.gate import (
     error_budget,
     estimates,
     recovery_test,
+    small_look,
     thresholds,
     tuning,
     unmeasured_cases,
@@ -14,6 +15,7 @@ from skilleval_action.gate import (
 )
 from skilleval_action.gate.observations import (
     OUTAGE,
+    BatchResults,
     GateStep,
     Observations,
     SessionCountsByCase,
@@ -96,6 +98,8 @@ class SequentialTest:
     def run(self) -> GateStep[Obstacle | None]:
         """Run all batches. Returns why the comparison could not be measured, if so."""
         seen = self.seen
+        if small_look.applies(self.inputs) and (yield from self._passes_small_look()):
+            return None
         latest = seen.cases
         yield from self._look_at(latest, Purpose.FIRST_LOOK, "each case runs once")
         while latest := widening.next_cases(
@@ -118,11 +122,20 @@ class SequentialTest:
             yield from self._measure_lift()
         return None
 
+    def _passes_small_look(self) -> GateStep[bool]:
+        cleared = yield from small_look.clears(self.seen, self._update)
+        for test in self.regression_tests:  # For them, the first look is still to come.
+            test.widen()
+        return cleared and not self._mostly_unmeasured()
+
+    def _update(self, batch: BatchResults) -> None:
+        for test in self.regression_tests:
+            test.update(batch)
+
     def _look_at(self, cases: Sequence[int], purpose: Purpose, reason: str) -> GateStep[None]:
         """Run cases for the first time, and follow up what they show."""
         batch = yield from self.seen.run(purpose, reason, self.seen.first_look(cases))
-        for test in self.regression_tests:
-            test.update(batch)
+        self._update(batch)
         for threshold in (*self.limits.values(), self.gain):
             threshold.update(batch)
         yield from self._follow_up()
@@ -169,8 +182,7 @@ class SequentialTest:
             batch = yield from seen.run(
                 Purpose.CONFIRM, "an earlier drop must be shown to be gone", order, {}
             )
-            for test in self.regression_tests:
-                test.update(batch)
+            self._update(batch)
             for recovery in tests:
                 if not recovery.shown:
                     recovery.update(batch)
@@ -182,9 +194,7 @@ class SequentialTest:
         # Where the limit on sessions leaves room for nothing, asking makes the ledger say so.
         order = within(order, self.seen.room) or order
         self._follow_up_sessions += sessions_in(order)
-        batch = yield from self.seen.run(Purpose.CONFIRM, reason, order, unbiased)
-        for test in self.regression_tests:
-            test.update(batch)
+        self._update((yield from self.seen.run(Purpose.CONFIRM, reason, order, unbiased)))
 
     def _follow_up(self) -> GateStep[None]:
         seen = self.seen
@@ -254,7 +264,7 @@ class SequentialTest:
         """The cases on which the verdict has nothing to go on."""
         seen = self.seen
         for case in seen.cases:
-            if self.inputs.question == "lift":
+            if self.inputs.question == "lift" or case in seen.head_only:
                 answered = bool(scores(seen.known("head", case)))
             else:
                 baseline = seen.known(seen.baseline, case)
@@ -283,7 +293,8 @@ class SequentialTest:
         if self._too_few_valid():
             return "invalid_sessions"
         floor = "min_lift" in self.limits
-        if self.inputs.question != "new" and (floor or self._mostly_unmeasured()):
+        is_paired = self.inputs.question == "new" and not seen.head_only
+        if not is_paired and (floor or self._mostly_unmeasured()):
             yield from seen.run(
                 Purpose.CONFIRM,
                 "the verdict needs sessions without the skill",

@@ -58,10 +58,17 @@ THRESHOLDS_SHARE = 0.3
 # The most sessions for one test, at a false-red limit of 5%.
 SESSIONS = 60
 SESSIONS_A_CASE = 8
-LIKELY_FOLLOW_UP = 0.6  # sessions a case that a harmless change takes after the first batch
 
-# Taking up more cases of a suite that is sampled.
-WIDENING_DROP = 0.1  # an unconfirmed fall of the latest cases that is a sign of harm
+# The sessions that a harmless change adds to a case's first ones, by the case's number of checks.
+# Those for 9 checks are from real sessions.
+LIKELY_CHECKS = (1, 5, 9)
+LIKELY_FOLLOW_UP = (0.8, 0.55, 0.55)
+LIKELY_SMALL_LOOK = (0.7, 0.9, 1.8)
+LIKELY_SMALL_LOOK_STORED = (0.4, 0.35, 0.8)  # where base's sessions are in the store
+
+# Going on from a small look, and taking up more cases of a suite that is sampled.
+TELLING_FALL = 0.1  # an unconfirmed fall of the latest cases that is a sign of harm
+TELLING_NOISE = 0.5  # or this share of their mean's coarseness, if that is more
 FEWEST_MORE_CASES = 6
 
 # Naming the cases of a confirmed drop.

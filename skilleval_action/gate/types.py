@@ -103,6 +103,8 @@ class GateInput:
     """
     lift_cases: int | None = None
     """How many cases are enough for the lift, stored ones included. None for all that are run."""
+    small_look: bool = False
+    """Base need only run where head misses a check, so a green may lack base's figures."""
 
 
 class Purpose(IntEnum):
@@ -189,6 +191,8 @@ class Decision:
 
     Such a drop is outside `change`, and would have been red at least three times in four.
     """
+    small_look: bool = False
+    """It passed on a small look."""
 
 
 Gate = Generator[Batch, Sequence[SessionResult], Decision]

@@ -38,4 +38,5 @@ def _shows_harm(seen: Observations, latest: Sequence[int], tests: Iterable[Regre
         if {*test.doubted(), *(found.case for found in fallen)}.intersection(latest):
             return True
     change = estimates.difference(seen, "base", latest)
-    return bool(change and change.delta < -seen.inputs.settings.margin - tuning.WIDENING_DROP)
+    least = seen.inputs.settings.margin + estimates.telling_fall(seen, latest)
+    return bool(change and change.delta < -least)

@@ -118,9 +118,9 @@ class ComparisonRun:
     def _identity(self) -> str:
         """A hash of what the arms are, which names this comparison's own sessions."""
         head, base = self.comparison.head, self.comparison.base
-        return digest(
-            self.agent.info.key, head.key, base and base.key, bool(self.comparison.repeats)
-        )
+        arms = self.agent.info.key, head.key, base and base.key, bool(self.comparison.repeats)
+        # A small look's sessions ran alone, so a later full look must not take them for pairs.
+        return digest(*arms, *["small look"] * self.comparison.small_look)
 
     def _find_obstacles(self) -> unrunnable_cases.Obstacles:
         return unrunnable_cases.find(self.comparison, self.agent)
@@ -196,12 +196,14 @@ class ComparisonRun:
         self._cache.store.put(START_STATES, self._state_key, self._start_state)
 
     def size(self) -> SessionEstimate:
-        repeats = self.comparison.repeats
-        return (
-            fixed_repeats.size(self.gate_input, repeats)
-            if repeats
-            else sequential.size(self.gate_input)
-        )
+        if repeats := self.comparison.repeats:
+            return fixed_repeats.size(self.gate_input, repeats)
+        size, cases = sequential.size(self.gate_input), self.comparison.cases
+        # A case whose checks were edited runs in both forms, on the same first sessions.
+        first = self._first_cases or range(len(cases))
+        distinct = {(cases[at].task.key, self._duplicate_numbers[at]) for at in first}
+        shared = size.first_look * (len(first) - len(distinct)) // len(first)
+        return replace(size, first_look=size.first_look - shared, likely=size.likely - shared)
 
     @property
     def too_small(self) -> bool:
@@ -327,6 +329,7 @@ class ComparisonRun:
             earlier_drops=open_regressions.as_drops(self._start_state.regression, self.comparison),
             first=self._first_cases,
             lift_cases=self.comparison.lift_cases,
+            small_look=self.comparison.small_look,
         )
 
     def _sample_jobs(self, arms: Sequence[Arm]) -> Iterator[tuple[SessionRequest, Job]]:

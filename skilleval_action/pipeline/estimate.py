@@ -92,7 +92,7 @@ class Estimate:
 
     def _sum(self, counts: Sequence[float]) -> CostEstimate:
         parts = list(zip(self.forecasts, counts, strict=True))
-        sessions = sum(map(math.ceil, counts))
+        sessions = math.ceil(round(sum(counts), 6))
         waves = math.ceil(sessions / self.jobs)
         in_a_row = sum(forecast.seconds_of(count) for forecast, count in parts)
         writing = max((f.writer.seconds for f, count in parts if f.writer and count), default=0)

@@ -75,11 +75,13 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     has_lift = not comparison.is_routing and comparison.lift_cases != 0
     arms = ["head", *["base"] * bool(comparison.base), *["none"] * has_lift]
     repeats = count(comparison.repeats, "repeat") if comparison.repeats else "repeats as needed"
+    shape = f" x {repeats} x {count(len(arms), 'variant')}"
+    shape = ", a small look" if comparison.small_look else shape
     sessions = f"{math.ceil(size.likely):,}"
     if size.at_most > size.likely:
         sessions += f" likely, {size.at_most:,} at most"
     regrades = f"; {forecast.regrades:,} stored to judge" if forecast.regrades else ""
-    yield f"{label}: {cases} x {repeats} x {count(len(arms), 'variant')} = {sessions}{regrades}"
+    yield f"{label}: {cases}{shape} = {sessions}{regrades}"
     if comparison.reason:
         yield f"  It runs because {comparison.reason}."
     if forecast.too_small and comparison.sample_size is None and not comparison.members:

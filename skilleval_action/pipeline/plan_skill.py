@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from skilleval_action.agents import registry
+from skilleval_action.changes import risk
 from skilleval_action.changes.changed_skills import SkillChange
 from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.content import digest
@@ -277,22 +278,28 @@ class _Cases:
         if not (gated or "triggers" in splits):
             return
         triggers, origins = self._chosen(self.trusted.triggers, self._own.triggers)
-        own = [c for c in trigger_cases.cases(triggers, self._ordinary[0]) if c.split == "dev"]
+        ordinary, changed = self._ordinary
+        # A prompt is borrowed to show that it still fires the skill, which takes one of base's.
+        earlier = [c for c in ordinary if changed.get(c.id) not in ("added", "edited")]
+        own = [c for c in trigger_cases.cases(triggers, earlier or ordinary) if c.split == "dev"]
         others = (
             sibling_queries.queries(head, base, own, base_tree, planner.head.tree, settings)
             if gated
             else []
         )
         if base is None:  # Before a new skill, none of its siblings' queries went to it.
-            yield from planner.comparisons("triggers", "change", others, ())
+            for comparison in planner.comparisons("triggers", "change", others, ()):
+                yield replace(comparison, small_look=True)
             own, others = own if "triggers" in splits else [], []
         if own and trigger_cases.lacks_positives(triggers):
             planner = replace(planner, notes=(OWN_PROMPTS,))
-            origins = {**self._ordinary[1], **origins}
+            origins = {**changed, **origins}
         question: Question = "change" if base else "lift"
+        touched = trust.touched(triggers, self.trusted.triggers, self._own.triggers)
+        # Borrowed queries only guard, unless the description is what the change is about.
+        is_guard = not (triggers or (planner.edit and risk.changes_only_description(planner.edit)))
         for comparison in planner.comparisons("triggers", question, [*own, *others], ()):
-            touched = trust.touched(triggers, self.trusted.triggers, self._own.triggers)
-            yield replace(comparison, origins=origins, touched=touched)
+            yield replace(comparison, origins=origins, touched=touched, small_look=is_guard)
 
 
 def _routing_fields(skill: Skill) -> object:

@@ -9,18 +9,16 @@ from dataclasses import dataclass, replace
 from skilleval_action.changes import risk
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.text import count
-from skilleval_action.pipeline import open_regressions, plan_probes
+from skilleval_action.pipeline import open_regressions, plan_probes, sample_size
 from skilleval_action.pipeline.types import Comparison, Part, Scope
 from skilleval_action.runner.store import Store
 
-FEWEST_CASES = 2
-SMALL_LOOK = 3
-"""An edit that a session is less likely to meet starts with a third of the cases."""
-MECHANICAL = 4
-"""An edit that so many skills have alike."""
-LIFT_CASES = 4
+MANY = 4
+"""So many changed skills, or copies of one edit."""
 PROBED_EDITS = 3
 NOT_PROBED = f"Only the {PROBED_EDITS} riskiest distinct edits of a change get probes."
+ONLY_DESCRIPTION = "Only its description changed, which probes do not test."
+ONLY_LAYOUT = "Only its layout changed, which probes do not test."
 MAX_FILES_NAMED = 3
 
 log = logging.getLogger(__name__)
@@ -31,11 +29,16 @@ class _SkillEdit:
     edit: Edit
     risk: float
     signature: str
+    why_no_probes: str
 
     @property
     def group(self) -> tuple[str, bool]:
         """Equal for copies of one edit. A skill that only uses an edited file is no copy of it."""
-        return self.signature, all(map(risk.is_shared, self.edit.hunks))
+        return self.signature, self.is_shared
+
+    @property
+    def is_shared(self) -> bool:
+        return all(map(risk.is_shared, self.edit.hunks))
 
 
 def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
@@ -52,6 +55,7 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
         )
     )
     with_cases = list(dict.fromkeys(one.path for one in comparisons if one.cases))
+    own_shares = 1 if sum(not edits[path].is_shared for path in with_cases) < MANY else 2
     probed = _probed_skills(comparisons, edits)
     sized: list[Part] = []
     for one in comparisons:
@@ -59,23 +63,28 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
         copies = alike[found.group] if one.base else 1
         reason = _reason(one, found.edit, copies)
         log.debug("%s runs because %s; its risk is %.1f", one.label, reason, found.risk)
-        # The riskiest edit gets a full look unless it is mechanical. The others share one more.
-        is_riskiest = with_cases[:1] == [one.path] and copies < MECHANICAL
-        sharing = 1 if is_riskiest else max(1, len(with_cases) - 1)
-        planned = replace(_sampled(one, sharing, scope), reason=reason)
+        # The riskiest edit gets a sample of its own unless it is mechanical. The others share one.
+        is_riskiest = with_cases[:1] == [one.path] and copies < MANY
+        shares = own_shares if is_riskiest else max(1, len(with_cases) - 1)
+        planned = sample_size.applied(one, shares, scope, is_riskiest=is_riskiest)
+        planned = replace(planned, reason=reason)
         is_probed = one.path in probed or _has_lost_rule(one, scope)
-        sized.append(planned if is_probed else plan_probes.without(planned, NOT_PROBED))
+        why = found.why_no_probes or NOT_PROBED
+        sized.append(planned if is_probed else plan_probes.without(planned, why))
     return [*sized, *(part for part in parts if not isinstance(part, Comparison))]
 
 
 def _probed_skills(comparisons: Sequence[Comparison], edits: Mapping[str, _SkillEdit]) -> set[str]:
     """Select the skills with the riskiest edits, one for each. Shared files come last."""
     paths = list(dict.fromkeys(one.path for one in comparisons if one.probes))
-    paths.sort(key=lambda path: all(map(risk.is_shared, edits[path].edit.hunks)))
+    paths = [path for path in paths if not edits[path].why_no_probes]
+    paths.sort(key=lambda path: edits[path].is_shared)
     distinct: dict[str, str] = {}
     for path in paths:
         distinct.setdefault(edits[path].signature, path)
-    return set(paths if len(paths) <= PROBED_EDITS else list(distinct.values())[:PROBED_EDITS])
+    # A few copies of an edit each get probes, but a shared file's edit is probed once.
+    few = {path for path in paths if path in distinct.values() or not edits[path].is_shared}
+    return few if len(few) <= PROBED_EDITS else set(list(distinct.values())[:PROBED_EDITS])
 
 
 def _has_lost_rule(comparison: Comparison, scope: Scope) -> bool:
@@ -89,46 +98,21 @@ def _has_lost_rule(comparison: Comparison, scope: Scope) -> bool:
 def _weighed(comparison: Comparison) -> _SkillEdit:
     edit = comparison.edit
     assert edit is not None
-    return _SkillEdit(edit, risk.score(edit), risk.signature(edit))
+    return _SkillEdit(edit, risk.score(edit), risk.signature(edit), _why_no_probes(edit))
 
 
-def _sample_size(comparison: Comparison, skills: int) -> int | None:
-    """How many cases to start with, where so many skills share `gate.cases`. None is all."""
-    most, edit = comparison.settings.gate.cases, comparison.edit
-    assert edit is not None
-    if most == "all" or comparison.split not in ("dev", "triggers") or comparison.question == "new":
-        return None
-    if comparison.base and comparison.split == "dev" and risk.is_rewrite(edit):
-        return None
-    indirect = [risk.is_shared(hunk) or risk.is_description(hunk) for hunk in edit.hunks]
-    if indirect and all(indirect) and not comparison.is_routing:
-        most //= SMALL_LOOK
-    return max(FEWEST_CASES, most // skills)
-
-
-def _sampled(comparison: Comparison, skills: int, scope: Scope) -> Comparison:
-    if not comparison.cases or (size := _sample_size(comparison, skills)) is None:
-        return comparison
-    is_sample = size < len(comparison.earlier_cases)
-    asked_by_name = comparison.split == "triggers" and "triggers" in scope.splits
-    if scope.all_cases or asked_by_name:
-        return replace(comparison, all_cases=is_sample)
-    lift = None if comparison.evals_only else 0 if is_sample and skills > 1 else LIFT_CASES
-    # Among many skills, a suite that is new as a whole gets no more than any other.
-    is_new_suite = len(comparison.touched) == len(comparison.cases) and not comparison.origins
-    return replace(
-        comparison,
-        sample_size=size if is_sample else None,
-        lift_cases=lift,
-        touched=frozenset() if is_new_suite and skills > 1 else comparison.touched,
-    )
+def _why_no_probes(edit: Edit) -> str:
+    if risk.changes_only_description(edit) and not any(map(risk.is_shared, edit.hunks)):
+        return ONLY_DESCRIPTION
+    return ONLY_LAYOUT if risk.changes_only_layout(edit) else ""
 
 
 def _reason(comparison: Comparison, edit: Edit, copies: int) -> str:
     if comparison.base is None:
         return "it is new" if edit else "its evals changed"
     if not edit:
-        return "it was renamed"
+        is_renamed = comparison.base.name != comparison.head.name
+        return "it was renamed" if is_renamed else "its plugin changed"
     if comparison.is_routing and comparison.cases:
         return "its name or description changed"
     if risk.is_rewrite(edit):

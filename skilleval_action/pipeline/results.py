@@ -66,6 +66,7 @@ def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionRepo
         breaks=breaks,
         unconfirmed_cases=tuple(cases[fallen.case].id for fallen in decision.suspected),
         detectable_drop=decision.detectable_drop,
+        small_look=decision.small_look,
         case_count=len(shown),
         suite_cases=len(cases) if len(shown) < len(cases) else 0,
         **costs([seen.result.paid.cost_usd for seen in (*run.discarded, *run.observations)]),

@@ -113,6 +113,8 @@ class Comparison:
     """It runs whole on request, so the verdict of a sample does not stand for it."""
     lift_cases: int | None = None
     """How many cases are enough for the lift. None for all that run."""
+    small_look: bool = False
+    """Base need only run where head misses a check."""
     probes: ProbePlan | None = None
     """With these, `cases` may be empty."""
     members: tuple[Member, ...] = ()

@@ -9,7 +9,7 @@ from skilleval_action.report import broken_cases, intended_changes, rich_text, r
 from skilleval_action.report.number_format import percent
 from skilleval_action.report.rich_text import Line, fill
 from skilleval_action.report.rows import Row, State
-from skilleval_action.report.schema import ARMS, Cause, Report
+from skilleval_action.report.schema import ARMS, Cause, Delta, Report
 
 ACT = "action needed"
 NO_ACT = "no action needed"
@@ -56,17 +56,17 @@ VERDICT_ONLY = "Only the verdict is shown, to keep the holdout cases unseen."
 ACCEPTED = "Accepted by `{by}`: “{reason}”."
 WAIVED = "Waived by `{by}`: “{reason}”. This is not a pass."
 HELPS = "With the skill the pass rate is {head}, against {none} without it."
+HELPS_ON_SOME = "On {cases} that also ran without the skill, it scored {head} against {none}."
 FIRED = "The skill fired in {wanted} of the sessions that call for it, and {unwanted} of the rest."
 UNCLEAR = "That difference is within noise."
 SKIPPED = "Skipped."
-SAMPLED = (
-    "The cases nearest to the edit ran, so a lone break elsewhere would be missed. To run the "
-    "rest, comment `/eval all` or pass `--all-cases`."
+SAMPLED = "The cases nearest to the edit ran, so a lone break elsewhere would be missed."
+SETUP_SAMPLED = "A sample of the skills' cases ran, so a lone break elsewhere would be missed."
+SMALL_LOOK = (
+    "A small look runs the earlier version only where this one misses a check. It finds a broken "
+    "case, but does not rule out a slight drop."
 )
-SETUP_SAMPLED = (
-    "A sample of the skills' cases ran, so a lone break elsewhere would be missed. To run the "
-    "rest, comment `/eval all` or pass `--all-cases`."
-)
+RUN_THE_REST = "To run the rest, comment `/eval all` or pass `--all-cases`."
 PROBLEM = "`{place}`: {message}"
 
 _UNSTATED: tuple[Cause, ...] = ("suite",)
@@ -181,9 +181,15 @@ def findings(rows: Sequence[Row]) -> list[Line]:
 def notes(report: Report, rows: Sequence[Row]) -> list[Line]:
     shared = [rich_text.sentence(note) for note in dict.fromkeys(report.notes) if note.strip()]
     skipped = by_row(rows, lambda row: [_skipped(row)] if _is_only_a_note(row, rows) else ())
+    return shared + by_row(rows, _own_notes) + skipped + _not_run(rows)
+
+
+def _not_run(rows: Sequence[Row]) -> list[Line]:
+    """Say what samples and small looks left out, and how to run it."""
     samples = [row.is_setup for row in rows if row.sample]
-    sampled = [fill(SETUP_SAMPLED if all(samples) else SAMPLED)] if samples else []
-    return shared + by_row(rows, _own_notes) + skipped + sampled
+    said = [SETUP_SAMPLED if all(samples) else SAMPLED] if samples else []
+    said += [SMALL_LOOK] if any(row.skill.small_look for row in rows) else []
+    return [fill(" ".join([*said, RUN_THE_REST]))] if said else []
 
 
 def _own_notes(row: Row) -> Iterator[Line]:
@@ -243,13 +249,24 @@ def _movement(row: Row) -> Iterator[Line]:
     elif skill.change and skill.verdict == "improved":
         yield fill(SUITE_ROSE, **rates)
     elif skill.lift and not skill.change:
-        unclear = skill.lift.low <= 0 <= skill.lift.high
-        yield fill(f"{HELPS} {UNCLEAR}" if unclear else HELPS, **rates)
+        yield _helps(row, skill.lift)
     elif routing and not skill.change and routing.recall and routing.false_trigger_rate:
         wanted, unwanted = routing.recall.value, routing.false_trigger_rate.value
         yield fill(FIRED, wanted=percent(wanted), unwanted=percent(unwanted))
     if "faults" in skill.causes and not any(broke.by_faults for broke in skill.breaks):
         yield fill(MORE_FAULTS)
+
+
+def _helps(row: Row, lift: Delta) -> Line:
+    """Give the pass rates with and without the skill, of the same cases."""
+    skill = row.skill
+    head, none = (skill.arm(arm).pass_rate for arm in ("head", "none"))
+    paired = sum("none" in case.arms for case in skill.cases)
+    template = HELPS
+    if none is not None and paired < len(skill.cases):
+        template, head = HELPS_ON_SOME, none + lift.delta
+    said = fill(template, head=percent(head), none=percent(none), cases=count(paired, "case"))
+    return rich_text.join(" ", [said, fill(UNCLEAR * (lift.low <= 0 <= lift.high))])
 
 
 def verdict_only(row: Row) -> bool:

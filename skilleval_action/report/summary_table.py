@@ -39,6 +39,7 @@ CAUSE_REMARKS: dict[Cause, str] = {
 UNCONFIRMED = "drop not confirmed, or within the margin"
 NOT_THE_MEAN = "though the suite's mean is within noise"
 ADVISORY = "advisory"
+SMALL_LOOK = "small look"
 ROUTING = (
     "{label}: recall {recall}, precision {precision}, F1 {f1}, false triggers {false_trigger_rate}."
 )
@@ -108,7 +109,7 @@ def remark(row: Row) -> Line:
         said.append(fill(row.state.word))
     if skill.advisory and row.state.tone in ("bad", "warn"):
         said.append(fill(ADVISORY))
-    return rich_text.join(", ", [*said, fill(row.sample)])
+    return rich_text.join(", ", [*said, fill(SMALL_LOOK * skill.small_look), fill(row.sample)])
 
 
 def _pass_rate(row: Row) -> Line:
@@ -215,7 +216,8 @@ def _model(model: ModelReport) -> Line:
 def power(rows: Sequence[Row]) -> Iterator[Line]:
     """Say what the green rows rule out. Of several figures, the one that holds for all is given."""
     green = (State.NO_DROP, State.IMPROVED, State.MEASURED)
-    passed = [row for row in rows if row.state in green and row.skill.change]
+    full_looks = (row for row in rows if not row.skill.small_look)
+    passed = [row for row in full_looks if row.state in green and row.skill.change]
     alone = len(rows) == 1
     drops = {row.label: drop for row in passed if (drop := row.skill.detectable_drop) is not None}
     if drops:

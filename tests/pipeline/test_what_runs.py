@@ -113,7 +113,7 @@ def test_large_suite_starts_with_ten_cases_and_runs_whole_on_request(large):
     sample, served = large.check().row, large.served()
     assert (sample["verdict"], sample["case_count"], sample["suite_cases"]) == ("no_drop", 10, 24)
     assert {one["id"] for one in sample["cases"]} == topics(served)
-    assert sum(line.startswith("none") for line in served) == 4
+    assert sum(line.startswith("none") for line in served) == 3
     whole = large.check("--all-cases").row
     assert (whole["case_count"], whole["suite_cases"]) == (24, 0)
     assert whole["key"] != sample["key"]
@@ -146,7 +146,7 @@ def test_rewritten_or_new_skill_runs_whole(large, files):
     assert "): 24 cases x" in large.check("--dry-run").stdout
 
 
-def test_many_skills_get_a_small_look_each_and_the_riskiest_edit_a_full_one(project):
+def test_many_skills_get_a_small_look_each_and_the_riskiest_edit_a_larger_one(project):
     paths = [f"skills/s{number}" for number in range(16)]
     for path in paths:
         project.repo.write(skill(1, knows=MANY, path=path) | suite(*map(case, MANY), path=path))
@@ -154,9 +154,11 @@ def test_many_skills_get_a_small_look_each_and_the_riskiest_edit_a_full_one(proj
     for path in paths:
         project.repo.write(skill(2, knows=MANY[2:] if path == paths[9] else MANY, path=path))
     first, *others = project.check("--dry-run").stdout.split("\ns")
-    assert first.startswith("s9 (dev, command): 10 of 24 cases")
+    assert first.startswith("s9 (dev, command): 5 of 24 cases x repeats")
     assert len(others) == 15
-    assert all("2 of 24 cases" in one and "as in 14 other skills" in one for one in others)
+    assert all(
+        "2 of 24 cases, a small look" in one and "as in 14 other skills" in one for one in others
+    )
 
 
 def test_shared_file_is_a_small_look_and_is_named(large):
