@@ -9,13 +9,12 @@ from skilleval_action.gate import (
     estimates,
     recovery_test,
     sensitivity,
-    small_look,
     unmeasured_cases,
 )
 from skilleval_action.gate.observations import Observations, scores
 from skilleval_action.gate.regression_test import RegressionTest
 from skilleval_action.gate.sequential_test import SequentialTest
-from skilleval_action.gate.types import BrokenCase, Cause, Decision, GateVerdict, Obstacle
+from skilleval_action.gate.types import Arm, BrokenCase, Cause, Decision, GateVerdict, Obstacle
 
 
 def of(tests: SequentialTest, obstacle: Obstacle | None) -> Decision:
@@ -69,8 +68,17 @@ def _unmeasured(tests: SequentialTest, obstacle: Obstacle) -> Decision:
 def _passed(tests: SequentialTest) -> Decision:
     inputs, seen = tests.inputs, tests.seen
     decision = _numbers(seen, "new" if inputs.question == "new" else "no_drop", seen.cases)
-    if small_look.applies(inputs):
-        decision = _of_small_look(decision, seen)
+    if tests.passed_small_look:
+        # Base ran only where head had missed, so a comparison of the two would be slanted.
+        rates: dict[Arm, float] = {"head": decision.pass_rates["head"]}
+        return replace(
+            decision,
+            pass_rates=rates,
+            change=None,
+            lift=None,
+            detectable_drop=None,
+            small_look=True,
+        )
     change, detectable = decision.change, decision.detectable_drop
     if not change:
         return decision
@@ -79,16 +87,6 @@ def _passed(tests: SequentialTest) -> Decision:
         decision = replace(decision, detectable_drop=drop if drop < 1 else None)
     improved = tests.gain.confirmed and change.delta > 0
     return replace(decision, verdict="improved") if improved else decision
-
-
-def _of_small_look(decision: Decision, seen: Observations) -> Decision:
-    """Claim no more than was seen. The cases that base ran were picked for head's misses."""
-    decision = replace(decision, detectable_drop=None, small_look=True)
-    if not seen.missing("base"):
-        return decision
-    rates = dict(decision.pass_rates)
-    rates.pop("base", None)
-    return replace(decision, pass_rates=rates, change=None)
 
 
 def _regressed(tests: SequentialTest) -> Decision:

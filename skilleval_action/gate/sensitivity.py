@@ -3,7 +3,7 @@
 import math
 from statistics import fmean
 
-from skilleval_action.gate import error_budget, tuning
+from skilleval_action.gate import error_budget, small_look, tuning
 from skilleval_action.gate.correlation import DesignEffect
 from skilleval_action.gate.observations import Observations, scores, sessions_in
 from skilleval_action.stats.intervals import variance
@@ -27,6 +27,8 @@ def detectable_drop(seen: Observations, cases: float = 1, checks: float = 1) -> 
     `cases` and `checks` multiply the suite's cases and each case's checks.
     """
     inputs = seen.inputs
+    if small_look.applies(inputs):
+        return None
     # A drop is caught or missed on the cases that a comparison starts with.
     first = Observations(inputs)
     count = len(first.base_cases)

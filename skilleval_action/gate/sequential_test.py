@@ -67,7 +67,7 @@ class SequentialTest:
                 seen, shapes, _fault_free, error_budget.faults_error(inputs)
             )
         self.regression_tests = [test for test in (self.drop, self.faults) if test]
-        self.unmended = False
+        self.unmended = self.passed_small_look = False
         self.limits = {
             cause: thresholds.ThresholdTest(
                 seen, hypothesis, seen.suite, error_budget.threshold_error(inputs)
@@ -98,7 +98,8 @@ class SequentialTest:
     def run(self) -> GateStep[Obstacle | None]:
         """Run all batches. Returns why the comparison could not be measured, if so."""
         seen = self.seen
-        if small_look.applies(self.inputs) and (yield from self._passes_small_look()):
+        yield from self._take_small_look()
+        if self.passed_small_look:
             return None
         latest = seen.cases
         yield from self._look_at(latest, Purpose.FIRST_LOOK, "each case runs once")
@@ -122,11 +123,13 @@ class SequentialTest:
             yield from self._measure_lift()
         return None
 
-    def _passes_small_look(self) -> GateStep[bool]:
+    def _take_small_look(self) -> GateStep[None]:
+        if not small_look.applies(self.inputs):
+            return
         cleared = yield from small_look.clears(self.seen, self._update)
+        self.passed_small_look = cleared and not self._mostly_unmeasured()
         for test in self.regression_tests:  # For them, the first look is still to come.
             test.widen()
-        return cleared and not self._mostly_unmeasured()
 
     def _update(self, batch: BatchResults) -> None:
         for test in self.regression_tests:

@@ -104,7 +104,7 @@ class GateInput:
     lift_cases: int | None = None
     """How many cases are enough for the lift, stored ones included. None for all that are run."""
     small_look: bool = False
-    """Base need only run where head misses a check, so a green may lack base's figures."""
+    """Base need only run where head misses a check, and a green then has head's pass rate alone."""
 
 
 class Purpose(IntEnum):

@@ -64,7 +64,7 @@ SAMPLED = "The cases nearest to the edit ran, so a lone break elsewhere would be
 SETUP_SAMPLED = "A sample of the skills' cases ran, so a lone break elsewhere would be missed."
 SMALL_LOOK = (
     "A small look runs the earlier version only where this one misses a check. It finds a broken "
-    "case, but does not rule out a slight drop."
+    "case, but can miss a general drop."
 )
 RUN_THE_REST = "To run the rest, comment `/eval all` or pass `--all-cases`."
 PROBLEM = "`{place}`: {message}"

@@ -75,7 +75,8 @@ class Row:
     def arms(self) -> dict[Arm, str]:
         """The arms that ran, with their headings."""
         ran = {arm: name for arm, name in ARM_NAMES.items() if self.skill.arm(arm).sessions}
-        return ran | {"head": WITH_SKILL} if "head" in ran and "base" not in ran else ran
+        has_no_base = "base" not in ran and not self.skill.small_look
+        return ran | {"head": WITH_SKILL} if "head" in ran and has_no_base else ran
 
     @property
     def is_setup(self) -> bool:

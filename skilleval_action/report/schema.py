@@ -259,7 +259,7 @@ class SkillReport(Frozen):
     known_cost_usd: FiniteFloat = 0
     """Where `cost_usd` is null, the cost of the sessions whose cost is known."""
     small_look: bool = False
-    """It passed with base run only where head missed a check, so `change` may be null."""
+    """It passed with base run only where head missed a check, so `change` is null."""
 
     @property
     def blocks(self) -> bool:

@@ -163,7 +163,7 @@ def routing(report: Report, rows: Sequence[Row]) -> list[Line]:
             **{name: number_format.rate(r) for name, r in row.skill.routing},
         )
         for row in rows
-        if row.skill.routing and report.command != "triggers"
+        if row.skill.routing and report.command != "triggers" and not row.skill.small_look
     ]
 
 
@@ -216,8 +216,7 @@ def _model(model: ModelReport) -> Line:
 def power(rows: Sequence[Row]) -> Iterator[Line]:
     """Say what the green rows rule out. Of several figures, the one that holds for all is given."""
     green = (State.NO_DROP, State.IMPROVED, State.MEASURED)
-    full_looks = (row for row in rows if not row.skill.small_look)
-    passed = [row for row in full_looks if row.state in green and row.skill.change]
+    passed = [row for row in rows if row.state in green and row.skill.change]
     alone = len(rows) == 1
     drops = {row.label: drop for row in passed if (drop := row.skill.detectable_drop) is not None}
     if drops:

@@ -46,9 +46,9 @@ def test_a_miss_that_base_has_too_takes_one_session_and_shows_no_figure_for_base
     assert (played.decision.pass_rates, played.decision.change) == ({"head": 0.75}, None)
 
 
-def test_a_stored_base_gives_the_change_for_nothing():
+def test_a_miss_that_a_stored_base_has_too_takes_no_session():
     played = play(small(cached={"base": HALF}), head=HALF)
-    assert (played.sessions, played.decision.change.delta) == (2, 0)
+    assert (played.sessions, played.decision.verdict) == (2, "no_drop")
 
 
 def test_a_flaky_check_is_cleared_by_one_more_session():

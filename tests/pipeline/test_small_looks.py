@@ -35,8 +35,9 @@ def test_skills_that_meet_every_check_take_two_sessions_each_and_say_so(many):
             None,
         ) * 3
     said = " ".join(result.stdout.split())
-    assert "small look, 2 of 4 cases" in said and "does not rule out a slight drop" in said
+    assert "small look, 2 of 4 cases" in said and "can miss a general drop" in said
     assert "rules out" not in said
+    assert "| `s0` | After |" in (many.out / "report.md").read_text()
     assert (many.check().report["skills"][0]["small_look"], many.served()) == (True, [])
 
 
