@@ -90,6 +90,7 @@ LIMITS = (
     ("An eval file", "suites.raw_cases:MAX_CASES", "cases", "Refused"),
     ("A case's fixtures", "suites.fixtures:MAX_FILES", "files", "Refused"),
     ("A suite's prompts and fixtures", "suites.eval_file:MAX_SUITE_BYTES", "MB", "Refused"),
+    ("A session's zip files, unpacked", "core.redaction:MAX_UNPACKED_BYTES", "MB", "Not redacted"),
     ("A command's output", "sandbox.process:MAX_OUTPUT_BYTES", "MB", "Invalid"),
     ("An agent's events", "agents.cli_session:MAX_EVENT_BYTES", "MB", "Invalid"),
     ("A session's folders", "sandbox.resource_limits:MAX_FOLDER_BYTES", "MB", "Invalid"),

@@ -1,8 +1,11 @@
 """Keeps keys, tokens and granted values out of everything that a session leaves."""
 
+import io
 import json
 import re
-from collections.abc import Iterable, Mapping
+import zipfile
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 
 from skilleval_action.core import secret_values
 from skilleval_action.core.content import File
@@ -14,6 +17,7 @@ SHORTEST_TOKEN = 20
 MAX_STEP_CHARACTERS = 160_000
 """The most of a tool's output to keep, which is as much as a judge can be shown."""
 MAX_DETAIL_CHARACTERS = 2_000
+MAX_UNPACKED_BYTES = 50_000_000
 LEFT_OUT = "\n[{count:,} characters left out]\n"
 HIDDEN = "[hidden]"
 
@@ -28,8 +32,9 @@ def looks_secret(name: str) -> bool:
 
 class Redactor:
     def __init__(
-        self, environ: Mapping[str, str], granted: Iterable[str], more: Iterable[str] = ()
+        self, environ: Mapping[str, str], granted: Collection[str], more: Iterable[str] = ()
     ) -> None:
+        self._room = MAX_UNPACKED_BYTES
         unlisted = (n for n in environ if looks_secret(n) and len(environ[n]) >= SHORTEST_TOKEN)
         # A case may well check for a setting, so hiding it would fail a right answer.
         names = {
@@ -37,6 +42,7 @@ class Redactor:
             for name in (*unlisted, *granted)
             if not secret_values.is_setting(name, environ.get(name, ""))
         }
+        self._has_granted = not names.isdisjoint(granted)
         values = {value.strip() for value in (*(environ.get(name, "") for name in names), *more)}
         values = {value for value in values if len(value) >= secret_values.SHORTEST_SECRET}
         values |= {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
@@ -70,10 +76,26 @@ class Redactor:
         return changes.model_copy(update=update)
 
     def _file(self, file: File) -> File:
-        data = file.data
+        return file.model_copy(update={"data": self._bytes(self._archive(file.data))})
+
+    def _bytes(self, data: bytes) -> bytes:
         for value in self._values:
             data = data.replace(value.encode(errors="surrogateescape"), HIDDEN.encode())
-        return file.model_copy(update={"data": data})
+        return data
+
+    def _archive(self, data: bytes) -> bytes:
+        """Redact the members of a zip file, which is what an Office document is."""
+        is_searched = self._has_granted and data.startswith(b"PK\x03\x04")
+        members = _members(data, self._room) if is_searched else {}
+        self._room -= sum(map(len, members.values()))
+        redacted = {name: self._bytes(content) for name, content in members.items()}
+        if redacted == members:
+            return data
+        written = io.BytesIO()
+        with zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in redacted.items():
+                archive.writestr(name, content)
+        return written.getvalue()
 
     def _step(self, step: Step) -> Step:
         text = self.text(step.text)
@@ -84,6 +106,19 @@ class Redactor:
             "command": step.command and self.text(step.command),
         }
         return step.model_copy(update=update)
+
+
+def _members(data: bytes, room: int) -> dict[str, bytes]:
+    """Unpack a zip file, as far as it is sound and fits in so many bytes."""
+    members = {}
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:  # Any damage ends it.
+        for member in archive.infolist():
+            # zipfile cannot bound what the other methods unpack to.
+            if room and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                with archive.open(member) as packed:
+                    members[member.filename] = packed.read(room)
+                room -= len(members[member.filename])
+    return members
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -1,12 +1,15 @@
 """The `command` agent, and through it what all sessions have in common."""
 
 import errno
+import io
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -56,6 +59,27 @@ def test_only_listed_variables_are_passed_and_their_values_are_not_kept():
         "out": "16 [hidden] .\n",
         "[hidden]": "16 [hidden] .\n",
     }
+
+
+def test_a_secret_inside_an_office_document_is_not_kept():
+    write = (
+        "import os, zipfile\n"
+        "for name, text in (('a.docx', os.environ['MY_KEY']), ('b.docx', 'plain')):\n"
+        "    with zipfile.ZipFile(name, 'w', zipfile.ZIP_DEFLATED) as z:\n"
+        "        z.writestr('word/document.xml', f'<w:t>{text}</w:t>' * 2)\n"
+        "        z.writestr('word/styles.xml', 'kept')\n"
+        "open('cut.zip', 'wb').write(open('b.docx', 'rb').read()[:60])"
+    )
+    script = f"python3 -c {shlex.quote(write)}; echo Done."
+    work = execute(script, environ={"MY_KEY": "made-up-secret"}, env=["MY_KEY"])
+
+    def members(name):
+        archive = zipfile.ZipFile(io.BytesIO(work.changes.written[name].data))
+        return [archive.read(member).decode() for member in archive.namelist()]
+
+    assert members("a.docx") == ["<w:t>[hidden]</w:t>" * 2, "kept"]
+    assert members("b.docx") == ["<w:t>plain</w:t>" * 2, "kept"]
+    assert len(work.changes.written["cut.zip"].data) == 60
 
 
 def test_no_part_of_a_secret_is_left_where_a_long_error_is_cut():
