@@ -74,6 +74,7 @@ class _Collector:
     ) -> None:
         self._tree, self._skill, self._exclude, self._fixtures = tree, skill, exclude, fixtures
         self._results = tuple(_results(tree, skill))
+        self._suite_folders = tuple(_suite_folders(skill, {*exclude} - {*fixtures}))
         self._main_text = tree.file(MAIN_FILE).text if skill == "." else ""
         self._stated: set[str] = set()
         self._plugin = plugin.of_skill(tree, skill)
@@ -199,6 +200,7 @@ class _Collector:
         return (
             (name in self._exclude and (not is_fixture or bool(in_own_tests)))
             or name.startswith(self._results)
+            or (target == skill and name.startswith(self._suite_folders))
             or _among_evals(self._tree, skill, name)
             or (skill == "." and _serves_repository(name, self._main_text))
         )
@@ -255,6 +257,12 @@ def _among_evals(tree: Tree, skill: str, path: str) -> bool:
         and (not inside(folder, skill) or join(parent(folder), MAIN_FILE) in tree.entries)
         for folder in ancestors(path)
     )
+
+
+def _suite_folders(skill: str, suite_files: Collection[str]) -> set[str]:
+    """Find the skill's test folders that hold a suite. Graders and answers lie beside it."""
+    folders = {parent(name) for name in suite_files if inside(name, skill)} - {skill}
+    return {f"{f}/" for f in folders if TEST_FOLDER.match(f"{relative(skill, f)}/")}
 
 
 def _results(tree: Tree, skill: str) -> Iterator[str]:

@@ -178,3 +178,17 @@ def test_a_removed_case_is_in_the_heading_when_routing_cannot_be_measured(projec
     result = project.check()
     assert result.report["skills"][-1]["split"] == "triggers"
     assert "(1 case removed)" in result.stdout
+
+
+def test_graders_beside_a_suite_in_the_skills_tests_are_not_given_to_the_agent(project):
+    agent = 'cd "${SKILLEVAL_SKILL_DIR:-/nowhere}" && find . -type f; echo the answer about it'
+    tests = {
+        "skills/demo/evals/evals.json": None,
+        "skills/demo/tests/evals.json": {"evals": [case("alpha")]},
+        "skills/demo/tests/graders.json": '[{"contains": "the answer"}]',
+        "skills/demo/tests/smoke.sh": "true",
+    }
+    project.on_main({"agent.sh": agent} | tests)
+    project.repo.write(skill("2. Then run tests/smoke.sh"))
+    answer = next(s["answer"] for s in project.check().row["sessions"] if s["arm"] == "head")
+    assert "smoke.sh" in answer and "graders" not in answer
