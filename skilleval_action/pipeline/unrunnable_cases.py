@@ -12,6 +12,7 @@ from skilleval_action.suites.types import Case
 
 MOST_NAMED = 4
 CANNOT_RUN = "{cases} of {total} cannot run here, for want of {things}."
+UNNAMED = "a grant or a program, which is not named since they are holdout"
 
 
 class Obstacles(NamedTuple):
@@ -41,7 +42,7 @@ def _of_cases(comparison: Comparison, agent: AgentConfig) -> Obstacles:
     sentence = CANNOT_RUN.format(
         cases=count(len(stuck), "case"),
         total=len(comparison.cases),
-        things="; ".join(things[:MOST_NAMED]),
+        things=UNNAMED if comparison.private else "; ".join(things[:MOST_NAMED]),
     )
     by_the_change = comparison.base and any(not lacking(c, comparison.base) for c, _ in stuck)
     return Obstacles(sentence, bool(by_the_change) or 2 * len(stuck) > len(comparison.cases))

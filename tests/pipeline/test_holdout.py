@@ -121,3 +121,17 @@ def test_suite_moved_into_the_skill_is_not_shown_or_given_to_the_agent(split):
     split.repo.git("mv", "skills/demo/evals/evals.json", "skills/demo/old-notes.txt")
     split.repo.write(suite() | skill(2))
     assert "canary" not in everything_kept(split, split.check())
+
+
+@pytest.mark.parametrize("needy", [1, 3])
+def test_what_a_holdout_case_lacks_is_not_named(project, needy):
+    needs = {"env": ["CANARY_VARIABLE"]}
+    hidden = [
+        case(topic, split="holdout", **({"needs": needs} if at < needy else {}))
+        for at, topic in enumerate(UNSEEN)
+    ]
+    project.on_main(suite(*map(case, TOPICS), *hidden))
+    project.repo.write(skill(2, knows=(*TOPICS, *UNSEEN[1:])))
+    result = project.check("--include-holdout")
+    assert "of 3 cannot run here" in " ".join(result.output.split())
+    assert "CANARY_VARIABLE" not in everything_kept(project, result)
