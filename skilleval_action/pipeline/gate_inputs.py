@@ -1,5 +1,6 @@
 """Turns cases and finished sessions into the shapes and results that the gate works on."""
 
+from skilleval_action.core import retry
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason
 from skilleval_action.gate.types import CaseShape, SessionResult
 from skilleval_action.grading import grade
@@ -8,7 +9,6 @@ from skilleval_action.suites.types import Case, Rubric
 
 UNGRADABLE = SKILL_FAULTS | {Reason.JUDGE_FAILED}
 """Grading that fails in these ways can be the answer's doing."""
-LIMITS = frozenset({Reason.TIMEOUT, Reason.TURN_LIMIT, Reason.OUTPUT_LIMIT, Reason.WORKSPACE_LIMIT})
 CANNOT_START = frozenset({Reason.NOT_GRANTED, Reason.SETUP_FAILED})
 
 
@@ -30,7 +30,7 @@ def result_of(run: JobResult) -> SessionResult:
         tokens=valid.usage.tokens if valid else None,
         seconds=valid.seconds if valid else None,
         cannot_start=failure in CANNOT_START,
-        at_limit=failure in LIMITS,
+        at_limit=failure in retry.LIMITS,
         lift_score=lift_score,
     )
 
