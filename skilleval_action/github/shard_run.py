@@ -1,6 +1,5 @@
 """Evaluates the comparisons of one shard."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +22,6 @@ RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commi
 _NOT_RELATIVE = {"lift", "min_lift", "min_pass_rate"}
 """Causes of a red that a comparison with the accepted version would find again."""
 _MOSTLY_FAILING = 0.5
-_NAMES_THE_CAP = re.compile(r"\bcap (?:of|is) \$")
 
 
 def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> ShardResult:
@@ -56,10 +54,9 @@ def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> Shar
     none_pass = {
         r.comparison.key for r in runs if r.decision and r.decision.obstacle == "no_arm_passes"
     }
-    rows = tuple(
-        _with_standing_accept(plan, _with_cap_advice(plan, row), row.key in none_pass)
-        for row in report.skills
-    )
+    stopped = evaluation.stopped_by_cap
+    advised = (_with_cap_advice(plan, r) if r.key in stopped else r for r in report.skills)
+    rows = tuple(_with_standing_accept(plan, row, row.key in none_pass) for row in advised)
     report = report.model_copy(update={"skills": rows})
     started = (run for run in runs if any(seen.result.attempts for seen in run.observations))
     holdout_paths = tuple(run.comparison.path for run in started if run.comparison.private)
@@ -88,7 +85,7 @@ def _with_standing_accept(plan: RunPlan, row: SkillReport, none_pass: bool) -> S
 
 def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:
     """Say how to raise a cap that stopped a row. A pull request's own settings cannot."""
-    if row.verdict != "unmeasured" or not _NAMES_THE_CAP.search(row.why):
+    if row.verdict != "unmeasured":
         return row
     advice = RAISE_IN_SETTINGS
     if plan.pull:

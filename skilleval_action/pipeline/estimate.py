@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
+from skilleval_action.gate.tuning import SESSIONS_A_CASE
 from skilleval_action.gate.types import SessionEstimate
 from skilleval_action.pipeline import cap
 from skilleval_action.pipeline.comparison_run import ComparisonRun
@@ -65,6 +66,16 @@ class Estimate:
     @property
     def at_most(self) -> CostEstimate:
         return self._sum([forecast.sessions.at_most for forecast in self.forecasts])
+
+    @property
+    def with_drops(self) -> CostEstimate:
+        """The likely sessions, and those that it usually takes to confirm a drop of each suite."""
+        counts = [
+            min(one.sessions.at_most, one.sessions.likely + SESSIONS_A_CASE * one.first_cases)
+            for one in self.forecasts
+        ]
+        of_sessions = [replace(one, writer=None) for one in self.forecasts]
+        return replace(self, forecasts=of_sessions)._sum(counts)
 
     @property
     def spends(self) -> bool:

@@ -101,6 +101,17 @@ class Evaluation:
         )
         return [*of_cases, *dict.fromkeys(of_probes)]
 
+    @property
+    def stopped_by_cap(self) -> set[str]:
+        """After `run`: the keys of the comparisons that the cap left without a verdict."""
+        return {
+            run.comparison.key
+            for run in self.comparison_runs
+            if run not in self._stored
+            if run.decision is None
+            or (run.decision.obstacle == "stopped" and not self._pool.halted)
+        }
+
     def require_keys(self) -> None:
         """Raise InputError if a key is missing. What the store can answer needs none.
 
@@ -148,8 +159,7 @@ class Evaluation:
             run.install_packages()
         for probes in self.probe_runs:
             probes.install_packages()
-        of_suites = [forecast for forecast in expected.forecasts if not forecast.writer]
-        most = replace(expected, forecasts=of_suites).at_most.cost_usd
+        most = expected.with_drops.cost_usd
         tight = most is None or most > self._cap
         ample = expected.likely.fits(self._cap)
         scheduler = Scheduler(self._pool, progress, budget_is_tight=tight, writes_first=ample)

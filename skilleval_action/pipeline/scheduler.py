@@ -20,10 +20,10 @@ AFTER_SUITES = max(Purpose) + 1
 
 
 class Scheduler:
-    """The suites' verdicts come first, so that probes can neither starve nor stop them.
+    """The suites' verdicts come first.
 
-    On a tight budget, a comparison's sessions go before those of any that began after it, and
-    sessions that only measure lift wait for every verdict.
+    On a tight budget, a comparison's sessions go before those of any that began after it, and the
+    lift and the probes wait for every verdict. Otherwise their first sessions take idle workers.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Scheduler:
         waiting = {probes.suite for probes in early if probes.suite and probes.suite.takes_named}
         waiting.intersection_update(runs)
         for probes in early:
-            self._write(probes, functools.partial(self._begin_suite, probes, waiting))
+            self._write(probes, functools.partial(self._after_writing, probes, waiting))
         for run in runs:
             if run not in waiting:
                 self._begin(run)
@@ -80,9 +80,13 @@ class Scheduler:
         )
         self._batches.add_calls([Call(probes.writer, ask)], done)
 
-    def _begin_suite(self, probes: ProbeRun, waiting: Collection[ComparisonRun]) -> None:
+    def _after_writing(self, probes: ProbeRun, waiting: Collection[ComparisonRun]) -> None:
         if probes.suite and probes.suite in waiting:
             self._begin(probes.suite)
+        # A case's sessions are the suite's to start, in its own pairs.
+        runs_a_case = any(rule.probe.written.case for rule in probes.rules)
+        if probes.batch and not (self._defers_lift or runs_a_case):
+            self._batches.add_sessions(probes.batch, probes.advance, priority=AFTER_SUITES)
 
     def _begin(self, run: ComparisonRun) -> None:
         self._ranks[run] = len(self._ranks)

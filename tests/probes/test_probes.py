@@ -1,9 +1,11 @@
 """Probes in `skilleval check`, from an edit to each rule's outcome."""
 
 import json
+import shlex
 
 import pytest
 
+from tests.support import judge
 from tests.support.project import TOPICS, but, case, skill, suite
 
 FILE = "skills/demo/SKILL.md"
@@ -239,6 +241,24 @@ def test_suite_is_paid_for_first(probed):
     assert (result.exit_code, result.row["verdict"], result.row["rules"]) == (0, "no_drop", [])
     assert result.row["lift"]["delta"] == 1
     assert "no money" in result.row["probes_note"]
+
+
+@pytest.mark.parametrize(("cap", "is_beside"), [("100", True), ("45", False)])
+def test_probes_run_beside_the_suite_if_the_cap_leaves_room_for_a_drop(probed, cap, is_beside):
+    paid = f'echo \'{{"cost_usd": 0}}\' > "$SKILLEVAL_USAGE_FILE"; {shlex.join(judge.COMMAND)}'
+    probed.settings(f"[judge]\ncommand = {json.dumps(['sh', '-c', paid])}", with_judge=False)
+    probed.on_main(suite(*map(case, TOPICS), case("claimed", assertions=['Says "about"'])))
+    probed.set(cost=1)
+    probed.run("run", "demo", "--ids", "claimed", "--runs", "1")
+    probed.served()
+    probed.repo.write(skill(2, knows=[*but("beta"), "omega"]))
+    probed.writes(rule("omega", "head"))
+    probed.set(delay=0.3)
+    result, served = probed.check("--max-cost", cap), probed.served()
+    assert (result.row["regressed_cases"], outcomes(result.row)) == (["beta"], {"omega": "gained"})
+    confirming = [at for at, line in enumerate(served) if line == "1 beta"]
+    assert (served.index("2 omega") < confirming[2]) == is_beside
+    assert result.report["sessions"]["run"] == len(served)
 
 
 def test_estimate_includes_probes_and_spends_nothing(bare):
