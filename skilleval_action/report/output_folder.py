@@ -35,12 +35,13 @@ _TRANSCRIPT_FIELDS = {"steps", "files", "binary_files"}
 
 def prepare(folder: Path) -> None:
     """Make the folder, ignored by git. A folder that is there already is the user's to manage."""
-    if folder.is_dir():
-        return
-    if folder.exists():
-        raise InputError(NOT_A_FOLDER.format(path=folder))
-    folder.mkdir(parents=True)
-    (folder / ".gitignore").write_text("*\n")
+    try:
+        folder.mkdir(parents=True)  # With no look first, since another run may be making it too.
+    except FileExistsError:
+        if not folder.is_dir():
+            raise InputError(NOT_A_FOLDER.format(path=folder)) from None
+    else:
+        (folder / ".gitignore").write_text("*\n")
 
 
 def write(report: Report, folder: Path) -> None:

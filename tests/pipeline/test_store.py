@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -180,6 +181,19 @@ def test_cancelled_run_writes_a_partial_report(project, number):
     [row] = project.report()["skills"]
     assert (process.returncode, row["verdict"]) == (3, "unmeasured")
     assert "cancelled" in row["why"]
+
+
+def test_store_that_another_run_makes_at_the_same_moment_is_used(project, monkeypatch):
+    make = Path.mkdir
+
+    def just_too_late(folder, *args, **options):
+        if folder == project.cache:
+            make(folder, exist_ok=True)
+        make(folder, *args, **options)
+
+    monkeypatch.setattr(Path, "mkdir", just_too_late)
+    project.repo.commit(skill(2))
+    assert project.check().exit_code == 0
 
 
 def test_two_processes_share_a_store(project):
