@@ -12,7 +12,7 @@ from skilleval_action.changes import plugin_reach
 from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Settings
-from skilleval_action.core.tree import Tree, ancestors, parent
+from skilleval_action.core.tree import SYMLINK, Tree, ancestors, inside, parent
 from skilleval_action.skills import catalog, contents, references
 
 CASE_TEXT_FILES = ("prompt.md", "prompt.txt", "rubric.md", "scenario.md", "task.md")
@@ -78,8 +78,12 @@ def _skills_that_reach(
         others = configured | (others & reached) | by_plugin
     folders = {folder for path in changed for folder in ancestors(path)} - {"."}
     reaching, unfollowed = set(), defaultdict(list)
+    edited_in = {_edited_in(base, head, path) for path in changed}
     for path in sorted(others):
-        before, after = (contents.find(tree, path, settings) for tree in (base, head))
+        before = contents.find(base, path, settings)
+        # Edited text in other skills can alter what this one takes in only if it takes that in.
+        is_apart = not any(inside(path, owner) for owner in edited_in)
+        after = before if is_apart else contents.find(head, path, settings)
         same = (before.files, before.plugin) == (after.files, after.plugin)
         if not same or not changed.isdisjoint(before.files.values()):
             reaching.add(path)
@@ -87,6 +91,12 @@ def _skills_that_reach(
         for folder in folders.intersection(before.unfollowed):
             unfollowed[folder].append(path)
     return reaching, unfollowed
+
+
+def _edited_in(base: Tree, head: Tree, path: str) -> str:
+    """Name the skill in which a file's text was edited. Any other change is the root's."""
+    is_edit = all(path in t.entries and t.entries[path].mode != SYMLINK for t in (base, head))
+    return (is_edit and references.owner(base, path)) or "."
 
 
 def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]:

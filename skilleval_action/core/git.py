@@ -17,6 +17,7 @@ from skilleval_action.core.tree import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, 
 Env = Mapping[str, str] | None
 MAX_FILE_BYTES = 100_000_000
 ASSUMED_UNCHANGED = "h"
+SMALL_BYTES, MOST_SMALL_OBJECTS = 50_000, 1000
 MIN_FILES_FOR_GREP = 50
 REMOTE_DEFAULT = "origin/HEAD"
 USUAL_BASES = ("origin/main", "origin/master", "main", "master")
@@ -190,6 +191,18 @@ class Repository:
         return self.read_object(oid, path)
 
     def read_object(self, oid: str, path: str) -> bytes:
+        """Small files are kept, since each skill of a plugin reads the pages that they share."""
+        if (data := self._small_objects.get(oid)) is None:
+            data = self._read_object(oid, path)
+            if len(data) <= SMALL_BYTES and len(self._small_objects) < MOST_SMALL_OBJECTS:
+                self._small_objects[oid] = data
+        return data
+
+    @cached_property
+    def _small_objects(self) -> dict[str, bytes]:
+        return {}
+
+    def _read_object(self, oid: str, path: str) -> bytes:
         with self._lock:
             requests, replies = self._reader.stdin, self._reader.stdout
             assert requests and replies

@@ -11,6 +11,7 @@ from skilleval_action.skills import plugin as plugins
 from skilleval_action.skills.plugin import Part, Plugin
 
 _WORD = re.compile(r"\w[\w.-]*")
+_NAME_ENDS = r"(?![\w/-]|\.\w)"
 _LISTED_SKILLS = re.compile(r"^skills:.*(?:\n[ \t-].*)*", re.MULTILINE)
 _USES = re.compile(
     r"\b(us|invok|load|run|call|follow|appl[yi]|read|delegat|activat|requir|execut)(e|es|s|ing)?\b"
@@ -43,22 +44,29 @@ def _asked_for(text: str, plugin: str, parts: tuple[Part, ...], is_page: bool) -
 
 
 def _asks_for(text: str, plugin: str, part: Part) -> bool:
-    name = rf"{re.escape(part.name)}(?![\w/-]|\.\w)"
+    if part.kind != "skill":
+        return bool(_mention(plugin, part).search(text))
+    listed = rf"(?<![\w/.:-]){re.escape(part.name)}{_NAME_ENDS}"
+    if any(re.search(listed, names) for names in _LISTED_SKILLS.findall(text)):
+        return True
+    lines = (line for line in _lines_of_use(text) if part.name.lower() in line.lower())
+    return any(_mention(plugin, part).search(line) for line in lines)
+
+
+@functools.lru_cache(maxsize=2048)
+def _mention(plugin: str, part: Part) -> re.Pattern[str]:
+    name = re.escape(part.name) + _NAME_ENDS
     qualified, typed = rf"\b{re.escape(plugin)}:{name}", rf"(?<![\w./}}~<-])/{name}"
     if part.kind == "command":
-        return bool(re.search(f"{qualified}|{typed}", text))
-    # A name of one word, such as `review`, counts only where it is marked as a name.
+        return re.compile(f"{qualified}|{typed}")
     whole, kind = rf"(?<![\w/.:-]){name}", rf"(?:sub-?)?{part.kind}(?:_type)?"
+    if "-" in part.name:
+        return re.compile(f"{qualified}|{typed}|{whole}", re.I)
+    # A name of one word, such as `review`, counts only where it is marked as a name.
     marked = rf"""[`*]{name}[`*]|@{name}|\b{kind}\W{{1,3}}{name}|{whole}\W{{1,3}}{kind}"""
     # `/pricing` is more often a web page's path, unless it is the thing to run.
     run = rf"(?:{_USES.pattern})\W+(?:\w+\W+)?{typed}|{typed}\W+(?:skill|command|first)\b"
-    named = f"{typed}|{whole}" if "-" in part.name else f"{run}|{marked}"
-    mention = re.compile(f"{qualified}|{named}", re.I)
-    if part.kind == "agent":
-        return bool(mention.search(text))
-    if any(re.search(whole, listed) for listed in _LISTED_SKILLS.findall(text)):
-        return True
-    return any(map(mention.search, _lines_of_use(text)))
+    return re.compile(f"{qualified}|{run}|{marked}", re.I)
 
 
 @functools.lru_cache(maxsize=1)  # A page is searched for one skill after another.
