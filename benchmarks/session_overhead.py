@@ -45,7 +45,7 @@ def compare(name, bare_run, our_run, repeats):
             taken.append(1000 * (time.perf_counter() - began))
     for label, pick in (("median", statistics.median), ("best", min)):
         theirs, mine = (pick(taken[1:]) for taken in times.values())
-        print(f"{name:8}{label:7}bare {theirs:6.1f} ms  ours {mine:6.1f} ms", end="")
+        print(f"{name:9}{label:7}bare {theirs:6.1f} ms  ours {mine:6.1f} ms", end="")
         print(f"  {mine - theirs:+6.1f} ms  x{mine / theirs:.2f}")
 
 
