@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from skilleval_action.gate import small_look
 from skilleval_action.gate.tuning import SESSIONS_A_CASE
 from skilleval_action.gate.types import SessionEstimate
 from skilleval_action.pipeline import cap
@@ -30,6 +31,7 @@ class ComparisonEstimate:
     too_small: bool = False
     first_cases: int = 0
     """How many cases it starts with."""
+    small_look: bool = False
     writer: AveragePrice | None = None
     """Set in the estimate of a comparison's probes: the request that writes them, or nothing."""
 
@@ -141,7 +143,10 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         at_most=max(len(unanswered), size.at_most - stored),
         lift=size.lift,
     )
-    return ComparisonEstimate(comparison, left, regrades, session, grading, run.too_small, first)
+    is_small = small_look.applies(run.gate_input)
+    return ComparisonEstimate(
+        comparison, left, regrades, session, grading, run.too_small, first, is_small
+    )
 
 
 def _mean_price(prices: Sequence[AveragePrice]) -> AveragePrice:

@@ -76,7 +76,7 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     arms = ["head", *["base"] * bool(comparison.base), *["none"] * has_lift]
     repeats = count(comparison.repeats, "repeat") if comparison.repeats else "repeats as needed"
     shape = f" x {repeats} x {count(len(arms), 'variant')}"
-    shape = ", a small look" if comparison.small_look else shape
+    shape = ", a small look" if forecast.small_look else shape
     sessions = f"{math.ceil(size.likely):,}"
     if size.at_most > size.likely:
         sessions += f" likely, {size.at_most:,} at most"

@@ -7,7 +7,17 @@ from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
 PATHS = [f"skills/s{number}" for number in range(5)]
 MAIN = "skills/demo/SKILL.md"
 MANY = [f"{letter}{letter}topic" for letter in "abcdefghijklmnopqrstuvwx"]
-TABLE = "\n| Tool | Use |\n|---|---|\n| saw | cuts, see https://saws.example |\n\nTwo short\nlines."
+TABLE = """
+| Tool | Use |
+|---|---|
+| saw | cuts, see https://saws.example |
+
+Two short
+lines.
+```
+ls
+pwd
+```"""
 PROBES = (
     '[probes]\nkind = "command"\ncommand = ["true"]\n[judge]\nkind = "command"\ncommand = ["true"]'
 )
@@ -77,6 +87,7 @@ def test_all_cases_runs_both_versions_afresh(many):
         ("Two short\nlines.", "Two short lines.", True),
         ("description: For tests.", "description: >-\n  For other\n  tests.", True),
         ("Two short", "Two **short**", False),
+        ("ls\npwd", "ls pwd", False),
         ("\nlines.", "\n    lines.", False),
         ("| saw | cuts,", "| saw cuts, |", False),
         ("description: For tests.", "description: New.\nallowed-tools: Read", False),
