@@ -68,9 +68,15 @@ def of(rules: Iterable[RuleReport]) -> list[ProbeCase]:
     return list(cases.values())
 
 
+def not_kept(skill: SkillReport) -> list[ProbeCase]:
+    """A row's telling probes, less those that are among its cases already."""
+    kept = {case.id for case in skill.cases}
+    return [case for case in of(skill.rules) if case.id not in kept]
+
+
 def as_text(skill: SkillReport) -> str:
     """The JSON of an eval file with the skill's telling probes, or "" if it has none."""
-    cases = [case.written() for case in of(skill.rules)]
+    cases = [case.written() for case in not_kept(skill)]
     text = json.dumps({"skilleval": 1, "evals": cases}, indent=2, ensure_ascii=False)
     return _NOT_AS_IT_IS.sub(_escaped, text) if cases else ""
 

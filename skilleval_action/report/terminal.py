@@ -100,7 +100,7 @@ def _rules(ordered: Sequence[rows.Row], as_table: bool) -> Iterator[RenderableTy
 
 
 def _to_keep(row: rows.Row) -> Iterator[Line]:
-    if cases := probe_cases.of(row.skill.rules):
+    if cases := probe_cases.not_kept(row.skill):
         probes = count(len(cases), "probe")
         yield fill(KEEP, command=example_answers.keep_command(row), probes=probes)
 

@@ -24,9 +24,10 @@ def test_a_lost_rule_names_the_hunk_that_broke_it_in_a_skill_with_no_evals(bare)
 def test_a_kept_probe_turns_red_when_its_rule_is_deleted(bare):
     bare.repo.write(skill(2, knows=[*TOPICS, "omega"]))
     bare.writes(rule("omega", "head"))
-    bare.check()
+    assert "--keep" in bare.check().stdout
 
     assert "Added 1 case" in skilleval("new", "demo", "--keep", "--report", bare.out).stdout
+    assert "--keep" not in bare.check().stdout
 
     bare.on_main({})
     bare.writes()
