@@ -20,6 +20,7 @@ DESCRIPTION_KEYS = ("description", "when_to_use")
 REWRITTEN = 0.5
 FEWEST_REWRITTEN_WORDS = 20
 
+_HANGING_INDENT = re.compile(r"^ {1,3}(?![ *+-]|\d+[.)])")
 _BRACKETED_ADDRESS = re.compile(r"<(https?://[^\s<>]+)>")
 
 
@@ -71,13 +72,13 @@ def _code(file: File) -> list[list[str]]:
 
 
 def _without_layout(lines: Iterable[str]) -> str:
-    """Indentation stays, since it can carry meaning."""
+    """The indentation of a list's items and of code stays, since it carries meaning."""
     return _BRACKETED_ADDRESS.sub(r"\1", " ".join(filter(None, map(_unpadded, lines))))
 
 
 def _unpadded(line: str) -> str:
     if not line.startswith("|"):
-        return line
+        return _HANGING_INDENT.sub("", line)
     is_rule = not line.strip("|:- ")
     return "|" if is_rule else "|".join(cell.strip() for cell in line.split("|"))
 

@@ -70,6 +70,7 @@ LIKELY_SMALL_LOOK_STORED = (0.4, 0.35, 0.8)  # where base's sessions are in the 
 TELLING_FALL = 0.1  # an unconfirmed fall of the latest cases that is a sign of harm
 TELLING_NOISE = 0.5  # or this share of their mean's coarseness, if that is more
 FEWEST_MORE_CASES = 6
+MANY = 4  # not tuned: so many changed skills, or copies of one edit
 
 # Naming the cases of a confirmed drop.
 NAMING_EVIDENCE = 10

@@ -32,6 +32,8 @@ def next_cases(
 def _shows_harm(seen: Observations, latest: Sequence[int], tests: Iterable[RegressionTest]) -> bool:
     are_first = len(latest) == len(seen.cases)
     for test in tests:
+        if test.confirmed and seen.inputs.small_look and seen.inputs.comparisons >= tuning.MANY:
+            return False  # The others need the money, and often show the same harm.
         if test.confirmed and (are_first or test.posterior.suite > 0.5):
             return are_first  # Once harm is known to be widespread, more cases add only cost.
         fallen = (*test.broken(at_least_one=False), *test.suspected())

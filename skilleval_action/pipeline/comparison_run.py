@@ -118,9 +118,9 @@ class ComparisonRun:
     def _identity(self) -> str:
         """A hash of what the arms are, which names this comparison's own sessions."""
         head, base = self.comparison.head, self.comparison.base
-        arms = self.agent.info.key, head.key, base and base.key, bool(self.comparison.repeats)
-        # A small look's sessions ran alone, so a later full look must not take them for pairs.
-        return digest(*arms, *["small look"] * self.comparison.small_look)
+        return digest(
+            self.agent.info.key, head.key, base and base.key, bool(self.comparison.repeats)
+        )
 
     def _find_obstacles(self) -> unrunnable_cases.Obstacles:
         return unrunnable_cases.find(self.comparison, self.agent)

@@ -84,5 +84,6 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     yield f"{label}: {cases}{shape} = {sessions}{regrades}"
     if comparison.reason:
         yield f"  It runs because {comparison.reason}."
-    if forecast.too_small and comparison.sample_size is None and not comparison.members:
+    is_whole = comparison.sample_size is None and not (comparison.members or forecast.small_look)
+    if forecast.too_small and is_whole:
         yield "  " + TOO_SMALL.format(path=comparison.path)

@@ -308,7 +308,8 @@ def _verdict_notes(run: ComparisonRun, evidence: Evidence) -> list[str]:
     """What a verdict does not cover."""
     if evidence.decision.verdict == "unmeasured":
         return []
-    notes = [LIFT_DROPPED] if any(seen.result.stopped for seen in run.observations) else []
+    is_cut = any(seen.result.stopped for seen in run.observations if seen.arm == "none")
+    notes = [LIFT_DROPPED] if is_cut else []
     notes += verdict_text.unmeasured_cases(evidence)
     notes += filter(None, [run.obstacles.note])
     return notes

@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from skilleval_action.changes import risk
 from skilleval_action.changes.edit import Edit
 from skilleval_action.core.text import count
+from skilleval_action.gate.tuning import MANY
 from skilleval_action.pipeline import open_regressions, plan_probes, sample_size
 from skilleval_action.pipeline.types import Comparison, Part, Scope
 from skilleval_action.runner.store import Store
 
-MANY = 4
-"""So many changed skills, or copies of one edit."""
 PROBED_EDITS = 3
 NOT_PROBED = f"Only the {PROBED_EDITS} riskiest distinct edits of a change get probes."
 ONLY_DESCRIPTION = "Only its description changed, which probes do not test."

@@ -105,7 +105,7 @@ def costs(parts: Sequence[float | None]) -> dict[str, float | None]:
 
 
 def session_counts(runs: Sequence[ComparisonRun], others: Sequence[JobResult]) -> SessionCounts:
-    current = [seen.result for run in runs for seen in run.observations]
+    current = [seen.result for run in runs for seen in _used(run)]
     counted = {(result.job.group, result.job.repeat) for result in current}
     current += (r for r in others if not r.reused or (r.job.group, r.job.repeat) not in counted)
     discarded = [seen.result for run in runs for seen in run.discarded]
@@ -117,7 +117,15 @@ def session_counts(runs: Sequence[ComparisonRun], others: Sequence[JobResult]) -
 
 
 def sessions(run: ComparisonRun) -> list[SessionReport]:
-    return [report for seen in run.observations for report in attempts(seen.arm, seen.result)]
+    return [report for seen in _used(run) for report in attempts(seen.arm, seen.result)]
+
+
+def _used(run: ComparisonRun) -> list[Observation]:
+    """Leave out the stored sessions of the cases that a sample did not take up."""
+    if run.comparison.sample_size is None:
+        return run.observations
+    taken_up = {seen.case for seen in run.observations if seen.arm == "head"}
+    return [seen for seen in run.observations if seen.case in taken_up or not seen.result.reused]
 
 
 def _delta(interval: Interval | None) -> Delta | None:

@@ -111,12 +111,13 @@ def _verdict(report: Report, rows: Sequence[Row]) -> Heading:
         return Heading(state, _trouble(named), ADVISORY if rows[0].skill.advisory else NOT_REQUIRED)
     named = [row for row in rows if row.state is state]
     passed = [row for row in rows if row.state in _PASSED]
-    if state is State.NEW and any(row.state is State.NO_DROP for row in passed):
+    seems_harmful = any(row.seems_harmful for row in passed)
+    if state is State.NEW and any(r.state is State.NO_DROP for r in passed) and not seems_harmful:
         state, named = State.NO_DROP, passed
     title = fill(TITLES[state], names=_names(named))
     if state in _PASSED:
         title = _with_probes(title, state, passed)
-    if action and rule_text.number_of(rule_text.TO_LOOK_AT, passed):
+    if action and (seems_harmful or rule_text.number_of(rule_text.TO_LOOK_AT, passed)):
         action = LOOK
     return Heading(state, title, action)
 
@@ -225,7 +226,8 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     said = [*broken_cases.sentences(row), *rule_text.sentences(row)]
     if skill.why.strip() and row.state is not State.PROBED:
         said.append(rich_text.sentence(skill.why))
-    if {"suite", "faults", "lift"} & {*skill.causes} or (alone and not skill.why.strip()):
+    has_fallen = {"suite", "faults", "lift"} & {*skill.causes} or row.seems_harmful
+    if has_fallen or (alone and not skill.why.strip()):
         said += _movement(row)
     if skill.verdict == "regressed":
         blame = Line() if intended_changes.explains_red(row) else broken_cases.blame(row)
@@ -266,7 +268,8 @@ def _helps(row: Row, lift: Delta) -> Line:
     if none is not None and paired < len(skill.cases):
         template, head = HELPS_ON_SOME, none + lift.delta
     said = fill(template, head=percent(head), none=percent(none), cases=count(paired, "case"))
-    return rich_text.join(" ", [said, fill(UNCLEAR * (lift.low <= 0 <= lift.high))])
+    more = broken_cases.fell_most(row) if row.seems_harmful or "lift" in skill.causes else Line()
+    return rich_text.join(" ", [said, more or fill(UNCLEAR * (lift.low <= 0 <= lift.high))])
 
 
 def verdict_only(row: Row) -> bool:

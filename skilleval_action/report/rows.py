@@ -89,6 +89,11 @@ class Row:
         return bool(self.skill.rules) and not self.arms
 
     @property
+    def seems_harmful(self) -> bool:
+        """Whether it is a new skill that passed, though its lift's interval lies below zero."""
+        return self.state is State.NEW and bool(self.skill.lift and self.skill.lift.high < 0)
+
+    @property
     def sample(self) -> str:
         """Such as `10 of 81 cases`, where only a part of the suite ran."""
         ran, total = self.skill.case_count, self.skill.suite_cases

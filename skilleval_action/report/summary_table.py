@@ -37,6 +37,7 @@ CAUSE_REMARKS: dict[Cause, str] = {
     "time": "slower",
 }
 UNCONFIRMED = "drop not confirmed, or within the margin"
+MAY_HARM = "new, and seems worse than no skill, which is not confirmed"
 NOT_THE_MEAN = "though the suite's mean is within noise"
 ADVISORY = "advisory"
 SMALL_LOOK = "small look"
@@ -44,9 +45,9 @@ ROUTING = (
     "{label}: recall {recall}, precision {precision}, F1 {f1}, false triggers {false_trigger_rate}."
 )
 RULES_OUT = "A green here rules out a drop of {drop} or more across the suite."
-EACH_RULES_OUT = "A green here rules out a drop of {drop} or more across any one suite: {labels}."
+EACH_RULES_OUT = "For {labels}, a green rules out a drop of {drop} or more across the suite."
 TOO_SMALL = "This suite is too small to rule out a drop."
-EACH_TOO_SMALL = "Too small to rule out a drop: the suite of {labels}."
+EACH_TOO_SMALL = "Too few cases ran to rule out a drop in {labels}."
 WORKING_TREE = "working tree"
 
 _WITHOUT_FIGURES = ("skipped", "unmeasured")
@@ -105,6 +106,8 @@ def remark(row: Row) -> Line:
         said = said or ([] if fell else [fill(row.state.word)])
     elif row.state is State.NO_DROP and fell:
         said.append(fill(UNCONFIRMED))
+    elif row.seems_harmful:
+        said.append(fill(MAY_HARM))
     elif row.state not in (State.NO_DROP, State.MEASURED) or headline.verdict_only(row):
         said.append(fill(row.state.word))
     if skill.advisory and row.state.tone in ("bad", "warn"):
@@ -224,4 +227,7 @@ def power(rows: Sequence[Row]) -> Iterator[Line]:
         labels = rich_text.listing(list(drops))
         yield fill(RULES_OUT if alone else EACH_RULES_OUT, labels=labels, drop=least)
     if blind := [row.label for row in passed if row.skill.detectable_drop is None]:
-        yield fill(TOO_SMALL if alone else EACH_TOO_SMALL, labels=rich_text.listing(blind))
+        yield fill(
+            TOO_SMALL if alone and not rows[0].sample else EACH_TOO_SMALL,
+            labels=rich_text.listing(blind),
+        )

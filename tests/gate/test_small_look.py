@@ -62,7 +62,13 @@ def test_a_flaky_check_is_cleared_by_one_more_session():
 def test_a_broken_case_is_confirmed_on_pairs(head):
     decision = decide(small(), head=only(head, 7))
     assert [broken.case for broken in decision.broken] == [7]
-    assert not decision.small_look and len(decision.cases_run) > 2
+    assert not decision.small_look and decision.broken[0].sessions >= 8
+
+
+@pytest.mark.parametrize(("comparisons", "broken"), [(1, {7, 1, 9, 17}), (10, {7})])
+def test_a_red_small_look_widens_unless_it_is_one_of_many(comparisons, broken):
+    inputs = replace(small(), comparisons=comparisons)
+    assert {one.case for one in decide(inputs, head=only(BAD, 7, 1, 9, 17)).broken} == broken
 
 
 @pytest.mark.parametrize("result", [INVALID, STOPPED, BAD])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
+from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite
 
 PATHS = [f"skills/s{number}" for number in range(5)]
 MAIN = "skills/demo/SKILL.md"
@@ -14,6 +14,8 @@ TABLE = """
 
 Two short
 lines.
+- one
+- two
 ```
 ls
 pwd
@@ -70,13 +72,15 @@ def test_small_look_in_which_nothing_works_is_not_green(many):
     )
 
 
-def test_all_cases_runs_both_versions_afresh(many):
+def test_all_cases_runs_both_versions_and_pays_for_nothing_twice(many):
     small = many.check().row
     many.served()
     whole = many.check("--all-cases").row
     assert (whole["small_look"], whole["change"]["delta"], whole["case_count"]) == (False, 0, 4)
     assert whole["key"] != small["key"]
-    assert sum(line.startswith("2") for line in many.served()) == len(PATHS) * len(TOPICS)
+    assert sum(line.startswith("2") for line in many.served()) == len(PATHS) * (len(TOPICS) - 2)
+    again = many.check().report
+    assert (again["sessions"], many.served()) == ({"run": 0, "cached": 10, "invalid": 0}, [])
 
 
 @pytest.mark.parametrize(
@@ -87,6 +91,8 @@ def test_all_cases_runs_both_versions_afresh(many):
         ("Two short\nlines.", "Two short lines.", True),
         ("description: For tests.", "description: >-\n  For other\n  tests.", True),
         ("Two short", "Two **short**", False),
+        ("\nlines.", "\n  lines.", True),
+        ("\n- two", "\n  - two", False),
         ("ls\npwd", "ls pwd", False),
         ("\nlines.", "\n    lines.", False),
         ("| saw | cuts,", "| saw cuts, |", False),
@@ -147,3 +153,15 @@ def test_estimate_counts_a_case_with_edited_checks_once(project):
     assert likely(reworded) - likely(stricter) == 2 * len(TOPICS)
     assert project.check().exit_code == 0
     assert len([line for line in project.served() if line.startswith("2")]) == len(TOPICS)
+
+
+@pytest.mark.parametrize(("lost", "status"), [(1, 0), (12, 1)])
+def test_new_skill_that_loses_cases_names_them_red_or_not(project, lost, status):
+    agent = AGENT.replace("if says knows", 'if [ -z "$skill" ] || says knows')
+    project.on_main({"agent.sh": agent})
+    cases = [case(t, assertions=[{"type": "contains", "value": f"answer about {t}"}]) for t in MANY]
+    project.repo.write(skill(2, knows=MANY[lost:], path="new") | suite(*cases, path="new"))
+    result = project.check()
+    said = " ".join(result.stdout.split())
+    assert (result.exit_code, f"case {MANY[0]}" in said) == (status, True)
+    assert ("worth a look" in said and "seems worse than no skill" in said) == (not status)
