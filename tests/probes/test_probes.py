@@ -253,11 +253,12 @@ def test_probes_run_beside_the_suite_if_the_cap_leaves_room_for_a_drop(probed, c
     probed.served()
     probed.repo.write(skill(2, knows=[*but("beta"), "omega"]))
     probed.writes(rule("omega", "head"))
-    probed.set(delay=0.3)
+    probed.set(delay=0.5)
     result, served = probed.check("--max-cost", cap), probed.served()
     assert (result.row["regressed_cases"], outcomes(result.row)) == (["beta"], {"omega": "gained"})
     confirming = [at for at, line in enumerate(served) if line == "1 beta"]
-    assert (served.index("2 omega") < confirming[2]) == is_beside
+    of_suite = sum((s["arm"], s["case"]) == ("base", "beta") for s in result.row["sessions"])
+    assert (served.index("2 omega") < confirming[of_suite - 1]) == is_beside
     assert result.report["sessions"]["run"] == len(served)
 
 
