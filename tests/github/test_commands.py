@@ -268,6 +268,25 @@ def test_all_runs_the_whole_suite_from_then_on(make_project, fork):
         assert len(set(run(project, project.check(pull)).sessions)) == 24
 
 
+def test_small_looks_stay_on_record_until_all_is_asked_for(make_project):
+    names, files, edits = "abcd", {}, {}
+    for name in names:
+        files |= skill(name, cases=suite(name, cases=2))
+        edits |= text(name, "GOOD, reworded")
+    project = make_project(files)
+    pull = project.open(edits)
+    check = project.check(pull)
+    project.finish(check, passed=False)
+    first, again = run(project, check), run(project, check)
+    assert (first.status, len(first.sessions), again.sessions) == (0, 8, [])
+    assert again.summary.count("<sub>small look</sub>") == len(names)
+
+    run(project, project.say(pull, "/eval all"))
+    whole = run(project, check)
+    assert [row["change"]["delta"] for row in whole.report["skills"]] == [0] * len(names)
+    assert "small look" not in whole.summary
+
+
 @pytest.mark.parametrize("fork", [False, True])
 def test_budget_goes_on_from_the_skills_that_finished(make_project, fork):
     names, files, edits = ("one", "two", "three"), {}, {}
