@@ -50,7 +50,7 @@ def changes_only_description(edit: Edit) -> bool:
 
 
 def _without_description(files: Files) -> object:
-    header = frontmatter.read(visible.as_given(files)[MAIN_FILE].text)
+    header = frontmatter.read(visible.main_text(files))
     return header.body, {k: v for k, v in header.fields.items() if k not in DESCRIPTION_KEYS}
 
 

@@ -90,6 +90,11 @@ def as_given(files: Files) -> Files:
     return {name: _tidied(name, files[name], unseen) for name in files if is_seen(name, files)}
 
 
+def main_text(files: Files) -> str:
+    """Return SKILL.md as an agent is given it."""
+    return _tidied(MAIN_FILE, files[MAIN_FILE], unseen_keys(files)).text
+
+
 def is_text(file: File) -> bool:
     return len(file.data) <= MAX_TEXT_BYTES and b"\0" not in file.data
 

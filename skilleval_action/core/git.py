@@ -191,7 +191,7 @@ class Repository:
         return self.read_object(oid, path)
 
     def read_object(self, oid: str, path: str) -> bytes:
-        """Small files are kept, since each skill of a plugin reads the pages that they share."""
+        """Read a file's content. Small ones are kept, since a plugin's skills share pages."""
         if (data := self._small_objects.get(oid)) is None:
             data = self._read_object(oid, path)
             if len(data) <= SMALL_BYTES and len(self._small_objects) < MOST_SMALL_OBJECTS:

@@ -71,14 +71,7 @@ def _passed(tests: SequentialTest) -> Decision:
     if tests.passed_small_look:
         # Base ran only where head had missed, so a comparison of the two would be slanted.
         rates: dict[Arm, float] = {"head": decision.pass_rates["head"]}
-        return replace(
-            decision,
-            pass_rates=rates,
-            change=None,
-            lift=None,
-            detectable_drop=None,
-            small_look=True,
-        )
+        return replace(decision, pass_rates=rates, change=None, lift=None, small_look=True)
     change, detectable = decision.change, decision.detectable_drop
     if not change:
         return decision

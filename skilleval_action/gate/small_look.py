@@ -16,11 +16,7 @@ from skilleval_action.gate.observations import (
 )
 from skilleval_action.gate.types import Arm, GateInput, Purpose, SessionResult
 
-STEPS: tuple[tuple[Arm, int], ...] = (
-    *(("base", 1), ("head", 2)),
-    *(("base", 2), ("head", 3)),
-    ("base", 3),
-)
+STEPS: Sequence[tuple[Arm, int]] = ("base", 1), ("head", 2), ("base", 2), ("head", 3), ("base", 3)
 """After head's first session, each step brings one arm of the doubted cases up to this many."""
 
 

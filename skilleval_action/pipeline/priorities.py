@@ -60,7 +60,7 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
     for one in comparisons:
         found = edits[one.path]
         copies = alike[found.group] if one.base else 1
-        reason = _reason(one, found.edit, copies)
+        reason = _reason(one, found, copies)
         log.debug("%s runs because %s; its risk is %.1f", one.label, reason, found.risk)
         # The riskiest edit gets a sample of its own unless it is mechanical. The others share one.
         is_riskiest = with_cases[:1] == [one.path] and copies < MANY
@@ -106,7 +106,8 @@ def _why_no_probes(edit: Edit) -> str:
     return ONLY_LAYOUT if risk.changes_only_layout(edit) else ""
 
 
-def _reason(comparison: Comparison, edit: Edit, copies: int) -> str:
+def _reason(comparison: Comparison, found: _SkillEdit, copies: int) -> str:
+    edit = found.edit
     if comparison.base is None:
         return "it is new" if edit else "its evals changed"
     if not edit:
@@ -122,6 +123,6 @@ def _reason(comparison: Comparison, edit: Edit, copies: int) -> str:
     ]
     files = list(dict.fromkeys(files))
     named = ", ".join(files) if len(files) <= MAX_FILES_NAMED else count(len(files), "file")
-    used = ", which it uses" if all(map(risk.is_shared, edit.hunks)) else ""
+    used = ", which it uses" if found.is_shared else ""
     others = f", as in {count(copies - 1, 'other skill')}" if copies > 1 and not used else ""
     return f"{count(edit.size, 'line')} changed in {named}{used}{others}"

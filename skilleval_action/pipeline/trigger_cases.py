@@ -81,5 +81,5 @@ def with_neighbours(cases: Sequence[Case], tree: Tree, path: str, names: set[str
 def listing_only(tree: Tree, path: str) -> dict[str, File]:
     """A skill cut down to its frontmatter, so that an edit to its body reruns nothing."""
     main = {catalog.MAIN_FILE: tree.file(catalog.main_file(path))}
-    text = visible.as_given(main)[catalog.MAIN_FILE].text.replace("\r\n", "\n")
+    text = visible.main_text(main).replace("\r\n", "\n")
     return {catalog.MAIN_FILE: File(data=text.removesuffix(frontmatter.read(text).body).encode())}
