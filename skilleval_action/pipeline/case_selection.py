@@ -2,17 +2,16 @@
 
 import itertools
 import logging
-import re
 from collections.abc import Collection, Sequence
 
 from skilleval_action.changes.edit import Edit
+from skilleval_action.core import text_search
 from skilleval_action.core.content import digest
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.suites.types import Case
 
 ONE_IN = 3
 """One case in so many is chosen by the edit's hash, so that far cases get their turn."""
-STEM_LETTERS = 6
 MAX_FIXTURE_BYTES = 4_000
 
 log = logging.getLogger(__name__)
@@ -48,21 +47,8 @@ def text_of(edit: Edit) -> str:
 
 def nearest(cases: Sequence[Case], text: str) -> list[int]:
     """Order the cases' positions by their BM25 score for a text. Ties keep their order."""
-    documents = [stems(_text_of_case(case)) for case in cases]
-    if not (query := sorted(set(stems(text)) & set().union(*documents))):
-        return list(range(len(cases)))
-    import bm25s
-
-    index = bm25s.BM25()
-    index.index(documents, show_progress=False)
-    scores = index.get_scores(query)
-    return sorted(range(len(cases)), key=lambda at: -round(float(scores[at]), 3))
-
-
-def stems(text: str) -> list[str]:
-    """List the first letters of each word, and single characters of scripts without spaces."""
-    words = re.findall(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]{2,}", text.lower())
-    return [word[:STEM_LETTERS] for word in words]
+    scores = text_search.scores([_text_of_case(case) for case in cases], text)
+    return sorted(range(len(cases)), key=lambda at: -scores[at])
 
 
 def _text_of_case(case: Case) -> str:

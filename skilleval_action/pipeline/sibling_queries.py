@@ -1,9 +1,9 @@
 """The queries of a skill's nearest siblings, which a new or changed description must not take."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from skilleval_action.checks.skill_fired import SkillFired
+from skilleval_action.core import text_search
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
 from skilleval_action.pipeline import trigger_cases
@@ -33,36 +33,33 @@ def queries(
     """
     remaining = set(catalog.find(head)) - {skill.path, earlier.path if earlier else ""}
     eval_files = skill_suites.eval_files(base, settings)
-    words = _words(skill.description)
-    added = words - _words(earlier.description) if earlier else words
+    known = set(earlier.description.split()) if earlier else set()
+    added = " ".join(word for word in skill.description.split() if word not in known)
 
-    def similarity(text: str) -> float:
-        other = _words(text)
-        return float((len(other & words) + 2 * len(other & added)) / (len(other) + 1) ** 0.5)
+    def nearness(texts: Sequence[str]) -> dict[str, float]:
+        """Score texts against the description, in which the added words count three times."""
+        scores = text_search.scores(texts, skill.description, added, added)
+        return dict(zip(texts, scores, strict=True))
 
-    descriptions = {
-        path: _description(base, path) for path in sorted(remaining) if eval_files.get(path)
-    }
+    paths = (path for path in sorted(remaining) if eval_files.get(path))
+    descriptions = {path: text for path in paths if (text := _description(base, path))}
+    described = nearness(list(descriptions.values()))
     taken = {case.task.prompt for case in own}
     ranked = []
-    for path in sorted(descriptions, key=lambda path: -similarity(descriptions[path]))[:MOST_READ]:
+    for path in sorted(descriptions, key=lambda path: -described[descriptions[path]])[:MOST_READ]:
         suite = skill_suites.load(base, path, settings)
-        wanted = _wanted(trigger_cases.cases(suite.triggers, suite.cases), taken)
-        wanted.sort(key=lambda case: -similarity(case.task.prompt))
-        if wanted and descriptions[path]:
+        if wanted := _wanted(trigger_cases.cases(suite.triggers, suite.cases), taken):
             ranked.append((path, wanted))
-    ranked.sort(key=lambda s: -similarity(descriptions[s[0]]) - similarity(s[1][0].task.prompt))
+    asked = nearness([case.task.prompt for _, wanted in ranked for case in wanted])
+    for _, wanted in ranked:
+        wanted.sort(key=lambda case: -asked[case.task.prompt])
+    ranked.sort(key=lambda one: -described[descriptions[one[0]]] - asked[one[1][0].task.prompt])
     nearest = ranked[:MOST_SIBLINGS]
     return [
         _as_negative(case, base, path)
         for path, wanted in nearest
         for case in wanted[: MOST_QUERIES // len(nearest)]
     ]
-
-
-def _words(text: str) -> set[str]:
-    """Stems of the longer words, and single characters of scripts that have no spaces."""
-    return {word[:6] for word in re.findall(r"[\u3040-\u9fff]|\w{3,}", text.lower())}
 
 
 def _description(tree: Tree, path: str) -> str:
