@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from skilleval_action.changes import visible
 from skilleval_action.changes.edit import Edit, Hunk
-from skilleval_action.core.content import File, Files, digest
+from skilleval_action.core.content import Files, digest
 from skilleval_action.skills import frontmatter
 from skilleval_action.skills.references import MAIN_FILE
 
@@ -57,18 +57,18 @@ def _without_description(files: Files) -> object:
 def changes_only_layout(edit: Edit) -> bool:
     """Whether it only pads tables, wraps lines or brackets addresses, as a formatter would."""
     is_layout = all(
-        hunk.file.lower().endswith(visible.MARKDOWN)
+        visible.is_prose(hunk.file)
         and not hunk.whole_file
         and _without_layout(hunk.removed) == _without_layout(hunk.added)
         for hunk in edit.hunks
     )
     files = {hunk.file for hunk in edit.hunks} if is_layout else set()
-    return bool(files) and all(_code(edit.base[name]) == _code(edit.head[name]) for name in files)
+    return bool(files) and all(_code(name, edit.base) == _code(name, edit.head) for name in files)
 
 
-def _code(file: File) -> list[list[str]]:
-    """The lines of each fenced block, where a line break is no mere layout."""
-    return [block.splitlines() for block in re.split("```|~~~", file.text)[1::2]]
+def _code(name: str, files: Files) -> list[str]:
+    """The lines of a file's fenced blocks, where a line break is no mere layout."""
+    return [line.text for line in visible.lines(name, files[name], frozenset()) if line.in_fence]
 
 
 def _without_layout(lines: Iterable[str]) -> str:

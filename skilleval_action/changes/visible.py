@@ -43,6 +43,7 @@ class Line(NamedTuple):
     number: int
     text: str
     heading: str = ""
+    in_fence: bool = False
 
 
 class VisibleCopy(SkillCopy):
@@ -128,7 +129,7 @@ def unseen_keys(files: Files) -> frozenset[str]:
 def lines(name: str, file: File, unseen: frozenset[str]) -> list[Line]:
     """List a text file's visible lines, each with its number in the file as it is saved."""
     texts = file.data.decode(errors="backslashreplace").split("\n")
-    if not _is_prose(name):
+    if not is_prose(name):
         return [Line(number, text) for number, text in enumerate(texts, 1)]
     texts = [text.removesuffix("\r") for text in texts]
     top = ""
@@ -138,7 +139,7 @@ def lines(name: str, file: File, unseen: frozenset[str]) -> list[Line]:
     return [*_frontmatter_lines(texts[:size], unseen), *_body_lines(texts[size:], size + 1)]
 
 
-def _is_prose(name: str) -> bool:
+def is_prose(name: str) -> bool:
     """Whether it is Markdown to read. In a template or a sample, white space may matter."""
     own = name.rpartition("../")[2]
     is_material = _TEMPLATE_FOLDER.search(own) or catalog.SAMPLE_FOLDER.search(own)
@@ -146,7 +147,7 @@ def _is_prose(name: str) -> bool:
 
 
 def _tidied(name: str, file: File, unseen: frozenset[str]) -> File:
-    if not (_is_prose(name) and is_text(file)):
+    if not (is_prose(name) and is_text(file)):
         return file
     return File(data=_tidied_text(name, file.data, unseen), executable=file.executable)
 
@@ -183,7 +184,7 @@ def _body_lines(texts: Sequence[str], first: int) -> Iterator[Line]:
     for number, text in enumerate(texts, first):
         mark = _FENCE.match(text)
         if fence and not (mark and mark[1].startswith(fence) and not mark[2].strip()):
-            yield Line(number, text, heading)
+            yield Line(number, text, heading, in_fence=True)
             continue
         fence = mark[1] if mark and not fence else ""
         if title := _HEADING.match(text):

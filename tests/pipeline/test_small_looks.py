@@ -15,7 +15,7 @@ TABLE = """
 Two short
 lines.
 - one
-- two
+- two, fenced with ~~~ or not
 ```
 ls
 pwd
