@@ -35,7 +35,8 @@ HOLDOUT_CASE = "A holdout case got worse."
 OUT_OF_MONEY = "The cost cap of ${cap:.2f} was reached."
 OUT_OF_SESSIONS = "The limit of {limit} (`max_sessions`) was reached."
 LOOKS_REAL = "A drop looks real but is not confirmed."
-TO_FINISH = "Finishing would take about {sessions}{cost}."
+TO_CONFIRM = "Confirming it would take about {sessions}{cost}, and finding its cause more."
+TO_FINISH = "Finishing would take about {sessions}{cost}, or several times that if a drop shows."
 CANNOT_AFFORD = (
     "Nothing was spent: a first run would cost about ${cost:.2f}, and the cap is ${cap:.2f}."
 )
@@ -105,7 +106,8 @@ def _obstacle(evidence: Evidence) -> str:
         sentences.append(LOOKS_REAL)
     if more := decision.sessions_to_finish:
         price = f" and ${evidence.cost_to_finish:.2f}" if evidence.cost_to_finish else ""
-        sentences.append(TO_FINISH.format(sessions=count(more, "more session"), cost=price))
+        template = TO_CONFIRM if decision.suspicious else TO_FINISH
+        sentences.append(template.format(sessions=count(more, "more session"), cost=price))
     return " ".join(sentences)
 
 
