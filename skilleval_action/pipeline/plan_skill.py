@@ -46,6 +46,10 @@ BASE_SUITE_UNREADABLE = (
 )
 HIDDEN_BROKEN = "Its cases in the holdout folder have a problem. Validate them in private."
 RENAMED = "Compared with `{path}`, which it replaces."
+MODEL_NOT_TESTED = (
+    "The change of `model` in its frontmatter was not tested: every session runs on the tested "
+    "model. `skilleval check --base-model A --model B` compares two models."
+)
 OWN_PROMPTS = "No trigger case asks it to fire, so routing is compared on the suite's own prompts."
 MOST_REMOVED = (
     "This change removes {removed} of {total}, so later changes would go unchecked. "
@@ -190,6 +194,8 @@ def _planner(
         notes.append(BASE_UNREADABLE)
     elif old and old.path != new.path:
         notes.append(RENAMED.format(path=old.path))
+    if len({str(v.skill.header.fields.get("model")) for v in (old, new) if v and v.skill}) > 1:
+        notes.append(MODEL_NOT_TESTED)
     return SkillPlanner(
         head=LoadedSkill(new, head, trust.for_fork(own) if scope.fork else own, scope.environ),
         files_tree=scope.files_tree

@@ -216,3 +216,14 @@ def test_doctor_names_a_probe_writer_that_is_missing(project):
     project.repo.write({"skilleval.toml": SETTINGS + '[probes]\ncommand = ["sh", "gone.sh"]\n'})
     result = skilleval("doctor")
     assert (result.exit_code, "gone.sh" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize(("after", "is_said"), [("haiku", True), ("opus", False)])
+def test_change_of_the_skills_own_model_is_said_to_be_untested(project, after, is_said):
+    def with_model(version, model):
+        files = skill(version).items()
+        return {path: text.replace("\nname:", f"\nmodel: {model}\nname:") for path, text in files}
+
+    project.on_main(with_model(1, "opus"))
+    project.repo.write(with_model(2, after))
+    assert ("in its frontmatter was not tested" in project.check().stdout) == is_said
