@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,10 @@ from tests.support.repo import Repo
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+# nohup and `&` ignore these, and the runs that tests stop would inherit that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 TOOLS = Path(__file__).parent.parent / ".tools" / "node_modules" / ".bin"
 KEPT = ("PATH", "LANG", "LC_", "TMPDIR", "PYTEST_", "HF_", "SSL_", "REQUESTS_CA_BUNDLE")
