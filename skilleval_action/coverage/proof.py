@@ -89,9 +89,11 @@ class Prover:
             finding = yield from self._confirm(section, fallen[0])
             log.debug("Without %s a check fell: %s", section.place, finding)
             return Proof(section, finding, [fallen[0][0].case])
-        if not any(result.score for result in whole):
+        testing = [case for case in _testing(section, rules) if case in cases]
+        passing = [result.job.case for result in whole if result.score]
+        if not passing or any(case not in passing for case in testing):
             return Proof(section, "unclear", cases)
-        return Proof(section, "not_needed" if _testing(section, rules) else "unguarded", cases)
+        return Proof(section, "not_needed" if testing else "unguarded", cases)
 
     def _confirm(
         self, section: Section, symptom: symptoms.Symptom

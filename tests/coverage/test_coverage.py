@@ -149,3 +149,10 @@ def test_what_is_missing_is_named(project, files, cause):
     project.repo.write(files)
     result = coverage(project, "--prove")
     assert (result.exit_code, cause in result.stderr) == (2, True)
+
+
+def test_prove_calls_no_section_needless_whose_own_case_fails_anyway(project):
+    project.repo.write(suite(case("alpha"), case("omega")))
+    project.set(reply=json.dumps({"rules": [RULES[0], RULES[2] | {"case": "omega"}]}))
+    sections = json.loads(coverage(project, "--prove", "--json").stdout)["sections"]
+    assert [section["finding"] for section in sections[:2]] == ["guarded", "unclear"]
