@@ -119,3 +119,12 @@ def test_a_red_says_that_a_question_went_unanswered(project):
     result = project.check()
     assert result.row["verdict"] == "regressed"
     assert "nobody answered" not in result.row["why"]
+
+
+def test_a_red_says_that_head_no_longer_gets_the_fixed_reply(project):
+    prepare(project, *map(case, TOPICS), settings='[grants]\nreplies = ["Faro"]\n')
+    asks = """*asks.*/) echo "Which city?" ;; *begs.*/) echo "Name a city." ;;"""
+    project.on_main({"agent.sh": AGENT.replace("  *nags.", f"{asks} *nags.")})
+    project.repo.commit(skill("2 begs."))
+    row = project.check().row
+    assert (row["verdict"], "fewer replies than base" in row["why"]) == ("regressed", True)
