@@ -58,6 +58,8 @@ class SessionResult:
     """It was ended at a limit of time, turns or size."""
     lift_score: float | None = None
     """The score without the checks that ask about the skill itself, where it has any."""
+    lacked: bool = False
+    """It missed a check, and its transcript shows a missing package, program or host."""
 
     @property
     def failed(self) -> bool:
@@ -179,7 +181,7 @@ class Decision:
     failing: tuple[int, ...] = ()
     """Cases that were not measured, since no session of any arm gave an answer."""
     unmet: tuple[int, ...] = ()
-    """Cases that were not measured, since no arm did better than an empty answer."""
+    """Cases that were not measured, since no arm could do the work."""
     obstacle: Obstacle | None = None
     """Why it is `unmeasured`."""
     sessions_to_finish: int | None = None

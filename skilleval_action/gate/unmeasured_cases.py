@@ -17,7 +17,7 @@ def _all_fail(results: Sequence[SessionResult]) -> bool:
 
 
 def unmet(seen: Observations) -> list[int]:
-    """The cases that were answered, but never better than by an empty answer."""
+    """The cases in which no arm beat an empty answer, or got far without what it lacked."""
     if seen.inputs.is_routing:  # A skill that stays silent is measured, and found wanting.
         return []
     # If base passed once and fails now, something has gone missing since `none` was cached.
@@ -30,8 +30,11 @@ def unmet(seen: Observations) -> list[int]:
 
     found = []
     for case, shape in enumerate(seen.inputs.cases):
-        results = [result for arm in ARMS for result in latest(arm, case)]
-        if scores(results) and not any(_does_some_work(shape, result) for result in results):
+        by_arm = {arm: [r for r in latest(arm, case) if r.score is not None] for arm in ARMS}
+        results = [result for of_arm in by_arm.values() for result in of_arm]
+        is_idle = results and not any(_does_some_work(shape, result) for result in results)
+        lacked = {result.lacked for result in (*by_arm["head"], *by_arm["base"])} == {True}
+        if is_idle or (lacked and _half_is_never_met(shape, results)):
             found.append(case)
     return found
 
@@ -44,6 +47,15 @@ def _does_some_work(shape: CaseShape, result: SessionResult) -> bool:
     # A custom grader can give partial credit for a check that it does not call met.
     partial = result.score * sum(shape.weights) > free + 1e-9
     return partial or any(met and not empty for met, empty in checks)
+
+
+def _half_is_never_met(shape: CaseShape, results: Sequence[SessionResult]) -> bool:
+    """Whether checks that no session met are worth half of what an empty answer misses."""
+    met = {at for result in results for at, passed in enumerate(result.checks) if passed}
+    free = {at for at, empty in enumerate(shape.met_by_empty) if empty}
+    values = {at: value for at, value in enumerate(shape.check_values) if at not in free}
+    never = sum(value for at, value in values.items() if at not in met)
+    return never > 0 and 2 * never >= sum(values.values()) - 1e-9
 
 
 def cases(seen: Observations) -> list[int]:

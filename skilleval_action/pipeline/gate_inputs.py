@@ -4,6 +4,7 @@ from skilleval_action.core import retry
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason
 from skilleval_action.gate.types import CaseShape, SessionResult
 from skilleval_action.grading import grade
+from skilleval_action.pipeline import missing_dependencies
 from skilleval_action.runner.types import JobResult
 from skilleval_action.suites.types import Case, Rubric
 
@@ -32,6 +33,7 @@ def result_of(run: JobResult) -> SessionResult:
         cannot_start=failure in CANNOT_START,
         at_limit=failure in retry.LIMITS,
         lift_score=lift_score,
+        lacked=bool(valid and run.score != 1 and missing_dependencies.in_transcript(valid)),
     )
 
 

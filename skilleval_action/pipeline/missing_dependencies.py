@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from skilleval_action.core.outcome import Outcome, Step
 from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.report.schema import SessionReport
 
@@ -83,14 +84,22 @@ def advice(sessions: Iterable[SessionReport]) -> str:
     return sentence + INSTALL_FIRST * (_PROGRAM.setting in values)
 
 
+def in_transcript(outcome: Outcome) -> bool:
+    """Whether such an error is in a tool's output, or in the answer if tools are hidden."""
+    return any(_in_texts([*_tool_outputs(outcome.steps), outcome.answer * outcome.tools_hidden]))
+
+
 def _in_session(session: SessionReport) -> Iterator[tuple[_Kind, str]]:
-    texts = (
-        session.answer,
-        session.detail,
-        *(step.text for step in session.steps if step.kind == "tool" and not step.reads_skill),
-        *(check.evidence for check in session.checks),
-    )
-    for text in texts:
+    evidence = (check.evidence for check in session.checks)
+    return _in_texts([session.answer, session.detail, *_tool_outputs(session.steps), *evidence])
+
+
+def _tool_outputs(steps: Iterable[Step]) -> list[str]:
+    return [step.text for step in steps if step.kind == "tool" and not step.reads_skill]
+
+
+def _in_texts(texts: Iterable[str]) -> Iterator[tuple[_Kind, str]]:
+    for text in filter(None, texts):
         for kind, patterns in _ERRORS.items():
             for pattern in patterns:
                 for name in re.findall(pattern, text[-SEARCHED_CHARACTERS:], re.ASCII):

@@ -44,6 +44,7 @@ INVALID = "Too few valid sessions: {invalid} of {total} were invalid, most of th
 NO_ARM_PASSES = (
     "In {cases} of {total}, no session did better than an empty answer, with or without the skill."
 )
+NO_ARM_FINISHES = "In {cases} of {total}, no session could do the work, with or without the skill."
 MAY_LACK = "The cases may need a program, package, host or server that is missing here."
 NEVER_MET = "No session met {check}."
 NOT_MEASURED = "Not measured: {cases}. {cause}"
@@ -114,13 +115,14 @@ def _obstacle(evidence: Evidence) -> str:
 def _nothing_passes(evidence: Evidence) -> str:
     decision = evidence.decision
     lost = sorted({*decision.unmet, *decision.failing})
-    sentence = NO_ARM_PASSES.format(cases=count(len(lost), "case"), total=evidence.case_count)
+    lacked = missing_dependencies.advice(evidence.sessions)
+    template = NO_ARM_FINISHES if lacked or not evidence.cases else NO_ARM_PASSES
+    sentence = template.format(cases=count(len(lost), "case"), total=evidence.case_count)
     if not (evidence.cases and decision.unmet):
         return f"{sentence} {MAY_LACK}"
     case = evidence.cases[decision.unmet[0]]
     checks = zip(case.rubric.checks, shape_of(case).met_by_empty, strict=True)
     check = next((check for check, free in checks if not free), case.rubric.checks[0])
-    lacked = missing_dependencies.advice(evidence.sessions)
     never = NEVER_MET.format(check=quoted(check.text))
     return f"{sentence} {lacked or f'{never} {MAY_LACK}'}"
 
@@ -134,7 +136,7 @@ def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
             continue
         ids = [evidence.cases[case].id for case in kind]
         own = [session for session in evidence.sessions if session.case in ids]
-        cause = f"{NEVER_BETTER} {missing_dependencies.advice(own)}"
+        cause = missing_dependencies.advice(own) or NEVER_BETTER
         if kind is decision.failing:
             last = next(session for session in reversed(own) if session.reason)
             cause = ALWAYS_FAILS.format(

@@ -227,3 +227,22 @@ def test_change_of_the_skills_own_model_is_said_to_be_untested(project, after, i
     project.on_main(with_model(1, "opus"))
     project.repo.write(with_model(2, after))
     assert ("in its frontmatter was not tested" in project.check().stdout) == is_said
+
+
+@pytest.mark.parametrize(
+    ("said", "words", "verdict"),
+    [
+        ("No module named 'tabulate'", ["about", "RESULT"], "unmeasured"),
+        ("No module named 'tabulate'", ["about", "answer", "RESULT"], "no_drop"),
+        ("Hm.", ["about", "RESULT"], "no_drop"),
+    ],
+)
+def test_work_that_stops_half_way_for_want_of_a_package_is_unmeasured(
+    project, said, words, verdict
+):
+    checks = [{"type": "contains", "value": word} for word in words]
+    cases = (case(topic, assertions=checks) for topic in TOPICS)
+    project.on_main({"agent.sh": f'{AGENT}echo "{said}"\n', **suite(*cases)})
+    project.repo.write(skill(2))
+    row = project.check().row
+    assert (row["verdict"], "pypi:tabulate" in row["why"]) == (verdict, verdict == "unmeasured")
