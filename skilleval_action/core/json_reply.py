@@ -22,21 +22,23 @@ def _refuse(constant: str) -> None:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse)
+_LENIENT = json.JSONDecoder(parse_constant=_refuse, strict=False)
+"""Also takes a line break inside a string, which models often leave unescaped."""
 
 
-def _whole(text: str) -> list[Any]:
+def _whole(text: str, decoder: json.JSONDecoder = _DECODER) -> list[Any]:
     try:
-        return [_DECODER.decode(text)]
+        return [decoder.decode(text)]
     except (ValueError, RecursionError):
         return []
 
 
-def _embedded(text: str) -> list[Any]:
+def _embedded(text: str, decoder: json.JSONDecoder) -> list[Any]:
     """Find objects and lists among prose, longest first. Parts of broken JSON do not count."""
     found, position, false_starts = [], 0, 0
     while false_starts < MAX_FALSE_STARTS and (opening := _OPENING.search(text, position)):
         try:
-            value, position = _DECODER.raw_decode(text, opening.start())
+            value, position = decoder.raw_decode(text, opening.start())
             found.append((position - opening.start(), value))
         except json.JSONDecodeError as error:
             position, false_starts = max(error.pos, opening.start() + 1), false_starts + 1
@@ -45,16 +47,16 @@ def _embedded(text: str) -> list[Any]:
     return [value for _, value in sorted(found, key=lambda pair: -pair[0])]
 
 
-def values(text: str) -> Iterator[Any]:
+def values(text: str, decoder: json.JSONDecoder = _DECODER) -> Iterator[Any]:
     """Yield the JSON in a text, likeliest first: all of it, a fenced block, or part of it."""
-    if whole := _whole(text):
+    if whole := _whole(text, decoder):
         yield from whole
         return
     fences = list(_FENCE.finditer(text.replace("\r", " ")))
     for opening, closing in zip(fences[::2], fences[1::2], strict=False):
         if opening[1].lower() in ("json", ""):
-            yield from _whole(text[opening.end() : closing.start()])
-    yield from _embedded(text)
+            yield from _whole(text[opening.end() : closing.start()], decoder)
+    yield from _embedded(text, decoder)
 
 
 def latest(messages: Sequence[str]) -> str:
@@ -80,7 +82,7 @@ def read_all(reply: str, schema: type[T], *, valid_unicode: bool = False) -> Ite
     `valid_unicode` refuses half a surrogate pair, which JSON can spell and no file can hold.
     """
     adapter = _adapter(schema)
-    for value in values(reply):
+    for value in values(reply, _LENIENT):
         with suppress(ValidationError):
             yield (
                 adapter.validate_json(json.dumps(value))

@@ -133,7 +133,8 @@ def _count(met: Sequence[bool]) -> Count:
 
 def _report(rule: ProbedRule, comparison: Comparison) -> RuleReport:
     probe, written = rule.probe, rule.probe.written
-    place = probe.after or probe.before
+    in_head = probe.after or probe.still_at
+    place = in_head or probe.before
     assert place
     sessions = (
         session.model_copy(update={"checks": tuple(map(session.result, probe.checks))})
@@ -141,7 +142,7 @@ def _report(rule: ProbedRule, comparison: Comparison) -> RuleReport:
         for session in results.attempts(arm, result)
     )
     return RuleReport(
-        **dict(lines_of(place, "head" if probe.after else "base", comparison)),
+        **dict(lines_of(place, "head" if in_head else "base", comparison)),
         rule=written.rule,
         outcome=rule.test.outcome,
         asked_by=written.asked_by,

@@ -2,8 +2,11 @@
 
 import bisect
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+import regex
 
 from skilleval_action.changes.visible import is_text
 from skilleval_action.core.content import Files
@@ -11,7 +14,10 @@ from skilleval_action.skills.references import MAIN_FILE
 
 _UNSPACED = "\u0e00-\u0eff\u2e80-\ud7ff"
 """Scripts that put no spaces between words, where each character counts as one."""
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|(?=\w)[{_UNSPACED}]|!=|[<>=+%$]")
+_LETTER = r"[\p{L}\p{N}]"
+_WORD = regex.compile(
+    rf"(?:(?![{_UNSPACED}]){_LETTER}\p{{M}}*)+|{_LETTER}\p{{M}}*|!=|[<>=+%$]",
+)
 _LINE_MARKS = re.compile(r"^(?:[ \t]*[>+](?!=))+")
 _NUMBERS_AND_LINKS = re.compile(r"^[ \t]*\d+[.)](?= )|(?<=\])\([^()\s]*\)")
 
@@ -36,13 +42,18 @@ class _Words(NamedTuple):
 def _words(text: str, *, as_rendered: bool) -> _Words:
     """`as_rendered` also drops list numbers and the targets of links."""
     parts, starts, size = [" "], [], 1
-    for line in text.split("\n"):
+    for line in unicodedata.normalize("NFC", text).split("\n"):
         line = _LINE_MARKS.sub("", line)
         line = _NUMBERS_AND_LINKS.sub("", line) if as_rendered else line
         starts.append(size)
         parts.append("".join(f"{word} " for word in _WORD.findall(line.casefold())))
         size += len(parts[-1])
     return _Words("".join(parts), starts)
+
+
+def words(text: str) -> set[str]:
+    """List the distinct words by which a text is matched."""
+    return set(_words(text, as_rendered=True).text.split())
 
 
 class Locator:
@@ -60,12 +71,15 @@ class Locator:
         edited = {place.file for place in self._changed}
         first = None
         for place in self._places(quotation):
-            if any(map(place.overlaps, self._changed)):
+            if self.is_changed(place):
                 return place
             first = first or place
             if place.file != MAIN_FILE and place.file not in edited:
                 break
         return first
+
+    def is_changed(self, place: Place) -> bool:
+        return any(map(place.overlaps, self._changed))
 
     def _places(self, quotation: str) -> Iterator[Place]:
         for name, text in self._files.items():

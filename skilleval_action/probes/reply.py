@@ -5,20 +5,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from skilleval_action.changes.edit import Edit
 from skilleval_action.checks.claim import Claim
 from skilleval_action.core import json_reply
 from skilleval_action.core.content import File, Frozen
+from skilleval_action.probes import quotations
 from skilleval_action.probes.quotations import Locator, Place
-from skilleval_action.probes.types import Reply, WrittenRule
+from skilleval_action.probes.types import MAX_QUOTATION, Reply, WrittenRule
 from skilleval_action.suites.types import Case, Rubric, Task
 
 MAX_REPLY_CHARACTERS = 1_000_000
 MAX_RULES_READ = 50
+MOST_WORDS = 0.6
 
 FALSE_QUOTATION = "with a quotation that is not in the skill"
 MALFORMED = "incomplete, too large or with a path that is not allowed"
@@ -27,6 +29,9 @@ OVER_THE_LIMIT = "over `max_rules`"
 
 class _Document(Frozen):
     rules: list[Any]
+
+
+_BareList = Annotated[list[dict[str, Any]], Field(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Probe:
     """The positions of the case's checks that must all be met."""
     was_lost: bool = False
     """An earlier push was confirmed to have broken it."""
+    still_at: Place | None = None
+    """For a rule that the edit overrides rather than deletes: where head has its words."""
 
 
 class Probes(NamedTuple):
@@ -52,14 +59,17 @@ class Probes(NamedTuple):
 
 def read(answer: str) -> Reply | None:
     """Return None if the answer holds no list of rules. One bad rule does not spoil the rest."""
-    document = json_reply.read(answer, _Document) if len(answer) <= MAX_REPLY_CHARACTERS else None
-    if document is None:
+    if len(answer) > MAX_REPLY_CHARACTERS:
+        return None
+    document = json_reply.read(answer, _Document)
+    listed = document.rules if document else json_reply.read(answer, _BareList)
+    if listed is None:
         return None
     rules = []
-    for fields in document.rules[:MAX_RULES_READ]:
+    for fields in listed[:MAX_RULES_READ]:
         with suppress(ValidationError):
             rules.append(WrittenRule.model_validate_json(json.dumps(fields)))
-    return Reply(rules=tuple(rules), malformed=len(document.rules) - len(rules))
+    return Reply(rules=tuple(rules), malformed=len(listed) - len(rules))
 
 
 def checked(
@@ -81,13 +91,15 @@ def checked(
             left_out[OVER_THE_LIMIT] += 1
         elif rule not in rules:
             rules.append(rule)
-    again = [_requoted(_with_known_case(rule, by_id), rules, base, head) for rule in lost]
+    again = [_requoted(_with_known_case(rule, by_id), rules, edit, base, head) for rule in lost]
     again = [rule for rule in again if (rule.case or rule.prompt) and (rule.before or rule.after)]
     rules += [rule for rule in again if rule not in rules]
-    found = [
-        Probe(rule, base.find(rule.before), head.find(rule.after), case, checks, rule in again)
-        for rule, (case, checks) in zip(rules, _cases(rules, by_id), strict=True)
-    ]
+    found = []
+    for rule, (case, checks) in zip(rules, _cases(rules, by_id), strict=True):
+        before, after = base.find(rule.before), head.find(rule.after)
+        is_untouched = before and not (after or base.is_changed(before))
+        still_at = head.find(rule.before) if is_untouched else None
+        found.append(Probe(rule, before, after, case, checks, rule in again, still_at))
     return Probes(found, +left_out)
 
 
@@ -96,17 +108,29 @@ def _with_known_case(rule: WrittenRule, cases: dict[str, Case]) -> WrittenRule:
 
 
 def _requoted(
-    rule: WrittenRule, current: Sequence[WrittenRule], base: Locator, head: Locator
+    rule: WrittenRule, current: Sequence[WrittenRule], edit: Edit, base: Locator, head: Locator
 ) -> WrittenRule:
     """Find the words in which head now asks for a rule that an earlier push lost, if it does."""
     was = base.find(rule.before)
-    reworded = (
+    by_writer = [
         other.after
         for other in current
         if was and (place := base.find(other.before)) and place.overlaps(was)
-    )
+    ]
+    # Only the writer can tell a reversed rule from a reworded one. If it is silent, the rule stays.
+    reworded = by_writer or [_most_like(rule.before, was, edit)]
     after = next(filter(head.find, (rule.after, rule.before, *reworded)), "")
     return rule.model_copy(update={"before": rule.before if was else "", "after": after})
+
+
+def _most_like(quotation: str, was: Place | None, edit: Edit) -> str:
+    """Return the nearest of the lines that replace a quotation, if they keep most of its words."""
+    hunks = (hunk for hunk in edit.hunks if was and was.overlaps(Place(hunk.file, hunk.base_lines)))
+    wanted = quotations.words(quotation)
+    kept = {line: wanted & quotations.words(line) for hunk in hunks for line in hunk.added}
+    if not kept or len(set().union(*kept.values())) < MOST_WORDS * len(wanted):
+        return ""
+    return max(kept, key=lambda line: len(kept[line]))[:MAX_QUOTATION]
 
 
 def _cases(

@@ -12,9 +12,10 @@ from skilleval_action.core.tree import ancestors, join
 AskedBy = Literal["head", "base", "both"]
 
 MAX_PROMPT, MAX_FILE_CHARACTERS, MAX_FILES, MAX_CLAIMS = 6000, 12_000, 8, 6
+MAX_QUOTATION = 3000
 
 _Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=600)]
-_Quotation = Annotated[str, StringConstraints(max_length=3000)]
+_Quotation = Annotated[str, StringConstraints(max_length=MAX_QUOTATION)]
 _PLAIN_PATH = re.compile(r"[\w.@+\[(][\w.@+\[\]() /-]{0,199}")
 _CONFIGURES_THE_AGENT = re.compile(
     r"(?i)(^|/)\.(git|claude|codex|agents|pi|gemini|opencode|mcp\.json)(/|$)"
@@ -44,10 +45,12 @@ class WrittenRule(Frozen):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, data: Any) -> Any:
+    def _as_meant(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        stated = {key: value for key, value in data.items() if value is not None}
+        stated = {key: value for key, value in data.items() if value not in (None, "null")}
+        if isinstance(stated.get("claims"), str):
+            stated["claims"] = [stated["claims"]]
         return stated | ({"case": str(stated["case"])} if "case" in stated else {})
 
     @field_validator("files", mode="before")

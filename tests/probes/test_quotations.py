@@ -62,3 +62,12 @@ def test_changed_line_and_other_files_are_found():
 def test_any_line_with_a_word_is_found(lines):
     locator = Locator({"SKILL.md": File(data="\n".join(lines).encode())})
     assert all(locator.find(line) for line in lines if any(map(str.isalnum, line)))
+
+
+@pytest.mark.parametrize(
+    ("text", "same", "other"),
+    [("कीमत रुपये में लिखें।", "रुपये में", "रुपया मैं"), ("Le re\u0301sume\u0301", "résumé", "resume")],
+)
+def test_vowel_signs_and_accents_count_however_they_are_encoded(text, same, other):
+    locator = Locator({"SKILL.md": File(data=text.encode())})
+    assert (bool(locator.find(same)), locator.find(other)) == (True, None)
