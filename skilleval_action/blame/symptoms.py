@@ -21,6 +21,7 @@ class FallenCheck:
     before: Sequence[float]
     after: Sequence[float]
     """The credit that each session of base, and of head, earned on it."""
+    base_sessions: Sequence[JobResult]
 
     @property
     def fall(self) -> float:
@@ -94,7 +95,7 @@ def _fallen(
 ) -> list[FallenCheck]:
     case = head[0].job.case
     return _worst(
-        FallenCheck(case, at, [_credit(r, at) for r in base], [_credit(r, at) for r in head])
+        FallenCheck(case, at, [_credit(r, at) for r in base], [_credit(r, at) for r in head], base)
         for at in checks
     )
 

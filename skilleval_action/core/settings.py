@@ -102,7 +102,7 @@ class GateSettings(Table):
     margin: float = Field(default=0, ge=0, lt=1)
     """A drop to tolerate, as a fraction: 0.05 is 5 points."""
     max_sessions: int | None = Field(default=None, ge=1)
-    """The most sessions to spend on one skill."""
+    """The most sessions to spend on one skill. Its probes and blame get what the suite leaves."""
     min_pass_rate: float | None = Field(default=None, ge=0, le=1)
     """Red when the pass rate is confirmed below this."""
     min_lift: float | None = Field(default=None, ge=-1, le=1)

@@ -1,6 +1,7 @@
 """Runs the search for the hunks behind a red, once every verdict is settled."""
 
 import functools
+import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from skilleval_action.pipeline.estimate import ComparisonEstimate
 from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.probes.quotations import Place
+from skilleval_action.probes.untested import Side
 from skilleval_action.report.schema import Blame, Count, SkillReport
 from skilleval_action.runner import batches
 from skilleval_action.runner.batches import Batches
@@ -36,6 +38,7 @@ LIMIT_OVER_USUAL = 6
 NOT_FOUND = "No few lines of the edit could be shown to cause the drop."
 NOT_ALL = "Other lines may add to the drop: undoing these was not shown to mend all of it."
 OUT_OF_MONEY = "The cap ran out before the search for the lines that cause the drop had ended."
+OUT_OF_SESSIONS = "`max_sessions` left too few to search for the lines that cause the drop."
 INTERRUPTED = "The search for the lines that cause the drop stopped early: sessions could not run."
 
 SessionKey = tuple[search.Hunks, str, int]
@@ -58,8 +61,10 @@ class BlameRun:
         judge: AgentConfig | None,
         found: Sequence[symptoms.Symptom],
         cache: SessionCache,
+        room: float,
     ) -> None:
-        self.comparison, self.agent, self.judge = comparison, agent, judge
+        """`room` is what the verdict has left of `max_sessions`."""
+        self.comparison, self.agent, self.judge, self._room = comparison, agent, judge, room
         self._symptoms, self._cache, self._edit = found, cache, _edit_of(comparison)
         self._search = search.Search(len(self._edit.hunks), list(map(symptoms.as_failure, found)))
         self._steps = self._search.steps()
@@ -81,7 +86,7 @@ class BlameRun:
     @property
     def sessions_left(self) -> int:
         """The most sessions that it may still take."""
-        return search.most_sessions(len(self._edit.hunks)) - len(self.results)
+        return int(min(self._room, search.most_sessions(len(self._edit.hunks)))) - len(self.results)
 
     def advance(self, results: Sequence[JobResult]) -> None:
         for key, result in zip(self._waiting, results, strict=True):
@@ -112,6 +117,8 @@ class BlameRun:
                 key: self._job(key, check) for key, check in wanted if key not in self._results
             }
             if len(self._waiting) > self.sessions_left:
+                is_cut = len(self._waiting) + len(self.results) > self._room
+                self.stopped_by = OUT_OF_SESSIONS if is_cut else ""
                 break
             stored = {key: self._cache.recall(job) for key, job in self._waiting.items()}
             usable = {key: one for key, one in stored.items() if one and symptoms.is_usable(one)}
@@ -152,7 +159,11 @@ class BlameRun:
     def _blame(self) -> Iterator[Blame]:
         for hunks in dict.fromkeys(finding.hunks for finding in self._search.findings):
             count = self._count(hunks)
-            yield from (self._place(self._edit.hunks[at], count) for at in sorted(hunks))
+            named = tuple(self._edit.hunks[at] for at in sorted(hunks))
+            if len(self._edit.hunks) == 1:  # Base was run, which also has its own ignored files.
+                named = edit.between(self._edit.base, self._edit.head).hunks
+            for hunk in named:
+                yield from (self._place(hunk, side, count) for side in self._sides(hunk))
 
     def _count(self, hunks: search.Hunks) -> Count:
         """How the cases that these hunks broke did with them undone. A lone hunk undone is base."""
@@ -163,22 +174,30 @@ class BlameRun:
         passes: list[bool] = []
         for case in dict.fromkeys(check.case.id for check in checks):
             own = [check for check in checks if check.case.id == case]
-            if len(self._edit.hunks) == 1:
-                passes += map(all, zip(*(map(c.is_like_base, c.before) for c in own), strict=True))
-            results = (one for key, one in self._results.items() if key[:2] == (hunks, case))
+            results = [one for key, one in self._results.items() if key[:2] == (hunks, case)]
+            if len(self._edit.hunks) == 1:  # A case and a rule that names it share sessions.
+                results += {r.job.repeat: r for c in own for r in c.base_sessions}.values()
             passes += (all(check.passed_in(result) for check in own) for result in results)
         return Count(met=sum(passes), sessions=len(passes))
 
-    def _place(self, hunk: edit.Hunk, count: Count) -> Blame:
-        """Locate a hunk without the blank lines at its ends, in base if it only deletes."""
-        deletes = hunk.file not in self._edit.head or (any(hunk.removed) and not any(hunk.added))
-        files = self._edit.base if deletes else self._edit.head
+    def _sides(self, hunk: edit.Hunk) -> list[Side]:
+        """The versions in which to show a hunk: base for what it deletes outright."""
+        if hunk.file not in self._edit.head or (any(hunk.removed) and not any(hunk.added)):
+            return ["base"]
+        return ["head", "base"] if _paragraphs(hunk.removed) > _paragraphs(hunk.added) else ["head"]
+
+    def _place(self, hunk: edit.Hunk, side: Side, count: Count) -> Blame:
+        """Locate a hunk without the blank lines at its ends."""
+        files = self._edit.base if side == "base" else self._edit.head
         texts = files[hunk.file].text.split("\n")
-        numbers = hunk.base_lines if deletes else hunk.head_lines
+        numbers = hunk.base_lines if side == "base" else hunk.head_lines
         lines = [number for number in numbers if texts[number - 1].strip()] or [numbers.start]
         place = Place(hunk.file, range(lines[0], lines[-1] + 1))
-        where = probe_results.lines_of(place, "base" if deletes else "head", self.comparison)
-        return Blame(**dict(where), undone=count)
+        return Blame(**dict(probe_results.lines_of(place, side, self.comparison)), undone=count)
+
+
+def _paragraphs(lines: Sequence[str]) -> int:
+    return sum(has_text for has_text, _ in itertools.groupby(lines, key=bool))
 
 
 def after(
@@ -196,7 +215,9 @@ def after(
         found += symptoms.of_rule(*_base_and_head(rule.sessions), rule.probe.checks)
     if not (red and red.agent and _edit_of(red.comparison)):
         return None
-    return BlameRun(red.comparison, red.agent, red.judge, found, cache)
+    return BlameRun(
+        red.comparison, red.agent, red.judge, found, cache, max(0, (probes or red).room)
+    )
 
 
 def _base_and_head(
@@ -219,7 +240,9 @@ def with_blame(
         grading = pool.prices.of_grading(blame.jobs[0])
         forecast = replace(forecast, session=pool.prices.of_session(blame.jobs[0]), grading=grading)
     size = forecast.sessions
-    size = replace(size, likely=size.likely + likely, at_most=size.at_most + most)
+    limit = forecast.comparison.settings.gate.max_sessions or size.at_most + most
+    at_most = max(size.at_most, min(size.at_most + most, limit))
+    size = replace(size, likely=size.likely + likely, at_most=at_most)
     return replace(forecast, sessions=size)
 
 

@@ -1,6 +1,7 @@
 """One comparison under way: the gate asks for sessions, and they become the runner's jobs."""
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Generator, Iterator, Sequence
@@ -103,7 +104,7 @@ class ComparisonRun:
         self._named: frozenset[str] = frozenset()
         self.discarded: list[Observation] = []
         self.observations: list[Observation] = []
-        self.triggers_unknown = self._begun = False
+        self.triggers_unknown = self._begun = self._takes_open_regression = False
         self.obstacles = self._find_obstacles()
         self.start()
 
@@ -159,6 +160,15 @@ class ComparisonRun:
             self.start()
             self.replay()
 
+    def take_up_open_regression(self) -> None:
+        """Start again from the regression that is open now, if the replay says nothing of it."""
+        drops = open_regressions.as_drops(self.comparison.regression, self.comparison)
+        is_known = drops == self.gate_input.earlier_drops
+        if not (is_known or open_regressions.is_settled(drops, self.decision, self.comparison)):
+            self._takes_open_regression = True
+            self.start()
+            self.replay()
+
     def install_packages(self) -> None:
         """Install the arms' packages. If head's cannot be had, end with nothing spent."""
         try:
@@ -204,6 +214,12 @@ class ComparisonRun:
         distinct = {(cases[at].task.key, self._duplicate_numbers[at]) for at in first}
         shared = size.first_look * (len(first) - len(distinct)) // len(first)
         return replace(size, first_look=size.first_look - shared, likely=size.likely - shared)
+
+    @property
+    def room(self) -> float:
+        """What the gate has left of `max_sessions`."""
+        asked = self._requested.total()
+        return (self.comparison.settings.gate.max_sessions or math.inf) - asked
 
     @property
     def too_small(self) -> bool:
@@ -364,6 +380,8 @@ class ComparisonRun:
         # A verdict stands while its content does. A benchmark is of this week's model.
         expired = self.comparison.repeats and time.time() - state.started > MAX_AGE_SECONDS
         renewed = fresh.model_copy(update={"series": state.series + 1})
+        if self._takes_open_regression:
+            state = state.model_copy(update={"regression": self.comparison.regression})
         return renewed if expired or afresh else state
 
 

@@ -77,7 +77,7 @@ def _comparison(forecast: ComparisonEstimate) -> Iterator[str]:
     repeats = count(comparison.repeats, "repeat") if comparison.repeats else "repeats as needed"
     shape = f" x {repeats} x {count(len(arms), 'variant')}"
     shape = ", a small look" if forecast.small_look else shape
-    sessions = f"{math.ceil(size.likely):,}"
+    sessions = f"{math.ceil(round(size.likely, 6)):,}"
     if size.at_most > size.likely:
         sessions += f" likely, {size.at_most:,} at most"
     regrades = f"; {forecast.regrades:,} stored to judge" if forecast.regrades else ""

@@ -1,6 +1,7 @@
 """Carries out a plan, and reports on it."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -213,6 +214,7 @@ class Evaluation:
             judge = self._agents.judge(comparison) if judged else None
             run = ComparisonRun(comparison, agent, judge, cache, shared_by)
         run.replay()
+        run.take_up_open_regression()
         if run.decision and run.decision.obstacle == "no_arm_passes":
             run.start(afresh=True)  # what was missing may be there now
         if verdict := holdout.load_verdict(self._store, run):
@@ -271,9 +273,12 @@ class Evaluation:
 
     def _evidence(self, run: ComparisonRun) -> Evidence:
         decision, halted = run.decision or Decision("unmeasured"), self._pool.halted
-        more = decision.sessions_to_finish
+        if more := decision.sessions_to_finish:  # No less than the next run's estimate.
+            size = run.size()
+            more = max(more, math.ceil(size.likely - size.lift - run.stored_sessions()))
+        suspicious = decision.suspicious and not run.in_outage
         return Evidence(
-            decision=replace(decision, suspicious=decision.suspicious and not run.in_outage),
+            decision=replace(decision, suspicious=suspicious, sessions_to_finish=more),
             gate=run.comparison.settings.gate,
             case_count=len(run.comparison.cases),
             cap=self._cap,

@@ -28,6 +28,14 @@ def as_drops(regression: Regression | None, comparison: Comparison) -> Drops:
     return Drops(regression.drop, cases)
 
 
+def is_settled(drops: Drops, decision: Decision | None, comparison: Comparison) -> bool:
+    """Whether a decision that did not know of these drops is red, or ran all that they concern."""
+    if not drops or (decision and decision.verdict == "regressed"):
+        return True
+    concerned = range(len(comparison.cases)) if drops.suite else drops.cases
+    return bool(decision and not decision.small_look and {*decision.cases_run} >= {*concerned})
+
+
 def after(decision: Decision, comparison: Comparison, earlier: Drops) -> Regression | None:
     """What the push after a red must mend: this decision's drops, and those still open."""
     suite, cases = earlier.suite or decision.drops.suite, {**decision.drops.cases, **earlier.cases}

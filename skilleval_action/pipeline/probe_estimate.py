@@ -18,6 +18,7 @@ def forecast(run: ProbeRun, pool: Pool) -> ComparisonEstimate:
     if not run.agent or not (run.needs_writer or run.batch):
         return ComparisonEstimate(run.comparison, NOTHING, 0, FREE, FREE, writer=FREE)
     likely, at_most = _unwritten(run) if run.needs_writer else _written(run, pool)
+    likely, at_most = (int(min(count, max(0, run.room))) for count in (likely, at_most))
     return ComparisonEstimate(
         run.comparison,
         SessionEstimate(first_look=0, likely=likely, at_most=at_most, lift=0),
@@ -26,6 +27,11 @@ def forecast(run: ProbeRun, pool: Pool) -> ComparisonEstimate:
         grading=pool.prices.of(run.judge, judging=True) if run.judge else FREE,
         writer=_writing(run) if run.needs_writer else FREE,
     )
+
+
+def is_priced(run: ProbeRun, pool: Pool) -> bool:
+    """Whether a session's cost is known, or can be guessed."""
+    return forecast(run, pool).session.cost_usd is not None
 
 
 def is_worth_writing(run: ProbeRun, pool: Pool) -> bool:

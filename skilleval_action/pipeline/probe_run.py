@@ -1,6 +1,7 @@
 """One comparison's probes under way: the writer's request, and then each rule's sessions."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -30,6 +31,7 @@ from skilleval_action.runner.types import Job, JobResult
 log = logging.getLogger(__name__)
 
 REPLIES = Entry("probes", Reply)
+OUT_OF_SESSIONS = "`max_sessions` left too few sessions for them."
 NEEDS_A_JUDGE = "for want of a judge"
 
 SessionName = tuple[str, str, str]
@@ -92,6 +94,12 @@ class ProbeRun:
     def needs_writer(self) -> bool:
         return not (self.obstacle or self.reply or self.failed_reply)
 
+    @property
+    def room(self) -> float:
+        """What the suite and the probes have left of `max_sessions`."""
+        most = self.comparison.settings.gate.max_sessions or math.inf
+        return (self.suite.room if self.suite else most) - len(self.results)
+
     @cached_property
     def request(self) -> str:
         edit, cases = self.plan.edit, self.comparison.cases
@@ -105,6 +113,11 @@ class ProbeRun:
             batches.require_keys([self.agent, self.judge, writer] if writer or self.batch else [])
         except InputError as error:
             self.obstacle, self.batch = str(error), ()
+
+    def check_room(self) -> None:
+        """Give up before the writer is paid, if `max_sessions` leaves too few for one rule."""
+        if self.needs_writer and self.room < 2 * rule_test.REPEATS:
+            self.obstacle = OUT_OF_SESSIONS
 
     def install_packages(self) -> None:
         """Install the arms' packages, or give up before anything is spent."""
@@ -132,6 +145,8 @@ class ProbeRun:
         """Advance as far as the store alone can take it."""
         while self.batch and all(results := [self._cache.recall(job) for job in self.batch]):
             self.advance([result for result in results if result])
+        if self.batch and sum(not self._cache.recall(job) for job in self.batch) > self.room:
+            self.obstacle, self.batch = OUT_OF_SESSIONS, ()
 
     def can_block(self, asked_by: str) -> bool:
         blocks_dropped = self.comparison.settings.probes.block_dropped

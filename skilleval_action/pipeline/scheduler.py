@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from skilleval_action.core.outcome import Outcome
@@ -41,7 +42,7 @@ class Scheduler:
     ) -> None:
         """Run each group of comparisons to its verdicts before asking for the next group."""
         runs = next(groups, ())
-        early = [probes for probes in probe_runs if probes.needs_writer and self._writes_first]
+        early = [probes for probes in probe_runs if self._writes_early(probes)]
         waiting = {probes.suite for probes in early if probes.suite and probes.suite.takes_named}
         waiting.intersection_update(runs)
         for probes in early:
@@ -61,9 +62,17 @@ class Scheduler:
             self._begin_probes(probes)
         self._batches.wait()
 
+    def _writes_early(self, probes: ProbeRun) -> bool:
+        """Whether the writer picks cases for the suite, or cannot crowd the suite out."""
+        suite = probes.suite
+        is_safe = probes.room == math.inf and probe_estimate.is_priced(probes, self._pool)
+        is_wanted = is_safe or bool(suite and suite.takes_named)
+        return probes.needs_writer and self._writes_first and is_wanted
+
     def _begin_probes(self, probes: ProbeRun) -> None:
         if not self._writes_first:  # Money is short, so each gets what the others have left.
             self._batches.wait()
+        probes.check_room()
         if not probes.needs_writer:
             self._submit_probes(probes)
         elif probe_estimate.is_worth_writing(probes, self._pool):
@@ -85,7 +94,7 @@ class Scheduler:
             self._begin(probes.suite)
         # A case's sessions are the suite's to start, in its own pairs.
         runs_a_case = any(rule.probe.written.case for rule in probes.rules)
-        if probes.batch and not (self._defers_lift or runs_a_case):
+        if probes.batch and probes.room == math.inf and not (self._defers_lift or runs_a_case):
             self._batches.add_sessions(probes.batch, probes.advance, priority=AFTER_SUITES)
 
     def _begin(self, run: ComparisonRun) -> None:

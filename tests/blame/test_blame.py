@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tests.support import judge
-from tests.support.project import SETTINGS, TOPICS, case, suite
+from tests.support.project import AGENT, SETTINGS, TOPICS, case, suite
 from tests.support.repo import skill_md
 
 FILE = "skills/demo/SKILL.md"
@@ -135,3 +135,23 @@ def test_a_judge_that_fails_during_the_search_never_changes_the_verdict(project,
 
     assert (result.exit_code, named(result.row, head)) == (1, lines)
     assert ("stopped early" in result.row["blame_note"]) == (not lines)
+
+
+def test_an_ignored_file_that_does_the_harm_is_named_beside_the_lone_hunk(project):
+    notes = "skills/demo/notes.txt"
+    agent = AGENT.replace('/SKILL.md")', '/notes.txt" "$SKILLEVAL_SKILL_DIR/SKILL.md")')
+    settings = 'ignore = ["*.txt"]\n' + SETTINGS
+    project.on_main({"agent.sh": agent, "skilleval.toml": settings, notes: "Fine.\n"})
+    project.repo.commit(version({NOTES[0]: "Note 0 is new."}) | {notes: "crashes beta.\n"})
+    assert [one["file"] for one in project.check().row["blame"]] == [FILE, notes]
+
+
+def test_a_paragraph_that_is_deleted_beside_a_reworded_one_is_named(project):
+    rest = "\n\nknows beta. knows gamma. knows delta.\nversion 1"
+    project.on_main({FILE: skill_md("demo", f"# Old\n\nknows alpha.{rest}")})
+    project.repo.commit({FILE: skill_md("demo", f"# New{rest}")})
+    blame = project.check().row["blame"]
+    deleted = [
+        range(b["line"], (b["end_line"] or b["line"]) + 1) for b in blame if b["side"] == "base"
+    ]
+    assert any(7 in lines for lines in deleted)

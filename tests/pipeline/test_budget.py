@@ -66,7 +66,9 @@ def test_suspected_drop_without_money_is_unmeasured_and_goes_on_later(priced):
     result = priced.check("--max-cost", "1")
     assert (result.exit_code, result.row["verdict"]) == (3, "unmeasured")
     assert result.report["cost_usd"] <= 1 + 1e-9
-    assert re.search(r"looks real.*Confirming it would take about \d+ more .* \$", result.row["why"])
+    assert re.search(
+        r"looks real.*Confirming it would take about \d+ more .* \$", result.row["why"]
+    )
     paid = len(priced.served())
     result = priced.check()
     assert result.exit_code == 1

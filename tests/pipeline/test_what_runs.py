@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import SETTINGS, but, case, skill, suite
+from tests.support.project import AGENT, SETTINGS, but, case, skill, suite
 from tests.support.repo import skill_md
 
 MAIN = "skills/demo/SKILL.md"
@@ -240,3 +240,17 @@ def test_probes_go_to_the_riskiest_distinct_edits(project):
     lines = project.check("--dry-run").stdout.splitlines()
     assert [line[0] for line in lines if ", probes: " in line] == ["c", "d", "e"]
     assert [line[0] for line in lines if "Only the 3 riskiest" in line] == ["a", "b"]
+
+
+def test_sampled_green_does_not_close_a_red_of_a_case_that_it_never_ran(large):
+    far = MANY[-1]
+    agent = AGENT.replace(
+        "stage stumped",
+        f"""case "$topic $skill" in {far}*Hurry*) skill="";; esac
+stage stumped""",
+    )
+    large.on_main({"agent.sh": agent})
+    large.repo.write(skill(f"1\nHurry with {' '.join(MANY[:8])}", knows=MANY))
+    assert (large.check().exit_code, far in topics(large.served())) == (0, False)
+    assert large.check("--all-cases").row["regressed_cases"] == [far]
+    assert [large.check().row["regressed_cases"] for _ in range(2)] == [[far], [far]]

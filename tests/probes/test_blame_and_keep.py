@@ -1,8 +1,10 @@
 """What follows a check's probes: blame for a lost rule, and `new --keep`."""
 
+import pytest
+
 from tests.blame.test_blame import named, reworded, version
-from tests.probes.test_probes import rule
-from tests.support.project import TOPICS, skill
+from tests.probes.test_probes import broken, rule
+from tests.support.project import TOPICS, case, skill, suite
 from tests.support.repo import skilleval
 
 
@@ -35,3 +37,23 @@ def test_a_kept_probe_turns_red_when_its_rule_is_deleted(bare):
     result = bare.check()
     assert (result.exit_code, result.row["regressed_cases"][0][:6]) == (1, "probe-")
     assert [one["side"] for one in result.row["blame"]] == ["base"]
+
+
+def test_a_lone_hunk_is_named_when_a_lost_rule_names_the_case_that_broke(probed):
+    probed.repo.write(broken(1, "beta"))
+    probed.writes(rule("beta", "both", case="beta"))
+    result = probed.check()
+    [blame] = result.row["blame"]
+    assert (result.exit_code, blame["undone"]) == (1, result.row["rules"][0]["before"])
+
+
+@pytest.mark.parametrize(
+    ("most", "cut"), [(9, "probes_note"), (14, "probes_note"), (36, "blame_note")]
+)
+def test_max_sessions_counts_probes_and_blame(probed, most, cut):
+    probed.on_main(version() | suite(case("alpha"), case("gamma"), case("delta")))
+    probed.settings(f"[gate]\nmax_sessions = {most}\n")
+    probed.repo.write(reworded(beta="It still, as ever,  knows  "))
+    probed.writes(rule("beta", "both"))
+    row = probed.check().row
+    assert (len(probed.served()) <= most, "`max_sessions`" in row[cut]) == (True, True)

@@ -334,3 +334,54 @@ def test_lost_rule_is_probed_again_when_other_skills_have_riskier_edits(bare):
     result = bare.check()
     (row,) = (row for row in result.report["skills"] if row["name"] == "demo")
     assert (result.exit_code, outcomes(row)) == (1, {"beta": "lost"})
+
+
+@pytest.mark.parametrize(
+    ("words", "replied", "outcome"),
+    [
+        ("It always knows, well, beta.", "Sorry, no.", "lost"),
+        ("It always knows, well, beta.", json.dumps({"rules": [rule("beta", "base")]}), "dropped"),
+        ("Something else.", "Sorry, no.", "dropped"),
+    ],
+)
+def test_lost_rule_that_is_reworded_stays_lost_unless_the_writer_says_it_is_gone(
+    bare, words, replied, outcome
+):
+    bare.repo.write(broken(2, "beta"))
+    bare.writes(rule("beta", "both"))
+    assert bare.check().exit_code == 1
+    bare.repo.write({FILE: skill(2)[FILE].replace("knows beta.", words)})
+    bare.set(reply=replied)
+    assert outcomes(bare.check().row) == {"beta": outcome}
+
+
+def test_rule_that_is_overridden_is_not_said_to_be_deleted(bare):
+    bare.repo.write({FILE: skill(1)[FILE].replace("version 1", "Wait.\nversion 1")})
+    bare.writes(rule("beta", "base"))
+    result = bare.check()
+    [found] = result.row["rules"]
+    assert (found["side"], found["line"], "deleted" in result.stdout) == ("head", 6, False)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        json.dumps([rule("omega", "head")]),
+        json.dumps({"rules": [rule("omega", "head", rule="Answers\nomega")]}).replace("\\n", "\n"),
+        json.dumps({"rules": [rule("omega", "head", before="null", case="null")]}),
+        json.dumps({"rules": [rule("omega", "head", claims='It gives "the answer".')]}),
+    ],
+)
+def test_reply_that_is_nearly_as_asked_is_read(bare, written):
+    bare.repo.write(skill(2, knows=MORE))
+    bare.set(reply=written)
+    assert outcomes(bare.check().row) == {"omega": "gained"}
+
+
+def test_writer_of_unknown_price_waits_for_the_suite(probed):
+    usage = """echo '{"cost_usd": 1.5}' > "$SKILLEVAL_USAGE_FILE"; cat "$STAGE/reply" """
+    probed.on_main({"writer.sh": usage})
+    probed.repo.write(skill(2, knows=MORE))
+    probed.writes(rule("omega", "head"))
+    probed.set(cost=1)
+    assert probed.check("--max-cost", "9").row["verdict"] == "no_drop"
