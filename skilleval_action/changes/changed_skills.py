@@ -33,6 +33,8 @@ class SkillChange:
     """None for a new skill."""
     head: SkillVersion | None
     """None for a deleted one."""
+    relinked: frozenset[str] = frozenset()
+    """The files that joined or left it, and that the repository has before and after."""
 
     @property
     def latest(self) -> SkillVersion:
@@ -49,7 +51,8 @@ class SkillChange:
         sides = [skill for skill in (old, new) if skill]
         counted = {name for skill in sides for name in skill.files.keys() - skill.ignored}
         ignored = {name for skill in sides for name in skill.ignored} - counted
-        return edit.between(old.files if old else {}, new.files if new else {}, ignored)
+        before, after = (skill.files if skill else {} for skill in (old, new))
+        return edit.between(before, after, ignored, self.relinked)
 
     @property
     def is_visible(self) -> bool:
@@ -97,7 +100,8 @@ def find(
         now = _without_moved_evals(now, was, base)
         broken = tuple(_broken_by_edit(was, now, both.for_skill(now.path)))
         suite = now.suite.model_copy(update={"problems": (*now.suite.problems, *broken)})
-        return SkillChange(was, replace(now, suite=suite, broken_by_edit=broken))
+        relinked = frozenset({*_left_out(was, now, head), *_left_out(now, was, base)})
+        return SkillChange(was, replace(now, suite=suite, broken_by_edit=broken), relinked)
 
     changes = [compared(version) for version in new]
     changes += [SkillChange(version, None) for version in deleted.values()]
@@ -106,6 +110,14 @@ def find(
         for reason in _reasons(change, head, settings):
             log.debug("Picked %s: %s", change.latest.path, reason)
     return changes
+
+
+def _left_out(one: SkillVersion, other: SkillVersion, others_tree: Tree) -> Iterator[str]:
+    """Yield the files of one version that the other lacks, though its tree has them."""
+    if one.skill and other.skill:
+        for name in one.skill.files.keys() - other.skill.files.keys():
+            if others_tree.with_submodules.is_file(f"{one.path}/{name}"):
+                yield name
 
 
 def _broken_by_edit(old: SkillVersion, new: SkillVersion, settings: Settings) -> Iterator[Problem]:

@@ -1,7 +1,7 @@
 """The edit between two versions of a skill: the hunks that an agent could see."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from skilleval_action.changes import line_diff, visible
@@ -24,7 +24,9 @@ class Hunk:
     heading: str = ""
     """The nearest Markdown heading at or above it."""
     whole_file: bool = False
-    """The file is new, deleted, binary or very large, or its mode changed."""
+    """The file is new, deleted, binary or very large. A change of mode is one too, of no lines."""
+    relinked: bool = False
+    """The file only joined or left the skill: the repository has it before and after."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Edit:
         for hunk in sorted(hunks, key=lambda hunk: -hunk.head_lines.start):
             if hunk.file not in self.base:
                 del files[hunk.file]
+            elif self.changes_mode(hunk):
+                mode = {"executable": self.base[hunk.file].executable}
+                files[hunk.file] = files[hunk.file].model_copy(update=mode)
             elif hunk.whole_file:
                 files[hunk.file] = self.base[hunk.file]
             else:
@@ -59,6 +64,11 @@ class Edit:
                 now[_indexes(hunk.head_lines)] = old[_indexes(hunk.base_lines)]
                 files[hunk.file] = files[hunk.file].model_copy(update={"data": b"\n".join(now)})
         return files
+
+    def changes_mode(self, hunk: Hunk) -> bool:
+        """Whether all that a hunk does is to make a text file executable, or the reverse."""
+        sides = (files.get(hunk.file) for files in (self.base, self.head))
+        return hunk.whole_file and all(file and is_text(file) for file in sides)
 
     def _content(self, hunk: Hunk) -> object:
         sides = [files.get(hunk.file) for files in (self.base, self.head)]
@@ -68,10 +78,12 @@ class Edit:
         return sides
 
 
-def between(base: Files, head: Files, ignored: Collection[str] = ()) -> Edit:
+def between(
+    base: Files, head: Files, ignored: Collection[str] = (), relinked: Collection[str] = ()
+) -> Edit:
     """Find the hunks that an agent could see, outside the `ignored` files.
 
-    A new skill's base is empty.
+    A new skill's base is empty. `relinked` names the files that only joined or left the skill.
     """
     changed = [name for name in {*base, *head} if base.get(name) != head.get(name)]
     names = [
@@ -82,7 +94,7 @@ def between(base: Files, head: Files, ignored: Collection[str] = ()) -> Edit:
     ]
     unseen = visible.unseen_keys(base) & visible.unseen_keys(head)
     hunks = (h for name in names for h in _hunks(name, base.get(name), head.get(name), unseen))
-    return Edit(tuple(hunks), base, head)
+    return Edit(tuple(replace(h, relinked=h.file in relinked) for h in hunks), base, head)
 
 
 def _texts(lines: Iterable[Line]) -> list[str]:
@@ -93,9 +105,11 @@ def _hunks(name: str, old: File | None, new: File | None, unseen: frozenset[str]
     before, after = (
         visible.lines(name, file, unseen) if file and is_text(file) else [] for file in (old, new)
     )
-    if not (old and new and is_text(old) and is_text(new)) or old.executable != new.executable:
+    if not (old and new and is_text(old) and is_text(new)):
         yield _hunk(name, before, after, range(len(before)), range(len(after)), whole_file=True)
         return
+    if old.executable != new.executable:
+        yield Hunk(name, range(1, 1), range(1, 1), whole_file=True)
     if _texts(before) == _texts(after):
         return
     for was, now in line_diff.differences([x.text for x in before], [x.text for x in after]):

@@ -3,11 +3,11 @@
 import logging
 import posixpath
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from skilleval_action.changes import risk
-from skilleval_action.changes.edit import Edit
+from skilleval_action.changes.edit import Edit, Hunk
 from skilleval_action.core.text import count
 from skilleval_action.gate.tuning import MANY
 from skilleval_action.pipeline import open_regressions, plan_probes, sample_size
@@ -117,12 +117,29 @@ def _reason(comparison: Comparison, found: _SkillEdit, copies: int) -> str:
         return "its name or description changed"
     if risk.is_rewrite(edit):
         return "it was largely rewritten"
-    files = [
-        posixpath.normpath(f"{comparison.path}/{hunk.file}") if risk.is_shared(hunk) else hunk.file
-        for hunk in edit.hunks
-    ]
-    files = list(dict.fromkeys(files))
-    named = ", ".join(files) if len(files) <= MAX_FILES_NAMED else count(len(files), "file")
     used = ", which it uses" if found.is_shared else ""
     others = f", as in {count(copies - 1, 'other skill')}" if copies > 1 and not used else ""
-    return f"{count(edit.size, 'line')} changed in {named}{used}{others}"
+    return " and ".join(_changes(edit, comparison.path, used)) + others
+
+
+def _changes(edit: Edit, skill: str, used: str) -> Iterator[str]:
+    """Say which lines and modes changed, and which files joined or left the skill."""
+    relinked = [hunk for hunk in edit.hunks if hunk.relinked]
+    modes = list(filter(edit.changes_mode, edit.hunks))
+    if lines := tuple(h for h in edit.hunks if not (h.relinked or edit.changes_mode(h))):
+        size = replace(edit, hunks=lines).size
+        yield f"{count(size, 'line')} changed in {_named(lines, skill)}{used}"
+    if modes:
+        yield f"the mode of {_named(modes, skill)} changed"
+    if joined := [hunk for hunk in relinked if hunk.file in edit.head]:
+        yield f"it now uses {_named(joined, skill)}"
+    if left := [hunk for hunk in relinked if hunk.file in edit.base]:
+        yield f"it no longer uses {_named(left, skill)}"
+
+
+def _named(hunks: Sequence[Hunk], skill: str) -> str:
+    files = dict.fromkeys(
+        posixpath.normpath(f"{skill}/{hunk.file}") if risk.is_shared(hunk) else hunk.file
+        for hunk in hunks
+    )
+    return ", ".join(files) if len(files) <= MAX_FILES_NAMED else count(len(files), "file")

@@ -87,6 +87,12 @@ def test_hunks_have_their_lines_and_heading_and_can_be_undone_one_by_one():
     assert found.undo([second]) == version(text)
 
 
+def test_mode_and_lines_are_undone_apart():
+    found = edit.between(version(a_sh="a"), version() | {"a.sh": File(data=b"b", executable=True)})
+    undone = {found.undo([hunk])["a.sh"] for hunk in found.hunks}
+    assert undone == {File(data=b"b"), File(data=b"a", executable=True)}
+
+
 def test_hash_follows_the_change_and_not_its_place():
     def key(text, new):
         return edit.between(version(text), version(text.replace("slowly", new))).key

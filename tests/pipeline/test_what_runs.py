@@ -169,6 +169,28 @@ def test_shared_file_is_a_small_look_and_is_named(large):
     assert "3 of 24 cases" in estimate and "1 line changed in tools.md, which it uses" in estimate
 
 
+def test_file_that_only_leaves_or_joins_the_skill_has_no_changed_lines(project):
+    def linking(name):
+        return {MAIN: skill(1)[MAIN] + f"Tools are in ../../{name}.\n"}
+
+    project.on_main(linking("old.md") | {"old.md": "One.\nTwo.", "new.md": "Three."})
+    project.repo.write(linking("new.md"))
+    reason = "2 lines changed in SKILL.md and it now uses new.md and it no longer uses old.md"
+    assert reason in project.check("--dry-run").stdout
+    project.repo.write({"old.md": None})
+    assert "4 lines changed in SKILL.md, old.md and" in project.check("--dry-run").stdout
+
+
+def test_change_of_mode_has_no_changed_lines(project):
+    script = "skills/demo/go.sh"
+    project.on_main({script: "true\n" * 50})
+    (project.repo.root / script).chmod(0o755)
+    estimate = project.check("--dry-run").stdout
+    assert "the mode of go.sh changed" in estimate and "changed in" not in estimate
+    project.repo.write({script: "true\n" * 51})
+    assert "1 line changed in go.sh and the mode" in project.check("--dry-run").stdout
+
+
 def test_skill_that_others_use_keeps_its_full_look(large):
     for path in (f"skills/user{number}" for number in range(4)):
         text = skill_md(path.split("/")[1], "Read ../demo/SKILL.md first.")
