@@ -150,7 +150,9 @@ class Planner:
         earlier = self._checkout.at(commit) if commit else MemoryTree({})
         scope = self._scope(("holdout", "adversarial", "dev"))
         scope = replace(scope, skills=baseline.paths, trusted_tree=self.base, probes=False)
+        scope = self._with_setup(scope, self.base, self.head)
         found = plan.plan_check(earlier, self.head, self.settings, scope)
+        elsewhere = {*elsewhere, settings.FILE_NAME}  # The set-up is compared with base's alone.
         yield from (row for row in found.not_run if row.path not in elsewhere)
         held_out = {one.path for one in found.comparisons if one.private}
         for one in found.comparisons:
@@ -171,8 +173,9 @@ class Planner:
         skills = (*passed.paths, *renamed)
         scope = replace(self._scope(("dev",)), skills=skills, trusted_tree=self.base, probes=False)
         earlier = self._checkout.at(self._checkout.fetch_commit(passed.commit))
+        scope = self._with_setup(scope, self.base, self.head)
         for one in plan.plan_check(earlier, self.head, self.settings, scope).comparisons:
-            if one.question == "change" and one.split == "dev":
+            if one.question == "change" and one.split == "dev" and not one.members:
                 yield AgainstEarlier.of(one, passed.name, passed.commit)
 
 

@@ -31,7 +31,7 @@ from skilleval_action.pipeline.estimate import ComparisonEstimate, Estimate
 from skilleval_action.pipeline.plan_agents import Agents
 from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.pipeline.scheduler import Scheduler
-from skilleval_action.pipeline.setup_run import SetupRun
+from skilleval_action.pipeline.setup_run import SetupRun, SkillSetupRun
 from skilleval_action.pipeline.types import Comparison, Plan
 from skilleval_action.pipeline.verdict_text import Evidence
 from skilleval_action.report.schema import Report, SkillReport
@@ -188,7 +188,9 @@ class Evaluation:
     def _blame(self, rows: dict[_Runs, SkillReport], progress: Progress | None) -> list[JobResult]:
         """Add to each red row the hunks that caused it, and return the sessions that it took."""
         cache = self._pool.cache
-        blames = {p: one for p in rows if (one := blame_run.after(p.suite, p.probes, cache))}
+        # Blame takes head with all hunks undone to be base, which it is not in another set-up.
+        searched = (part for part in rows if not part.comparison.has_two_setups)
+        blames = {p: one for p in searched if (one := blame_run.after(p.suite, p.probes, cache))}
         blame_run.run_all(list(blames.values()), self._pool, progress)
         rows |= {run: blame.added_to(rows[run]) for run, blame in blames.items()}
         return [result for blame in blames.values() for result in blame.results]
@@ -208,6 +210,8 @@ class Evaluation:
         cache, shared_by = self._pool.cache, self._plan.shared_by
         if comparison.members:
             run: ComparisonRun = SetupRun(comparison, self._agents, cache, shared_by)
+        elif comparison.has_two_setups:
+            run = SkillSetupRun(comparison, self._agents, cache, shared_by)
         else:
             agent = self._agents.tested(comparison)
             judged = any(case.needs_judge for case in comparison.cases)
@@ -224,7 +228,8 @@ class Evaluation:
     def _forecasts(self, part: _Runs) -> list[ComparisonEstimate]:
         forecasts = [self._forecast(part.suite)] if part.suite else []
         forecasts += [probe_estimate.forecast(part.probes, self._pool)] if part.probes else []
-        forecasts[0] = blame_run.with_blame(forecasts[0], part.suite, part.probes, self._pool)
+        if not part.comparison.has_two_setups:
+            forecasts[0] = blame_run.with_blame(forecasts[0], part.suite, part.probes, self._pool)
         return forecasts
 
     def _row(self, part: _Runs, expected: Estimate) -> SkillReport:
@@ -233,8 +238,8 @@ class Evaluation:
         row = self._finish(suite, expected) if suite else results.blank(comparison, "skipped")
         if probes:
             row = probe_results.add_to(row, probes, self._pool.halted)
-        if comparison.members:
-            row = setup_results.add_to(row, comparison)
+        if suite and comparison.has_two_setups:
+            row = setup_results.add_to(row, suite)
         log.debug("%s: the verdict is %s", comparison.label, row.verdict)
         is_fresh = row.verdict not in ("unmeasured", "skipped") and suite not in self._stored
         lost_before = comparison.regression and comparison.regression.rules

@@ -25,10 +25,10 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     scope = scope or Scope()
     affected = changed_files.find(base, head, settings)
     found = changed_skills.find(base, head, settings, affected)
-    of_setup = _setup_parts(base, head, scope)
-    members = [m for one in of_setup if isinstance(one, Comparison) for m in one.members]
+    parts = _parts(found, base, head, settings, scope) if found or scope.setup else []
+    comparisons = [part for part in parts if isinstance(part, Comparison)]
     known = {name for change in found for name in change.names}
-    known.update(name for one in members for name in (one.base.name, one.base.path))
+    known.update(name for c in comparisons for one in c.members for name in (one.name, one.path))
     notes = tuple(NOT_CHANGED.format(name=name) for name in scope.skills if name not in known)
     if settings.skills:
         notes += tuple(
@@ -39,30 +39,48 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     broken = plugin_checks.broken_by_change(base, head, counted)
     faulty = {problem.file for row in broken for problem in row.problems}
     unchecked = unchecked_files(base, head, found)
-    compared = scope.setup.instruction_files if scope.setup and members else set()
+    is_compared = any(one.has_two_setups and one.cases for one in comparisons)
+    compared = scope.setup.instruction_files if scope.setup and is_compared else set()
     if unchecked := sorted(counted.intersection(unchecked) - faulty - compared):
         notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
     notes += tuple(
         NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
         for folder, naming in sorted(affected.unfollowed.items())[:MAX_NAMED]
     )
-    wanted = [change for change in found if not scope.skills or change.names & set(scope.skills)]
-    if not wanted and not of_setup:
+    if not parts:
         return Plan(not_run=tuple(broken), notes=notes, unchecked=tuple(unchecked))
+    from skilleval_action.pipeline import skill_planner
+
+    return replace(skill_planner.gather([*parts, *broken]), notes=notes, unchecked=tuple(unchecked))
+
+
+def _parts(
+    found: Sequence[changed_skills.SkillChange],
+    base: Tree,
+    head: Tree,
+    settings: Settings,
+    scope: Scope,
+) -> list[Part]:
+    """Plan each changed skill by itself, and a changed set-up across the other skills."""
     # Most pull requests change no skill, and need not wait for agents and graders to load.
-    from skilleval_action.pipeline import plan_skill, priorities, skill_planner
+    from skilleval_action.pipeline import plan_setup, plan_skill, plan_skill_setups, priorities
 
-    parts = [p for change in wanted for p in plan_skill.select(change, base, head, settings, scope)]
-    gathered = skill_planner.gather([*priorities.assign(parts, scope), *of_setup, *broken])
-    return replace(gathered, notes=notes, unchecked=tuple(unchecked))
+    def of_skills(changes: Sequence[changed_skills.SkillChange]) -> list[Part]:
+        wanted = (one for one in changes if not scope.skills or one.names & set(scope.skills))
+        return [p for one in wanted for p in plan_skill.select(one, base, head, settings, scope)]
 
-
-def _setup_parts(base: Tree, head: Tree, scope: Scope) -> list[Part]:
-    if "dev" not in scope.splits or not scope.setup:
-        return []
-    from skilleval_action.pipeline import plan_setup
-
-    return plan_setup.select(scope.setup, scope.trusted_tree or base, head, scope)
+    setup, has_dev = scope.setup, "dev" in scope.splits
+    if setup is None or not (setup or setup.from_trusted):
+        return priorities.assign(of_skills(found), scope)
+    if (rows := plan_setup.obstacle(setup, found, scope)) is not None:
+        return [*priorities.assign(of_skills(found), scope), *(rows if has_dev else ())]
+    parts = of_skills(plan_skill_setups.with_changed_evals(found, setup, head, scope))
+    parts = priorities.assign(plan_skill_setups.applied(parts, setup, scope), scope)
+    own = [part for part in parts if isinstance(part, Comparison) and part.split == "dev"]
+    pooled = (
+        plan_setup.select(setup, scope.trusted_tree or base, head, scope, own) if has_dev else []
+    )
+    return [*plan_skill_setups.resized(parts), *pooled]
 
 
 def unchecked_files(

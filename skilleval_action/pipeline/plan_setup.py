@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from skilleval_action.changes import changed_skills
+from skilleval_action.changes.changed_skills import SkillChange
 from skilleval_action.core.content import digest
 from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME
@@ -17,7 +18,7 @@ from skilleval_action.pipeline import agent_setup, existing_faults, loaded_skill
 from skilleval_action.pipeline.loaded_skill import LoadedSkill
 from skilleval_action.pipeline.setup_change import KEYS, Pair, Setup, SetupChange
 from skilleval_action.pipeline.skill_planner import SkillPlanner
-from skilleval_action.pipeline.types import SETUP_NAME, Comparison, Member, NotRun, Part, Scope
+from skilleval_action.pipeline.types import SETUP_NAME, ArmSetup, Comparison, NotRun, Part, Scope
 
 log = logging.getLogger(__name__)
 
@@ -30,49 +31,66 @@ NEW_FILES = "new-instructions"
 NOT_CHECKED = "The change to the agent's set-up was not checked: {why}."
 FORK = "a fork's settings are never run"
 NEW_PROGRAM = "a new agent or `command` program is not compared with base's"
+NEW_AGENT = "an added agent has nothing to be compared with, and gates once it is merged"
 BASE_BROKEN = "base's settings name a file that base does not have"
 NO_SETTINGS = f"base has no {FILE_NAME} to compare with"
 NO_CASES = "no skill that it applies to has dev cases on the base branch"
-PART_NOT_CHECKED = f"Part of the change was not checked: {NEW_PROGRAM}."
+PART_NOT_CHECKED = "Part of the change was not checked: {why}."
 OLD_PROGRAM = "The change to the `command` program was not checked: both arms ran base's."
 COMPARES = "This compares a change of {changes}, across {skills}."
 ADVISORY = "Left out as advisory: {skills}."
+REASON = "the model, its thinking level or its instructions changed"
 NAMES_EVALS = "the agent's instructions include an eval file, which no agent may see."
 
 
-def select(change: SetupChange, base: Tree, head: Tree, scope: Scope) -> list[Part]:
-    """Plan one comparison for each agent whose set-up changed, or say why there is none.
-
-    `base` has the cases. Both arms run `head`'s version of each skill.
-    """
-    pairs = change.all_pairs
+def obstacle(
+    change: SetupChange, found: Sequence[SkillChange], scope: Scope
+) -> list[NotRun] | None:
+    """None if each arm can have its own set-up, or else the rows that say why not."""
+    pairs = change.from_trusted
     if change.adds_settings:
-        return [_not_checked(NO_SETTINGS)] if any(map(_can_run, pairs)) else []
+        return [_not_checked(NO_SETTINGS)] if any(pair.can_run for pair in pairs) else []
     if scope.fork:
-        return [_not_checked(FORK)]
+        return [_not_checked(FORK)] if change else []
     if any(pair.before.missing for pair in pairs):
         return [_not_checked(BASE_BROKEN)]
     if missing := [name for pair in pairs for name in pair.after.missing]:
         message = agent_setup.MISSING_FILE.format(name=missing[0])
         return [_broken(message.removeprefix(f"{FILE_NAME}: "))]
-    if not any(map(_can_run, pairs)):
-        return [_not_checked(NEW_PROGRAM)]
+    if added := {path for pair in pairs for path in pair.after.sources - pair.before.sources}:
+        skills = loaded_skill.load_all(change.trusted_tree, None, change.trusted, scope.environ)
+        suites = [*(skill.suite for skill in skills), *(one.latest.suite for one in found)]
+        if any(added & suite.files for suite in suites):
+            return [_broken(NAMES_EVALS)]
+    return None
+
+
+def select(
+    change: SetupChange, base: Tree, head: Tree, scope: Scope, own: Sequence[Comparison]
+) -> list[Part]:
+    """Plan one comparison for each agent whose set-up changed, or say why there is none.
+
+    `base` has the cases. The skills of `own` are left to those comparisons.
+    """
+    pairs = change.all_pairs
+    unchecked = [NEW_PROGRAM] if not all(pair.can_run for pair in pairs) else []
+    unchecked += [NEW_AGENT] if change.adds_agent else []
+    if not any(pair.can_run for pair in pairs):
+        return [_not_checked("; ".join(unchecked))] if unchecked else []
+    taken = {one.base_path for one in own} | {one.path for one in own}
     skills = list(loaded_skill.load_all(base, None, change.trusted, scope.environ))
-    added = {path for pair in pairs for path in pair.after.sources - pair.before.sources}
-    if any(added & skill.suite.files for skill in skills):
-        return [_broken(NAMES_EVALS)]
-    by_agent: dict[int, list[tuple[Pair, Member]]] = defaultdict(list)
-    for skill, label in _in_head(skills, change, base, head, scope):
-        for at, pair in enumerate(filter(_can_run, change.pairs(skill.path))):
+    by_agent: dict[int, list[tuple[Pair, Comparison]]] = defaultdict(list)
+    for skill, label in _in_head(skills, change, base, head, scope, taken):
+        for at, pair in enumerate(pair for pair in change.pairs(skill.path) if pair.can_run):
             by_agent[at] += [(pair, one) for one in _members(skill, label, pair, change)]
-    found = [_pooled(one, change, scope) for one in by_agent.values() if one]
-    if found and not all(map(_can_run, pairs)):
-        found = [replace(one, notes=(*one.notes, PART_NOT_CHECKED)) for one in found]
-    return [*found] or [_not_checked(NO_CASES)]
-
-
-def _can_run(pair: Pair) -> bool:
-    return pair.before.agent.kind == pair.after.agent.kind and bool(pair.changes)
+    notes = [PART_NOT_CHECKED.format(why=why) for why in unchecked]
+    if any(pair.can_run and pair.changes_program for pair in pairs):
+        notes.append(OLD_PROGRAM)
+    if found := [_pooled(one, change, scope, notes) for one in by_agent.values() if one]:
+        return [*found]
+    if not any(one.has_two_setups and one.cases for one in own):
+        return [_not_checked(NO_CASES)]
+    return [NotRun(SETUP_NAME, FILE_NAME, "skipped", " ".join(notes))] if notes else []
 
 
 def _not_checked(why: str) -> NotRun:
@@ -85,7 +103,12 @@ def _broken(message: str) -> NotRun:
 
 
 def _in_head(
-    skills: Sequence[LoadedSkill], change: SetupChange, base: Tree, head: Tree, scope: Scope
+    skills: Sequence[LoadedSkill],
+    change: SetupChange,
+    base: Tree,
+    head: Tree,
+    scope: Scope,
+    taken: set[str],
 ) -> Iterator[tuple[LoadedSkill, str]]:
     """Yield each wanted skill with head's files and base's suite, and what to call it."""
     edited = {
@@ -95,14 +118,16 @@ def _in_head(
     wanted = set(scope.skills) - {FILE_NAME}
     for skill in skills:
         name, now = skill.version.name, edited.get(skill.path, skill.version)
-        if not (now and now.skill and skill.settings.enabled):
+        if not (now and now.skill and skill.settings.enabled) or taken & {skill.path, now.path}:
             continue
         if not wanted or wanted & {name, skill.path, now.path}:
             version = replace(skill.version, skill=now.skill)
             yield replace(skill, version=version), name if names[name] == 1 else skill.path
 
 
-def _members(skill: LoadedSkill, label: str, pair: Pair, change: SetupChange) -> Iterator[Member]:
+def _members(
+    skill: LoadedSkill, label: str, pair: Pair, change: SetupChange
+) -> Iterator[Comparison]:
     """Yield the skill's part in the comparison, if it has dev cases and the agent loads it."""
     of_kind = [one for one in skill.settings.agent if one.kind == pair.before.agent.kind]
     cases = [
@@ -115,12 +140,16 @@ def _members(skill: LoadedSkill, label: str, pair: Pair, change: SetupChange) ->
     trusted = pair.before.agent if pair.before.agent in of_kind else of_kind[0]
     planner = SkillPlanner(skill.with_agent(trusted), change.trusted_tree)
     for one in planner.for_each_agent("dev", "change", cases, ()):
-        planned = replace(one, name=label, base=one.head)
-        yield Member(*(_with_setup(planned, setup) for setup in pair))
+        yield with_setups(replace(one, name=label, base=one.head), pair)
 
 
-def _with_setup(trusted: Comparison, setup: Setup) -> Comparison:
-    """Give a comparison another model, thinking level and instructions, and nothing else."""
+def with_setups(trusted: Comparison, pair: Pair) -> Comparison:
+    """Give each arm its own model, thinking level and instructions, and nothing else."""
+    after = _arm(trusted, pair.after)
+    return replace(trusted, setups=(_arm(trusted, pair.before) if pair.changes else after, after))
+
+
+def _arm(trusted: Comparison, setup: Setup) -> ArmSetup:
     named = set(Setup(trusted.agent, setup.tree).instruction_names)
 
     def placed(name: str, path: str) -> str:
@@ -136,17 +165,19 @@ def _with_setup(trusted: Comparison, setup: Setup) -> Comparison:
     for name in setup.instruction_names:
         files |= {placed(name, path): file for path, file in setup.files([name]).items()}
     agent = trusted.agent.model_copy(update=stated)
-    return replace(trusted, agent=agent, agent_files=dict(sorted(files.items())))
+    return ArmSetup(agent, dict(sorted(files.items())))
 
 
-def _pooled(found: Sequence[tuple[Pair, Member]], change: SetupChange, scope: Scope) -> Comparison:
+def _pooled(
+    found: Sequence[tuple[Pair, Comparison]], change: SetupChange, scope: Scope, more: Sequence[str]
+) -> Comparison:
     """Join the skills' cases into one comparison, in an order that takes turns between them."""
-    gating = [(pair, one) for pair, one in found if not one.base.settings.advisory]
+    gating = [(pair, one) for pair, one in found if not one.settings.advisory]
     members = [one for _, one in gating or found]
     changes = dict.fromkeys(words for pair, _ in gating or found for words in pair.changes)
-    seed = digest(members[0].head.agent, members[0].head.agent_files)
-    members.sort(key=lambda one: digest(seed, one.base.path))
-    suites = [sorted(m.base.cases, key=lambda case: digest(seed, case.task.key)) for m in members]
+    seed = digest(members[0].setups)
+    turns = sorted(members, key=lambda one: digest(seed, one.path))
+    suites = [sorted(one.cases, key=lambda case: digest(seed, case.task.key)) for one in turns]
     cases = tuple(case for turn in itertools.zip_longest(*suites) for case in turn if case)
     # A floor is on one skill's whole suite, and says nothing of a sample across skills.
     gate = change.trusted.gate.model_copy(update={"min_pass_rate": None, "min_lift": None})
@@ -156,22 +187,20 @@ def _pooled(found: Sequence[tuple[Pair, Member]], change: SetupChange, scope: Sc
     notes = [COMPARES.format(changes=" and ".join(changes), skills=count(len(members), "skill"))]
     if left_out := len(found) - len(members):
         notes.append(ADVISORY.format(skills=count(left_out, "skill")))
-    if any(pair.changes_program for pair, _ in found):
-        notes.append(OLD_PROGRAM)
     comparison = replace(
-        (gating or found)[0][1].base,
+        members[0],
         name=SETUP_NAME,
         path=FILE_NAME,
         cases=cases,
         members=tuple(members),
         settings=change.trusted.model_copy(update={"gate": gate, "advisory": not gating}),
-        notes=tuple(notes),
+        notes=(*notes, *more),
         not_understood=(),
         benchmark_question="",
-        reason="the model, its thinking level or its instructions changed",
+        reason=REASON,
         sample_size=size if size < len(cases) and not scope.all_cases else None,
         all_cases=size < len(cases) and scope.all_cases,
         lift_cases=0,
     )
-    log.debug("The set-up is compared on %s", ", ".join(one.base.path for one in members))
+    log.debug("The set-up is compared on %s", ", ".join(one.path for one in members))
     return replace(comparison, regression=open_regressions.find(scope.regressions, comparison))

@@ -3,9 +3,10 @@
 Every check asks this, so it loads no skill, and no agent unless a model's name changed.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from skilleval_action.agents import registry
@@ -75,6 +76,10 @@ class Pair(NamedTuple):
         return found
 
     @property
+    def can_run(self) -> bool:
+        return self.before.agent.kind == self.after.agent.kind and bool(self.changes)
+
+    @property
     def changes_program(self) -> bool:
         return self.before.program != self.after.program
 
@@ -92,15 +97,24 @@ class SetupChange:
     after_tree: Tree
     adds_settings: bool = False
     """Base has no settings file, so it may never have run with the defaults in `before`."""
+    has_base_model: bool = False
+    """The command line names one model, for every tested one to be compared with."""
 
     def __bool__(self) -> bool:
-        return bool(self.all_pairs)
+        return bool(self.all_pairs) or self.adds_agent
 
     @property
     def instruction_files(self) -> set[str]:
         """The paths of the instruction files on both sides, and of what they link to."""
         setups = (setup for pair in self.all_pairs for setup in pair)
         return {path for setup in setups for path in (*setup.instructions, *setup.sources)}
+
+    @property
+    def from_trusted(self) -> list[Pair]:
+        """Pair each set-up of either side that is not a trusted one with the one that is."""
+        trusted = replace(self, before=self.trusted, before_tree=self.trusted_tree)
+        earlier = replace(trusted, after=self.before, after_tree=self.before_tree)
+        return [*earlier.all_pairs, *trusted.all_pairs]
 
     @cached_property
     def all_pairs(self) -> list[Pair]:
@@ -110,14 +124,34 @@ class SetupChange:
         distinct = {tuple(side.for_skill(path).agent for side in sides): path for path in paths}
         return [pair for path in distinct.values() for pair in self.pairs(path)]
 
+    @property
+    def adds_agent(self) -> bool:
+        return len(self.after.agent) > len(self.before.agent) and not self.has_base_model
+
     def pairs(self, skill_path: str) -> Iterator[Pair]:
-        """Pair each of a skill's new set-ups with the one that it replaces, or else the first."""
+        """Pair each of a skill's new set-ups with the one that it replaces, if there is one."""
         old = [Setup(a, self.before_tree) for a in self.before.for_skill(skill_path).agent]
         new = [Setup(a, self.after_tree) for a in self.after.for_skill(skill_path).agent]
-        replaced = [one for one in old if all(_differ(one, other) for other in new)]
-        added = [one for one in new if all(_differ(other, one) for other in old)]
-        for at, after in enumerate(added):
-            yield Pair(replaced[at] if at < len(replaced) else old[0], after)
+        replaced = {after: before for before, after in matches(old, new).items()}
+        for at, after in enumerate(new):
+            before = old[replaced.get(at, 0)]
+            if (at in replaced or self.has_base_model) and _differ(before, after):
+                yield Pair(before, after)
+
+
+def matches(old: Sequence[Setup], new: Sequence[Setup]) -> dict[int, int]:
+    """Match the positions of two lists of set-ups one to one, the most alike first."""
+
+    def distance(places: tuple[int, int]) -> tuple[bool, ...]:
+        a, b = old[places[0]], new[places[1]]
+        differ = _differ(a, b)
+        return a.agent.kind != b.agent.kind, differ and a.agent.model != b.agent.model, differ
+
+    found: dict[int, int] = {}
+    for before, after in sorted(product(range(len(old)), range(len(new))), key=distance):
+        if before not in found and after not in found.values():
+            found[before] = after
+    return found
 
 
 def _differ(before: Setup, after: Setup) -> bool:

@@ -1,5 +1,6 @@
-"""A comparison of two set-ups under way. Each case runs with its own skill, grants and judge."""
+"""Comparisons under way whose arms have different set-ups."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from skilleval_action.agents.agent_config import AgentConfig
@@ -25,21 +26,49 @@ class _Skill:
     judge: AgentConfig | None
 
 
-class SetupRun(ComparisonRun):
-    """Its `agent` is head's, and its `judge` is one of those that grade."""
+def _noted(comparison: Comparison, arms: Iterable[_Skill]) -> Comparison:
+    if any(one.judge and one.judge.info.model == (one.head.info.model or "") for one in arms):
+        return replace(comparison, notes=(*comparison.notes, OWN_JUDGE))
+    return comparison
+
+
+def _skill(planned: Comparison, agents: Agents) -> _Skill:
+    judge = agents.judge(planned) if any(case.needs_judge for case in planned.cases) else None
+    return _Skill(planned, agents.tested(planned, "base"), agents.tested(planned), judge)
+
+
+class SkillSetupRun(ComparisonRun):
+    """One skill, whose base runs under base's set-up. Its `agent` is head's."""
 
     def __init__(
         self, comparison: Comparison, agents: Agents, cache: SessionCache, shared_by: int
     ) -> None:
-        self._members = []
-        for base, head in comparison.members:
-            judged = any(case.needs_judge for case in base.cases)
-            judge = agents.judge(base) if judged else None
-            self._members.append(_Skill(base, agents.tested(base), agents.tested(head), judge))
+        one = _skill(comparison, agents)
+        self._base_agent = one.base
+        super().__init__(_noted(comparison, [one]), one.head, one.judge, cache, shared_by)
+
+    @property
+    def tested(self) -> list[AgentConfig]:
+        return [self._base_agent, self.agent]
+
+    def job(self, request: SessionRequest, repeat: str) -> Job:
+        job = super().job(request, repeat)
+        return replace(job, agent=self._base_agent) if request.arm == "base" else job
+
+    def _identity(self) -> str:
+        return digest(super()._identity(), self._base_agent.info.key)
+
+
+class SetupRun(ComparisonRun):
+    """Many skills, each case with its own skill, grants and judge. Its `agent` is head's."""
+
+    def __init__(
+        self, comparison: Comparison, agents: Agents, cache: SessionCache, shared_by: int
+    ) -> None:
+        self._members = [_skill(one, agents) for one in comparison.members]
         self._by_case = {case.id: one for one in self._members for case in one.planned.cases}
-        if any(m.judge and m.judge.info.model == (m.head.info.model or "") for m in self._members):
-            comparison = replace(comparison, notes=(*comparison.notes, OWN_JUDGE))
         judge = next((one.judge for one in self._members if one.judge), None)
+        comparison = _noted(comparison, self._members)
         super().__init__(comparison, self._members[0].head, judge, cache, shared_by)
 
     @property

@@ -85,7 +85,7 @@ def local_setup_change(
         before = settings_file.commanded(before, settings_file.from_options(model=base_model))
     after = settings_file.commanded(read_settings(head), options)
     adds_settings = FILE_NAME not in tree.entries and not base_model
-    return SetupChange(before, tree, before, tree, after, head, adds_settings)
+    return SetupChange(before, tree, before, tree, after, head, adds_settings, bool(base_model))
 
 
 def with_gate_of(trusted: Settings, own: Settings) -> Settings:

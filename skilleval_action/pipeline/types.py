@@ -52,7 +52,7 @@ class Scope:
     environ: Mapping[str, str] = field(default_factory=dict)
     """For a suite's ground-truth command, which planning runs in the sandbox."""
     setup: SetupChange | None = None
-    """The two set-ups to compare, if they differ."""
+    """The set-ups of base and head, which may be the same."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class ProbePlan:
     """Why the skill is skipped if its probes cannot run."""
 
 
-class Member(NamedTuple):
-    """One skill and its cases in a comparison of set-ups, as each arm runs it."""
+class ArmSetup(NamedTuple):
+    """The agent as one arm runs it, with the files that its settings name."""
 
-    base: Comparison
-    head: Comparison
+    agent: AgentSettings
+    files: Files
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,14 @@ class Comparison:
     """Base need only run where head misses a check."""
     probes: ProbePlan | None = None
     """With these, `cases` may be empty."""
-    members: tuple[Member, ...] = ()
-    """With these it compares two set-ups across skills, and `agent` is base's."""
+    setups: tuple[ArmSetup, ArmSetup] | None = None
+    """Base's and head's, if either is not `agent`, which still picks the judge."""
+    members: tuple[Comparison, ...] = ()
+    """With these it compares two set-ups across skills. Each is one skill and its cases."""
+
+    @property
+    def has_two_setups(self) -> bool:
+        return self.setups is not None and self.setups[0] != self.setups[1]
 
     @property
     def evals_only(self) -> bool:
@@ -132,7 +138,7 @@ class Comparison:
 
     @property
     def label(self) -> str:
-        agent = self.members[0].head.agent if self.members else self.agent
+        agent = self.setups[1].agent if self.setups else self.agent
         return f"{self.name} ({self.split}, {agent.model or agent.kind})"
 
     @property
@@ -154,7 +160,8 @@ class Comparison:
             [self.agent_files, self.judge_files],
             *([settings.probes] if self.probes and settings.probes.model_fields_set else []),
             *(["all cases"] if self.all_cases else []),
-            *([one.base.key, one.head.key] for one in self.members),
+            *(self.setups or ()),
+            *(one.key for one in self.members),
         )
 
 

@@ -1,5 +1,6 @@
 """What to look at after a drop: a typical answer before and after, and commands to repeat it."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from skilleval_action.report.rows import Row, State
 from skilleval_action.report.schema import Arm, CaseReport, Report, RuleReport, SessionReport
 
 MAX_COMMANDS = 5
+TWO_SETUPS = "Each version ran in its own set-up, so this also compares a change of"
+"""Opens the note on a skill that changed together with its set-up."""
+_OWN_CASE = re.compile(r" \((edited|added)\)$")
 
 
 class ExampleAnswers(NamedTuple):
@@ -103,13 +107,25 @@ def commands(report: Report, rows: Sequence[Row]) -> list[str]:
     else:
         targets = paths if len(paths) <= MAX_COMMANDS else ["--all"]
     holdout = ["--include-holdout"] if any(row.skill.split == "holdout" for row in ran) else []
-    found = [["skilleval", report.command, *targets, *holdout, *_models(ran)]]
+    has_two_setups = any(note.startswith(TWO_SETUPS) for row in ran for note in row.skill.notes)
+    models = [] if has_two_setups else _models(ran)
+    found = [["skilleval", report.command, *targets, *holdout, *models]]
     for row in ran:
-        if (ids := row.skill.regressed_cases) and row.skill.split == "dev":
+        if (ids := _broken_ids(row)) and row.skill.split == "dev":
             found.append(
                 ["skilleval", "run", _path(row), f"--ids={','.join(ids)}", *_models([row])]
             )
     return [shlex.join(command) for command in found[:MAX_COMMANDS]]
+
+
+def _broken_ids(row: Row) -> list[str]:
+    """The broken cases that head's suite has, by their ids there."""
+    ids = []
+    for name in row.skill.regressed_cases:
+        origin = row.cases[name].origin if name in row.cases else "base"
+        if origin != "removed":
+            ids.append(name if origin == "base" else _OWN_CASE.sub("", name))
+    return list(dict.fromkeys(ids))
 
 
 def keep_command(row: Row) -> str:

@@ -57,6 +57,12 @@ def test_a_harmless_set_up_is_green_on_a_sample_and_is_paid_for_once(project):
     assert project.check("--all-cases").row["case_count"] == 8
 
 
+def test_its_cases_are_listed_in_the_order_of_the_suites(project):
+    project.repo.commit({"AGENTS.md": "Be very brief."})
+    ids = [one["id"] for one in project.check().row["cases"]]
+    assert ids == [f"{name}/{topic}" for name in ("demo", "two") for topic in TOPICS]
+
+
 def test_two_models_are_compared_with_no_edit(project):
     result = project.check("--base-model", "large", "--model", "small")
     assert (result.exit_code, result.row["agent"]["model"]) == (1, "small")
