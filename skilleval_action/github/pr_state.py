@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 from skilleval_action.core.content import Frozen
+from skilleval_action.core.settings import FILE_NAME
 from skilleval_action.github.records import Record, Replaceable, rank
 from skilleval_action.report.schema import Regression, SkillReport
 
@@ -58,9 +59,18 @@ class PrState(Replaceable):
         return record.as_row().model_copy(update=place) if record else row
 
     def is_settled(self, key: str) -> bool:
-        """Whether a version has a verdict, or was waived, and so is never measured again."""
+        """Whether a version has a verdict, or stands waived, and so is not measured again."""
         record = self.get(key)
-        return record is not None and rank(record) > 0
+        return record is not None and rank(record) > 0 and not record.asked
+
+    def with_asked(self, keys: Iterable[str]) -> Self:
+        """Have the waived versions among these measured. A waiver holds until there is a result."""
+        waived = {
+            r.key for r in self.only(keys).records if r.verdict == "unmeasured" and r.accepted
+        }
+        return self.replace(
+            records=tuple(r.replace(asked=True) if r.key in waived else r for r in self.records)
+        )
 
     @property
     def regressions(self) -> tuple[Regression, ...]:
@@ -78,7 +88,7 @@ class PrState(Replaceable):
             shown = (other.head, other.release) == (self.head, self.release)
             for record in other.records:
                 old = records.get(record.key)
-                if not old or rank(record) > rank(old):
+                if not old or (rank(record), record.asked) > (rank(old), old.asked):
                     current = old.current if old else shown and record.current
                     records[record.key] = record.replace(current=current)
             looks = {
@@ -114,10 +124,12 @@ class PrState(Replaceable):
             if drop.open and (record := self.get(drop.key)) and record.accepted
         )
 
-    def with_rows(self, rows: Iterable[SkillReport], now: datetime, commit: str = "") -> Self:
+    def with_rows(
+        self, rows: Iterable[SkillReport], now: datetime, commit: str = "", base: str = ""
+    ) -> Self:
         """Record each row, unless its version has a result of the same or a higher rank.
 
-        `commit` is the one on which a maintainer has accepted these rows, if any.
+        `commit` and `base` are those on which a maintainer has accepted these rows, if any.
         """
         records = dict(self._by_key)
         for row in rows:
@@ -126,7 +138,9 @@ class PrState(Replaceable):
                 continue
             since = old.since if old and old.verdict == row.verdict else now
             record = Record.of(row, since, current=bool(old and old.current))
-            records[row.key] = record.replace(commit=commit) if row.accepted else record
+            if row.accepted:
+                record = record.replace(commit=commit, base=base if row.path == FILE_NAME else "")
+            records[row.key] = record
         return self.replace(records=tuple(records.values()))
 
     def with_holdout_run(self, run: str, paths: Iterable[str]) -> Self:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from skilleval_action.core.errors import Exit
 from skilleval_action.core.text import count
+from skilleval_action.github import later_results
 from skilleval_action.github.pr_state import Drop, PrState
 from skilleval_action.github.records import FAILING, blocks, has_errors, is_waiting
 from skilleval_action.github.types import RunPlan, ShardResult, StageFailure
@@ -25,6 +26,10 @@ BUDGET = "`{by}` set the cap for this pull request to ${usd:,.2f} a run."
 SHARDED = (
     'To measure again, choose "Re-run all jobs" or comment `/eval`. '
     "Re-running only the failed job repeats this report."
+)
+LAPSED = (
+    "An earlier accept does not cover this. It holds for the skills, cases and settings that the "
+    "base branch had at the time."
 )
 RECORDED = "On record for this same content, and not paid for again: {results}."
 CACHED_ROW = Entry("row", SkillReport)
@@ -69,14 +74,15 @@ def combine(
     wanted = [*plan.rows, *_added_meanwhile(plan, known)]
     unrecorded = (row for row in wanted if row.key and not known.get(row.key))
     state = known.with_rows([*unrecorded, *fresh.values()], now)
-    state = state.with_rows(plan.decided, now, plan.head).with_budget(plan.budget)
+    state = state.with_rows(plan.decided, now, plan.head, plan.target.base if plan.target else "")
+    state = state.with_budget(plan.budget).with_asked(r.key for r in plan.known.records if r.asked)
     if plan.request and plan.request.command.all_cases:
         state = state.replace(all_cases=True)
     state = state.with_holdout_run(plan.id, (path for r in results for path in r.holdout_paths))
     state = state.with_drops(_drops(plan, state, fresh)).with_accepted_drops_closed()
 
-    shown = (_row_to_show(row, state, fresh.get(row.key), store) for row in wanted)
-    rows = tuple(_with_plan_details(plan, row) for row in shown)
+    shown = [_row_to_show(row, state, fresh.get(row.key), store) for row in wanted]
+    rows = tuple(_with_plan_details(plan, row) for row in later_results.without_mended(plan, shown))
     from_this_run = {*fresh, *(row.key for row in plan.rows if not is_waiting(row))}
     with_result = (r for r in rows if r.key and r.verdict != "unmeasured" and not is_waiting(r))
     reused = [row for row in with_result if row.key not in from_this_run]
@@ -181,6 +187,8 @@ def _with_plan_details(plan: RunPlan, row: SkillReport) -> SkillReport:
     """Add what holds for this run, whatever held when the row was recorded."""
     history = plan.history.get(row.key) if row.verdict == "regressed" else None
     notes = (history, *row.notes) if history else row.notes
+    if row.path in plan.lapsed and blocks(row) and row.split == "dev" and not row.against:
+        notes = (LAPSED, *notes)
     return row.model_copy(update={"advisory": row.path in plan.advisory, "notes": notes})
 
 

@@ -15,6 +15,7 @@ MAX_UNTESTED = 20
 FAILING = ("regressed", "unmeasured")
 _LEFT_OUT = {"sessions", "diff", "problems", "not_understood", "advisory"}
 """Too large to keep or, for `advisory`, read from base's settings in each run."""
+_OUTER = ("since", "current", "commit", "base", "asked")
 _PROBE = {"sessions": (), "prompt": "", "files": {}, "claims": (), "quotation": ""}
 
 
@@ -40,6 +41,10 @@ class Record(Replaceable):
     """Whether the comment shows this version."""
     commit: str = ""
     """The pull request's head when a maintainer accepted this."""
+    base: str = ""
+    """For an accepted set-up, the base branch's commit at that time."""
+    asked: bool = False
+    """Whether a maintainer has asked to measure this after it was waived."""
 
     @classmethod
     def of(cls, row: SkillReport, since: datetime, current: bool) -> Self:
@@ -82,9 +87,7 @@ class Record(Replaceable):
     @model_serializer(mode="wrap")
     def _to_stored(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         fields = dump(self)
-        outer = {
-            name: fields.pop(name) for name in ("since", "current", "commit") if name in fields
-        }
+        outer = {name: fields.pop(name) for name in _OUTER if name in fields}
         details = fields.pop("details", {})
         return {"row": fields | details} | outer
 

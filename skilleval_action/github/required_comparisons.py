@@ -52,6 +52,8 @@ class Planner:
         self._context, self._checkout, self.target = context, checkout, target
         self.unchecked: tuple[str, ...] = ()
         """The changed agent files that no skill uses, once the changes have been planned."""
+        self.notes: tuple[str, ...] = ()
+        """What else there is to say of the changes, such as the names of those files."""
         self.base = checkout.at(checkout.fetch_commit(target.base))
         merge = target.merge and checkout.fetch_commit(target.merge)
         self.head = checkout.at(merge or checkout.merge(target.base, target.head))
@@ -70,23 +72,36 @@ class Planner:
             released += self._changes_since(baseline, {*baseline.without, *compared})
         return distinct([*released, *eroded, *self.unaccepted_changes()])
 
+    def at(self, head: str, base: str) -> "Planner":
+        """Return the planner of another pair of commits, with nothing accepted."""
+        target = self.target.replace(head=head, base=base, merge=None, accepted={})
+        return Planner(self._context, self._checkout, target)
+
     def unaccepted_changes(self) -> list[Part]:
         """Plan the dev cases: against base or, where a drop was accepted, against that version."""
         accepted, parts = self.target.accepted, self.changes("dev")
         parts = [p for p in parts if not (isinstance(p, Comparison) and p.path in accepted)]
-        for path, edit in accepted.items():
-            later = self.between(edit.commit, None, path)
-            parts += [AgainstEarlier.of(comparison, ACCEPTED_VERSION) for comparison in later]
+        pooled = {one.path for part in parts for one in _members(part)}
+        if pooled & accepted.keys():
+            parts = [part for part in parts if not _members(part)]
+            parts += self._since(None, pooled - accepted.keys())
+        for commit in dict.fromkeys(edit.commit for edit in accepted.values()):
+            for one in self._since(commit, {p for p in accepted if accepted[p].commit == commit}):
+                rewritten = accepted[one.path].rewritten if one.path in accepted else ()
+                parts.append(AgainstEarlier.of(trust.superseded(one, rewritten), ACCEPTED_VERSION))
         return parts
 
-    def between(self, earlier: str | None, later: str | None, path: str) -> list[Comparison]:
-        """Plan one skill between two of a pull request's commits. None is base, and head."""
-        scope = self._scope(("dev",))
-        if earlier:
-            scope = replace(scope, skills=(path,), trusted_tree=self.base)
-        old, new = self._merged(earlier) or self.base, self._merged(later) or self.head
-        found = plan.plan_check(old, new, self.settings, self._with_setup(scope, old, new))
-        return [comparison for comparison in found.comparisons if comparison.path == path]
+    def _since(self, commit: str | None, paths: set[str]) -> list[Comparison]:
+        """Plan some skills against one of the pull request's commits, or else against base."""
+        if not paths:
+            return []
+        scope, old = replace(self._scope(("dev",)), skills=tuple(sorted(paths))), self.base
+        if commit:
+            scope = replace(scope, trusted_tree=self.base)
+            old = self._checkout.at(self._checkout.merge(self.target.base, commit))
+        scope = self._with_setup(scope, old, self.head)
+        found = plan.plan_check(old, self.head, self.settings, scope)
+        return [one for one in found.comparisons if one.members or one.path in paths]
 
     def optional(self) -> list[Part]:
         """Plan the extra splits. A release requires holdout and adversarial already."""
@@ -98,7 +113,8 @@ class Planner:
     def changes(self, *splits: Split) -> list[Part]:
         scope = self._with_setup(self._scope(splits), self.base, self.head)
         found = plan.plan_check(self.base, self.head, self.settings, scope)
-        self.unchecked = found.unchecked
+        if "dev" in splits:
+            self.unchecked, self.notes = found.unchecked, found.notes
         return _parts(found)
 
     def settings_notes(self) -> tuple[str, ...]:
@@ -115,10 +131,6 @@ class Planner:
             if self.base.entries.get(path) != self.head.entries.get(path)
             and any(path in t.entries and b"skilleval" in t.blob(path).lower() for t in trees)
         ]
-
-    def _merged(self, commit: str | None) -> Tree | None:
-        checkout = self._checkout
-        return checkout.at(checkout.merge(self.target.base, commit)) if commit else None
 
     def _with_setup(self, scope: Scope, old: Tree, new: Tree) -> Scope:
         setup = trust.setup_change(self.base, old, new, self._context.defaults())
@@ -181,6 +193,10 @@ class Planner:
 
 def _parts(found: Plan) -> list[Part]:
     return [*found.comparisons, *found.not_run]
+
+
+def _members(part: Part) -> Sequence[Comparison]:
+    return part.members if isinstance(part, Comparison) else ()
 
 
 def distinct(parts: Sequence[Part]) -> list[Part]:

@@ -71,7 +71,7 @@ def complete_plan(context: Context, api: Api, plan: RunPlan) -> RunPlan:
         history=commit_history.describe(checkout, target.base, parts, scheduled=plan.is_scheduled),
         deletions=edit_annotations.deletions(p for p in parts if isinstance(p, Comparison)),
         edited_workflows=planner.edited_workflows(),
-        notes=planner.settings_notes() if parts else (),
+        notes=(*planner.notes, *(planner.settings_notes() if parts else ())),
         unchecked=planner.unchecked,
         off_diff_warnings=_off_diff_warnings(plan.rows, planner) if plan.pull else (),
     )
@@ -96,9 +96,11 @@ def _with_parts(
         all_cases=first.all_cases or known.all_cases or asks_for_all,
     )
     if plan.pull:
-        planner.target = planner.target.replace(accepted=accepted_edits.find(planner, known))
+        accepts = accepted_edits.find(planner, known)
+        planner.target = planner.target.replace(accepted=accepts.edits)
+        plan = plan.replace(lapsed=accepts.lapsed)
     plan = plan.replace(known=known, target=planner.target)
-    accepted = accepted_edits.rows(known, [*planner.target.accepted.values()])
+    accepted = accepted_edits.rows(known, planner.target.accepted.values())
     if no_holdout_folder:
         return plan, _parts_without_holdout_folder(plan, [*accepted, *planner.unaccepted_changes()])
     if planner.target != first:

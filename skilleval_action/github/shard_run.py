@@ -4,7 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilleval_action.core.settings import Settings
-from skilleval_action.github import actions_output, required_comparisons, session_export
+from skilleval_action.github import (
+    actions_output,
+    later_results,
+    required_comparisons,
+    session_export,
+)
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.context import Context
 from skilleval_action.github.types import RunKind, RunPlan, Shard, ShardResult
@@ -19,9 +24,6 @@ PROGRESS_EVERY = 10
 SHARE = "That is this runner's share of the whole cap."
 RAISE_IN_PULL = "A maintainer can raise it by commenting `/eval budget <dollars>{commit}`."
 RAISE_IN_SETTINGS = "Raise `max_cost` in skilleval.toml, and run this on a commit that has that."
-_NOT_RELATIVE = {"lift", "min_lift", "min_pass_rate"}
-"""Causes of a red that a comparison with the accepted version would find again."""
-_MOSTLY_FAILING = 0.5
 
 
 def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> ShardResult:
@@ -56,31 +58,17 @@ def measure(context: Context, plan: RunPlan, shard: Shard, export: Path) -> Shar
     }
     stopped = evaluation.stopped_by_cap
     advised = (_with_cap_advice(plan, r) if r.key in stopped else r for r in report.skills)
-    rows = tuple(_with_standing_accept(plan, row, row.key in none_pass) for row in advised)
+    planned = {one.key: one for one in comparisons}
+    rows = tuple(
+        later_results.with_standing_accept(plan, planned[row.key], row, row.key in none_pass)
+        if row.key in planned
+        else row
+        for row in advised
+    )
     report = report.model_copy(update={"skills": rows})
     started = (run for run in runs if any(seen.result.attempts for seen in run.observations))
     holdout_paths = tuple(run.comparison.path for run in started if run.comparison.private)
     return ShardResult(plan_id=plan.id, report=report, holdout_paths=holdout_paths)
-
-
-def _with_standing_accept(plan: RunPlan, row: SkillReport, none_pass: bool) -> SkillReport:
-    """Accept a later push that fails only in the way that the accepted version does."""
-    assert plan.target
-    edit = plan.target.accepted.get(row.path)
-    planned = next((one for one in plan.rows if one.key == row.key), row)
-    if not edit or planned.against != required_comparisons.ACCEPTED_VERSION:
-        return row
-    accepted = [one for one in plan.known.only(edit.keys).records if one.split == row.split]
-    if not accepted:
-        return row
-    if row.verdict == "unmeasured":
-        # Had the accepted version passed most cases, something else would be failing them now.
-        rate = accepted[-1].as_row().arm("head").pass_rate
-        same = none_pass and rate is not None and rate <= _MOSTLY_FAILING
-    else:
-        causes = _NOT_RELATIVE & {cause for one in accepted for cause in one.causes}
-        same = bool(row.causes) and {*row.causes} <= causes
-    return row.model_copy(update={"accepted": accepted[-1].accepted}) if same else row
 
 
 def _with_cap_advice(plan: RunPlan, row: SkillReport) -> SkillReport:

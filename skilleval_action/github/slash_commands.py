@@ -46,10 +46,11 @@ def apply_command(plan: RunPlan, request: MaintainerRequest, parts: Sequence[Par
     if fork and command.sha != plan.head and (command.sha or command.verb == "run"):
         exact = command_parser.format_command(command.model_copy(update={"sha": plan.head}))
         raise BadCommand(NEEDS_FULL_SHA.format(head=plan.head, command=escaping.fence(exact)))
+    asked = [row for row in plan.rows if row.key and covers(command, row)]
+    plan = plan.replace(known=plan.known.with_asked(row.key for row in asked))
     if command.usd is not None:
         budget = GrantedBudget(usd=command.usd, by=request.by, at=request.at)
         return plan.replace(budget=budget)
-    asked = [row for row in plan.rows if row.key and covers(command, row)]
     if command.split and not asked and not any(map(has_errors, plan.rows)):
         advice = SPLIT_ADVICE if command.split == "holdout" else ""
         raise BadCommand(NO_CASES.format(split=command.split) + advice)

@@ -65,6 +65,8 @@ class AcceptedEdit(Frozen):
     commit: str
     keys: tuple[str, ...]
     """Of the accepted records that lead from base to this version."""
+    rewritten: tuple[str, ...] = ()
+    """The ids of base's cases that it broke, and edited or removed."""
 
 
 class Target(Replaceable):
@@ -153,6 +155,8 @@ class RunPlan(Replaceable):
     """By a row's key, the earlier drop that it is tested against."""
     advisory: frozenset[str] = frozenset()
     """The skills whose verdicts do not block."""
+    lapsed: frozenset[str] = frozenset()
+    """The paths of the rows that an earlier accept does not cover."""
     history: Mapping[str, str] = {}
     """By a row's key, the commits since the version that it is compared with, in a sentence."""
     budget: GrantedBudget | None = None

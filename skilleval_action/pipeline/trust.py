@@ -203,6 +203,22 @@ def gating_cases(
     return cases, origins
 
 
+def superseded(comparison: Comparison, ids: Sequence[str]) -> Comparison:
+    """Put head's version in the place of each of these cases of base, whose change was accepted."""
+    origins = comparison.origins
+    edited = {f"{name} (edited)": name for name in ids if f"{name} (edited)" in origins}
+    gone = {*edited.values(), *(name for name in ids if origins.get(name) == "removed")}
+    if not gone or (not edited and len(gone) == len(comparison.earlier_cases)):
+        return comparison
+    own = {edited[c.id]: c for c in comparison.cases if c.id in edited}
+    cases = tuple(
+        own[case.id].model_copy(update={"id": case.id}) if case.id in own else case
+        for case in comparison.cases
+        if case.id in own or not (case.id in gone or case.id in edited)
+    )
+    return replace(comparison, cases=cases, origins={n: origins[n] for n in origins.keys() - gone})
+
+
 def touched(cases: Sequence[Case], base: Sequence[Case], head: Sequence[Case]) -> frozenset[str]:
     """Select the ids of the `cases` that only one of base's and head's suites has."""
     kept = set(map(_content, base)) & set(map(_content, head))

@@ -115,7 +115,7 @@ def commands(report: Report, rows: Sequence[Row]) -> list[str]:
             found.append(
                 ["skilleval", "run", _path(row), f"--ids={','.join(ids)}", *_models([row])]
             )
-    return [shlex.join(command) for command in found[:MAX_COMMANDS]]
+    return list(dict.fromkeys(map(shlex.join, found)))[:MAX_COMMANDS]
 
 
 def _broken_ids(row: Row) -> list[str]:

@@ -20,6 +20,7 @@ LOOK = "worth a look, but not blocking"
 INTENDED = "The expected behaviour of {names} changed"
 CHANGED = "{behaviours} changed in {names}"
 ALSO_CHANGED = "{title}, and {behaviours} changed"
+WAS_ACCEPTED = "{title}, and that was accepted"
 ALL_UNCLEAR = "The probes of {names} gave no clear result"
 NOTHING_CHANGED = "No skill changed"
 NOTHING_RAN = "No skill to measure"
@@ -29,7 +30,7 @@ TITLES = {
     State.BROKEN: "Could not measure {names}, because of errors in the files",
     State.UNMEASURED: "Could not measure {names}",
     State.WAIVED: "Could not measure {names}, and that was waived",
-    State.ACCEPTED: "{names} got worse, and that was accepted",
+    State.ACCEPTED: "{names} got worse",
     State.IMPROVED: "{names} improved",
     State.NEW: "Measured {names} for the first time",
     State.NO_DROP: "No drop found in {names}",
@@ -59,6 +60,7 @@ HELPS = "With the skill the pass rate is {head}, against {none} without it."
 HELPS_ON_SOME = "On {cases} that also ran without the skill, it scored {head} against {none}."
 FIRED = "The skill fired in {wanted} of the sessions that call for it, and {unwanted} of the rest."
 UNCLEAR = "That difference is within noise."
+REMOVES = "This change removes {cases}, so later changes get less of a check."
 SKIPPED = "Skipped."
 SAMPLED = "The cases nearest to the edit ran, so a lone break elsewhere would be missed."
 SETUP_SAMPLED = "A sample of the skills' cases ran, so a lone break elsewhere would be missed."
@@ -110,6 +112,8 @@ def _verdict(report: Report, rows: Sequence[Row]) -> Heading:
         named = [row for row in rows if row.state is state]
         return Heading(state, _trouble(named), ADVISORY if rows[0].skill.advisory else NOT_REQUIRED)
     named = [row for row in rows if row.state is state]
+    if state is State.ACCEPTED:
+        return Heading(state, fill(WAS_ACCEPTED, title=_trouble(named)), action)
     passed = [row for row in rows if row.state in _PASSED]
     seems_harmful = any(row.seems_harmful for row in passed)
     if state is State.NEW and any(r.state is State.NO_DROP for r in passed) and not seems_harmful:
@@ -149,7 +153,7 @@ def _blocked(report: Report, rows: Sequence[Row]) -> Heading:
 
 
 def _trouble(rows: Sequence[Row]) -> Line:
-    """The title for rows that are red or unmeasured: their cause, if they share one."""
+    """The title for rows that are red, accepted or unmeasured: their cause, if they share one."""
     templates = {CAUSE_TITLES.get(cause) for row in rows for cause in row.skill.causes or _UNSTATED}
     if all(map(intended_changes.explains_red, rows)):
         templates = {INTENDED}
@@ -224,7 +228,9 @@ def explain(row: Row, alone: bool = True) -> Iterator[Line]:
     """Explain a row's verdict. Unless it is `alone`, leave out what the table says."""
     skill = row.skill
     said = [*broken_cases.sentences(row), *rule_text.sentences(row)]
-    if skill.why.strip() and row.state is not State.PROBED:
+    if row.state is State.ACCEPTED and "cases_removed" in skill.causes:  # `why` asks for an accept.
+        said.append(fill(REMOVES, cases=count(skill.removed_cases, "case")))
+    elif skill.why.strip() and row.state is not State.PROBED:
         said.append(rich_text.sentence(skill.why))
     has_fallen = {"suite", "faults", "lift"} & {*skill.causes} or row.seems_harmful
     if has_fallen or (alone and not skill.why.strip()):

@@ -10,6 +10,7 @@ from tests.support.repo import skill_md
 
 WORDS = ("ONE", "TWO", "THREE", "FOUR")
 CASES = [suite("sql", wants=word, cases=4)[n] for n, word in enumerate(WORDS)]
+REWRITTEN = [suite("sql", wants="NEW")[0], *CASES[1:]]
 
 
 @pytest.fixture
@@ -76,6 +77,69 @@ def test_it_lapses_when_the_base_branch_changes_the_suite(project):
     pull = accepted(project, text("sql", "TWO THREE FOUR"))
     project.commit("main", evals("sql", CASES[:3]))
     assert push(project, pull, text("sql", "TWO THREE FOUR, reworded")).status == 1
+    assert "An earlier accept does not cover this" in project.comment(pull)
+
+
+def test_it_follows_a_renamed_skill(project):
+    pull = accepted(project, text("sql", "TWO THREE FOUR"))
+    gone = dict.fromkeys(skill("sql"))
+    assert push(project, pull, gone | skill("query", "TWO THREE FOUR", CASES)).status == 0
+    assert "ONE is retired" in project.comment(pull)
+    assert push(project, pull, text("query", "THREE FOUR")).status == 1
+    assert "An earlier accept" not in project.comment(pull)
+
+
+@pytest.mark.parametrize("kept", ["", ", reworded"], ids=["undone", "mended in the same line"])
+def test_a_drop_that_is_gone_is_no_longer_shown(project, kept):
+    pull = accepted(project, text("sql", "NEW TWO THREE FOUR") | evals("sql", REWRITTEN))
+    files = text("sql", f"ONE TWO THREE FOUR{kept}") | evals("sql", CASES)
+    project.push(pull, files | {"skills/sql/notes.md": "Harmless"})
+    for _ in ("measured", "from the records"):
+        ended = run(project, project.check(pull))
+        assert (ended.status, ended.verdicts) == (0, [("sql", "dev", "no_drop")])
+        assert "ONE is retired" not in project.comment(pull)
+        assert ("against the accepted version" in project.comment(pull)) == bool(kept)
+        shutil.rmtree(project.folder / "caches", ignore_errors=True)
+
+
+def test_a_rewritten_case_takes_the_place_of_the_one_whose_drop_was_accepted(project):
+    pull = accepted(project, text("sql", "NEW TWO THREE FOUR") | evals("sql", REWRITTEN))
+    assert "The expected behaviour of `sql` changed, and that was" in project.comment(pull)
+    later = push(project, pull, text("sql", "NEW TWO THREE FOUR, reworded")).report["skills"][-1]
+    assert (later["arms"]["head"]["pass_rate"], later["case_count"]) == (1, 4)
+    assert "Not measured" not in project.comment(pull)
+    red = push(project, pull, text("sql", "TWO THREE FOUR"))
+    assert (red.status, red.report["skills"][-1]["regressed_cases"]) == (1, ["dev0"])
+
+
+def test_the_command_to_repeat_a_broken_case_has_its_id_in_the_suite(project):
+    extra = {"assertions": [*CASES[0]["assertions"], {"type": "contains", "value": "EXTRA"}]}
+    project.commit("main", text("sql", "ONE TWO THREE FOUR EXTRA"))
+    pull = project.open(skill("sql", "ONE TWO THREE FOUR", [CASES[0] | extra, *CASES[1:]]))
+    [row] = run(project, project.check(pull)).report["skills"]
+    assert row["regressed_cases"] == ["dev0 (edited)"]
+    assert "skilleval run skills/sql --ids=dev0\n" in project.comment(pull)
+
+
+def test_accepted_pruning_is_not_called_worse_and_asks_for_nothing(project):
+    pull = accepted(project, evals("sql", CASES[:1]))
+    run(project, project.check(pull))
+    said = project.comment(pull)
+    assert "`sql` lost most of its evals, and that was accepted" in said
+    assert "/eval accept" not in said
+
+
+@pytest.mark.parametrize("command", ["/eval budget 5", "/eval sql"])
+def test_what_was_waived_is_measured_when_a_maintainer_asks(project, command):
+    pull = project.open(text("sql", "TWO THREE FOUR"))
+    (project.lab / "hook").write_text("exit 1")
+    assert run(project, project.check(pull)).status == 3
+    run(project, project.say(pull, "/eval accept later"))
+    (project.lab / "hook").unlink()
+    waived = run(project, project.check(pull))
+    assert (waived.status, waived.sessions) == (0, [])
+    run(project, project.say(pull, command))
+    assert run(project, project.check(pull)).status == 1
 
 
 def test_a_red_that_was_not_accepted_is_no_earlier_version(project):

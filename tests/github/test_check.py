@@ -272,3 +272,9 @@ def test_a_warning_is_annotated_only_where_the_pull_request_made_it(make_project
 def test_a_changed_agent_file_that_no_skill_uses_is_counted(project):
     ended = run(project, project.check(project.open(HARMLESS | {".claude/agents/a.md": "Hi"})))
     assert ended.report["unchecked"] == [".claude/agents/a.md"]
+
+
+def test_the_summary_names_an_agent_file_that_no_skill_uses(project):
+    ended = run(project, project.check(project.open({".claude/agents/lone.md": "Review it."})))
+    assert ended.status == 0
+    assert "no skill uses them: `.claude/agents/lone.md`" in ended.summary

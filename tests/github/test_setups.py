@@ -44,6 +44,46 @@ def test_a_worse_model_is_red_is_recorded_and_can_be_accepted(project):
     assert "`css`" in row["why"] and "`sql`" not in row["why"]
 
 
+def accepted(project):
+    pull = project.open(model("small"))
+    run(project, project.check(pull))
+    run(project, project.say(pull, "/eval accept it is cheaper"))
+    return pull
+
+
+def test_an_accept_holds_when_main_changes_other_skills_and_only_those_run(project):
+    pull = accepted(project)
+    project.commit("main", skill("new") | text("git", "GOOD, reworded"))
+    project.test_merge(pull)
+    ended = run(project, project.check(pull))
+    assert (ended.status, {line.split()[0] for line in ended.sessions}) == (0, {"new", "git"})
+    assert "it is cheaper" in project.comment(pull)
+
+    project.commit("main", skill("nosql"))
+    project.test_merge(pull)
+    red = run(project, project.check(pull))
+    [row] = [row for row in red.report["skills"] if not row["accepted"]]
+    assert (red.status, "`nosql`" in row["why"], "`sql`" in row["why"]) == (1, True, False)
+    assert "An earlier accept does not cover this" in project.comment(pull)
+    run(project, project.say(pull, "/eval accept that too"))
+    project.push(pull, model("small-2"))
+    assert run(project, project.check(pull)).status == 0
+
+
+def test_an_accept_holds_when_a_later_push_edits_the_skills(project):
+    pull = accepted(project)
+    project.push(pull, text("sql", "GOOD, reworded") | text("css", "GOOD, reworded"))
+    assert run(project, project.check(pull)).status == 0
+    project.push(pull, text("css", "Bad"))
+    assert run(project, project.check(pull)).status == 1
+
+
+def test_a_set_up_that_is_put_back_is_no_longer_shown_as_accepted(project):
+    pull = accepted(project)
+    project.push(pull, {"skilleval.toml": SETTINGS} | text("git", "GOOD, reworded"))
+    assert run(project, project.check(pull)).verdicts == [("git", "dev", "no_drop")]
+
+
 def test_a_later_push_mends_it_beside_a_skills_own_row(project):
     pull = project.open(model("small"))
     assert run(project, project.check(pull)).status == 1

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.github_project import AGENT, SETTINGS, skill, suite, text
+from tests.support.github_project import AGENT, SETTINGS, evals, skill, suite, text
 from tests.support.github_runner import run
 from tests.support.repo import skilleval
 
@@ -98,6 +98,30 @@ def test_a_slight_edit_does_not_shrink_the_look_at_the_set_up(check):
     assert (row["case_count"], row["small_look"]) == (4, False)
 
 
+def test_new_instructions_with_new_checks_are_an_intended_change_that_then_gates(project):
+    checks = [{"type": "regex", "value": "(?s)LIVE.*DEPLOY"}, CHECKS[1]]
+    rewritten = evals("ship", [case | {"assertions": checks} for case in CASES])
+    pull = project.open({"AGENTS.md": "LIVE"} | rewritten)
+    assert run(project, project.check(pull)).verdicts == [("ship", "dev", "regressed")]
+    assert "The expected behaviour of `ship` changed" in project.comment(pull)
+    assert "it scores **100%**" in project.comment(pull)
+    run(project, project.say(pull, "/eval accept we are live"))
+    project.push(pull, {"AGENTS.md": "LIVE, reworded"})
+    assert run(project, project.check(pull)).status == 0
+    project.push(pull, {"AGENTS.md": "Hello"})
+    assert run(project, project.check(pull)).status == 1
+
+
+def test_a_skills_accept_does_not_cover_a_later_change_of_its_set_up(make_project):
+    cases = [*CASES, *(case | {"id": "old"} for case in suite("old", wants="OLD", cases=1))]
+    project = make_project(BASE | skill("ship", "GOOD DEPLOY OLD", cases))
+    pull = project.open(text("ship", "GOOD DEPLOY"))
+    run(project, project.check(pull))
+    assert run(project, project.say(pull, "/eval accept retired")).status == 0
+    project.push(pull, {"AGENTS.md": "Hello"})
+    assert run(project, project.check(pull)).status == 1
+
+
 def test_a_fork_chooses_no_instructions_for_its_skill(project):
     pull = project.open(edit("STAGING DEPLOY", "GOOD"), fork=True)
     run(project, project.check(pull))
@@ -106,8 +130,8 @@ def test_a_fork_chooses_no_instructions_for_its_skill(project):
 
 
 def test_instructions_that_name_the_evals_reach_no_session_of_the_skill(project):
-    evals = {"skilleval.toml": BIG.replace('"AGENTS.md"', '"AGENTS.md", "skills/ship/evals"')}
-    ended = run(project, project.check(project.open(evals | text("ship", "GOOD"))))
+    naming = {"skilleval.toml": BIG.replace('"AGENTS.md"', '"AGENTS.md", "skills/ship/evals"')}
+    ended = run(project, project.check(project.open(naming | text("ship", "GOOD"))))
     assert sorted(ended.verdicts) == [("set-up", "dev", "unmeasured"), ("ship", "dev", "regressed")]
 
 
