@@ -7,7 +7,7 @@ from skilleval_action.core.problem import Problem
 from skilleval_action.pipeline import free_checks
 from skilleval_action.suites.types import Suite
 
-ALSO_IN_BASE = "{message} The base branch has this fault too, so it does not block."
+ALSO_IN_BASE = "{message}. The base branch has this fault too, so it does not block."
 
 
 def gradable_part(suite: Suite) -> Suite:
@@ -33,10 +33,11 @@ def downgraded(
 
     old = {identity(problem) for problem in of_base if problem.level == "error"}
     return [
-        problem.model_copy(
-            update={"level": "warning", "message": ALSO_IN_BASE.format(message=problem.message)}
-        )
-        if problem.level == "error" and identity(problem) in old
-        else problem
+        _as_warning(problem) if problem.level == "error" and identity(problem) in old else problem
         for problem in problems
     ]
+
+
+def _as_warning(problem: Problem) -> Problem:
+    message = ALSO_IN_BASE.format(message=problem.message.removesuffix("."))
+    return problem.model_copy(update={"level": "warning", "message": message})

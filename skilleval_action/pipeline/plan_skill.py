@@ -56,6 +56,7 @@ MOST_REMOVED = (
     "That takes a maintainer's `/eval accept <reason>`."
 )
 NOTHING_RUNS = "None of its cases can run, here or on the base branch."
+CANNOT_RUN = "{some} of {cases} could not run. `skilleval validate` says why."
 
 
 def select(
@@ -83,6 +84,7 @@ def select(
         parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
         parts.append(_mostly_removed(planner, before, kept))
     parts = plan_probes.add(parts, planner, change.edit, scope)
+    parts = _with_cases_left_out(parts, planner.head.suite, scope)
     if scope.fork:
         parts = [trust.without_own_code(p) if isinstance(p, Comparison) else p for p in parts]
     return [
@@ -129,6 +131,19 @@ def _parts(
         warnings = [problem for problem in version.suite.problems if problem.level == "warning"]
         return [*parts, planner.skipped(NO_EVALS.format(path=version.path), warnings)]
     return parts or [planner.skipped(_why_nothing_runs(planner.head, scope), problems)]
+
+
+def _with_cases_left_out(parts: list[Part], suite: Suite, scope: Scope) -> list[Part]:
+    """Say on the skill's first comparison how many of its cases cannot run."""
+    comparisons = [part for part in parts if isinstance(part, Comparison)]
+    running = {case.id for comparison in comparisons for case in comparison.cases}
+    left_out = [c for c in suite.skipped if c.split in scope.splits and c.id not in running]
+    if not (left_out and comparisons):
+        return parts
+    total = sum(case.split in scope.splits for case in suite.counted)
+    note = CANNOT_RUN.format(some=f"{len(left_out):,}", cases=count(total, "case"))
+    first = comparisons[0]
+    return [replace(first, notes=(*first.notes, note)) if p is first else p for p in parts]
 
 
 def _why_nothing_runs(head: LoadedSkill, scope: Scope) -> str:

@@ -15,9 +15,11 @@ _HANDS_OFF = re.compile(
     r"\b(?:defer|redirect|delegat|hand(?:s|ed|ing)?[ -]?(?:\w+ )?(?:off|over)|rout(?:e|ing)|refer"
     r"|point)\w*\b[^.]{0,80}\bskill\b"
     r"|\b(?:defer(?:s|ring)?|hands? (?:it |this )?off) to\b"
-    r"|\bskill\b[^.]{0,40}\binstead\b|\b(?:outside|out of) (?:\S+ ){0,3}scope\b",
+    r"|\bskill\b[^.]{0,40}\binstead\b|\b(?:outside|out of) (?:\S+ ){0,3}scope\b"
+    r"|(?:\bnot|n't|\bnever) (?:be )?(?:trigger|activate)(?:e?d)?\b(?! an? )",
     re.IGNORECASE,
 )
+_NEGATIVE = re.compile(r"negative|near.?miss|out.of.scope|off.topic", re.IGNORECASE)
 
 
 def can_fire(header: frontmatter.Frontmatter) -> bool:
@@ -40,9 +42,11 @@ def cases(triggers: Sequence[Case], ordinary: Sequence[Case]) -> list[Case]:
 
 
 def _hands_off(case: Case) -> bool:
-    """Whether the right answer is to send the user to another skill."""
+    """Whether the right answer may be to stay out, or to send the user to another skill."""
     texts = (case.rubric.context, *(check.text for check in case.rubric.checks))
-    return case.should_trigger is None and any(map(_HANDS_OFF.search, texts))
+    labels = (case.id.rpartition("/")[2], *case.tags)
+    in_doubt = any(map(_HANDS_OFF.search, texts)) or any(map(_NEGATIVE.match, labels))
+    return case.should_trigger is None and in_doubt
 
 
 def _as_trigger(case: Case, taken_ids: set[str]) -> Case:

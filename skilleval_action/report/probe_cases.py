@@ -19,6 +19,7 @@ TAGS = ("probe", "model-written")
 
 # Some eval files would read this file in place of the claim.
 _FILE_NAME = re.compile(r"\s*\S+\.(md|txt)\s*")
+_PLACEHOLDER = re.compile(r"\{\{|\{FIXTURE:")
 # What a comment would alter: a hidden comment's start, a long fence, or a workflow command.
 _NOT_AS_IT_IS = re.compile(r"<(?=!--)|`(?=`{9})|#(?=#\[)|[^ -~\n]")
 
@@ -39,10 +40,12 @@ class ProbeCase(Frozen):
     def written(self) -> dict[str, JsonValue]:
         """The case in the native format. Its claims are typed, so that none is read as code."""
         files: list[JsonValue] = [{"path": at, "content": text} for at, text in self.files.items()]
+        is_template = any(map(_PLACEHOLDER.search, (self.prompt, *self.claims)))
         return {
             "id": self.id,
             "name": self.name,
             "prompt": self.prompt,
+            **({"verbatim": True} if is_template else {}),
             **({"files": files} if files else {}),
             "assertions": [{"type": "claim", "text": claim} for claim in self.claims],
             "why_hard": self.why_hard,

@@ -12,7 +12,7 @@ from skilleval_action.core.content import Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Commands, PluginCopy
 from skilleval_action.core.settings import Settings
-from skilleval_action.core.tree import SUBMODULE, SYMLINK, Tree, ancestors, parent, relative
+from skilleval_action.core.tree import SUBMODULE, SYMLINK, Tree, ancestors, inside, parent, relative
 from skilleval_action.skills import contents, frontmatter, plugin_files, references
 
 MAIN_FILE = references.MAIN_FILE
@@ -80,6 +80,7 @@ def find(tree: Tree) -> list[str]:
     ending = f"/{MAIN_FILE}"
     folders = {parent(path) for path in tree.entries if path.endswith(ending) or path == MAIN_FILE}
     found = {f for f in folders if not _is_sample(tree, f, folders) and not _is_alias(tree, f)}
+    found -= _links_to_twin(tree, found)
     in_evals = {f"{owner}/{name}" for owner in found for name in EVAL_FOLDERS}
     return sorted(folder for folder in found if in_evals.isdisjoint(ancestors(folder)))
 
@@ -108,6 +109,34 @@ def _is_alias(tree: Tree, folder: str) -> bool:
     if not is_installed or tree.entries[main].mode != SYMLINK or tree.under(folder) != [main]:
         return False
     return (tree.with_submodules.resolve(main) or MAIN_FILE).rpartition("/")[2] == MAIN_FILE
+
+
+def _links_to_twin(tree: Tree, skills: Collection[str]) -> set[str]:
+    """Where the root and a folder share a SKILL.md by a link, select the one that adds nothing."""
+    if "." not in skills:
+        return set()
+    links = (skill for skill in skills if tree.entries[main_file(skill)].mode == SYMLINK)
+    targets = {skill: tree.resolve(main_file(skill)) or "" for skill in links}
+    return {
+        skill
+        for skill, real in targets.items()
+        if (home := parent(real)) in skills and real == main_file(home) and "." in (skill, home)
+        if not _has_own_files(tree, skill, home)
+    }
+
+
+def _has_own_files(tree: Tree, skill: str, twin: str) -> bool:
+    """Whether a skill's folder has files for the agent, or evals, that its twin lacks."""
+    own = (path for path in tree.under(skill) if tree.entries[path].mode != SYMLINK)
+    if skill != ".":
+        return any(own)
+    named = {w.strip("./") for w in re.findall(r"[\w./-]+", tree.file(MAIN_FILE).text)}
+    used = (path for path in own if path in named or path.startswith("references/"))
+    return any(
+        tree.resolve(f"{twin}/{path}") is None
+        and not (inside(path, twin) or contents.ABOUT_THE_REPOSITORY.fullmatch(path))
+        for path in used
+    )
 
 
 def _is_plain_document(tree: Tree, folder: str) -> bool:

@@ -217,7 +217,8 @@ def _is_trigger(case: native_format.Case) -> bool:
 
 
 def user_turns(case: native_format.Case, placeholders: Mapping[str, str]) -> list[str]:
-    return [prompts.fill(turn, placeholders) for turn in (*case.prior_turns, case.prompt)]
+    turns = [*case.prior_turns, case.prompt]
+    return turns if case.verbatim else [prompts.fill(turn, placeholders) for turn in turns]
 
 
 def _task(
@@ -240,7 +241,7 @@ def _task(
     if case.inline_files:
         source.reading.spend(sum(len(file.data) for file in placed.files.values()))
     all_text = "\n".join((case.user, case.preamble, case.context, *case.prior_turns, case.prompt))
-    if missing := prompts.unresolved(all_text, placeholders):
+    if not case.verbatim and (missing := prompts.unresolved(all_text, placeholders)):
         raise CannotRun(UNRESOLVED, quote=", ".join(missing))
     if placeholders:
         filled = {
@@ -280,6 +281,7 @@ def build(raw: RawCase, placeholders: Mapping[str, str]) -> types.Case:
         raise raw.fault
     try:
         case = native_format.Case.model_validate(raw.fields)
+        placeholders = {} if case.verbatim else placeholders
         extra = case.model_extra or {}
         set_up = [key for key in extra if unknown_keys.is_set_up(key) and extra[key]]
         raw.unknown_keys += [

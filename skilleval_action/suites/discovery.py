@@ -88,6 +88,15 @@ def _is_input(tree: Tree, path: str, skills: Collection[str]) -> bool:
     )
 
 
+def _is_skill_data(tree: Tree, path: str, skill: str | None) -> bool:
+    """Whether a file beside a SKILL.md is not named as tests, and the skill refers to it."""
+    if skill != parent(path) or not eval_paths.may_be_skill_data(path):
+        return False
+    own = (p for p in tree.under(skill) if catalog.INSTRUCTIONS.match(p.removeprefix(f"{skill}/")))
+    name = posixpath.basename(path).encode()
+    return any(name in tree.file(p).data for p in own if tree.is_file(p))
+
+
 def _candidates(owners: eval_owners.Owners) -> dict[str, bool]:
     """Map each file that may hold cases to whether its path is enough to think so."""
     found = {}
@@ -139,7 +148,10 @@ def _assign(owners: eval_owners.Owners, globs: Collection[str]) -> dict[str, lis
     only = list(owners.skills) if globs and len(owners.skills) == 1 else []
     assigned = {}
     for path, certain in (chosen if globs else _candidates(owners)).items():
-        if certain or owners.document(path) is not None:
+        if certain or (
+            owners.document(path) is not None
+            and not _is_skill_data(owners.tree, path, owners.enclosing(path))
+        ):
             skills = owners.of(path) or only
             if skills or eval_paths.is_named_as_evals(path) or owners.document(path) is not None:
                 assigned[path] = skills

@@ -11,7 +11,7 @@ from skilleval_action.core.content import File
 from skilleval_action.core.documents import DocumentError
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.tree import Tree, join, parent, relative
-from skilleval_action.suites import loose_values, native_format
+from skilleval_action.suites import loose_values, native_format, polarity
 
 MAX_SUITE_BYTES = 200_000_000
 TOO_MANY_BYTES = f"the suite's prompts and fixtures pass the limit of {MAX_SUITE_BYTES:,} bytes."
@@ -97,6 +97,18 @@ class EvalFile:
         """What its prompts may call the skill."""
         stated = self.top.get("skill_name") or self.top.get("skill")
         return self.reading.names | ({stated} if isinstance(stated, str) else set())
+
+    @cached_property
+    def tests_routing(self) -> bool:
+        """Whether its name, or what any of its cases expects, shows that it tests triggering."""
+        place = "/".join(self.path.split("/")[-2:])
+        if polarity.ABOUT_TRIGGERS.search(place):
+            return not any(map(polarity.ABOUT_TRIGGERS.search, self.names))
+        lists = self.top.values() if self.top else [self.data]
+        cases = (c for v in lists if isinstance(v, list) for c in v if isinstance(c, dict))
+        expected = (c[key] for c in cases for key in polarity.EXPECTED_KEYS.intersection(c))
+        words = (word for word in expected if isinstance(word, str) and " " not in word)
+        return any(polarity.of_label(word) is False for word in words)
 
     def find(self, name: str, *bases: str) -> str | None:
         """Find the file or folder that the suite means by `name`."""

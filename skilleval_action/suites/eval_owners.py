@@ -11,13 +11,15 @@ from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.tree import Tree, ancestors, inside, parent
 from skilleval_action.skills import catalog, frontmatter
-from skilleval_action.suites import eval_paths, formats
+from skilleval_action.suites import eval_paths, file_contents, formats
 from skilleval_action.suites.formats import case_folders
 from skilleval_action.suites.loose_values import listed, prose, snake
 
 _SKILL_KEYS = ("skill_name", "skill", "skills", "target_skills", "expected_skill", "skill_file")
 _NESTING_KEYS = ("setup", "environment", "default_test", "vars")
-_SAYS_PROMPT = re.compile(rb"prompt|query|question|task|input|instruction|checklist|trigger")
+_SAYS_PROMPT = re.compile(
+    rb"prompt|quer[yi]|question|task|input|instruction|checklist|trigger|request|utterance|should_"
+)
 _SAYS_CHECKS = re.compile(rb"assert|expect|criteria|rubric|claims|graders|should_trigger")
 _WORD = re.compile(r"[\w-]+")
 
@@ -55,28 +57,38 @@ class Owners:
     def by_frontmatter(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for skill in sorted(self.skills):
-            if self.tree.is_file(main := f"{skill}/{catalog.MAIN_FILE}"):
-                found[frontmatter.read(self.tree.file(main).text).name].append(skill)
+            found[self._name(skill)].append(skill)
         return found
+
+    def _name(self, skill: str) -> str:
+        main = catalog.main_file(skill)
+        return frontmatter.read(self.tree.file(main).text).name if self.tree.is_file(main) else ""
 
     def enclosing(self, path: str) -> str | None:
         return next((folder for folder in ancestors(path) if folder in self.skills), None)
 
     def _open(self, path: str) -> Any:
-        """Parse a file: its data if the format is known, `Broken` if it is meant to be, or None."""
+        """Parse a file: its data if it has cases, `Broken` if it is meant to, or else None."""
         data = b""
         try:
             data = self.tree.file(path).data
             if path.endswith(eval_paths.PROMPT_FILES):
                 stated = frontmatter.read(documents.decode(data)).fields
                 return {**stated, **case_folders.stated_skills(self.tree, path)}
-            parsed = documents.parse(path, data) if _SAYS_PROMPT.search(data) else None
+            says_prompt = _SAYS_PROMPT.search(data) or _SAYS_PROMPT.search(path.encode())
+            parsed = documents.parse(path, data) if says_prompt else None
         except InputError as error:
             meant = _SAYS_PROMPT.search(data) and _SAYS_CHECKS.search(data)
             if meant or eval_paths.is_named_as_evals(path):
                 return Broken(error, frozenset(_WORD.findall(data.decode(errors="replace"))))
             return None
-        return parsed if formats.detect(parsed) else None
+        if eval_paths.is_among_output(path):
+            return (
+                parsed
+                if formats.detect(parsed) and not file_contents.has_results(parsed, path)
+                else None
+            )
+        return parsed if formats.detect(parsed) or file_contents.has_prompts(parsed, path) else None
 
     def _nearest(self, found: Iterable[str], path: str) -> list[str]:
         """Pick, of skills with one name, the one whose path is most like the file's."""
@@ -139,4 +151,12 @@ class Owners:
         if skill and (skill != "." or len(self.skills) == 1):
             return [skill]
         rules = self._by_path, self._by_content, self._by_prefix, self._only_skill_near
-        return next(filter(None, (rule(path) for rule in rules)), [skill] if skill else [])
+        found = next(filter(None, (rule(path) for rule in rules)), [])
+        if skill and skill not in found and (not found or any(map(self._copies_root, found))):
+            return [skill, *found]
+        return found
+
+    def _copies_root(self, skill: str) -> bool:
+        """Whether a skill has the name of the one at the root, as its copy in a plugin does."""
+        root = self._name(".")
+        return bool(root) and root in (posixpath.basename(skill), self._name(skill))

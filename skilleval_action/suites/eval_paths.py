@@ -8,7 +8,7 @@ from skilleval_action.core import documents
 SPLIT_FILE = "split.json"
 KNOWN_ANSWERS_FILE = "known-answers.json"
 EVAL_FOLDER = re.compile(r"\.?(?:[\w-]+[-_])?eval(?:s|uations?)?")
-TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?")
+TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?|test[-_](?:prompts|cases|scenarios)")
 PROMPT_FILES = ("prompt.md", "prompt.txt", "task.md")
 RUBRIC_FILES = ("rubric.md", "criteria.md", "scenario.md", "expected.md")
 CHECK_FILES = [f"{n}.{end}" for n in ("graders", "assertions") for end in ("json", "yaml", "yml")]
@@ -36,7 +36,19 @@ _DATA_FILE = re.compile(
 )
 _MAIN_STEM = re.compile(r"evals?|cases|promptfooconfig|.+[-_.]evals?")
 _EVAL_STEM = re.compile(r"evals[-_.].+|(?:eval|train|validation)_queries|.*trigger.*")
-_ABOUT_SKILLS = re.compile(r"skill|trigger|routing")
+_TEST_STEM = re.compile(
+    r"(?:.+[-_.])?(?:tests?|testcases|eval|evaluations?|benchmarks?|regression)(?:[-_.].+)?", re.I
+)
+_CASES_STEM = re.compile(r"(?:.+[-_.])?(?:prompts|queries|cases|scenarios|golden)(?:[-_.].+)?")
+_PROSE_SUITE = re.compile(
+    r"(?:(?:tests?|testing)/(?:prompts|scenarios|cases|[\w-]*triggers?)"
+    r"|(?:(?:tests?|testing|evals?|evaluations)/)?"
+    r"(?:evals|(?:test|eval|trigger)[-_](?:prompts|queries|scenarios|cases|tests)))"
+    r"\.(?:md|txt|toml|xml|tsv)",
+    re.IGNORECASE,
+)
+_OUTPUT_TESTS = re.compile(r"(?:^|/)evals?/output/[^/]+$")
+_ABOUT_SKILLS = re.compile(r"skill|trigger|routing|prompts|scenarios")
 _AFFIX = re.compile(r"^(?:evals?|triggers?)[-_.]|(?:[-_.](?:evals?|triggers?|tests?|cases))+$")
 
 
@@ -74,6 +86,25 @@ def suggests_cases(path: str, skill_names: frozenset[str]) -> bool:
     return bool(named) and may_hold_cases(as_data, skill_names)
 
 
+def is_prose_suite(path: str) -> bool:
+    """Whether a path from the skill's folder names test prompts, in a type that is not read."""
+    return bool(_PROSE_SUITE.fullmatch(path))
+
+
+def is_named_as_test_cases(path: str) -> bool:
+    return bool(_TEST_STEM.fullmatch(stem(path)) and _CASES_STEM.fullmatch(stem(path)))
+
+
+def may_be_skill_data(path: str) -> bool:
+    """Whether a name such as prompts.json fits what a skill works with, as well as its tests."""
+    return not (is_named_as_evals(path) or _TEST_STEM.fullmatch(stem(path)))
+
+
+def is_among_output(path: str) -> bool:
+    """Whether a file is in evals/output/, which may hold tests of output or what a run put out."""
+    return bool(_OUTPUT_TESTS.search(path))
+
+
 def is_main(path: str, names: frozenset[str]) -> bool:
     """Whether a file is named as a suite's only file usually is."""
     name = stem(path)
@@ -100,7 +131,8 @@ def holds_cases(path: str, skill: str | None, skill_names: frozenset[str]) -> bo
     """Whether a file in `skill`, or in none, holds cases. None if only its content can tell."""
     local = path.removeprefix(f"{skill}/")
     if not may_hold_cases(local, skill_names):
-        return False
+        beside = local.replace("/output/", "/")
+        return None if is_among_output(local) and holds_cases(beside, ".", skill_names) else False
     folders, named = local.split("/")[:-1], is_named_as_evals(path)
     places = folders[:1] if skill else folders  # In a skill, references/evals/ is ordinary content.
     if any(map(EVAL_FOLDER.fullmatch, places)):
@@ -110,8 +142,11 @@ def holds_cases(path: str, skill: str | None, skill_names: frozenset[str]) -> bo
     if any(map(TEST_FOLDER.fullmatch, places)):
         last = folders[-1]
         likely = named or last in skill_names or _ABOUT_SKILLS.search(last)
-        if likely or TEST_FOLDER.fullmatch(last):
+        if likely or TEST_FOLDER.fullmatch(last) or is_named_as_test_cases(path):
             return (named and stem(path).startswith("eval")) or None
     elif named and not (skill and folders):
         return (bool(skill) and stem(path) in ("eval", "evals")) or None
+    elif not (skill and folders):
+        hinted = _TEST_STEM.fullmatch(stem(path)) or _CASES_STEM.fullmatch(stem(path))
+        return None if hinted and (not folders or is_named_as_test_cases(path)) else False
     return False

@@ -14,7 +14,11 @@ from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.loose_values import Fields, listed
 from skilleval_action.suites.types import Split
 
-_HOLDOUT_FOLDER = re.compile(r"hold-?out(?:[-_].*)?", re.IGNORECASE)
+_HOLDOUT_FOLDER = re.compile(
+    r"(?:(?:blind|hidden|private|secret|sealed|frozen|final|tests?|evals?|cases|prompts|queries"
+    r"|triggers?|routing)[-_.])*(?:hold|held)[-_]?outs?(?:[-_.].*)?",
+    re.IGNORECASE,
+)
 _HOLDOUT_LIST = re.compile(r"(?:hold|held)_?outs?(?:_(?:evals?|ids?|cases?))?")
 
 

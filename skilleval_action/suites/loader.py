@@ -9,7 +9,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings, SuiteSettings
 from skilleval_action.core.text import count
-from skilleval_action.core.tree import Tree
+from skilleval_action.core.tree import Tree, inside
 from skilleval_action.skills import catalog, frontmatter
 from skilleval_action.suites import case_builder, discovery, eval_paths, raw_cases
 from skilleval_action.suites.case_builder import RawCase
@@ -111,7 +111,7 @@ def _mistaken_for_suites(reading: Reading) -> set[str]:
 
 
 def _not_read(found: raw_cases.RawCases) -> list[Problem]:
-    """Warn of each of the skill's eval folders that has cases in no known format."""
+    """Warn of each of the skill's eval folders and files that has cases in no known format."""
     reading = found.reading
     read = reading.eval_files | reading.used
     stems = {posixpath.splitext(path)[0] for path in read}
@@ -127,6 +127,13 @@ def _not_read(found: raw_cases.RawCases) -> list[Problem]:
         places = sorted(unread)[:1]
     else:
         places = places or sorted(reading.eval_files)[:1]
+    places += [
+        path
+        for path in reading.tree.under(reading.skill)
+        if eval_paths.is_prose_suite(path.removeprefix(f"{reading.skill}/"))
+        and posixpath.splitext(path)[0] not in stems
+        and not any(inside(path, place) for place in places)
+    ]
     return [Problem(level="warning", file=p, message=discovery.NOT_UNDERSTOOD) for p in places]
 
 

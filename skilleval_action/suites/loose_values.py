@@ -9,7 +9,7 @@ from skilleval_action.core.documents import DocumentError, plain
 
 Fields = dict[str, Any]
 NOT_TEXT = "`{key}` must be text. In YAML, put quotes around text that holds `: `."
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @functools.lru_cache(maxsize=1024)
@@ -73,12 +73,21 @@ def texts(value: Any, key: str) -> list[str]:
 def prose(value: Any) -> str:
     """Write any value as lines for a model to read."""
     if isinstance(value, dict):
-        return "\n".join(f"{key}: {prose(item)}" for key, item in value.items())
-    return "\n".join(map(prose, value)) if isinstance(value, list) else text(value, "")
+        return "\n".join(f"{key}: {_inline(item)}" for key, item in value.items())
+    if not isinstance(value, list):
+        return text(value, "")
+    are_records = len(value) > 1 and all(isinstance(item, dict | list) for item in value)
+    return "\n".join(map(_inline if are_records else prose, value))
+
+
+def _inline(value: Any) -> str:
+    """Write a list or an object as JSON, which shows where it ends."""
+    is_nested = isinstance(value, dict | list)
+    return json.dumps(plain(value), ensure_ascii=False) if is_nested else text(value, "")
 
 
 def flag(value: Any, key: str) -> bool:
-    if (truth := _TRUTH.get(str(value).strip().lower())) is None:
+    if (truth := TRUTH.get(str(value).strip().lower())) is None:
         raise DocumentError(f"`{key}` must be true or false.")
     return truth
 

@@ -174,6 +174,8 @@ class Case(Written):
     """A few words by which reports call the case."""
     prompt: str
     """What the user says."""
+    verbatim: bool = False
+    """Its text has no placeholders: `{{name}}` is sent as it is."""
     prior_turns: Texts = ()
     """What the user said before, in order. Only the last turn is graded."""
     user: Annotated[str, BeforeValidator(loose_values.prose)] = ""

@@ -15,8 +15,10 @@ from skilleval_action.core.text import count
 from skilleval_action.core.tree import join, parent
 from skilleval_action.skills import catalog
 from skilleval_action.suites import (
+    copies,
     eval_owners,
     eval_paths,
+    file_contents,
     formats,
     ids_and_splits,
     loose_values,
@@ -31,8 +33,9 @@ from skilleval_action.suites.formats import (
     evals_json,
     implied_setup,
     skill_read_checks,
+    trigger_sets,
 )
-from skilleval_action.suites.loose_values import extend, listed, texts
+from skilleval_action.suites.loose_values import listed, texts
 from skilleval_action.suites.types import Skipped, Split
 
 MAX_CASES = 10_000
@@ -60,10 +63,6 @@ ABOUT_THE_FILE = frozenset(
     | {"version", "note", "notes", "methodology", "topics", "metadata", "tags", "holdout_evals"}
 )
 _FOR_EVERY_CASE = ("defaults", "default_test", "graders", "environment", "config")
-_RESULT_KEYS = frozenset(
-    {"passed", "pass", "pass_rate", "trigger_rate", "actual_output", "actual", "duration_ms"}
-    | {"total_tokens", "run_id", "trial_id", "started_at", "finished_at"}
-)
 _PROMPT_KEY = re.compile(
     rb"(?:prompt|quer|question|task|input|instruction|message)\w{0,30}[\"']?\s*:", re.I
 )
@@ -246,16 +245,11 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
     held = set(map(id, entries))
     holding = {key for key, value in source.top.items() if held & set(map(id, listed(value)))}
     holding |= {"evals", "triggers"}
+    holding |= set(evals_json.trigger_groups(source.top) if reader is trigger_sets else ())
+    holding |= set(evals_json.groups_beside_cases(source) if reader is evals_json else ())
     source.case_keys = frozenset(key for key in source.top if one_case or key in holding)
     known = reader.TOP_KEYS | ABOUT_THE_FILE | source.case_keys | set(inherited)
     found.unknown_keys[source.path] = _unknown_keys(source, known)
-
-
-def _holds_results(data: Any) -> bool:
-    """Whether a document records how a run went, though it may repeat the run's cases."""
-    lists = data.values() if isinstance(data, dict) else [data]
-    records = [[data], *(found for found in lists if isinstance(found, list) and found)]
-    return any(all(loose_values.keys(item) & _RESULT_KEYS for item in items) for items in records)
 
 
 def _is_meant_as_suite(path: str, reading: Reading) -> bool:
@@ -282,8 +276,10 @@ def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]
             raise DocumentError(sidecar_files.TOO_NEW)
         return source, evals_json
     reader = formats.detect(source.data)
-    if not eval_paths.is_main(path, reading.names) and _holds_results(source.data):
+    if not eval_paths.is_main(path, reading.names) and file_contents.has_results(source.data, path):
         return EvalFile(reading, path, None), None
+    if reader is None and source.tests_routing:
+        reader = trigger_sets if trigger_sets.has_queries(source.data) else None
     if reader is None and evals_json.is_placeholder(source.data):
         return EvalFile(reading, path, []), evals_json
     if reader is None and eval_paths.is_main(path, reading.names):
@@ -311,31 +307,14 @@ def _read_file(path: str, found: RawCases) -> list[str]:
         if reader is not None:
             _translate(source, reader, found)
             found.sources.append(source)
-        elif source.data is not None and _is_meant_as_suite(path, reading):
+        elif source.data is not None and (
+            _is_meant_as_suite(path, reading) or file_contents.has_prompts(source.data, path)
+        ):
             found.warn(path, UNKNOWN_FORMAT)
     except InputError as error:
         if _is_meant_as_suite(path, reading) or eval_paths.is_main(path, reading.names):
             found.refuse(path, error)
     return replaced
-
-
-def _without_copies(raws: list[RawCase]) -> list[RawCase]:
-    """Join each one-case file to the listed case that has the same id and prompt."""
-    in_lists = (raw for raw in raws if "prompt" not in raw.source.top)
-    originals = {(r.id, r.fields["prompt"], r.split): r for r in in_lists}
-    kept = []
-    for raw in raws:
-        own = (ids_and_splits.own_id(None, raw.fields), raw.fields["prompt"], raw.split)
-        original = originals.get(own) if "prompt" in raw.source.top else None
-        files = raw.fields.get("files")
-        if original is None or files not in (None, original.fields.get("files")):
-            kept.append(raw)
-            continue
-        checks = original.fields.get("assertions", [])
-        more = [check for check in raw.fields.get("assertions", ()) if check not in checks]
-        extend(original.fields, "assertions", more)
-        original.fields |= {k: v for k, v in raw.fields.items() if k not in original.fields}
-    return kept
 
 
 def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
@@ -345,8 +324,9 @@ def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
     for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
         if path not in replaced:
             replaced.update(_read_file(path, found))
-    found.cases = _without_copies(found.cases)
+    found.cases = copies.join_one_case_files(found.cases)
     _check_split_files(found)
+    found.cases = copies.without_repeats(found.cases)
     taken: dict[str, str] = {}
     for raw in found.cases:
         if taken.setdefault(raw.id, raw.source.path) != raw.source.path:

@@ -57,3 +57,26 @@ def test_max_sessions_counts_probes_and_blame(probed, most, cut):
     probed.writes(rule("beta", "both"))
     row = probed.check().row
     assert (len(probed.served()) <= most, "`max_sessions`" in row[cut]) == (True, True)
+
+
+def test_a_probe_about_a_template_can_be_kept(bare):
+    bare.repo.write(skill(2, knows=[*TOPICS, "{{title}}"]))
+    bare.writes(rule("{{title}}", "head"))
+    assert "--keep" in bare.check().stdout
+
+    assert "Added 1 case" in skilleval("new", "demo", "--keep", "--report", bare.out).stdout
+
+    result = bare.check()
+    assert (result.exit_code, [one["prompt"] for one in result.row["cases"]]) == (0, ["{{title}}"])
+
+
+@pytest.mark.parametrize(("runnable", "said"), [([], "1 of 1 case"), (["beta"], "1 of 2 cases")])
+def test_a_green_check_says_how_many_cases_could_not_run(probed, runnable, said):
+    probed.on_main(suite(case("alpha", files=["absent.pdf"]), *map(case, runnable)))
+    probed.repo.write(skill(2, knows=[*TOPICS, "omega"]))
+    probed.writes(rule("omega", "head"))
+
+    result = probed.check()
+
+    assert result.exit_code == 0 and f"{said} could not run" in result.stdout
+    assert "absent.pdf. The base branch" in result.row["problems"][0]["message"]

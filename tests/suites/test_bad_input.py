@@ -98,7 +98,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n i
     ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
 )
 def test_bad_input_gets_its_file_line_and_cause(path, content, line, cause):
-    suite = read({path: content, f"{SKILL}/evals/more.json": [case()]})
+    suite = read({path: content, f"{SKILL}/evals/more.json": [case(prompt="Another.")]})
     (error,) = suite.errors
     assert (error.file, error.line) == (path, line)
     assert cause in error.message

@@ -234,7 +234,8 @@ def test_the_native_format_says_all_of_the_model():
 def test_ids_do_not_change_when_a_file_or_a_case_is_added():
     unnamed = {"prompt": "P", "assertions": ["C"]}
     before = [one.id for one in read(evals(case(), unnamed)).cases]
-    added = {f"{SKILL}/evals/a.json": [case()], "evals/sql-review/evals.json": [case()]}
+    added = {f"{SKILL}/evals/a.json": [case(prompt="A")]}
+    added |= {"evals/sql-review/evals.json": [case(prompt="B")]}
     after = read(evals(unnamed | {"prompt": "Q"}, case(), unnamed) | added).cases
     assert [one.id for one in after][1:3] == before
     assert len({one.id for one in after}) == 5

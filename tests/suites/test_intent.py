@@ -1,10 +1,13 @@
 """Cases run as their authors meant, or are said not to, as the commands show it."""
 
 import json
+import os
 
 import pytest
 
-from tests.suites.reading import EVALS, MAIN, SKILL, case, checks, evals, only, read
+from skilleval_action.core.settings import Settings
+from skilleval_action.skills import catalog
+from tests.suites.reading import EVALS, MAIN, SKILL, case, checks, evals, only, read, tree
 from tests.support import project as demo
 from tests.support.repo import skill_md, skilleval
 
@@ -336,3 +339,108 @@ def test_a_file_of_checks_that_no_case_uses_is_named(validated, folder):
     suite = {f"{SKILL}/{folder}/evals.json": json.dumps([case()])}
     (warning,) = validated(suite | graders)["warnings"]
     assert warning.startswith(f"{SKILL}/{folder}/graders.json: it looks like checks")
+
+
+PROMPTS = [{"prompt": "Review this query.", "expected_behavior": "Names the bug"}]
+
+
+@pytest.mark.parametrize(
+    ("path", "data"),
+    [
+        ("test-prompts.json", PROMPTS),
+        ("test-prompts.json", {"prompts": PROMPTS, "pass_rate": 0.9}),
+        ("scenarios.yaml", {"scenarios": PROMPTS}),
+        ("tests/prompts/joins.json", PROMPTS),
+        ("tests/pressure/test-prompts.json", PROMPTS),
+        ("evals/output/cases.json", PROMPTS),
+        ("evals/behavior.json", [{"request": "Review it.", "assertions": ["Names the bug"]}]),
+    ],
+)
+def test_test_prompts_are_read_and_kept_from_the_agent(repo, validated, path, data):
+    assert validated({f"{SKILL}/{path}": data})["files"] == {f"{SKILL}/{path}": 1}
+    files = MAIN | {f"{SKILL}/{path}": data}
+    assert list(catalog.load(tree(files), SKILL, Settings(), read(files).files).files) == [
+        "SKILL.md"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "data"),
+    [
+        ("test-prompts.json", ["Review this query for me."]),
+        ("test-prompts.md", "1. Review this query for me."),
+        ("tests/smoke.json", [{"user_request": "Review this query.", "goal": "Names the bug"}]),
+        ("evals/more.json", [{"ask": "Review this query.", "goal": "Names the bug"}]),
+    ],
+)
+def test_test_prompts_in_no_known_format_are_named(validated, path, data):
+    (warning,) = validated(evals(case()) | {f"{SKILL}/{path}": data})["warnings"]
+    assert warning.startswith(f"{SKILL}/{path}: ") and "no cases were found" in warning
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {f"{SKILL}/prompts.json": PROMPTS, f"{SKILL}/scripts/ask.py": "open('prompts.json')"},
+        {f"{SKILL}/evals/output/cases.json": [PROMPTS[0] | {"passed": True}]},
+    ],
+)
+def test_a_skills_data_and_a_runs_output_are_no_suite(validated, files):
+    assert validated(evals(case()) | files)["files"] == {EVALS: 1}
+
+
+def test_a_case_that_two_files_have_counts_once_and_stays_held_out(validated):
+    files = evals(case(), case(id=2, prompt="Other.")) | {f"{SKILL}/evals.json": [case()]}
+    assert validated(files)["files"] == {EVALS: 2}
+    hidden = {f"{SKILL}/evals/blind_holdout/evals.json": [case()]}
+    assert validated(hidden)["splits"] == {"dev": 1, "holdout": 1}
+    assert skilleval("migrate", SKILL).exit_code == 0
+
+
+def test_the_same_words_with_other_fixtures_are_another_case(validated):
+    suites = {f"{SKILL}/evals/{name}/evals.json": [case(files=["q.sql"])] for name in "ab"}
+    assert validated(suites | {f"{SKILL}/evals/{name}/q.sql": name for name in "ab"})["cases"] == 2
+
+
+def test_a_structured_expected_output_keeps_its_structure(migrated):
+    expected = {"length": [18, 22], "title": {"absent": ["wow"]}}
+    written = migrated(evals(case(expected_output=expected)))["expected_output"]
+    assert written == 'length: [18, 22]\ntitle: {"absent": ["wow"]}'
+
+
+@pytest.mark.parametrize(
+    ("claim", "needed"),
+    [
+        ("Points out that `mcp__maps__route` is named in prose", False),
+        ("Recommends calling mcp__maps__route", False),
+        ("Calls mcp__maps__route first", True),
+        ("The agent's mcp__maps__route call has both ends", True),
+        ("Identifies the shortest way by calling `mcp__maps__route`", True),
+    ],
+)
+def test_a_claim_that_only_speaks_of_a_tool_needs_no_server(validated, claim, needed):
+    warnings = validated(evals(case(assertions=[claim])))["warnings"]
+    assert any("MCP server maps" in warning for warning in warnings) == needed
+
+
+def test_a_skill_at_the_root_shares_its_suite_with_its_copy(project):
+    root = {"SKILL.md": demo.skill(1)["skills/demo/SKILL.md"], "skills/demo/evals/evals.json": None}
+    project.on_main(root | {"evals.json": {"skill_name": "demo", "evals": [demo.case("alpha")]}})
+    found = json.loads(skilleval("validate", "--json").stdout)["skills"]
+    assert {skill["path"]: skill["cases"] for skill in found} == {".": 1, "skills/demo": 1}
+
+
+@pytest.mark.parametrize(
+    ("link", "real", "more", "skills"),
+    [
+        (".", SKILL, {}, [SKILL]),
+        (SKILL, ".", {}, ["."]),
+        (".", SKILL, {"references/joins.md": "Text."}, [".", SKILL]),
+    ],
+)
+def test_a_link_between_the_root_and_a_folder_is_one_skill(repo, link, real, more, skills):
+    repo.write({f"{real}/SKILL.md": skill_md("sql-review", "Review SQL.")} | more)
+    (folder := repo.root / link).mkdir(parents=True, exist_ok=True)
+    (folder / "SKILL.md").symlink_to(os.path.relpath(repo.root / real / "SKILL.md", folder))
+    found = json.loads(skilleval("validate", "--json").stdout)["skills"]
+    assert [skill["path"] for skill in found] == skills

@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from skilleval_action.core import documents
-from skilleval_action.core.documents import DocumentError, Located
-from skilleval_action.suites import loose_values, native_format
+from skilleval_action.core.documents import CannotRun, DocumentError, Located
+from skilleval_action.suites import loose_values, native_format, polarity
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import case_inputs, check_aliases, check_translation
 from skilleval_action.suites.formats.unknown_keys import is_check_list, is_set_up
@@ -29,29 +29,25 @@ from skilleval_action.suites.loose_values import (
 NOT_A_CASE = "each case must be an object with a `prompt`."
 NOT_A_LIST = "`evals` must be a list of cases."
 NO_POLARITY = "it needs `should_trigger`: true or false."
+UNCLEAR = "it is unclear whether it should trigger. State `should_trigger`, in place of"
+CONTRADICTS = "its keys disagree on whether it should trigger"
 NO_PROMPT = "it has no `prompt`."
 AVOIDS = "The response avoids this: {item}"
 COVERS = "The response covers this, or it is true of it: {item}"
 
 CONTAINERS = (
     *("evals", "cases", "test_cases", "tests", "tasks", "expects", "scenarios"),
-    *("evaluations", "eval_cases"),
+    *("evaluations", "eval_cases", "prompts", "test_prompts", "queries"),
 )
 SHARED = ("preamble", "judge_instructions", "timeout", "max_turns", "split", "user")
 """Case keys that also stand at the top of a file."""
 TOP_KEYS = frozenset({*SHARED, "evals", "defaults", "triggers", "replaces", "benchmark_question"})
-TRIGGER_GROUPS = {
-    "should_trigger_prompts": True,
-    "should_not_trigger_prompts": False,
-    "should_trigger": True,
-    "should_not_trigger": False,
-}
-_EXPECTS = {"trigger": True, "no_trigger": False, "not_trigger": False}
-_POLARITIES = {"positive": True, "negative": False, **TRIGGER_GROUPS}
 PROMPT_KEYS = (
     *("prompt", "query", "question", "task", "input", "instruction", "user_prompt"),
     *("user_message", "user_input", "turns"),
 )
+REQUEST_KEYS = ("request", "user_request", "user_query", "utterance")
+"""They hold the prompt if it is text, and if no other key does."""
 CHECK_KEYS = (
     *("assertions", "expectations", "expected_behavior", "expected_behaviors", "claims"),
     *("success_criteria", "criteria", "evaluation_criteria", "checks", "checklist"),
@@ -70,6 +66,7 @@ RENAMED = {
     "expected_answer": "expected_output",
     "timeout_seconds": "timeout",
     "expect_activation": "should_trigger",
+    "expected_behaviour": "expected_behavior",
     "append_system_prompt": "preamble",
 }
 KEYWORD_LISTS = {
@@ -89,22 +86,41 @@ FORBIDDEN_KEYS = (
 )
 ANSWER_KEYS = {*CHECK_KEYS, *KEYWORD_LISTS, *FORBIDDEN_KEYS}
 ANSWER_KEYS |= {"expected_output", "expected", "expect", "should_trigger"}
-TAG_KEYS = ("category", "group", "topic", "case_set")
 NOTE_KEYS = frozenset(
-    {*TAG_KEYS, "description", "difficulty", "complexity", "tier", "risk", "slug", "trap", "note"}
+    {
+        *polarity.TAG_KEYS,
+        "description",
+        "difficulty",
+        "complexity",
+        "tier",
+        "risk",
+        "slug",
+        "trap",
+        "note",
+    }
     | {"notes", "language", "reason", "confidence", "version", "variant", "skill", "skills"}
     | {"skill_name", "target_skills", "expected_skill", "mode", "comment", "rationale", "runs"}
 )
 _NATIVE_KEYS = frozenset(native_format.Case.model_fields)
-_LISTS = frozenset({*CONTAINERS, "stimuli", "queries"})
+_LISTS = frozenset({*CONTAINERS, "stimuli"})
 
 
 def _states_checks(key: str) -> bool:
     return key in ANSWER_KEYS or is_check_list(key)
 
 
+def has_checks(value: Any) -> bool:
+    return any(map(_states_checks, loose_values.keys(value)))
+
+
+def has_prompt(value: Any) -> bool:
+    return has_key(value, *PROMPT_KEYS) or (
+        isinstance(value, dict) and any(isinstance(value.get(key), str) for key in REQUEST_KEYS)
+    )
+
+
 def is_case(value: Any) -> bool:
-    return has_key(value, *PROMPT_KEYS) and any(map(_states_checks, loose_values.keys(value)))
+    return has_prompt(value) and (has_checks(value) or polarity.stated(value) is not None)
 
 
 def matches(data: Any) -> bool:
@@ -130,16 +146,24 @@ class Trigger(Located):
     """A case that asks only whether the skill fires, and takes none of the file's defaults."""
 
 
-def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
+def trigger_groups(stated: Fields, *, routing: bool = True) -> dict[str, bool]:
+    """Map each key that names a list of queries to whether they should trigger."""
+    named = ((key, polarity.of_group(key, routing=routing)) for key in stated)
+    return {key: fires for key, fires in named if fires is not None}
+
+
+def trigger_entries(stated: Any, fires: bool | None = None) -> list[Any]:
     """Read queries from a list, or from lists named for whether they should trigger."""
     if isinstance(stated, dict):
         groups = loose_values.fields(stated, "triggers")
-        lists = (trigger_entries(listed(groups.get(k)), fires) for k, fires in _POLARITIES.items())
-        return list(itertools.chain(*lists))
+        named = sorted(trigger_groups(groups).items(), key=lambda group: not group[1])
+        return [
+            entry for key, says in named for entry in trigger_entries(listed(groups[key]), says)
+        ]
     found = []
     for query in listed(stated):
         said = query if isinstance(query, dict) else {"prompt": query, "should_trigger": True}
-        entry = Trigger(said if polarity is None else said | {"should_trigger": polarity})
+        entry = Trigger(said if fires is None else said | {"should_trigger": fires})
         entry.line = documents.line_of(query)
         found.append(entry)
     return found
@@ -148,13 +172,20 @@ def trigger_entries(stated: Any, polarity: bool | None = None) -> list[Any]:
 def entries(source: EvalFile) -> list[Any]:
     if isinstance(source.data, list):
         return listed(source.data)
-    if "evals" not in source.top and not source.top.keys().isdisjoint(PROMPT_KEYS):
+    if "evals" not in source.top and has_prompt(source.top):
         return [source.data]
     if not isinstance(source.top.get("evals", []), list):
         raise DocumentError(NOT_A_LIST)
     lists = {key: listed(source.top[key]) for key in CONTAINERS if key in source.top}
     holding = (cases for key, cases in lists.items() if key == "evals" or any(map(is_case, cases)))
-    return [*itertools.chain(*holding), *trigger_entries(source.top.get("triggers"))]
+    queries = (source.top.get("triggers"), groups_beside_cases(source))
+    return [*itertools.chain(*holding, *map(trigger_entries, queries))]
+
+
+def groups_beside_cases(source: EvalFile) -> Fields:
+    """Select the top-level lists such as `should_not_trigger`."""
+    lists = {key: item for key, item in source.top.items() if isinstance(item, list)}
+    return {key: lists[key] for key in trigger_groups(lists, routing=False)}
 
 
 def one_case(source: EvalFile) -> list[Any]:
@@ -162,17 +193,41 @@ def one_case(source: EvalFile) -> list[Any]:
     return [source.data]
 
 
-def stated_polarity(query: Any) -> bool | None:
-    """Whether a query should trigger, where its `expect` says so in a word."""
-    word = query.get("expect") if isinstance(query, dict) else None
-    return _EXPECTS.get(snake(word)) if isinstance(word, str) else None
+def _polarity(case: Fields, source: EvalFile, *, routing: bool) -> None:
+    """Replace the keys that say in other words whether the skill should trigger."""
+    for key, value in list(case.items()):
+        if key == "should_trigger" or not isinstance(value, str | int):
+            continue
+        is_label = key in polarity.LABEL_KEYS or key in polarity.TAG_KEYS
+        in_routing = routing or (is_label and not has_checks(case))
+        fires = polarity.of_entry(key, value, routing=in_routing)
+        if fires is None and routing and key in polarity.EXPECTED_KEYS:
+            fires = _routed_to(str(value), key, case, source)
+        if fires is None:
+            if key in polarity.LABEL_KEYS and polarity.of_entry(key, value, routing=True) is False:
+                extend(case, "tags", ["negative"])  # Its prompt is then not taken as "must fire".
+        elif loose_values.flag(case.setdefault("should_trigger", fires), "should_trigger") != fires:
+            if key not in polarity.TAG_KEYS:
+                raise CannotRun(CONTRADICTS, quote=f"`{key}`")
+        elif key not in polarity.TAG_KEYS:
+            del case[key]
+
+
+def _routed_to(word: str, key: str, case: Fields, source: EvalFile) -> bool | None:
+    """Read a test of routing that expects one word: a skill's name, or else something unknown."""
+    if "should_trigger" in case or not re.fullmatch(r"[\w:-]+", word, re.ASCII):
+        return None
+    if (name := word.rpartition(":")[2]) in source.names:
+        return True
+    folders = source.reading.folders.get(name, ())
+    if any(f"{folder}/SKILL.md" in source.reading.tree.entries for folder in folders):
+        return False
+    raise CannotRun(UNCLEAR, quote=f"`{key}`")
 
 
 def trigger(entry: Any, source: EvalFile) -> Fields:
     case = fields(entry)
-    if (fires := stated_polarity(case)) is not None:
-        del case["expect"]
-        case["should_trigger"] = fires
+    _polarity(case, source, routing=True)
     if "should_trigger" not in case:
         raise DocumentError(NO_POLARITY)
     if (said := take(case, "text", "q")) is not None:
@@ -206,7 +261,7 @@ def _turn(turn: Any, case: Fields) -> Any:
 
 
 def _prompt(case: Fields, source: EvalFile) -> None:
-    prompt = take(case, *PROMPT_KEYS)
+    prompt = take(case, *PROMPT_KEYS, *(() if source.is_native else REQUEST_KEYS))
     if isinstance(prompt, dict) and not source.is_native:
         parts = loose_values.fields(prompt, "prompt")
         prompt = take(parts, *PROMPT_KEYS, "description")
@@ -296,7 +351,8 @@ def _labels(case: Fields, source: EvalFile) -> None:
     tags = case.pop("tags", None)
     if isinstance(tags, dict):
         tags = [tag for group in tags.values() for tag in listed(group)]
-    tags = texts(tags, "tags") + [case[k] for k in TAG_KEYS if isinstance(case.get(k), str)]
+    labels = (case.get(key) for key in polarity.TAG_KEYS)
+    tags = texts(tags, "tags") + [label for label in labels if isinstance(label, str)]
     extend(case, "tags", list(dict.fromkeys(tags)))
     if notes := {key: case.pop(key) for key in list(case) if key in NOTE_KEYS}:
         own = case.get("metadata", {})
@@ -336,7 +392,8 @@ def for_every_case(source: EvalFile) -> list[str]:
 
 def unknown_groups(source: EvalFile) -> list[str]:
     """List the keys under `triggers` that do not say whether their queries should trigger."""
-    unknown = loose_values.keys(source.top.get("triggers")) - _POLARITIES.keys()
+    groups = dict.fromkeys(loose_values.keys(source.top.get("triggers")))
+    unknown = groups.keys() - trigger_groups(groups).keys()
     return [f"triggers.{key}" for key in sorted(unknown)]
 
 
@@ -358,7 +415,14 @@ def translate(entry: Any, source: EvalFile) -> Fields:
 
 def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
     """Translate the keys which say that the skill is only offered, or must stay out."""
-    if "expected_skill" in entry and entry["expected_skill"] is None:
+    nested = (key for key in ("expected", "expect") if polarity.stated(case.get(key)) is not None)
+    for key in nested:
+        inner = loose_values.fields(case.pop(key), key)
+        _polarity(inner, source, routing=False)
+        case.setdefault("should_trigger", inner.pop("should_trigger"))
+        case |= {key: inner} if inner else {}
+    _polarity(case, source, routing=source.tests_routing)
+    if "expected_skill" in entry and str(entry["expected_skill"]).lower() == "none":
         case.setdefault("should_trigger", False)
     if str(case.get("mode")).lower() == "offered":
         case.setdefault("eval_type", "blind_e2e")

@@ -15,6 +15,17 @@ _CALLS_MCP = re.compile(
     rf"(?i:{_SUBJECT}(?:calls?|called|invokes?|uses?|used|queries)) (?:\S+ ){{0,4}}?MCP\b"
     r"(?: tools?| server)?(?:$|[.,)]| \(| (?:to|for|before|rather|instead)\b)"
 )
+_USES = re.compile(
+    r"\b(?:call|us(?:e|ing)|invo[kc]|quer|r[au]n|execut|tool|via|through|with|from)", re.IGNORECASE
+)
+_ONLY_SAYS = re.compile(
+    r"\b(?:identifies|explains|mentions|names|quotes|flags|points out|warns|notes|says|states"
+    r"|recommends|suggests|advises|tells|instructs|documents|contains|includes|removes|replaces)\b",
+    re.IGNORECASE,
+)
+_BY_MEANS_OF = re.compile(
+    r"\b(?:via|through|by (?:calling|using)|(?:and|then) (?:calls|uses)) \W?$"
+)
 _ALTERNATIVE = re.compile(r"\b(?:if|when|unless|otherwise|falls? back)\b|\bor\b", re.IGNORECASE)
 _BRACKETED = re.compile(r"\([^()]*\)")
 _FETCHES = re.compile(
@@ -39,11 +50,21 @@ def _is_unconditional(claim: str) -> bool:
     return not _ALTERNATIVE.search(_BRACKETED.sub("", claim))
 
 
+def _is_called(tool: re.Match[str]) -> bool:
+    """Whether a line asks that the tool be called, and not only that the answer speak of it."""
+    before = tool.string[max(0, tool.start() - 200) : tool.start()]
+    if tool[2] or not before.strip("`'\"-* ") or _BY_MEANS_OF.search(before):
+        return True
+    around = tool.string[tool.end() : tool.end() + 200].partition(" ")[2] + f" {before}"
+    return bool(_USES.search(around)) and not _ONLY_SAYS.search(before)
+
+
 def servers(claims: list[str]) -> list[str]:
     """Name the MCP servers whose use these claims ask for."""
     lines = (line for line in "\n".join(claims).split("\n") if ":" in line or "mcp__" in line)
     wanted = [line for line in lines if not DENIAL.search(line)]
-    named = [(a or b).lower() for line in wanted for a, b in _MCP_TOOL.findall(line)]
+    tools = (tool for line in wanted for tool in _MCP_TOOL.finditer(line))
+    named = [(tool[1] or tool[2]).lower() for tool in tools if _is_called(tool)]
     unnamed = (c for c in claims if "MCP" in c and _CALLS_MCP.match(c) and _is_unconditional(c))
     return named or [ANY_SERVER for _ in unnamed][:1]
 

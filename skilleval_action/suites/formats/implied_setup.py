@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from skilleval_action.core.errors import InputError
-from skilleval_action.suites import loose_values
+from skilleval_action.suites import loose_values, polarity
 from skilleval_action.suites.eval_file import EvalFile
 from skilleval_action.suites.formats import implied_needs, tool_mocks
 from skilleval_action.suites.formats.implied_needs import ANY_SERVER, DENIAL
@@ -22,12 +22,9 @@ esac
 """
 PENDING_CHANGE = "Work in progress: {context}\n"
 
-_STAYS_OUT = re.compile(
-    r"\bskill (?:should|must) ?(?:not|n't) "
-    r"(?:trigger|activate|fire|be (?:triggered|activated|invoked))"
+_NEGATIVE_NAME = re.compile(
+    r"(?:(?:should|does|must)[ _-]not|no[nt]?|negative)[ _-](?:trigger|activate)(?![a-z])", re.I
 )
-_NEGATIVE_NAME = re.compile(r"(?:should|does|must)[ _-]not[ _-](?:trigger|activate)(?![a-z])", re.I)
-_NEGATIVE_TAG = re.compile(r"(?:non|no|not|should.not|negative).?trigger(?:ing)?", re.I)
 _DOES_GIT = re.compile(
     r"\bgh pr create\b|\bgit (?:push|fetch|ls-remote|commit)\b\S* (?:was|is) run"
     r"|\b(?:git|new) (?:branch|commit) (?:was|is) created|\b(?:was|were|is|are) pushed\b"
@@ -62,14 +59,34 @@ def _is_skill_check(check: Any) -> bool:
     return _is_skill_fired(check) and (bool(check.get("negate")) or check.get("weight") == 0)
 
 
-def _routing(case: Fields, some_forced: bool) -> None:
+def _stays_out(case: Fields, names: frozenset[str]) -> bool:
+    """Whether the case's name, a tag, a claim or its expected output says that it is negative."""
+    unscored = (c for c in listed(case.get("unscored")) if isinstance(c, dict) and "text" in c)
+    texts = (case.get("expected_output", ""), *_claims(case), *(str(c["text"]) for c in unscored))
+    return (
+        any(_NEGATIVE_NAME.match(str(case.get(key))) for key in ("name", "id"))
+        or any(polarity.of_label(tag) is False for tag in case.get("tags", ()))
+        or any(polarity.says_stays_out(text, names) for text in texts)
+    )
+
+
+def _as_skill_check(check: Any, names: frozenset[str]) -> Any:
+    """Give code a claim that the skill stays out, since the judge is not shown whether it did."""
+    if isinstance(check, dict) and ("type" in check or check.get("negate")):
+        return check
+    claim = {"text": check} if isinstance(check, str) else check
+    only_that = polarity.says_only_that(claim["text"], names)
+    return claim | {"type": "skill_fired", "negate": True} if only_that else check
+
+
+def _routing(case: Fields, some_forced: bool, names: frozenset[str]) -> None:
     if some_forced and not loose_values.flag(case.pop("force_skill_invocation", False), "force"):
         case.setdefault("eval_type", "blind_e2e")
-    expected = case.get("expected_output", "").lower()
-    stays_out = "skill" in expected and _STAYS_OUT.search(expected)
-    stays_out = stays_out or _NEGATIVE_NAME.match(str(case.get("name")))
-    if stays_out or any(map(_NEGATIVE_TAG.fullmatch, case.get("tags", ()))):
+    expected = case.get("expected_output", "")
+    if _stays_out(case, names):
         case.setdefault("should_trigger", False)
+    if case.get("should_trigger") is False and "assertions" in case:
+        case["assertions"] = [_as_skill_check(check, names) for check in case["assertions"]]
     checks = case.get("assertions", ())
     for check in filter(_is_skill_check, checks):
         case.setdefault("eval_type", "blind_e2e")
@@ -156,7 +173,7 @@ def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:
     faults = {}
     for at, case in enumerate(cases):
         try:
-            _routing(case, some_forced)
+            _routing(case, some_forced, source.names)
             if in_git:
                 _git_workspace(case)
             _needs(case, servers)
