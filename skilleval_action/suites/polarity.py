@@ -61,8 +61,7 @@ _STAYS_OUT = re.compile(
     ),
     re.MULTILINE,
 )
-_DENIES = re.compile(r"not|n't|never|no skill|不|スキル|스킬")
-_MAY_FIRE = re.compile(r"trigger|activat|fire|skill|route|触发|觸發|激活|技能|スキル|스킬")
+_HINTS = ("trigger", "activat", "fire", "skill", "route")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -129,8 +128,8 @@ def says_only_that(text: str, names: Iterable[str]) -> bool:
 
 def _stays_out(text: str, names: Iterable[str]) -> re.Match[str] | None:
     text = text.lower()
-    if not (_MAY_FIRE.search(text) and _DENIES.search(text)):
-        return None
+    if text.isascii() and not any(map(text.__contains__, _HINTS)):
+        return None  # The pattern is slow.
     text = re.sub(r"[`*\"@]", "", text).replace("\u2019", "'").strip()
     for name in sorted(names, key=len, reverse=True):
         if name.lower() in text and name.lower() != "skill":
