@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from skilleval_action.agents import plugin_needs, tool_names
+from skilleval_action.agents import plugin_needs, skill_md_edits, tool_names
 from skilleval_action.agents.agent_config import AgentConfig
+from skilleval_action.changes.visible import VisibleCopy
+from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import PluginCopy, SkillCopy
 from skilleval_action.skills import plugin_files
 from skilleval_action.suites.types import Task
@@ -46,10 +48,11 @@ def install(
     if not (plugin := skill.plugin):
         return InstalledPlugin(runs_commands=runs)
     name = re.sub(r"[^\w.-]+", "-", plugin.name)
+    plugin, files = whole(skill, plugin, task)
     parts = {
         "skills": [p for p in paths(plugin, (".", *plugin.skills)) if not _is_found_anyway(p)],
-        "agents": paths(plugin, (key for key in plugin.agents if key in skill.files)),
-        "commands": paths(plugin, (key for key in plugin.commands if key in skill.files)),
+        "agents": paths(plugin, (key for key in plugin.agents if key in files)),
+        "commands": paths(plugin, (key for key in plugin.commands if key in files)),
         "hooks": _hooks(skill, str(config.info.model)) if runs else {},
     }
     own = plugin_needs.startable(skill, config) if runs and not task.no_tools else {}
@@ -68,6 +71,26 @@ def install(
         runs_commands=runs,
         offers_agents=bool(parts["agents"]) and may_delegate and not task.no_tools,
     )
+
+
+def whole(skill: SkillCopy, plugin: PluginCopy, task: Task) -> tuple[PluginCopy, Files]:
+    """Add the rest of a skill's plugin, which a session may call whatever the skill's wording.
+
+    A trigger case says itself which skills compete.
+    """
+    if task.mode == "trigger" or not (isinstance(skill, VisibleCopy) and skill.other_parts):
+        return plugin, skill.files
+    parts, others = skill.other_parts()
+    added = {
+        kind: {part.path for part in parts if f"{part.kind}s" == kind}
+        for kind in ("skills", "agents", "commands")
+    }
+    commands = {
+        key: File(data=skill_md_edits.without_model(others[key].data))
+        for key in added["commands"].intersection(others)
+    }
+    keys = {kind: tuple(sorted({*getattr(plugin, kind), *more})) for kind, more in added.items()}
+    return plugin.model_copy(update=keys), {**others, **commands, **skill.files}
 
 
 def paths(plugin: PluginCopy, keys: Iterable[str]) -> list[str]:

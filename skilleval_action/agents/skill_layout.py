@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from skilleval_action.agents import plugin_layout
 from skilleval_action.core.content import write_files
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.suites.types import Task
@@ -58,11 +59,12 @@ def lay_out(
     if skill and own:
         copies.pop(own, None)
         if own_plugin:
+            own_plugin, files = plugin_layout.whole(skill, own_plugin, task)
             used = (posixpath.normpath(f"{own_plugin.folder}/{key}") for key in own_plugin.skills)
             others += used
-            copies[own_plugin.folder] = skill.files
+            copies[own_plugin.folder] = files
             own = own if own_plugin.folder == "." else own_plugin.folder
-        copies[own] = skill.files
+        copies.setdefault(own, skill.files)
     paths = {f"{place}/{path}": f for place, files in copies.items() for path, f in files.items()}
     plugin = Path(FOLDER, *["up"] * _levels_up(paths))
     placed = {posixpath.normpath(f"{plugin}/{path}"): file for path, file in paths.items()}

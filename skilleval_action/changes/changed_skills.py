@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from skilleval_action.changes import changed_files, edit, line_diff, renames, skill_version
+from skilleval_action.changes import (
+    changed_files,
+    edit,
+    line_diff,
+    other_parts,
+    renames,
+    skill_version,
+)
 from skilleval_action.changes.skill_version import SkillVersion
 from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
@@ -152,7 +159,9 @@ def _without_moved_evals(new: SkillVersion, old: SkillVersion, base: Tree) -> Sk
     evals -= {b"", *(file.data for file in old.skill.files.values())}
     files = {name: file for name, file in new.skill.files.items() if file.data not in evals}
     placed = {place: key for place, key in new.skill.workspace_files.items() if key in files}
-    return replace(new, skill=replace(new.skill, files=files, workspace_files=placed))
+    others = other_parts.beside_base(new.skill, old.skill, evals)
+    skill = replace(new.skill, files=files, workspace_files=placed, other_parts=others)
+    return replace(new, skill=skill)
 
 
 def _differs(change: SkillChange) -> bool:

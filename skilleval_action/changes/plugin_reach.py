@@ -43,7 +43,7 @@ def _leading_to(plugin: Plugin, reached: set[str], differing: set[str]) -> set[s
     # A shared page outside every part may name an agent too, for any skill that links to it.
     unread = {p for p in tree.under(plugin.root) if references.may_hold_paths(p)}
     while fresh:
-        hits = tree.containing({part.name for part in fresh}, unread)
+        hits = tree.containing(set().union(*map(plugin_use.spellings, fresh)), unread)
         unread -= hits
         holders = [p for p in plugin.parts if any(inside(hit, p.path) for hit in hits)]
         shared = (hit for hit in hits if not any(inside(hit, part.path) for part in holders))

@@ -67,8 +67,8 @@ def changes_only_layout(edit: Edit) -> bool:
 
 
 def _code(name: str, files: Files) -> list[str]:
-    """The lines of a file's fenced blocks, where a line break is no mere layout."""
-    return [line.text for line in visible.lines(name, files[name], frozenset()) if line.in_fence]
+    """The lines of a file's code blocks, where a line break is no mere layout."""
+    return [line.text for line in visible.lines(name, files[name], frozenset()) if line.is_code]
 
 
 def _without_layout(lines: Iterable[str]) -> str:

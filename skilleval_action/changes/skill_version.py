@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from skilleval_action.changes import visible
+from skilleval_action.changes import other_parts, visible
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import FILE_NAME, Settings
-from skilleval_action.core.tree import Tree, ancestors, inside, parent
+from skilleval_action.core.tree import Tree, inside, parent
 from skilleval_action.skills import catalog, contents
 from skilleval_action.suites import skill_suites
 
@@ -76,6 +77,9 @@ def load(
         hidden = {*suite.files, *exclude, *_other_suites_files(tree, path, settings)}
         fixtures = _fixtures(tree, path, suite, {*suite.files, *exclude}.difference(eval_files))
         skill = catalog.load(tree, path, settings, hidden, fixtures)
+        if skill.plugin:
+            read = functools.partial(other_parts.read, tree, skill, settings, hidden)
+            skill = replace(skill, other_parts=functools.cache(read))
     except InputError as error:
         skill = None
         problems.append(Problem(level="error", file=catalog.main_file(path), message=str(error)))
@@ -101,9 +105,6 @@ def _fixtures(tree: Tree, path: str, suite: Suite, files: Collection[str]) -> se
 def _other_suites_files(tree: Tree, path: str, settings: Settings) -> Iterator[str]:
     """List the suite files of the skills that this one reaches, as a parent or by a link."""
     listed = set(contents.find(tree, path, settings).files.values())
-    folders = {folder for file in listed for folder in ancestors(file)}
     nested = any(posixpath.basename(f) == catalog.MAIN_FILE and parent(f) != path for f in listed)
     if path == "." or nested or not all(inside(file, path) for file in listed):
-        for other, files in skill_suites.eval_files(tree, settings).items():
-            if other != path and files and (other in folders or listed.intersection(files)):
-                yield from skill_suites.load(tree, other, settings).files
+        yield from other_parts.suite_files(tree, listed, settings, but=path)

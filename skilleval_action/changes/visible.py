@@ -3,15 +3,21 @@
 import functools
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic import Field
 
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.packages import declarations
-from skilleval_action.skills import catalog, frontmatter, references
+from skilleval_action.skills import catalog, frontmatter, paperwork, references
+from skilleval_action.skills.plugin import OtherParts
 from skilleval_action.skills.references import MAIN_FILE
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 UNSEEN_KEYS = frozenset(
     {
@@ -26,12 +32,8 @@ MAX_TEXT_BYTES = 2_000_000
 GAP = "\n"
 """Stands for a run of blank lines in prose. No real line can equal it."""
 
-_PAPERWORK = re.compile(
-    r"(readme|changelog|licen[cs]e|copying)([._-][a-z]{2}(?:[_-][a-z]{2,4})?)?(\.(md|txt|rst))?",
-    re.IGNORECASE,
-)
 _TEMPLATE_FOLDER = re.compile(r"(^|/)(assets|templates?)/")
-_FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _TOP_LEVEL_KEY = re.compile(r"""["']?([\w-]+)["']?[ \t]*:""")
 _OWN_FRONTMATTER = re.compile(
@@ -43,7 +45,7 @@ class Line(NamedTuple):
     number: int
     text: str
     heading: str = ""
-    in_fence: bool = False
+    is_code: bool = False
 
 
 class VisibleCopy(SkillCopy):
@@ -51,10 +53,13 @@ class VisibleCopy(SkillCopy):
 
     ignored: frozenset[str] = frozenset()
     """Files that the agent gets, and whose changes are no edit of the skill."""
+    other_parts: Callable[[], OtherParts] | None = Field(None, exclude=True, repr=False)
+    """Reads the rest of its plugin, which is no part of the key."""
 
     @cached_property
     def key(self) -> str:
-        return for_session(self, without=self.ignored).key
+        given = for_session(self, without=self.ignored)
+        return SkillCopy(**{name: getattr(given, name) for name in SkillCopy.model_fields}).key
 
 
 def copy_of(skill: catalog.Skill) -> VisibleCopy:
@@ -67,6 +72,7 @@ def copy_of(skill: catalog.Skill) -> VisibleCopy:
         packages=declarations.declared(skill.files),
         plugin=skill.plugin,
         commands=skill.commands,
+        other_parts=skill.other_parts,
     )
 
 
@@ -74,15 +80,7 @@ def for_session(skill: SkillCopy, without: Collection[str] = ()) -> SkillCopy:
     """Return the copy that an agent gets."""
     files = {name: file for name, file in as_given(skill.files).items() if name not in without}
     placed = {place: name for place, name in skill.workspace_files.items() if name in files}
-    return SkillCopy(
-        name=skill.name,
-        files=files,
-        path_in_plugin=skill.path_in_plugin,
-        workspace_files=placed,
-        packages=skill.packages,
-        plugin=skill.plugin,
-        commands=skill.commands,
-    )
+    return skill.model_copy(update={"files": files, "workspace_files": placed})
 
 
 def as_given(files: Files) -> Files:
@@ -102,13 +100,12 @@ def is_text(file: File) -> bool:
 
 def is_seen(name: str, files: Files) -> bool:
     """False for a README, changelog or licence beside SKILL.md that the skill never mentions."""
-    if not (kind := _PAPERWORK.fullmatch(name)):
+    if not (kind := paperwork.kind(name)):
         return True
-    word = kind[1].lower().encode()
     return any(
-        word in file.data.lower() and word in _tidied(other, file, UNSEEN_KEYS).data.lower()
+        paperwork.is_mentioned(name, other, _tidied(other, file, UNSEEN_KEYS).text)
         for other, file in files.items()
-        if not _PAPERWORK.fullmatch(other)
+        if not paperwork.kind(other) and kind.encode() in file.data.lower()
     )
 
 
@@ -162,13 +159,13 @@ def _tidied_text(name: str, data: bytes, unseen: frozenset[str]) -> bytes:
 
 
 def _frontmatter_lines(texts: Sequence[str], unseen: frozenset[str]) -> list[Line]:
-    """List the lines outside the `unseen` keys, or all if the rest would then read differently."""
+    """List the lines but comments and the `unseen` keys, or all if they then read differently."""
     every = [Line(number, text) for number, text in enumerate(texts, 1)]
     key, kept = "", []
     for line in every:
         if start := _TOP_LEVEL_KEY.match(line.text):
             key = start[1]
-        if line.text.startswith("---") or key not in unseen:
+        if line.text.startswith("---") or not (key in unseen or line.text.startswith("#")):
             kept.append(line._replace(text=line.text.rstrip()))
     if kept == every:
         return every
@@ -180,15 +177,41 @@ def _frontmatter_lines(texts: Sequence[str], unseen: frozenset[str]) -> list[Lin
 
 def _body_lines(texts: Sequence[str], first: int) -> Iterator[Line]:
     """Yield code as it is, and prose without trailing spaces and with one gap for blank lines."""
-    fence, heading, in_gap = "", "", False
-    for number, text in enumerate(texts, first):
-        mark = _FENCE.match(text)
-        if fence and not (mark and mark[1].startswith(fence) and not mark[2].strip()):
-            yield Line(number, text, heading, in_fence=True)
-            continue
-        fence = mark[1] if mark and not fence else ""
-        if title := _HEADING.match(text):
+    code, doubtful_from = _code_lines(texts)
+    heading, in_gap = "", False
+    for index, text in enumerate(texts):
+        if index not in code and (title := _HEADING.match(text)):
             heading = title[1].strip("# \t")
-        if text.strip() or not in_gap:
-            yield Line(number, text.rstrip() or GAP, heading)
+        if index in code or index >= doubtful_from:
+            yield Line(first + index, text, heading, is_code=True)
+        elif text.strip() or not in_gap:
+            yield Line(first + index, text.rstrip() or GAP, heading)
         in_gap = not text.strip()
+
+
+def _code_lines(texts: Sequence[str]) -> tuple[set[int], int]:
+    """Find the indexes of the lines of code blocks, and of the first fence that has no partner.
+
+    After such a fence, a model may take any line for code.
+    """
+    code: set[int] = set()
+    unpaired = [len(texts)]
+    # The parser would take a lone carriage return for the end of a line.
+    for block in _parser().parse("\n".join(texts).replace("\r", " ")):
+        if block.map and block.type in ("fence", "code_block"):
+            start, end = block.map
+            code.update(range(start, end))
+            is_closed = end - start > 1 and _FENCE.match(texts[end - 1])
+            unpaired += [start] if block.type == "fence" and not is_closed else []
+    unpaired += (at for at, text in enumerate(texts) if at not in code and _FENCE.match(text))
+    return code, min(unpaired)
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    """Make a CommonMark parser of blocks alone, to which tags such as `<example>` are text."""
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("zero").enable(["code", "fence", "blockquote", "hr", "list", "heading"])
+    parser.core.ruler.enableOnly(["block"])
+    return parser

@@ -16,6 +16,7 @@ from skilleval_action.runner.store import Store
 
 PROBED_EDITS = 3
 NOT_PROBED = f"Only the {PROBED_EDITS} riskiest distinct edits of a change get probes."
+PROBED_ELSEWHERE = "The same edit gets probes in `{name}`."
 ONLY_DESCRIPTION = "Only its description changed, which probes do not test."
 ONLY_LAYOUT = "Only its layout changed, which probes do not test."
 MAX_FILES_NAMED = 3
@@ -56,6 +57,7 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
     with_cases = list(dict.fromkeys(one.path for one in comparisons if one.cases))
     own_shares = 1 if sum(not edits[path].is_shared for path in with_cases) < MANY else 2
     probed = _probed_skills(comparisons, edits)
+    probed_in = {edits[c.path].signature: c.name for c in comparisons[::-1] if c.path in probed}
     sized: list[Part] = []
     for one in comparisons:
         found = edits[one.path]
@@ -68,7 +70,8 @@ def assign(parts: Sequence[Part], scope: Scope) -> list[Part]:
         planned = sample_size.applied(one, shares, scope, is_riskiest=is_riskiest)
         planned = replace(planned, reason=reason)
         is_probed = one.path in probed or _has_lost_rule(one, scope)
-        why = found.why_no_probes or NOT_PROBED
+        name = probed_in.get(found.signature)
+        why = found.why_no_probes or (PROBED_ELSEWHERE.format(name=name) if name else NOT_PROBED)
         sized.append(planned if is_probed else plan_probes.without(planned, why))
     return [*sized, *(part for part in parts if not isinstance(part, Comparison))]
 

@@ -4,7 +4,7 @@ import difflib
 import os
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from skilleval_action.core.outcome import Commands, PluginCopy
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import SUBMODULE, SYMLINK, Tree, ancestors, inside, parent, relative
 from skilleval_action.skills import contents, frontmatter, plugin_files, references
+from skilleval_action.skills.plugin import OtherParts
 
 MAIN_FILE = references.MAIN_FILE
 EVAL_FOLDERS = contents.EVAL_FOLDERS
@@ -58,9 +59,11 @@ class Skill:
     unfollowed: Mapping[str, str] = field(default_factory=dict)
     """Each folder that it names but does not take in, and the file that names it."""
     ignored: frozenset[str] = frozenset()
-    """Keys of `files` whose changes are no edit of it: see-also links, and `ignore`."""
+    """Keys of `files` whose changes are no edit of it: see-also links, housekeeping, `ignore`."""
     plugin: PluginCopy | None = None
     commands: Commands = ""
+    other_parts: Callable[[], OtherParts] | None = field(default=None, compare=False, repr=False)
+    """Reads the rest of its plugin."""
 
     @property
     def description(self) -> str:
@@ -219,6 +222,7 @@ def load(
         if key in files and key.startswith("../") and key.endswith(plugin_files.MANIFEST):
             files[key] = plugin_files.hooks_and_servers(files[key])
     keys = {place: relative(path, seen_at) for place, seen_at in sorted(found.from_root.items())}
+    no_edit = found.see_also | found.housekeeping | ignored(found.files, path, settings)
     return Skill(
         path=path,
         name=name_of(tree, path),
@@ -231,10 +235,7 @@ def load(
         unfollowed=found.unfollowed,
         plugin=found.plugin,
         commands="allowed" if plugin_files.runs_anything(files, found.plugin) else "",
-        ignored=frozenset(
-            relative(path, seen_at)
-            for seen_at in found.see_also | ignored(found.files, path, settings)
-        ),
+        ignored=frozenset(relative(path, seen_at) for seen_at in no_edit),
     )
 
 

@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from skilleval_action.core.outcome import PluginCopy
 from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
-from skilleval_action.skills import agent_files, plugin, plugin_use, references, see_also
+from skilleval_action.skills import (
+    agent_files,
+    housekeeping,
+    plugin,
+    plugin_use,
+    references,
+    see_also,
+)
 from skilleval_action.skills.references import MAIN_FILE, owner
 
 MAX_FILES = 20_000
@@ -40,6 +47,8 @@ class SkillContents:
     """For each file that is reached by a reference, the first file that refers to it."""
     see_also: set[str] = field(default_factory=set)
     """The files of other skills that it only points to."""
+    housekeeping: set[str] = field(default_factory=set)
+    """For a skill at the root, the repository's own files, which the skill does not refer to."""
     plugin: PluginCopy | None = None
 
 
@@ -49,15 +58,17 @@ def find(
     settings: Settings,
     exclude: Collection[str] = (),
     fixtures: Collection[str] = (),
+    also: Collection[str] = (),
 ) -> SkillContents:
     """List a skill's folder, its `depends_on`, and all that these refer to, at any remove.
 
     `exclude` names its suite's files, wherever they are. Those of them in `fixtures` are still
     the skill's if it refers to them, or if they lie among its own files outside a folder of tests.
+    `also` names more files and folders to take in.
     """
     tree = tree.with_submodules
     stated = list(filter(None, dependencies(tree, skill, settings).values()))
-    found = _Collector(tree, skill, exclude, fixtures).collect(stated)
+    found = _Collector(tree, skill, exclude, fixtures, also).collect(stated)
     found.unfollowed = {
         folder: file
         for folder, file in found.unfollowed.items()
@@ -70,26 +81,41 @@ def find(
 
 class _Collector:
     def __init__(
-        self, tree: Tree, skill: str, exclude: Collection[str], fixtures: Collection[str]
+        self,
+        tree: Tree,
+        skill: str,
+        exclude: Collection[str],
+        fixtures: Collection[str],
+        also: Collection[str],
     ) -> None:
         self._tree, self._skill, self._exclude, self._fixtures = tree, skill, exclude, fixtures
-        self._results = tuple(_results(tree, skill))
-        self._suite_folders = tuple(_suite_folders(skill, {*exclude} - {*fixtures}))
+        self._also = also
+        self._results = tuple({path for one in (skill, *also) for path in _results(tree, one)})
+        self._suite_folders = {
+            one: tuple(_suite_folders(one, {*exclude} - {*fixtures})) for one in (skill, *also)
+        }
         self._main_text = tree.file(MAIN_FILE).text if skill == "." else ""
         self._stated: set[str] = set()
         self._plugin = plugin.of_skill(tree, skill)
         self._parts: set[plugin.Part] = set()
         self._walked: dict[str, dict[str, str]] = {}
 
-    def collect(self, stated: Collection[str]) -> SkillContents:
+    def _start(self, stated: Collection[str]) -> SkillContents:
+        """Take in what the skill has without referring to it."""
         found = SkillContents(dict(self._files_at(self._skill)))
         for target in stated:
             found.files |= self._files_at(target)
             self._stated.update(self._files_at(target))
         loaded = self._plugin.always_loaded if self._plugin else []
-        for target in loaded:
+        for target in (*loaded, *self._also):
             found.files |= self._files_at(target)
-        unread = {name for name in found.files if self._is_for_maintainers(name)}
+        if self._skill == ".":
+            found.housekeeping = housekeeping.find(self._tree, found.files.keys() - self._stated)
+        return found
+
+    def collect(self, stated: Collection[str]) -> SkillContents:
+        found = self._start(stated)
+        unread = found.housekeeping.union(filter(self._is_for_maintainers, found.files))
         waiting = [name for name in found.files if name not in unread]
         leads_to: dict[str, set[str]] = defaultdict(set)
         needs: dict[str, set[str]] = defaultdict(set)
@@ -115,6 +141,7 @@ class _Collector:
             needs[file].update(named)
             waiting += (name for name in named if not references.is_about_the_project(name))
         found.from_root = _from_working_folder(from_root, leads_to)
+        found.housekeeping.difference_update(*leads_to.values())
         found.see_also = found.files.keys() - _reachable(own, needs)
         if self._plugin:
             executed = functools.partial(_reachable, leads_to=leads_to)
@@ -153,7 +180,7 @@ class _Collector:
 
     def _is_for_maintainers(self, name: str) -> bool:
         """Whether it is the skill's note or test, which is searched only if a file names it."""
-        own = relative(self._skill, name)
+        own = name.removeprefix(f"{self._skill}/")
         return (
             inside(name, self._skill)
             and name not in self._stated
@@ -199,8 +226,7 @@ class _Collector:
         in_own_tests = is_fixture and target == skill and TEST_FOLDER.search(relative(skill, name))
         return (
             (name in self._exclude and (not is_fixture or bool(in_own_tests)))
-            or name.startswith(self._results)
-            or (target == skill and name.startswith(self._suite_folders))
+            or name.startswith(self._results + self._suite_folders.get(target, ()))
             or _among_evals(self._tree, skill, name)
             or (skill == "." and _serves_repository(name, self._main_text))
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from skilleval_action.core.content import File
+from skilleval_action.core.content import File, Files
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent
 from skilleval_action.skills import frontmatter, plugin_files, references
@@ -32,6 +32,16 @@ class Part(NamedTuple):
     kind: Kind
     name: str
     path: str
+
+
+class OtherParts(NamedTuple):
+    """What a session could call in a skill's plugin, though the skill does not ask for it.
+
+    Paths are from the skill's folder.
+    """
+
+    parts: frozenset[Part]
+    files: Files
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,15 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
+from skilleval_action.skills import script_text
+from skilleval_action.skills.script_text import JOINED_STRINGS
 
 MAIN_FILE = "SKILL.md"
 PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
@@ -18,6 +21,10 @@ SHELL = (".sh", ".bash", ".zsh")
 JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".jsx")
 SCRIPTS = (*SHELL, *JAVASCRIPT, ".py", ".rb", ".pl", ".ps1", ".R")
 DATA = (".json", ".yaml", ".yml", ".toml")
+UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af\uff66-\uff9f"
+"""Thai, Lao, Japanese, Chinese and Korean letters, which may touch a path or a name."""
+INVENTORY_SKILLS = 5
+"""A data file that names files of so many other skills lists them, and needs none."""
 
 # A skill that names one of these means the user's project, not the repository that it is kept in.
 _IN_ANY_PROJECT = re.compile(
@@ -36,11 +43,17 @@ _USUAL_FOLDER = re.compile(
     r"|skills|plugins|agents|commands|hooks|packages|tools|config|data|\.[\w-]+(/skills)?)?/?"
 )
 _WORD = re.compile(r"[\w@${}.~%+*</-]+")
+_WITH_BACKSLASHES = re.compile(r"[\w@${}.~%+*</\\-]+")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_AFTER_EXTENSION = re.compile(rf"(\.[A-Za-z0-9]{{1,5}})(?=[{UNSPACED}])")
+_TO_LAST_ASCII = re.compile(r".*[ -~]")
+_HOOK_FILES = ("hooks/hooks.json", ".claude-plugin/plugin.json", ".mcp.json")
+_ENTERS_PLUGIN = re.compile(rf'(\bcd|"cwd":)[ \\"\'${{]{{1,6}}{PLUGIN_ROOT}')
+_LINK_FROM_ROOT = re.compile(r"\]\(<?/[^()\n]{0,500}")
 _SPACED = re.compile(r"\]\(<([^<>#\n]{1,500})|[`\"'](\.\./[^`\"'#\n]{1,500})")
 _PLUGIN_VARIABLE = re.compile(rf"\$\{{?{PLUGIN_ROOT}(?::?-[^\n]{{0,200}}?(?=\}}))?\}}?\"?")
 _LEADING_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\w+\}|\}|<[\w-]+)?/")
 _VARIABLE = re.compile(r"[${*<]")
-_JOINED_STRINGS = re.compile(r"[\"']\s{0,20}[,/]\s{0,20}[\"']")
 _IMPORT = re.compile(
     r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^()]{0,5000}\)|[\w.,* \t]+)", re.MULTILINE
 )
@@ -123,7 +136,14 @@ class _Reader:
         self.instructs = not path.endswith(DATA) and not is_about_the_project(path)
 
     def references(self) -> Iterator[Reference]:
-        found = {found for word in self._words(self.text) for found in self._resolve(word)}
+        by_word = {word: [*self._resolve(word)] for word in self._words(self.text)}
+        found = {r for word, named in by_word.items() for r in named if self._is_meant(word, r)}
+        if self.path.endswith(DATA) and self._is_inventory(found):
+            found = {r for r in found if r.start == "plugin" or self._is_own(r.target)}
+        if self.is_script:
+            folders = set(self._folders_from_own_place())
+            taken = {reference.target for reference in folders}
+            found = folders | {reference for reference in found if reference.target not in taken}
         # In [docs/a.md](../../docs/a.md), the first path is only the link's text.
         linked = {reference.target for reference in found if reference.start != "root"}
         linked = {target for target in linked if not (self.skill and inside(target, self.skill))}
@@ -131,21 +151,80 @@ class _Reader:
         if self.path.endswith(".py") or "python" in self.text.partition("\n")[0]:
             yield from map(Reference, self._imports())
 
+    def _is_own(self, target: str) -> bool:
+        return self.skill is not None and owner(self.tree, f"{target}/") == self.skill
+
+    def _is_meant(self, word: str, reference: Reference) -> bool:
+        """False for another skill's file that only a script's comments give, as an example."""
+        is_relative = word.startswith(("../", "$")) or reference.folder in self.near
+        if not self.is_script or (is_relative and reference.folder != "."):
+            return True
+        is_anothers = owner(self.tree, reference.target) not in (self.skill, None, ".")
+        return not is_anothers or word in self._code_words
+
+    @cached_property
+    def _code_words(self) -> set[str]:
+        return self._words(script_text.without_comments(self.text))
+
+    @cached_property
+    def _link_words(self) -> set[str]:
+        return self._words("\n".join(_LINK_FROM_ROOT.findall(self.text)))
+
+    def _is_inventory(self, found: set[Reference]) -> bool:
+        owners = {owner(self.tree, f"{reference.target}/") for reference in found}
+        return len(owners - {self.skill, None, "."}) >= INVENTORY_SKILLS
+
+    def _folders_from_own_place(self) -> Iterator[Reference]:
+        """Find the folders that a script reaches from where it lies, such as `"$ROOT"/rules`."""
+        above = list(ancestors(self.path))
+        for written in script_text.paths_from_own_place(self.text, in_place=self._starts_in_plugin):
+            for found in self._first(written, "file", above, folders=True):
+                if found.followed and not self.tree.is_file(found.target):
+                    yield found
+
+    @property
+    def _starts_in_plugin(self) -> bool:
+        """Whether a hook or a server goes to the plugin's root, and starts the script there."""
+        files = filter(self.tree.entries.__contains__, map(self._in_plugin, _HOOK_FILES))
+        texts = (self.tree.blob(file).decode(errors="replace") for file in files)
+        name = posixpath.basename(self.path)
+        return any(name in text and _ENTERS_PLUGIN.search(text) for text in texts)
+
+    def _in_plugin(self, name: str) -> str:
+        return posixpath.normpath(f"{self.plugins[0]}/{name}")
+
     def _words(self, text: str) -> set[str]:
         """Find everything in the text that may be a path."""
         words = set(_WORD.findall(text))
         if self.is_script:  # join(here, "..", "lib") and here / "lib" / "a.py"
-            words.update(_WORD.findall(_JOINED_STRINGS.sub("/", text)))
+            words.update(_WORD.findall(JOINED_STRINGS.sub("/", text)))
         if "../" in text or "](<" in text:
             words.update(match[1] or match[2] for match in _SPACED.finditer(text))
-        likely = (word for word in words if ("/" in word or "." in word[:-1]) and len(word) < 500)
-        return {unquote(word).lstrip("*<@").rstrip(".,;:!?") for word in likely}
+        if "\\" in text:  # ..\shared\a.md
+            written = (word for word in _WITH_BACKSLASHES.findall(text) if "\\" in word[:-1])
+            words.update(re.sub(r"\\+", "/", word) for word in written if "." in word)
+        words = {word for word in words if "/" in word or "." in word[:-1]}
+        words.update(*map(self._in_unspaced_text, list(filter(_UNSPACED.search, words))))
+        return {unquote(word).lstrip("*<@").rstrip(".,;:!?") for word in words if len(word) < 500}
+
+    def _in_unspaced_text(self, word: str) -> Iterator[str]:
+        """Find the paths that letters touch on either side, as in `先读../a.md再答`."""
+        for piece in _AFTER_EXTENSION.sub(r"\1 ", word).split():
+            shorter = _TO_LAST_ASCII.match(piece)
+            for path in {piece[-500:], shorter[0][-500:] if shorter else ""}:
+                starts = (0, *(letter.end() for letter in _UNSPACED.finditer(path)))
+                ends = (path[start:] for start in starts)
+                yield from (end for end in ends if self._may_start_path(end))
+
+    def _may_start_path(self, word: str) -> bool:
+        first = word.partition("/")[0]
+        return bool(first) and (first.startswith("$") or self.tree.may_exist(first))
 
     def _resolve(self, word: str) -> Iterator[Reference]:
-        if word.startswith(("//", "~")):
-            return
         variable = _LEADING_VARIABLE.match(word)
         rest = word[variable.end() :] if variable else word
+        if word.startswith(("//", "~")) or not any(map(self.tree.may_exist, self._spellings(rest))):
+            return
         if word.startswith(f"${PLUGIN_ROOT}/"):
             yield from self._first(rest, "plugin", self.plugins, folders=True)
         elif rest.startswith("../"):
@@ -154,7 +233,7 @@ class _Reader:
         elif found := self._first(rest, "file", self.near, folders=bool(variable)):
             yield from found
         elif word.startswith("/") and not self.is_script:
-            if f"]({word}" in self.text or f"](<{word}" in self.text:
+            if word in self._link_words:
                 yield from self._first(rest, "file", ["."], folders=True)
         elif self._is_plugin_data():
             yield from self._first(rest, "file", self.plugins[:1], folders=False)
@@ -222,7 +301,7 @@ class _Reader:
         """Find the Python modules of the repository that the file imports."""
         above = list(ancestors(self.path))
         lines = (line for line in self.text.split("\n") if "sys.path" in line or "__file__" in line)
-        strings = re.findall(r"[\"']/?([\w./-]+)[\"']", _JOINED_STRINGS.sub("/", "\n".join(lines)))
+        strings = re.findall(r"[\"']/?([\w./-]+)[\"']", JOINED_STRINGS.sub("/", "\n".join(lines)))
         added = filter(None, (join(folder, name) for name in set(strings) for folder in above))
         search = [above[0], *sorted(filter(self.tree.under, set(added))), *above[1:]]
         for source, imported in set(_IMPORT.findall(self.text)):

@@ -55,8 +55,12 @@ def test_hooks_servers_and_inline_commands_run(measure, tools):
 
 
 @pytest.mark.parametrize("folder", ["skills", "drinks/hot"])
-def test_a_skill_reaches_its_plugins_agents_commands_and_other_skills(measure, folder):
-    files = kit("Ask the `taster` agent, run /pour and use the `kit:milk` skill.") | {
+@pytest.mark.parametrize(
+    "body",
+    ["Ask the `taster` agent, run /pour and use the `kit:milk` skill.", "Use all that we have."],
+)
+def test_a_skill_reaches_its_plugins_agents_commands_and_other_skills(measure, folder, body):
+    files = kit(body) | {
         MANIFEST: {"name": "kit", "skills": f"./{folder}"},
         "skills/milk/SKILL.md": skill_md("milk", "Milk goes last."),
         "skills/coffee/SKILL.md": skill_md("coffee", "Unused."),
@@ -83,7 +87,8 @@ def test_a_skill_reaches_its_plugins_agents_commands_and_other_skills(measure, f
     assert result.head.get("reason") is None, result.head
     for text in ("Milk goes last.", "Pour slowly.", "Loose leaves.", "Tasty."):
         assert text in sent(result)
-    assert "kit:coffee" not in sent(result)
+    assert "kit:coffee" in sent(result) and "Unused." not in sent(result)
+    assert not any("opus" in request.model for request in result.requests)
 
 
 def test_a_server_that_lacks_a_host_or_a_secret_is_named_before_anything_is_spent(measure):

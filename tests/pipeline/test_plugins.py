@@ -4,18 +4,20 @@ import json
 
 import pytest
 
-from skilleval_action.changes import changed_files
+from skilleval_action.agents import skill_layout
+from skilleval_action.changes import changed_files, visible
 from skilleval_action.core import git
 from skilleval_action.core.settings import Settings
 from skilleval_action.pipeline import plan, plugin_obstacles
 from skilleval_action.runner import session
 from skilleval_action.sandbox import bubblewrap
-from tests.support.project import suite
+from tests.support.project import case, suite
 from tests.support.repo import skill_md, skilleval
 
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 MANIFEST, HOOKS, SERVERS = "kit/.claude-plugin/plugin.json", "kit/hooks/hooks.json", "kit/.mcp.json"
 MARKETPLACE = ".claude-plugin/marketplace.json"
+MILK = "kit/skills/milk/SKILL.md"
 TEA = """Ask the `taster` agent, then run /pour and `weigh-leaves`.
 Use the `milk` skill. The pot is !`echo hot`.
 For beans, see the `coffee` skill. Be a critic."""
@@ -107,6 +109,96 @@ def test_a_web_path_is_not_a_skill_of_the_plugin(repo, text, is_used):
     before = KIT | {"kit/skills/coffee/SKILL.md": skill_md("coffee", text)}
     found = planned(repo, {"kit/skills/milk/SKILL.md": skill_md("milk", "Milk first.")}, before)
     assert ("coffee" in {one.name for one in found.comparisons}) == is_used
+
+
+@pytest.mark.parametrize("few_files", [0, 1000])
+@pytest.mark.parametrize(
+    ("text", "file"),
+    [
+        ("Always use the `kit:milk` skill instead of pouring by hand.", MILK),
+        ("Do not pour by hand. Use `milk` instead.", MILK),
+        ("Use the `milk` skill to see which cups are full.", MILK),
+        ("To see which cups are full, run `milk`.", MILK),
+        ("1. Whiten it with the `kit:milk` skill.", MILK),
+        ("- Whiten it with `milk`.", MILK),
+        ("Invoke the following skills:\n- `kit:milk`", MILK),
+        ("Invoke these:\n\n- `tea`\n- `milk`", MILK),
+        ("When it has steeped, use the\n`milk` skill.", MILK),
+        ("## Fix related cups\nUse the Milk skill.", MILK),
+        ("See the `milk` skill first.", MILK),
+        ("然后用kit:milk加奶。", MILK),
+        ("Run the `pour` command.", "kit/commands/pour.md"),
+        ("Hand the cup to the critic.", "kit/agents/critic.md"),
+        ("Ask the Critic.", "kit/agents/critic.md"),
+    ],
+)
+def test_a_part_that_a_skill_asks_for_counts_in_any_wording(
+    repo, monkeypatch, few_files, text, file
+):
+    monkeypatch.setattr(changed_files, "FEW_FILES", few_files)
+    before = KIT | {"kit/skills/coffee/SKILL.md": skill_md("coffee", text)}
+    found = planned(repo, {file: KIT[file] + "Spill it."}, before)
+    assert "coffee" in {one.name for one in found.comparisons}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use a press. For tea, see the\n`milk` skill.",
+        "See also:\n- `kit:milk`",
+        "## Related skills\n- Use `kit:milk` for milk.",
+        "Not for lattes (use `milk`).",
+        "Use the milk in the jug.",
+    ],
+)
+def test_a_skill_that_is_only_pointed_to_does_not_count(repo, text):
+    before = KIT | {"kit/skills/coffee/SKILL.md": skill_md("coffee", text)}
+    found = planned(repo, {MILK: KIT[MILK] + "Spill it."}, before)
+    assert "coffee" not in {one.name for one in found.comparisons}
+
+
+def test_both_versions_get_the_same_rest_of_the_plugin_and_none_of_its_evals(repo, tmp_path):
+    tea, beans = "kit/skills/tea/SKILL.md", "kit/skills/coffee/SKILL.md"
+    before = KIT | {beans: skill_md("coffee", "Read ../../notes/beans.md and tests/evals.json.")}
+    before |= {"kit/notes/beans.md": "Beans.", "kit/notes/private.md": "Private."}
+    before |= {"kit/skills/coffee/tests/evals.json": {"evals": [case("unseen")]}}
+    before |= {"kit/skills/coffee/results/benchmark.json": {}}
+    change = {tea: KIT[tea] + "Sip.", "kit/notes/beans.md": "Peas.", MILK: None}
+    change["kit/skills/coffee/copy.txt"] = KIT["kit/skills/tea/evals/evals.json"]
+    one = next(one for one in planned(repo, change, before).comparisons if one.name == "tea")
+
+    for arm, copy in {"base": one.base, "head": one.head}.items():
+        given, task = visible.for_session(copy), one.cases[0].task
+        root = skill_layout.lay_out(tmp_path / arm, given, task, in_plugin=True).skills.parent
+        assert (root / "notes/beans.md").read_text() == "Beans."
+        assert (root / "agents/critic.md").exists() and not (root / "notes/private.md").exists()
+        assert (root / "skills/milk/SKILL.md").exists() == (arm == "base")
+        assert [path.name for path in (root / "skills/coffee").rglob("*")] == ["SKILL.md"]
+
+
+@pytest.mark.parametrize("few_files", [0, 1000])
+@pytest.mark.parametrize(
+    ("start", "name", "script", "is_read"),
+    [
+        ("", "h.sh", 'R="$(cd "$(dirname "$0")/.." && pwd)"\ncat "$R"/rules/*.md', True),
+        ("", "h.sh", 'cat "$(dirname "$0")"/../rules/*', True),
+        ("", "h.sh", 'cd "$(dirname "$0")/.."\ncat rules/*.md', True),
+        (f'cd "{ROOT}" && ', "h.sh", "cat rules/*.md", True),
+        ("", "h.py", 'print(*(Path(__file__).parent.parent / "rules").glob("*.md"))', True),
+        ("", "h.js", 'const up = join(__dirname, "..");\nreaddirSync(join(up, "rules"))', True),
+        ("", "h.sh", 'R="$(dirname "$0")"\ncp "$R"/h.sh "$PROJECT"/rules/', False),
+        ("", "h.py", 'data = load(__file__)\nprint(data["rules"])', False),
+    ],
+)
+def test_a_folder_that_a_hook_finds_from_its_own_place_is_a_part(
+    repo, monkeypatch, few_files, start, name, script, is_read
+):
+    monkeypatch.setattr(changed_files, "FEW_FILES", few_files)
+    before = KIT | {HOOKS: hooks(f"{start}{ROOT}/hooks/{name}"), f"kit/hooks/{name}": script}
+    found = planned(repo, {"kit/rules/a.md": "B."}, before | {"kit/rules/a.md": "A."})
+
+    assert {one.name for one in found.comparisons} == (ALL if is_read else set())
+    assert all("../../rules/a.md" in one.head.plugin.executed for one in found.comparisons)
 
 
 def test_a_new_version_of_a_manifest_with_hooks_in_it_runs_nothing(repo):

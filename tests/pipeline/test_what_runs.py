@@ -25,6 +25,7 @@ def large(project):
     [
         {MAIN: PACKAGED.replace("1.0.0", "1.0.1")},
         {MAIN: PACKAGED.replace("\n", "\r\n")},
+        {MAIN: PACKAGED.replace("description:", "# x-release-please-version\ndescription:")},
         {MAIN: PACKAGED.replace("alpha.", "alpha.  ") + "\n\n"},
         {"skills/demo/README.md": "About.", "skills/demo/CHANGELOG.md": "1.0.1"},
         {"skills/demo/notes/todo.md": "Later.", "skills/demo/logo.svg": "<svg/>"},
@@ -46,6 +47,68 @@ def test_invisible_change_is_free_alone_and_keeps_the_verdict_of_an_edit(project
     )
     again = project.check().row
     assert (again["verdict"], again["key"], project.served()) == ("regressed", red["key"], [])
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "is_free"),
+    [
+        (".gitignore", "Plan.", True),
+        ("CONTRIBUTING.md", "Plan.", True),
+        ("docs/index.html", "Plan.", True),
+        ("art/logo.svg", "Plan.", True),
+        ("art/unshown.svg", "Plan.", False),
+        ("docs/guide.md", "Plan.", False),
+        ("CONTRIBUTING.md", "Follow CONTRIBUTING.md.", False),
+        ("art/logo.svg", "Pick a picture from art/.", False),
+    ],
+)
+def test_housekeeping_around_a_skill_at_the_root_is_free(project, file, text, is_free):
+    files = {"SKILL.md": skill_md("menu", text), "README.md": "![logo](art/logo.svg)", file: "A"}
+    project.repo.git("rm", "-rq", "skills")
+    project.on_main(files | suite(path="."))
+    project.repo.write({file: "B"})
+    assert ("menu (dev" not in project.check("--dry-run").stdout) == is_free
+
+
+@pytest.mark.parametrize(
+    ("file", "script", "text", "is_free"),
+    [
+        ("LICENSE.txt", "# SPDX-License-Identifier: MIT", "Check the license.", False),
+        ("LICENSE.txt", "# SPDX-License-Identifier: MIT\n# See LICENSE.txt", "A license.", True),
+        ("LICENSE.txt", "open('../LICENSE.txt')", "", False),
+        ("LICENSE-MIT", "", "", True),
+        ("LICENSE-APACHE-2.0.txt", "", "", True),
+        ("LICENSE-POLICY.md", "", "", False),
+        ("README.md", "", "Never trust a package because its README looks fine.", True),
+        ("README.md", "", "Update the project's `README.md`.", True),
+        ("README.md", "", "This skill's README has the rest.", False),
+        ("README.md", "", "详见README。", False),
+    ],
+)
+def test_paperwork_is_free_unless_the_skill_means_its_own(project, file, script, text, is_free):
+    file = f"skills/demo/{file}"
+    project.on_main({MAIN: skill_md("demo", text), "skills/demo/a/b.py": script, file: "2024"})
+    project.repo.write({file: "2025"})
+    assert ("demo (dev" not in project.check("--dry-run").stdout) == is_free
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "Write:\n\n    import a\n\n\n    b = 1\n",
+        "1. ```python\n   import a\n\n\n   b = 1\n   ```\n",
+        "1. ```sh\n   make\n   ```\n\n```\nimport a\n\n\nb = 1\n```\n",
+        "1. Write:\n   ```\nimport a\n\n\nb = 1\n   ```\n",
+        "Write:\n    ```\n    import a\n\n\n    b = 1\n    ```\n",
+        "<example>\n```\nimport a\n\n\nb = 1\n```\n</example>\n",
+    ],
+)
+def test_blank_lines_in_code_are_an_edit_and_reach_the_agent(project, code):
+    agent = 'cat "${SKILLEVAL_SKILL_DIR:-/nowhere}/SKILL.md"; echo the answer about it'
+    project.on_main({"agent.sh": agent, MAIN: skill_md("demo", code.replace("\n\n\n", "\n\n"))})
+    project.repo.write({MAIN: skill_md("demo", code)})
+    sessions = project.check().row["sessions"]
+    assert code in next(one["answer"] for one in sessions if one["arm"] == "head")
 
 
 def test_agent_gets_ignored_files_but_no_package_details(project):
@@ -94,6 +157,8 @@ def test_only_base_can_ignore_a_file_and_never_the_main_one(project):
         ("## Related skills\n- [other](../other/): read it for tea", False),
         ("See [other](../other/SKILL.md) first.", True),
         ("Read ../other/SKILL.md.", True),
+        ("- Check it with [other](../other/SKILL.md) instead of by hand.", True),
+        ("For tea, see\n[other](../other/SKILL.md).", False),
         ("The format is in ../other/SKILL.md.", True),
         ("See [the format](../other/format.md).", True),
     ],
@@ -262,6 +327,14 @@ def test_probes_go_to_the_riskiest_distinct_edits(project):
     lines = project.check("--dry-run").stdout.splitlines()
     assert [line[0] for line in lines if ", probes: " in line] == ["c", "d", "e"]
     assert [line[0] for line in lines if "Only the 3 riskiest" in line] == ["a", "b"]
+
+
+def test_shared_file_is_probed_once_and_the_other_skills_say_where(project):
+    models = "".join(f'[{n}]\nkind = "command"\ncommand = ["true"]\n' for n in ("probes", "judge"))
+    users = {f"{name}/SKILL.md": skill_md(name, "Read ../tools.md.") for name in "ab"}
+    project.on_main(users | {"skilleval.toml": SETTINGS + models, "tools.md": "One."})
+    project.repo.write({"tools.md": "Two."})
+    assert "b: The same edit gets probes in `a`." in project.check("--dry-run").stdout
 
 
 def test_sampled_green_does_not_close_a_red_of_a_case_that_it_never_ran(large):

@@ -33,6 +33,43 @@ def test_a_shared_page_leads_to_no_other_skill_and_no_tests(project, target, exp
     assert affected(project, "See [a](../../docs/a.md).", files, target) is expected
 
 
+@pytest.mark.parametrize(
+    ("text", "file"),
+    [
+        ("请先阅读../../shared/a.md再回答。", "shared/a.md"),
+        ("먼저 ../../shared/a.md를 읽는다.", "shared/a.md"),
+        ("まず../../shared/b.mdと../../shared/a.mdを読む。", "shared/a.md"),
+        ("请先阅读共享/规则.md再回答。", "共享/规则.md"),
+        ("请先阅读../../shared/里的文件。", "shared/a.md"),
+        ("Read ..\\..\\shared\\a.md.", "shared/a.md"),
+    ],
+)
+def test_a_path_is_followed_amid_unspaced_text_and_with_backslashes(project, text, file):
+    assert affected(project, text, {}, file)
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ('"""Usage: check.py skills/b/SKILL.md"""', False),
+        ("def f():\n    '''Try\n    skills/b/SKILL.md\n    '''", False),
+        ("# Such as skills/b/SKILL.md", False),
+        ('# Reads skills/b/SKILL.md\nopen("skills/b/SKILL.md")', True),
+        ('ask(\n    """Read skills/b/SKILL.md"""\n)', True),
+    ],
+)
+def test_another_skill_that_is_an_example_in_a_comment_is_no_part(project, script, expected):
+    files = {"tools/check.py": script}
+    assert affected(project, "Run ../../tools/check.py.", files, "skills/b/SKILL.md") is expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(2, True), (5, False)])
+def test_an_inventory_of_skills_leads_to_none_of_them(project, count, expected):
+    listed = {f"skills/s{n}/SKILL.md": skill_md(f"s{n}", "A.") for n in range(count)}
+    files = listed | {"all.json": list(listed)}
+    assert affected(project, "Read ../../all.json.", files, "skills/s0/SKILL.md") is expected
+
+
 def test_links_that_install_a_skill_for_an_agent_are_no_skills(repo):
     repo.commit({MAIN: skill_md("demo", "Be brief.")})
     for name in ("demo", "moved"):
