@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from skilleval_action.suites.loose_values import TRUTH, snake
@@ -61,7 +61,7 @@ _STAYS_OUT = re.compile(
     ),
     re.MULTILINE,
 )
-_HINTS = ("trigger", "activat", "fire", "skill", "route")
+_HINTS = ("trigger", "activat", "fire", "skill", "route", "不", "スキル", "스킬")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -115,21 +115,24 @@ def of_entry(key: str, value: Any, *, routing: bool = False) -> bool | None:
     return None if truth is None else truth == meaning
 
 
-def says_stays_out(text: str, names: Iterable[str]) -> bool:
-    """Whether prose says that the skill with these names must not trigger."""
-    return _stays_out(text, names) is not None
+def says_stays_out(texts: Sequence[str], names: Collection[str]) -> bool:
+    """Whether any of the texts says that the skill with these names must not trigger."""
+    # The words first, since the pattern is slow.
+    return _has_hint("\n".join(texts)) and any(_stays_out(t, names) for t in texts if _has_hint(t))
 
 
-def says_only_that(text: str, names: Iterable[str]) -> bool:
+def _has_hint(text: str) -> bool:
+    return any(map(text.lower().__contains__, _HINTS))
+
+
+def says_only_that(text: str, names: Collection[str]) -> bool:
     """Whether prose says that the skill must not trigger, and nothing more."""
     found = _stays_out(text, names)
     return bool(found and not found.start() and not re.search(r"\w", found.string[found.end() :]))
 
 
-def _stays_out(text: str, names: Iterable[str]) -> re.Match[str] | None:
+def _stays_out(text: str, names: Collection[str]) -> re.Match[str] | None:
     text = text.lower()
-    if text.isascii() and not any(map(text.__contains__, _HINTS)):
-        return None  # The pattern is slow.
     text = re.sub(r"[`*\"@]", "", text).replace("\u2019", "'").strip()
     for name in sorted(names, key=len, reverse=True):
         if name.lower() in text and name.lower() != "skill":

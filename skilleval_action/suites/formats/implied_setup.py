@@ -66,7 +66,7 @@ def _stays_out(case: Fields, names: frozenset[str]) -> bool:
     return (
         any(_NEGATIVE_NAME.match(str(case.get(key))) for key in ("name", "id"))
         or any(polarity.of_label(tag) is False for tag in case.get("tags", ()))
-        or any(polarity.says_stays_out(text, names) for text in texts)
+        or polarity.says_stays_out(texts, names)
     )
 
 
