@@ -1,5 +1,6 @@
 """Reads the packages that a skill's files declare."""
 
+import codecs
 import json
 import logging
 import posixpath
@@ -17,28 +18,48 @@ SAMPLE_FOLDERS = frozenset(
     {"assets", "evals", "examples", "fixtures", "node_modules", "templates", "test", "tests"}
 )
 """What lies in these describes other projects, or is not run by the agent."""
+ENCODINGS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
 MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)
 
 
 def declared(files: Files) -> tuple[str, ...]:
-    """Return the registry packages that a skill declares, sorted, as `pypi:…` or `npm:…`."""
-    found: set[str] = set()
-    for path in files:
-        try:
-            found.update(list(_in_file(path, files)))
-        except MALFORMED as error:
-            log.debug("No packages are read from %s: %s", path, error)
+    """Return the registry packages that a skill declares, sorted, as `pypi:…` or `npm:…`.
+
+    Those of a script that needs less than the whole skill also name the script.
+    """
+    by_file = {path: found for path in files if (found := _valid_in_file(path, files))}
+    python = {name for found in by_file.values() for name in found if name.startswith(names.PYPI)}
+    named = set()
+    for path, found in by_file.items():
+        is_apart = _is_script(path, files) and found != python
+        named |= {f"{name}{names.FOR_SCRIPT}{path}" for name in found} if is_apart else found
+    return tuple(sorted(named))
+
+
+def _valid_in_file(path: str, files: Files) -> set[str]:
+    try:
+        found = set(_in_file(path, files))
+    except MALFORMED as error:
+        log.debug("No packages are read from %s: %s", path, error)
+        return set()
     valid = set(filter(names.is_valid, found))
     if skipped := len(found - valid):
-        log.debug("%d declared packages do not come from a registry, and are left out", skipped)
-    return tuple(sorted(valid))
+        log.debug("%d packages of %s do not come from a registry, and are left out", skipped, path)
+    return valid
+
+
+def _is_script(path: str, files: Files) -> bool:
+    return path.endswith(".py") or files[path].data.startswith(b"#!")
 
 
 def _in_file(path: str, files: Files) -> Iterator[str]:
     *folders, name = path.split("/")
     if not SAMPLE_FOLDERS.isdisjoint(folders) or name.startswith("test_"):
         return
-    if name.endswith(".py"):
+    if _is_script(path, files):
         yield from _inline_metadata(files[path].text)
     elif folders and "scripts" not in folders:
         return
@@ -53,19 +74,30 @@ def _in_file(path: str, files: Files) -> Iterator[str]:
 
 
 def _requirements(path: str, files: Files) -> Iterator[str]:
-    """Read a requirements file, and those of the skill that it includes with `-r`."""
-    waiting, seen = [path], {path}
+    """Read a requirements file, and those of the skill that it includes with `-r` or `-c`."""
+    found: dict[str, list[str]] = {"r": [], "c": []}
+    waiting, seen = [(path, "r")], {(path, "r")}
     while waiting:
-        path = waiting.pop()
-        for line in re.sub(r"\\\r?\n", " ", files[path].text).splitlines():
+        path, kind = waiting.pop()
+        for line in re.sub(r"\\\r?\n", " ", _as_pip_reads(files[path].data)).splitlines():
             line = " ".join(line.partition("#")[0].split())
-            if included := re.fullmatch(r"(?:-r|--requirement)[ =]?(.+)", line):
-                other = posixpath.normpath(posixpath.join(posixpath.dirname(path), included[1]))
-                if other in files and other not in seen:
+            if included := re.fullmatch(r"(-r|--requirement|-c|--constraint)[ =]?(.+)", line):
+                name = posixpath.join(posixpath.dirname(path), included[2].strip("\"'"))
+                other = (posixpath.normpath(name), included[1].lstrip("-")[0])
+                if other[0] in files and other not in seen:
                     seen.add(other)
                     waiting.append(other)
             elif line:
-                yield names.PYPI + line.partition(" --")[0]
+                found[kind].append(line.partition(" --")[0])
+    required = set(map(_project_name, found["r"]))
+    # A constraint installs nothing, so only those on a required package can be passed on.
+    constraints = [line for line in found["c"] if _project_name(line) in required]
+    yield from (names.PYPI + line for line in (*found["r"], *constraints))
+
+
+def _as_pip_reads(data: bytes) -> str:
+    encoding = next((name for marks, name in ENCODINGS if data.startswith(marks)), "utf-8-sig")
+    return data.decode(encoding, errors="replace")
 
 
 def _inline_metadata(text: str) -> Iterator[str]:

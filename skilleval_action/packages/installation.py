@@ -4,7 +4,7 @@ import fcntl
 import logging
 import shutil
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import platformdirs
@@ -20,7 +20,7 @@ from skilleval_action.sandbox.base import Software
 log = logging.getLogger(__name__)
 
 MANAGERS: tuple[base.Manager, ...] = (pip, npm)
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 """Raise it with any change to what an installed folder holds."""
 MAX_PACKAGES = 1_000
 UNUSED_SECONDS = 30 * 24 * 3600
@@ -37,14 +37,15 @@ _failures: dict[Path, str] = {}
 
 
 def install(
-    packages: Iterable[str], grants: Grants, environ: Mapping[str, str]
+    packages: Collection[str], grants: Grants, environ: Mapping[str, str]
 ) -> tuple[Software, ...]:
     """Return the packages as `SandboxContents.software`, installing them if they are not cached.
 
-    Each is `pypi:REQUIREMENT` or `npm:NAME[@RANGE]`. `grants` are those of the sandbox that will
-    use them, whose Python and Node they must fit. Thread-safe. Raises CannotInstall.
+    Each is `pypi:REQUIREMENT` or `npm:NAME[@RANGE]`, perhaps with its script. `grants` are those
+    of the sandbox that will use them, whose Python and Node they must fit. Thread-safe. Raises
+    CannotInstall.
     """
-    if not (wanted := sorted(set(packages))):
+    if not (wanted := sorted(set(map(names.bare, packages)))):
         return ()
     if bad := next((name for name in wanted if not names.is_valid(name)), None):
         raise CannotInstall(BAD_NAME.format(name=excerpts.clip(bad)))
@@ -54,13 +55,36 @@ def install(
         raise CannotInstall(NO_SANDBOX.format(problem=problem))
     found = []
     for manager in MANAGERS:
-        if own := [name for name in wanted if name.startswith(manager.PREFIX)]:
+        if own := [name for name in packages if name.startswith(manager.PREFIX)]:
             try:
-                found.append(manager.software(_cached(manager, own, grants, environ), grants))
-            except (CannotInstall, OSError) as error:
-                cause = str(error)[: base.SHOWN_CHARACTERS].rstrip(".") + "."
-                raise CannotInstall(FAILED.format(packages=_listed(own), cause=cause)) from None
+                found.append(manager.software(_folder(manager, own, grants, environ), grants))
+            except CannotInstall:
+                if not any(map(names.script_of, own)):
+                    raise
+                found.append(_script_by_script(own, grants, environ))
     return tuple(found)
+
+
+def _script_by_script(
+    packages: Sequence[str], grants: Grants, environ: Mapping[str, str]
+) -> Software:
+    """Install each script's packages apart, since two scripts may pin different versions."""
+    by_script: dict[str, list[str]] = {}
+    for name in sorted(packages, key=names.script_of):
+        by_script.setdefault(names.script_of(name), []).append(name)
+    folders = {script: _folder(pip, own, grants, environ) for script, own in by_script.items()}
+    return pip.software_by_script(folders, grants)
+
+
+def _folder(
+    manager: base.Manager, packages: Sequence[str], grants: Grants, environ: Mapping[str, str]
+) -> Path:
+    wanted = sorted(set(map(names.bare, packages)))
+    try:
+        return _cached(manager, wanted, grants, environ)
+    except (CannotInstall, OSError) as error:
+        cause = str(error)[: base.SHOWN_CHARACTERS].rstrip(".") + "."
+        raise CannotInstall(FAILED.format(packages=_listed(wanted), cause=cause)) from None
 
 
 def _cached(

@@ -3,6 +3,8 @@
 import re
 
 PYPI, NPM = "pypi:", "npm:"
+FOR_SCRIPT = " # "
+"""Joins a name to the path of the script whose inline metadata alone asks for it."""
 
 # Neither admits an option, a path or a URL, so a name can lead only to a registry.
 _REQUIREMENT = re.compile(
@@ -14,6 +16,15 @@ _NODE_PACKAGE = re.compile(
     r"(?!.*\.(tgz|gz|tar)$)(@\w[\w.-]*/)?\w[\w.-]*(@(?!\.)[\w .*^~<>=|+-]+)?", re.ASCII
 )
 MAX_CHARACTERS = 500
+
+
+def bare(name: str) -> str:
+    """Return the name without its script."""
+    return name.partition(FOR_SCRIPT)[0]
+
+
+def script_of(name: str) -> str:
+    return name.partition(FOR_SCRIPT)[2]
 
 
 def is_valid(name: str) -> bool:

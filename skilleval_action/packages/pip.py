@@ -1,8 +1,9 @@
 """Installs Python packages with pip, from the indexes in the user's pip settings."""
 
+import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +15,7 @@ from skilleval_action.sandbox.base import Software
 PREFIX = names.PYPI
 RUNTIME = "python3"
 LINK = "python-packages"
+STARTUP = "startup"
 CERTIFICATE = "registry.pem"
 _OPTIONS = (
     *("--target", "site", "--no-input", "--no-cache-dir", "--disable-pip-version-check"),
@@ -65,6 +67,9 @@ def install(wanted: Sequence[str], installer: base.Installer) -> None:
     if certificate := settings.certificate or installer.environ.get("REQUESTS_CA_BUNDLE"):
         shutil.copyfile(certificate, installer.folder / CERTIFICATE)
         options += ["--cert", CERTIFICATE]
+    # Before any package's code can put a link in its place.
+    (installer.folder / STARTUP).mkdir()
+    shutil.copy(Path(__file__).with_name("sitecustomize.py"), installer.folder / STARTUP)
     errors = installer.run(
         [*argv, "wheels", "install", *options, "--only-binary", ":all:", *wanted],
         settings.variables(local=True),
@@ -88,6 +93,22 @@ def software(folder: Path, grants: Grants) -> Software:
     if not grants.hosts:  # so that pip does not wait for a network that is not there
         variables["PIP_NO_INDEX"] = "1"
     return Software({LINK: folder}, [Path(LINK, "site/bin")], variables)
+
+
+def software_by_script(folders: Mapping[str, Path], grants: Grants) -> Software:
+    """Describe a folder for each script. The first serves all other code."""
+    distinct = dict.fromkeys(folders.values())
+    links = {folder: f"{LINK}-{number}" for number, folder in enumerate(distinct, 1)}
+    first = next(iter(links))
+    # A script that the skill links to elsewhere has a path that starts with `../`.
+    scripts = [(script.replace("../", ""), links[folder]) for script, folder in folders.items()]
+    variables: dict[str, str | Path] = {
+        **software(first, grants).variables,
+        "PYTHONPATH": Path(links[first], STARTUP),
+        "SKILLEVAL_SCRIPT_PACKAGES": json.dumps(scripts),
+    }
+    programs = [Path(link, "site/bin") for link in links.values()]
+    return Software({link: folder for folder, link in links.items()}, programs, variables)
 
 
 def _cause(errors: str) -> str:

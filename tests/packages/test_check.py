@@ -36,6 +36,28 @@ def test_each_arm_gets_its_own_versions_packages_and_none_gets_heads(project):
     assert set(project.served()) == {"1 tides 1.0", "2 tides 2.0", "none tides 2.0"}
 
 
+def test_requirements_saved_as_utf_16_are_installed(project):
+    project.repo.write({**skill(2), REQUIREMENTS: "tides==2.0\r\n".encode("utf-16")})
+
+    assert project.check().exit_code == 0
+    assert "2 tides 2.0" in project.served()
+
+
+def test_scripts_that_pin_different_versions_each_get_their_own(project, registry):
+    registry.add_wheel("tides", "3.0")
+    script = '# /// script\n# dependencies = ["tides=={}"]\n# ///\nimport tides'
+    runs = (
+        'cd "$SKILLEVAL_SKILL_DIR"; for s in a.py more/a.py; do /usr/bin/python3 $s; done | xargs'
+    )
+    project.on_main({"agent.sh": AGENT.replace('none} $said"', f'none}} $said $({runs})"')})
+    scripts = {"skills/demo/a.py": script.format(2), "skills/demo/more/a.py": script.format(3)}
+    project.repo.write({**skill(2), **scripts})
+    result = project.check()
+
+    assert result.exit_code == 0, result.output
+    assert "2 tides 1.0 tides 2.0 tides 3.0" in project.served()
+
+
 def test_no_skill_sessions_are_not_reused_for_other_packages(project):
     assert project.run("run", "demo", "--runs", "1").exit_code == 0
     project.served()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from skilleval_action.core.content import File
 from skilleval_action.core.settings import Grants
-from skilleval_action.packages import declarations, installation
+from skilleval_action.packages import declarations, installation, names
 from skilleval_action.packages.base import CannotInstall
 from skilleval_action.pipeline import missing_dependencies
 from skilleval_action.report.schema import SessionReport
@@ -34,7 +34,7 @@ def test_only_the_skills_own_registry_packages_are_declared(saved):
 
     assert declarations.declared(files) == (
         *("npm:@a/b@^1.2", "npm:c@*", 'pypi:a[b]==1 ; python_version < "4"'),
-        *("pypi:lxml", "pypi:pillow >= 10", "pypi:rich>=13"),
+        *("pypi:lxml", "pypi:pillow >= 10", "pypi:rich>=13 # scripts/run.py"),
     )
 
 
@@ -43,7 +43,25 @@ def test_a_damaged_file_costs_no_other_files_packages(path, cut, junk):
     texts = {path: FILES[path][:cut] + junk, "other.py": SCRIPT}
     files = {name: File(data=text.encode(errors="replace")) for name, text in texts.items()}
 
-    assert "pypi:rich>=13" in declarations.declared(files)
+    assert "pypi:rich>=13" in map(names.bare, declarations.declared(files))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_requirements_are_read_in_each_encoding_that_pip_reads(encoding):
+    files = {"requirements.txt": File(data="\ufeffa==1\r\nb\r\n".encode(encoding))}
+
+    assert declarations.declared(files) == ("pypi:a==1", "pypi:b")
+
+
+def test_a_constraint_pins_a_required_package_and_adds_none():
+    texts = {"requirements.txt": '-c "pins.txt"\nA_b', "pins.txt": "a-b==1\nc==2"}
+    files = {path: File(data=text.encode()) for path, text in texts.items()}
+
+    assert declarations.declared(files) == ("pypi:A_b", "pypi:a-b==1")
+
+
+def test_a_script_needs_no_extension():
+    assert declarations.declared({"scripts/run": File(data=SCRIPT.encode())}) == ("pypi:rich>=13",)
 
 
 @pytest.mark.parametrize("name", ["rich", "pypi:--pre", "pypi:a.whl", "npm:a@git+ssh://b", "npm:."])
