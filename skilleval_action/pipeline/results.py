@@ -9,6 +9,7 @@ from statistics import fmean
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.checks.base import BaseCheck, CheckVerdict
 from skilleval_action.checks.binary_files import is_binary
+from skilleval_action.core.content import File
 from skilleval_action.core.work import Work
 from skilleval_action.gate.types import Arm, Decision
 from skilleval_action.grading.types import Grade
@@ -159,7 +160,7 @@ def attempts(arm: Arm, result: JobResult) -> Iterator[SessionReport]:
             files=files,
             binary_files={
                 name: base64.b64encode(file.data).decode()
-                for name, file in large_sessions.kept_binary_files(work).items()
+                for name, file in _kept_as_bytes(work).items()
                 if name in files
             },
             triggered=outcome.triggered,
@@ -189,6 +190,17 @@ def _files(work: Work) -> dict[str, str]:
         whole = text == file.text and size == len(file.data)
         shown[name] = text if whole else text + CUT.format(size=size)
     return shown
+
+
+def _kept_as_bytes(work: Work) -> dict[str, File]:
+    """Add to the binary files those that their text would not give back, as one with a BOM."""
+    return large_sessions.kept_binary_files(work) | {
+        name: file
+        for name, file in work.changes.written.items()
+        if not is_binary(file)
+        and (file.text.encode() != file.data or b"\0" in file.data)
+        and len(file.data) == large_sessions.file_size(work, name)
+    }
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

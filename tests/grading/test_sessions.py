@@ -284,6 +284,15 @@ def test_the_report_keeps_binary_files_whole_while_there_is_room(player, padding
     assert "binary_files" not in (player.project.out / "report.json").read_text()
 
 
+def test_the_report_keeps_the_bytes_of_a_text_file_that_is_not_plain_utf_8(player):
+    odd = {"bom.csv": "a,ü".encode("utf-8-sig"), "old.csv": "a,ü".encode("cp1252")}
+    written = {path: File(data=data) for path, data in {**odd, "new.csv": "a,ü".encode()}.items()}
+    found = player.run([check("contains", "Done")], "Done.", written=written)
+
+    assert {path: base64.b64decode(text) for path, text in found["binary_files"].items()} == odd
+    assert found["files"]["bom.csv"] == found["files"]["new.csv"] == "a,ü"
+
+
 def test_a_judge_that_cannot_see_leaves_a_claim_about_a_picture_undecided(player):
     found = player.run(["The chart is red"], "It is red.", written={"a.png": File(data=b"\x89PNG")})
     assert (found["score"], found["reason"]) == (None, "not_granted")
