@@ -15,9 +15,9 @@ class AnswerOrFileCheck(AnswerCheck):
     def reads_only_answer(self) -> bool:
         return not self.path
 
-    def text_of(self, path: str, file: File, session: GradedSession) -> str | None:
-        """Return the text to check, or None if the file has none. May raise CannotGrade."""
-        return file.text
+    def grade_file(self, path: str, file: File, session: GradedSession) -> CheckVerdict | None:
+        """Grade one file, or return None if it has no text. May raise CannotGrade."""
+        return self.grade_text([file.text])
 
     def grade(self, session: GradedSession) -> CheckVerdict:
         if self.path is None:
@@ -28,14 +28,13 @@ class AnswerOrFileCheck(AnswerCheck):
             if (file := session.files.read(path)) is None:
                 continue
             try:
-                text = self.text_of(path, file, session)
+                found = self.grade_file(path, file, session)
             except CannotGrade as error:
                 unread[path] = error
                 continue
-            if text is None:
+            if found is None:
                 unread |= {} if is_by_product(path) else {path: None}
                 continue
-            found = self.grade_text([text])
             verdict = CheckVerdict(met=found.met, evidence=f"{path}: {found.evidence}")
             if verdict.met:
                 return verdict

@@ -1,24 +1,23 @@
 """Reads Word, Excel, PowerPoint and PDF files, in the sandbox."""
 
-import json
 import logging
 import posixpath
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from skilleval_action.checks.binary_files import is_binary
 from skilleval_action.core import excerpts
-from skilleval_action.core.content import File, write_files
+from skilleval_action.core.content import File, Frozen, write_files
 from skilleval_action.core.outcome import SKILL_FAULTS, Reason
 from skilleval_action.core.settings import Grants
 from skilleval_action.core.work import CannotGrade, CommandResult
 
 log = logging.getLogger(__name__)
 
-LIBRARY = "pypi:xberg==1.3.9"
-"""A new version may read a file differently, so raise `grading.grade.VERSION` with it."""
+LIBRARIES = ("pypi:office-oxide==0.1.15", "pypi:openpyxl==3.1.5", "pypi:pypdf[crypto]==7.4.2")
+"""With any change to these or to `extraction`, raise `grading.grade.VERSION`."""
+EXTRACTION = Path(__file__).with_name("extraction")
 OFFICE_EXTENSIONS = (".docx", ".xlsx", ".xlsm", ".pptx")
 MAX_BYTES = 25_000_000
 MAX_DOCUMENTS = 20
@@ -28,9 +27,8 @@ MAX_SECONDS = 30
 TOO_LARGE = f"It is larger than the limit of {MAX_BYTES:,} bytes."
 TOO_MANY = f"At most {MAX_DOCUMENTS} documents of a session are read."
 TOO_SLOW = f"The session's documents took more than the limit of {MAX_SECONDS} s to read."
-TOO_MUCH = "It holds too much to read. {cause}"
+TOO_MUCH = "It is too large to read. {cause}"
 DAMAGED = "It is damaged, locked or too large: {cause}."
-NO_END = "the end of the PDF is missing"
 ONLY_PICTURES = "It holds pictures and no text."
 
 
@@ -38,22 +36,16 @@ class UnreadableDocument(CannotGrade):
     """The file is the cause, so the gate compares how often each arm makes such a file."""
 
 
-@dataclass(frozen=True)
-class Document:
-    parts: list[tuple[str, str]]
-    """The kind and the text of each paragraph, heading, table and so on."""
-
-    @property
-    def text(self) -> str:
-        return "\n".join(text for _, text in self.parts if text)
-
-    @property
-    def outline(self) -> str:
-        """The text, with the kind of each part that is not a plain paragraph."""
-        return "\n".join(
-            text if kind == "narrative_text" else f"[{kind}] {text}".rstrip()
-            for kind, text in self.parts
-        )
+class Document(Frozen):
+    text: str
+    """What checks match: the document's words, with no sign of their style."""
+    outline: str
+    """What the judge gets: the text, with its slides, sheets, pages, rows and so on marked."""
+    has_pictures: bool
+    unread: tuple[str, ...]
+    """The parts that may hold more text."""
+    has_uncalculated: bool
+    """Whether it has a formula whose result is not stored."""
 
 
 def extension(path: str, file: File) -> str | None:
@@ -65,7 +57,7 @@ def extension(path: str, file: File) -> str | None:
 
 
 class DocumentReader:
-    """Reads the documents of one session, each once. The first one installs the library."""
+    """Reads the documents of one session, each once. The first one installs the libraries."""
 
     def __init__(self, grants: Grants, environ: Mapping[str, str]) -> None:
         # No hosts. The variables are named so that their values are redacted from the text.
@@ -80,12 +72,8 @@ class DocumentReader:
         if file.data not in self._results:
             self._results[file.data] = self._extract(f"document{extension(path, file)}", file)
         document = _document(self._results[file.data])
-        if not document.text:
-            if any(kind == "picture" for kind, _ in document.parts):
-                raise UnreadableDocument(ONLY_PICTURES)
-            # The library takes a PDF that was cut short for an empty one.
-            if file.data.startswith(b"%PDF-") and b"%%EOF" not in file.data:
-                raise UnreadableDocument(DAMAGED.format(cause=NO_END))
+        if document.has_pictures and not document.text:
+            raise UnreadableDocument(ONLY_PICTURES)
         return document
 
     def _extract(self, name: str, file: File) -> CommandResult:
@@ -97,12 +85,15 @@ class DocumentReader:
             raise UnreadableDocument(TOO_MANY)
         if self._seconds_left <= 0:
             raise UnreadableDocument(TOO_SLOW)
-        software = installation.install([LIBRARY], self._grants, self._environ)
-        script = Path(__file__).with_name("extract_document.py").read_text("utf-8")
-        argv, began = ["python3", "-c", script, name], time.monotonic()
+        software = installation.install(LIBRARIES, self._grants, self._environ)
+        program = {
+            f"{EXTRACTION.name}/{path.name}": File(data=path.read_bytes())
+            for path in EXTRACTION.glob("*.py")
+        }
+        argv, began = ["python3", "-m", EXTRACTION.name, name], time.monotonic()
         with temp_folders.folder() as folder:
             contents = SandboxContents(folder / "workspace", folder / "home", software=software)
-            write_files({name: file}, contents.workspace)
+            write_files({**program, name: file}, contents.workspace)
             result = commands.run(
                 argv, contents, self._grants, self._environ, timeout=self._seconds_left
             )
@@ -121,4 +112,4 @@ def _document(result: CommandResult) -> Document:
     if result.exit_code:
         cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.exit_code}"
         raise UnreadableDocument(DAMAGED.format(cause=excerpts.clip(cause).rstrip(".")))
-    return Document([(kind, text.replace("\0", "")) for kind, text in json.loads(result.stdout)])
+    return Document.model_validate_json(result.stdout)

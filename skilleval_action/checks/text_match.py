@@ -7,14 +7,26 @@ from typing import ClassVar, Literal
 from skilleval_action.checks import binary_files, document_reader, final_message, safe_regex
 from skilleval_action.checks.answer_or_file import AnswerOrFileCheck
 from skilleval_action.checks.base import CheckVerdict, GradedSession
+from skilleval_action.checks.document_reader import UnreadableDocument
 from skilleval_action.checks.plain_text import TYPED, TYPED_IN_PATTERN, as_typed, normalized
 from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
 from skilleval_action.core.work import is_by_product
 
 NO_VALUE = "a `{type}` check has an empty `value`, which every answer would match."
+PARTLY_READ = "The rest has no match, and {part} was not read."
+NOT_CALCULATED = (
+    "Its formulas were never calculated, so their errors do not show. Have the skill recalculate "
+    "it, or use a `command` check that does."
+)
 
 _REGEX_SYNTAX = re.compile(r"\\[A-Za-z]|\{[\d,]+\}|\[[^\]]{0,40}\]|\(\?[a-z]+\)")
+_FORMULA_ERROR = re.compile(
+    r"#(?:\((?:\?:)?)?(?:DIV|REF|NAME|VALUE|NUM|NULL|N\\?/A|SPILL|CALC)\b", re.I
+)
+_PATTERN_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]| ")
+# After a hyphen, and in Chinese and Japanese, a line wraps with no space.
+_WRAP_IN_WORD = re.compile(r"(?<=\w-)\n|(?<=[\u3000-\u9fff\uff00-\uffef])\n(?=[\u3000-\u9fff])")
 
 
 class TextMatch(AnswerOrFileCheck):
@@ -57,12 +69,22 @@ class TextMatch(AnswerOrFileCheck):
                 return last
         return verdict
 
-    def text_of(self, path: str, file: File, session: GradedSession) -> str | None:
+    def grade_file(self, path: str, file: File, session: GradedSession) -> CheckVerdict | None:
         if not binary_files.is_binary(file) or binary_files.is_signature(self.value, file):
-            return file.text
-        if document_reader.extension(path, file) and not is_by_product(path):
-            return session.documents.read(path, file).text
-        return None
+            return _match(self, file.text)
+        extension = document_reader.extension(path, file)
+        if not extension or is_by_product(path):
+            return None
+        document = session.documents.read(path, file)
+        verdict = _match(self, document.text)
+        if not verdict.met and extension == ".pdf":
+            unwrapped = _match_across_lines(self, document.text)
+            verdict = unwrapped if unwrapped.met else verdict
+        if not verdict.met and document.unread:
+            raise UnreadableDocument(PARTLY_READ.format(part=excerpts.clip(document.unread[0])))
+        if not verdict.met and document.has_uncalculated and _FORMULA_ERROR.search(self.value):
+            raise UnreadableDocument(NOT_CALCULATED)
+        return verdict
 
     def load_error(self) -> str | None:
         return None if self.value or self.type == "equals" else NO_VALUE.format(type=self.type)
@@ -91,6 +113,16 @@ def _comparable(check: TextMatch, text: str) -> tuple[str, str]:
     if about_signs or (is_pattern and not safe_regex.is_literal(check.value)):
         return normalized(text), normalized(check.value)
     return as_typed(text), as_typed(check.value, TYPED_IN_PATTERN if is_pattern else TYPED)
+
+
+def _match_across_lines(check: TextMatch, text: str) -> CheckVerdict:
+    """Match with a space standing for the end of a line too, since a PDF's lines wrap anywhere."""
+    text = _WRAP_IN_WORD.sub("", text)
+    if check.type == "regex" and not safe_regex.is_literal(check.value):
+        value = _PATTERN_TOKEN.sub(lambda m: r"\s" if m[0] in (" ", r"\ ") else m[0], check.value)
+    else:
+        text, value = text.replace("\n", " "), check.value.replace("\n", " ")
+    return _match(check.model_copy(update={"value": value}), text)
 
 
 def _match(check: TextMatch, text: str) -> CheckVerdict:

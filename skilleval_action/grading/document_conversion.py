@@ -16,7 +16,11 @@ MAX_IMAGE_BYTES = 3_500_000
 """Providers take 5 MB of base64."""
 ROOM_FOR_IMAGES = 10_000_000
 
-DOCUMENT = "(a document, as text without its looks or pictures)\n{text}"
+DOCUMENT = (
+    "(a document, as text without its looks or pictures. Labels in square brackets give its "
+    "structure. Whatever is marked as cut, left out, not read or not calculated is unseen content)"
+    "\n{text}"
+)
 NO_TEXT = "(it holds no text)"
 ATTACHED = "(a picture, attached as number {number})"
 BLIND = "This judge is not shown pictures. A claude, codex or pi judge is."
@@ -83,7 +87,9 @@ def _with_documents_as_text(task: Task, reader: DocumentReader) -> Task:
 
 def _as_text(reader: DocumentReader, path: str, file: File) -> File:
     document = reader.read(path, file)
-    return File(data=DOCUMENT.format(text=document.outline if document.text else NO_TEXT).encode())
+    is_empty = not (document.text or document.unread)
+    text = f"{NO_TEXT}\n{document.outline}" if is_empty else document.outline
+    return File(data=DOCUMENT.format(text=text).encode())
 
 
 def _attach(images: dict[str, File], file: File, no_images: str, earlier: int) -> File:

@@ -31,20 +31,58 @@ MORE = {
     "report.pptx": ["A note"],
     "report.pdf": ["Another page"],
 }
+PLACES = {
+    "styled.docx": "Heading Body Comment Item Cell Inner Footer Hidden",
+    "styled.pptx": "Title Body Note Cell Box Chart",
+    "styled.xlsx": "Cell Comment Footer Box Hint Chart",
+    "styled.pdf": "Body Wrapped Note Field",
+}
+STRUCTURE = {
+    "styled.docx": [
+        "[heading 1] Heading revenue grew 12%\nBody revenue grew 12%\n[bullet] Item",
+        "[row] Cell revenue grew 12% | Inner",
+        "[comment (Ann)] Comment",
+        "[tracked deletion] Struck",
+    ],
+    "styled.pptx": [
+        "[slide 1]\n[title] Title",
+        "[speaker notes] Note revenue grew 12%\n[slide 2]\n[slide 3]",
+        "[row] Cell revenue grew 12% | Next",
+    ],
+    "styled.xlsx": [
+        "[sheet] Sales\nB2: Cell revenue grew 12% | C2: 1200.5 [format $#,##0.00]",
+        "C4: #DIV/0! [=1/0]",
+        "C255: 1200.5 [=SUM(C2:C3)]",
+        "[comment B2] Comment",
+    ],
+    "uncalculated.xlsx": ["A1: Total | B1: (not calculated) [=1/0]"],
+    "styled.pdf": ["[page 1]\nBody", "[annotation] Note", "[page 2]"],
+}
 WRITE_LETTER = """\
 import sys, zipfile
 space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+root = "http://schemas.openxmlformats.org"
+types = f'''<Types xmlns="{root}/package/2006/content-types"><Default Extension="xml"
+ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"/>
+</Types>'''
+relations = f'''<Relationships xmlns="{root}/package/2006/relationships"><Relationship Id="a"
+Type="{root}/officeDocument/2006/relationships/officeDocument" Target="word/document.xml"/>
+</Relationships>'''
 body = "<w:p><w:r><w:t>%s</w:t></w:r></w:p>" % sys.argv[1].upper()[::-1]
 with zipfile.ZipFile("letter.docx", "w", zipfile.ZIP_DEFLATED) as letter:
     xml = '<w:document xmlns:w="%s"><w:body>%s</w:body></w:document>' % (space, body)
     letter.writestr("word/document.xml", xml)
+    letter.writestr("[Content_Types].xml", types)
+    letter.writestr("_rels/.rels", relations)
 """
 
 
 @pytest.fixture(autouse=True)
 def library(clean_environment, monkeypatch, tmp_path_factory):
     """The tests share one installation, from a local folder."""
-    wheels = downloads.wheel_folder(document_reader.LIBRARY.removeprefix("pypi:"))
+    wheels = downloads.wheel_folder(
+        *(one.removeprefix("pypi:") for one in document_reader.LIBRARIES)
+    )
     monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
@@ -56,16 +94,20 @@ def player(project, monkeypatch):
     return Player(project, monkeypatch)
 
 
-def with_body(text):
-    """The sample Word file, with this in place of its table cell's text."""
+def edited(sample, before, after):
     made = io.BytesIO()
     with (
-        zipfile.ZipFile(io.BytesIO(SAMPLES["report.docx"].data)) as old,
+        zipfile.ZipFile(io.BytesIO(SAMPLES[sample].data)) as old,
         zipfile.ZipFile(made, "w", zipfile.ZIP_DEFLATED) as new,
     ):
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b"A cell", text))
+            new.writestr(name, old.read(name).replace(before, after))
     return File(data=made.getvalue())
+
+
+def with_body(text):
+    """The sample Word file, with this in place of its table cell's text."""
+    return edited("report.docx", b"A cell", text)
 
 
 @pytest.mark.parametrize("name", MORE)
@@ -77,13 +119,77 @@ def test_checks_and_the_judge_read_a_document(player, name):
     assert met == [True] * (len(present) + 1) + [False, False]
 
 
+@pytest.mark.parametrize("name", PLACES)
+def test_a_phrase_is_found_in_every_place_however_it_is_styled(player, name):
+    phrases = [f"{place} revenue grew 12%" for place in PLACES[name].split()]
+    checks = [check("contains", phrase, path=name) for phrase in phrases]
+    absent = check("not_regex", r"\*\*|\[(slide|row|page|sheet)|Struck|(?m:^0$)", path=name)
+
+    assert all(player.met([*checks, absent], "Done.", written={name: SAMPLES[name]}))
+
+
+@pytest.mark.parametrize("name", STRUCTURE)
+def test_the_judge_sees_a_documents_structure(player, name):
+    player.run(["It is tidy"], "Done.", written={name: SAMPLES[name]})
+
+    assert [part for part in STRUCTURE[name] if part not in player.requests[0]] == []
+
+
+def test_a_workbook_gives_its_errors_its_numbers_and_every_formula(player):
+    texts = ["#DIV/0!", "#REF!", "$1,200.50", "1200.5", "=SUM("]
+    checks = [check("contains", text, path="a.xlsx") for text in texts]
+    checks.append(check("not_contains", "#NAME?", path="a.xlsx"))
+
+    assert all(player.met(checks, "Done.", written={"a.xlsx": SAMPLES["styled.xlsx"]}))
+
+
+def test_the_place_that_libreoffice_gives_a_comment_is_not_text(player):
+    place = b'<commentPr xmlns:xdr="a"><anchor><xdr:col>987</xdr:col></anchor></commentPr>'
+    written = {"a.xlsx": edited("styled.xlsx", b"</comment>", place + b"</comment>")}
+
+    assert player.met([check("contains", "987", path="a.xlsx")], "Done.", written=written) == [
+        False
+    ]
+
+
+def test_a_pattern_matches_a_pdf_by_its_lines_and_across_a_wrap(player):
+    patterns = [r"Wrapped revenue grew \d+%", r"(?m)^Body .* H2O$", "Body.*Wrapped"]
+    checks = [check("regex", pattern, path="a.pdf") for pattern in patterns]
+    met = player.met(checks, "Done.", written={"a.pdf": SAMPLES["styled.pdf"]})
+
+    assert met == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "present", "unknown", "cause"),
+    [
+        ("a.xlsx", lambda: SAMPLES["uncalculated.xlsx"], "Total", "#DIV/0!", "never calculated"),
+        (
+            "a.docx",
+            lambda: with_body(b"A</w:t></w:r></w:p><w:altChunk/><w:p><w:r><w:t>"),
+            PHRASE,
+            "TODO",
+            "embedded",
+        ),
+    ],
+)
+def test_only_a_check_that_rests_on_an_unread_part_is_undecided(
+    player, name, make, present, unknown, cause
+):
+    written = {name: make()}
+    assert player.met([check("contains", present, path=name)], "Done.", written=written) == [True]
+
+    found = player.run([check("not_contains", unknown, path=name)], "Done.", written=written)
+    assert found["score"] is None and cause in found["detail"]
+
+
 def test_the_judge_sees_an_edit_to_a_given_document(player):
     player.project.repo.write({"skills/demo/evals/a.docx": SAMPLES["report.docx"].data})
     case = {"files": [{"path": "a.docx", "source": "evals/a.docx"}]}
     player.run(['Has "Mended"'], "Done.", case=case, written={"a.docx": with_body(b"Mended")})
 
     edit = dict(judge.sections(player.requests[0]))["file-edit"]
-    assert "-[table] A cell\n+[table] Mended" in edit.replace("\t", "")
+    assert "-[row]  | A cell\n+[row]  | Mended" in edit
 
 
 @pytest.mark.parametrize("claim", [False, True])
@@ -170,7 +276,7 @@ def test_an_edit_that_damages_the_document_is_red_and_other_sessions_are_graded(
             **suite(*({"id": n, "prompt": f"Letter {n}", "assertions": asked} for n in range(3))),
         }
     )
-    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace("word/", "lost/")})
+    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace('("word/', '("lost/')})
     result = project.check()
 
     assert result.exit_code == 1, result.output

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -55,13 +56,13 @@ def wheels():
     return _once(f"wheels-{hashlib.sha256(content).hexdigest()[:12]}", fetch)
 
 
-def wheel_folder(requirement):
-    """The wheels of one package, for the Python of the sandbox."""
+def wheel_folder(*requirements):
+    """The wheels of some packages, for the Python of the sandbox."""
 
     def fetch(scratch):
         options = ["--quiet", "--only-binary", ":all:", "--dest", scratch / "wheels"]
-        command = [BASE_PYTHON, "-m", "pip", "download", *options, requirement]
+        command = [BASE_PYTHON, "-m", "pip", "download", *options, *requirements]
         subprocess.run(command, env=ENVIRON, check=True)
         return scratch / "wheels"
 
-    return _once(f"wheels-{requirement.replace('==', '-')}", fetch)
+    return _once(f"wheels-{re.sub(r'[^A-Za-z0-9.]+', '-', ' '.join(requirements))}", fetch)
