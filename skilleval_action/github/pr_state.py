@@ -77,6 +77,11 @@ class PrState(Replaceable):
         """The drops that are still open."""
         return tuple(drop.regression for drop in self.drops if drop.open)
 
+    @property
+    def passed(self) -> tuple[str, ...]:
+        """The keys of the versions that were measured, and showed no drop."""
+        return tuple(r.key for r in self.records if r.verdict in ("no_drop", "improved"))
+
     def only(self, keys: Iterable[str]) -> Self:
         """Drop all records but those under `keys`."""
         return self.replace(records=tuple(filter(None, map(self.get, dict.fromkeys(keys)))))

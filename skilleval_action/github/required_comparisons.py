@@ -89,7 +89,7 @@ class Planner:
             for one in self._since(commit, {p for p in accepted if accepted[p].commit == commit}):
                 rewritten = accepted[one.path].rewritten if one.path in accepted else ()
                 parts.append(AgainstEarlier.of(trust.superseded(one, rewritten), ACCEPTED_VERSION))
-        return parts
+        return [_retested(part, self.target.passed_earlier) for part in parts]
 
     def _since(self, commit: str | None, paths: set[str]) -> list[Comparison]:
         """Plan some skills against one of the pull request's commits, or else against base."""
@@ -189,6 +189,14 @@ class Planner:
         for one in plan.plan_check(earlier, self.head, self.settings, scope).comparisons:
             if one.question == "change" and one.split == "dev" and not one.members:
                 yield AgainstEarlier.of(one, passed.name, passed.commit)
+
+
+def _retested(part: Part, passed_earlier: Sequence[str]) -> Part:
+    """Give a version a new key if its recorded pass may not have run what is now broken."""
+    if not (isinstance(part, Comparison) and part.regression and part.key in passed_earlier):
+        return part
+    is_partial = part.sample_size is not None or part.regression.rules
+    return replace(part, is_retest=True) if is_partial else part
 
 
 def _parts(found: Plan) -> list[Part]:

@@ -91,8 +91,10 @@ def _with_parts(
     first, parts = planner.target, [] if no_holdout_folder else planner.required()
     known = _read_state(api, checkout, plan) if parts or no_holdout_folder else PrState()
     asks_for_all = bool(plan.request and plan.request.command.all_cases)
+    regressions = known.merged([failed_tags]).regressions
     planner.target = first.replace(
-        regressions=known.merged([failed_tags]).regressions,
+        regressions=regressions,
+        passed_earlier=known.passed if regressions else (),
         all_cases=first.all_cases or known.all_cases or asks_for_all,
     )
     if plan.pull:

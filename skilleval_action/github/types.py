@@ -92,6 +92,8 @@ class Target(Replaceable):
     """Skills to measure as they are, instead of a change. Empty for all."""
     regressions: tuple[Regression, ...] = ()
     """Drops that were confirmed earlier, and neither fixed nor accepted since."""
+    passed_earlier: tuple[str, ...] = ()
+    """The keys of the versions that passed before one of those drops showed."""
 
 
 class RunKind(StrEnum):

@@ -111,6 +111,8 @@ class Comparison:
     """The ids of the cases that the pull request adds, edits or removes."""
     all_cases: bool = False
     """It runs whole on request, so the verdict of a sample does not stand for it."""
+    is_retest: bool = False
+    """This version passed before, on a look that may have missed what has since been found."""
     lift_cases: int | None = None
     """How many cases are enough for the lift. None for all that run."""
     small_look: bool = False
@@ -160,6 +162,7 @@ class Comparison:
             [self.agent_files, self.judge_files],
             *([settings.probes] if self.probes and settings.probes.model_fields_set else []),
             *(["all cases"] if self.all_cases else []),
+            *(["retest"] if self.is_retest else []),
             *(self.setups or ()),
             *(one.key for one in self.members),
         )

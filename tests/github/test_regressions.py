@@ -116,3 +116,22 @@ def test_accepting_removed_cases_does_not_accept_a_drop_for_the_release(make_pro
     assert run(project, check).status == 0
     project.merge(pull)
     assert ("sql", "holdout", "regressed") in run(project, project.tag("v2")).verdicts
+
+
+@pytest.mark.parametrize("breaks_it", ["HURRY", "q29"])
+def test_going_back_to_a_sample_that_passed_runs_the_case_that_broke(make_project, breaks_it):
+    check = {"type": "contains", "value": "GOOD"}
+    cases = [{"id": n, "prompt": f"q{n}", "assertions": [check]} for n in range(30)]
+    project = make_project(text("sql", "GOOD") | evals("sql", cases))
+    has_word = f'grep -qs {breaks_it} "$SKILLEVAL_SKILL_DIR/SKILL.md"'
+    (project.lab / "hook").write_text(f'{has_word} && [ "$prompt" = q29 ] && echo no && exit 0')
+    first = "GOOD\nHURRY q1 q2 q3 q4 q5 q6"
+    pull = project.open(text("sql", first))
+    assert run(project, project.check(pull)).status == 0
+    assert push(project, pull, text("sql", f"{first} q29")).status == 1
+
+    back = push(project, pull, text("sql", first))
+    again = run(project, project.check(pull))
+
+    assert (back.status, "q29" in back.sessions) == (breaks_it == "HURRY", True)
+    assert (again.status, again.sessions) == (back.status, [])
