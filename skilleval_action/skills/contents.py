@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from skilleval_action.core.outcome import PluginCopy
 from skilleval_action.core.settings import FILE_NAME, Settings
@@ -30,6 +31,8 @@ ABOUT_THE_REPOSITORY = re.compile(r"(readme|licen[cs]e|copying)\b[^/]*", re.IGNO
 _NOTES = re.compile(r"[A-Z][A-Z_-]+([._-]\w{2,5})?\.md|(?i:readme|changelog|history)\.md")
 _SETTINGS = re.compile(r"\.\w+/(settings[\w.]*|config\.toml|hooks\.json|\w*SYSTEM\.md)$")
 TEST_FOLDER = re.compile(r"(^|/)(evals?|evaluations|tests?|testdata|graders|[\w-]*fixtures?_*)/")
+
+_leading_on: WeakKeyDictionary[Tree, dict[str, list[references.Reference]]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -194,6 +197,16 @@ class _Collector:
         found = references.find(tree, seen_at) | references.find(tree, real)
         if inside(seen_at, self._skill) or seen_at in self._stated:
             return sorted(r for r in found if r.followed or not TEST_FOLDER.search(f"{r.target}/"))
+        known = _leading_on.setdefault(tree, {})  # Many skills reach the same shared files.
+        if seen_at not in known:
+            known[seen_at] = self._onward(seen_at, found)
+        return known[seen_at]
+
+    def _onward(
+        self, seen_at: str, found: frozenset[references.Reference]
+    ) -> list[references.Reference]:
+        """Select the references to follow from a file outside the skill."""
+        tree = self._tree
         found = frozenset(r for r in found if r.followed and not TEST_FOLDER.search(f"{r.target}/"))
         if not seen_at.endswith(references.PROSE):
             return sorted(found)
@@ -267,8 +280,8 @@ def _from_working_folder(
     waiting, seen, placed = sorted(named), set(named), {}
     while waiting:
         root, file = waiting.pop()
-        if inside(file, root) and not _loads_by_itself(relative(root, file)):
-            placed[relative(root, file)] = file
+        if inside(file, root) and not _loads_by_itself(path := file.removeprefix(f"{root}/")):
+            placed[path] = file
             more = {(root, other) for other in leads_to.get(file, ())} - seen
             seen |= more
             waiting += sorted(more)

@@ -11,6 +11,7 @@ from skilleval_action.skills import plugin as plugins
 from skilleval_action.skills import references, see_also
 from skilleval_action.skills.plugin import Part, Plugin
 
+_WORD = re.compile(r"[a-z0-9]+")
 _NAME_STARTS, _NAME_ENDS = r"(?a:(?<![\w/.:-]))", r"(?a:(?![\w/-]|\.\w))"
 _LISTED_SKILLS = re.compile(r"^skills:.*(?:\n[ \t-].*)*", re.MULTILINE)
 
@@ -35,23 +36,29 @@ def spellings(part: Part) -> frozenset[str]:
 
 def _read(plugin: Plugin, file: str) -> Iterator[Part]:
     is_page = file.endswith(references.PROSE)
-    parts = [part for part in plugin.parts if is_page or part.kind == "program"]
+    parts = tuple(part for part in plugin.parts if is_page or part.kind == "program")
     if not (parts and (is_page or file.endswith(references.SCRIPTS))):
         return
     text = plugins.file_at(plugin.tree, file).text
-    for part in parts:
-        is_written = any(name in text for name in spellings(part))
-        if is_written and not inside(file, part.path) and _asks_for(text, plugin.name, part):
-            yield part
+    yield from (p for p in _asked_for(text, plugin.name, parts) if not inside(file, p.path))
+
+
+@functools.lru_cache(maxsize=2048)  # Base and head share most pages.
+def _asked_for(text: str, plugin: str, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    words = set(_WORD.findall(text.lower()))
+    likely = (part for part in parts if words.issuperset(_WORD.findall(part.name.lower())))
+    return tuple(part for part in likely if _asks_for(text, plugin, part))
 
 
 def _asks_for(text: str, plugin: str, part: Part) -> bool:
+    if not (names := [name for name in spellings(part) if name in text]):
+        return False
     if part.kind != "skill":
         return bool(_mention(plugin, part).search(text))
     listed = _NAME_STARTS + re.escape(part.name) + _NAME_ENDS
-    if any(re.search(listed, names) for names in _LISTED_SKILLS.findall(text)):
+    if "skills:" in text and any(re.search(listed, key) for key in _LISTED_SKILLS.findall(text)):
         return True
-    return see_also.is_used(text, spellings(part), _mention(plugin, part))
+    return see_also.is_used(text, names, _mention(plugin, part))
 
 
 @functools.lru_cache(maxsize=2048)
@@ -62,7 +69,7 @@ def _mention(plugin: str, part: Part) -> re.Pattern[str]:
     whole, typed = _NAME_STARTS + name, rf"(?a:(?<![\w./}}~<-]))/{name}"
     in_words, kind = whole.replace(r"\-", r"[-\s]"), rf"(?:sub-?)?{part.kind}(?:_type)?"
     calls = [rf"(?a:\b){re.escape(plugin)}:{name}", rf"\b{kind}\W{{1,3}}{name}"]
-    calls += [rf"{in_words}\W{{1,3}}{kind}", rf"(?-i:{whole})[`*]{{0,2}} ?[{references.UNSPACED}]"]
+    calls += [rf"{in_words}\W{{1,3}}{kind}", rf"(?-i:{whole}[`*]{{0,2}} ?[{references.UNSPACED}])"]
     if "-" in part.name or part.kind == "command":
         calls += [typed]
     else:  # `/pricing` is more often a web page's path, unless it is the thing to run.

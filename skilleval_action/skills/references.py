@@ -195,13 +195,14 @@ class _Reader:
 
     def _words(self, text: str) -> set[str]:
         """Find everything in the text that may be a path."""
-        words = set(_WORD.findall(text))
+        words = set(_WORD.findall(" ".join(p for p in set(text.split()) if "/" in p or "." in p)))
         if self.is_script:  # join(here, "..", "lib") and here / "lib" / "a.py"
             words.update(_WORD.findall(JOINED_STRINGS.sub("/", text)))
         if "../" in text or "](<" in text:
             words.update(match[1] or match[2] for match in _SPACED.finditer(text))
         if "\\" in text:  # ..\shared\a.md
-            written = (word for word in _WITH_BACKSLASHES.findall(text) if "\\" in word[:-1])
+            parts = " ".join(part for part in text.split() if "\\" in part)
+            written = (word for word in _WITH_BACKSLASHES.findall(parts) if "\\" in word[:-1])
             words.update(re.sub(r"\\+", "/", word) for word in written if "." in word)
         words = {word for word in words if "/" in word or "." in word[:-1]}
         words.update(*map(self._in_unspaced_text, list(filter(_UNSPACED.search, words))))

@@ -67,10 +67,10 @@ def is_used(text: str, names: Collection[str], mention: re.Pattern[str]) -> bool
 
     A match of `mention`'s group `call`, such as `kit:lint`, needs no verb. A bare name does.
     """
+    naming = {one for name in names for one in _sentences(text) if name in one.text}
     return any(
         _is_use(sentence, found)
-        for sentence in _sentences(text)
-        if any(name in sentence.text for name in names)
+        for sentence in naming
         for found in itertools.islice(mention.finditer(sentence.text), MOST_MENTIONS)
     )
 
