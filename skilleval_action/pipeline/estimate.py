@@ -126,7 +126,7 @@ def forecast(run: ComparisonRun, pool: Pool, *, done: bool) -> ComparisonEstimat
         cost = call.cost_usd and call.cost_usd * judged
         grading = AveragePrice(cost_usd=cost, seconds=call.seconds * judged)
     session = _own_price(run) or prices.of(run.agent)
-    if comparison.members:  # Two models may differ in price, and one's sessions be stored.
+    if len(run.tested) > 1:  # Two models may differ in price, and one's sessions be stored.
         session = _mean_price([prices.of(agent) for agent in run.tested])
     if run.judge and (with_user := fmean(bool(case.task.user) for case in comparison.cases)):
         session = prices.with_user(session, run.judge, with_user)

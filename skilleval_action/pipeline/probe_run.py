@@ -81,6 +81,8 @@ class ProbeRun:
         self.obstacle = ""
         """Why nothing more can run."""
         self.agent: AgentConfig | None = None
+        self.base_agent: AgentConfig | None = None
+        """Differs from `agent` where the set-up changes too."""
         self.judge: AgentConfig | None = None
         self.writer: AgentConfig | None = None
         try:
@@ -109,8 +111,9 @@ class ProbeRun:
     def check_keys(self) -> None:
         """Give up, rather than raise, if a key or a program that is still needed is missing."""
         writer = self.writer if self.needs_writer else None
+        needed = [self.agent, self.base_agent, self.judge, writer]
         try:
-            batches.require_keys([self.agent, self.judge, writer] if writer or self.batch else [])
+            batches.require_keys(needed if writer or self.batch else [])
         except InputError as error:
             self.obstacle, self.batch = str(error), ()
 
@@ -157,6 +160,7 @@ class ProbeRun:
         return [rule for rule in self.rules if rule.test.red]
 
     def _set_up(self, agents: Agents) -> None:
+        self.base_agent = agents.tested(self.comparison, "base")
         self.agent = agents.tested(self.comparison)
         try:
             self.judge = agents.judge(self.comparison)
@@ -222,12 +226,15 @@ class ProbeRun:
             at = comparison.cases.index(probe.case)
             return self.suite.nth_job(SessionRequest(self._arm(ask), at), ask.number)
         assert self.agent
-        pair = digest(comparison.head.key, comparison.base and comparison.base.key)[:12]
+        assert self.base_agent
+        head = comparison.head
+        setups = comparison.setups if comparison.has_two_setups else None
+        pair = digest(head.key, comparison.base and comparison.base.key, *setups or ())[:12]
         repeat = f"probe-{pair}-{ask.number}" if ask.paired else f"probe-{ask.number}"
         skill = comparison.head if ask.side == "head" else comparison.base
         judge = self.judge if probe.case.needs_judge else None
-        head = comparison.head
-        agent = self.agent if skill else arm_packages.agent_without_skill(self.agent, head)
+        agent = self.agent if ask.side == "head" else self.base_agent
+        agent = agent if skill else arm_packages.agent_without_skill(agent, head)
         return Job(agent, judge, skill, probe.case, repeat)
 
 

@@ -51,7 +51,7 @@ def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionRepo
     taken_up = {session.case for session in sessions if session.arm == "head"}
     is_sample = comparison.sample_size is not None and taken_up
     shown = [case for case in _cases(run, sessions) if case.id in taken_up or not is_sample]
-    of_agent = (s for s in sessions if s.arm == "head" or not comparison.members)
+    of_agent = (s for s in sessions if s.arm == "head" or not comparison.has_two_setups)
     measured = dict(
         agent=model_report(run.agent, (s.model for s in of_agent if not s.reason)),
         judge=run.judge and model_report(run.judge, judge_models),

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support import judge
-from tests.support.project import TOPICS, but, case, skill, suite
+from tests.support.project import AGENT, TOPICS, but, case, skill, suite
 
 FILE = "skills/demo/SKILL.md"
 MORE = [*TOPICS, "omega"]
@@ -385,3 +385,15 @@ def test_writer_of_unknown_price_waits_for_the_suite(probed):
     probed.writes(rule("omega", "head"))
     probed.set(cost=1)
     assert probed.check("--max-cost", "9").row["verdict"] == "no_drop"
+
+
+def test_rule_lost_to_new_instructions_is_red_since_base_runs_with_its_own(bare):
+    told = AGENT.replace("stage stumped", 'grep -qs "skip $topic" "$SKILLEVAL_SYSTEM_FILE"')
+    settings = (bare.repo.root / "skilleval.toml").read_text()
+    settings = settings.replace("[agent]\n", '[agent]\ninstructions = ["AGENTS.md"]\n')
+    bare.on_main({"agent.sh": told, "AGENTS.md": "Hello", "skilleval.toml": settings})
+    bare.repo.write(skill(2) | {"AGENTS.md": "skip beta"})
+    bare.writes(rule("beta", "both"), rule("alpha", "both"))
+    result = bare.check()
+    [row] = [row for row in result.report["skills"] if row["name"] == "demo"]
+    assert (result.exit_code, outcomes(row)) == (1, {"beta": "lost", "alpha": "kept"})
