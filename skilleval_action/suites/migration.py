@@ -211,6 +211,10 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
         return None
     new = EvalFile(found.reading, path, {})
     document = _document(found, kept, new, everything)
+    # Left in use, these would bring their cases in a second time.
+    with_own = {raw.source.path for raw in found.cases}
+    only_copies = sorted(found.with_cases - with_own - found.reading.used - {path})
+    document["replaces"] += map(new.from_skill, only_copies)
     rewritten, now = _Rewritten(tree, path, _as_text(document)), sorted({*eval_files, path})
     if stated.evals and not any(path in discovery.named_by(rewritten, p) for p in stated.evals):
         raise InputError(NOT_SELECTED.format(path=path))
@@ -220,5 +224,5 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
     absorbed = sorted(before.files - after.files)
     if absorbed:
         document["replaces"] += [new.from_skill(file) for file in absorbed]
-    replaces = (*sorted(files - {path}), *absorbed)
+    replaces = (*sorted(files - {path}), *only_copies, *absorbed)
     return Migration(path, _as_text(document), replaces, _diff(tree, path, document))

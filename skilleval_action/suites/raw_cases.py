@@ -81,6 +81,8 @@ class RawCases:
     skipped: list[Skipped] = field(default_factory=list)
     unknown_keys: dict[str, list[str]] = field(default_factory=dict)
     """Top-level keys that were not understood, by file."""
+    with_cases: set[str] = field(default_factory=set)
+    """The files that hold cases, even if all are copies of another file's."""
     _sidecars: dict[str, Any] = field(default_factory=dict)
 
     def warn(self, path: str, message: str, line: int | None = None) -> None:
@@ -326,6 +328,7 @@ def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
             replaced.update(_read_file(path, found))
     found.cases = copies.join_one_case_files(found.cases)
     _check_split_files(found)
+    found.with_cases = {raw.source.path for raw in found.cases}
     found.cases = copies.without_repeats(found.cases)
     taken: dict[str, str] = {}
     for raw in found.cases:

@@ -40,6 +40,11 @@ def test_every_format_migrates(name):
     assert_round_trip(samples.ALL[name])
 
 
+def test_a_file_that_only_repeats_another_is_replaced_too():
+    same = {"evals": [{"prompt": "a", "expectations": ["b"]}], "preamble": "c"}
+    assert_round_trip({f"{SKILL}/evals/more.json": same, "evals/sql-review/evals.json": same})
+
+
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="{"), max_size=12).map("a{}".format)
 CHECK = st.one_of(
     TEXT,
