@@ -31,7 +31,7 @@ from skilleval_action.pipeline import (
     open_regressions,
     unrunnable_cases,
 )
-from skilleval_action.pipeline.gate_inputs import result_of, shape_of, without_skill_checks
+from skilleval_action.pipeline.gate_inputs import for_no_skill, result_of, shape_of
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import ARMS, Regression
 from skilleval_action.runner.cache import MAX_AGE_SECONDS, SessionCache
@@ -260,7 +260,7 @@ class ComparisonRun:
     def job(self, request: SessionRequest, repeat: str) -> Job:
         case = self.comparison.cases[request.case]
         if request.arm == "none":
-            case = case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
+            case = for_no_skill(case)
         judge = self.judge if case.needs_judge else None
         skill = self._skills[request.arm]
         head = self.comparison.head

@@ -50,6 +50,11 @@ def shape_of(case: Case, *, added: bool = False) -> CaseShape:
     )
 
 
+def for_no_skill(case: Case) -> Case:
+    """Return the case as a session without the skill is graded on it."""
+    return case.model_copy(update={"rubric": without_skill_checks(case.rubric)})
+
+
 def without_skill_checks(rubric: Rubric) -> Rubric:
     """Take the weight off the checks that only a session with the skill can meet."""
     counts = [c.is_about_skill and bool(c.weight or c.hard) for c in rubric.checks]

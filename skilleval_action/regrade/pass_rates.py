@@ -44,6 +44,6 @@ def difference(grades: Grades, arm: str, less: str) -> Delta | None:
     after, before = (_by_case(grades, each, for_lift=is_lift) for each in (arm, less))
     interval = intervals.difference(
         intervals.CaseScores(after[id_], before[id_], shape_of(case).coarseness, not is_lift)
-        for id_, case in {item.case.id: item.case for item in grades}.items()
+        for id_, case in {item.case.id: item.case for item in grades if item.arm == arm}.items()
     )
     return Delta(**asdict(interval)) if interval else None

@@ -18,6 +18,7 @@ from skilleval_action.pipeline import (
     loaded_skill,
     plan_benchmark,
 )
+from skilleval_action.pipeline.gate_inputs import for_no_skill
 from skilleval_action.pipeline.loaded_skill import LoadedSkill, copy_of
 from skilleval_action.runner.cache import SessionCache
 from skilleval_action.runner.types import Job
@@ -67,7 +68,9 @@ class RegradeTarget:
             item
             for case in self.cases
             for arm, skill in arms.items()
-            for item in _answered(arm, self.job(case, skill, ""), cache)
+            for item in _answered(
+                arm, self.job(case if skill else for_no_skill(case), skill, ""), cache
+            )
         ]
 
     def items_by(self, model: str, cache: SessionCache) -> list[StoredAnswer]:

@@ -306,12 +306,17 @@ def test_review_shows_the_files_and_keeps_the_session_as_the_known_answer(empty)
     assert empty.found("--known")["known"] == {"right": 0, "undecided": 1, "wrong": []}
 
 
-@pytest.mark.parametrize("more", [(), ({"type": "skill_used"},)])
-def test_run_and_grade_agree_on_the_same_sessions(empty, more):
-    empty.repo.write({**skill(2, knows=but("delta")), **cases(ANSWERS, *more)})
+@pytest.mark.parametrize("hard", [None, False, True])
+def test_run_and_grade_agree_on_the_same_sessions(empty, hard):
+    more = [] if hard is None else [{"type": "skill_fired", "hard": hard}, 'Has "about"']
+    empty.project.set(tells=1)
+    fires = {"knows": but("delta"), "description: about": but("beta")}
+    empty.repo.write({**skill(2, **fires), **cases(ANSWERS, *more)})
     row = empty.project.run("run", "demo", "--runs", "2").row
     assert empty.project.served()
+    empty.requests.clear()
     found = empty.found()
+    assert empty.requests == []
     assert found["lift"] == pytest.approx(row["lift"])
     for arm in ("head", "none"):
         assert found["arms"][arm]["pass_rate"] == pytest.approx(row["arms"][arm]["pass_rate"])
