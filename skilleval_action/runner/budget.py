@@ -27,6 +27,10 @@ REQUEST_WAIT_SECONDS = 120
 MARGIN_FOR_GUESS = 20
 MARGIN_FOR_OTHER_SKILL = 10
 """A call may cost this many times its price, until calls like it have shown what they cost."""
+MARGIN_FOR_NEW_CASE = 5
+"""Cheap cases say little of the next one, which may cost this many ordinary sessions."""
+ORDINARY_SESSION_USD = 0.2
+"""For an agent with no list price."""
 
 
 class AveragePrice(Frozen):
@@ -58,8 +62,8 @@ class Reserve:
 class Prices:
     """Predicts the cost of calls, from earlier runs and from this one."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, cap: float) -> None:
+        self._store, self._cap = store, cap
         self._known: dict[str, AveragePrice] = {}
         self._changed: set[str] = set()
         self._costs: dict[tuple[str, ...], list[float]] = defaultdict(list)
@@ -105,7 +109,17 @@ class Prices:
         if job:
             least = max(least, self._highest_cost[agent.info.key, job.case.task.key])
         margin = MARGIN_FOR_OTHER_SKILL if typical.samples or costs else MARGIN_FOR_GUESS
-        return Reserve(least, least * (1 + (margin - 1) / (1 + len(costs)) ** 2))
+        safe = least * (1 + (margin - 1) / (1 + len(costs)) ** 2)
+        return Reserve(least, max(safe, self._for_new_case(job)) if job and least else safe)
+
+    def _for_new_case(self, job: Job) -> float:
+        """Return the least to set aside for a case that has shown no cost in this run."""
+        task = job.case.task
+        if task.mode == "trigger" or self._highest_cost[job.agent.info.key, task.key]:
+            return 0
+        ordinary = session_guess(job.agent.info) or ORDINARY_SESSION_USD
+        # A low cap says that sessions are cheap, and must not make them all take turns.
+        return min(MARGIN_FOR_NEW_CASE * ordinary, self._cap / MARGIN_FOR_NEW_CASE)
 
     def reserve_for_grading(self, job: Job) -> Reserve:
         return self.reserve(job.needed_judge) if job.needed_judge else Reserve()

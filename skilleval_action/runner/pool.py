@@ -47,7 +47,7 @@ class Pool:
 
     def __init__(self, store: Store, *, max_cost: float, jobs: int | None = None) -> None:
         self.cache = SessionCache(store)
-        self.prices = Prices(store)
+        self.prices = Prices(store, max_cost)
         self._state = RunState(self.cache, self.prices, Budget(max_cost), RateLimiter(jobs))
         self._queue: list[_QueuedJob] = []
         self._order = itertools.count()

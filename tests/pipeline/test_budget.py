@@ -8,7 +8,7 @@ import pytest
 
 from skilleval_action.cli import spending
 from tests.support import judge
-from tests.support.project import SETTINGS, TOPICS, but, case, skill, suite
+from tests.support.project import AGENT, SETTINGS, TOPICS, but, case, skill, suite
 from tests.support.repo import skilleval
 
 
@@ -142,6 +142,15 @@ def test_sessions_five_times_dearer_than_the_stored_price_stay_within_at_most(pr
     result = priced.check("--max-cost", "5.2")
     assert re.search(r"At most: \d+ sessions, \$5\.20", result.stderr)
     assert (result.report["cost_usd"], result.report["sessions"]["invalid"]) == (5, 0)
+
+
+def test_cheap_cases_do_not_let_dear_ones_start_together_past_the_cap(project):
+    dear = AGENT.replace("stage delay", "case $topic in dear*) sleep 0.3 ;; esac\nstage delay")
+    price = "case $topic in dear*) value=0.96 ;; *) value=0.01 ;; esac"
+    topics = [f"{kind}{number}" for kind in ("cheap", "dear") for number in range(10)]
+    project.on_main({"agent.sh": dear.replace("stage cost", price)} | suite(*map(case, topics)))
+    result = project.run("run", "demo", "--runs", "1", "--max-cost", "5", "--jobs", "8")
+    assert 4 < result.report["cost_usd"] <= 5
 
 
 def test_a_retry_starts_only_if_it_can_be_paid_for(priced):
