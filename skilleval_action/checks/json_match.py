@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from skilleval_action.checks.answer_or_file import AnswerOrFileCheck
 from skilleval_action.checks.base import CheckVerdict
+from skilleval_action.checks.plain_text import as_typed
 from skilleval_action.core import excerpts, json_reply
 
 
@@ -72,6 +73,8 @@ def _difference(wanted: JsonValue, got: Any, where: str) -> str | None:
         return next(filter(None, differences), None)
     if isinstance(wanted, list) and isinstance(got, list) and wanted:
         return _unmatched(wanted, got, where)
+    if isinstance(wanted, str) and isinstance(got, str) and as_typed(wanted) == as_typed(got):
+        return None
     # To Python, True is 1.
     if wanted == got and isinstance(wanted, bool) == isinstance(got, bool):
         return None

@@ -1,5 +1,6 @@
 """Normalises text, so that characters which look the same compare as the same."""
 
+import re
 import unicodedata
 
 _LOOK_ALIKES = {
@@ -13,6 +14,13 @@ _LOOK_ALIKES = {
 }
 TYPED = {ord(sign): typed for typed, signs in _LOOK_ALIKES.items() for sign in signs}
 TYPED_IN_PATTERN = {sign: typed.replace(".", r"\.") for sign, typed in TYPED.items()}
+_SIGNS = {typed: typed + signs for typed, signs in _LOOK_ALIKES.items() if len(typed) == 1}
+_CLASSES = {sign: f"[{re.escape(signs)}]" for signs in _SIGNS.values() for sign in signs}
+_IN_WORDS = re.compile(
+    r"\\[pPN]\{[^{}]*\}|\[\^?\]?(?:\\.|[^\]\\])*+\]|\(\?[\w-]+[:)]"
+    rf"|(?<=[^\W\d_])\\?(?P<sign>[{re.escape(''.join(_CLASSES))}])|\\."
+)
+_VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
 
 
 def normalized(text: str) -> str:
@@ -26,3 +34,10 @@ def as_typed(text: str, table: dict[int, str] = TYPED) -> str:
     import regex
 
     return normalized(regex.sub(r"\p{Default_Ignorable_Code_Point}", "", text).translate(table))
+
+
+def with_look_alikes(pattern: str) -> str:
+    """Let each quote, hyphen or space after a letter of a pattern match its look-alikes too."""
+    if _VERBOSE.search(pattern):
+        return pattern
+    return _IN_WORDS.sub(lambda found: _CLASSES.get(found["sign"], found[0]), pattern)

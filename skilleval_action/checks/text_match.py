@@ -8,7 +8,13 @@ from skilleval_action.checks import binary_files, document_reader, final_message
 from skilleval_action.checks.answer_or_file import AnswerOrFileCheck
 from skilleval_action.checks.base import CheckVerdict, GradedSession
 from skilleval_action.checks.document_reader import UnreadableDocument
-from skilleval_action.checks.plain_text import TYPED, TYPED_IN_PATTERN, as_typed, normalized
+from skilleval_action.checks.plain_text import (
+    TYPED,
+    TYPED_IN_PATTERN,
+    as_typed,
+    normalized,
+    with_look_alikes,
+)
 from skilleval_action.core import excerpts
 from skilleval_action.core.content import File
 from skilleval_action.core.work import is_by_product
@@ -110,8 +116,10 @@ def _comparable(check: TextMatch, text: str) -> tuple[str, str]:
     words = re.sub(r"\\\w", "", check.value) if is_pattern else check.value
     # A check for a curly quote or a zero-width space alone is about that very character.
     about_signs = all(ord(sign) < 128 and not sign.isalnum() for sign in as_typed(words))
-    if about_signs or (is_pattern and not safe_regex.is_literal(check.value)):
+    if about_signs:
         return normalized(text), normalized(check.value)
+    if is_pattern and not safe_regex.is_literal(check.value):
+        return normalized(text), with_look_alikes(normalized(check.value))
     return as_typed(text), as_typed(check.value, TYPED_IN_PATTERN if is_pattern else TYPED)
 
 
@@ -138,5 +146,5 @@ def _match(check: TextMatch, text: str) -> CheckVerdict:
         start = text.casefold().find(value.casefold()) if check.ignore_case else text.find(value)
         end = start + len(value)
     if start < 0:
-        return CheckVerdict(met=False, evidence=f"No match for `{excerpts.clip(value)}`")
+        return CheckVerdict(met=False, evidence=f"No match for `{excerpts.clip(check.value)}`")
     return CheckVerdict(met=True, evidence=f"Found {excerpts.around(text, start, end)}")

@@ -163,6 +163,14 @@ def test_text_that_looks_the_same_matches(player, value, answer):
     assert player.met([check(kind, value) for kind in kinds], answer) == [True] * 4 + [False]
 
 
+def test_look_alikes_match_in_the_words_of_a_pattern_and_in_json(player):
+    patterns = [r"don'?t .*re-run \w+", r"(?i-m:DON\'T)\s.*", "[a-z]+ re-run i.", r"don[']t .*"]
+    checks = [check("regex", pattern) for pattern in patterns]
+    checks.append(check("json_subset", {"say": "don't re-run it"}))
+    answer = '{"say": "don\u2019t re\u2011run\u00a0it"}'
+    assert player.met(checks, answer) == [True, True, True, False, True]
+
+
 def test_a_check_about_a_character_tells_it_from_its_look_alike(player):
     checks = [check("not_contains", sign) for sign in ("\u2019", "\u200b", "\u2014", '"', "\u2011")]
     checks.append(check("regex", r"^[\x00-\x7f]*$"))
