@@ -108,7 +108,12 @@ class Repository:
             # Under another name, or detached, it may still be what is checked out.
             self.commit(REMOTE_DEFAULT) == self.commit("HEAD") and self._origin_is_a_checkout()
         )
-        return (*USUAL_BASES, REMOTE_DEFAULT) if is_this_branch else (REMOTE_DEFAULT, *USUAL_BASES)
+        if not is_this_branch:
+            return REMOTE_DEFAULT, *USUAL_BASES
+        # A clone of a checkout takes whichever branch was open there for the default.
+        others = self.git("branch", "--remotes", "--list", "origin/*", "--no-contains", "HEAD")
+        is_doubtful = others.strip() and self._origin_is_a_checkout()
+        return USUAL_BASES if is_doubtful else (*USUAL_BASES, REMOTE_DEFAULT)
 
     def _local_copy(self, remote: str) -> list[str]:
         """Find the local branch of a remote one, unless it is checked out."""

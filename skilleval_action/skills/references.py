@@ -50,7 +50,11 @@ _TO_LAST_ASCII = re.compile(r".*[ -~]")
 _HOOK_FILES = ("hooks/hooks.json", ".claude-plugin/plugin.json", ".mcp.json")
 _ENTERS_PLUGIN = re.compile(rf'(\bcd|"cwd":)[ \\"\'${{]{{1,6}}{PLUGIN_ROOT}')
 _LINK_FROM_ROOT = re.compile(r"\]\(<?/[^()\n]{0,500}")
-_SPACED = re.compile(r"\]\(<([^<>#\n]{1,500})|[`\"'](\.\./[^`\"'#\n]{1,500})")
+_SPACED = re.compile(
+    r"\](?:\(|: *)<([^<>#\n]{1,500})|[`\"'](\.\./[^`\"'#\n]{1,500})"
+    r"|\](?:\(|: *)(\.\./[^()\"#\r\n]{1,500})"
+)
+_RUN_AS_MODULE = re.compile(r"\b(?:python[\d.]*|py|uv run)(?: +-[A-Za-z])* +-m +([A-Za-z_][\w.]*)")
 _PLUGIN_VARIABLE = re.compile(rf"\$\{{?{PLUGIN_ROOT}(?::?-[^\n]{{0,200}}?(?=\}}))?\}}?\"?")
 _LEADING_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\w+\}|\}|<[\w-]+)?/")
 _VARIABLE = re.compile(r"[${*<]")
@@ -122,6 +126,13 @@ def _read(tree: Tree, path: str) -> frozenset[Reference]:
     if not path.endswith((*PROSE, *SCRIPTS, *DATA)) and not data.startswith(b"#!"):
         return frozenset()
     return frozenset(_Reader(tree, path, data.decode(errors="replace")).references())
+
+
+def _files_of_module(name: str) -> Iterator[str]:
+    """Yield the paths that `python -m` may run for a dotted name."""
+    parts = name.strip(".").split(".")[:20]
+    yield from ("/".join([*parts[: depth + 1], "__init__.py"]) for depth in range(len(parts)))
+    yield from ("/".join(parts) + ending for ending in (".py", "/__main__.py"))
 
 
 class _Reader:
@@ -198,8 +209,11 @@ class _Reader:
         words = set(_WORD.findall(" ".join(p for p in set(text.split()) if "/" in p or "." in p)))
         if self.is_script:  # join(here, "..", "lib") and here / "lib" / "a.py"
             words.update(_WORD.findall(JOINED_STRINGS.sub("/", text)))
-        if "../" in text or "](<" in text:
-            words.update(match[1] or match[2] for match in _SPACED.finditer(text))
+        if "../" in text or "](<" in text or "]: <" in text:
+            words.update("".join(groups).strip() for groups in _SPACED.findall(text))
+        if " -m " in text:  # python -m tools.lint
+            for module in _RUN_AS_MODULE.findall(text):
+                words.update(_files_of_module(module))
         if "\\" in text:  # ..\shared\a.md
             parts = " ".join(part for part in text.split() if "\\" in part)
             written = (word for word in _WITH_BACKSLASHES.findall(parts) if "\\" in word[:-1])

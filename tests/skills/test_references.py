@@ -39,6 +39,14 @@ WAYS = {
         "lib/tools/read.py": "import pathlib\n"
         'text = (pathlib.Path(__file__).parents[2] / "shared" / "facts.txt").read_text()',
     },
+    "run as a module": runs("python3 -m tools.say")
+    | {"tools/__init__.py": "", "tools/say.py": 'print(open("shared/facts.txt").read())'},
+    "linked with a space": runs("cd $D/../..; cat s?ared/f?cts.txt")
+    | {
+        "skills/demo/more.md": "See [a].\n\n[a]: <../../docs/my notes.md>\n",
+        "docs/my notes.md": "See [b](../docs/all facts.md).",
+        "docs/all facts.md": "See [facts](../shared/facts.txt).",
+    },
     "two links away": runs("cat $D/../../docs/a.md; cd $D/../..; cat s?ared/f?cts.txt")
     | {"docs/a.md": "See [b](b.md).", "docs/b.md": "See [facts](../shared/facts.txt)."},
 }
@@ -157,6 +165,16 @@ def test_a_clone_of_a_checkout_is_compared_with_main(project, tmp_path, monkeypa
     project.repo.git("-C", str(tmp_path / "clone"), "checkout", "-q", *checkout)
     monkeypatch.chdir(tmp_path / "clone")
     assert project.check().exit_code == 1
+
+
+def test_a_clone_of_a_checkout_without_main_asks_for_its_base(project, tmp_path, monkeypatch):
+    project.repo.commit(skill(2, knows=but("gamma")))
+    project.repo.git("branch", "-m", "main", "trunk")
+    project.repo.git("clone", "-q", ".", str(tmp_path / "clone"))
+    monkeypatch.chdir(tmp_path / "clone")
+    result = project.check()
+    assert (result.exit_code, "--base" in result.output) == (2, True)
+    assert project.check("--base", "origin/trunk").exit_code == 1
 
 
 def test_an_unrelated_skill_from_the_same_template_is_new(project):
