@@ -20,6 +20,8 @@ _TOKEN = re.compile(
     r"|(?=[a-z]*[A-Z])(?=[A-Z]*[a-z])[A-Za-z]{20,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 )
 _WORDS = re.compile(r"[A-Za-z]{1,14}([-_ ./,][A-Za-z]{1,14})*|[\d.-]+")
+_LABEL = re.compile(r"[A-Za-z]{1,14}\d{0,2}([-_ ./,:]([A-Za-z]{1,14}\d{0,2}|\d{1,4}))*|[\d.-]+")
+"""Words with short numbers, such as `team-42` or `eval/v2`."""
 
 
 def _words(name: str) -> list[str]:
@@ -45,7 +47,7 @@ def in_header(name: str, value: str) -> list[str]:
     """The secrets in an HTTP header: its value, unless that is a setting or ordinary words."""
     value = re.sub(r"^(Bearer|Basic) ", "", value)
     named = any(map(_SECRET_WORD.fullmatch, _words(name)))
-    if is_setting(name, value) or (not named and _WORDS.fullmatch(value)):
+    if is_setting(name, value) or (not named and _LABEL.fullmatch(value)):
         return []
     # A gateway's configuration is JSON, and can hold the provider's key.
     return [value, *(text for text in re.findall(r'"([^"]*)"', value) if _TOKEN.search(text))]

@@ -124,9 +124,10 @@ def test_a_skill_is_measured_whatever_its_folder_is_called(kind, folder, measure
 
 def test_a_gateways_settings_stay_in_the_answer_and_its_keys_do_not(measure):
     headers = "x-portkey-provider: anthropic\nx-portkey-api-key: pk-4711-abc\nx-gate: " + TOKEN
+    headers += "\nx-team: platform-42"
     environ = {"ANTHROPIC_CUSTOM_HEADERS": headers}
     environ["PORTKEY_BASE_URL"] = "https://gateway.example.com/v1"
-    plain = "import anthropic  # https://gateway.example.com/v1"
+    plain = "import anthropic  # https://gateway.example.com/v1 for platform-42"
     result = measure("claude", tea(), [f"{plain} pk-4711-abc {TOKEN}"], environ=environ)
 
     assert result.head["answer"].replace("*", "").strip() == plain
