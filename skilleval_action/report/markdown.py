@@ -60,7 +60,14 @@ SIZE_LIMITS = (
 )
 
 
-def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60_000) -> str:
+def render(
+    report: Report,
+    *,
+    report_url: str | None = None,
+    max_bytes: int = 60_000,
+    takes_commands: bool = True,
+) -> str:
+    """Render the comment. A tag's or a scheduled run's summary has nowhere to take commands."""
     ordered = rows.of(report)
     heading = headline.heading(report, ordered)
     quiet = headline.is_green_check(report, ordered)
@@ -69,7 +76,7 @@ def render(report: Report, *, report_url: str | None = None, max_bytes: int = 60
         "report": report,
         "heading": heading,
         "findings": headline.findings(ordered),
-        "accept": _how_to_accept(report, ordered),
+        "accept": _how_to_accept(report, ordered) if takes_commands else Line(),
         "rules": rule_text.entries(ordered),
         "method": rule_text.METHOD,
         "gaps": headline.by_row(ordered, rule_text.gaps),

@@ -108,6 +108,7 @@ def test_a_red_tag_stays_red_and_is_no_baseline_until_it_is_accepted(released):
     shutil.rmtree(project.folder / "caches")
     again = run(project, project.dispatch())
     assert (again.status, again.sessions) == (1, [])
+    assert "`/eval accept" not in again.summary
 
     project.commit("main", {"CHANGELOG.md": "Once more"})
     tag = project.tag("v2.1")

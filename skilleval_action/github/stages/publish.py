@@ -37,9 +37,10 @@ def perform(context: Context) -> Exit:
 def _report_to_actions(context: Context, plan: RunPlan, report: Report, link: str) -> None:
     cost = "" if report.cost_usd is None else f"{report.cost_usd:.4f}"
     actions_output.set_outputs(context, verdict=report.verdict, cost_usd=cost)
-    actions_output.write_summary(
-        context, markdown.render(report, report_url=link, max_bytes=MAX_SUMMARY_BYTES)
+    summary = markdown.render(
+        report, report_url=link, max_bytes=MAX_SUMMARY_BYTES, takes_commands=bool(plan.pull)
     )
+    actions_output.write_summary(context, summary)
     for row in report.skills:
         state = "accepted" if row.accepted else row.verdict.replace("_", " ")
         actions_output.print_line(f"{row.path} ({row.split}): {state}. {row.why}".strip())
