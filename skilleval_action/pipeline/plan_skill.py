@@ -52,8 +52,12 @@ MODEL_NOT_TESTED = (
 )
 OWN_PROMPTS = "No trigger case asks it to fire, so routing is compared on the suite's own prompts."
 MOST_REMOVED = (
-    "This change removes {removed} of {total}, so later changes would go unchecked. "
+    "This change {does} {removed} of {total}, so later changes would go unchecked. "
     "That takes a maintainer's `/eval accept <reason>`."
+)
+HOLDOUT_RENAMED = (
+    "a holdout case has a new id, which is in no holdout list, so it would run as a dev case. "
+    "Change the id in split.json or `holdout_evals` too."
 )
 NOTHING_RUNS = "None of its cases can run, here or on the base branch."
 CANNOT_RUN = "{some} of {cases} could not run. `skilleval validate` says why."
@@ -77,12 +81,13 @@ def select(
     planner = _planner(change, base, head, settings, scope)
     before = [*trusted.cases, *trusted.triggers]
     kept = _suite_after_merge(change.head, head, settings)
-    planner = replace(planner, removed_cases=trust.removed(before, [*kept.cases, *kept.triggers]))
+    after = [*kept.cases, *kept.triggers]
+    planner = replace(planner, removed_cases=trust.removed(before, after))
     parts = _parts(change, planner, trusted, base, settings, scope)
     broken = any(isinstance(part, NotRun) and part.verdict == "unmeasured" for part in parts)
-    if 2 * planner.removed_cases > len(before) and not broken:
+    if not broken and (emptied := _mostly_removed(planner, before, after)):
         parts = [p for p in parts if isinstance(p, Comparison) or p.verdict != "skipped"]
-        parts.append(_mostly_removed(planner, before, kept))
+        parts.append(emptied)
     parts = plan_probes.add(parts, planner, change.edit, scope)
     parts = _with_cases_left_out(parts, planner.head.suite, scope)
     if scope.fork:
@@ -106,6 +111,10 @@ def _parts(
     version = planner.head.version
     has_evals = version.has_evals or trusted.cases or trusted.triggers or scope.holdout_tree
     problems = _problems(change, planner, base, scope) if has_evals else [*version.broken_by_edit]
+    problems += [
+        Problem(level="error", file=case.file, message=HOLDOUT_RENAMED)
+        for case in trust.renamed_out_of_holdout(trusted.cases, version.suite.cases)[:1]
+    ]
     hidden = Suite()
     if not _has_error(problems):
         hidden = _hidden_suite(version.path, planner.head.tree, settings, scope)
@@ -175,11 +184,25 @@ def _suite_after_merge(version: SkillVersion, head: Tree, settings: Settings) ->
     return version.suite if same else _suite_in(head, version.path, proposed)
 
 
-def _mostly_removed(planner: SkillPlanner, before: Sequence[Case], kept: Suite) -> NotRun:
-    why = MOST_REMOVED.format(removed=count(planner.removed_cases, "case"), total=len(before))
-    tasks = [sorted(c.task.key for c in cases) for cases in (before, (*kept.cases, *kept.triggers))]
-    key = digest("cases_removed", planner.head.path, tasks)
-    return replace(planner.skipped(why), verdict="regressed", causes=("cases_removed",), key=key)
+def _mostly_removed(
+    planner: SkillPlanner, before: Sequence[Case], after: Sequence[Case]
+) -> NotRun | None:
+    """Return a red row if most of the suite is gone, or most of the dev cases have left dev."""
+    does = "removes"
+    if 2 * planner.removed_cases <= len(before):
+        before, after = ([c for c in cases if c.split == "dev"] for cases in (before, after))
+        does = "takes out of the dev split"
+    if 2 * (removed := trust.removed(before, after)) <= len(before):
+        return None
+    why = MOST_REMOVED.format(does=does, removed=count(removed, "case"), total=len(before))
+    tasks = [sorted(case.task.key for case in cases) for cases in (before, after)]
+    return replace(
+        planner.skipped(why),
+        verdict="regressed",
+        causes=("cases_removed",),
+        removed_cases=removed,
+        key=digest("cases_removed", planner.head.path, tasks),
+    )
 
 
 def _deleted(old: SkillVersion, head: Tree) -> NotRun:
@@ -326,5 +349,5 @@ class _Cases:
 def _routing_fields(skill: Skill) -> object:
     """What an agent goes by when it picks a skill."""
     fields = skill.header.fields
-    routing_fields = ("when_to_use", "disable-model-invocation")
+    routing_fields = ("when_to_use", "disable-model-invocation", "paths")
     return skill.name, skill.header.name, skill.description, *map(fields.get, routing_fields)

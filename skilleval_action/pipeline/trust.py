@@ -180,6 +180,14 @@ def with_base_splits(head: Sequence[Case], base: Sequence[Case]) -> list[Case]:
     return [case.model_copy(update={"split": split_of(case)}) for case in head]
 
 
+def renamed_out_of_holdout(base: Sequence[Case], head: Sequence[Case]) -> list[Case]:
+    """Select head's dev cases that base holds out under another id."""
+    held = {_content(case): case.id for case in base if case.split == "holdout"}
+    for case in (*(c for c in base if c.split == "dev"), *(c for c in head if c.split != "dev")):
+        held.pop(_content(case), None)
+    return [case for case in head if held.get(_content(case), case.id) != case.id]
+
+
 def gating_cases(
     base: Sequence[Case], head: Sequence[Case]
 ) -> tuple[list[Case], dict[str, Origin]]:

@@ -50,6 +50,7 @@ NEVER_MET = "No session met {check}."
 NOT_MEASURED = "Not measured: {cases}. {cause}"
 ALWAYS_FAILS = "No session of either version could be graded ({reason}). {detail}"
 NEVER_BETTER = "No session did better than an empty answer."
+STILL_COUNTED = "The pass rates include those sessions."
 MOST_CASES_NAMED = 6
 
 
@@ -136,7 +137,7 @@ def unmeasured_cases(evidence: Evidence) -> Iterator[str]:
             continue
         ids = [evidence.cases[case].id for case in kind]
         own = [session for session in evidence.sessions if session.case in ids]
-        cause = missing_dependencies.advice(own) or NEVER_BETTER
+        cause = f"{missing_dependencies.advice(own) or NEVER_BETTER} {STILL_COUNTED}"
         if kind is decision.failing:
             last = next(session for session in reversed(own) if session.reason)
             cause = ALWAYS_FAILS.format(

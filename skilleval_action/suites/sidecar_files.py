@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from skilleval_action.core.documents import DocumentError
@@ -14,6 +14,8 @@ VERSION = 1
 TOO_NEW = "it was written by a later release of skilleval. Upgrade to read it."
 IN_TWO_SPLITS = "a case is listed in two splits"
 NO_SPLITS = 'it must list case ids under "train" and "test".'
+
+_ABOUT_THE_SPLIT = re.compile("note|comment|strat|tag|ratio|seed|group|source|method", re.I)
 
 
 def _versioned(data: Any) -> loose_values.Fields:
@@ -33,7 +35,17 @@ def splits(data: Any) -> dict[str, Split]:
         for item in loose_values.listed(stated.get(name)):
             if found.setdefault(case := loose_values.identifier(item, name), split) != split:
                 raise DocumentError(IN_TWO_SPLITS, quote=case)
-    return found
+    return dict(_under_other_keys(stated)) | found
+
+
+def _under_other_keys(stated: loose_values.Fields) -> Iterator[tuple[str, Split]]:
+    """Give the cases under a misspelt key the nearest split, and holdout if none is near."""
+    names = native_format.SPLIT_NAMES
+    for key, items in stated.items():
+        if key not in names and isinstance(items, list) and not _ABOUT_THE_SPLIT.search(key):
+            near = difflib.get_close_matches(native_format.split_name(key), names, 1, cutoff=0.7)
+            ids = (loose_values.identifier(i, key) for i in items if type(i) in (int, str))
+            yield from ((case, names[near[0]] if near else "holdout") for case in ids)
 
 
 def misspelt(unused: Iterable[str], ids: Iterable[str]) -> dict[str, str]:

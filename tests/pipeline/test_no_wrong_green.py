@@ -104,6 +104,10 @@ def test_skill_may_take_the_queries_of_a_sibling_that_it_replaces(with_sibling):
         ({"skills/demo/evals/evals.json": None}, 1, "4 cases removed"),
         (suite(case("alpha")), 1, "3 cases removed"),
         (suite(*map(case, but("beta"))), 0, "1 case removed"),
+        (suite(holdout_evals=but("beta")), 1, "lost most of its evals"),
+        ({"skills/demo/evals/split.json": {"test": TOPICS}}, 1, "lost most of its evals"),
+        (suite(*(case(t, split="adversarial") for t in TOPICS)), 1, "lost most of its evals"),
+        (suite(holdout_evals=["beta"]), 0, "demo"),
     ],
 )
 def test_removed_cases_are_counted_and_most_of_a_suite_takes_an_accept(
@@ -246,3 +250,34 @@ def test_work_that_stops_half_way_for_want_of_a_package_is_unmeasured(
     project.repo.write(skill(2))
     row = project.check().row
     assert (row["verdict"], "pypi:tabulate" in row["why"]) == (verdict, verdict == "unmeasured")
+
+
+def test_a_holdout_case_that_gets_a_new_id_does_not_become_a_dev_case(project):
+    split = "skills/demo/evals/split.json"
+    project.on_main({split: {"train": but("beta"), "test": ["beta"]}})
+    project.repo.write(suite(*map(case, but("beta")), case("beta", id="second")))
+    result = project.check()
+    assert (result.exit_code, "has a new id" in result.output, project.served()) == (2, True, [])
+    project.repo.write({split: {"train": but("beta"), "test": ["second"]}})
+    assert project.check().exit_code == 0
+    assert not any("beta" in line for line in project.served())
+
+
+@pytest.mark.parametrize(
+    ("dev", "holdout"), [("train", "tset"), ("train", "unseen"), ("dev", "Test"), ("trian", "test")]
+)
+def test_a_misspelt_key_of_split_json_gives_the_split_that_was_meant(project, dev, holdout):
+    listed = {dev: but("beta"), holdout: ["beta"], "notes": ["By hand."]}
+    project.repo.write({"skills/demo/evals/split.json": listed})
+    assert project.run("run", "demo", "--runs", "1").exit_code == 0
+    assert {line.split()[1] for line in project.served()} == set(but("beta"))
+
+
+def test_paths_in_frontmatter_is_a_change_of_routing(project):
+    tells = AGENT.replace('says "description: about"', '[ -n "$skill" ] && ! says_paths')
+    says_paths = 'says_paths() { case "$skill" in *"paths:"*) true ;; *) false ;; esac; }\n'
+    project.on_main({"agent.sh": says_paths + tells})
+    project.set(tells=1)
+    [(path, text)] = skill(1).items()
+    project.repo.write({path: text.replace("description:", 'paths: "*.sql"\ndescription:')})
+    assert by_split(project.check()) == {"dev": "no_drop", "triggers": "regressed"}
