@@ -17,6 +17,8 @@ OTHER_FILE, SHARED_FILE, NEW_FILE = 0.5, 0.1, 0.1
 UNREADABLE_WORDS = 20
 """What a change of a binary file or of a mode counts as."""
 DESCRIPTION_KEYS = ("description", "when_to_use")
+ROUTING_KEYS = ("name", *DESCRIPTION_KEYS, "disable-model-invocation", "paths")
+"""The frontmatter that an agent goes by when it picks a skill."""
 REWRITTEN = 0.5
 FEWEST_REWRITTEN_WORDS = 20
 
@@ -52,6 +54,14 @@ def changes_only_description(edit: Edit) -> bool:
 def _without_description(files: Files) -> object:
     header = frontmatter.read(visible.main_text(files))
     return header.body, {k: v for k, v in header.fields.items() if k not in DESCRIPTION_KEYS}
+
+
+def reroutes_only_by_paths(edit: Edit) -> bool:
+    """Whether `paths` is the only one of the routing keys that it changes."""
+    if not edit.base:
+        return False
+    old, new = (frontmatter.read(files[MAIN_FILE].text).fields for files in (edit.base, edit.head))
+    return [key for key in ROUTING_KEYS if old.get(key) != new.get(key)] == ["paths"]
 
 
 def changes_only_layout(edit: Edit) -> bool:

@@ -348,6 +348,5 @@ class _Cases:
 
 def _routing_fields(skill: Skill) -> object:
     """What an agent goes by when it picks a skill."""
-    fields = skill.header.fields
-    routing_fields = ("when_to_use", "disable-model-invocation", "paths")
-    return skill.name, skill.header.name, skill.description, *map(fields.get, routing_fields)
+    stated = map(skill.header.fields.get, risk.ROUTING_KEYS)
+    return skill.name, skill.header.name, skill.description, *stated

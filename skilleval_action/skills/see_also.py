@@ -38,7 +38,7 @@ _SEE_ALSO_HEADING = re.compile(
 )
 _REQUIRED_HEADING = re.compile(r"\b(prerequisites?|required (skills|reading))\b", re.IGNORECASE)
 _ITEM = re.compile(r"[ \t>]*([-*+|]|\d+[.)])(\s|$)")
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+|[\u3002\uff1b]")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+|[\u3002\uff1b]| → (?=See )")
 
 
 class Sentence(NamedTuple):

@@ -148,6 +148,7 @@ def test_a_part_that_a_skill_asks_for_counts_in_any_wording(
         "See also:\n- `kit:milk`",
         "## Related skills\n- Use `kit:milk` for milk.",
         "Not for lattes (use `milk`).",
+        "Before you pour, smell the jug \u2192 See the `milk` skill.",
         "Use the milk in the jug.",
     ],
 )

@@ -1,5 +1,7 @@
 """A check pays for the edit: nothing if it is invisible, and the nearest cases if it is small."""
 
+import re
+
 import pytest
 
 from tests.support.project import AGENT, SETTINGS, but, case, skill, suite
@@ -335,6 +337,33 @@ def test_shared_file_is_probed_once_and_the_other_skills_say_where(project):
     project.on_main(users | {"skilleval.toml": SETTINGS + models, "tools.md": "One."})
     project.repo.write({"tools.md": "Two."})
     assert "b: The same edit gets probes in `a`." in project.check("--dry-run").stdout
+
+
+def test_an_edit_is_probed_in_its_own_skill_and_not_in_one_that_uses_it(project):
+    models = "".join(f'[{n}]\nkind = "command"\ncommand = ["true"]\n' for n in ("probes", "judge"))
+    user = {"a/SKILL.md": skill_md("a", "Always follow ../b/SKILL.md and ../c/SKILL.md.")}
+    project.repo.write(skill(1, path="b") | skill(1, path="c"))
+    project.on_main(user | {"skilleval.toml": SETTINGS + models})
+    project.repo.write(skill(2, path="b") | skill(3, path="c"))
+    lines = project.check("--dry-run").stdout.splitlines()
+    assert [line[0] for line in lines if ", probes: " in line] == ["b", "c"]
+    assert [line[0] for line in lines if "the skill that it was made in" in line] == ["a"]
+
+
+def test_the_same_new_paths_in_many_skills_is_tested_in_three(project):
+    for name in "abcde":
+        project.repo.write(skill(1, path=name) | suite(path=name))
+    project.on_main({})
+    for name, paths in zip("abcde", ["*.go"] * 4 + ["*.rs"], strict=True):
+        [(file, text)] = skill(1, path=name).items()
+        project.repo.write({file: text.replace("name:", f'paths: "{paths}"\nname:')})
+
+    def tested(*options):
+        said = project.check("--dry-run", *options).stdout
+        return "".join(sorted(re.findall(r"^(\w) .*\n.*its `paths` changed", said, re.MULTILINE)))
+
+    assert (tested(), tested("--all-cases")) == ("abce", "abcde")
+    assert "d (triggers): Skipped. Its new paths was not tested" in project.check().stdout
 
 
 def test_sampled_green_does_not_close_a_red_of_a_case_that_it_never_ran(large):
