@@ -116,5 +116,5 @@ def rank(result: Record | SkillReport) -> int:
     """Order results on one version: the higher wins. A drop outranks an accepted "unmeasured"."""
     if (result.verdict, result.split) == ("skipped", "dev"):
         return 0  # A skill with no evals, whose probes have not run.
-    accepted = result.accepted is not None
+    accepted = result.accepted is not None and result.verdict in FAILING
     return {"unmeasured": 0, "regressed": 3}.get(result.verdict, 2) + accepted

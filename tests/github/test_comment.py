@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 import responses
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from skilleval_action.github import comment, pr_state, records, state_encoding
@@ -156,6 +156,7 @@ def test_when_records_overflow_an_earlier_red_is_the_last_to_go():
 
 
 @given(st.lists(st.tuples(st.sampled_from(["regressed", "no_drop", "unmeasured"]), st.booleans())))
+@example([("no_drop", True), ("regressed", False)])
 def test_in_any_order_only_accepting_the_drop_itself_clears_a_red(results):
     known = PrState()
     for verdict, accepted in results:
