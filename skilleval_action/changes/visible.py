@@ -12,7 +12,7 @@ from pydantic import Field
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.packages import declarations
-from skilleval_action.skills import catalog, frontmatter, paperwork, references
+from skilleval_action.skills import catalog, frontmatter, paperwork, references, script_text
 from skilleval_action.skills.plugin import OtherParts
 from skilleval_action.skills.references import MAIN_FILE
 
@@ -23,7 +23,7 @@ UNSEEN_KEYS = frozenset(
     {
         *("version", "license", "metadata", "author", "authors", "maintainer", "maintainers"),
         *("homepage", "repository", "created", "updated", "last_updated", "last-updated"),
-        *("compatibility", "tags", "keywords", "category"),
+        *("created_at", "updated_at", "compatibility", "tags", "keywords", "category"),
     }
 )
 """Frontmatter that describes the package, and tells an agent nothing about its job."""
@@ -112,9 +112,10 @@ def is_seen(name: str, files: Files) -> bool:
 def unseen_keys(files: Files) -> frozenset[str]:
     """Select the frontmatter keys to leave out: not those that the skill itself may read."""
     readers = [
-        file.text
+        code
         for name, file in files.items()
         if name.endswith(references.SCRIPTS) and MAIN_FILE.encode() in file.data
+        if MAIN_FILE in (code := script_text.without_comments(file.text))
     ]
     body = files[MAIN_FILE].text if MAIN_FILE in files else ""
     if "matter" in body:

@@ -113,7 +113,8 @@ class _Collector:
         for target in (*loaded, *self._also):
             found.files |= self._files_at(target)
         if self._skill == ".":
-            found.housekeeping = housekeeping.find(self._tree, found.files.keys() - self._stated)
+            optional = found.files.keys() - self._stated - {*loaded}
+            found.housekeeping = housekeeping.find(self._tree, optional)
         return found
 
     def collect(self, stated: Collection[str]) -> SkillContents:

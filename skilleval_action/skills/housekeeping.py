@@ -13,11 +13,13 @@ _FOR_MAINTAINERS = re.compile(
     r"|(CONTRIBUTING|CONTRIBUTORS|CODE_OF_CONDUCT|SECURITY|SUPPORT|AUTHORS|MAINTAINERS|CODEOWNERS)"
     r"([._-]\w{2,5})?(\.md)?|CITATION\.cff"
     r"|(docs/)?CNAME|docs/(index\.html|_config\.yml|\.nojekyll)"
+    r"|\.\w+-plugin/(plugin|marketplace)\.json"
+    r"|(docs/(README|CHANGELOG)|(docs/)?RELEASE[_-](NOTES|v?\d))[\w.-]*\.md"
 )
 
 
 def find(tree: Tree, files: Collection[str]) -> set[str]:
-    """Select git's and editors' settings, notes for contributors, a home page, README pictures."""
+    """Select tools' settings, manifests, maintainers' notes, a home page and README pictures."""
     found = set(filter(_FOR_MAINTAINERS.fullmatch, files))
     readmes = (path for path in tree.entries if paperwork.kind(path) == "readme")
     shown = {reference.target for path in readmes for reference in references.find(tree, path)}

@@ -16,6 +16,10 @@ _ANOTHERS = re.compile(
     re.IGNORECASE,
 )
 _SENDS_THERE = re.compile(r"\b(see|read|consult|check|follow|open|in|per|from) (\w+ )?\Z", re.I)
+_OWN = re.compile(
+    r"\b(this (skill|file|folder|directory)|next to|beside|alongside|bundled)\b", re.I
+)
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _CONTEXT = 100
 
 
@@ -35,7 +39,10 @@ def is_mentioned(name: str, file: str, text: str) -> bool:
     word = kind(name)
     for found in re.finditer(rf"(?a:(?<![\w-]){word}(?![a-z]))", text, re.IGNORECASE):
         before = text[max(0, found.start() - _CONTEXT) : found.start()]
-        if _ANOTHERS.search(before) or (file.startswith("../") and not before.endswith("/")):
+        after = text[found.end() : found.end() + _CONTEXT]
+        sentence = f"{_SENTENCE_END.split(before)[-1]} {_SENTENCE_END.split(after)[0]}"
+        is_anothers = _ANOTHERS.search(before) and not _OWN.search(sentence)
+        if is_anothers or (file.startswith("../") and not before.endswith("/")):
             continue
         is_name = word == "readme" or found[0].isupper() or text.startswith(name, found.start())
         if is_name or _SENDS_THERE.search(before):

@@ -58,6 +58,9 @@ def test_invisible_change_is_free_alone_and_keeps_the_verdict_of_an_edit(project
         ("CONTRIBUTING.md", "Plan.", True),
         ("docs/index.html", "Plan.", True),
         ("art/logo.svg", "Plan.", True),
+        ("docs/RELEASE_v6.4.0.md", "Plan.", True),
+        ("docs/README.zh-CN.md", "Plan.", True),
+        ("docs/RELEASE_CHECKLIST.md", "Plan.", False),
         ("art/unshown.svg", "Plan.", False),
         ("docs/guide.md", "Plan.", False),
         ("CONTRIBUTING.md", "Follow CONTRIBUTING.md.", False),
@@ -72,6 +75,26 @@ def test_housekeeping_around_a_skill_at_the_root_is_free(project, file, text, is
     assert ("menu (dev" not in project.check("--dry-run").stdout) == is_free
 
 
+@pytest.mark.parametrize(("more", "is_free"), [({}, True), ({"name": "other"}, False)])
+def test_a_version_bump_of_a_plugin_at_the_root_is_free(project, more, is_free):
+    def manifests(version, **more):
+        stated = {"name": "menu", "version": version} | more
+        return {f".{agent}-plugin/plugin.json": stated for agent in ("claude", "codex")}
+
+    project.repo.git("rm", "-rq", "skills")
+    project.on_main({"SKILL.md": skill_md("menu", "Plan.")} | manifests("1.0.0") | suite(path="."))
+    project.repo.write(manifests("1.0.1", **more))
+    assert ("menu (dev" not in project.check("--dry-run").stdout) == is_free
+
+
+@pytest.mark.parametrize(("mark", "is_free"), [("# ", True), ("", False)])
+def test_a_version_is_an_edit_only_if_a_script_may_read_it(project, mark, is_free):
+    script = {"skills/demo/go.py": f"{mark}open('SKILL.md')\nprint(version)\n"}
+    project.on_main(script | {MAIN: skill(1)[MAIN].replace("name:", "version: 1\nname:")})
+    project.repo.write({MAIN: skill(1)[MAIN].replace("name:", "version: 2\nname:")})
+    assert ("demo (dev" not in project.check("--dry-run").stdout) == is_free
+
+
 @pytest.mark.parametrize(
     ("file", "script", "text", "is_free"),
     [
@@ -83,6 +106,8 @@ def test_housekeeping_around_a_skill_at_the_root_is_free(project, file, text, is
         ("LICENSE-POLICY.md", "", "", False),
         ("README.md", "", "Never trust a package because its README looks fine.", True),
         ("README.md", "", "Update the project's `README.md`.", True),
+        ("README.md", "", "This skill is described in its README.md; read it.", False),
+        ("README.md", "", "Read the package README.md next to this file.", False),
         ("README.md", "", "This skill's README has the rest.", False),
         ("README.md", "", "详见README。", False),
     ],
