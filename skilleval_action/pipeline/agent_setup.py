@@ -17,6 +17,7 @@ from skilleval_action.core.settings import (
     overlay,
 )
 from skilleval_action.core.tree import Tree, join, parent
+from skilleval_action.pipeline import instruction_imports
 from skilleval_action.runner import session
 from skilleval_action.skills import catalog
 
@@ -103,14 +104,17 @@ def _model_keys(table: ModelSettings) -> ModelSettings:
 
 
 def named_files(chosen: ModelSettings, grants: Grants, tree: Tree) -> Files:
-    required = list(chosen.files)
+    told: list[str] = []
     if isinstance(chosen, AgentSettings):
-        required += filter(None, (chosen.system_prompt, *chosen.instructions))
+        told += filter(None, (chosen.system_prompt, *chosen.instructions))
     found: dict[str, str] = {}
-    for name in required:
+    instructions: dict[str, File] = {}
+    for name in (*chosen.files, *told):
         if not (walked := tree.walk(join(".", name) or "/")):
             raise InputError(MISSING_FILE.format(name=name))
         found |= walked
+        if name in told:
+            instructions |= {n: instruction_imports.expanded(tree, walked[n]) for n in walked}
     commands = (chosen.command, *(server.command for server in grants.mcp_servers.values()))
     for argument in (argument for command in commands for argument in command):
         path = join(".", argument)
@@ -118,7 +122,7 @@ def named_files(chosen: ModelSettings, grants: Grants, tree: Tree) -> Files:
             found |= {name: name for name in _with_helpers(tree, path)}
         elif path and argument.endswith(SCRIPT_SUFFIXES) and " " not in argument:
             raise InputError(MISSING_FILE.format(name=argument))
-    return {name: tree.file(real) for name, real in sorted(found.items())}
+    return {name: tree.file(real) for name, real in sorted(found.items())} | instructions
 
 
 def _with_helpers(tree: Tree, script: str) -> Iterator[str]:

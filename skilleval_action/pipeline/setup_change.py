@@ -6,13 +6,14 @@ Every check asks this, so it loads no skill, and no agent unless a model's name 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from skilleval_action.agents import registry
 from skilleval_action.core.content import Files
 from skilleval_action.core.settings import AgentSettings, Settings
 from skilleval_action.core.tree import Tree, join
+from skilleval_action.pipeline import instruction_imports
 
 KEYS = ("model", "thinking", "system_prompt", "instructions")
 
@@ -37,14 +38,16 @@ class Setup(NamedTuple):
 
     @property
     def sources(self) -> set[str]:
-        """The real paths of the instruction files, past any links."""
-        return {path for name in self.instructions for path in self.tree.walk(name).values()}
+        """The real paths of the instruction files, past any links, and of what they import."""
+        named = (path for name in self.instructions for path in self.tree.walk(name).values())
+        return {source for path in named for source in instruction_imports.sources(self.tree, path)}
 
     @property
     def text(self) -> list[str]:
         """The lines that the agent is given, without the differences that it cannot see."""
         files = self.instructions.values()
-        return [line.rstrip() for file in files for line in file.text.strip().splitlines()]
+        lines = [line.rstrip() for file in files for line in file.text.strip().splitlines()]
+        return [line for before, line in pairwise(["", *lines]) if before or line]
 
     @property
     def program(self) -> object:
@@ -55,7 +58,8 @@ class Setup(NamedTuple):
 
     def files(self, names: Iterable[str]) -> Files:
         walks = (sorted(self.tree.walk(join(".", name) or "/").items()) for name in names)
-        return {name: self.tree.file(real) for walk in walks for name, real in walk}
+        paths = (item for walk in walks for item in walk)
+        return {name: instruction_imports.expanded(self.tree, real) for name, real in paths}
 
 
 class Pair(NamedTuple):

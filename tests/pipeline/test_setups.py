@@ -149,3 +149,15 @@ def test_the_real_agent_gets_each_arms_model_and_instructions_and_one_judge(proj
         for r in server.requests
     }
     assert asked == {("sonnet", True, False), ("haiku", False, True), ("opus", False, False)}
+
+
+def test_what_the_instructions_import_reaches_the_agent_and_is_compared(project):
+    imports = {"AGENTS.md": "Mail a@old.md, not `@old.md`. See @docs/a.md.", "old.md": "Forget it."}
+    project.on_main(imports | {"docs/a.md": "@b.md @../AGENTS.md", "docs/b.md": "Be\n\nbrief."})
+    project.repo.write({"docs/b.md": "Be \n\n\nbrief.", "old.md": "Forget it all."})
+    assert (project.check().report["skills"], project.served()) == ([], [])
+    project.repo.write({"docs/b.md": "Forget it."})
+    assert project.check().row["verdict"] == "regressed"
+    project.on_main({})
+    project.repo.write(skill("two", path="skills/two", likes=["tea"]))
+    assert project.check().row["arms"]["head"]["pass_rate"] == 0
