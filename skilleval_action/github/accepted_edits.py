@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 from skilleval_action.core.errors import InputError
@@ -15,6 +16,9 @@ from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import SkillReport
 
 log = logging.getLogger(__name__)
+
+_SINGLE = {"case", "rule_lost", "rule_dropped"}
+"""The causes of a red that concern single cases or rules."""
 
 
 class Accepts(NamedTuple):
@@ -66,9 +70,12 @@ def find(planner: Planner, known: PrState) -> Accepts:
         return Accepts({}, frozenset())
     versions: Versions = {}
     in_order = sorted(accepted, key=lambda record: record.since)
-    for commit, base in dict.fromkeys((record.commit, record.base) for record in in_order):
+    commits = dict.fromkeys((record.commit, record.base) for record in in_order)
+    # An accept may be older than `/eval all`.
+    for (commit, base), all_cases in product(commits, sorted({False, planner.target.all_cases})):
         try:
-            versions |= _accepted_at(planner, known, versions, commit, base)
+            then = planner.at(commit, base or planner.target.base, all_cases=all_cases)
+            versions |= _accepted_at(then, planner.target.base, known, versions)
         except InputError as error:  # The commit is gone, or now conflicts with base.
             log.debug("The accept on %s has lapsed: %s", commit, error)
     log.debug("Accepted versions: %s", {path: one.edit.commit for path, one in versions.items()})
@@ -107,17 +114,15 @@ def _in_force(skills: Skills, versions: Versions, known: PrState) -> dict[str, A
     }
 
 
-def _accepted_at(
-    planner: Planner, known: PrState, earlier: Versions, commit: str, base: str
-) -> Versions:
-    """Find the skills whose drop was accepted on a commit, and that base has not changed since.
+def _accepted_at(then: Planner, base: str, known: PrState, earlier: Versions) -> Versions:
+    """Find the skills whose drop was accepted on a commit, and that `base` has not changed since.
 
-    The set-up's row rests on every skill, so it is planned on the `base` of its day.
+    The set-up's row rests on every skill, so `then` plans it on the base of its day.
     """
-    then = planner.at(commit, base or planner.target.base)
+    commit = then.target.head
     skills = today = _skills(then.changes("dev"))
-    if then.target.base != planner.target.base:
-        today = _skills(planner.at(commit, planner.target.base).changes("dev"))
+    if then.target.base != base:
+        today = _skills(then.at(commit, base, all_cases=then.target.all_cases).changes("dev"))
     in_force = _in_force(skills, earlier, known)
     then.target = then.target.replace(accepted=in_force)
     measured = _skills(then.unaccepted_changes()) if in_force else skills
@@ -133,6 +138,10 @@ def _accepted_at(
                 commit=commit,
                 keys=(*before.keys, *(record.key for record in drops)),
                 rewritten=(*before.rewritten, *sorted(broken & touched)),
+                broken=(*before.broken, *sorted(broken)),
+                is_of_sample=(before.is_of_sample or not before.commit)
+                and not then.target.all_cases
+                and all({*record.causes} <= _SINGLE for record in drops),
             )
             found[origin] = _Version(edit, skill.places)
     return found

@@ -8,6 +8,7 @@ from skilleval_action.pipeline.types import Comparison
 from skilleval_action.report.schema import SkillReport
 
 MENDED = "The drop that was accepted no longer shows."
+FAILS_AS_ACCEPTED = "It fails most cases, as the accepted version does, so no new drop can show."
 _NOT_RELATIVE = {"lift", "min_lift", "min_pass_rate"}
 """Causes of a red that a comparison with the accepted version would find again."""
 _MOSTLY_FAILING = 0.5
@@ -29,6 +30,7 @@ def with_standing_accept(
     last = accepted[-1]
     if row.verdict == "unmeasured":
         same = none_pass and _mostly_failed(last, comparison)
+        row = row.model_copy(update={"why": FAILS_AS_ACCEPTED}) if same else row
     else:
         causes = _NOT_RELATIVE & {cause for one in accepted for cause in one.causes}
         same = bool(row.causes) and {*row.causes} <= causes

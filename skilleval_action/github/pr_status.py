@@ -146,6 +146,9 @@ def _drops(plan: RunPlan, state: PrState, fresh: Mapping[str, SkillReport]) -> I
             # Copies of a skill share one record.
             regression = row.regression.model_copy(update={"path": row.path})
             yield Drop(regression=regression, key=row.key, at=plan.started)
+            # It takes over from one under an earlier path or agent. In a tie, the open one wins.
+            if (tested := plan.retests.get(row.key)) and still_failing.count(tested) == 1:
+                yield Drop(regression=tested, key=row.key, at=plan.started, open=False)
         elif tested := plan.retests.get(row.key):
             fixed = row.key in fresh and row.verdict != "skipped" and tested not in still_failing
             if fixed or (row.verdict == "regressed" and row.key in accepted):

@@ -10,7 +10,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.tree import MemoryTree, Tree
 from skilleval_action.github.checkout import Checkout
 from skilleval_action.github.context import Context
-from skilleval_action.github.types import Baseline, Target
+from skilleval_action.github.types import AcceptedEdit, Baseline, Target
 from skilleval_action.pipeline import plan, plan_benchmark, trust
 from skilleval_action.pipeline.types import Comparison, NotRun, Plan, Scope
 from skilleval_action.report.schema import SkillReport, Split
@@ -22,6 +22,7 @@ NO_HOLDOUT_FOLDER = (
 )
 FIRST_RELEASE = "No earlier release is known to have passed, so the skill counts as new."
 ACCEPTED_VERSION = "the accepted version"
+ACCEPTED_LEFT_OUT = "The cases whose drop was accepted are left out of the whole suite's run."
 NO_HOLDOUT = (
     "It has no holdout cases, so the release is gated on its dev cases. "
     "`skilleval split {path}` sets some aside."
@@ -72,23 +73,24 @@ class Planner:
             released += self._changes_since(baseline, {*baseline.without, *compared})
         return distinct([*released, *eroded, *self.unaccepted_changes()])
 
-    def at(self, head: str, base: str) -> "Planner":
+    def at(self, head: str, base: str, *, all_cases: bool) -> "Planner":
         """Return the planner of another pair of commits, with nothing accepted."""
-        target = self.target.replace(head=head, base=base, merge=None, accepted={})
+        target = self.target.replace(
+            head=head, base=base, merge=None, accepted={}, all_cases=all_cases
+        )
         return Planner(self._context, self._checkout, target)
 
     def unaccepted_changes(self) -> list[Part]:
         """Plan the dev cases: against base or, where a drop was accepted, against that version."""
         accepted, parts = self.target.accepted, self.changes("dev")
-        parts = [p for p in parts if not (isinstance(p, Comparison) and p.path in accepted)]
+        parts = [left for part in parts if (left := _not_accepted(part, accepted.get(part.path)))]
         pooled = {one.path for part in parts for one in _members(part)}
         if pooled & accepted.keys():
             parts = [part for part in parts if not _members(part)]
             parts += self._since(None, pooled - accepted.keys())
         for commit in dict.fromkeys(edit.commit for edit in accepted.values()):
-            for one in self._since(commit, {p for p in accepted if accepted[p].commit == commit}):
-                rewritten = accepted[one.path].rewritten if one.path in accepted else ()
-                parts.append(AgainstEarlier.of(trust.superseded(one, rewritten), ACCEPTED_VERSION))
+            later = self._since(commit, {p for p in accepted if accepted[p].commit == commit})
+            parts += (AgainstEarlier.of(one, ACCEPTED_VERSION) for one in later)
         return [_retested(part, self.target.passed_earlier) for part in parts]
 
     def _since(self, commit: str | None, paths: set[str]) -> list[Comparison]:
@@ -97,7 +99,8 @@ class Planner:
             return []
         scope, old = replace(self._scope(("dev",)), skills=tuple(sorted(paths))), self.base
         if commit:
-            scope = replace(scope, trusted_tree=self.base)
+            rewritten = {path: edit.rewritten for path, edit in self.target.accepted.items()}
+            scope = replace(scope, trusted_tree=self.base, rewritten=rewritten)
             old = self._checkout.at(self._checkout.merge(self.target.base, commit))
         scope = self._with_setup(scope, old, self.head)
         found = plan.plan_check(old, self.head, self.settings, scope)
@@ -189,6 +192,17 @@ class Planner:
         for one in plan.plan_check(earlier, self.head, self.settings, scope).comparisons:
             if one.question == "change" and one.split == "dev" and not one.members:
                 yield AgainstEarlier.of(one, passed.name, passed.commit)
+
+
+def _not_accepted(part: Part, edit: AcceptedEdit | None) -> Part | None:
+    """Return what is left to compare with base: the cases that an accepted sample did not break."""
+    if not (edit and isinstance(part, Comparison)):
+        return part
+    cases = tuple(case for case in part.cases if case.id not in edit.broken)
+    if not (edit.is_of_sample and part.all_cases and cases):
+        return None
+    notes = (*part.notes, ACCEPTED_LEFT_OUT) if cases != part.cases else part.notes
+    return replace(part, cases=cases, probes=None, notes=notes)
 
 
 def _retested(part: Part, passed_earlier: Sequence[str]) -> Part:

@@ -67,6 +67,10 @@ class AcceptedEdit(Frozen):
     """Of the accepted records that lead from base to this version."""
     rewritten: tuple[str, ...] = ()
     """The ids of base's cases that it broke, and edited or removed."""
+    broken: tuple[str, ...] = ()
+    """The ids of all the cases that it broke."""
+    is_of_sample: bool = False
+    """Single cases or rules fell in a sample, which says nothing of the rest of the suite."""
 
 
 class Target(Replaceable):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from skilleval_action.changes import changed_files, changed_skills
-from skilleval_action.core.settings import Settings
+from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors
 from skilleval_action.pipeline import plugin_checks
 from skilleval_action.pipeline.types import Comparison, Part, Plan, Scope
@@ -26,6 +26,8 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     affected = changed_files.find(base, head, settings)
     found = changed_skills.find(base, head, settings, affected)
     parts = _parts(found, base, head, settings, scope) if found or scope.setup else []
+    if "dev" in scope.splits and not (scope.skills or scope.trusted_tree):
+        parts += _emptied_by_settings(base, head, settings, found)
     comparisons = [part for part in parts if isinstance(part, Comparison)]
     known = {name for change in found for name in change.names}
     known.update(name for c in comparisons for one in c.members for name in (one.name, one.path))
@@ -81,6 +83,20 @@ def _parts(
         plan_setup.select(setup, scope.trusted_tree or base, head, scope, own) if has_dev else []
     )
     return [*plan_skill_setups.resized(parts), *pooled]
+
+
+def _emptied_by_settings(
+    base: Tree, head: Tree, settings: Settings, found: Sequence[changed_skills.SkillChange]
+) -> list[Part]:
+    before, after = (
+        tree.blob(FILE_NAME) if tree.is_file(FILE_NAME) else b"" for tree in (base, head)
+    )
+    if before == after or b"suite" not in before + after:
+        return []
+    from skilleval_action.pipeline import plan_skill
+
+    changed = {one.latest.path for one in found if one.is_visible or one.evals_differ}
+    return list(plan_skill.emptied_by_settings(head, settings, changed))
 
 
 def unchecked_files(

@@ -17,6 +17,7 @@ from skilleval_action.gate.types import Question
 from skilleval_action.pipeline import (
     existing_faults,
     free_checks,
+    loaded_skill,
     open_regressions,
     plan_probes,
     sibling_queries,
@@ -98,6 +99,20 @@ def select(
         else replace(part, advisory=own.advisory)
         for part in parts
     ]
+
+
+def emptied_by_settings(head: Tree, settings: Settings, changed: set[str]) -> Iterator[NotRun]:
+    """Yield a red row for each unchanged skill whose cases head's settings mostly leave out."""
+    proposed = trust.read_settings(head)
+    for path in sorted(set(catalog.find(head)) - changed):
+        own = settings.for_skill(path)
+        if own.enabled and own.suite != proposed.for_skill(path).suite:
+            skill = loaded_skill.load(head, path, settings, {})
+            suites = skill.suite, _suite_in(head, path, proposed)
+            before, after = ([*suite.cases, *suite.triggers] for suite in suites)
+            planner = SkillPlanner(skill, head, removed_cases=trust.removed(before, after))
+            if row := _mostly_removed(planner, before, after):
+                yield replace(row, advisory=own.advisory)
 
 
 def _parts(
@@ -249,7 +264,11 @@ def _trusted_suite(change: SkillChange, settings: Settings, scope: Scope) -> Sui
         return change.base.suite if change.base else Suite()
     paths = [version.path for version in (change.head, change.base) if version]
     suites = (_suite_in(scope.trusted_tree, path, settings) for path in paths)
-    return next((suite for suite in suites if suite.files), Suite())
+    trusted = next((suite for suite in suites if suite.files), Suite())
+    ids = scope.rewritten.get(change.latest.path)
+    if not (ids and change.base) or scope.fork:  # A fork's cases may hold code.
+        return trusted
+    return trust.with_accepted(trusted, change.base.suite, change.latest.suite, ids)
 
 
 def _hidden_suite(path: str, head: Tree, settings: Settings, scope: Scope) -> Suite:

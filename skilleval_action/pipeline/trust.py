@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from skilleval_action.core.outcome import SkillCopy
     from skilleval_action.core.tree import Tree
     from skilleval_action.pipeline.types import Comparison, Origin
-    from skilleval_action.suites.types import Case
+    from skilleval_action.suites.types import Case, Suite
 
 BASE_SETTINGS_BROKEN = (
     "{error} That is the base branch's file, which governs this check: mend it in a pull request "
@@ -211,20 +211,27 @@ def gating_cases(
     return cases, origins
 
 
-def superseded(comparison: Comparison, ids: Sequence[str]) -> Comparison:
-    """Put head's version in the place of each of these cases of base, whose change was accepted."""
-    origins = comparison.origins
-    edited = {f"{name} (edited)": name for name in ids if f"{name} (edited)" in origins}
-    gone = {*edited.values(), *(name for name in ids if origins.get(name) == "removed")}
-    if not gone or (not edited and len(gone) == len(comparison.earlier_cases)):
-        return comparison
-    own = {edited[c.id]: c for c in comparison.cases if c.id in edited}
-    cases = tuple(
-        own[case.id].model_copy(update={"id": case.id}) if case.id in own else case
-        for case in comparison.cases
-        if case.id in own or not (case.id in gone or case.id in edited)
+def with_accepted(base: Suite, accepted: Suite, head: Suite, ids: Collection[str]) -> Suite:
+    """Give these cases of base the form in which they were accepted, unless head has put them back.
+
+    A suite that would have no case left stays as it is.
+    """
+    present = set(map(_content, (*head.cases, *head.triggers)))
+
+    def forms(cases: Sequence[Case], later: Sequence[Case]) -> Iterator[Case]:
+        by_id, others = {case.id: case for case in later}, set(map(_content, cases))
+        for case in cases:
+            if case.id not in ids or _content(case) in present:
+                yield case
+            elif (form := by_id.get(case.id)) and _content(form) not in others:
+                yield form.model_copy(update={"split": case.split})
+
+    return base.model_copy(
+        update={
+            "cases": tuple(forms(base.cases, accepted.cases)) or base.cases,
+            "triggers": tuple(forms(base.triggers, accepted.triggers)) or base.triggers,
+        }
     )
-    return replace(comparison, cases=cases, origins={n: origins[n] for n in origins.keys() - gone})
 
 
 def touched(cases: Sequence[Case], base: Sequence[Case], head: Sequence[Case]) -> frozenset[str]:

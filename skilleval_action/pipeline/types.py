@@ -42,6 +42,8 @@ class Scope:
     """More holdout cases, laid out as they would be in the repository."""
     trusted_tree: Tree | None = None
     """Where the gating suites and the agent's files come from, if not from base."""
+    rewritten: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By skill, the trusted cases whose new form in base, an accepted version, gates instead."""
     files_tree: Tree | None = None
     """Where the agent's files come from, when the settings are the user's own."""
     regressions: tuple[Regression, ...] = ()

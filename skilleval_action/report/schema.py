@@ -95,6 +95,8 @@ class Regression(Frozen):
     """The drop of the whole suite, where that was confirmed."""
     cases: Mapping[str, Fraction] = {}
     """The drop of each broken case, by a hash of its task."""
+    prompts: Mapping[str, str] = {}
+    """By the same hash, one of the prompt alone, which finds the case after its set-up changes."""
     rules: tuple[WrittenRule, ...] = ()
     """The probes of lost rules, since the next edit may be given others."""
 

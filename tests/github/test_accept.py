@@ -112,6 +112,53 @@ def test_a_rewritten_case_takes_the_place_of_the_one_whose_drop_was_accepted(pro
     assert (red.status, red.report["skills"][-1]["regressed_cases"]) == (1, ["dev0"])
 
 
+@pytest.mark.parametrize("checks", [["LAST"], []], ids=["eased", "deleted"])
+def test_a_rewritten_case_gates_as_it_was_accepted(make_project, checks):
+    def version(*words):
+        wanted = [{"type": "contains", "value": word} for word in words]
+        first = [CASES[0] | {"assertions": wanted}] if words else []
+        return skill("sql", " ".join([*words, *WORDS[1:]]), [*first, *CASES[1:]])
+
+    project = make_project(version("ONE", "MIDDLE", "LAST"))
+    pull = accepted(project, version("MIDDLE", "LAST"))
+    red = push(project, pull, version(*checks))
+    assert (red.status, red.report["skills"][-1]["regressed_cases"]) == (1, ["dev0"])
+    assert run(project, project.say(pull, "/eval accept and MIDDLE")).status == 0
+    assert push(project, pull, {"skills/sql/notes.md": "Harmless"}).status == 0
+
+
+@pytest.mark.parametrize("also_breaks", [False, True])
+def test_eval_all_keeps_an_accept_and_runs_the_rest(make_project, also_breaks):
+    cases = [
+        {"id": n, "prompt": f"q{n}", "assertions": [{"type": "contains", "value": "GOOD"}]}
+        for n in range(30)
+    ]
+    project = make_project(text("sql", "GOOD") | evals("sql", cases))
+
+    def breaks(*prompts):
+        is_edited = 'grep -qs HURRY "$SKILLEVAL_SKILL_DIR/SKILL.md"'
+        answer = f'case "$prompt" in {"|".join(prompts)}) echo no; exit 0;; esac'
+        (project.lab / "hook").write_text(f"{is_edited} && {answer}")
+
+    breaks("q1")
+    pull = project.open(text("sql", "GOOD\nHURRY q1"))
+    first = run(project, project.check(pull))
+    run(project, project.say(pull, "/eval accept q1 is retired"))
+    far = next(case["prompt"] for case in cases if case["prompt"] not in first.sessions)
+    breaks("q1", *[far] * also_breaks)
+
+    run(project, project.say(pull, "/eval all"))
+    whole = run(project, project.check(pull))
+
+    assert (far in whole.sessions, "q1" in whole.sessions) == (True, False)
+    assert (first.status, whole.status) == (1, also_breaks)
+    assert "q1 is retired" in project.comment(pull)
+    if also_breaks:
+        run(project, project.say(pull, "/eval accept that one too"))
+    assert push(project, pull, text("sql", "GOOD\nHURRY q1, reworded")).status == 0
+    assert "An earlier accept" not in project.comment(pull)
+
+
 def test_the_command_to_repeat_a_broken_case_has_its_id_in_the_suite(project):
     extra = {"assertions": [*CASES[0]["assertions"], {"type": "contains", "value": "EXTRA"}]}
     project.commit("main", text("sql", "ONE TWO THREE FOUR EXTRA"))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.github_project import evals, skill, suite, text
+from tests.support.github_project import SETTINGS, evals, skill, suite, text
 from tests.support.github_runner import Runner, run
 
 HARMFUL, REWORDED = text("sql", "Bad"), text("sql", "Bad, reworded")
@@ -135,3 +135,33 @@ def test_going_back_to_a_sample_that_passed_runs_the_case_that_broke(make_projec
 
     assert (back.status, "q29" in back.sessions) == (breaks_it == "HURRY", True)
     assert (again.status, again.sessions) == (back.status, [])
+
+
+@pytest.mark.parametrize("meanwhile", ["agent", "case", "folder"])
+def test_a_drop_stays_open_through_a_change_on_the_base_branch(make_project, meanwhile):
+    cases = [*suite("sql", wants="RARE", cases=1), *suite("sql", cases=4)[1:]]
+    project = make_project(skill("sql", "GOOD RARE", cases))
+    pull = project.open(text("sql", "GOOD"))
+    assert run(project, project.check(pull)).status == 1
+    top = "library" if meanwhile == "folder" else "skills"
+    project.repo.git("checkout", "-q", "main")
+    if meanwhile == "folder":
+        project.repo.git("mv", "skills", top)
+    changes = {
+        "agent": {"skilleval.toml": SETTINGS.replace("[agent]", "[agent]\ntimeout = 900")},
+        "case": evals("sql", [case | {"timeout": 600} for case in cases]),
+    }
+    project.repo.commit(changes.get(meanwhile, {}))
+    project.repo.git("checkout", "-q", pull["head"]["ref"])
+    project.repo.git("merge", "-q", "--no-edit", "main")
+
+    def reworded(body):
+        return {f"{top}/sql/SKILL.md": text("sql", body)["skills/sql/SKILL.md"]}
+
+    is_first = 'grep -qs lucky "$SKILLEVAL_SKILL_DIR/SKILL.md" && mkdir "$LAB/once" 2> /dev/null'
+    lucky = f'[ "$prompt" = "{cases[0]["prompt"]}" ] && {is_first} && echo RARE'
+    (project.lab / "hook").write_text(lucky)
+    assert push(project, pull, reworded("GOOD, lucky")).status == 1
+    assert (project.lab / "once").exists()
+    run(project, project.say(pull, "/eval accept RARE is retired"))
+    assert push(project, pull, reworded("GOOD, again")).status == 0

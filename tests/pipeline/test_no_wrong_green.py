@@ -281,3 +281,10 @@ def test_paths_in_frontmatter_is_a_change_of_routing(project):
     [(path, text)] = skill(1).items()
     project.repo.write({path: text.replace("description:", 'paths: "*.sql"\ndescription:')})
     assert by_split(project.check()) == {"dev": "no_drop", "triggers": "regressed"}
+
+
+@pytest.mark.parametrize(("ids", "status"), [(but("beta"), 1), (["beta"], 0)])
+def test_settings_that_leave_most_cases_out_take_an_accept(project, ids, status):
+    project.repo.write({"skilleval.toml": f"{SETTINGS}[suite]\nexclude_ids = {ids}"})
+    result = project.check()
+    assert (result.exit_code, "3 cases removed" in result.stdout) == (status, bool(status))
