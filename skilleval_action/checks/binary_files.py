@@ -47,10 +47,14 @@ def image_type(file: File) -> str | None:
 
 
 def is_signature(value: str, file: File) -> bool:
-    """Whether a check's value is the file's first bytes, such as `%PDF`, which can be read."""
+    """Whether a check's value is a binary file's first bytes, such as `%PDF`, which can be read.
+
+    For a text file, whether it is those of a PDF or an Office file.
+    """
+    start = file.data[:8] if is_binary(file) else b"%PDF-1.\0PK\x03\x04"
     literal = value.removeprefix("^").removeprefix(r"\A").removeprefix(r"\s*")
     literal = literal.removeprefix("(?:").removesuffix(")").replace("\\", "")
-    return len(literal) > 1 and literal.encode(errors="replace") in file.data[:8]
+    return len(literal) > 1 and literal.encode(errors="replace") in start
 
 
 def named_in(claim: str, paths: Iterable[str]) -> list[str]:

@@ -29,6 +29,7 @@ TOO_MANY = f"At most {MAX_DOCUMENTS} documents of a session are read."
 TOO_SLOW = f"The session's documents took more than the limit of {MAX_SECONDS} s to read."
 TOO_MUCH = "It is too large to read. {cause}"
 DAMAGED = "It is damaged, locked or too large: {cause}."
+NOT_REAL = "It is plain text or empty, not a real {extension} file."
 ONLY_PICTURES = "It holds pictures and no text."
 
 
@@ -49,11 +50,16 @@ class Document(Frozen):
 
 
 def extension(path: str, file: File) -> str | None:
-    """Return the file's format as an extension, if it is a document."""
-    if file.data.startswith(b"%PDF-"):
-        return ".pdf"
+    """Return the format of document that the file's name, or else its start, says it has."""
     named = posixpath.splitext(path)[1].lower()
-    return named if named in (*OFFICE_EXTENSIONS, ".pdf") and is_binary(file) else None
+    if named in (*OFFICE_EXTENSIONS, ".pdf"):
+        return named
+    return ".pdf" if file.data.startswith(b"%PDF-") else None
+
+
+def is_plain_text(file: File) -> bool:
+    """Whether the file is in no document's format. A PDF's signature may come a little late."""
+    return not is_binary(file) and b"%PDF-" not in file.data[:1024]
 
 
 class DocumentReader:
@@ -67,6 +73,8 @@ class DocumentReader:
 
     def read(self, path: str, file: File) -> Document:
         """Read a file that has an `extension`. Raises CannotGrade, with the cause."""
+        if is_plain_text(file):
+            raise UnreadableDocument(NOT_REAL.format(extension=extension(path, file)))
         if len(file.data) > MAX_BYTES:
             raise UnreadableDocument(TOO_LARGE)
         if file.data not in self._results:

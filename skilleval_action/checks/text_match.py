@@ -76,9 +76,11 @@ class TextMatch(AnswerOrFileCheck):
         return verdict
 
     def grade_file(self, path: str, file: File, session: GradedSession) -> CheckVerdict | None:
-        if not binary_files.is_binary(file) or binary_files.is_signature(self.value, file):
-            return _match(self, file.text)
         extension = document_reader.extension(path, file)
+        if not extension and not binary_files.is_binary(file):
+            return _match(self, file.text)
+        if binary_files.is_signature(self.value, file):
+            return _match(self, file.text if binary_files.is_binary(file) else "")
         if not extension or is_by_product(path):
             return None
         document = session.documents.read(path, file)

@@ -7,7 +7,7 @@ from skilleval_action.checks import binary_files, document_reader
 from skilleval_action.checks.document_reader import DocumentReader, UnreadableDocument
 from skilleval_action.core.content import File
 from skilleval_action.core.outcome import Reason
-from skilleval_action.core.work import CannotGrade, Work
+from skilleval_action.core.work import CannotGrade, Work, is_by_product
 from skilleval_action.grading import judge_input, session_files
 from skilleval_action.suites.types import Task
 
@@ -22,6 +22,7 @@ DOCUMENT = (
     "\n{text}"
 )
 NO_TEXT = "(it holds no text)"
+NOT_READ = "(not read. {cause})"
 ATTACHED = "(a picture, attached as number {number})"
 BLIND = "This judge is not shown pictures. A claude, codex or pi judge is."
 NO_ROOM = (
@@ -54,10 +55,12 @@ def of(
     """
     session = ReadableSession(task, work)
     written = dict(work.changes.written)
-    paths = sorted(judge_input.binary_paths(written), key=lambda path: (path.count("/"), path))
+    own = (path for path in written if not is_by_product(path))
+    documents = {path for path in own if document_reader.extension(path, written[path])}
+    paths = sorted({*judge_input.binary_paths(written), *documents}, key=_shallow_first)
     for path in paths:
         try:
-            if document_reader.extension(path, written[path]):
+            if path in documents:
                 written[path] = _as_text(reader, path, written[path])
             elif binary_files.image_type(written[path]):
                 written[path] = _attach(session.images, written[path], no_images, earlier)
@@ -67,13 +70,19 @@ def of(
             if not isinstance(error, UnreadableDocument) and error.reason != Reason.NOT_GRANTED:
                 raise
             session.unread[path] = error
+            if not binary_files.is_binary(written[path]):
+                written[path] = File(data=NOT_READ.format(cause=error).encode())
     session.shown = [path for path in paths if path not in session.unread]
-    if session.shown:
+    if paths:
         changes = work.changes.model_copy(update={"written": written})
         session.work = work.model_copy(update={"changes": changes})
-    if any(document_reader.extension(path, work.changes.written[path]) for path in session.shown):
+    if documents.intersection(session.shown):
         session.task = _with_documents_as_text(task, reader)
     return session
+
+
+def _shallow_first(path: str) -> tuple[int, str]:
+    return path.count("/"), path
 
 
 def _with_documents_as_text(task: Task, reader: DocumentReader) -> Task:

@@ -15,7 +15,7 @@ from skilleval_action.suites.types import Rubric, Task
 
 log = logging.getLogger(__name__)
 
-VERSION = 3
+VERSION = 4
 """Part of a stored grade's key. Raise it when the same work could get another grade."""
 
 LEFT_OUT = "Left out of the score. {cause}"

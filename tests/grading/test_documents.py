@@ -198,6 +198,8 @@ def test_the_judge_sees_an_edit_to_a_given_document(player):
     [
         ("a.docx", lambda: File(data=SAMPLES["report.docx"].data[:900]), "damaged"),
         ("a.pdf", lambda: File(data=SAMPLES["report.pdf"].data[:500]), "damaged"),
+        ("a.docx", lambda: SAMPLES["report.pdf"], "damaged"),
+        ("a.docx", lambda: SAMPLES["report.xlsx"], "damaged"),
         ("a.pdf", lambda: SAMPLES["locked.pdf"], "encrypted"),
         ("a.pdf", lambda: SAMPLES["scan.pdf"], "pictures and no text"),
         ("a.docx", lambda: with_body(b"a" * 30_000_000), "too large"),

@@ -363,3 +363,28 @@ def test_a_read_that_the_agent_does_not_report_is_left_out(project, others, scor
     found = head_session(project)
     assert found["score"] == score
     assert "does not say which tools" in (found["detail"] or found["checks"][0]["evidence"])
+
+
+@pytest.mark.parametrize("text", [b"Total: 5", b""])
+@pytest.mark.parametrize("name", ["a.docx", "a.xlsx", "a.pptx", "a.PDF"])
+def test_plain_text_under_a_documents_name_passes_no_check(player, name, text):
+    for asked in (check("contains", "Total", path=name), check("not_contains", "TODO", path=name)):
+        found = player.run([asked], "Done.", written={name: File(data=text)})
+
+        assert found["score"] is None
+        assert name in found["detail"] and "not a real" in found["detail"]
+
+
+def test_plain_text_under_a_documents_name_is_not_shown_to_the_judge(player):
+    written = {"a.docx": File(data=b"Total: 512")}
+    found = player.run(["The document has a total"], "Done.", written=written)
+
+    assert found["score"] is None and "not a real .docx file" in found["detail"]
+    assert "512" not in player.requests[0]
+
+
+def test_plain_text_under_a_documents_name_misses_a_check_for_the_signature(player):
+    checks = [check("starts_with", "%PDF", path="a.pdf"), check("regex", "^PK", path="a.docx")]
+    written = dict.fromkeys(["a.pdf", "a.docx"], File(data=b"Total"))
+
+    assert player.met(checks, "Done.", written=written) == [False, False]
