@@ -94,14 +94,15 @@ def player(project, monkeypatch):
     return Player(project, monkeypatch)
 
 
-def edited(sample, before, after):
+def edited(sample, before=b"", after=b"", without=None):
     made = io.BytesIO()
     with (
         zipfile.ZipFile(io.BytesIO(SAMPLES[sample].data)) as old,
         zipfile.ZipFile(made, "w", zipfile.ZIP_DEFLATED) as new,
     ):
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(before, after))
+            if name != without:
+                new.writestr(name, old.read(name).replace(before, after))
     return File(data=made.getvalue())
 
 
@@ -149,6 +150,47 @@ def test_the_place_that_libreoffice_gives_a_comment_is_not_text(player):
 
     assert player.met([check("contains", "987", path="a.xlsx")], "Done.", written=written) == [
         False
+    ]
+
+
+@pytest.mark.parametrize(
+    ("markup", "left"),
+    [
+        (b'<p:sldId id="256" r:id="rId7"/>', "Cell Box Chart"),
+        (b'<p:sldId id="258" r:id="rId10"/>', "Title Body Note"),
+        (b'r:id="rId2"/></a:graphicData>', "Title Body Note Cell Box"),
+    ],
+)
+def test_what_was_deleted_from_a_deck_but_is_still_in_the_zip_is_not_text(player, markup, left):
+    places = PLACES["styled.pptx"].split()
+    checks = [check("contains", f"{place} reve", path="a.pptx") for place in places]
+    rest = b"" if b"sldId" in markup else b"/></a:graphicData>"
+    met = player.met(checks, "Done.", written={"a.pptx": edited("styled.pptx", markup, rest)})
+
+    assert met == [place in left for place in places]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_text"), [("moveFrom", False), ("del", False), ("moveTo", True), ("ins", True)]
+)
+def test_a_tracked_change_counts_as_accepted(player, change, is_text):
+    run = f'<w:{change} w:id="1" w:author="Ann"><w:r><w:t>Clause</w:t></w:r></w:{change}>'
+    written = {"a.docx": with_body(f"A </w:t></w:r>{run}<w:r><w:t>".encode())}
+    checks = [check("contains", "Clause", path="a.docx"), "It is tidy"]
+
+    assert player.met(checks, "Done.", written=written)[0] is is_text
+    assert "[tracked " in player.requests[0]
+
+
+@pytest.mark.parametrize("style", ["", "<w:rPr><w:vanish/></w:rPr>"])
+def test_a_positional_tab_parts_words(player, style):
+    tab = '<w:ptab w:relativeTo="margin" w:alignment="right" w:leader="dot"/>'
+    body = f"</w:t></w:r><w:r>{style}<w:t>Left</w:t>{tab}<w:t>Right"
+    checks = [check("regex", value, path="a.docx") for value in (r"Left\sRight", "LeftRight")]
+
+    assert player.met(checks, "Done.", written={"a.docx": with_body(body.encode())}) == [
+        True,
+        False,
     ]
 
 
@@ -200,6 +242,11 @@ def test_the_judge_sees_an_edit_to_a_given_document(player):
         ("a.pdf", lambda: File(data=SAMPLES["report.pdf"].data[:500]), "damaged"),
         ("a.docx", lambda: SAMPLES["report.pdf"], "damaged"),
         ("a.docx", lambda: SAMPLES["report.xlsx"], "damaged"),
+        ("a.pptx", lambda: SAMPLES["report.docx"], "not a .pptx file"),
+        ("a.pptx", lambda: edited("styled.pptx", without="ppt/slides/slide3.xml"), "slide 3 is"),
+        ("a.pptx", lambda: edited("styled.pptx", b'r:id="rId9"', b'r:id="no"'), "slide 2 is"),
+        ("a.pptx", lambda: edited("styled.pptx", without="ppt/charts/chart1.xml"), "missing"),
+        ("a.xlsx", lambda: edited("report.xlsx", without="xl/worksheets/sheet2.xml"), "missing"),
         ("a.pdf", lambda: SAMPLES["locked.pdf"], "encrypted"),
         ("a.pdf", lambda: SAMPLES["scan.pdf"], "pictures and no text"),
         ("a.docx", lambda: with_body(b"a" * 30_000_000), "too large"),
@@ -207,7 +254,8 @@ def test_the_judge_sees_an_edit_to_a_given_document(player):
     ],
 )
 def test_a_document_that_cannot_be_read_says_why(player, name, make, cause, claim):
-    asked = "The document has a total" if claim else check("not_contains", "TODO", path=name)
+    kind = {"a.pptx": "deck", "a.xlsx": "workbook"}.get(name, "document")
+    asked = f"The {kind} has a total" if claim else check("not_contains", "TODO", path=name)
     found = player.run([asked], "It has a total.", written={name: make()})
 
     assert (found["score"], found["reason"]) == (None, "judge_failed")

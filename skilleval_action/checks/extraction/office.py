@@ -6,7 +6,7 @@ from typing import Any
 
 import office_oxide
 
-from . import leftovers
+from . import leftovers, library_input, parts
 from .contents import Contents
 
 Node = dict[str, Any]
@@ -20,7 +20,9 @@ MASTER = "Slide Master"
 
 def read(path: Path, contents: Contents) -> None:
     is_deck = path.suffix == ".pptx"
-    for number, section in enumerate(office_oxide.Document.open(path).to_ir()["sections"], 1):
+    used = parts.in_use(path)
+    document = office_oxide.Document.from_bytes(library_input.of(path), path.suffix[1:])
+    for number, section in enumerate(document.to_ir()["sections"], 1):
         elements = section["elements"]
         if not is_deck:
             contents.mark(f"section {number}")
@@ -35,7 +37,7 @@ def read(path: Path, contents: Contents) -> None:
                 add_elements([element], contents)
         add_elements(section.get("speaker_notes") or (), contents, "speaker notes")
         add_margins(section, contents)
-    leftovers.read(path, contents)
+    leftovers.read(path, used, contents)
 
 
 def hidden(section: Node) -> list[str]:

@@ -1,9 +1,7 @@
 """Reads an Excel file: office-oxide gives what it shows, and openpyxl what each cell stores."""
 
 import datetime
-import io
 import json
-import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,15 +11,15 @@ import office_oxide
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from . import leftovers, office
+from . import leftovers, library_input, office, parts
 from .contents import Contents
 
 PLAIN_FORMATS = ("General", "@")
-PLACE = re.compile(rb"<xdr:(col|row|colOff|rowOff)>-?\d+</xdr:\1>")
 
 
 def read(path: Path, contents: Contents) -> None:
-    document = office_oxide.Document.from_bytes(_without_comment_places(path), "xlsx")
+    used = parts.in_use(path)
+    document = office_oxide.Document.from_bytes(library_input.of(path), "xlsx")
     contents.lines.append(unescape(document.plain_text()))
     formulas, values = (
         openpyxl.load_workbook(path, read_only=True, data_only=calculated, keep_links=False)
@@ -49,16 +47,7 @@ def read(path: Path, contents: Contents) -> None:
         office.add_margins(section, around)
         for rule in section.get("data_validations") or ():
             contents.add(rule.get("formula1") or "", f"allowed in {rule['range']}")
-    leftovers.read(path, contents)
-
-
-def _without_comment_places(path: Path) -> bytes:
-    """Drop where each comment's box lies, since office-oxide takes those numbers for its text."""
-    with zipfile.ZipFile(path) as old, zipfile.ZipFile(data := io.BytesIO(), "w") as new:
-        for name in old.namelist():
-            part = old.read(name)
-            new.writestr(name, PLACE.sub(b"", part) if name.startswith("xl/comments") else part)
-    return data.getvalue()
+    leftovers.read(path, used, contents)
 
 
 def _add_cells(sheet: Any, calculated: Any, contents: Contents, is_stale: bool) -> None:
