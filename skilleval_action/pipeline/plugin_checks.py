@@ -43,7 +43,7 @@ BAD_SERVER = "the MCP server {name!r} needs a `command`, with `args` as a list, 
 NO_SCRIPT = "it runs {path!r}, which is not in the plugin."
 BROKEN = "This change breaks the plugin."
 
-_SCRIPT = re.compile(rf"\$\{{?{references.PLUGIN_ROOT}(?::-[^}}]*)?\}}?(?:\\\")?/([\w./@+-]+)")
+_SCRIPT = re.compile(rf"\${references.PLUGIN_ROOT}/([\w./@+-]+)")
 
 
 def problems(tree: Tree, paths: Collection[str]) -> list[Problem]:
@@ -127,7 +127,8 @@ def _of_plugin(plugin: Plugin) -> Iterator[Problem]:
             yield from _of_hooks(path, plugin_files.read(file).get("hooks"))
         if path in plugin.settings_files("mcpServers"):
             yield from _errors(path, _of_servers(plugin_files.servers(file)))
-        scripts = (s for s in _SCRIPT.findall(file.text) if s.endswith(references.SCRIPTS))
+        named = _SCRIPT.findall(references.with_plain_variables(file.text))
+        scripts = (s for s in named if s.endswith(references.SCRIPTS))
         absent = (s for s in scripts if not tree.with_submodules.resolve(f"{plugin.root}/{s}"))
         yield from _errors(path, (NO_SCRIPT.format(path=script) for script in absent))
 

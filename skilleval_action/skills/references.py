@@ -56,6 +56,7 @@ _SPACED = re.compile(
 )
 _RUN_AS_MODULE = re.compile(r"\b(?:python[\d.]*|py|uv run)(?: +-[A-Za-z])* +-m +([A-Za-z_][\w.]*)")
 _PLUGIN_VARIABLE = re.compile(rf"\$\{{?{PLUGIN_ROOT}(?::?-[^\n]{{0,200}}?(?=\}}))?\}}?\"?")
+_QUOTED_VARIABLE = re.compile(r"""(\$\w+|\$\{[^}\n]{1,200}\})\\*["']?/(?:\\*["'](?=\w))?""")
 _LEADING_VARIABLE = re.compile(r"(?:\$\{?\w+\}?|\{\w+\}|\}|<[\w-]+)?/")
 _VARIABLE = re.compile(r"[${*<]")
 _IMPORT = re.compile(
@@ -80,6 +81,12 @@ class Reference(NamedTuple):
 def may_hold_paths(path: str) -> bool:
     """Whether a file of this name is searched for references."""
     return path.endswith((*PROSE, *SCRIPTS, *DATA)) or "." not in posixpath.basename(path)
+
+
+def with_plain_variables(text: str) -> str:
+    """Write `"$A"/b` as `$A/b`, in JSON too, and spell the plugin's root in one way."""
+    text = _QUOTED_VARIABLE.sub(r"\1/", text)
+    return _PLUGIN_VARIABLE.sub(f" ${PLUGIN_ROOT}", text) if PLUGIN_ROOT in text else text
 
 
 def is_about_the_project(path: str) -> bool:
@@ -138,7 +145,7 @@ def _files_of_module(name: str) -> Iterator[str]:
 class _Reader:
     def __init__(self, tree: Tree, path: str, text: str) -> None:
         self.tree, self.path = tree, path
-        self.text = _PLUGIN_VARIABLE.sub(f" ${PLUGIN_ROOT}", text) if PLUGIN_ROOT in text else text
+        self.text = with_plain_variables(text)
         self.skill = owner(tree, path)
         self.near = list(dict.fromkeys([parent(path), self.skill or parent(path)]))
         self.plugins = plugin_roots(tree, path)

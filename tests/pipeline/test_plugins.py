@@ -284,3 +284,30 @@ def test_a_change_to_what_cannot_run_is_never_green(repo, monkeypatch, change, f
 
     assert blocked == blocks
     assert ("never run for a fork" if fork else "(grants.hosts)") in sentence
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f'"{ROOT}"/scripts/x.sh',
+        '"$CLAUDE_PLUGIN_ROOT"/scripts/x.sh',
+        f"'{ROOT}'/scripts/x.sh",
+        f'"{ROOT}"/"scripts/x.sh"',
+        '"${CLAUDE_PLUGIN_ROOT:-.}"/scripts/x.sh',
+    ],
+)
+def test_a_hook_keeps_its_script_however_the_root_is_quoted(repo, path):
+    before = KIT | {HOOKS: hooks(f"sh {path}"), "kit/scripts/x.sh": "echo a"}
+    found = planned(repo, {"kit/scripts/x.sh": "echo b"}, before)
+    assert {one.name for one in found.comparisons} == ALL
+
+    repo.commit({"kit/scripts/x.sh": None})
+    assert "not in the plugin" in " ".join(skilleval("validate").output.split())
+
+
+@pytest.mark.parametrize("start", ['"$CLAUDE_PROJECT_DIR"', "'${CLAUDE_PROJECT_DIR}'"])
+def test_a_path_from_the_quoted_project_folder_is_followed(repo, start):
+    before = KIT | {"plain/SKILL.md": skill_md("plain", f"Run {start}/tools/x.sh.")}
+    (one,) = planned(repo, {"tools/x.sh": "echo b"}, before | {"tools/x.sh": "echo a"}).comparisons
+
+    assert "tools/x.sh" in one.head.workspace_files
