@@ -14,6 +14,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import SYMLINK, Tree, ancestors, inside, parent
 from skilleval_action.skills import catalog, contents, references
+from skilleval_action.suites.eval_paths import SPLIT_FILES
 
 CASE_TEXT_FILES = ("prompt.md", "prompt.txt", "rubric.md", "scenario.md", "task.md")
 FEW_FILES = 200
@@ -45,6 +46,8 @@ def find(base: Tree, head: Tree, settings: Settings) -> AffectedSkills:
     folders.discard(".")
     near = {path for path in data if path in changed or parent(path) in folders}
     names = {posixpath.basename(path) for path in changed}
+    splits = {parent(path) for path in changed if posixpath.basename(path) in SPLIT_FILES}
+    near |= {path for folder in splits for path in data.intersection(base.under(folder))}
     near |= base.containing(names, data.intersection(base.entries) - near)
     return AffectedSkills(found | reaching, near, unfollowed)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilleval_action.core import git
+from skilleval_action.core import documents, git
 from skilleval_action.core.content import Frozen
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.problem import Problem
@@ -15,13 +15,14 @@ from skilleval_action.core.settings import FILE_NAME, Settings
 from skilleval_action.core.tree import Tree, ancestors, inside
 from skilleval_action.pipeline import free_checks, plugin_checks
 from skilleval_action.skills import catalog
-from skilleval_action.suites import discovery, loader
+from skilleval_action.suites import discovery, eval_paths, loader
 
 MAX_WORKERS = 4
 SKILLS_FOR_A_WORKER = 100
 
 NO_SUCH_PATH = "{path}: no such file, folder or skill."
 IGNORED = "{path}: git ignores it, so it is no part of the repository."
+IGNORED_EVALS = "git ignores it, so none of its cases is run. Take it out of .gitignore."
 NO_SKILL_THERE = "{path}: there is no SKILL.md in it or above it."
 
 
@@ -74,7 +75,7 @@ def _through_git(tree: _OnDisk, _process: int) -> Tree:
 
 @dataclass(frozen=True)
 class _Validator:
-    tree: Tree
+    tree: _OnDisk
     evals: Mapping[str, Sequence[str]]
     settings: Settings
     environ: Mapping[str, str]
@@ -90,10 +91,22 @@ class _Validator:
             splits=Counter(case.split for case in cases),
             files=Counter([case.file for case in cases] + [case.file for case in suite.triggers]),
             not_understood=suite.not_understood,
-            problems=tuple(
-                free_checks.problems(self.tree, path, suite, self.settings, self.environ)
+            problems=(
+                *free_checks.problems(self.tree, path, suite, self.settings, self.environ),
+                *(() if suite.files else self._ignored_evals(path)),
             ),
         )
+
+    def _ignored_evals(self, skill: str) -> list[Problem]:
+        """Warn of a suite that is on the disk, and not in the repository."""
+        root = self.tree.root
+        files = (file.relative_to(root).as_posix() for file in (root / skill).glob("evals/*"))
+        return [
+            Problem(level="warning", file=file, message=IGNORED_EVALS)
+            for file in sorted(files)
+            if file not in self.tree.entries and file.endswith(documents.SUFFIXES)
+            if eval_paths.is_named_as_evals(file)
+        ]
 
     def skills(self, paths: Sequence[str]) -> tuple[SkillValidation, ...]:
         workers = min(os.cpu_count() or 1, MAX_WORKERS, len(paths) // SKILLS_FOR_A_WORKER)

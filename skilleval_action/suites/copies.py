@@ -8,6 +8,7 @@ from skilleval_action.suites.case_builder import RawCase
 from skilleval_action.suites.loose_values import extend
 
 _NAMING_FILES = ("files", "git", "stubs", "other_skills")
+_LABELS = frozenset({"id", "name", "split", "metadata", "tags"})
 _PATH = re.compile(r"[\w./-]+")
 
 
@@ -53,7 +54,7 @@ def _rank(raw: RawCase) -> tuple[bool, ...]:
 
 
 def _content(raw: RawCase) -> str:
-    fields = {key: raw.fields[key] for key in sorted(raw.fields.keys() - {"id", "split"})}
+    fields = {key: raw.fields[key] for key in sorted(raw.fields.keys() - _LABELS)}
     checks = (check for check in fields.get("assertions", ()) if isinstance(check, dict))
     named = [*map(fields.get, _NAMING_FILES), *((c.get("command"), c.get("files")) for c in checks)]
     # One name can mean another file beside each eval file.

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -56,6 +57,11 @@ class Reading:
                 found.setdefault(posixpath.basename(local), []).append(local)
         return found
 
+    @cached_property
+    def eval_folders(self) -> Counter[str]:
+        """How many eval files each folder holds."""
+        return Counter(map(parent, self.eval_files))
+
     def spend(self, size: int) -> None:
         self._size += size
         if self._size > MAX_SUITE_BYTES:
@@ -109,6 +115,16 @@ class EvalFile:
         expected = (c[key] for c in cases for key in polarity.EXPECTED_KEYS.intersection(c))
         words = (word for word in expected if isinstance(word, str) and " " not in word)
         return any(polarity.of_label(word) is False for word in words)
+
+    @cached_property
+    def is_negative(self) -> bool:
+        """Whether its name or folder says that none of its cases should trigger the skill."""
+        local = posixpath.splitext(self.path.removeprefix(f"{self.reading.skill}/"))[0]
+        names = (name for name in local.split("/") if name not in self.names)
+        routing = bool(polarity.ABOUT_TRIGGERS.search(local)) and self.tests_routing
+        return not self.is_native and any(
+            polarity.of_group(name, routing=routing) is False for name in names
+        )
 
     def find(self, name: str, *bases: str) -> str | None:
         """Find the file or folder that the suite means by `name`."""

@@ -6,6 +6,7 @@ import re
 from skilleval_action.core import documents
 
 SPLIT_FILE = "split.json"
+SPLIT_FILES = [f"{name}.{end}" for name in ("split", "splits") for end in ("json", "yaml", "yml")]
 KNOWN_ANSWERS_FILE = "known-answers.json"
 EVAL_FOLDER = re.compile(r"\.?(?:[\w-]+[-_])?eval(?:s|uations?)?")
 TEST_FOLDER = re.compile(r"tests?|testing|tasks|benchmarks?|test[-_](?:prompts|cases|scenarios)")
@@ -30,7 +31,7 @@ _COPY = re.compile(
     r"|evals[-_](?:old|backup|example|sample|template)"
 )
 _DATA_FILE = re.compile(
-    r"split|known-answers|benchmark|grading.*|timing|eval_metadata|evals-snapshot|summary|report"
+    r"splits?|known-answers|benchmark|grading.*|timing|eval_metadata|evals-snapshot|summary|report"
     r"|feedback|history|metrics|(?:.*[-_.])?(?:results?|schema|baseline|config|lock)|package"
     r"|tsconfig|hillclimb|\..*"
 )

@@ -164,7 +164,8 @@ def build(found: raw_cases.RawCases, settings: SuiteSettings) -> Suite:
     _warn_of_unused_checks(found)
     problems = [p for p in found.problems if p.file not in mistaken]
     problems += _not_read(found)
-    if found.skipped and not graded and all(problem.level == "warning" for problem in problems):
+    is_empty = not (graded or triggers)
+    if found.skipped and is_empty and all(problem.level == "warning" for problem in problems):
         problems.append(Problem(level="error", file=found.skipped[0].file, message=NOTHING_RUNS))
     questions = (prose(source.top.get("benchmark_question")) for source in found.sources)
     return Suite(

@@ -35,7 +35,7 @@ def _enum(value: Any) -> Any:
 
 
 def split_name(value: Any) -> str:
-    return loose_values.snake(str(value)).replace("_", "")
+    return loose_values.snake(str(value)).replace("_", "").replace("heldout", "holdout")
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(loose_values.listed)]

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -83,6 +83,8 @@ class RawCases:
     """Top-level keys that were not understood, by file."""
     with_cases: set[str] = field(default_factory=set)
     """The files that hold cases, even if all are copies of another file's."""
+    held_out: dict[str, set[str]] = field(default_factory=dict)
+    """The ids in each file such as holdout.json that has no cases itself."""
     _sidecars: dict[str, Any] = field(default_factory=dict)
 
     def warn(self, path: str, message: str, line: int | None = None) -> None:
@@ -178,13 +180,28 @@ def _check_split_files(found: RawCases) -> None:
                 raw.split, raw.presumed_holdout = "holdout", True
 
 
+def _hold_out_listed(found: RawCases) -> None:
+    for path, ids in found.held_out.items():
+        for raw in found.cases:
+            own = ids_and_splits.own_id(None, raw.fields)
+            if not ids.isdisjoint((own, *ids_and_splits.ids_in(parent(path), raw, own))):
+                raw.split = "holdout"
+
+
+def _split_files(raw: RawCase, found: RawCases) -> Iterator[tuple[str, dict[str, Split] | None]]:
+    """Yield each file that may give a case's split, with its splits, or None if it is broken."""
+    yield raw.split_file, found.sidecar(raw.split_file, sidecar_files.splits)
+    for path in ids_and_splits.other_split_files(parent(raw.split_file), raw.source):
+        yield path, found.sidecar(path, sidecar_files.splits_if_any)
+
+
 def _add_sidecars(raw: RawCase, own_id: str, found: RawCases) -> None:
-    splits = found.sidecar(raw.split_file, sidecar_files.splits)
-    if splits is None:
-        raw.split = "holdout"
-    elif splits and raw.split is None:
-        alone = sum(parent(path) == raw.source.folder for path in found.reading.eval_files) == 1
-        raw.split = splits.get(raw.id) or (splits.get(own_id) if alone else None)
+    for file, splits in _split_files(raw, found):
+        if splits is None:
+            raw.split = "holdout"
+        elif splits and raw.split is None:
+            ids = ids_and_splits.ids_in(parent(file), raw, own_id)
+            raw.split = next(filter(None, map(splits.get, ids)), None)
     path = f"{raw.source.folder}/{eval_paths.KNOWN_ANSWERS_FILE}".removeprefix("./")
     known = found.sidecar(path, sidecar_files.known_answers) or {}
     raw.known_answers = known.get(raw.id, {})
@@ -233,7 +250,7 @@ def _translate(source: EvalFile, reader: formats.Reader, found: RawCases) -> Non
     written_ids = (ids_and_splits.own_id(entry, {}) for entry in entries)
     if missing := held_out.difference(own_ids, written_ids, (raw.id for raw in raws)):
         found.refuse(source.path, _no_such_holdout("`holdout_evals`", missing))
-    all_held_out = bool(missing) or ids_and_splits.in_holdout_folder(source)
+    all_held_out = bool(missing) or ids_and_splits.in_holdout_folder(source, one_case=one_case)
     first: dict[str, RawCase] = {}
     for raw, own_id in zip(raws, own_ids, strict=True):
         if all_held_out or not held_out.isdisjoint((own_id, raw.id)):
@@ -265,6 +282,13 @@ def _is_meant_as_suite(path: str, reading: Reading) -> bool:
     return bool(_PROMPT_KEY.search(data) and _CHECKS_KEY.search(data))
 
 
+def _reader_of_queries(source: EvalFile) -> formats.Reader | None:
+    """Pick a reader for prompts with no checks, where the file shows that they test routing."""
+    if source.tests_routing and trigger_sets.has_queries(source.data):
+        return trigger_sets
+    return evals_json if source.is_negative and evals_json.has_prompts(source.data) else None
+
+
 def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]:
     if path in reading.tree.entries and reading.tree.resolve(path) is None:
         raise DocumentError(DANGLING)
@@ -280,8 +304,7 @@ def _open(path: str, reading: Reading) -> tuple[EvalFile, formats.Reader | None]
     reader = formats.detect(source.data)
     if not eval_paths.is_main(path, reading.names) and file_contents.has_results(source.data, path):
         return EvalFile(reading, path, None), None
-    if reader is None and source.tests_routing:
-        reader = trigger_sets if trigger_sets.has_queries(source.data) else None
+    reader = reader or _reader_of_queries(source)
     if reader is None and evals_json.is_placeholder(source.data):
         return EvalFile(reading, path, []), evals_json
     if reader is None and eval_paths.is_main(path, reading.names):
@@ -309,6 +332,10 @@ def _read_file(path: str, found: RawCases) -> list[str]:
         if reader is not None:
             _translate(source, reader, found)
             found.sources.append(source)
+        elif ids_and_splits.in_holdout_folder(source) and (
+            ids := sidecar_files.bare_ids(source.data)
+        ):
+            found.held_out[path] = set(ids)
         elif source.data is not None and (
             _is_meant_as_suite(path, reading) or file_contents.has_prompts(source.data, path)
         ):
@@ -326,6 +353,7 @@ def read(reading: Reading, eval_files: Sequence[str]) -> RawCases:
     for path in sorted(eval_files, key=lambda path: (path != native_path, path)):
         if path not in replaced:
             replaced.update(_read_file(path, found))
+    _hold_out_listed(found)
     found.cases = copies.join_one_case_files(found.cases)
     _check_split_files(found)
     found.with_cases = {raw.source.path for raw in found.cases}

@@ -288,3 +288,11 @@ def test_settings_that_leave_most_cases_out_take_an_accept(project, ids, status)
     project.repo.write({"skilleval.toml": f"{SETTINGS}[suite]\nexclude_ids = {ids}"})
     result = project.check()
     assert (result.exit_code, "3 cases removed" in result.stdout) == (status, bool(status))
+
+
+def test_a_split_file_above_the_suite_cannot_take_its_cases_out_of_the_gate(project):
+    [(path, cases)] = suite().items()
+    project.on_main({path: None, "evals/cases/demo/evals.json": cases})
+    project.repo.write({"evals/split.json": {"holdout": [f"demo/{t}" for t in but("beta")]}})
+    result = project.check()
+    assert (result.exit_code, "lost most of its evals" in result.output) == (1, True)

@@ -124,3 +124,31 @@ def test_a_case_that_may_be_negative_is_not_taken_as_one_that_must_fire(project,
     project.repo.write(demo.skill(1, description="about beta."))
     (row,) = (row for row in project.check().report["skills"] if row["split"] == "triggers")
     assert [one["id"] for one in row["cases"]] == ["beta"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("should-not-trigger/poem.json", {"prompt": "Poem"}),
+        ("negative-triggers.json", {"skill": "sql-review", "queries": ["Poem"]}),
+        ("negative-triggers.json", {"triggers": ["Poem"]}),
+        ("negative-triggers.json", [{"query": "Poem"}]),
+        ("triggers/negative.json", {"evals": [{"prompt": "Poem"}]}),
+        ("evals.json", {"evals": [{"prompt": "Poem", "metadata": {"should_trigger": False}}]}),
+    ],
+)
+def test_a_path_or_metadata_can_say_that_a_case_is_negative(name, content):
+    assert polarities(read({f"{SKILL}/evals/{name}": content})) == {"Poem": False}
+
+
+@pytest.mark.parametrize(
+    ("files", "fires"),
+    [
+        (evals(case(name="Does not trigger on forks")), None),
+        ({f"{SKILL}/evals/negative/bad-input.json": case()}, None),
+        (evals(case(name="Does not trigger on an unrelated task")), False),
+        (evals(case(name="should-not-trigger-poem")), False),
+    ],
+)
+def test_a_name_that_is_about_the_work_does_not_make_a_case_negative(files, fires):
+    assert only(files).should_trigger is fires

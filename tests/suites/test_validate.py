@@ -244,3 +244,15 @@ def test_ground_truth_is_never_checked_for_a_fork_or_unconfined(monkeypatch):
     assert "a fork's code is not run" in messages(problems(ground_truth(3), execute=False))
     monkeypatch.setattr(bubblewrap, "problem", lambda: "No sandbox.")
     assert "was not checked: No sandbox." in messages(problems(ground_truth(3)))
+
+
+def test_evals_that_git_ignores_are_named(repo):
+    repo.commit(MAIN | {".gitignore": "evals/\n"})
+    repo.write(evals(case()))
+    assert f"{EVALS}: warning: git ignores it" in skilleval("validate").stdout
+
+
+def test_a_suite_of_which_only_the_triggers_can_run_is_no_error(repo):
+    repo.commit(MAIN | evals(case(prompt="{{ID}}"), triggers=["Review my query."]))
+    status, [skill] = validate()
+    assert (status, skill["triggers"], skill["not_run"]) == (0, 1, 1)

@@ -102,6 +102,7 @@ NOTE_KEYS = frozenset(
     | {"skill_name", "target_skills", "expected_skill", "mode", "comment", "rationale", "runs"}
 )
 _NATIVE_KEYS = frozenset(native_format.Case.model_fields)
+_MAY_HOLD_POLARITY = ("expected", "expect", "metadata")
 _LISTS = frozenset({*CONTAINERS, "stimuli"})
 
 
@@ -117,6 +118,11 @@ def has_prompt(value: Any) -> bool:
     return has_key(value, *PROMPT_KEYS) or (
         isinstance(value, dict) and any(isinstance(value.get(key), str) for key in REQUEST_KEYS)
     )
+
+
+def has_prompts(data: Any) -> bool:
+    """Whether a document is a case, or a list of them, whether or not they have checks."""
+    return any(map(has_prompt, listed(data)))
 
 
 def is_case(value: Any) -> bool:
@@ -145,6 +151,9 @@ def is_placeholder(data: Any) -> bool:
 class Trigger(Located):
     """A case that asks only whether the skill fires, and takes none of the file's defaults."""
 
+    is_bare = False
+    """It is only a query, with no keys."""
+
 
 def trigger_groups(stated: Fields, *, routing: bool = True) -> dict[str, bool]:
     """Map each key that names a list of queries to whether they should trigger."""
@@ -162,8 +171,9 @@ def trigger_entries(stated: Any, fires: bool | None = None) -> list[Any]:
         ]
     found = []
     for query in listed(stated):
-        said = query if isinstance(query, dict) else {"prompt": query, "should_trigger": True}
+        said = query if isinstance(query, dict) else {"prompt": query}
         entry = Trigger(said if fires is None else said | {"should_trigger": fires})
+        entry.is_bare = said is not query
         entry.line = documents.line_of(query)
         found.append(entry)
     return found
@@ -228,6 +238,8 @@ def _routed_to(word: str, key: str, case: Fields, source: EvalFile) -> bool | No
 def trigger(entry: Any, source: EvalFile) -> Fields:
     case = fields(entry)
     _polarity(case, source, routing=True)
+    if source.is_negative or (isinstance(entry, Trigger) and entry.is_bare):
+        case.setdefault("should_trigger", not source.is_negative)
     if "should_trigger" not in case:
         raise DocumentError(NO_POLARITY)
     if (said := take(case, "text", "q")) is not None:
@@ -415,7 +427,7 @@ def translate(entry: Any, source: EvalFile) -> Fields:
 
 def _routing(case: Fields, entry: Fields, source: EvalFile) -> None:
     """Translate the keys which say that the skill is only offered, or must stay out."""
-    nested = (key for key in ("expected", "expect") if polarity.stated(case.get(key)) is not None)
+    nested = (key for key in _MAY_HOLD_POLARITY if polarity.stated(case.get(key)) is not None)
     for key in nested:
         inner = loose_values.fields(case.pop(key), key)
         _polarity(inner, source, routing=False)

@@ -25,6 +25,12 @@ PENDING_CHANGE = "Work in progress: {context}\n"
 _NEGATIVE_NAME = re.compile(
     r"(?:(?:should|does|must)[ _-]not|no[nt]?|negative)[ _-](?:trigger|activate)(?![a-z])", re.I
 )
+# "Does not trigger on forks" is about the workflow that the agent wrote.
+_ABOUT_THE_WORK = re.compile(
+    r"does[ _-]not[ _-](?:trigger|activate)[ _-]"
+    r"(?!.*(?:skill|unrelated|irrelevant|off.topic|generic|general|request|question|prompt|quer))",
+    re.I,
+)
 _DOES_GIT = re.compile(
     r"\bgh pr create\b|\bgit (?:push|fetch|ls-remote|commit)\b\S* (?:was|is) run"
     r"|\b(?:git|new) (?:branch|commit) (?:was|is) created|\b(?:was|were|is|are) pushed\b"
@@ -59,14 +65,17 @@ def _is_skill_check(check: Any) -> bool:
     return _is_skill_fired(check) and (bool(check.get("negate")) or check.get("weight") == 0)
 
 
-def _stays_out(case: Fields, names: frozenset[str]) -> bool:
+def _stays_out(case: Fields, source: EvalFile) -> bool:
     """Whether the case's name, a tag, a claim or its expected output says that it is negative."""
     unscored = (c for c in listed(case.get("unscored")) if isinstance(c, dict) and "text" in c)
     texts = (case.get("expected_output", ""), *_claims(case), *(str(c["text"]) for c in unscored))
+    labels = [str(case.get(key)) for key in ("name", "id")]
+    if "assertions" in case and not source.tests_routing:
+        labels = [label for label in labels if not _ABOUT_THE_WORK.match(label)]
     return (
-        any(_NEGATIVE_NAME.match(str(case.get(key))) for key in ("name", "id"))
+        any(map(_NEGATIVE_NAME.match, labels))
         or any(polarity.of_label(tag) is False for tag in case.get("tags", ()))
-        or polarity.says_stays_out(texts, names)
+        or polarity.says_stays_out(texts, source.names)
     )
 
 
@@ -79,14 +88,14 @@ def _as_skill_check(check: Any, names: frozenset[str]) -> Any:
     return claim | {"type": "skill_fired", "negate": True} if only_that else check
 
 
-def _routing(case: Fields, some_forced: bool, names: frozenset[str]) -> None:
+def _routing(case: Fields, some_forced: bool, source: EvalFile) -> None:
     if some_forced and not loose_values.flag(case.pop("force_skill_invocation", False), "force"):
         case.setdefault("eval_type", "blind_e2e")
     expected = case.get("expected_output", "")
-    if _stays_out(case, names):
+    if source.is_negative or _stays_out(case, source):
         case.setdefault("should_trigger", False)
     if case.get("should_trigger") is False and "assertions" in case:
-        case["assertions"] = [_as_skill_check(check, names) for check in case["assertions"]]
+        case["assertions"] = [_as_skill_check(check, source.names) for check in case["assertions"]]
     checks = case.get("assertions", ())
     for check in filter(_is_skill_check, checks):
         case.setdefault("eval_type", "blind_e2e")
@@ -173,7 +182,7 @@ def apply(cases: list[Fields], source: EvalFile) -> dict[int, InputError]:
     faults = {}
     for at, case in enumerate(cases):
         try:
-            _routing(case, some_forced, source.names)
+            _routing(case, some_forced, source)
             if in_git:
                 _git_workspace(case)
             _needs(case, servers)

@@ -7,7 +7,7 @@ STARTER = re.compile(
     r"(?:_(?:dir|directory|folder|path|project|name|template|root))?"
     r"|(?:project|template|input|working|seed|context|base)_(?:dir|directory|folder|path|root)"
     r"|\w+_(?:fixture|scaffold)|(?:project|app)_template"
-    r"|(?:sample|test|seed|base)_(?:project|repo|app)"
+    r"|(?:sample|test|seed|base|starter|starting|initial)_(?:project|repo|app|code)|codebase"
 )
 """Its value names the folder that the workspace starts as."""
 MAYBE_STARTER = frozenset({"template", "project"})
