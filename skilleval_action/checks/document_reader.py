@@ -15,7 +15,12 @@ from skilleval_action.core.work import CannotGrade, CommandResult
 
 log = logging.getLogger(__name__)
 
-LIBRARIES = ("pypi:office-oxide==0.1.15", "pypi:openpyxl==3.1.5", "pypi:pypdf[crypto]==7.4.2")
+LIBRARIES = (
+    "pypi:office-oxide==0.1.15",
+    "pypi:openpyxl==3.1.5",
+    "pypi:pypdf[crypto]==7.4.2",
+    "pypi:xlfmt==0.1.0",
+)
 """With any change to these or to `extraction`, raise `grading.grade.VERSION`."""
 EXTRACTION = Path(__file__).with_name("extraction")
 OFFICE_EXTENSIONS = (".docx", ".xlsx", ".xlsm", ".pptx")

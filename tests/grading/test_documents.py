@@ -6,6 +6,7 @@ import json
 import random
 import zipfile
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
 import pytest
 
@@ -58,6 +59,24 @@ STRUCTURE = {
     "uncalculated.xlsx": ["A1: Total | B1: (not calculated) [=1/0]"],
     "styled.pdf": ["[page 1]\nBody", "[annotation] Note", "[page 2]"],
 }
+NUMBERS = [
+    (-77, "$#,##0_);($#,##0)", "($77)"),
+    (-77, '_($* #,##0_);_($* (#,##0);_($* "-"_);_(@_)', "$(77)"),
+    (-77, 44, "$(77.00)"),
+    (0, 41, "-"),
+    (-31.5, "$#,##0.00", "-$31.50"),
+    (1234.5, "#,##0.00 [$€-407]", "1,234.50 €"),
+    (1.5, "[h]:mm", "36:00"),
+    (0.75, "h:mm AM/PM", "6:00 PM"),
+    (0.001, 47, "01:26.4"),
+    (2134, "00000", "02134"),
+    (5551234567, "(000) 000-0000", "(555) 123-4567"),
+    (1.5, "# ?/?", "1 1/2"),
+    (45352, 14, "3/1/2024"),
+    (45352, "[$-409]mmmm d, yyyy;@", "March 1, 2024"),
+    (45352, "[$-407]d. mmmm", "2024-03-01"),
+    (-0.5, "h:mm", "########"),
+]
 WRITE_LETTER = """\
 import sys, zipfile
 space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -95,9 +114,9 @@ def player(project, monkeypatch):
 
 
 def edited(sample, before=b"", after=b"", without=None):
-    made = io.BytesIO()
+    made, file = io.BytesIO(), SAMPLES[sample] if isinstance(sample, str) else sample
     with (
-        zipfile.ZipFile(io.BytesIO(SAMPLES[sample].data)) as old,
+        zipfile.ZipFile(io.BytesIO(file.data)) as old,
         zipfile.ZipFile(made, "w", zipfile.ZIP_DEFLATED) as new,
     ):
         for name in old.namelist():
@@ -142,6 +161,47 @@ def test_a_workbook_gives_its_errors_its_numbers_and_every_formula(player):
     checks.append(check("not_contains", "#NAME?", path="a.xlsx"))
 
     assert all(player.met(checks, "Done.", written={"a.xlsx": SAMPLES["styled.xlsx"]}))
+
+
+def with_number(value, code):
+    """The sample workbook, with this value and format in C2. A number is a built-in format's id."""
+    built_in = isinstance(code, int)
+    edits = {
+        b'<v>1200.5</v></c></row><row r="4"': f'<v>{value}</v></c></row><row r="4"',
+        b'<xf numFmtId="164"': f'<xf numFmtId="{code if built_in else 164}"',
+        b'"$#,##0.00"': quoteattr(str(code)),
+    }
+    book = SAMPLES["styled.xlsx"]
+    for before, after in edits.items():
+        book = edited(book, before, after.encode())
+    return book
+
+
+def test_a_number_reads_as_excel_shows_it(player):
+    written = {f"{at}.xlsx": with_number(*cell[:2]) for at, cell in enumerate(NUMBERS)}
+    checks = [
+        check("contains", f"grew 12%\t{shown}\n", path=name)
+        for name, (_, _, shown) in zip(written, NUMBERS, strict=True)
+    ]
+    met = player.met(checks, "Done.", written=written)
+
+    assert [cell for cell, found in zip(NUMBERS, met, strict=True) if not found] == []
+
+
+def test_a_formatted_cell_also_gives_what_it_stores_and_nothing_else(player):
+    written = {
+        "date.xlsx": with_number(45352, "mmm-yy"),
+        "hours.xlsx": with_number(1.5, "[h]:mm"),
+        "late.xlsx": with_number(10**9, "yyyy-mm-dd"),
+    }
+    checks = [
+        check("contains", "2024-03-01", path="date.xlsx"),
+        check("not_regex", "1900|1 day|#VALUE!|Chart 1", path="*.xlsx"),
+        "It is tidy",
+    ]
+
+    assert player.met(checks, "Done.", written=written)[:2] == [True, True]
+    assert "C2: 1.5 [format [h]:mm] [shown as 36:00]" in player.requests[0]
 
 
 def test_the_place_that_libreoffice_gives_a_comment_is_not_text(player):
