@@ -183,3 +183,12 @@ def test_a_table_of_prompts_is_a_trigger_set():
 def test_a_broken_table_is_an_error_on_its_line(row, cause):
     (error,) = read({f"{SKILL}/evals/prompts.csv": f"should_trigger,prompt\n{row}\n"}).errors
     assert (cause in error.message, error.line) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("source", "workspace_path"), ("src", "destination"), ("from", "to")]
+)
+def test_a_fixture_may_name_its_source_and_its_place_in_other_words(source, target):
+    suite = evals(case(fixtures=[{source: "files/a.csv", target: "inputs/b.csv"}]))
+    one = only(suite | {f"{SKILL}/evals/files/a.csv": "1,2"})
+    assert {name: file.data for name, file in one.task.fixtures.items()} == {"inputs/b.csv": b"1,2"}

@@ -24,6 +24,7 @@ INPUT_NOTES = "Inputs:\n{notes}"
 BAD_TIMEOUT = "`timeout` must be a number of seconds, or such as `5m`."
 
 _STARTER_FOLDERS = ("fixtures", "templates", "scaffolds", "starters", "projects", "workspaces")
+_TARGET_KEYS = ("path", "dest", "destination", "target", "to", "workspace_path", "name", "filename")
 _UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
 _LONGEST_TIMEOUT = 10_000
 """Seconds. A larger bare number is in milliseconds."""
@@ -34,7 +35,7 @@ def _file_entry(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return loose_values.text(entry, "files")
     found = loose_values.fields(entry, "files")
-    names = {"path": ("path", "dest", "name", "filename"), "source": ("source", "src")}
+    names = {"path": _TARGET_KEYS, "source": ("source", "src", "from")}
     stated = {key: take(found, *others) for key, others in names.items()}
     if "x" in str(found.pop("chmod", "")):
         found["executable"] = True
