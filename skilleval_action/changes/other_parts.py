@@ -9,7 +9,7 @@ from skilleval_action.changes import visible
 from skilleval_action.core.content import Files
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import SUBMODULE, Tree, ancestors, inside, relative
-from skilleval_action.skills import contents, plugin
+from skilleval_action.skills import contents, plugin, plugin_code
 from skilleval_action.skills.catalog import Skill, main_file
 from skilleval_action.skills.plugin import OtherParts, Plugin
 from skilleval_action.suites import skill_suites
@@ -61,8 +61,8 @@ def beside_base(
 
 
 def _read_all(tree: Tree, found: Plugin, settings: Settings) -> Files:
-    """Read every part and what it refers to, by path in the repository."""
-    paths = [part.path for part in found.parts]
+    """Read every part, the plugin's code and what these refer to, by path in the repository."""
+    paths = [*(part.path for part in found.parts), *plugin_code.everything(found)]
     first = next((part.path for part in found.parts if part.kind == "skill"), found.root)
     listed = set(contents.find(tree, first, settings, also=paths).files.values())
     hidden = set(suite_files(tree, listed, settings))

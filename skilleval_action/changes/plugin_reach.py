@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from skilleval_action.core.tree import Tree, inside
 from skilleval_action.skills import plugin as plugins
-from skilleval_action.skills import plugin_use, references
+from skilleval_action.skills import plugin_code, plugin_use, references
 from skilleval_action.skills.plugin import Plugin
 
 
@@ -27,7 +27,9 @@ def candidates(base: Tree, head: Tree, skills: Collection[str], reached: set[str
 
 def _loads_the_same(old: Plugin, new: Plugin, skill: str, reached: set[str]) -> bool:
     copies = [plugin_use.copy_of(plugin, skill) for plugin in (old, new)]
-    return copies[0] == copies[1] and reached.isdisjoint(old.always_loaded)
+    started = (plugin_code.started_by(p, file) for p in (old, new) for file in p.always_loaded)
+    code = (files for one in started for files in one)
+    return copies[0] == copies[1] and all(map(reached.isdisjoint, (old.always_loaded, *code)))
 
 
 def _differing(old: Plugin, new: Plugin) -> set[str]:

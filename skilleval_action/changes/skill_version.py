@@ -44,7 +44,7 @@ class SkillVersion:
         """What an agent gets of the skill, for comparing and hashing."""
         if not (skill := self.skill):
             return None
-        seen = visible.for_session(visible.copy_of(skill), without=skill.ignored)
+        seen = visible.for_comparing(visible.copy_of(skill))
         plugin = filter(None, [skill.plugin])
         return skill.name, seen.files, *skill.absent_submodules.items(), *plugin
 

@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,6 +36,9 @@ _TEMPLATE_FOLDER = re.compile(r"(^|/)(assets|templates?)/")
 _FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _TOP_LEVEL_KEY = re.compile(r"""["']?([\w-]+)["']?[ \t]*:""")
+_SHARED_PROJECT = re.compile(r"\.\./(.*/)?(package\.json|pyproject\.toml|Cargo\.toml)")
+_RELEASE = re.compile(r'(\s{0,4}"version":|version ?=) ?"[\w.+-]*",?\s*')
+"""The line of such a file that every release changes."""
 _OWN_FRONTMATTER = re.compile(
     r"\b(this (skill|file)|own)\b.{0,40}\bfront-? ?matter|\bfront-? ?matter (above|of this)", re.I
 )
@@ -58,7 +61,7 @@ class VisibleCopy(SkillCopy):
 
     @cached_property
     def key(self) -> str:
-        given = for_session(self, without=self.ignored)
+        given = for_comparing(self)
         return SkillCopy(**{name: getattr(given, name) for name in SkillCopy.model_fields}).key
 
 
@@ -76,9 +79,23 @@ def copy_of(skill: catalog.Skill) -> VisibleCopy:
     )
 
 
-def for_session(skill: SkillCopy, without: Collection[str] = ()) -> SkillCopy:
+def for_session(skill: SkillCopy) -> SkillCopy:
     """Return the copy that an agent gets."""
-    files = {name: file for name, file in as_given(skill.files).items() if name not in without}
+    return _with_files(skill, as_given(skill.files))
+
+
+def for_comparing(skill: VisibleCopy) -> SkillCopy:
+    """Return that copy without what may differ between two versions that count as the same."""
+    files = {
+        name: file for name, file in as_given(skill.files).items() if name not in skill.ignored
+    }
+    for name in filter(_SHARED_PROJECT.fullmatch, files):
+        text = "\n".join(line.text for line in lines(name, files[name], UNSEEN_KEYS))
+        files[name] = files[name].model_copy(update={"data": text.encode()})
+    return _with_files(skill, files)
+
+
+def _with_files(skill: SkillCopy, files: Files) -> SkillCopy:
     placed = {place: name for place, name in skill.workspace_files.items() if name in files}
     return skill.model_copy(update={"files": files, "workspace_files": placed})
 
@@ -128,7 +145,9 @@ def lines(name: str, file: File, unseen: frozenset[str]) -> list[Line]:
     """List a text file's visible lines, each with its number in the file as it is saved."""
     texts = file.data.decode(errors="backslashreplace").split("\n")
     if not is_prose(name):
-        return [Line(number, text) for number, text in enumerate(texts, 1)]
+        is_project = _SHARED_PROJECT.fullmatch(name)
+        every = (Line(number, text) for number, text in enumerate(texts, 1))
+        return [line for line in every if not (is_project and _RELEASE.fullmatch(line.text))]
     texts = [text.removesuffix("\r") for text in texts]
     top = ""
     if posixpath.basename(name) == MAIN_FILE:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from skilleval_action.changes import changed_skills
 from skilleval_action.changes.edit import Edit
-from skilleval_action.changes.visible import copy_of, for_session
+from skilleval_action.changes.visible import copy_of, for_comparing
 from skilleval_action.core.content import digest
 from skilleval_action.core.problem import Problem
 from skilleval_action.core.tree import Tree
@@ -44,7 +44,7 @@ class SkillPlanner:
 
     def unmeasured(self, why: str = "", problems: Sequence[Problem] = ()) -> NotRun:
         version = self.head.version
-        base = self.base and for_session(copy_of(self.base), without=self.base.ignored).files
+        base = self.base and for_comparing(copy_of(self.base)).files
         key = digest(version.content, version.evals, base)
         return replace(self.skipped(why, problems), verdict="unmeasured", key=key)
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from skilleval_action.core.tree import Tree, ancestors, join
+from skilleval_action.skills import plugin_code
 
 INSTRUCTION_FILES = frozenset(
     {
@@ -30,7 +31,7 @@ def is_agent_file(tree: Tree, path: str) -> bool:
     """Whether an agent reads or runs this file by itself, with no skill asking it to."""
     if posixpath.basename(path) in INSTRUCTION_FILES or _ANYWHERE.search(path):
         return True
-    return any(
+    return plugin_code.could_run(tree, path) or any(
         _IN_A_PLUGIN.match(path.removeprefix(f"{folder}/")) and _is_plugin(tree, folder)
         for folder in ancestors(path)
     )

@@ -15,6 +15,7 @@ from skilleval_action.skills import (
     agent_files,
     housekeeping,
     plugin,
+    plugin_code,
     plugin_use,
     references,
     see_also,
@@ -102,6 +103,11 @@ class _Collector:
         self._plugin = plugin.of_skill(tree, skill)
         self._parts: set[plugin.Part] = set()
         self._walked: dict[str, dict[str, str]] = {}
+        self._loaded = self._plugin.always_loaded if self._plugin else []
+        self._unread: set[str] = set()
+        self._leads_to: dict[str, set[str]] = defaultdict(set)
+        self._needs: dict[str, set[str]] = defaultdict(set)
+        self._from_root: set[tuple[str, str]] = set()
 
     def _start(self, stated: Collection[str]) -> SkillContents:
         """Take in what the skill has without referring to it."""
@@ -109,50 +115,59 @@ class _Collector:
         for target in stated:
             found.files |= self._files_at(target)
             self._stated.update(self._files_at(target))
-        loaded = self._plugin.always_loaded if self._plugin else []
-        for target in (*loaded, *self._also):
+        for target in (*self._loaded, *self._also):
             found.files |= self._files_at(target)
         if self._skill == ".":
-            optional = found.files.keys() - self._stated - {*loaded}
+            optional = found.files.keys() - self._stated - {*self._loaded}
             found.housekeeping = housekeeping.find(self._tree, optional)
         return found
 
     def collect(self, stated: Collection[str]) -> SkillContents:
         found = self._start(stated)
-        unread = found.housekeeping.union(filter(self._is_for_maintainers, found.files))
-        waiting = [name for name in found.files if name not in unread]
-        leads_to: dict[str, set[str]] = defaultdict(set)
-        needs: dict[str, set[str]] = defaultdict(set)
-        from_root: set[tuple[str, str]] = set()
+        self._unread = found.housekeeping.union(filter(self._is_for_maintainers, found.files))
         own = set(found.files)
-        while waiting and len(found.files) <= MAX_FILES:
-            file = waiting.pop()
-            for reference in self._followed(file, found):
-                reached = self._files_at(reference.target)
-                new = {name: real for name, real in reached.items() if name not in found.files}
-                found.files |= new
-                found.named_by |= dict.fromkeys(new, file)
-                waiting += filter(is_searched, new)
-                if reference.target in unread:
-                    unread.remove(reference.target)
-                    waiting.append(reference.target)
-                leads_to[file].update(reached)
-                if not see_also.is_pointer(self._tree, file, reference.target):
-                    needs[file].update(reached)
-                if reference.start == "root":
-                    from_root.update((reference.folder, name) for name in reached)
-            named = self._named_parts(file, found)
-            needs[file].update(named)
-            waiting += (name for name in named if not references.is_about_the_project(name))
-        found.from_root = _from_working_folder(from_root, leads_to)
-        found.housekeeping.difference_update(*leads_to.values())
-        found.see_also = found.files.keys() - _reachable(own, needs)
+        self._search([name for name in found.files if name not in self._unread], found)
+        for file in self._loaded:
+            assert self._plugin
+            possible = sorted(plugin_code.started_by(self._plugin, file).possible)
+            waiting = [name for path in possible for name in self._take(file, path, found)]
+            # A maintainer's script among these would make each skill a part of all the others.
+            self._search(waiting, found, into_skills=False)
+        found.from_root = _from_working_folder(self._from_root, self._leads_to)
+        found.housekeeping.difference_update(*self._leads_to.values())
+        found.see_also = found.files.keys() - _reachable(own, self._needs)
         if self._plugin:
-            executed = functools.partial(_reachable, leads_to=leads_to)
+            executed = functools.partial(_reachable, leads_to=self._leads_to)
             found.plugin = plugin_use.copy_of(self._plugin, self._skill, self._parts, executed)
             for part in self._parts:
                 found.unfollowed.pop(parent(part.path), None)
         return found
+
+    def _search(self, waiting: list[str], found: SkillContents, into_skills: bool = True) -> None:
+        """Take in all that the `waiting` files lead to."""
+        while waiting and len(found.files) <= MAX_FILES:
+            file = waiting.pop()
+            for target, start, folder, _ in self._followed(file, found):
+                if into_skills or owner(self._tree, f"{target}/") in (None, "."):
+                    waiting += self._take(file, target, found)
+                    if start == "root":
+                        self._from_root.update((folder, name) for name in self._files_at(target))
+            named = self._named_parts(file, found) if into_skills else []
+            self._needs[file].update(named)
+            waiting += (name for name in named if not references.is_about_the_project(name))
+
+    def _take(self, file: str, target: str, found: SkillContents) -> list[str]:
+        """Take in what a file refers to. Return the files of it that are still to be searched."""
+        reached = self._files_at(target)
+        new = {name: real for name, real in reached.items() if name not in found.files}
+        found.files |= new
+        found.named_by |= dict.fromkeys(new, file)
+        self._leads_to[file].update(reached)
+        if not see_also.is_pointer(self._tree, file, target):
+            self._needs[file].update(reached)
+        unread = self._unread & {target}
+        self._unread -= unread
+        return [*filter(is_searched, new), *unread]
 
     def _named_parts(self, file: str, found: SkillContents) -> list[str]:
         """Take in the parts of the plugin that a file names. Return their files."""
@@ -174,6 +189,9 @@ class _Collector:
 
     def _followed(self, file: str, found: SkillContents) -> Iterator[references.Reference]:
         """Yield a file's references to follow. Note the plugin root and the others in `found`."""
+        if self._plugin and file in self._loaded:
+            named = plugin_code.started_by(self._plugin, file).named
+            yield from map(references.Reference, sorted(named))
         for reference in self._references(file, found.files[file]):
             if reference.start == "plugin":
                 found.plugin_root = found.plugin_root or reference.folder

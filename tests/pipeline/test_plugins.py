@@ -311,3 +311,64 @@ def test_a_path_from_the_quoted_project_folder_is_followed(repo, start):
     (one,) = planned(repo, {"tools/x.sh": "echo b"}, before | {"tools/x.sh": "echo a"}).comparisons
 
     assert "tools/x.sh" in one.head.workspace_files
+
+
+def server(*words):
+    return {SERVERS: {"own": {"command": words[0], "args": words[1:]}}}
+
+
+def package(**fields):
+    return json.dumps({"name": "kit", "version": "1.0.0", "type": "module"} | fields, indent=2)
+
+
+WRAPPED = {
+    HOOKS: hooks(f'"{ROOT}/hooks/run.cmd" greet'),
+    "kit/hooks/run.cmd": 'exec sh "$(dirname "$0")/$1"',
+    "kit/hooks/greet": '#!/bin/sh\ncat "$(dirname "$0")/../notes/hello.md"',
+    "kit/hooks/on-stop.sh": "echo stop",
+    "kit/notes/hello.md": "Hello.",
+    "kit/tools/release.sh": 'cat "$(dirname "$0")/../skills/coffee/SKILL.md"',
+}
+PROJECT = WRAPPED | server("bun", "run", "--cwd", ROOT, "start")
+PROJECT |= {"kit/package.json": package(), "kit/src/main.ts": "read('../data/ports.json')"}
+PROJECT |= {"kit/data/ports.json": [], "kit/src/main.test.ts": "test()"}
+
+
+@pytest.mark.parametrize("few_files", [0, 1000])
+@pytest.mark.parametrize(
+    ("plugin", "file", "skills"),
+    [
+        (WRAPPED, "kit/hooks/greet", ALL),
+        (WRAPPED, "kit/notes/hello.md", ALL),
+        (WRAPPED, "kit/hooks/on-stop.sh", ALL),
+        (WRAPPED, "kit/tools/release.sh", set()),
+        (server("node", f"{ROOT}/mcp/own.py", "tides"), "kit/lib/tides.js", ALL),
+        (server("sh", "-c", f"cd {ROOT} && node main.js"), "kit/main.js", ALL),
+        (server("uv", "run", f"--directory={ROOT}", "tides"), "kit/src/tides/cli.py", ALL),
+        (PROJECT, "kit/src/main.ts", ALL),
+        (PROJECT, "kit/data/ports.json", ALL),
+        (PROJECT, "kit/package.json", ALL),
+        (PROJECT, "kit/skills/coffee/SKILL.md", {"coffee"}),
+    ],
+)
+def test_code_that_a_hook_or_server_reaches_indirectly_is_a_part(
+    repo, monkeypatch, few_files, plugin, file, skills
+):
+    monkeypatch.setattr(changed_files, "FEW_FILES", few_files)
+    before = {file: "start()"} | KIT | plugin
+    found = planned(repo, {file: f"{before[file]}\nmore"}, before)
+
+    assert {one.name for one in found.comparisons} == skills
+    assert found.unchecked == (() if skills else (file,))
+
+
+def test_a_release_of_a_servers_project_or_a_new_test_runs_nothing(repo):
+    change = {"kit/package.json": package(version="2.0.0"), "kit/src/main.test.ts": "more()"}
+    assert planned(repo, change, KIT | PROJECT).comparisons == ()
+
+
+def test_a_session_has_the_code_that_no_command_names(repo, tmp_path):
+    (one,) = planned(repo, {"kit/commands/pour.md": "Spill."}, KIT | WRAPPED).comparisons
+    laid = skill_layout.lay_out(tmp_path / "laid", one.head, one.cases[0].task, in_plugin=True)
+
+    assert (laid.plugin_root / "tools/release.sh").exists()
