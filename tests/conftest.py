@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support.project import Project
 from tests.support.repo import Repo
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+# Hypothesis also draws constants from imported modules, which ties examples to the order of tests.
+providers.is_local_module_file = lambda path: False
 
 # nohup and `&` ignore these, and the runs that tests stop would inherit that.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -45,7 +45,8 @@ def test_a_file_that_only_repeats_another_is_replaced_too():
     assert_round_trip({f"{SKILL}/evals/more.json": same, "evals/sql-review/evals.json": same})
 
 
-TEXT = st.text(st.characters(codec="utf-8", exclude_characters="{"), max_size=12).map("a{}".format)
+# Two words, since one such as `a.md` names a file.
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="{"), max_size=12).map("a {}".format)
 CHECK = st.one_of(
     TEXT,
     st.fixed_dictionaries(
