@@ -21,6 +21,7 @@ from pydantic import BaseModel
 from skilleval_action import cli
 from skilleval_action.agents import registry
 from skilleval_action.core import outcome, retry, settings
+from skilleval_action.pipeline.gate_inputs import UNGRADABLE
 from skilleval_action.report.schema import Report
 
 PACKAGE = "skilleval_action"
@@ -68,6 +69,7 @@ REASONS = {
     "setup_failed": "A set-up command, an MCP server or the agent itself did not start.",
     "judge_failed": """The judge or a grader gave no verdict on the answer. Within the try, a
         judge is asked three times.""",
+    "unreadable_document": "A check rests on a [document](#documents) that cannot be read.",
     "unknown_error": "Any other error. Its text is shown.",
     "bad_key": "The provider answered 401 or 403.",
     "no_credit": "The account has no credit or quota.",
@@ -102,6 +104,7 @@ LIMITS = (
     ("A step of installing them", "packages.base:INSTALL_SECONDS", "s", "Not installed"),
     ("A writer's reply", "probes.reply:MAX_REPLY_CHARACTERS", "characters", "No probes"),
     ("A document", "checks.document_reader:MAX_BYTES", "MB", "Undecided"),
+    ("A document, unzipped", "checks.document_reader:MAX_UNPACKED_BYTES", "MB", "Undecided"),
     ("Reading a document", "checks.document_reader:MAX_SECONDS", "s", "Undecided"),
     ("A session's documents", "checks.document_reader:MAX_DOCUMENTS", "files", "Undecided"),
     ("What a judge sees", "grading.document_conversion:MAX_IMAGES", "pictures", "Not shown"),
@@ -250,8 +253,7 @@ def tries(reason: outcome.Reason) -> int:
 def consequence(reason: outcome.Reason) -> str:
     if reason in outcome.FATAL:
         return "The run stops"
-    counted = reason in outcome.SKILL_FAULTS or reason is outcome.Reason.JUDGE_FAILED
-    return "Counts against that version" if counted else "Not measured"
+    return "Counts against that version" if reason in UNGRADABLE else "Not measured"
 
 
 def invalid_sessions() -> Iterator[str]:

@@ -74,7 +74,7 @@ def as_failure(symptom: Symptom) -> Failure:
 
 def is_usable(result: JobResult) -> bool:
     """Whether a session was graded, or failed in a way that the skill can cause."""
-    return not result.stopped and (result.score is not None or result.faults > 0)
+    return not result.stopped and (result.score is not None or result.has_own_fault)
 
 
 def _by_case(results: Iterable[JobResult]) -> dict[str, list[JobResult]]:

@@ -1,9 +1,12 @@
 """Reads Word, Excel, PowerPoint and PDF files, in the sandbox."""
 
+import io
 import logging
 import posixpath
 import time
+import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from skilleval_action.checks.binary_files import is_binary
@@ -25,11 +28,13 @@ LIBRARIES = (
 EXTRACTION = Path(__file__).with_name("extraction")
 OFFICE_EXTENSIONS = (".docx", ".xlsx", ".xlsm", ".pptx")
 MAX_BYTES = 25_000_000
+MAX_UNPACKED_BYTES = 100_000_000
 MAX_DOCUMENTS = 20
 MAX_SECONDS = 30
 """For all the documents of one session."""
 
 TOO_LARGE = f"It is larger than the limit of {MAX_BYTES:,} bytes."
+UNPACKS_TOO_LARGE = f"It unpacks to {{size:,}} bytes, over the limit of {MAX_UNPACKED_BYTES:,}."
 TOO_MANY = f"At most {MAX_DOCUMENTS} documents of a session are read."
 TOO_SLOW = f"The session's documents took more than the limit of {MAX_SECONDS} s to read."
 TOO_MUCH = "It is too large to read. {cause}"
@@ -40,6 +45,9 @@ ONLY_PICTURES = "It holds pictures and no text."
 
 class UnreadableDocument(CannotGrade):
     """The file is the cause, so the gate compares how often each arm makes such a file."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, Reason.UNREADABLE_DOCUMENT)
 
 
 class Document(Frozen):
@@ -83,6 +91,8 @@ class DocumentReader:
         if len(file.data) > MAX_BYTES:
             raise UnreadableDocument(TOO_LARGE)
         if file.data not in self._results:
+            if (size := _unpacked_size(file)) > MAX_UNPACKED_BYTES:
+                raise UnreadableDocument(UNPACKS_TOO_LARGE.format(size=size))
             self._results[file.data] = self._extract(f"document{extension(path, file)}", file)
         document = _document(self._results[file.data])
         if document.has_pictures and not document.text:
@@ -113,6 +123,13 @@ class DocumentReader:
         self._seconds_left -= time.monotonic() - began
         log.debug("Reading a document of %d bytes ended with %s", len(file.data), result.exit_code)
         return result
+
+
+def _unpacked_size(file: File) -> int:
+    """Add up the sizes that a zip declares, without unpacking it. The sandbox reports damage."""
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+        return sum(member.file_size for member in archive.infolist())
+    return 0
 
 
 def _document(result: CommandResult) -> Document:

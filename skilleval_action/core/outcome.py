@@ -35,6 +35,7 @@ class Reason(StrEnum):
     CONNECTION = "connection"
     SETUP_FAILED = "setup_failed"
     JUDGE_FAILED = "judge_failed"
+    UNREADABLE_DOCUMENT = "unreadable_document"
     UNKNOWN = "unknown_error"
 
     BAD_KEY = "bad_key"

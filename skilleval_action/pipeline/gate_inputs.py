@@ -8,7 +8,7 @@ from skilleval_action.pipeline import missing_dependencies
 from skilleval_action.runner.types import JobResult
 from skilleval_action.suites.types import Case, Rubric
 
-UNGRADABLE = SKILL_FAULTS | {Reason.JUDGE_FAILED}
+UNGRADABLE = SKILL_FAULTS | {Reason.JUDGE_FAILED, Reason.UNREADABLE_DOCUMENT}
 """Grading that fails in these ways can be the answer's doing."""
 CANNOT_START = frozenset({Reason.NOT_GRANTED, Reason.SETUP_FAILED})
 

@@ -48,8 +48,8 @@ class ProbedRule:
         """Whether a session followed the rule. None if that is not known."""
         if result.score is None or result.grade is None:
             # Or a version that only ever times out would lose no rule.
-            fails = result.faults and not result.stopped and self.probe.written.asked_by == "both"
-            return False if fails else None
+            fails = result.has_own_fault and not result.stopped
+            return False if fails and self.probe.written.asked_by == "both" else None
         verdicts = {result.grade.verdicts[at].met for at in self.probe.checks} - {None}
         return all(verdicts) if verdicts else None
 

@@ -11,7 +11,7 @@ from skilleval_action.checks.base import BaseCheck, CheckVerdict
 from skilleval_action.checks.binary_files import is_binary
 from skilleval_action.core.content import File
 from skilleval_action.core.work import Work
-from skilleval_action.gate.types import Arm, Decision
+from skilleval_action.gate.types import Arm, BrokenCase, Decision
 from skilleval_action.grading.types import Grade
 from skilleval_action.pipeline import answer_ids, open_regressions
 from skilleval_action.pipeline.comparison_run import ComparisonRun, Observation
@@ -41,13 +41,17 @@ MAX_FILES_SHOWN = 20
 CUT = "\n[cut: {size:,} bytes in all]"
 
 
+def _break(broken: BrokenCase, case: str, sessions: Sequence[SessionReport]) -> Break:
+    reasons = Counter(s.reason for s in sessions if s.reason and (s.case, s.arm) == (case, "head"))
+    reason = reasons.most_common(1)[0][0] if reasons and broken.by_faults else None
+    return Break(**(asdict(broken) | {"case": case, "reason": reason}))
+
+
 def build(run: ComparisonRun, decision: Decision, sessions: Sequence[SessionReport]) -> SkillReport:
     comparison, cases = run.comparison, run.comparison.cases
     results = [seen.result for seen in run.observations]
     judge_models = (result.grade.judge_model for result in results if result.grade)
-    breaks = tuple(
-        Break(**(asdict(broken) | {"case": cases[broken.case].id})) for broken in decision.broken
-    )
+    breaks = tuple(_break(one, cases[one.case].id, sessions) for one in decision.broken)
     taken_up = {session.case for session in sessions if session.arm == "head"}
     is_sample = comparison.sample_size is not None and taken_up
     shown = [case for case in _cases(run, sessions) if case.id in taken_up or not is_sample]

@@ -1,10 +1,11 @@
 """What broke and which lines did it, in words. Cases that broke alike are told together."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
+from skilleval_action.core.outcome import Reason
 from skilleval_action.core.text import count
 from skilleval_action.report import falls, rich_text, rule_text
 from skilleval_action.report.number_format import percent
@@ -21,6 +22,23 @@ FAULTS = (
     "Case {cases} now ends without an answer more often, confirmed on {sessions}.",
     "Cases {cases} now end without an answer more often, confirmed on {sessions}.",
 )
+FAULTS_BY_REASON: dict[Reason | None, tuple[str, str]] = {
+    Reason.UNREADABLE_DOCUMENT: (
+        "Case {cases} now makes a damaged or unreadable document more often, confirmed on "
+        "{sessions}.",
+        "Cases {cases} now make a damaged or unreadable document more often, confirmed on "
+        "{sessions}.",
+    ),
+    Reason.JUDGE_FAILED: (
+        "Case {cases} now gives an ungradable answer more often, confirmed on {sessions}.",
+        "Cases {cases} now give an ungradable answer more often, confirmed on {sessions}.",
+    ),
+}
+MORE_FAULTS = "Its sessions end without an answer more often than before."
+MORE_FAULTS_BY_REASON: dict[Reason | None, str] = {
+    Reason.UNREADABLE_DOCUMENT: "Its documents are damaged or unreadable more often than before.",
+    Reason.JUDGE_FAILED: "Its answers are ungradable more often than before.",
+}
 MISSES = ("It now misses {checks}.", "They now miss {checks}.")
 ALSO = "Also broken: {cases}."
 UNCONFIRMED = "Lower in this run, but not confirmed: {cases}."
@@ -32,7 +50,8 @@ MOST_NAMED = 50
 
 
 class Kind(NamedTuple):
-    by_faults: bool
+    wording: tuple[str, str]
+    """For one case, and for several."""
     checks: tuple[str, ...]
 
 
@@ -42,7 +61,8 @@ def by_kind(row: Row) -> dict[Kind, list[Break]]:
     for broke in sorted(row.skill.breaks, key=lambda each: (each.after or 0) - (each.before or 0)):
         case = row.cases.get(broke.case)
         checks = tuple(case.checks[at] for at in broke.checks) if case else ()
-        kinds[Kind(broke.by_faults, checks)].append(broke)
+        wording = FAULTS_BY_REASON.get(broke.reason, FAULTS) if broke.by_faults else FELL
+        kinds[Kind(wording, checks)].append(broke)
     return kinds
 
 
@@ -53,6 +73,13 @@ def sentences(row: Row) -> Iterator[Line]:
     if rest := [broke for _, broken in kinds[MAX_KINDS:] for broke in broken]:
         cases = [fill("case {id}", id=name) for name in _names(row, rest)]
         yield fill(ALSO, cases=rich_text.listing(cases, MOST_NAMED))
+
+
+def more_faults(row: Row) -> Line:
+    """Say how more sessions are invalid across the suite, going by the reason that grew most."""
+    head, base = (Counter(row.skill.arm(arm).invalid_by_reason) for arm in ("head", "base"))
+    reason = next((reason for reason, _ in (head - base).most_common(1)), None)
+    return fill(MORE_FAULTS_BY_REASON.get(reason, MORE_FAULTS))
 
 
 def blame(row: Row) -> Line:
@@ -104,7 +131,7 @@ def _describe(row: Row, kind: Kind, broken: list[Break]) -> Line:
     several = len(broken) > 1
     names = _names(row, broken) if several else [row.case_title(broken[0].case)]
     fell = fill(
-        (FAULTS if kind.by_faults else FELL)[several],
+        kind.wording[several],
         cases=rich_text.listing([fill("**{name}**", name=name) for name in names], MOST_NAMED),
         before=_mean([broke.before for broke in broken]),
         after=_mean([broke.after for broke in broken]),

@@ -28,6 +28,7 @@ REASONS = {
     Reason.CONNECTION: "no connection",
     Reason.SETUP_FAILED: "the case's set-up failed",
     Reason.JUDGE_FAILED: "grading failed",
+    Reason.UNREADABLE_DOCUMENT: "a document could not be read",
     Reason.NOT_GRANTED: "needs something that is not granted",
 }
 SPREAD = (

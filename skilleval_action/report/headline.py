@@ -50,7 +50,6 @@ CAUSE_TITLES: dict[Cause, str] = {
     "tokens": "{names} used more tokens",
     "time": "{names} got slower",
 }
-MORE_FAULTS = "Its sessions end without an answer more often than before."
 SUITE_FELL = "The pass rate fell from {base} to {head}, beyond run-to-run noise."
 SUITE_ROSE = "The pass rate rose from {base} to {head}, beyond run-to-run noise."
 VERDICT_ONLY = "Only the verdict is shown, to keep the holdout cases unseen."
@@ -262,7 +261,7 @@ def _movement(row: Row) -> Iterator[Line]:
         wanted, unwanted = routing.recall.value, routing.false_trigger_rate.value
         yield fill(FIRED, wanted=percent(wanted), unwanted=percent(unwanted))
     if "faults" in skill.causes and not any(broke.by_faults for broke in skill.breaks):
-        yield fill(MORE_FAULTS)
+        yield broken_cases.more_faults(row)
 
 
 def _helps(row: Row, lift: Delta) -> Line:

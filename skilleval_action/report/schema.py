@@ -82,6 +82,8 @@ class Break(Frozen):
     """Positions in the case's checks."""
     sessions: int
     by_faults: bool = False
+    reason: Reason | None = None
+    """With `by_faults`, the commonest reason that head's sessions of the case were invalid."""
 
 
 class Regression(Frozen):

@@ -23,7 +23,7 @@ CHANGE = "Change (95%)"
 LIFT = "Lift over no skill (95%)"
 CAUSE_REMARKS: dict[Cause, str] = {
     "case": "a case broke",
-    "faults": "more sessions fail to finish",
+    "faults": "more sessions are invalid",
     "lift": "worse than no skill",
     "min_pass_rate": "below the minimum pass rate",
     "min_lift": "below the minimum lift",

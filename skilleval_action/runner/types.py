@@ -83,3 +83,9 @@ class JobResult:
     @property
     def faults(self) -> int:
         return sum(work.outcome.reason in SKILL_FAULTS for work in self.attempts)
+
+    @property
+    def has_own_fault(self) -> bool:
+        """Whether an attempt failed, or left a document unreadable, as a skill can cause."""
+        reason = self.grade and self.grade.reason
+        return self.faults > 0 or reason is Reason.UNREADABLE_DOCUMENT

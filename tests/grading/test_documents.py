@@ -318,8 +318,18 @@ def test_a_document_that_cannot_be_read_says_why(player, name, make, cause, clai
     asked = f"The {kind} has a total" if claim else check("not_contains", "TODO", path=name)
     found = player.run([asked], "It has a total.", written={name: make()})
 
-    assert (found["score"], found["reason"]) == (None, "judge_failed")
+    assert (found["score"], found["reason"]) == (None, "unreadable_document")
     assert name in found["detail"] and cause in found["detail"]
+
+
+def test_a_zip_that_holds_more_than_it_declares_is_damaged(player):
+    data = with_body(b"a" * 3_000_000).data
+    size = zipfile.ZipFile(io.BytesIO(data)).getinfo("word/document.xml").file_size
+    data = data.replace(size.to_bytes(4, "little"), (1000).to_bytes(4, "little"))
+    asked = check("not_contains", "TODO", path="a.docx")
+
+    found = player.run([asked], "Done.", written={"a.docx": File(data=data)})
+    assert "does not match its stated size" in found["detail"]
 
 
 def test_randomly_damaged_documents_leave_other_claims_graded(player):
@@ -386,12 +396,17 @@ def test_an_edit_that_damages_the_document_is_red_and_other_sessions_are_graded(
             **suite(*({"id": n, "prompt": f"Letter {n}", "assertions": asked} for n in range(3))),
         }
     )
-    project.repo.write({"skills/demo/write.py": WRITE_LETTER.replace('("word/', '("lost/')})
+    script = WRITE_LETTER.replace('("word/', '("lost/').replace("sys, zipfile", "zipfile, sys")
+    project.repo.write({"skills/demo/write.py": script})
     result = project.check()
 
     assert result.exit_code == 1, result.output
     assert result.row["arms"]["base"]["pass_rate"] == 1
     assert "It is damaged" in head_session(project)["detail"]
+    assert "now make a damaged or unreadable document more often" in result.output
+    assert [(one["file"], one["line"]) for one in result.row["blame"]] == [
+        ("skills/demo/write.py", 13)
+    ]
 
 
 def test_an_edit_that_empties_the_document_is_red(project, monkeypatch):

@@ -1,7 +1,9 @@
 """What checks and the judge make of whole sessions, through `skilleval run`."""
 
 import base64
+import io
 import json
+import zipfile
 
 import pytest
 
@@ -388,3 +390,14 @@ def test_plain_text_under_a_documents_name_misses_a_check_for_the_signature(play
     written = dict.fromkeys(["a.pdf", "a.docx"], File(data=b"Total"))
 
     assert player.met(checks, "Done.", written=written) == [False, False]
+
+
+def test_a_zip_bomb_is_refused_by_its_declared_size_before_the_reader_is_installed(player):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for number in range(101):
+            archive.writestr(f"word/{number}.xml", bytes(1_000_000))
+    asked = check("not_contains", "TODO", path="a.docx")
+    found = player.run([asked], "Done.", written={"a.docx": File(data=data.getvalue())})
+
+    assert (found["score"], found["reason"]) == (None, "unreadable_document")
+    assert "unpacks to 101,000,000 bytes, over the limit of 100,000,000" in found["detail"]

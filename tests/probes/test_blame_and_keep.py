@@ -4,7 +4,7 @@ import pytest
 
 from tests.blame.test_blame import named, reworded, version
 from tests.probes.test_probes import broken, rule
-from tests.support.project import TOPICS, case, skill, suite
+from tests.support.project import AGENT, TOPICS, case, skill, suite
 from tests.support.repo import skilleval
 
 
@@ -21,6 +21,19 @@ def test_a_lost_rule_names_the_hunk_that_broke_it_in_a_skill_with_no_evals(bare)
     assert (first.row["causes"], named(first.row, head)) == (["rule_lost"], ["crashes beta."])
     assert first.report["sessions"]["run"] == len(bare.served())
     assert (bare.check().row["blame"], bare.served()) == (first.row["blame"], [])
+
+
+def test_a_rule_is_lost_when_the_edit_makes_its_document_unreadable(bare):
+    fake = 'grep -qs "Saves text" "$SKILLEVAL_SKILL_DIR/SKILL.md" && echo Hello > a.docx\n'
+    bare.on_main({**version(), "agent.sh": fake + AGENT})
+    head = {
+        name: text.replace("Note 3 is new.", "Saves text.") for name, text in reworded().items()
+    }
+    bare.repo.write(head)
+    bare.writes(rule("beta", "both", claims=['The document gives "the answer".']))
+
+    row = bare.check().row
+    assert (row["causes"], named(row, head)) == (["rule_lost"], ["Saves text."])
 
 
 def test_a_kept_probe_turns_red_when_its_rule_is_deleted(bare):

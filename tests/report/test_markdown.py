@@ -7,6 +7,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from skilleval_action.core.outcome import Reason
 from skilleval_action.report import markdown
 from tests.report import samples
 from tests.report.samples import BROKE, FINE, OUTAGE, STATES, changed, delta, report
@@ -118,7 +119,7 @@ def test_what_matters_is_not_folded(state, said):
     ("state", "remark"),
     [
         ("case_alone", "case 7 broke, though the suite's mean is within noise"),
-        ("faults", "case 1 broke, more sessions fail to finish"),
+        ("faults", "case 1 broke, more sessions are invalid"),
         ("floor", "below the minimum pass rate"),
     ],
 )
@@ -166,6 +167,21 @@ def test_the_folds_hold_both_answers_the_evidence_and_the_commands():
 
 def test_a_drop_by_faults_shows_a_session_that_failed():
     assert "**After**: no gradable answer, timed out" in markdown.render(STATES["faults"])
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        (Reason.TIMEOUT, "Its sessions end without an answer more often"),
+        (Reason.UNREADABLE_DOCUMENT, "Its documents are damaged or unreadable more often"),
+        (Reason.JUDGE_FAILED, "Its answers are ungradable more often"),
+    ],
+)
+def test_a_suite_with_more_invalid_sessions_says_of_what_kind(reason, words):
+    cases = {("1", "letter"): {"base": ["111"] * 6, "head": ["111"] + [reason] * 5}}
+    row = samples.measured("letters", "regressed", cases, causes=("faults",))
+
+    assert words in markdown.render(report(row))
 
 
 def test_the_footer_says_what_was_compared():

@@ -15,6 +15,9 @@ USED_BY_ID = ("chart", "chartsheet", "diagramData", "drawing", "footer", "header
 def in_use(path: Path) -> list[str]:
     """List them in the zip's order. Raises ValueError if one that has text is missing."""
     with zipfile.ZipFile(path) as archive:
+        # This reads in small steps, and so stops at once at a part that is larger than declared.
+        if damaged := archive.testzip():
+            raise ValueError(f"{damaged} does not match its stated size or checksum")
         return _Package(archive).in_use(path.suffix)
 
 
