@@ -12,6 +12,7 @@ import pytest
 
 from skilleval_action.checks import document_reader
 from skilleval_action.core.content import File
+from skilleval_action.sandbox import visible_programs
 from tests.agents import support
 from tests.grading.test_sessions import Player, check, head_session
 from tests.support import downloads, judge
@@ -407,6 +408,26 @@ def test_an_edit_that_damages_the_document_is_red_and_other_sessions_are_graded(
     assert [(one["file"], one["line"]) for one in result.row["blame"]] == [
         ("skills/demo/write.py", 13)
     ]
+
+
+def test_a_skill_can_have_libreoffice_calculate_its_formulas(project):
+    if not visible_programs.in_system("localc"):
+        pytest.skip("LibreOffice Calc is not installed")
+    checks = [
+        check("contains", "Total\t#DIV/0!", path="out/a.xlsx"),
+        check("not_contains", "#REF!", path="out/a.xlsx"),
+    ]
+    convert = 'soffice --headless --convert-to xlsx --outdir out "$SKILLEVAL_SKILL_DIR/a.xlsx"'
+    project.repo.write(
+        {
+            "agent.sh": f"{convert}; echo Done.",
+            "skills/demo/a.xlsx": SAMPLES["uncalculated.xlsx"].data,
+            **suite({"id": 1, "prompt": "Calculate", "assertions": checks}),
+        }
+    )
+    project.run("run", "demo", "--runs", "1")
+
+    assert head_session(project)["score"] == 1, head_session(project)
 
 
 def test_an_edit_that_empties_the_document_is_red(project, monkeypatch):
