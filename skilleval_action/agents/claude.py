@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from skilleval_action.agents.cli_agent import CliAgent, Event, InstalledSkill
 from skilleval_action.agents.proxy import cloud_credentials, credentials, federation, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.outcome import Fault, Reason
+from skilleval_action.core.outcome import Fault, PluginFailure, Reason
 from skilleval_action.skills.frontmatter import Frontmatter
 from skilleval_action.skills.plugin_files import MANIFEST
 
@@ -56,6 +56,9 @@ PASSED_FOR_CLOUD = {
 }
 CONTINUE_AFTER_LIMIT = "Output token limit hit"
 """The start of Claude Code's message that tells the model to continue a cut-off answer."""
+HOOK_BLOCKS = 2
+"""The exit code by which a hook refuses an action. Shells give it for a broken script too."""
+BROKEN_SCRIPT = re.compile(r"No such file|(can't|cannot) open|syntax error", re.IGNORECASE)
 KEY_VARIABLES = "ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or CLAUDE_CODE_OAUTH_TOKEN"
 
 SEVERAL_MODELS = "model: {model!r} does not name one model. Use sonnet, opus, haiku or a full ID."
@@ -237,6 +240,8 @@ class Claude(CliAgent):
             arguments += [f"--effort={launch.thinking}"]
         if not launch.judging:
             arguments += [f"--plugin-dir={launch.skills.parent}"]
+        if launch.plugin.runs_commands:
+            arguments += ["--include-hook-events"]
         return arguments + self._permissions() + (["--continue"] if resume else [])
 
     def _settings(self) -> dict[str, object]:
@@ -310,10 +315,31 @@ class Claude(CliAgent):
             self._read_result(event)
         elif event["type"] == "system" and event.get("subtype") == "init":
             self.finished = False  # a background command that ends starts another turn
+            self._read_servers(event.get("mcp_servers", ()))
+        elif event["type"] == "system" and event.get("subtype") == "hook_response":
+            self._read_hook(event)
         elif event["type"] in ("assistant", "user") and not event.get("error"):
             content = event["message"]["content"]
             for block in content if isinstance(content, list) else ():
                 self._read_block(event, block)
+
+    def _read_servers(self, servers: Iterable[Event]) -> None:
+        for server in (one for one in servers if one["name"] in self.launch.plugin.servers):
+            if server["status"] in ("failed", "needs-auth"):
+                name = server["name"].removeprefix(f"plugin:{self.launch.plugin.name}:")
+                self._note(PluginFailure(kind="server", name=name))
+
+    def _read_hook(self, response: Event) -> None:
+        said = str(response.get("stderr") or response.get("output") or "").strip()
+        refuses = response.get("exit_code") == HOOK_BLOCKS and not BROKEN_SCRIPT.search(said)
+        if response["outcome"] == "error" and not refuses:
+            self._note(PluginFailure(kind="hook", name=response["hook_event"], detail=said))
+
+    def _note(self, failure: PluginFailure) -> None:
+        if all(
+            (one.kind, one.name) != (failure.kind, failure.name) for one in self.plugin_failures
+        ):
+            self.plugin_failures.append(failure)
 
     def _read_block(self, event: Event, block: Event) -> None:
         from_subagent = event.get("parent_tool_use_id")

@@ -18,7 +18,7 @@ from skilleval_action.agents.proxy import credentials, protocols
 from skilleval_action.agents.proxy.credentials import Endpoint
 from skilleval_action.core.content import Files, digest
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, Step
+from skilleval_action.core.outcome import PLUGIN_ROOT, AgentInfo, Fault, PluginFailure, Step
 from skilleval_action.core.settings import AgentSettings, McpServer
 from skilleval_action.sandbox import registry as sandboxes
 
@@ -124,6 +124,7 @@ class CliAgent(Agent):
     def __init__(self, launch: LaunchConfig) -> None:
         self.launch = launch
         self.steps: list[Step] = []
+        self.plugin_failures: list[PluginFailure] = []
         self.fired = False
         self.finished = False
         """The agent has said that its turn is over."""

@@ -67,7 +67,7 @@ class CliSession(AgentSession):
         self._adapter = agent(
             launcher.launch_config(program, port, self._proxy.path, oauth=endpoint.oauth)
         )
-        self.steps = self._adapter.steps
+        self.steps, self.plugin_failures = self._adapter.steps, self._adapter.plugin_failures
         self._sandbox, self._argv = stack.enter_context(launcher.opened(program, self._adapter))
 
     def close(self) -> None:

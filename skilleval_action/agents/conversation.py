@@ -11,7 +11,16 @@ from pathlib import Path
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.agents.skill_layout import SkillLayout
 from skilleval_action.core.content import write_files
-from skilleval_action.core.outcome import Control, Fault, Outcome, Reason, SkillCopy, Step, Usage
+from skilleval_action.core.outcome import (
+    Control,
+    Fault,
+    Outcome,
+    PluginFailure,
+    Reason,
+    SkillCopy,
+    Step,
+    Usage,
+)
 from skilleval_action.core.questions import ends_with_question
 from skilleval_action.core.settings import AgentSettings
 from skilleval_action.sandbox import resource_limits
@@ -90,6 +99,7 @@ class AgentSession(ABC):
     def __init__(self, setup: SessionSetup) -> None:
         self.setup = setup
         self.steps: list[Step] = []
+        self.plugin_failures: list[PluginFailure] = []
         self.usage = Usage()
         self.model = setup.config.info.model
         self.triggered: bool | None = None
@@ -149,6 +159,7 @@ def run_turns(session: AgentSession, user: User | None = None) -> Outcome:
         model=session.model,
         usage=session.usage,
         seconds=monitor.seconds,
+        plugin_failures=tuple(session.plugin_failures),
     )
 
 

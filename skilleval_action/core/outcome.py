@@ -150,6 +150,15 @@ class Step(Frozen):
     """The step loads or reads the skill. Graders never see it: it shows which version ran."""
 
 
+class PluginFailure(Frozen):
+    """A hook that ended in an error, or a plugin's MCP server that did not start."""
+
+    kind: Literal["hook", "server"]
+    name: str
+    """A hook's event, or a server's name."""
+    detail: str = ""
+
+
 class Outcome(Frozen):
     answer: str = ""
     """All that the agent said after the case's prompt."""
@@ -165,6 +174,8 @@ class Outcome(Frozen):
     """The exact model that answered."""
     usage: Usage = Field(default_factory=lambda: Usage())
     seconds: float = 0
+    plugin_failures: tuple[PluginFailure, ...] = ()
+    """One for each event or server. The session went on without them, as in real use."""
 
 
 class AgentInfo(Frozen):

@@ -58,7 +58,11 @@ class Redactor:
         """Redact an outcome, then shorten it, so that no part of a secret is left at a cut."""
         update = {
             "answer": self.text(outcome.answer),
-            "detail": _shortened(self.text(outcome.detail), MAX_DETAIL_CHARACTERS),
+            "detail": self._detail(outcome.detail),
+            "plugin_failures": tuple(
+                one.model_copy(update={"detail": self._detail(one.detail)})
+                for one in outcome.plugin_failures
+            ),
             "steps": tuple(map(self._step, outcome.steps)),
             "model": outcome.model and self.text(outcome.model),
         }
@@ -74,6 +78,9 @@ class Redactor:
             "stub_calls": tuple(map(self.text, changes.stub_calls)),
         }
         return changes.model_copy(update=update)
+
+    def _detail(self, detail: str) -> str:
+        return _shortened(self.text(detail), MAX_DETAIL_CHARACTERS)
 
     def _file(self, file: File) -> File:
         return file.model_copy(update={"data": self._bytes(self._archive(file.data))})

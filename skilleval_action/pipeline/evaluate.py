@@ -19,6 +19,7 @@ from skilleval_action.pipeline import (
     estimate,
     holdout,
     open_regressions,
+    plugin_failures,
     probe_estimate,
     probe_results,
     results,
@@ -240,6 +241,7 @@ class Evaluation:
             row = probe_results.add_to(row, probes, self._pool.halted)
         if suite and comparison.has_two_setups:
             row = setup_results.add_to(row, suite)
+        row = plugin_failures.add_to(row, suite, probes)
         log.debug("%s: the verdict is %s", comparison.label, row.verdict)
         is_fresh = row.verdict not in ("unmeasured", "skipped") and suite not in self._stored
         lost_before = comparison.regression and comparison.regression.rules

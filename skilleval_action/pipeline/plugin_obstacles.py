@@ -32,7 +32,7 @@ def _not_run(comparison: Comparison, agent: AgentConfig) -> Iterator[tuple[str, 
     head, base = comparison.head, comparison.base or comparison.head
     inline_edited = _inline_commands(head) != _inline_commands(base)
     if why := plugin_needs.why_no_commands(head if head.commands else base, agent):
-        yield NO_COMMANDS.format(why=why), inline_edited or _edits_hooks_or_servers(comparison)
+        yield NO_COMMANDS.format(why=why), inline_edited or edits_hooks_or_servers(comparison)
         return
     if not plugin_needs.has_shell(agent) and (inline_edited or _inline_commands(head)):
         yield NO_INLINE.format(why=plugin_needs.NO_SHELL), inline_edited
@@ -59,7 +59,7 @@ def _inline_commands(skill: SkillCopy) -> list[str]:
     return plugin_files.inline_commands(skill.files, skill.plugin)
 
 
-def _edits_hooks_or_servers(comparison: Comparison) -> bool:
+def edits_hooks_or_servers(comparison: Comparison) -> bool:
     if not (comparison.base and comparison.edit):
         return False
     both = comparison.base, comparison.head

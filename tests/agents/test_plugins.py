@@ -230,3 +230,46 @@ def test_harm_to_an_agent_or_an_inline_command_is_red(repo, tmp_path, monkeypatc
     (row,) = json.loads((tmp_path / "report.json").read_text())["skills"]
     assert row["verdict"] == "regressed", result.output
     assert [found["file"] for found in row["blame"]] == [file]
+
+
+GUARD = {"hooks/hooks.json": at_start(f"sh {ROOT}/hooks/start.sh"), "hooks/start.sh": "true"}
+SERVED = {".mcp.json": {"tides": TIDES}, "mcp/tides.py": MCP_SERVER}
+BROKEN_HOOK = {"hooks/start.sh": "echo No kettle >&2; exit 1"}
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "blocks", "words"),
+    [
+        (GUARD, BROKEN_HOOK, True, "1 of 1 session. `No kettle`"),
+        (GUARD, {"hooks/start.sh": "if then"}, True, "`SessionStart` hook failed"),
+        (GUARD, {"hooks/start.sh": "echo Not now >&2; exit 2"}, False, None),
+        (GUARD | BROKEN_HOOK, tea("Steep."), False, "`SessionStart` hook failed"),
+        (SERVED, {"mcp/tides.py": "raise SystemExit(1)"}, True, "`tides` failed to start"),
+    ],
+)
+def test_a_hook_or_server_that_fails_is_named_and_blocks_an_edit_to_it(
+    repo, tmp_path, monkeypatch, before, change, blocks, words
+):
+    repo.commit(kit("Brew.") | before | {"skilleval.toml": "[probes]\nenabled = false"})
+    repo.git("checkout", "-qb", "pr")
+    repo.commit(change)
+    with ModelServer(["Ahoy."]) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        result = skilleval("check", "--yes", "--out", tmp_path, "--cache", tmp_path / "cache")
+
+    (row,) = json.loads((tmp_path / "report.json").read_text())["skills"]
+    assert row["verdict"] == ("unmeasured" if blocks else "no_drop"), result.output
+    assert bool(result.exit_code) == blocks
+    said = " ".join(result.output.split())
+    assert words.replace("`", "") in said.replace("`", "") if words else "hook failed" not in said
+
+
+def test_a_server_that_is_started_through_package_json_runs(measure):
+    start = {"command": "npm", "args": ["--silent", "--prefix", ROOT, "start"]}
+    files = kit("Brew.") | SERVED | {".mcp.json": {"tides": start}}
+    files["package.json"] = {"scripts": {"start": "PORT=Leith python3 mcp/tides.py"}}
+
+    assert "High tide at Leith" in outputs(
+        measure("claude", files, in_turn(ASK_TIDES, "Ahoy.")).head
+    )

@@ -58,3 +58,19 @@ def test_writer_whose_key_is_refused_does_not_stop_the_suite(project, monkeypatc
         result = project.check()
     assert (result.exit_code, result.row["verdict"]) == (0, "no_drop")
     assert "bad key" in result.row["probes_note"]
+
+
+@pytest.mark.parametrize(("program", "words"), [("false", "failed to"), ("absent", "for want of")])
+def test_probes_do_not_pass_an_edit_to_a_server_that_did_not_run(
+    project, monkeypatch, program, words
+):
+    files = dict.fromkeys(("skilleval.toml", "skills/demo/evals/evals.json"))
+    files[".claude-plugin/plugin.json"] = {"name": "kit"}
+    files[".mcp.json"] = {"pot": {"command": program, "args": ["${CLAUDE_PLUGIN_ROOT}/pot.js"]}}
+    project.on_main(files | {"skills/demo/SKILL.md": skill_md("demo", "Pour."), "pot.js": "a()"})
+    edited = skill_md("demo", "**Warm** the pot first.\nPour.")
+    project.repo.write({"skills/demo/SKILL.md": edited, "pot.js": "b()"})
+    with ModelServer(model) as server:
+        serve(monkeypatch, server)
+        result = project.check()
+    assert result.row["verdict"] == "unmeasured" and words in result.row["why"]
