@@ -12,6 +12,7 @@ from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.changes.visible import VisibleCopy
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.outcome import PluginCopy, SkillCopy
+from skilleval_action.core.tree import inside
 from skilleval_action.skills import plugin_files
 from skilleval_action.suites.types import Task
 
@@ -49,10 +50,17 @@ def install(
         return InstalledPlugin(runs_commands=runs)
     name = re.sub(r"[^\w.-]+", "-", plugin.name)
     plugin, files = whole(skill, plugin, task)
+    agents, commands = (
+        paths(plugin, (key for key in keys if key in files))
+        for keys in (plugin.agents, plugin.commands)
+    )
+    # A file that the manifest lists loses the subfolder from its name.
+    searched = paths(plugin, plugin.searched)
+    listed = (next((f for f in searched if inside(path, f)), path) for path in commands)
     parts = {
         "skills": [p for p in paths(plugin, (".", *plugin.skills)) if not _is_found_anyway(p)],
-        "agents": paths(plugin, (key for key in plugin.agents if key in files)),
-        "commands": paths(plugin, (key for key in plugin.commands if key in files)),
+        "agents": [] if "./agents" in searched else agents,
+        "commands": list(dict.fromkeys(listed)),
         "hooks": _hooks(skill, str(config.info.model)) if runs else {},
     }
     own = plugin_needs.startable(skill, config) if runs and not task.no_tools else {}
@@ -69,7 +77,7 @@ def install(
         servers=servers,
         needed_servers=tuple(n for n in map(plugin_needs.tool_name, servers) if _calls(skill, n)),
         runs_commands=runs,
-        offers_agents=bool(parts["agents"]) and may_delegate and not task.no_tools,
+        offers_agents=bool(agents) and may_delegate and not task.no_tools,
     )
 
 
@@ -85,6 +93,7 @@ def whole(skill: SkillCopy, plugin: PluginCopy, task: Task) -> tuple[PluginCopy,
         kind: {part.path for part in parts if f"{part.kind}s" == kind}
         for kind in ("skills", "agents", "commands")
     }
+    added["searched"] = {part.found_in for part in parts if part.subfolder}
     commands = {
         key: File(data=skill_md_edits.without_model(others[key].data))
         for key in added["commands"].intersection(others)

@@ -84,6 +84,8 @@ class PluginCopy(Frozen):
     skills: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
+    searched: tuple[str, ...] = ()
+    """The folders in whose subfolders some of those agents and commands lie."""
     hooks: tuple[str, ...] = ()
     servers: tuple[str, ...] = ()
     executed: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from skilleval_action.core.content import File, Files
 from skilleval_action.core.errors import InputError
-from skilleval_action.core.tree import Tree, ancestors, inside, join, parent
+from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, relative
 from skilleval_action.skills import frontmatter, plugin_files, references
 from skilleval_action.skills.plugin_files import MANIFEST, MARKETPLACE
 
@@ -32,6 +32,13 @@ class Part(NamedTuple):
     kind: Kind
     name: str
     path: str
+    subfolder: str = ""
+    """Such as `ops`, for the agent or command that Claude Code calls `PLUGIN:ops:NAME`."""
+
+    @property
+    def found_in(self) -> str:
+        """For a part in a subfolder, the folder that Claude Code must search to name it so."""
+        return posixpath.normpath(self.path + "/.." * (self.subfolder.count("/") + 2))
 
 
 class OtherParts(NamedTuple):
@@ -90,8 +97,8 @@ class Plugin:
         programs = self.tree.walk(join(self.root, "bin") or "bin")
         return [
             *(Part("skill", posixpath.basename(path), path) for path in self._skills()),
-            *(Part("agent", self._agent_name(path), path) for path in self._pages("agents")),
-            *(Part("command", _stem(path), path) for path in self._pages("commands")),
+            *(Part("agent", self._agent_name(p), p, sub) for p, sub in self._pages("agents")),
+            *(Part("command", _stem(p), p, sub) for p, sub in self._pages("commands")),
             *(Part("program", posixpath.basename(path), path) for path in programs),
         ]
 
@@ -101,10 +108,13 @@ class Plugin:
             folders = (parent(f) for f in files if posixpath.basename(f) == references.MAIN_FILE)
             yield from (folder for folder in folders if place in (folder, parent(folder)))
 
-    def _pages(self, key: str) -> Iterator[str]:
+    def _pages(self, key: str) -> Iterator[tuple[str, str]]:
+        """Yield each page, with the subfolder that is part of its name."""
+        is_searched = key == "commands" or key not in self.stated  # Agents are listed by file.
         for place in self.places(key):
-            pages = (path for path in self.tree.walk(place) if path.endswith(".md"))
-            yield from (p for p in pages if references.owner(self.tree, p) in (None, self.root))
+            for path in self.tree.walk(place):
+                if path.endswith(".md") and references.owner(self.tree, path) in (None, self.root):
+                    yield path, posixpath.dirname(relative(place, path)) if is_searched else ""
 
     def _agent_name(self, path: str) -> str:
         return frontmatter.read(file_at(self.tree, path).text).name or _stem(path)

@@ -63,7 +63,8 @@ def _asks_for(text: str, plugin: str, part: Part) -> bool:
 
 @functools.lru_cache(maxsize=2048)
 def _mention(plugin: str, part: Part) -> re.Pattern[str]:
-    name = re.escape(part.name) + _NAME_ENDS
+    folders = re.escape(part.subfolder.replace("/", ":"))
+    name = (f"(?:{folders}:)?" if folders else "") + re.escape(part.name) + _NAME_ENDS
     if part.kind == "program":
         return re.compile(rf"(?a:(?<![\w.-])){re.escape(part.name)}(?a:(?![\w-]|\.\w))")
     whole, typed = _NAME_STARTS + name, rf"(?a:(?<![\w./}}~<-]))/{name}"
@@ -104,6 +105,7 @@ def copy_of(
         skills=keys("skill"),
         agents=keys("agent"),
         commands=keys("command"),
+        searched=tuple(sorted({relative(skill, p.found_in) for p in parts if p.subfolder})),
         hooks=tuple(relative(skill, path) for path in plugin.settings_files("hooks")),
         servers=tuple(relative(skill, path) for path in plugin.settings_files("mcpServers")),
         executed=tuple(sorted(relative(skill, p) for p in reached({*plugin.always_loaded}))),

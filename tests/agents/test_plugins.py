@@ -273,3 +273,18 @@ def test_a_server_that_is_started_through_package_json_runs(measure):
     assert "High tide at Leith" in outputs(
         measure("claude", files, in_turn(ASK_TIDES, "Ahoy.")).head
     )
+
+
+@pytest.mark.parametrize("body", ["Run /kit:bar:pour and ask kit:bar:taster.", "Use all we have."])
+def test_agents_and_commands_in_subfolders_keep_their_names(measure, body):
+    files = kit(body) | {
+        "agents/bar/sip.md": skill_md("taster", "You taste."),
+        "commands/bar/pour.md": "Pour slowly.",
+        "commands/stir.md": "Stir twice.",
+    }
+    task = {"subagent_type": "kit:bar:taster", "description": "Taste", "prompt": "Taste it."}
+    calls = [Reply(tool="Skill", input={"skill": name}) for name in ("kit:bar:pour", "kit:stir")]
+    main = in_turn(*calls, Reply(tool="Agent", input=task), "Ahoy.")
+    result = measure("claude", files, lambda r: "Tasty." if "You taste." in r.text else main(r))
+
+    assert all(text in sent(result) for text in ("Pour slowly.", "Stir twice.", "Tasty."))

@@ -43,6 +43,8 @@ KIT = {
     "kit/agents/taster.md": skill_md("taster", f"Run {ROOT}/scripts/sip.py."),
     "kit/agents/critic.md": skill_md("critic", "Complain."),
     "kit/commands/pour.md": "Pour slowly.",
+    "kit/commands/bar/serve.md": "Serve.",
+    "kit/agents/bar/back/wash.md": skill_md("washer", "Wash."),
     "kit/scripts/sip.py": "open('prompts/all.json')",
     "kit/prompts/all.json": ["prompts/sweet.md"],
     "kit/prompts/sweet.md": "Sweet.",
@@ -130,6 +132,9 @@ def test_a_web_path_is_not_a_skill_of_the_plugin(repo, text, is_used):
         ("Run the `pour` command.", "kit/commands/pour.md"),
         ("Hand the cup to the critic.", "kit/agents/critic.md"),
         ("Ask the Critic.", "kit/agents/critic.md"),
+        ("Run /kit:bar:serve.", "kit/commands/bar/serve.md"),
+        ("Run /bar:serve.", "kit/commands/bar/serve.md"),
+        ("Start kit:bar:back:washer.", "kit/agents/bar/back/wash.md"),
     ],
 )
 def test_a_part_that_a_skill_asks_for_counts_in_any_wording(
