@@ -73,7 +73,9 @@ class Plugin:
 
     def places(self, key: str) -> list[str]:
         """List the files and folders in which the parts of one kind are looked for."""
-        replaced = key in REPLACE_THE_USUAL and key in self.stated
+        # The plugins at a marketplace's own root share one folder of skills.
+        shares = join(self.root, MARKETPLACE) == self.manifest and bool(self.written("skills"))
+        replaced = shares if key == "skills" else key in REPLACE_THE_USUAL and key in self.stated
         names = [*([] if replaced else [USUAL_PLACES[key]]), *self.written(key)]
         paths = filter(None, (join(self.root, name) for name in names))
         return [p for p in dict.fromkeys(paths) if inside(p, self.root) and self.tree.resolve(p)]

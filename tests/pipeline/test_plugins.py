@@ -377,3 +377,18 @@ def test_a_session_has_the_code_that_no_command_names(repo, tmp_path):
     laid = skill_layout.lay_out(tmp_path / "laid", one.head, one.cases[0].task, in_plugin=True)
 
     assert (laid.plugin_root / "tools/release.sh").exists()
+
+
+@pytest.mark.parametrize(
+    ("folder", "source", "has_all"), [("kit/", "./", False), ("", "./kit", True)]
+)
+def test_an_entry_at_a_marketplaces_root_has_only_the_skills_that_it_lists(
+    repo, folder, source, has_all
+):
+    entry = {"name": "kit", "source": source, "skills": ["./skills/tea", "./skills/milk"]}
+    before = {path: KIT[path] for path in KIT.keys() - {MANIFEST, MARKETPLACE}}
+    before[folder + MARKETPLACE] = {"name": "shop", "plugins": [entry]}
+    (one,) = planned(repo, {"kit/commands/pour.md": "Spill."}, before).comparisons
+
+    assert one.head.plugin.skills == ("../milk",)
+    assert ("../coffee/SKILL.md" in one.head.other_parts().files) == has_all
