@@ -3,13 +3,14 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from skilleval_action.agents import missing_needs, tool_names
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import PLUGIN_ROOT, SkillCopy
+from skilleval_action.core.settings import Grants
 from skilleval_action.sandbox import egress_proxy, visible_programs
 from skilleval_action.sandbox import registry as sandboxes
 from skilleval_action.skills import plugin_files
@@ -19,6 +20,9 @@ FOLDERS = (PLUGIN_ROOT, "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 """The variables that Claude Code gives a plugin's servers."""
 ALWAYS_SET = frozenset({*FOLDERS, "HOME", "PATH", "PWD"})
 DOWNLOADERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx"})
+RUNTIMES = {name: name for name in ("bun", "deno", "uv", "node", "go", "cargo", "pnpm", "yarn")}
+RUNTIMES |= {"bunx": "bun", "uvx": "uv"}
+"""Programs that start a project, each with the only package that could bring it."""
 CONTAINERS = frozenset({"docker", "podman"})
 
 FOR_A_FORK = "they never run for a fork"
@@ -102,14 +106,22 @@ def _lacks(server: Mapping[str, Any], skill: SkillCopy, config: AgentConfig) -> 
     if isinstance(url := server.get("url"), str):
         yield from _lacks_host(url, passed, config)
     elif isinstance(command := server.get("command"), str) and "$" not in command:
-        named = {posixpath.basename(program) for program in config.grants.programs}
         name, has_packages = posixpath.basename(command), config.grants.packages or skill.packages
         if name in CONTAINERS:
             yield NO_CONTAINERS.format(name=name)
         elif name in DOWNLOADERS and not (has_packages or config.grants.hosts):
             yield PACKAGE.format(name=name)
-        elif not (name in named or has_packages or visible_programs.in_system(command)):
+        elif lacks_program(command, config.grants, skill.packages):
             yield missing_needs.PROGRAM.format(name=name)
+
+
+def lacks_program(command: str, grants: Grants, declared: Sequence[str] = ()) -> bool:
+    """Whether a server's program is not in the sandbox, and no package is likely to bring it."""
+    name, packages = posixpath.basename(command), (*grants.packages, *declared)
+    if runtime := RUNTIMES.get(name):
+        packages = tuple(one for one in packages if re.match(rf"\w+:{runtime}(?![\w.-])", one))
+    named = map(posixpath.basename, grants.programs)
+    return not (name in named or packages or visible_programs.in_system(command))
 
 
 def _lacks_host(url: str, passed: tuple[str, ...], config: AgentConfig) -> Iterator[str]:

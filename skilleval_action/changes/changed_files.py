@@ -13,7 +13,7 @@ from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import SYMLINK, Tree, ancestors, inside, parent
-from skilleval_action.skills import catalog, contents, references
+from skilleval_action.skills import catalog, contents, package_files, references
 from skilleval_action.suites.eval_paths import SPLIT_FILES
 
 CASE_TEXT_FILES = ("prompt.md", "prompt.txt", "rubric.md", "scenario.md", "task.md")
@@ -114,7 +114,8 @@ def _folders_that_lead_to(base: Tree, head: Tree, changed: set[str]) -> set[str]
     links_to: dict[str | None, list[str]] = defaultdict(list)
     for link in base.symlinks:
         links_to[base.resolve(link)].append(link)
-    reached, fresh, searched = set(changed), set(changed), set[str]()
+    reached = changed.union(*(package_files.scripts_that_use(t, changed) for t in (base, head)))
+    fresh, searched = set(reached), set[str]()
     changed_folders = _and_folders(changed)
     while fresh:
         # A skill that names a README or another SKILL.md does not take in what that names.

@@ -72,7 +72,7 @@ def copy_of(skill: catalog.Skill) -> VisibleCopy:
         path_in_plugin=skill.path_in_plugin,
         workspace_files=skill.workspace_files,
         ignored=skill.ignored,
-        packages=declarations.declared(skill.files),
+        packages=declarations.declared(skill.files, skill.ignored),
         plugin=skill.plugin,
         commands=skill.commands,
         other_parts=skill.other_parts,

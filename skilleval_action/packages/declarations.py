@@ -6,7 +6,7 @@ import logging
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from skilleval_action.core.content import Files
@@ -18,6 +18,8 @@ SAMPLE_FOLDERS = frozenset(
     {"assets", "evals", "examples", "fixtures", "node_modules", "templates", "test", "tests"}
 )
 """What lies in these describes other projects, or is not run by the agent."""
+PACKAGE_FILES = ("requirements.txt", "pyproject.toml", "package.json")
+RUN_BY_THE_AGENT = ("/SKILL.md", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh")
 ENCODINGS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
@@ -25,18 +27,38 @@ ENCODINGS = (
 MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)
 
 
-def declared(files: Files) -> tuple[str, ...]:
+def declared(files: Files, ignored: Collection[str] = ()) -> tuple[str, ...]:
     """Return the registry packages that a skill declares, sorted, as `pypi:…` or `npm:…`.
 
-    Those of a script that needs less than the whole skill also name the script.
+    Those of a script that needs less than the whole skill also name the script. The `ignored`
+    files outside the skill declare nothing.
     """
-    by_file = {path: found for path in files if (found := _valid_in_file(path, files))}
+    paths = (path for path in files if not (path in ignored and path.startswith("../")))
+    by_file = {path: found for path in paths if (found := _valid_in_file(path, files))}
+    _keep_nearest(by_file, files)
     python = {name for found in by_file.values() for name in found if name.startswith(names.PYPI)}
     named = set()
     for path, found in by_file.items():
         is_apart = _is_script(path, files) and found != python
         named |= {f"{name}{names.FOR_SCRIPT}{path}" for name in found} if is_apart else found
     return tuple(sorted(named))
+
+
+def _keep_nearest(by_file: dict[str, set[str]], files: Files) -> None:
+    """Drop from the files outside the skill the packages that a nearer file declares."""
+    taken: set[str] = set()
+    for path in sorted(by_file, key=lambda path: (path.count("../"), path)):
+        if not _is_script(path, files):
+            if path.startswith("../"):
+                by_file[path] = {name for name in by_file[path] if _package(name) not in taken}
+            taken.update(map(_package, by_file[path]))
+
+
+def _package(name: str) -> str:
+    """Strip the version from `pypi:…` or `npm:…`."""
+    if name.startswith(names.PYPI):
+        return _project_name(name.removeprefix(names.PYPI))
+    return name.rpartition("@")[0]
 
 
 def _valid_in_file(path: str, files: Files) -> set[str]:
@@ -61,7 +83,7 @@ def _in_file(path: str, files: Files) -> Iterator[str]:
         return
     if _is_script(path, files):
         yield from _inline_metadata(files[path].text)
-    elif folders and "scripts" not in folders:
+    elif name not in PACKAGE_FILES or not _is_for_what_runs(folders, files):
         return
     elif name == "requirements.txt":
         yield from _requirements(path, files)
@@ -71,6 +93,14 @@ def _in_file(path: str, files: Files) -> Iterator[str]:
     elif name == "package.json":
         for package, wanted in json.loads(files[path].text).get("dependencies", {}).items():
             yield f"{names.NPM}{package}@{wanted or '*'}"
+
+
+def _is_for_what_runs(folders: list[str], files: Files) -> bool:
+    """Whether a folder is the skill's, one above it, another skill's or one of scripts."""
+    if "scripts" in folders or {*folders} <= {".."}:
+        return True
+    below = (path for path in files if path.startswith("/".join([*folders, ""])))
+    return folders[0] == ".." and any(path.endswith(RUN_BY_THE_AGENT) for path in below)
 
 
 def _requirements(path: str, files: Files) -> Iterator[str]:

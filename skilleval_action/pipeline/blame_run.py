@@ -9,6 +9,7 @@ from dataclasses import replace
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.blame import search, symptoms
 from skilleval_action.changes import edit
+from skilleval_action.changes.visible import VisibleCopy
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Reason
 from skilleval_action.packages import declarations
@@ -150,7 +151,8 @@ class BlameRun:
         reached = {**(base.workspace_files if base else {}), **head.workspace_files}
         reached = {path: name for path, name in reached.items() if name in files}
         # Only these two sets are installed, and a fork's files must not choose a third.
-        arm = base if base and declarations.declared(files) == base.packages else head
+        ignored = head.ignored if isinstance(head, VisibleCopy) else ()
+        arm = base if base and declarations.declared(files, ignored) == base.packages else head
         update = {"files": files, "workspace_files": reached, "packages": arm.packages}
         skill = head.model_copy(update=update)
         judge = self.judge if check.case.needs_judge else None

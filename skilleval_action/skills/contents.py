@@ -14,6 +14,7 @@ from skilleval_action.core.tree import Tree, ancestors, inside, join, parent, re
 from skilleval_action.skills import (
     agent_files,
     housekeeping,
+    package_files,
     plugin,
     plugin_code,
     plugin_use,
@@ -134,6 +135,7 @@ class _Collector:
             # A maintainer's script among these would make each skill a part of all the others.
             self._search(waiting, found, into_skills=False)
         found.from_root = _from_working_folder(self._from_root, self._leads_to)
+        self._take_package_files(found)
         found.housekeeping.difference_update(*self._leads_to.values())
         found.see_also = found.files.keys() - _reachable(own, self._needs)
         if self._plugin:
@@ -155,6 +157,13 @@ class _Collector:
             named = self._named_parts(file, found) if into_skills else []
             self._needs[file].update(named)
             waiting += (name for name in named if not references.is_about_the_project(name))
+
+    def _take_package_files(self, found: SkillContents) -> None:
+        """Take in the files outside the skill that declare what its scripts import."""
+        for script in sorted(found.files.keys() - self._unread):
+            for path in package_files.of_script(self._tree, script):
+                if not inside(path, self._skill):
+                    self._take(script, path, found)
 
     def _take(self, file: str, target: str, found: SkillContents) -> list[str]:
         """Take in what a file refers to. Return the files of it that are still to be searched."""

@@ -10,7 +10,7 @@ from skilleval_action.core import git
 from skilleval_action.core.settings import Settings
 from skilleval_action.pipeline import plan, plugin_obstacles
 from skilleval_action.runner import session
-from skilleval_action.sandbox import bubblewrap
+from skilleval_action.sandbox import bubblewrap, visible_programs
 from tests.support.project import case, suite
 from tests.support.repo import skill_md, skilleval
 
@@ -392,3 +392,59 @@ def test_an_entry_at_a_marketplaces_root_has_only_the_skills_that_it_lists(
 
     assert one.head.plugin.skills == ("../milk",)
     assert ("../coffee/SKILL.md" in one.head.other_parts().files) == has_all
+
+
+def with_tea(body):
+    return KIT | {"kit/skills/tea/SKILL.md": skill_md("tea", body)}
+
+
+OWN_SCRIPT = "kit/skills/tea/scripts/brew"
+REQUIRES = "kit/requirements.txt", "leaf==1", "leaf==2", ("pypi:leaf==2",)
+
+
+@pytest.mark.parametrize("few_files", [0, 1000])
+@pytest.mark.parametrize(
+    ("files", "file", "old", "new", "packages"),
+    [
+        ({f"{OWN_SCRIPT}.py": "import leaf"}, *REQUIRES),
+        ({"kit/scripts/sip.py": "from leaf.cup import sip"}, *REQUIRES),
+        (with_tea(f"Install {ROOT}/requirements.txt."), *REQUIRES),
+        ({}, "kit/skills/milk/requirements.txt", *REQUIRES[1:]),
+        (
+            with_tea("Run ../../../lib/a.py.") | {"lib/a.py": "import leaf"},
+            *("lib/requirements.txt", *REQUIRES[1:]),
+        ),
+        (
+            {f"{OWN_SCRIPT}.js": "require('leaf/cup')"},
+            "kit/package.json",
+            *(package(dependencies={"leaf": version}) for version in "12"),
+            ("npm:leaf@2",),
+        ),
+        (
+            {"kit/skills/tea/requirements.txt": "Leaf==3"},
+            *("kit/skills/milk/requirements.txt", "leaf==1", "leaf==2\njug"),
+            ("pypi:Leaf==3", "pypi:jug"),
+        ),
+        ({f"{OWN_SCRIPT}.py": "import json\nimport brew"}, *REQUIRES[:3], None),
+    ],
+)
+def test_packages_that_are_declared_outside_a_skill_are_installed_and_watched(
+    repo, monkeypatch, few_files, files, file, old, new, packages
+):
+    monkeypatch.setattr(changed_files, "FEW_FILES", few_files)
+    found = planned(repo, {file: new}, KIT | files | {file: old})
+
+    ran = {one.name: one.head.packages for one in found.comparisons}
+    assert ran.get("tea") == packages and "coffee" not in ran
+
+
+def test_a_projects_packages_do_not_stand_in_for_its_runtime(repo, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "problem", lambda: None)
+    monkeypatch.setattr(visible_programs, "in_system", lambda name: False)
+    before = KIT | PROJECT | {"kit/package.json": package(dependencies={"leaf": "1"})}
+    one = planned(repo, {"kit/src/main.ts": "stop()"}, before).comparisons[0]
+    agent = session.prepare(one.agent, one.settings.grants, {}, {}, pinned=True)
+    sentence, blocks = plugin_obstacles.find(one, agent)
+
+    assert one.head.packages == ("npm:leaf@1",)
+    assert blocks and "the program bun" in sentence
