@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from skilleval_action.agents import registry
 from skilleval_action.checks.base import CheckVerdict
 from skilleval_action.checks.registry import Check
+from skilleval_action.core.errors import InputError
 from skilleval_action.core.problem import Problem
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import Tree
@@ -13,6 +15,7 @@ from skilleval_action.core.work import CannotGrade
 from skilleval_action.grading import grade
 from skilleval_action.pipeline import ground_truth
 from skilleval_action.runner import session
+from skilleval_action.skills import contents
 from skilleval_action.suites import raw_cases, validation
 from skilleval_action.suites.types import Case, Suite
 
@@ -21,6 +24,10 @@ UNUSABLE_CAUSE = "Its regex or JSON Schema is not valid."
 GOOD_FAILS = "known-good answer {answer} fails check {number}{text}. Mend the check or the answer."
 BAD_PASSES = "known-bad answer {answer} passes every check. Add one that it fails."
 EMPTY_PASSES = "an empty answer passes every check. Add one that asks for something."
+WITHHELD = (
+    "it refers to {path}, which sessions do not get: it lies among evals, results or the "
+    "repository's own files. If the skill reads it, move it."
+)
 NEEDS = "{cases} cannot be measured without {needs}. Grant that in skilleval.toml."
 
 
@@ -73,6 +80,16 @@ def _needs(suite: Suite, settings: Settings) -> Iterator[Problem]:
         yield Problem(level="warning", file=cases[0].file, line=cases[0].line, message=message)
 
 
+def _withheld(tree: Tree, skill: str, suite: Suite, settings: Settings) -> Iterator[Problem]:
+    with suppress(InputError):  # It is among the skill's other problems.
+        found = contents.find(tree, skill, settings, suite.files)
+        for path, file in sorted(found.withheld.items()):
+            # A bare name that any project has means the user's project.
+            is_common = path.startswith(".github/") or "/" not in path
+            if not is_common or f"../{path}" in tree.file(file).text:
+                yield Problem(level="warning", file=file, message=WITHHELD.format(path=path))
+
+
 def problems(
     tree: Tree,
     skill_path: str,
@@ -88,5 +105,6 @@ def problems(
     for case in suite.cases:
         found += of_graders(case)
     found += _needs(suite, settings)
+    found += _withheld(tree, skill_path, suite, settings) if suite.files else ()
     found += ground_truth.problems(tree, skill_path, suite, settings, environ, execute=execute)
     return found

@@ -14,6 +14,7 @@ __all__ = ["Scope", "plan_check"]
 
 NOT_CHANGED = "`{name}` is not among the changed skills."
 NOT_CHECKED = "Not checked, since no skill uses them: {files}."
+NOT_RUN = "Not checked, since no session can run a workflow: {files}."
 NOT_FOLLOWED = (
     "Not checked: `{folder}` changed, which {skills} names as a whole. If the skill reads it, "
     "list it in `depends_on`."
@@ -43,8 +44,11 @@ def plan_check(base: Tree, head: Tree, settings: Settings, scope: Scope | None =
     unchecked = unchecked_files(base, head, found)
     is_compared = any(one.has_two_setups and one.cases for one in comparisons)
     compared = scope.setup.instruction_files if scope.setup and is_compared else set()
-    if unchecked := sorted(counted.intersection(unchecked) - faulty - compared):
-        notes += (NOT_CHECKED.format(files=_listed(unchecked)),)
+    workflows = {path for path in counted if _is_workflow(base, head, path)}
+    unused = counted.intersection(unchecked) - faulty - compared - workflows
+    for note, files in ((NOT_CHECKED, unused), (NOT_RUN, workflows)):
+        notes += (note.format(files=_listed(sorted(files))),) if files else ()
+    unchecked = sorted(unused | workflows)
     notes += tuple(
         NOT_FOLLOWED.format(folder=folder, skills=_listed(naming))
         for folder, naming in sorted(affected.unfollowed.items())[:MAX_NAMED]
@@ -116,6 +120,11 @@ def unchecked_files(
         if (at_root or path not in used) and not _is_test_data(path)
         if any(agent_files.is_agent_file(tree, path) for tree in (base, head))
     )
+
+
+def _is_workflow(base: Tree, head: Tree, path: str) -> bool:
+    trees = (base.with_submodules, head.with_submodules)
+    return any(agent_files.is_workflow(tree, path) for tree in trees) and not _is_test_data(path)
 
 
 def _is_test_data(path: str) -> bool:

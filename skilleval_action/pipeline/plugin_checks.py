@@ -7,9 +7,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from skilleval_action.agents import plugin_needs
 from skilleval_action.core.content import digest
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.problem import Problem
+from skilleval_action.core.settings import Grants
 from skilleval_action.core.tree import Tree, inside, join, parent
 from skilleval_action.pipeline.types import NotRun
 from skilleval_action.skills import catalog, plugin_files, references
@@ -41,6 +43,10 @@ BAD_GROUP = '{event} needs a list of objects that each have a "hooks" list.'
 BAD_HOOK = "a hook of {event} needs `{key}`."
 BAD_SERVER = "the MCP server {name!r} needs a `command`, with `args` as a list, or a `url`."
 NO_SCRIPT = "it runs {path!r}, which is not in the plugin."
+NO_PROGRAM = (
+    "the MCP server {name!r} will not start: {program} is not in the sandbox. Install it, and name "
+    "it in grants.programs."
+)
 BROKEN = "This change breaks the plugin."
 
 _SCRIPT = re.compile(rf"\${references.PLUGIN_ROOT}/([\w./@+-]+)")
@@ -49,6 +55,20 @@ _SCRIPT = re.compile(rf"\${references.PLUGIN_ROOT}/([\w./@+-]+)")
 def problems(tree: Tree, paths: Collection[str]) -> list[Problem]:
     """Check the plugins and marketplaces at these paths."""
     return [problem for folder in folders(tree, paths) for problem in _in_folder(tree, folder)]
+
+
+def missing_programs(tree: Tree, paths: Collection[str], grants: Grants) -> Iterator[Problem]:
+    """Warn of each server of these plugins whose program sessions on this machine would lack."""
+    found = (one for folder in folders(tree, paths) for one in plugins.declared_in(tree, folder))
+    for path in dict.fromkeys(p for plugin in found for p in plugin.settings_files("mcpServers")):
+        for name, server in plugin_files.servers(plugins.file_at(tree, path)).items():
+            command = plugin_files.table(server).get("command")
+            if name in grants.mcp_servers or not isinstance(command, str) or "$" in command:
+                continue
+            is_container = command in plugin_needs.CONTAINERS  # No grant would help.
+            if command and not is_container and plugin_needs.lacks_program(command, grants):
+                message = NO_PROGRAM.format(name=name, program=repr(command))
+                yield Problem(level="warning", file=path, message=message)
 
 
 def broken_by_change(base: Tree, head: Tree, changed: Collection[str]) -> list[NotRun]:

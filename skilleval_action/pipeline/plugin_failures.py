@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from skilleval_action.core.outcome import Outcome
 from skilleval_action.core.text import count
-from skilleval_action.pipeline import plugin_obstacles, verdict_text
+from skilleval_action.pipeline import plugin_obstacles, unrunnable_cases, verdict_text
 from skilleval_action.pipeline.comparison_run import ComparisonRun
 from skilleval_action.pipeline.probe_run import ProbeRun
 from skilleval_action.pipeline.types import Comparison
@@ -27,8 +27,8 @@ def add_to(row: SkillReport, suite: ComparisonRun | None, probes: ProbeRun | Non
     head = [one.attempts[-1].outcome for arm, one in results if arm == "head" and one.attempts]
     said, blocks = _describe(run.comparison, head)
     if not suite and run.agent:  # A suite has said this before it ran.
-        not_run, is_edited = plugin_obstacles.find(run.comparison, run.agent)
-        said, blocks = f"{not_run} {said}".strip(), blocks or is_edited
+        not_run = unrunnable_cases.find(run.comparison, run.agent)
+        said, blocks = f"{not_run.note} {said}".strip(), blocks or not_run.blocks
     if blocks and row.verdict not in ("regressed", "unmeasured"):
         return row.model_copy(update={"verdict": "unmeasured", "why": said})
     return row.model_copy(update={"notes": (*row.notes, said)}) if said else row

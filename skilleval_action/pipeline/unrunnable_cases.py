@@ -6,7 +6,7 @@ from skilleval_action.agents import missing_needs, plugin_needs
 from skilleval_action.agents.agent_config import AgentConfig
 from skilleval_action.core.outcome import SkillCopy
 from skilleval_action.core.text import count
-from skilleval_action.pipeline import plugin_obstacles
+from skilleval_action.pipeline import plugin_obstacles, subagent_hint
 from skilleval_action.pipeline.types import Comparison
 from skilleval_action.suites.types import Case
 
@@ -27,6 +27,7 @@ def find(comparison: Comparison, agent: AgentConfig) -> Obstacles:
     """Name what the cases and the skill need that is not granted or not installed."""
     of_cases = _of_cases(comparison, agent)
     sentence, blocks = plugin_obstacles.find(comparison, agent)
+    sentence = f"{sentence} {subagent_hint.find(comparison, agent)}".strip()
     return Obstacles(f"{of_cases.sentence} {sentence}".strip(), of_cases.blocks or blocks, sentence)
 
 

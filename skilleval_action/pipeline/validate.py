@@ -186,5 +186,6 @@ def run(
         problems=(
             *(p for p in (*strays, *unmatched) if any(inside(p.file, path) for path in paths)),
             *plugin_checks.problems(tree, paths),
+            *plugin_checks.missing_programs(tree, paths, settings.grants),
         ),
     )

@@ -4,7 +4,8 @@ import posixpath
 import re
 
 from skilleval_action.core.tree import Tree, ancestors, join
-from skilleval_action.skills import plugin_code
+from skilleval_action.skills import plugin_code, script_text
+from skilleval_action.skills.plugin import file_at
 
 INSTRUCTION_FILES = frozenset(
     {
@@ -35,6 +36,13 @@ def is_agent_file(tree: Tree, path: str) -> bool:
         _IN_A_PLUGIN.match(path.removeprefix(f"{folder}/")) and _is_plugin(tree, folder)
         for folder in ancestors(path)
     )
+
+
+def is_workflow(tree: Tree, path: str) -> bool:
+    """Whether it is a script for Claude Code's Workflow tool, which no session has."""
+    if not (path.endswith(".js") and "/workflows/" in f"/{path}"):
+        return False
+    return script_text.without_comments(file_at(tree, path).text).startswith("export const meta")
 
 
 def _is_plugin(tree: Tree, folder: str) -> bool:

@@ -13,7 +13,7 @@ from skilleval_action.core.errors import InputError
 from skilleval_action.core.outcome import Commands, PluginCopy
 from skilleval_action.core.settings import Settings
 from skilleval_action.core.tree import SUBMODULE, SYMLINK, Tree, ancestors, inside, parent, relative
-from skilleval_action.skills import contents, frontmatter, plugin_files, references
+from skilleval_action.skills import agent_files, contents, frontmatter, plugin_files, references
 from skilleval_action.skills.plugin import OtherParts
 
 MAIN_FILE = references.MAIN_FILE
@@ -59,7 +59,7 @@ class Skill:
     unfollowed: Mapping[str, str] = field(default_factory=dict)
     """Each folder that it names but does not take in, and the file that names it."""
     ignored: frozenset[str] = frozenset()
-    """Keys of `files` whose changes are no edit of it: see-also links, housekeeping, `ignore`."""
+    """Keys of `files` whose changes are no edit: pointers, housekeeping, workflows, `ignore`."""
     plugin: PluginCopy | None = None
     commands: Commands = ""
     other_parts: Callable[[], OtherParts] | None = field(default=None, compare=False, repr=False)
@@ -223,6 +223,7 @@ def load(
             files[key] = plugin_files.hooks_and_servers(files[key])
     keys = {place: relative(path, seen_at) for place, seen_at in sorted(found.from_root.items())}
     no_edit = found.see_also | found.housekeeping | ignored(found.files, path, settings)
+    no_edit.update(name for name in found.files if agent_files.is_workflow(whole, name))
     return Skill(
         path=path,
         name=name_of(tree, path),

@@ -54,6 +54,8 @@ class SkillContents:
     """The files of other skills that it only points to."""
     housekeeping: set[str] = field(default_factory=set)
     """For a skill at the root, the repository's own files, which the skill does not refer to."""
+    withheld: dict[str, str] = field(default_factory=dict)
+    """A file that is named but left out, such as one among evals, and the file that names it."""
     plugin: PluginCopy | None = None
 
 
@@ -168,6 +170,8 @@ class _Collector:
     def _take(self, file: str, target: str, found: SkillContents) -> list[str]:
         """Take in what a file refers to. Return the files of it that are still to be searched."""
         reached = self._files_at(target)
+        if not reached and target not in self._exclude and self._tree.is_file(target):
+            found.withheld.setdefault(target, file)
         new = {name: real for name, real in reached.items() if name not in found.files}
         found.files |= new
         found.named_by |= dict.fromkeys(new, file)
@@ -348,7 +352,9 @@ def _results(tree: Tree, skill: str) -> Iterator[str]:
 def _serves_repository(path: str, skill_text: str) -> bool:
     if ABOUT_THE_REPOSITORY.fullmatch(path):
         return path not in skill_text
-    return path.startswith(".github/") or path == FILE_NAME
+    if path.startswith(".github/"):  # Without a link, such a path means the user's project.
+        return not re.search(rf"\](\(|: *)<?(\./)?{re.escape(path)}[)>#\s]", skill_text)
+    return path == FILE_NAME
 
 
 def dependencies(tree: Tree, skill: str, settings: Settings) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """A plugin's parts belong to the skills that use them, and its settings files are checked."""
 
 import json
+import tomllib
 
 import pytest
 
@@ -8,7 +9,7 @@ from skilleval_action.agents import skill_layout
 from skilleval_action.changes import changed_files, visible
 from skilleval_action.core import git
 from skilleval_action.core.settings import Settings
-from skilleval_action.pipeline import plan, plugin_obstacles
+from skilleval_action.pipeline import plan, plugin_obstacles, unrunnable_cases
 from skilleval_action.runner import session
 from skilleval_action.sandbox import bubblewrap, visible_programs
 from tests.support.project import case, suite
@@ -448,3 +449,65 @@ def test_a_projects_packages_do_not_stand_in_for_its_runtime(repo, monkeypatch):
 
     assert one.head.packages == ("npm:leaf@1",)
     assert blocks and "the program bun" in sentence
+
+
+@pytest.mark.parametrize(
+    ("script", "is_workflow"), [("// Scans.\nexport const meta = {}", True), ("scan()", False)]
+)
+def test_an_edit_to_a_workflow_is_named_as_not_checked(repo, script, is_workflow):
+    file = "kit/workflows/scan.js"
+    before = with_tea(f"Run {ROOT}/workflows/scan.js.") | {file: script}
+    found = planned(repo, {file: f"{script}\nmore()"}, before)
+
+    assert bool(found.comparisons) != is_workflow
+    assert found.unchecked == (file,) * is_workflow
+    assert any("can run a workflow" in note for note in found.notes) == is_workflow
+
+
+def test_validate_names_a_link_into_evals(repo):
+    files = with_tea("Follow [the scale](evals/scale.md). Cases are in evals/evals.json.")
+    repo.commit(files | {"kit/skills/tea/evals/scale.md": "One to five."})
+    said = " ".join(skilleval("validate").output.split())
+
+    assert "evals/scale.md, which sessions do not get" in said
+    assert said.count("sessions do not get") == 1
+
+
+@pytest.mark.parametrize("text", ["Follow [this](.github/style.md).", "Write `.github/style.md`."])
+def test_a_root_skill_has_what_it_links_to_in_the_github_folder(repo, text):
+    before = {"SKILL.md": skill_md("tea", text), ".github/style.md": "A.", **suite(path=".")}
+    found = planned(repo, {".github/style.md": "B."}, before)
+
+    assert bool(found.comparisons) == text.startswith("Follow")
+    assert "sessions do not get" not in " ".join(skilleval("validate").output.split())
+
+
+@pytest.mark.parametrize(
+    ("program", "grants", "warns"),
+    [("no-such", "", True), ("no-such", 'programs = ["no-such"]', False), ("sh", "", False)],
+)
+def test_validate_names_a_servers_missing_program(repo, program, grants, warns):
+    repo.commit(KIT | server(program) | {"skilleval.toml": f"[grants]\n{grants}"})
+    result = skilleval("validate")
+
+    assert result.exit_code == 0
+    assert ("'no-such' is not in the sandbox" in " ".join(result.output.split())) == warns
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "tools", "hints"),
+    [
+        ("plain/SKILL.md", "Dispatch a fresh subagent for each cup.", "", True),
+        ("plain/SKILL.md", "Use the `Task` tool.", "", True),
+        ("plain/SKILL.md", "Use the `Task` tool.", 'tools = ["read", "Agent"]', False),
+        ("plain/SKILL.md", "Do not use subagents.", "", False),
+        ("kit/skills/coffee/SKILL.md", "Dispatch a subagent.", "", False),
+    ],
+)
+def test_a_skill_that_asks_for_subagents_gets_a_hint(repo, file, text, tools, hints):
+    name = file.split("/")[-2]
+    one = planned(repo, {file: skill_md(name, text)}).comparisons[0]
+    grants = Settings.model_validate({"grants": tomllib.loads(tools)}).grants
+    agent = session.prepare(one.agent, grants, {}, {}, pinned=True)
+
+    assert ('Add "Agent"' in unrunnable_cases.find(one, agent).note) == hints
