@@ -73,8 +73,8 @@ def _is_own_code(plugin: Plugin, path: str) -> bool:
 
 def _read(plugin: Plugin, file: str) -> Started:
     code, named, possible = everything(plugin), set[str](), set[str]()
-    if file in plugin.settings_files("hooks"):
-        possible.update(p for p in code if relative(plugin.root, p).startswith("hooks/"))
+    is_hooks = file in plugin.settings_files("hooks")
+    handlers = [p for p in code if is_hooks and relative(plugin.root, p).startswith("hooks/")]
     for words in _commands(plugin, file):
         enters = any(word.rstrip("/.") == _ROOT for word in words)
         paths = {
@@ -85,7 +85,10 @@ def _read(plugin: Plugin, file: str) -> Started:
             if plugin.tree.is_file(path)
         }
         arguments = set(words[min(paths, default=len(words)) + 1 :])
-        named.update(paths.values(), (path for path in code if arguments & _names(path)))
+        handed = [path for path in code if arguments & _names(path)]
+        named.update(paths.values(), handed)
+        if paths and not handed:  # The script may choose a handler by the event.
+            possible.update(handlers)
         if enters and all(posixpath.basename(path) in _PROJECT_FILES for path in paths.values()):
             possible.update(code)
     return Started(frozenset(named), frozenset(possible))

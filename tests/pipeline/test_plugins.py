@@ -346,7 +346,8 @@ PROJECT |= {"kit/data/ports.json": [], "kit/src/main.test.ts": "test()"}
     [
         (WRAPPED, "kit/hooks/greet", ALL),
         (WRAPPED, "kit/notes/hello.md", ALL),
-        (WRAPPED, "kit/hooks/on-stop.sh", ALL),
+        (WRAPPED, "kit/hooks/on-stop.sh", set()),
+        ({}, "kit/hooks/on-stop.sh", ALL),
         (WRAPPED, "kit/tools/release.sh", set()),
         (server("node", f"{ROOT}/mcp/own.py", "tides"), "kit/lib/tides.js", ALL),
         (server("sh", "-c", f"cd {ROOT} && node main.js"), "kit/main.js", ALL),
