@@ -303,7 +303,9 @@ class Evaluation:
         if decision.obstacle == "invalid_sessions" or (decision.obstacle and run.in_outage):
             cache.forget(one.result for one in seen if one.result.grade is None)
         elif measured and comparison.private:
-            holdout.save_verdict(self._store, run, row)
+            # A stored verdict has no sessions that would show a failed hook again.
+            if plugin_failures.add_to(row, run, None).verdict == row.verdict:
+                holdout.save_verdict(self._store, run, row)
         elif measured and not comparison.repeats:
             cache.settle([one.result for one in seen if one.purpose != Purpose.LIFT])
 

@@ -265,6 +265,22 @@ def test_a_hook_or_server_that_fails_is_named_and_blocks_an_edit_to_it(
     assert words.replace("`", "") in said.replace("`", "") if words else "hook failed" not in said
 
 
+def test_holdout_does_not_pass_a_broken_hook_on_a_second_run(repo, tmp_path, monkeypatch):
+    files = kit("Brew.") | GUARD | {"skilleval.toml": "[probes]\nenabled = false"}
+    files["skills/tea/evals/evals.json"]["split"] = "holdout"
+    repo.commit(files)
+    repo.git("checkout", "-qb", "pr")
+    repo.commit(BROKEN_HOOK)
+    with ModelServer(["Ahoy."]) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        for _ in range(2):
+            skilleval("check", "--yes", "--include-holdout", "--out", tmp_path)
+            rows = json.loads((tmp_path / "report.json").read_text())["skills"]
+            (row,) = (row for row in rows if row["split"] == "holdout")
+            assert (row["verdict"], "hook failed" in row["why"]) == ("unmeasured", True)
+
+
 def test_a_server_that_is_started_through_package_json_runs(measure):
     start = {"command": "npm", "args": ["--silent", "--prefix", ROOT, "start"]}
     files = kit("Brew.") | SERVED | {".mcp.json": {"tides": start}}
