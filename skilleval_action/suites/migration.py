@@ -3,7 +3,7 @@
 import difflib
 import json
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,11 @@ from skilleval_action.core import documents
 from skilleval_action.core.errors import InputError
 from skilleval_action.core.settings import FILE_NAME, Settings, SuiteSettings
 from skilleval_action.core.text import count
-from skilleval_action.core.tree import REGULAR, Tree, TreeEntry
+from skilleval_action.core.tree import REGULAR, Tree, TreeEntry, parent
 from skilleval_action.suites import (
     case_builder,
     discovery,
+    eval_paths,
     fixtures,
     loader,
     loose_values,
@@ -22,7 +23,7 @@ from skilleval_action.suites import (
     raw_cases,
 )
 from skilleval_action.suites.case_builder import RawCase
-from skilleval_action.suites.eval_file import EvalFile
+from skilleval_action.suites.eval_file import EvalFile, Reading
 from skilleval_action.suites.formats import trigger_sets
 from skilleval_action.suites.loose_values import Fields
 from skilleval_action.suites.types import Suite
@@ -193,6 +194,14 @@ def _diff(tree: Tree, path: str, document: Fields) -> str:
     return "\n".join([*lines, *note])
 
 
+def _may_split_others(path: str, own: Set[str], reading: Reading) -> bool:
+    """Whether a file may hold out cases of other suites than the one made of the files `own`."""
+    if posixpath.basename(path) not in eval_paths.SPLIT_FILES:
+        return False
+    others = (file for file in reading.tree.under(parent(path)) if file not in own)
+    return any(eval_paths.may_hold_cases(file, reading.names) for file in others)
+
+
 def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) -> Migration | None:
     """Plan a migration, or None for a native suite. Raises InputError rather than lose data."""
     stated = settings.for_skill(skill).suite
@@ -221,7 +230,8 @@ def plan(tree: Tree, skill: str, eval_files: Sequence[str], settings: Settings) 
     after = loader.build(raw_cases.read(loader.start(rewritten, skill, now), now), everything)
     _prove(before, after, skill)
     # Such as task files and prompt files, whose text is now in the suite.
-    absorbed = sorted(before.files - after.files)
+    unread = before.files - after.files
+    absorbed = sorted(f for f in unread if not _may_split_others(f, before.files, found.reading))
     if absorbed:
         document["replaces"] += [new.from_skill(file) for file in absorbed]
     replaces = (*sorted(files - {path}), *only_copies, *absorbed)

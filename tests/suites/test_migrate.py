@@ -9,7 +9,7 @@ from skilleval_action.core.settings import Settings
 from skilleval_action.suites import json_schema, migration, native_format
 from tests.suites import samples
 from tests.suites.reading import EVALS, MAIN, SKILL, case, evals, found, read, tree
-from tests.support.repo import skilleval
+from tests.support.repo import skill_md, skilleval
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads(json_schema.FILE.read_text()))
 
@@ -169,3 +169,13 @@ def test_each_short_form_in_the_schema_is_read(kind):
 )
 def test_schema_and_reader_refuse_alike(wrong):
     assert not SCHEMA.is_valid({"evals": [wrong]}) and read(evals(wrong)).errors
+
+
+def test_a_split_file_that_skills_share_is_not_offered_for_deletion(repo):
+    cases = [{"id": name, "prompt": name, "assertions": ["C"]} for name in "ab"]
+    split = {"holdout": ["sql-review/b", "style/a"]}
+    suites = {f"evals/{name}/evals.json": cases for name in ("sql-review", "style")}
+    style = {"skills/style/SKILL.md": skill_md("style", "Write plainly.")}
+    repo.commit(MAIN | style | suites | {"evals/split.json": split})
+    said = skilleval("migrate", SKILL).stdout
+    assert "It replaces evals/sql-review/evals.json." in said and "1 holdout case" in said

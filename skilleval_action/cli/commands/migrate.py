@@ -11,7 +11,7 @@ NATIVE_ALREADY = "{skill}: already in the native format."
 NO_SUITES = "No skill here has evals."
 IN_THE_WAY = "{path} is a symlink, or is not among the skill's eval files. Nothing was migrated."
 WROTE = "Wrote {path}."
-REPLACED = "It replaces {files}. Delete what no other tool reads."
+REPLACED = "It replaces {files}. Delete what no other skill or tool reads."
 NOT_WRITTEN = "Nothing was written."
 
 Skills = Annotated[
